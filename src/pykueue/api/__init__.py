@@ -1,0 +1,1 @@
+"""Wire types, quantities and keys: the one source of the CRDs."""

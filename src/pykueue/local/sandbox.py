@@ -1,0 +1,93 @@
+"""A private folder and a group of child processes, neither of which outlives this process.
+
+Signal handlers cannot promise that, because SIGKILL has none. So a small shell leads the children's process group and
+waits on a pipe that only we hold. However we end, the pipe closes and the shell kills its group. A second shell waits
+for the first in the same way, and removes the folder. Closing the sandbox is closing that pipe.
+
+The group is not the terminal's, so Ctrl-C reaches only us.
+"""
+
+import contextlib
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pykueue.local.errors import LocalClusterError
+
+LOOPBACK = "127.0.0.1"
+_START_TIMEOUT = 120
+_POLL_INTERVAL = 0.05
+_LOG_TAIL_LINES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    name: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def check(self) -> None:
+        """Raise if the process has ended."""
+        code = self.process.poll()
+        if code is not None:
+            raise self._failure(f"was killed by signal {-code}" if code < 0 else f"exited with status {code}")
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_TIMEOUT
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise self._failure(f"was not ready within {_START_TIMEOUT} s")
+            time.sleep(_POLL_INTERVAL)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def _failure(self, what: str) -> LocalClusterError:
+        tail = self.log.read_text(errors="replace").splitlines()[-_LOG_TAIL_LINES:]
+        return LocalClusterError("\n  ".join([f"{self.name} {what}. The end of its log:", *tail]))
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="pykueue-"))
+        self._children: list[Child] = []
+        self._leader = subprocess.Popen(
+            ["sh", "-c", "read _; kill -KILL 0"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+        )
+        self._sweeper = subprocess.Popen(
+            ["sh", "-c", 'read _; rm -rf "$0"', self.folder], stdin=self._leader.stdout, process_group=0
+        )
+
+    def spawn(self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Child:
+        """Start `command`, appending its output to NAME.log in the folder. `env` adds to our environment."""
+        log = self.folder / f"{name}.log"
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self.folder,
+                env={**os.environ, **(env or {})},
+                process_group=self._leader.pid,
+            )
+        self._children.append(child := Child(name, process, log))
+        return child
+
+    def close(self) -> None:
+        for child in reversed(self._children):
+            child.kill()
+        with self._sweeper, self._leader:  # leaving a Popen closes its pipes and waits for it
+            pass
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as held:  # all at once, so that they differ
+        return [held.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)]

@@ -1,0 +1,16 @@
+import pytest
+
+from pykueue.local import ControlPlane
+from pykueue.local.binaries import ensure_binaries
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cluster"):
+        ensure_binaries()  # here, because a first fetch cannot run inside an async test's event loop
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    """etcd and an API server that all tests share. No controller runs, so a Job gets no pods."""
+    with ControlPlane() as plane:
+        yield plane

@@ -1,0 +1,66 @@
+"""The labels, annotations, finalizers and scheduling gates that are part of the API."""
+
+GROUP = "kueue.x-k8s.io"  # The API group, and the prefix of every key.
+PROVREQ_PREFIX = f"provreq.{GROUP}/"  # Job annotations under it become ProvisioningRequest parameters.
+
+# Labels that users put on a job
+QUEUE_NAME = f"{GROUP}/queue-name"  # The LocalQueue to wait in.
+PRIORITY_CLASS = f"{GROUP}/priority-class"  # The WorkloadPriorityClass to use.
+MAX_EXEC_TIME_SECONDS = f"{GROUP}/max-exec-time-seconds"  # How long the job may stay admitted, in all.
+
+# Annotations that users put on a job
+PREBUILT_WORKLOAD_NAME = f"{GROUP}/prebuilt-workload-name"  # An existing Workload to adopt. Also read as a label.
+ADMISSION_GATED_BY = f"{GROUP}/admission-gated-by"  # Comma-separated controllers that hold up admission.
+ELASTIC_JOB = f"{GROUP}/elastic-job"  # "true": the job may resize while it runs. Also the gate on its pods.
+JOB_MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"  # The fewest pods that a batch Job can start with.
+JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"  # "true": completions shrink too.
+
+# Annotations that the controller puts on a job
+STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
+RAYCLUSTER_GENERATION = f"{GROUP}/raycluster-generation"  # The generation of an elastic job's RayCluster.
+RAYCLUSTER_PODSET_REPLICA_SIZES = f"{GROUP}/raycluster-podset-replica-sizes"  # Reserved; never written.
+
+# On a Workload
+JOB_UID = f"{GROUP}/job-uid"  # Label: the owner's UID.
+JOB_OWNER_GVK = f"{GROUP}/job-owner-gvk"  # Annotation: the type of the StatefulSet or LeaderWorkerSet behind it.
+JOB_OWNER_NAME = f"{GROUP}/job-owner-name"  # Annotation: that owner's name.
+COMPONENT_WORKLOAD_INDEX = f"{GROUP}/component-workload-index"  # Annotation: which group of a LeaderWorkerSet.
+IS_GROUP_WORKLOAD = f"{GROUP}/is-group-workload"  # Annotation, "true": it stands for a pod group.
+WORKLOAD_SLICE_NAME = f"{GROUP}/workload-slice-name"  # Annotation, also on pods: an elastic job's first slice.
+WORKLOAD_SLICE_REPLACEMENT_FOR = f"{GROUP}/workload-slice-replacement-for"  # Annotation: the slice replaced.
+RESOURCE_IN_USE = f"{GROUP}/resource-in-use"  # Finalizer, also on queues, flavors, checks and topologies.
+
+# What the controller puts on a pod
+WORKLOAD = f"{GROUP}/workload"  # Annotation: the admitted Workload.
+PODSET = f"{GROUP}/podset"  # Label: the pod set.
+LOCAL_QUEUE_NAME = f"{GROUP}/local-queue-name"  # Label: the LocalQueue.
+CLUSTER_QUEUE_NAME = f"{GROUP}/cluster-queue-name"  # Label: the ClusterQueue.
+MANAGED = f"{GROUP}/managed"  # Label, "true": the object is ours. Finalizer: the pod's end is not yet counted.
+ADMISSION = f"{GROUP}/admission"  # Scheduling gate: the pod waits for admission.
+TOPOLOGY = f"{GROUP}/topology"  # Scheduling gate: the pod waits for a topology domain.
+POD_SUSPENDING_PARENT = f"{GROUP}/pod-suspending-parent"  # Annotation: the integration of its serving parent.
+ROLE_HASH = f"{GROUP}/role-hash"  # Annotation: its pod set within a pod group.
+
+# Pod groups, on each member
+POD_GROUP_NAME = f"{GROUP}/pod-group-name"  # Annotation or label: the group.
+POD_GROUP_TOTAL_COUNT = f"{GROUP}/pod-group-total-count"  # Annotation: the size of the group.
+RETRIABLE_IN_GROUP = f"{GROUP}/retriable-in-group"  # Annotation, "false": failed members are not replaced.
+POD_GROUP_SERVING = f"{GROUP}/pod-group-serving"  # Annotation, "true": the group never finishes.
+POD_GROUP_FAST_ADMISSION = f"{GROUP}/pod-group-fast-admission"  # Annotation, "true": one pod speaks for all.
+POD_GROUP_POD_INDEX = f"{GROUP}/pod-group-pod-index"  # Label: the pod's rank.
+POD_GROUP_POD_INDEX_LABEL = f"{GROUP}/pod-group-pod-index-label"  # Annotation: the label that holds the rank.
+POD_INDEX_OFFSET = f"{GROUP}/pod-index-offset"  # Annotation: the first rank of the pod set.
+
+# Topology requests, as annotations on a pod template
+PODSET_REQUIRED_TOPOLOGY = f"{GROUP}/podset-required-topology"  # The level whose one domain must hold all pods.
+PODSET_PREFERRED_TOPOLOGY = f"{GROUP}/podset-preferred-topology"  # The level to try first.
+PODSET_UNCONSTRAINED_TOPOLOGY = f"{GROUP}/podset-unconstrained-topology"  # "true": any nodes with room.
+PODSET_SLICE_REQUIRED_TOPOLOGY = f"{GROUP}/podset-slice-required-topology"  # The level that holds each slice.
+PODSET_SLICE_SIZE = f"{GROUP}/podset-slice-size"  # Pods in a slice.
+PODSET_SLICE_REQUIRED_TOPOLOGY_CONSTRAINTS = f"{GROUP}/podset-slice-required-topology-constraints"  # Nested slices.
+PODSET_GROUP_NAME = f"{GROUP}/podset-group-name"  # Pod sets of one group are placed together.
+
+# On objects in a MultiKueue worker cluster
+MULTIKUEUE_ORIGIN = f"{GROUP}/multikueue-origin"  # Label: the manager cluster that made it.
+MULTIKUEUE_ORIGIN_UID = f"{GROUP}/multikueue-origin-uid"  # Annotation: the UID of the original.
+MULTIKUEUE_WORKER_WORKLOAD_POD = f"{GROUP}/multikueue-worker-workload-pod"  # Label: a pod of a dispatched Workload.

@@ -1,0 +1,168 @@
+"""Single requests to the API server, JSON in and out, with the retries that are safe.
+
+A write that got no definite answer is repeated. If it carries a resourceVersion, the repeat either lands or conflicts,
+and either way the first attempt can no longer land. All waiting (for a slot, the rate limit or a retry) comes before
+`may_write` is asked.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncGenerator, Callable
+
+import msgspec
+
+from pykueue.api.meta import Json, Resource
+from pykueue.kube import decoding, requests
+from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, Unreachable, refusal
+from pykueue.kube.requests import FIELD_MANAGER, as_json
+from pykueue.kube.transport import Request, Response, Transport
+
+__all__ = ["FIELD_MANAGER", "Body", "Client"]
+
+Body = Json | msgspec.Struct
+
+PAGE_SIZE = 500
+MAX_IN_FLIGHT = 64
+RETRY_DELAYS = (0.05, 0.2, 0.8, 2.0)
+MAX_THROTTLED = 10
+MAX_RETRY_AFTER = 60.0
+
+_SELF_REVIEW = Resource("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews", namespaced=False)
+
+
+class Client:
+    """Talks to one API server. A `key` is `namespace/name`, or the name of a cluster-scoped object."""
+
+    def __init__(self, transport: Transport, *, server: str = "", qps: float | None = None, burst: int = 0) -> None:
+        self.server = server
+        self.may_write: Callable[[], bool] = lambda: True
+        self._transport = transport
+        self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
+        self._rate_limit = _RateLimit(qps, burst) if qps is not None and qps > 0 else None
+
+    async def get(self, resource: Resource, key: str) -> Json:
+        return _json(await self.read(requests.get(resource, key)))
+
+    async def create(self, resource: Resource, body: Body) -> Json:
+        fields = as_json(body)
+        named = bool(requests.key_of(resource, fields))
+        return _json(await self.write(requests.create(resource, fields), repeatable=named))
+
+    async def replace(self, resource: Resource, body: Body) -> Json:
+        return _json(await self.write(requests.replace(resource, as_json(body))))
+
+    async def patch(self, resource: Resource, key: str, patch: Body, *, subresource: str = "") -> Json:
+        """Send a JSON merge patch."""
+        return _json(await self.write(requests.patch(resource, key, as_json(patch), subresource)))
+
+    async def apply(self, resource: Resource, key: str, body: Body, *, manager: str, subresource: str = "") -> Json:
+        """Server-side apply, taking over any field that another manager owns."""
+        return _json(await self.write(requests.apply(resource, key, as_json(body), manager, subresource)))
+
+    async def delete(self, resource: Resource, key: str, *, uid: str = "", resource_version: str = "") -> None:
+        """Delete an object, and its dependents in the background."""
+        await self.write(requests.delete(resource, key, uid, resource_version))
+
+    async def username(self) -> str:
+        """Who the API server takes us for."""
+        review = _json(await self.read(requests.create(_SELF_REVIEW, {})))
+        return str(review["status"]["userInfo"]["username"])
+
+    async def list(
+        self, resource: Resource, namespace: str = "", *, label_selector: str = "", field_selector: str = ""
+    ) -> list[Json]:
+        request = requests.collection(resource, namespace, labelSelector=label_selector, fieldSelector=field_selector)
+        try:
+            return [_json(item) async for page in self.pages(request) for item in page.items or ()]
+        except Gone:  # the snapshot was compacted away between two pages, which cannot happen to a list in one piece
+            return [_json(item) for item in decoding.page(await self.read(request)).items or ()]
+
+    # The rest works on bytes, for `Store`.
+
+    async def pages(self, request: Request) -> AsyncGenerator[decoding.Page, None]:
+        """One consistent snapshot of a collection, no older than this call."""
+        params = {**request.params, "limit": str(PAGE_SIZE)}
+        while True:
+            page = decoding.page(await self.read(dataclasses.replace(request, params=params)))
+            yield page
+            if not page.metadata.next_page:
+                return
+            params = {**params, "continue": page.metadata.next_page}
+
+    def watch(self, request: Request) -> AsyncGenerator[bytes, None]:
+        return self._transport.stream(request)
+
+    async def read(self, request: Request) -> bytes:
+        return await self._call(request, repeatable=True)
+
+    async def write(self, request: Request, *, repeatable: bool = True) -> bytes:
+        """`repeatable` is false where a second attempt could take effect beside the first, as with `generateName`."""
+        if not request.for_lease:
+            request = dataclasses.replace(request, fence=self._fence)
+        return await self._call(request, repeatable=repeatable)
+
+    def _fence(self, request: Request) -> None:
+        if not self.may_write():
+            raise Fenced(f"{request} was not sent: this process is not the leader")
+
+    async def _call(self, request: Request, *, repeatable: bool) -> bytes:
+        delays = iter(RETRY_DELAYS if repeatable else ())
+        throttled = 0
+        in_doubt = False
+        while True:
+            retry_after = delay = None
+            try:
+                response = await self._attempt(request)
+                if 200 <= response.status < 300:
+                    return response.body
+                retry_after = response.retry_after
+                raise refusal(response.status, response.body, str(request))
+            except KubeError as error:
+                if _leaves_doubt(error):
+                    in_doubt = True
+                    delay = next(delays, None)
+                elif isinstance(error, ApiError) and error.status == 429 and throttled < MAX_THROTTLED:
+                    throttled += 1
+                    delay = 1.0 if retry_after is None else RETRY_DELAYS[0]
+                if delay is None:
+                    error.may_have_landed = in_doubt
+                    raise
+            await asyncio.sleep(max(delay, min(retry_after or 0, MAX_RETRY_AFTER)))
+
+    async def _attempt(self, request: Request) -> Response:
+        if request.for_lease:
+            return await self._transport.send(request)
+        async with self._slots:
+            if self._rate_limit:
+                await self._rate_limit.wait()
+            if request.fence:
+                request.fence(request)
+            return await self._transport.send(request)
+
+
+class _RateLimit:
+    """A token bucket, kept as the time at which it will be full again."""
+
+    def __init__(self, qps: float, burst: int) -> None:
+        self._interval = 1 / qps
+        self._allowance = max(burst, 1) / qps
+        self._full_at = float("-inf")
+
+    async def wait(self) -> None:
+        now = asyncio.get_running_loop().time()
+        self._full_at = max(self._full_at, now) + self._interval
+        if (delay := self._full_at - self._allowance - now) > 1e-6:
+            await asyncio.sleep(delay)
+
+
+def _leaves_doubt(error: KubeError) -> bool:
+    if isinstance(error, ApiError):
+        # Admission comes before storage, so a webhook that failed has stopped the write for certain.
+        return error.status >= 500 and "failed calling webhook" not in error.message
+    return isinstance(error, Unreachable)
+
+
+def _json(data: decoding.Encoded) -> Json:
+    return decoding.decode(data, Json)

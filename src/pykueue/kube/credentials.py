@@ -1,0 +1,172 @@
+"""Turns a kubeconfig's user into request headers and a TLS context, and renews them as they expire.
+
+Exec plugins are run here because lightkube's runner knows neither the protocol's v1, nor expiry, nor certificates.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import math
+import os
+import ssl
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from lightkube.config.client_adapter import verify_cluster
+
+from pykueue.kube.errors import CredentialsError
+from pykueue.kube.kubeconfig import Plugin, Target, User
+
+TOKEN_FILE_SECONDS = 60.0  # the kubelet replaces a token minutes before it expires
+PLUGIN_SECONDS = 120.0  # long enough for a person to log in
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Proof:
+    """What a request shows to prove who sent it."""
+
+    headers: list[tuple[str, str]]
+    tls: ssl.SSLContext
+    expires_at: float  # on the event loop's clock
+
+
+class _Issued(msgspec.Struct, rename="camel"):
+    token: str = ""
+    client_certificate_data: str = ""
+    client_key_data: str = ""
+    expiration_timestamp: datetime | None = None
+
+
+class _ExecCredential(msgspec.Struct):
+    status: _Issued
+
+
+class Credentials:
+    def __init__(self, target: Target) -> None:
+        if target.user.auth_provider:
+            raise CredentialsError(f"{target.source} uses auth-provider, which is not supported; use an exec plugin")
+        self._target = target
+        self._tls = self._tls_context(target.user)
+        self._proof: Proof | None = None
+        self._renewal: asyncio.Task[Proof] | None = None
+
+    async def current(self) -> Proof:
+        if self._proof is None or asyncio.get_running_loop().time() >= self._proof.expires_at:
+            # One renewal serves all who wait, and goes on when one of them runs out of patience.
+            if self._renewal is None or self._renewal.done():
+                self._renewal = asyncio.create_task(self._renew())
+                self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
+            return await asyncio.shield(self._renewal)
+        return self._proof
+
+    def refused(self, proof: Proof) -> bool:
+        """Note that the server turned `proof` down, and say whether a fresh one could differ."""
+        renewable = bool(self._target.user.token_file or self._target.user.exec)
+        if renewable and self._proof is proof:
+            self._proof = None
+        return renewable
+
+    async def close(self) -> None:
+        if self._renewal is not None:
+            self._renewal.cancel()
+            await asyncio.wait([self._renewal])
+
+    async def _renew(self) -> Proof:
+        user = self._target.user
+        token, tls, lifetime = user.token or "", self._tls, math.inf
+        if user.token_file:
+            token, lifetime = await asyncio.to_thread(_read_token, Path(user.token_file)), TOKEN_FILE_SECONDS
+        elif user.exec and not token:
+            issued = await self._run(user.exec)
+            token = issued.token
+            if issued.client_certificate_data:
+                certificate, key = _base64(issued.client_certificate_data), _base64(issued.client_key_data)
+                tls = self._tls_context(User(client_cert_data=certificate, client_key_data=key))
+            if issued.expiration_timestamp:
+                lifetime = (issued.expiration_timestamp.astimezone(UTC) - datetime.now(UTC)).total_seconds()
+        self._proof = Proof(self._headers(token.strip()), tls, asyncio.get_running_loop().time() + lifetime)
+        return self._proof
+
+    def _headers(self, token: str) -> list[tuple[str, str]]:
+        user = self._target.user
+        headers = [("Impersonate-Group", group) for group in user.impersonate_groups or ()]
+        if user.impersonate:
+            headers.append(("Impersonate-User", user.impersonate))
+        if token:
+            headers.append(("Authorization", f"Bearer {token}"))
+        elif user.username and user.password:
+            headers.append(("Authorization", "Basic " + _base64(f"{user.username}:{user.password}")))
+        if not all(value.isprintable() for _, value in headers):
+            raise CredentialsError(
+                f"the token or name from {self._target.source} has a line break or control character"
+            )
+        return headers
+
+    def _tls_context(self, user: User) -> ssl.SSLContext:
+        cluster = self._target.cluster
+        problem = f"cannot load the certificates of {self._target.source}"
+        if (user.client_cert or user.client_cert_data) and not (user.client_key or user.client_key_data):
+            raise CredentialsError(f"{problem}: the client certificate has no client-key")
+        for name in (cluster.certificate_auth, user.client_cert, user.client_key):
+            if name and not os.access(name, os.R_OK):
+                raise CredentialsError(f"{problem}: {name} is missing or unreadable")
+        try:
+            context = verify_cluster(cluster, user, lambda path: path)
+        except (OSError, ValueError) as error:
+            raise CredentialsError(f"{problem}: {error}; files hold PEM, and *-data fields PEM in base64") from None
+        # Python 3.13 turned this on, and many clusters' authorities, which kubectl accepts, do not pass it.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+    async def _run(self, plugin: Plugin) -> _Issued:
+        name = f"credential plugin {plugin.command}"
+        try:
+            process = await asyncio.create_subprocess_exec(
+                plugin.command,
+                *plugin.args or (),
+                env=self._environment(plugin),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,  # its stderr stays ours: that is where it asks a person to log in
+            )
+        except OSError as error:
+            raise CredentialsError(
+                f"cannot run {name}: {error.strerror}; {plugin.installHint or 'install it'}"
+            ) from None
+        try:
+            output, _ = await asyncio.wait_for(process.communicate(), PLUGIN_SECONDS)
+        except TimeoutError:
+            raise CredentialsError(f"{name} did not finish in {PLUGIN_SECONDS:g} s; try it by hand") from None
+        finally:
+            if process.returncode is None:
+                process.kill()
+                await process.wait()
+        if process.returncode:
+            raise CredentialsError(f"{name} exited with status {process.returncode}; log in again, or try it by hand")
+        try:
+            return msgspec.json.decode(output, type=_ExecCredential).status
+        except ValueError as error:
+            raise CredentialsError(f"{name} did not print an ExecCredential: {error}") from None
+
+    def _environment(self, plugin: Plugin) -> dict[str, str]:
+        spec: dict[str, object] = {"interactive": False}
+        if plugin.provide_cluster_info:
+            spec["cluster"] = cluster = msgspec.to_builtins(self._target.cluster)
+            if authority := cluster.pop("certificate-authority", None):
+                cluster["certificate-authority-data"] = base64.b64encode(Path(authority).read_bytes()).decode()
+        info = msgspec.json.encode({"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": spec})
+        extra = {variable.name: variable.value for variable in plugin.env or ()}
+        return {**os.environ, **extra, "KUBERNETES_EXEC_INFO": info.decode()}
+
+
+def _read_token(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise CredentialsError(f"cannot read the token file {path}: {error.strerror}") from None
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

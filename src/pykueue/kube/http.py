@@ -1,0 +1,165 @@
+"""The transport to a real API server, on aiohttp.
+
+No request waits here for a connection: `Client` bounds how many are in flight. Leases have a pool of their own, so a
+renewal finds its connection warm however busy the others are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+from aiohttp.connector import Connection
+from yarl import URL
+
+from pykueue.kube.client import Client
+from pykueue.kube.credentials import Credentials, Proof
+from pykueue.kube.errors import CredentialsError, Unreachable, refusal
+from pykueue.kube.kubeconfig import Target, find_target
+from pykueue.kube.transport import Request, Response
+
+CONNECT_SECONDS = 10.0
+SERVER_SECONDS = 30  # how long the server may work on a request
+GRACE_SECONDS = 5.0  # how much longer we wait than the server was told to, so that it gives up first
+LONGEST_EVENT = 32 * 2**20  # etcd takes 1.5 MiB by default, and escaping for JSON can make that six times longer
+
+_sending: ContextVar[Request] = ContextVar("sending")
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: Path | None = None, context: str | None = None, *, qps: float | None = None, burst: int = 0
+) -> AsyncIterator[Client]:
+    """A client for the cluster that kubectl would use, or the pod's own. Nothing is sent until it is asked to."""
+    target = find_target(kubeconfig, context)
+    async with aclosing(HttpTransport(target)) as transport:
+        yield Client(transport, server=transport.server, qps=qps, burst=burst)
+
+
+class _FencingConnector(aiohttp.TCPConnector):
+    """Asks a write's fence once more when credentials and connection are ready, as either can take seconds."""
+
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        request = _sending.get()
+        try:
+            if request.fence:
+                request.fence(request)
+        except BaseException:
+            connection.release()
+            raise
+        return connection
+
+
+class HttpTransport:
+    def __init__(self, target: Target) -> None:
+        cluster = target.cluster
+        self.server = str(_checked_url(cluster.server, "server", target).with_user(None)).rstrip("/")
+        self._proxy = _checked_url(cluster.proxy_url, "proxy-url", target) if cluster.proxy_url else None
+        self._tls_name = cluster.tls_server_name
+        self._credentials = Credentials(target)
+        self._session = _session()
+        self._lease_session = _session()
+
+    async def aclose(self) -> None:
+        await self._session.close()
+        await self._lease_session.close()
+        await self._credentials.close()
+
+    async def send(self, request: Request) -> Response:
+        params = {**request.params, "timeout": f"{SERVER_SECONDS}s"}
+        timeout = aiohttp.ClientTimeout(total=SERVER_SECONDS + GRACE_SECONDS, connect=CONNECT_SECONDS)
+        try:
+            async with await self._open(request, urlencode(params), timeout) as answer:
+                retry_after = answer.headers.get("Retry-After", "")
+                return Response(
+                    answer.status, await answer.read(), int(retry_after) if retry_after.isdecimal() else None
+                )
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unreachable(error) from None
+
+    async def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
+        silence = int(request.params["timeoutSeconds"]) + GRACE_SECONDS
+        timeout = aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS, sock_read=silence)
+        try:
+            async with await self._open(request, urlencode(request.params), timeout) as answer:
+                if answer.status != 200:
+                    raise refusal(answer.status, await answer.read(), f"a watch of {request.path}")
+                unfinished = bytearray()
+                async for chunk in answer.content.iter_any():
+                    *lines, rest = chunk.split(b"\n")
+                    for line in lines:
+                        yield bytes(unfinished + line) if unfinished else line
+                        unfinished.clear()
+                    unfinished += rest
+                    if len(unfinished) > LONGEST_EVENT:
+                        raise Unreachable(f"{self.server} sent a watch event of over {LONGEST_EVENT >> 20} MiB")
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unreachable(error) from None
+
+    async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+        url = URL(f"{self.server}{request.path}?{query}", encoded=True)
+        proof = await self._credentials.current()
+        answer = await self._ask(request, url, proof, timeout)
+        if answer.status == 401 and self._credentials.refused(proof):
+            answer.release()
+            answer = await self._ask(request, url, await self._credentials.current(), timeout)
+        return answer
+
+    async def _ask(
+        self, request: Request, url: URL, proof: Proof, timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
+        session = self._lease_session if request.for_lease else self._session
+        token = _sending.set(request)
+        try:
+            return await session.request(
+                request.method,
+                url,
+                data=request.body or None,
+                headers=[*proof.headers, ("Content-Type", request.content_type)],
+                ssl=proof.tls,
+                server_hostname=self._tls_name,
+                proxy=self._proxy,
+                timeout=timeout,
+                allow_redirects=False,
+            )
+        finally:
+            _sending.reset(token)
+
+    def _unreachable(self, error: Exception) -> Unreachable:
+        advice = "check that the cluster is running and that this is its address"
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause, advice = str(error.certificate_error), "check certificate-authority and tls-server-name"
+        elif isinstance(error, aiohttp.ClientConnectorError):
+            cause = str(error.os_error) or type(error.os_error).__name__
+        elif isinstance(error, aiohttp.ClientResponseError):  # its own text has the proxy's URL, password and all
+            cause = f"{error.status} {error.message}"
+        elif isinstance(error, TimeoutError):
+            cause = "no answer in time"
+        else:
+            cause = "the connection broke"
+        return Unreachable(f"cannot reach the API server at {self.server}: {cause}; {advice}")
+
+
+def _session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=_FencingConnector(limit=0),
+        # Compression would cost the API server, which is the bottleneck, more than it saves.
+        headers={"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "pykueue"},
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+def _checked_url(text: str, field: str, target: Target) -> URL:
+    try:
+        url = URL(text if "://" in text else f"https://{text}")
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise CredentialsError(f"the cluster's {field} in {target.source} must be an http:// or https:// URL")
+    return url

@@ -1,0 +1,143 @@
+"""Finds the cluster and the user, where kubectl would look: a named file, KUBECONFIG, ~/.kube/config, then the pod.
+
+The models and the pod's service account are lightkube's. Added here is what it leaves out: merging several files, with
+each relative path resolved against the file that names it, and a few fields.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+from lightkube import ConfigError, KubeConfig
+from lightkube.config import models
+
+from pykueue.api.meta import Json
+from pykueue.kube.errors import CredentialsError
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+Model = TypeVar("Model")
+
+
+class Cluster(models.Cluster):
+    server: str = ""
+    tls_server_name: str | None = msgspec.field(name="tls-server-name", default=None)
+    proxy_url: str | None = msgspec.field(name="proxy-url", default=None)
+
+
+class Plugin(models.UserExec):
+    provide_cluster_info: bool = msgspec.field(name="provideClusterInfo", default=False)
+
+
+class User(models.User):
+    exec: Plugin | None = None
+    impersonate: str | None = msgspec.field(name="as", default=None)
+    impersonate_groups: list[str] | None = msgspec.field(name="as-groups", default=None)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Target:
+    """A cluster and who we are there. Paths are absolute."""
+
+    source: str  # for messages
+    cluster: Cluster
+    user: User
+
+
+class _Entry(msgspec.Struct):
+    name: str
+    cluster: Json | None = None
+    context: Json | None = None
+    user: Json | None = None
+
+
+class _File(msgspec.Struct, rename="kebab"):
+    current_context: str | None = None
+    clusters: list[_Entry] | None = None
+    contexts: list[_Entry] | None = None
+    users: list[_Entry] | None = None
+
+
+def find_target(kubeconfig: Path | None, context: str | None) -> Target:
+    if kubeconfig is not None:
+        return _select([kubeconfig.expanduser()], context)
+    names = [name for name in (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep) if name]
+    if paths := [path for name in names if (path := Path(name).expanduser()).exists()]:
+        return _select(paths, context)
+    if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
+        return _in_pod()
+    raise CredentialsError(f"found no kubeconfig at {' or '.join(names)}; set KUBECONFIG to your cluster's")
+
+
+def _in_pod() -> Target:
+    try:
+        found = KubeConfig.from_service_account(SERVICE_ACCOUNT).get()
+    except (ConfigError, OSError, KeyError) as error:
+        raise CredentialsError(
+            f"cannot use the pod's service account ({error}); set automountServiceAccountToken or KUBECONFIG"
+        ) from None
+    assert found is not None and found.user is not None
+    cluster = Cluster(server=found.cluster.server, certificate_auth=found.cluster.certificate_auth)
+    return Target("the pod's service account", cluster, User(token_file=found.user.token_file))
+
+
+def _select(paths: list[Path], context_name: str | None) -> Target:
+    files = {path: _read(path) for path in paths}
+    source = "kubeconfig " + os.pathsep.join(map(str, paths))
+    name = context_name or next((file.current_context for file in files.values() if file.current_context), None)
+    if not name:
+        raise CredentialsError(f"{source} has no current-context; choose one with `kubectl config use-context`")
+    context = _find(files, "context", name, models.Context, source)
+    cluster = _find(files, "cluster", context.cluster, Cluster, source)
+    user = _find(files, "user", context.user, User, source) if context.user else User()
+    return Target(source, cluster, user)
+
+
+def _read(path: Path) -> _File:
+    try:
+        documents = (document for document in yaml.safe_load_all(path.read_bytes()) if document is not None)
+        return msgspec.convert(next(documents, {}), _File)
+    except OSError as error:
+        raise CredentialsError(f"cannot read kubeconfig {path}: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        # PyYAML's own message quotes the line, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise CredentialsError(f"kubeconfig {path} is not valid YAML{where}") from None
+    except ValueError as error:
+        raise CredentialsError(f"{path} is not a kubeconfig: {error}") from None
+
+
+def _find(files: dict[Path, _File], kind: str, name: str, model: type[Model], source: str) -> Model:
+    """The first file to define a name wins."""
+    known = []
+    for path, file in files.items():
+        entries: Iterable[_Entry] = getattr(file, f"{kind}s") or ()
+        for entry in entries:
+            known.append(entry.name)
+            if entry.name == name:
+                try:
+                    return msgspec.convert(_anchored(getattr(entry, kind) or {}, path.absolute().parent), model)
+                except msgspec.ValidationError as error:
+                    raise CredentialsError(f"{kind} {name!r} in kubeconfig {path} is wrong: {error}") from None
+    raise CredentialsError(f"{source} has no {kind} {name!r}; it has: {', '.join(known) or 'none'}")
+
+
+def _anchored(fields: Json, folder: Path) -> Json:
+    """`fields` without the empty ones, and with relative paths taken from `folder`."""
+
+    def anchor(name: str, value: Any) -> Any:
+        if name == "exec" and isinstance(value, dict):
+            return _anchored(value, folder)
+        is_path = name in ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+        if isinstance(value, str) and (is_path or (name == "command" and os.sep in value)):
+            return str(folder / value)
+        return value
+
+    return {name: anchor(name, value) for name, value in fields.items() if value not in (None, "")}

@@ -1,0 +1,101 @@
+"""The request that each API verb stands for. Pure."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from pykueue.api.meta import Json, Resource
+from pykueue.kube.errors import Invalid
+from pykueue.kube.transport import Request
+
+FIELD_MANAGER = "pykueue"
+
+_AS_US = {"fieldManager": FIELD_MANAGER}
+_encode = msgspec.json.Encoder().encode
+
+
+def get(resource: Resource, key: str) -> Request:
+    return Request("GET", _object_path(resource, key))
+
+
+def collection(resource: Resource, namespace: str = "", **params: str) -> Request:
+    """A list or a watch. Empty parameters are left out."""
+    return Request("GET", _collection_path(resource, namespace), {name: text for name, text in params.items() if text})
+
+
+def create(resource: Resource, body: Json) -> Request:
+    path = _collection_path(resource, _metadata(body).get("namespace", ""))
+    return Request("POST", path, _AS_US, _encode(_with_kind(resource, body)))
+
+
+def replace(resource: Resource, body: Json) -> Request:
+    return Request("PUT", _object_path(resource, key_of(resource, body)), _AS_US, _encode(_with_kind(resource, body)))
+
+
+def patch(resource: Resource, key: str, changes: Json, subresource: str) -> Request:
+    path = _object_path(resource, key, subresource)
+    return Request("PATCH", path, _AS_US, _encode(changes), "application/merge-patch+json")
+
+
+def apply(resource: Resource, key: str, body: Json, manager: str, subresource: str) -> Request:
+    path = _object_path(resource, key, subresource)
+    namespace, _, name = key.rpartition("/")
+    named = with_metadata(body, name=name, namespace=namespace) if namespace else with_metadata(body, name=name)
+    params = {"fieldManager": manager, "force": "true"}
+    return Request("PATCH", path, params, _encode(_with_kind(resource, named)), "application/apply-patch+yaml")
+
+
+def delete(resource: Resource, key: str, uid: str, resource_version: str) -> Request:
+    options: Json = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+    if preconditions := {name: text for name, text in (("uid", uid), ("resourceVersion", resource_version)) if text}:
+        options["preconditions"] = preconditions
+    return Request("DELETE", _object_path(resource, key), body=_encode(options))
+
+
+def key_of(resource: Resource, body: Json) -> str:
+    """The key of the object in `body`, or nothing if the server is to choose its name."""
+    metadata = _metadata(body)
+    name: str = metadata.get("name", "")
+    return f"{metadata.get('namespace', '')}/{name}" if name and resource.namespaced else name
+
+
+def with_metadata(body: Json, **fields: str) -> Json:
+    return {**body, "metadata": {**_metadata(body), **fields}}
+
+
+def as_json(body: Any) -> Json:
+    """A dict as it is, and a struct as a dict."""
+    fields: Json = body if isinstance(body, dict) else msgspec.to_builtins(body)
+    return fields
+
+
+def _metadata(body: Json) -> Json:
+    return as_json(body.get("metadata") or {})
+
+
+def _with_kind(resource: Resource, body: Json) -> Json:
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **body}
+
+
+def _collection_path(resource: Resource, namespace: str) -> str:
+    root = f"/apis/{resource.group}/{resource.version}" if resource.group else f"/api/{resource.version}"
+    scope = f"/namespaces/{_segment(namespace, 'Namespace')}" if namespace and resource.namespaced else ""
+    return f"{root}{scope}/{resource.plural}"
+
+
+def _object_path(resource: Resource, key: str, subresource: str = "") -> str:
+    namespace, _, name = key.partition("/") if resource.namespaced else ("", "", key)
+    if resource.namespaced and not (namespace and name):
+        raise Invalid(400, "BadRequest", f"{key!r} does not identify a {resource.kind}: give namespace/name")
+    path = f"{_collection_path(resource, namespace)}/{_segment(name, resource.kind)}"
+    return f"{path}/{subresource}" if subresource else path
+
+
+def _segment(name: str, kind: str) -> str:
+    # Quoting cannot save these: the server unquotes before it routes, and would reach another object or all of them.
+    if name in ("", ".", "..") or "/" in name:
+        raise Invalid(400, "BadRequest", f"{name!r} cannot be the name of a {kind}")
+    return quote(name, safe="")

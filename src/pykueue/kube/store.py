@@ -1,0 +1,215 @@
+"""A watched cache of one kind that also shows our own writes.
+
+A write names the object as its author last saw it, and lands only if that is still its state. The server's answer
+enters the cache before the write returns. When a write fails in a way that puts the cache in doubt, the object is read
+again before the error is raised, so whoever catches the error can learn from the cache what happened.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable, ValuesView
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import msgspec
+
+from pykueue.api.meta import Object, ObjectMeta, Resource, Untyped
+from pykueue.kube import decoding, requests
+from pykueue.kube.cache import Cache, Index
+from pykueue.kube.client import Body, Client
+from pykueue.kube.decoding import Encoded, T, Unreadable
+from pykueue.kube.errors import ApiError, Conflict, KubeError, NotFound, ProblemLog
+from pykueue.kube.requests import as_json, with_metadata
+from pykueue.kube.transport import Request
+from pykueue.kube.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+REREAD_PAUSE = 1.0
+
+TypedObject = TypeVar("TypedObject", bound=Object)
+
+
+@dataclass(slots=True)
+class _Turns:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    takers: int = 0
+
+
+class _DeleteAnswer(msgspec.Struct):
+    kind: str = ""
+
+
+class Store(Generic[T]):
+    """The objects of one kind in all namespaces. Build it with `typed` or `untyped`, and keep `run` running."""
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        decoder: Callable[[Encoded], T],
+        label_selector: str,
+        field_selector: str,
+    ) -> None:
+        selectors = {"labelSelector": label_selector, "fieldSelector": field_selector}
+        self.resource = resource
+        self._client = client
+        self._decoder = decoder
+        self._cache: Cache[T] = Cache(resource.kind, selective=any(selectors.values()))
+        self._watcher = Watcher(client, resource, decoder, self._cache, selectors)
+        self._turns: dict[str, _Turns] = {}
+        self._problems = ProblemLog(log, f"check the outcome of a write to {resource.plural}")
+        self.synced = self._watcher.synced
+
+    @staticmethod
+    def typed(
+        client: Client, cls: type[TypedObject], *, label_selector: str = "", field_selector: str = ""
+    ) -> Store[TypedObject]:
+        return Store(client, cls.resource, msgspec.json.Decoder(cls).decode, label_selector, field_selector)
+
+    @staticmethod
+    def untyped(
+        client: Client, resource: Resource, *, label_selector: str = "", field_selector: str = ""
+    ) -> Store[Untyped]:
+        """Objects are kept as JSON, without `apiVersion`, `kind` and `metadata.managedFields`."""
+        return Store(client, resource, decoding.untyped, label_selector, field_selector)
+
+    async def run(self) -> None:
+        """List and watch until cancelled. Problems are logged and waited out."""
+        await self._watcher.run()
+
+    async def catch_up(self) -> None:
+        """Have `run` list again, and return once the cache holds everything that was written before this call."""
+        await self._watcher.catch_up()
+
+    def get(self, key: str) -> T | None:
+        return self._cache.objects.get(key)
+
+    def values(self) -> ValuesView[T]:
+        """A live view: copy it before awaiting anything in a loop over it."""
+        return self._cache.objects.values()
+
+    def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
+        """Call `handler(old, new)` after each later change. A change of UID is a deletion and then an addition."""
+        self._cache.subscribe(handler)
+
+    def index(self, keys_of: Callable[[T], Iterable[str]]) -> Index[T]:
+        """An index that is up to date before handlers run. `keys_of` must depend on nothing but the object."""
+        return self._cache.index(keys_of)
+
+    async def create(self, body: Body) -> T:
+        fields = as_json(body)
+        key = requests.key_of(self.resource, fields)
+        request = requests.create(self.resource, fields)
+        if not key:
+            return self._accept(await self._client.write(request, repeatable=False))
+        async with self._turn(key):
+            return self._accept(await self._write(key, request))
+
+    async def patch(self, seen: T, patch: Body, *, subresource: str = "") -> T:
+        """Send a JSON merge patch."""
+        metadata = seen.metadata
+        changes = with_metadata(as_json(patch), resourceVersion=metadata.resource_version)
+        async with self._turn_to_change(metadata):
+            request = requests.patch(self.resource, metadata.key, changes, subresource)
+            return self._accept(await self._write(metadata.key, request))
+
+    async def apply(self, seen: T, body: Body, *, manager: str, subresource: str = "") -> T:
+        """Server-side apply, taking over any field that another manager owns."""
+        metadata = seen.metadata
+        # It is the UID that stops an apply from creating the object anew.
+        fields = with_metadata(as_json(body), resourceVersion=metadata.resource_version, uid=metadata.uid)
+        async with self._turn_to_change(metadata):
+            request = requests.apply(self.resource, metadata.key, fields, manager, subresource)
+            return self._accept(await self._write(metadata.key, request))
+
+    async def delete(self, seen: T) -> None:
+        metadata = seen.metadata
+        async with self._turn_to_change(metadata):
+            request = requests.delete(self.resource, metadata.key, metadata.uid, metadata.resource_version)
+            answer = await self._write(metadata.key, request)
+            if decoding.decode(answer, _DeleteAnswer).kind == "Status":
+                self._cache.answered_gone(metadata)
+            elif isinstance(item := decoding.read(answer, self._decoder), Unreadable) or self._lingers(item.metadata):
+                self._cache.answered(item)
+            else:
+                self._cache.answered_gone(metadata)
+
+    async def refresh(self, key: str) -> T | None:
+        """Read one object from the server into the cache, and return what the cache then holds."""
+        async with self._turn(key):
+            await self._reread(key)
+        return self.get(key)
+
+    def _accept(self, answer: bytes) -> T:
+        item = decoding.read(answer, self._decoder)
+        if item.metadata.deleting and not self._lingers(item.metadata):
+            self._cache.answered_gone(item.metadata)
+        else:
+            self._cache.answered(item)
+        if isinstance(item, Unreadable):
+            error = KubeError(f"{self.resource.kind} {item.metadata.key} was written but is unreadable: {item.problem}")
+            error.may_have_landed = True
+            raise error
+        return item
+
+    def _lingers(self, deleted: ObjectMeta) -> bool:
+        """Whether an object that was asked to go is still stored. A Namespace has more finalizers in its spec."""
+        is_namespace = (self.resource.group, self.resource.kind) == ("", "Namespace")
+        return bool(deleted.finalizers or deleted.deletion_grace_period_seconds or is_namespace)
+
+    async def _write(self, key: str, request: Request) -> bytes:
+        try:
+            return await self._client.write(request)
+        except KubeError as error:
+            if error.may_have_landed or isinstance(error, Conflict | NotFound):
+                await self._reread_until_answered(key)
+            raise
+
+    async def _reread(self, key: str) -> None:
+        before = self.get(key)  # a 404 says nothing about an object that the watch brings while we wait for it
+        try:
+            answer = await self._client.read(requests.get(self.resource, key))
+        except NotFound as error:
+            if error.kind_missing:
+                raise
+            if before is not None:
+                self._cache.answered_gone(before.metadata)
+        else:
+            self._cache.answered(decoding.read(answer, self._decoder))
+
+    async def _reread_until_answered(self, key: str) -> None:
+        while True:
+            try:
+                await self._reread(key)
+            except KubeError as error:
+                if isinstance(error, ApiError) and error.status < 500 and error.status != 429:
+                    log.warning("cannot check the outcome of a write to %s %s: %s", self.resource.kind, key, error)
+                    return
+                self._problems.report(error)
+                await asyncio.sleep(REREAD_PAUSE)
+            else:
+                self._problems.clear()
+                return
+
+    @asynccontextmanager
+    async def _turn_to_change(self, seen: ObjectMeta) -> AsyncIterator[None]:
+        async with self._turn(seen.key):
+            if self._cache.has_passed(seen):
+                raise Conflict(409, "Conflict", f"{self.resource.kind} {seen.key} has changed since it was read")
+            yield
+
+    @asynccontextmanager
+    async def _turn(self, key: str) -> AsyncIterator[None]:
+        turns = self._turns.setdefault(key, _Turns())
+        turns.takers += 1
+        try:
+            async with turns.lock:
+                yield
+        finally:
+            turns.takers -= 1
+            if not turns.takers:
+                del self._turns[key]

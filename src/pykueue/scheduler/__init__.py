@@ -1,0 +1,39 @@
+"""Who gets quota, on which flavors, and who makes way. Pure: no I/O, no clock and no globals.
+
+Vocabulary:
+
+- A *pair* is one (flavor, resource). Every ClusterQueue and cohort keeps an *account* for each.
+- A *tree* is a root cohort with all below it, or a ClusterQueue on its own.
+- A waiting Workload is *ready* to be tried, *parked* after its *shape* failed, or *dormant*.
+- A *cycle* tries the *head* of each ClusterQueue of one tree. A *wake-up* makes the parked ready again.
+- A preemptor has a *claim*: until it is admitted or gives up, nobody it displaced gets back in ahead of it.
+
+`Scheduler` is the way in. `Intake` turns the API's Workloads into the records that it takes.
+"""
+
+from pykueue.scheduler.decisions import Decision, Preempt, PreemptionReason, Reserve, Wait, WaitReason
+from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.intake import Demand, Intake, admission_of
+from pykueue.scheduler.policy import Policy, UsageDecay
+from pykueue.scheduler.records import Pair, Running, Waiting
+from pykueue.scheduler.requests import ResourceRules, Transformation
+
+__all__ = [
+    "Decision",
+    "Demand",
+    "Intake",
+    "Pair",
+    "Policy",
+    "Preempt",
+    "PreemptionReason",
+    "Reserve",
+    "ResourceRules",
+    "Running",
+    "Scheduler",
+    "Transformation",
+    "UsageDecay",
+    "Wait",
+    "WaitReason",
+    "Waiting",
+    "admission_of",
+]

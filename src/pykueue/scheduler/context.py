@@ -1,0 +1,16 @@
+"""What every attempt reads besides the quota tree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.scheduler.history import History
+from pykueue.scheduler.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    policy: Policy
+    history: History
+    flavors: dict[str, ResourceFlavorSpec] = field(default_factory=dict)

@@ -1,0 +1,212 @@
+"""One scheduling cycle of one tree.
+
+1. Take the head of every active ClusterQueue.
+2. Attempt each on its own, against the same view of the accounts.
+3. Give them turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
+4. Undo the bookings. The scheduler then records the reservations and evictions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pykueue.scheduler import turns
+from pykueue.scheduler.attempt import attempt
+from pykueue.scheduler.context import Context
+from pykueue.scheduler.decisions import Wait, WaitReason
+from pykueue.scheduler.flavors import Scan
+from pykueue.scheduler.line import Entry
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.preemption import Victim
+from pykueue.scheduler.records import Usage
+from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.turns import Head
+
+
+class Cycle:
+    def __init__(self, context: Context, tree: Tree, *, may_reserve: int | None) -> None:
+        self._context, self._tree, self._may_reserve = context, tree, may_reserve
+        self._bookings: list[tuple[Queue, Usage]] = []
+        self._claimed: dict[str, Victim] = {}
+        self._parked = False
+        self._stood_at: list[object] = []
+        self.reservations: list[Head] = []
+        self.preemptions: list[tuple[Head, Victim]] = []
+        self.waits: list[Wait] = []
+        self.held_back: Head | None = None
+        """The head that fits but must wait for others' pods. Nobody gets a turn after it."""
+
+    def run(self) -> bool:
+        """Returns whether another cycle could decide anything more."""
+        self._tree.cycles += 1
+        heads = [head for queue in self._tree.queues if queue.active and (head := self._attempt_head(queue))]
+        for head in self._in_turn(heads):
+            self._take_turn(head)
+            if self.held_back is not None:
+                break
+        for queue, usage in self._bookings:
+            queue.book(usage, -1)
+
+        fruitless = self._tree.fruitless
+        if self.reservations or self.preemptions or self._parked:
+            fruitless.clear()
+            return True
+        stood_at = tuple(self._stood_at)
+        if stood_at in fruitless or (not stood_at and not any(head.entry.positions for head in heads)):
+            for head in heads:
+                head.entry.positions = None
+            return False
+        fruitless.add(stood_at)
+        return True
+
+    def _attempt_head(self, queue: Queue) -> Head | None:
+        entry = self._head_of(queue)
+        if entry is None:
+            return None
+        if entry.workload.shape.obstructed:
+            if not queue.strict:
+                queue.line.park(entry.workload, None)
+                self._parked = True
+            return None
+        if entry.positions:
+            cycle, revision = entry.positions_at
+            if cycle < self._tree.cycles - 1 and revision != queue.revision:
+                entry.positions = None
+            else:
+                self._stood_at.append((entry.workload.key, *entry.positions.items()))
+        return Head(queue, entry, attempt(Scan(self._context, entry.workload, queue, entry.positions)))
+
+    def _head_of(self, queue: Queue) -> Entry | None:
+        line = queue.line
+        entry = line.head(self._context.history.usage)
+        if entry is None or not line.claimant or line.claimant == entry.workload.key:
+            return entry
+        claimant = line.entries[line.claimant]
+        if entry.workload.preempted and entry.workload.priority <= claimant.workload.priority:
+            return claimant if line.is_ready(claimant) else entry
+        return entry
+
+    def _in_turn(self, heads: list[Head]) -> Iterator[Head]:
+        """The usual order, except that no preempted Workload gets back in ahead of a preemptor that still waits."""
+        order = turns.by_share(heads) if self._context.policy.fair_strategies else turns.by_borrowing(heads)
+        claimants = {head: None for head in heads if head.queue.line.claimant == head.entry.workload.key}
+        if not claimants:
+            yield from order
+            return
+        everyone = set(claimants)
+        put_off: list[Head] = []
+        for head in order:
+            if claimants and head.entry.workload.preempted and head not in everyone:
+                put_off.append(head)
+                continue
+            claimants.pop(head, None)
+            yield head
+            if not claimants:
+                yield from put_off
+                put_off.clear()
+
+    def _take_turn(self, head: Head) -> None:
+        entry, queue = head.entry, head.queue
+        retried = any(victim.workload.key in self._claimed for victim in head.assignment.victims)
+        if retried:
+            with self._without(self._claimed):
+                scan = Scan(self._context, entry.workload, queue, None, head.assignment.grants, self._claimed)
+                head.assignment = attempt(scan)
+        assignment = head.assignment
+        entry.positions = None if retried else assignment.positions
+        entry.positions_at = self._tree.cycles, queue.revision
+
+        if retried and assignment.fits:
+            self._await_victims(head)
+        elif assignment.failure is not None:
+            self._give_up(head, assignment.failure)
+        elif assignment.contested and not assignment.victims:
+            self._hold(head)
+            self._give_up(head, WaitReason.WAITING_FOR_QUOTA)
+        elif not self._still_has_room(head):
+            self._tell(head, WaitReason.WAITING_FOR_QUOTA)
+        elif assignment.victims:
+            self._preempt(head)
+        elif self._claimed and not self._has_room_before_victims_leave(head):
+            self._await_victims(head)
+        elif len(self.reservations) == self._may_reserve:
+            self.held_back = head
+            self._tell(head, WaitReason.WAITING_FOR_PODS_READY)
+        else:
+            self._book(queue, assignment.usage)
+            self.reservations.append(head)
+
+    def _still_has_room(self, head: Head) -> bool:
+        if not self._bookings:
+            return True
+        with self._without(self._claimed | {victim.workload.key: victim for victim in head.assignment.victims}):
+            return head.queue.has_room(head.assignment.usage)
+
+    def _has_room_before_victims_leave(self, head: Head) -> bool:
+        """Victims run until they are released, so what is reserved now must fit beside them too."""
+        reserved = {id(other.assignment.usage) for other in self.reservations}
+        promises = [(queue, usage) for queue, usage in self._bookings if id(usage) not in reserved]
+        for queue, usage in promises:
+            queue.book(usage, -1)
+        room = head.queue.has_room(head.assignment.usage)
+        for queue, usage in promises:
+            queue.book(usage)
+        return room
+
+    def _preempt(self, head: Head) -> None:
+        for victim in head.assignment.victims:
+            self._claimed[victim.workload.key] = victim
+            if not victim.workload.evicted:
+                self.preemptions.append((head, victim))
+        self._await_victims(head)
+
+    def _await_victims(self, head: Head) -> None:
+        self._book(head.queue, head.assignment.usage)
+        head.entry.positions = None
+        head.queue.claim_for(head.entry.workload.key)
+        self._tell(head, WaitReason.WAITING_FOR_PREEMPTED)
+
+    def _hold(self, head: Head) -> None:
+        """Keep later heads from borrowing what this one waits for, unless it could always take that back."""
+        queue, assignment = head.queue, head.assignment
+        if queue.spec.preemption.reclaim_within_cohort == "Any":
+            return
+        held = {}
+        for pair, amount in assignment.usage.items():
+            account = queue.account(pair)
+            if assignment.level:
+                held[pair] = min(amount, account.nominal + account.limits.borrowing - account.used)
+            else:
+                held[pair] = max(0, min(amount, account.nominal - account.used))
+        self._book(queue, held)
+
+    def _give_up(self, head: Head, reason: WaitReason) -> None:
+        line, workload = head.queue.line, head.entry.workload
+        if line.claimant == workload.key:
+            line.claimant = ""
+        why = self._tell(head, reason)
+        if not (head.queue.strict or head.entry.positions):
+            self.waits += line.park(workload, why)
+            self._parked = True
+
+    def _tell(self, head: Head, reason: WaitReason) -> Wait:
+        entry = head.entry
+        wait = Wait(entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))
+        if entry.told != (reason, self._tree):
+            entry.told = reason, self._tree
+            self.waits.append(wait)
+        return wait
+
+    def _book(self, queue: Queue, usage: Usage) -> None:
+        queue.book(usage)
+        self._bookings.append((queue, usage))
+
+    @staticmethod
+    @contextmanager
+    def _without(victims: dict[str, Victim]) -> Iterator[None]:
+        for victim in victims.values():
+            victim.take_out()
+        yield
+        for victim in victims.values():
+            victim.put_back()

@@ -1,0 +1,292 @@
+"""The scheduler's state, and the only way in: describe the world, then run cycles until none is due."""
+
+from __future__ import annotations
+
+import math
+
+from msgspec.structs import replace
+
+from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.queues import ClusterQueueSpec, CohortSpec
+from pykueue.scheduler.context import Context
+from pykueue.scheduler.cycle import Cycle
+from pykueue.scheduler.decisions import Decision, Preempt, Reserve
+from pykueue.scheduler.forest import Forest
+from pykueue.scheduler.history import History
+from pykueue.scheduler.line import Entry
+from pykueue.scheduler.nodes import Node, Queue, Tally
+from pykueue.scheduler.policy import Policy, UsageDecay
+from pykueue.scheduler.preemption.search import eviction
+from pykueue.scheduler.records import Running, Waiting
+from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.turns import Head
+
+WAKE_PATIENCE = 1.0
+"""Seconds for which a preemptor and its victims may keep parked Workloads from a wake-up."""
+
+
+class Scheduler:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.history = History(policy.usage_decay or UsageDecay(0, 0))
+        self._context = Context(policy, self.history)
+        self._forest = Forest()
+        self._workloads: dict[str, Waiting | Running] = {}
+        self._due: dict[Tree, None] = {}
+        self._waking: dict[Tree, None] = {}
+        self._outbox: list[Decision] = []
+        self._unready = 0
+        self._held_back: Head | None = None
+
+    # Describing the world
+
+    def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
+        flavors = self._context.flavors
+        if flavors.get(name) == spec:
+            return
+        if spec is None:
+            del flavors[name]
+        else:
+            flavors[name] = spec
+        for queue in self._forest.queues.values():
+            if any(pair.flavor == name for pair in queue.limits):
+                self._forest.set_queue(queue.name, queue.spec)
+
+    def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
+        self._forest.set_cohort(name, spec)
+
+    def set_cluster_queue(self, name: str, spec: ClusterQueueSpec | None, *, active: bool = True) -> None:
+        """An inactive ClusterQueue admits nothing and loses nothing to preemption, but still lends."""
+        queue = self._forest.set_queue(name, spec)
+        queue.active = active and spec is not None
+        scope = queue.spec.admission_scope
+        by_usage = scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing"
+        queue.line.split_by_local_queue(by_usage and self.policy.usage_decay is not None)
+        queue.claim_for(queue.line.claimant)
+        self._forest.prune(queue)
+
+    def put(self, workload: Waiting | Running, now: float) -> None:
+        """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
+        old = self._workloads.get(workload.key)
+        if old == workload:
+            return
+        if old is not None and (old.uid, old.cluster_queue) != (workload.uid, workload.cluster_queue):
+            self.remove(workload.key, now)
+            old = None
+        queue = self._forest.queue(workload.cluster_queue)
+        if isinstance(old, Running) and isinstance(workload, Running):
+            self._update_running(queue, old, workload, now)
+        elif isinstance(old, Waiting) and isinstance(workload, Waiting):
+            self._update_waiting(queue, old, workload)
+        else:
+            if old is not None:
+                self._take_out(queue, old, now)
+            if isinstance(workload, Running):
+                self._charge(queue, workload, 1)
+            else:
+                self._enqueue(queue, workload)
+        if old is None or old.priority != workload.priority:
+            queue.tree.evictions.clear()
+        self._workloads[workload.key] = workload
+
+    def remove(self, key: str, now: float) -> None:
+        """Forget a Workload that neither waits nor is charged any longer."""
+        old = self._workloads.pop(key, None)
+        if old is not None:
+            queue = self._forest.queues[old.cluster_queue]
+            self._take_out(queue, old, now)
+            queue.tree.evictions.clear()
+            self._forest.prune(queue)
+
+    def sample(self, cluster_queue: str, local_queue: str, now: float) -> None:
+        """Fold a LocalQueue's present usage into its history."""
+        self.history.sample(local_queue, self.tally(cluster_queue, local_queue).admitted_usage, now)
+        if (queue := self._forest.queues.get(cluster_queue)) and queue.line.per_local_queue:
+            self._make_due(queue.tree)
+
+    # Deciding
+
+    def cycle(self, now: float) -> list[Decision] | None:
+        """Run one cycle of one tree. None means that nothing is due before `next_wake` or the next change."""
+        self._replant()
+        if self._held_back is not None and not self._release_held_back(now):
+            return self._take_outbox() or None
+        for tree in list(self._waking):
+            self._consider_waking(tree, now)
+        if not self._due:
+            return self._take_outbox() or None
+        tree = next(iter(self._due))
+        del self._due[tree]
+        if tree.is_current and not tree.fault:
+            may_reserve = int(not self._unready) if self.policy.block_admission else None
+            cycle = Cycle(self._context, tree, may_reserve=may_reserve)
+            if cycle.run():
+                self._due[tree] = None
+            self._record(cycle, now)
+        return self._take_outbox()
+
+    def settle(self, now: float) -> list[Decision]:
+        """Run every cycle that is due."""
+        decisions: list[Decision] = []
+        while (more := self.cycle(now)) is not None:
+            decisions += more
+        return decisions
+
+    @property
+    def next_wake(self) -> float:
+        if self._held_back is not None:
+            return math.inf
+        return min((tree.wake_by for tree in self._waking if tree.wake_by is not None), default=math.inf)
+
+    # Asking
+
+    def get(self, key: str) -> Waiting | Running | None:
+        return self._workloads.get(key)
+
+    def cluster_queue(self, name: str) -> Queue | None:
+        self._replant()
+        return self._forest.queues.get(name)
+
+    def cohort(self, name: str) -> Node | None:
+        self._replant()
+        return self._forest.cohorts.get(name)
+
+    def tally(self, cluster_queue: str, local_queue: str = "") -> Tally:
+        queue = self._forest.queues.get(cluster_queue)
+        if queue is None:
+            return Tally()
+        return queue.local_tallies.get(local_queue) or Tally() if local_queue else queue.tally
+
+    # Bookkeeping
+
+    def _enqueue(self, queue: Queue, workload: Waiting) -> None:
+        queue.count(workload.local_queue, pending=1)
+        self._line_up(queue, Entry(workload))
+        if workload.preempting and not queue.line.claimant:
+            queue.claim_for(workload.key)
+
+    def _line_up(self, queue: Queue, entry: Entry) -> None:
+        if wait := queue.line.add(entry):
+            self._outbox.append(wait)
+        self._make_due(queue.tree)
+
+    def _update_waiting(self, queue: Queue, old: Waiting, new: Waiting) -> None:
+        entry = queue.line.remove(old.key)
+        entry.workload = new
+        if old.shape != new.shape:
+            entry.positions = entry.told = None
+        elif new.unexplained and not old.unexplained:
+            entry.told = None
+        if old.local_queue != new.local_queue:
+            queue.count(old.local_queue, pending=-1)
+            queue.count(new.local_queue, pending=1)
+        self._line_up(queue, entry)
+
+    def _update_running(self, queue: Queue, old: Running, new: Running, now: float) -> None:
+        self._charge(queue, old, -1)
+        if new.admitted:
+            self.history.admit(new.local_queue, new.key, self.tally(queue.name, new.local_queue).admitted_usage, now)
+        self._charge(queue, new, 1)
+        if old.usage != new.usage or old.priority != new.priority:
+            self._request_wake(queue.tree, now)
+        elif old.evicted != new.evicted:
+            self._make_due(queue.tree)
+
+    def _take_out(self, queue: Queue, old: Waiting | Running, now: float) -> None:
+        if isinstance(old, Running):
+            self._charge(queue, old, -1)
+            self.history.drop_penalty(old.local_queue, old.key)
+            self._request_wake(queue.tree, now)
+            return
+        if queue.line.claimant == old.key:
+            self._request_wake(queue.tree, now)  # what was held for it is free again
+        self._dequeue(queue, old)
+
+    def _dequeue(self, queue: Queue, workload: Waiting) -> None:
+        line = queue.line
+        line.remove(workload.key)
+        if line.claimant == workload.key:
+            line.claimant = ""
+        if line.sticky == workload.key:
+            line.sticky = ""
+        queue.count(workload.local_queue, pending=-1)
+        self._make_due(queue.tree)
+
+    def _charge(self, queue: Queue, workload: Running, sign: int) -> None:
+        if sign > 0:
+            queue.running[workload.key] = workload
+        else:
+            del queue.running[workload.key]
+            queue.revision += 1
+        queue.book(workload.usage, sign)
+        queue.count(workload.local_queue, running=workload, sign=sign)
+        self._unready += sign * (not workload.pods_ready)
+
+    def _record(self, cycle: Cycle, now: float) -> None:
+        self._outbox += cycle.waits
+        self._held_back = cycle.held_back
+        for head, victim in cycle.preemptions:
+            preemptor, key = head.entry.workload, victim.workload.key
+            self._workloads[key] = victim.queue.running[key] = replace(victim.workload, evicted=True)
+            head.queue.tree.evictions.add(eviction(preemptor, victim.workload))
+            self._outbox.append(Preempt(key, preemptor.key, victim.reason))
+        for head in cycle.reservations:
+            self._reserve(head, now)
+
+    def _reserve(self, head: Head, now: float) -> None:
+        queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
+        self._dequeue(queue, waiting)
+        identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
+        # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
+        self._workloads[waiting.key] = running = Running(*identity, reserved_at=now // 1, usage=assignment.usage)
+        self._charge(queue, running, 1)
+        if queue.line.per_local_queue:
+            self.history.reserve(waiting)
+        grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
+        self._outbox.append(Reserve(waiting.key, queue.name, grants))
+
+    def _release_held_back(self, now: float) -> bool:
+        """Reserve the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""
+        head = self._held_back
+        assert head is not None
+        queue, entry = head.queue, head.entry
+        still_waits = queue.line.entries.get(entry.workload.key) is entry and entry.told is not None
+        as_decided = still_waits and entry.told == (entry.told[0], queue.tree) and queue.line.is_ready(entry)  # type: ignore[index]
+        if as_decided and self._unready:
+            return False
+        self._held_back = None
+        self._make_due(queue.tree)
+        if as_decided and queue.has_room(head.assignment.usage):
+            self._reserve(head, now)
+        return True
+
+    def _make_due(self, tree: Tree) -> None:
+        tree.fruitless.clear()
+        self._due[tree] = None
+
+    def _request_wake(self, tree: Tree, now: float) -> None:
+        self._make_due(tree)
+        if tree.wake_by is None:
+            tree.wake_by = now + WAKE_PATIENCE
+            self._waking[tree] = None
+
+    def _consider_waking(self, tree: Tree, now: float) -> None:
+        """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
+        assert tree.wake_by is not None
+        if now < tree.wake_by and (tree in self._due or any(queue.line.claimant for queue in tree.queues)):
+            return
+        tree.wake_by = None
+        del self._waking[tree]
+        for queue in tree.queues:
+            queue.line.wake()
+        self._make_due(tree)
+
+    def _replant(self) -> None:
+        for tree in self._forest.replant():
+            for queue in tree.queues:
+                queue.line.wake()
+            self._make_due(tree)
+
+    def _take_outbox(self) -> list[Decision]:
+        decisions, self._outbox = self._outbox, []
+        return decisions

@@ -1,0 +1,241 @@
+"""Flavor assignment: for each pod set and resource group, scan the flavors in order and take one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from pykueue.api.quantity import MAX_AMOUNT
+from pykueue.api.queues import ResourceGroup
+from pykueue.scheduler.context import Context
+from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, Shortage, Uncovered, WaitReason
+from pykueue.scheduler.eligibility import mismatch
+from pykueue.scheduler.line import Positions
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.preemption import Search, Victim, find_victims
+from pykueue.scheduler.records import Pair, PodSet, Usage, Waiting
+
+
+class Mode(IntEnum):
+    """How a request could get its quota, best first."""
+
+    FIT = 0
+    RECLAIM = 1  # by evicting only from other ClusterQueues
+    PREEMPT = 2
+    NO_VICTIMS = 3
+    NO_FIT = 4
+
+
+class _Result(NamedTuple):
+    mode: Mode
+    level: int = 0
+    """How far up the tree it borrows from: 0 is not at all."""
+
+
+_NO_FIT = _Result(Mode.NO_FIT)
+
+
+@dataclass(slots=True)
+class Assignment:
+    grants: dict[int, Grant] = field(default_factory=dict)
+    """By the pod set's position in the spec."""
+    usage: Usage = field(default_factory=dict)
+    contested: set[Pair] = field(default_factory=set)
+    level: int = 0
+    failure: WaitReason | None = None
+    """Set if no eviction could make it fit."""
+    obstacles: list[Obstacle] = field(default_factory=list)
+    positions: Positions = field(default_factory=dict)
+    """Non-empty if flavors are left that the next attempt should go on with."""
+    victims: list[Victim] = field(default_factory=list)
+
+    @property
+    def fits(self) -> bool:
+        return self.failure is None and not self.contested
+
+
+@dataclass(slots=True)
+class Scan:
+    """One Workload's look at the flavors of its ClusterQueue."""
+
+    context: Context
+    workload: Waiting
+    queue: Queue
+    positions: Positions | None = None
+    pinned: dict[int, Grant] | None = None
+    """Consider only the flavors of this earlier attempt."""
+    gone: Collection[str] = ()
+
+    def assign(self, counts: Sequence[int]) -> Assignment:
+        assignment = Assignment()
+        for members in _together(self.workload.shape.pod_sets):
+            if not self._assign_pod_sets(assignment, members, counts):
+                break
+        return assignment
+
+    def search(self, request: Usage, contested: Collection[Pair]) -> list[Victim]:
+        return find_victims(Search(self.context, self.workload, self.queue, request, contested, self.gone))
+
+    def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
+        pod_sets, group_of = self.workload.shape.pod_sets, self.queue.group_of
+        requests = {index: self._request(pod_sets[index], counts[index]) for index in members}
+        by_group: dict[str, dict[str, int]] = {}
+        for index, request in requests.items():
+            for resource, amount in request.items():
+                if resource in group_of:
+                    amounts = by_group.setdefault(group_of[resource].covered_resources[0], {})
+                    amounts[resource] = amounts.get(resource, 0) + amount
+                elif amount and not self.context.policy.ignore_undeclared:
+                    assignment.obstacles = [Uncovered(pod_sets[index].name, resource)]
+                    assignment.failure = WaitReason.NO_MATCHING_FLAVOR
+                    return False
+
+        choices = []
+        for name in by_group if len(by_group) < 2 else sorted(by_group, key=lambda g: min(map(_fnv, by_group[g]))):
+            choice = self._scan(assignment, members, group_of[name], by_group[name])
+            if choice is None:
+                return False
+            choices.append((name, *choice))
+
+        flavor_of = {}
+        for name, flavor, results, resume_at in choices:
+            if resume_at:
+                assignment.positions[members[0], name] = resume_at
+            for (resource, amount), result in zip(by_group[name].items(), results, strict=True):
+                pair = Pair(flavor, resource)
+                flavor_of[resource] = flavor
+                assignment.usage[pair] = assignment.usage.get(pair, 0) + amount
+                assignment.level = max(assignment.level, result.level)
+                if result.mode is not Mode.FIT:
+                    assignment.contested.add(pair)
+        for index, request in requests.items():
+            amounts = {resource: amount for resource, amount in request.items() if resource in flavor_of}
+            flavors = {resource: flavor_of[resource] for resource in amounts}
+            assignment.grants[index] = Grant(pod_sets[index].name, counts[index], flavors, amounts)
+        return True
+
+    def _request(self, pod_set: PodSet, count: int) -> dict[str, int]:
+        request = {resource: min(amount * count, MAX_AMOUNT) for resource, amount in pod_set.pod.requests}
+        if "pods" in self.queue.group_of:
+            request["pods"] = count
+        return request
+
+    def _scan(
+        self, assignment: Assignment, members: list[int], group: ResourceGroup, amounts: dict[str, int]
+    ) -> tuple[str, list[_Result], int] | None:
+        """The flavor to take, its result per resource, and where the next attempt resumes (0: from the top)."""
+        obstacles: list[Obstacle] = []
+        best: tuple[tuple[int, ...], str, list[_Result]] | None = None
+        reason = WaitReason.NO_MATCHING_FLAVOR
+        start = self.positions.get((members[0], group.covered_resources[0]), 0) if self.positions else 0
+        for position in range(start if start < len(group.flavors) else 0, len(group.flavors)):
+            flavor = group.flavors[position].name
+            if self.pinned is not None and not any(flavor in self.pinned[i].flavors.values() for i in members):
+                continue
+            if problem := self._mismatch(members, flavor):
+                obstacles.append(problem)
+                continue
+            results, shortages = self._try_flavor(assignment.usage, members[0], flavor, amounts)
+            obstacles += shortages
+            worst = self._worst(results)
+            if worst.mode is Mode.NO_FIT:
+                if reason is not WaitReason.WAITING_FOR_QUOTA:
+                    hopeless = any(shortage.needed > shortage.most for shortage in shortages)
+                    reason = WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA
+            elif self._stops_at(worst):
+                assignment.obstacles += shortages
+                return flavor, results, (position + 1) % len(group.flavors)
+            elif best is None or self._rank(worst) < best[0]:
+                best = self._rank(worst), flavor, results
+        if best is None:
+            assignment.obstacles, assignment.failure = obstacles, reason
+            return None
+        if any(result.mode is not Mode.FIT for result in best[2]):
+            assignment.obstacles += obstacles
+        return best[1], best[2], 0
+
+    def _mismatch(self, members: list[int], flavor: str) -> Mismatch | None:
+        for index in members:
+            pod_set = self.workload.shape.pod_sets[index]
+            spec = self.context.flavors.get(flavor)
+            if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
+                return Mismatch(pod_set.name, flavor, problem)
+        return None
+
+    def _try_flavor(
+        self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]
+    ) -> tuple[list[_Result], list[Shortage]]:
+        results, shortages = [], []
+        for resource, amount in amounts.items():
+            pair = Pair(flavor, resource)
+            account = self.queue.account(pair)
+            amount += taken.get(pair, 0)
+            free = max(0, account.free())
+            if amount <= free:
+                results.append(_Result(Mode.FIT, account.cover(amount).height))
+                continue
+            name = self.workload.shape.pod_sets[index].name
+            shortages.append(Shortage(name, flavor, resource, amount, free, account.most))
+            lost = amount > account.most or _NO_FIT in results
+            results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
+        return results, shortages
+
+    def _try_preempting(self, pair: Pair, amount: int) -> _Result:
+        account, rules = self.queue.account(pair), self.queue.spec.preemption
+        cover = account.cover(amount)
+        if not (
+            amount <= account.nominal
+            or cover.parent is not None
+            or rules.borrow_within_cohort.policy != "Never"
+            or (self.context.policy.fair_strategies and rules.reclaim_within_cohort != "Never")
+        ):
+            return _NO_FIT
+        victims = self.search({pair: amount}, (pair,))
+        if not victims:
+            return _Result(Mode.NO_VICTIMS, cover.height)
+        for victim in victims:
+            victim.take_out()
+        level = account.cover(amount).height
+        for victim in victims:
+            victim.put_back()
+        return _Result(Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM, level)
+
+    def _rank(self, result: _Result) -> tuple[int, ...]:
+        """Lower is better."""
+        if self.queue.spec.flavor_fungibility.preference == "PreemptionOverBorrowing":
+            return max(result.mode, Mode.PREEMPT), result.level, result.mode
+        return result
+
+    def _worst(self, results: list[_Result]) -> _Result:
+        if len(results) == 1:
+            return results[0]
+        # A pair that only borrows can rank below one that needs evictions, yet the flavor needs them all the same.
+        return _Result(max(result.mode for result in results), max(results, key=self._rank).level)
+
+    def _stops_at(self, result: _Result) -> bool:
+        rules = self.queue.spec.flavor_fungibility
+        return (
+            result.mode < Mode.NO_VICTIMS
+            and (result.mode is Mode.FIT or rules.when_can_preempt == "MayStopSearch")
+            and (result.level == 0 or rules.when_can_borrow == "MayStopSearch")
+        )
+
+
+def _together(pod_sets: Sequence[PodSet]) -> list[list[int]]:
+    """The positions of the pod sets, with those of one group gathered at the first one's."""
+    groups: dict[str | int, list[int]] = {}
+    for index, pod_set in enumerate(pod_sets):
+        groups.setdefault(pod_set.group or index, []).append(index)
+    return list(groups.values())
+
+
+@lru_cache(maxsize=1024)
+def _fnv(resource: str) -> int:
+    """FNV-1a. Kueue visits resource groups in this order, which decides the failure that is reported."""
+    digest = 0xCBF29CE484222325
+    for byte in resource.encode():
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    return digest

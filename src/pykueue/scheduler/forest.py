@@ -1,0 +1,100 @@
+"""Who is whose parent. Edits are cheap: the trees they touch are planted anew when next needed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from pykueue.api.queues import ClusterQueueSpec, CohortSpec
+from pykueue.scheduler.nodes import Node, Queue
+from pykueue.scheduler.tree import Tree
+
+MAX_COHORT_DEPTH = 32
+
+
+class Forest:
+    def __init__(self) -> None:
+        self.queues: dict[str, Queue] = {}
+        self.cohorts: dict[str, Node] = {}
+        self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
+        self._edited: dict[Node, None] = {}
+
+    def queue(self, name: str) -> Queue:
+        """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
+        queue = self.queues.get(name)
+        if queue is None:
+            queue = self.queues[name] = Queue(name)
+            Tree([queue])
+        return queue
+
+    def set_queue(self, name: str, spec: ClusterQueueSpec | None) -> Queue:
+        queue = self.queue(name)
+        before = queue.parent_name
+        queue.configure(spec or ClusterQueueSpec())
+        queue.declared = spec is not None
+        self._move(queue, before)
+        return queue
+
+    def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
+        cohort = self._cohort(name)
+        before = cohort.parent_name
+        if spec is None:
+            cohort.undeclare()
+        else:
+            cohort.declare(spec.parent_name, spec.resource_groups, spec.fair_sharing)
+        self._move(cohort, before)
+
+    def prune(self, queue: Queue) -> None:
+        if not (queue.declared or queue.running or queue.line.entries):
+            del self.queues[queue.name]
+
+    def replant(self) -> list[Tree]:
+        """Bring the trees up to date with the edits, and return the new ones."""
+        trees: list[Tree] = []
+        while self._edited:
+            trees += self._plant(next(iter(self._edited)))
+        return trees
+
+    def _cohort(self, name: str) -> Node:
+        return self.cohorts.get(name) or self.cohorts.setdefault(name, Node(name))
+
+    def _move(self, node: Node, old_parent: str) -> None:
+        self._edited[node] = None
+        if old_parent:
+            del self._members[old_parent][node]
+            self._edited[self._cohort(old_parent)] = None
+        if node.parent_name:
+            self._members[self._cohort(node.parent_name).name][node] = None
+
+    def _plant(self, start: Node) -> list[Tree]:
+        top, cyclic = self._climb(start)
+        depths = {top: 0}
+        nodes = [top]
+        for node in nodes:
+            self._edited.pop(node, None)
+            node.parent, node.children = None, []
+            for member in () if isinstance(node, Queue) else self._members[node.name]:
+                if member not in depths:
+                    depths[member] = depths[node] + 1
+                    nodes.append(member)
+
+        if cyclic:
+            fault = f"its cohort's ancestry is a cycle through Cohort {top.name}; change one parentName in it"
+            return [Tree([node], fault) for node in nodes]
+        sound = [node for node in nodes if depths[node] <= MAX_COHORT_DEPTH]
+        for node in sound[1:]:
+            node.parent = self.cohorts[node.parent_name]
+            node.parent.children.append(node)
+        if not (isinstance(top, Queue) or top.declared or top.children):
+            del self.cohorts[top.name], self._members[top.name]
+        fault = f"it lies more than {MAX_COHORT_DEPTH} cohorts below Cohort {top.name}; flatten the tree"
+        return [Tree(sound), *(Tree([node], fault) for node in nodes[len(sound) :])]
+
+    def _climb(self, node: Node) -> tuple[Node, bool]:
+        """The root above `node`; or, with True, the first-named cohort of the cycle that is there instead."""
+        seen: dict[Node, int] = {}
+        while node.parent_name:
+            if node in seen:
+                return min(list(seen)[seen[node] :], key=lambda cohort: cohort.name), True
+            seen[node] = len(seen)
+            node = self.cohorts[node.parent_name]
+        return node, False

@@ -1,0 +1,159 @@
+"""From the API's Workloads to the scheduler's records, and from its grants back to an admission."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from pykueue.api import quantity, state
+from pykueue.api import workload as api
+from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
+from pykueue.api.meta import Json
+from pykueue.scheduler.decisions import Reserve, WaitReason
+from pykueue.scheduler.records import Pair, Pod, PodSet, Running, Shape, Usage, Waiting
+from pykueue.scheduler.requests import ResourceRules, chargeable, pod_requests
+
+_SHAPE_FIELDS = (
+    "affinity",
+    "overhead",
+    "priority",
+    "resourceClaims",
+    "resources",
+    "runtimeClassName",
+    "topologySpreadConstraints",
+)
+_ATTEMPT_REASONS = frozenset(WaitReason)
+
+
+class Demand(NamedTuple):
+    pod_sets: tuple[PodSet, ...]
+    problems: tuple[str, ...]
+    """Why its pods could never be created. Each names the pod set."""
+
+    def as_requests(self) -> tuple[api.PodSetRequest, ...]:
+        return tuple(
+            api.PodSetRequest(pod_set.name, _quantities((name, n * pod_set.count) for name, n in pod_set.pod.requests))
+            for pod_set in self.pod_sets
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    rules: ResourceRules = ResourceRules()  # noqa: RUF009 (immutable)
+    requeue_by_creation: bool = False
+    """After its pods timed out, a Workload keeps its place instead of going to the back."""
+
+    def demand(
+        self, workload: api.Workload, ranges: Sequence[LimitRangeItem], overhead_of: Callable[[str], ResourceList]
+    ) -> Demand:
+        pod_sets: list[PodSet] = []
+        problems: list[str] = []
+        for pod_set in workload.spec.pod_sets:
+            try:
+                spec = PodTemplate.of(pod_set.template).spec
+                requests, faults = pod_requests(spec, ranges, overhead_of(spec.runtime_class_name))
+            except (msgspec.ValidationError, quantity.QuantityError) as error:
+                problems.append(f"pod set {pod_set.name}: its template cannot be read: {error}")
+                continue
+            problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
+            pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set))
+            group = pod_set.topology_request.pod_set_group_name if pod_set.topology_request else ""
+            count = _still_needed(workload, pod_set)
+            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group))
+        return Demand(tuple(pod_sets), tuple(problems))
+
+    def waiting(self, workload: api.Workload, cluster_queue: str, demand: Demand, *, dormant: bool) -> Waiting:
+        vetoed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
+        reason = state.waiting_reason(workload)
+        return Waiting(
+            workload.metadata.key,
+            workload.metadata.uid,
+            cluster_queue,
+            state.local_queue_key(workload),
+            self._queued_at(workload),
+            Shape(workload.spec.priority or 0, demand.pod_sets, obstructed=vetoed or bool(demand.problems)),
+            dormant=dormant,
+            unexplained=bool(reason) and reason not in _ATTEMPT_REASONS,
+            preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
+            preempted=state.holds(workload, state.PREEMPTED) is not None,
+        )
+
+    def running(self, workload: api.Workload) -> Running:
+        admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
+        assert admission is not None and reserved is not None
+        return Running(
+            workload.metadata.key,
+            workload.metadata.uid,
+            admission.cluster_queue,
+            state.local_queue_key(workload),
+            self._queued_at(workload),
+            workload.spec.priority or 0,
+            reserved.last_transition_time.timestamp(),
+            _charges(workload, admission),
+            admitted=state.is_admitted(workload),
+            evicted=state.is_evicted(workload),
+            pods_ready=state.holds(workload, state.PODS_READY) is not None,
+        )
+
+    def _queued_at(self, workload: api.Workload) -> float:
+        if evicted := state.holds(workload, state.EVICTED):
+            timed_out = evicted.reason == "PodsReadyTimeout" and not self.requeue_by_creation
+            if timed_out or evicted.reason == "AdmissionCheck":
+                return evicted.last_transition_time.timestamp()
+        created = workload.metadata.creation_timestamp
+        return created.timestamp() if created else 0.0
+
+
+def admission_of(decision: Reserve) -> api.Admission:
+    assignments = (
+        api.PodSetAssignment(grant.name, grant.flavors, _quantities(grant.amounts.items()), grant.pods)
+        for grant in decision.grants
+    )
+    return api.Admission(decision.cluster_queue, tuple(assignments))
+
+
+def _quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, quantity.Quantity]:
+    return {name: quantity.format_amount(name, min(amount, quantity.MAX_AMOUNT)) for name, amount in amounts}
+
+
+def _still_needed(workload: api.Workload, pod_set: api.PodSet) -> int:
+    reclaimable = sum(pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name)
+    return max(0, pod_set.count - reclaimable)
+
+
+def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
+    """What the admission says, scaled down where fewer pods are needed than were admitted."""
+    pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
+    usage: Usage = {}
+    for assignment in admission.pod_set_assignments:
+        pod_set = pod_sets.get(assignment.name)
+        needed = admitted = assignment.count or 0
+        if pod_set is not None:
+            needed = _still_needed(workload, pod_set)
+            admitted = pod_set.count if assignment.count is None else assignment.count
+        for resource, flavor in assignment.flavors.items():
+            amount = quantity.to_amount(resource, quantity.parse(assignment.resource_usage.get(resource, 0)))
+            pair = Pair(flavor, resource)
+            usage[pair] = usage.get(pair, 0) + (amount // admitted * needed if needed < admitted else amount)
+    return usage
+
+
+def _pod(spec: PodSpec, requests: dict[str, int], fingerprint: bytes) -> Pod:
+    node_affinity = spec.affinity.node_affinity if spec.affinity else None
+    required = node_affinity.required_during_scheduling_ignored_during_execution if node_affinity else None
+    terms = required.node_selector_terms if required else ()
+    return Pod(tuple(requests.items()), tuple(sorted(spec.node_selector.items())), terms, spec.tolerations, fingerprint)
+
+
+def _fingerprint(pod_set: api.PodSet) -> bytes:
+    spec: Json = pod_set.template.get("spec") or {}
+    containers = [
+        [((each.get("resources") or {}).get("requests"), each.get("ports")) for each in spec.get(kind) or () if each]
+        for kind in ("containers", "initContainers")
+    ]
+    fields = [containers, pod_set.topology_request, *map(spec.get, _SHAPE_FIELDS)]
+    return hashlib.blake2b(msgspec.json.encode(fields, order="sorted"), digest_size=12).digest()

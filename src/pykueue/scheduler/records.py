@@ -1,0 +1,89 @@
+"""Workloads as the scheduler keeps them: small immutable records, compared by value."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import msgspec
+
+from pykueue.api.core import NodeSelectorTerm, Toleration
+
+
+class Pair(NamedTuple):
+    """What quota is counted in."""
+
+    flavor: str
+    resource: str
+
+
+Usage = dict[Pair, int]
+
+
+class Pod(msgspec.Struct, frozen=True, cache_hash=True):
+    """What one pod needs, and where it may run."""
+
+    requests: tuple[tuple[str, int], ...]
+    node_selector: tuple[tuple[str, str], ...] = ()
+    required_affinity: tuple[NodeSelectorTerm, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    fingerprint: bytes = b""
+    """A digest of the template's other scheduling fields. It only tells shapes apart."""
+
+
+class PodSet(msgspec.Struct, frozen=True):
+    name: str
+    pod: Pod
+    count: int
+    """The pods still needed: `spec_count` less the reclaimable ones."""
+    spec_count: int
+    min_count: int | None = None
+    group: str = ""
+    """Pod sets of one group share their flavors."""
+
+
+class Shape(msgspec.Struct, frozen=True, cache_hash=True):
+    """All that decides whether a Workload fits. When one Workload of a shape fails, so would the others."""
+
+    priority: int
+    pod_sets: tuple[PodSet, ...]
+    obstructed: bool = False
+    """It fails a precondition. It is never admitted, but under StrictFIFO it still holds up those behind it."""
+
+
+class Waiting(msgspec.Struct, frozen=True):
+    """A Workload that is queued for quota."""
+
+    key: str
+    uid: str
+    cluster_queue: str
+    local_queue: str
+    queued_at: float
+    shape: Shape
+    dormant: bool = False
+    """It counts as pending, but is not tried and holds up nobody: in backoff, or outside the namespace selector."""
+    unexplained: bool = False
+    """It shows a stale reason, so it wants to be told why its shape fails even if it is not tried itself."""
+    preempting: bool = False
+    """It was last seen waiting for its victims. This restores its claim after a restart."""
+    preempted: bool = False
+    """It lost its last reservation to a preemptor."""
+
+    @property
+    def priority(self) -> int:
+        return self.shape.priority
+
+
+class Running(msgspec.Struct, frozen=True):
+    """A Workload that is charged quota, whether or not its pods have started."""
+
+    key: str
+    uid: str
+    cluster_queue: str
+    local_queue: str
+    queued_at: float
+    priority: int
+    reserved_at: float
+    usage: Usage
+    admitted: bool = False
+    evicted: bool = False
+    pods_ready: bool = False

@@ -1,0 +1,72 @@
+"""One cohort tree: the unit of scheduling. Trees share no quota, so each has its cycles to itself."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from pykueue.scheduler.nodes import Node, Queue
+from pykueue.scheduler.quota import Account, Limits
+from pykueue.scheduler.records import Pair
+
+Eviction = tuple[str, str, tuple[Pair, ...]]
+"""Who evicted whom, from which pairs."""
+
+
+class Tree:
+    def __init__(self, nodes: list[Node], fault: str = "") -> None:
+        """Work out every account of `nodes`, which are linked already and list parents before their children."""
+        self.root = nodes[0]
+        self.queues = [node for node in nodes if isinstance(node, Queue)]
+        self.fault = fault
+        """Why nothing can be admitted here, if so."""
+        self.cycles = 0
+        self.wake_by: float | None = None
+        """Set while parked Workloads are owed another try: the latest time for it."""
+        self.evictions: set[Eviction] = set()
+        """The preemptions since the last outside change. None is repeated, so evictions cannot loop."""
+        self.fruitless: set[object] = set()
+        """Where the heads stood in each cycle since the last one that changed something."""
+
+        for node in reversed(nodes):
+            _open_accounts(node)
+        declared = {node: dict(node.accounts) for node in nodes}
+        for node in nodes:
+            if node.parent is not None:
+                for pair, account in declared[node].items():
+                    account.attach(node.parent.accounts[pair])
+        self.root.share_terms = []
+        for node in nodes:
+            if node.children:
+                _set_share_terms(node, declared[self.root], declared)
+        for queue in self.queues:
+            queue.tree = self
+            queue.revision += 1
+            for workload in queue.running.values():
+                queue.book(workload.usage)
+
+    @property
+    def is_current(self) -> bool:
+        """False once an edit has replaced it."""
+        return bool(self.queues) and self.queues[0].tree is self
+
+
+def _open_accounts(node: Node) -> None:
+    lent: Counter[Pair] = Counter()
+    for child in node.children:
+        for pair, account in child.accounts.items():
+            lent[pair] += account.quota - account.keep
+    node.height = max((child.height + 1 for child in node.children), default=0)
+    node.accounts = {
+        pair: Account(node.limits.get(pair, Limits()), lent[pair], node.height) for pair in (*node.limits, *lent)
+    }
+
+
+def _set_share_terms(parent: Node, pairs: dict[Pair, Account], declared: dict[Node, dict[Pair, Account]]) -> None:
+    lendable: Counter[str] = Counter()
+    for pair in pairs:
+        lendable[pair.resource] += parent.account(pair).most
+    for child in parent.children:
+        accounts = defaultdict(list)
+        for pair, account in declared[child].items():
+            accounts[pair.resource].append(account)
+        child.share_terms = [(each, lendable[resource]) for resource, each in accounts.items() if lendable[resource]]

@@ -60,7 +60,10 @@ class ControlPlane:
             self._create_namespace(namespace)
         if self._run_pods:
             self._start_client(
-                "kube-controller-manager", "--flex-volume-plugin-dir=volumes", "--feature-gates=WatchListClient=false"
+                "kube-controller-manager",
+                "--node-monitor-grace-period=87600h",  # simulated nodes send no heartbeats, and stay as last set
+                "--flex-volume-plugin-dir=volumes",  # it creates this folder, by default under /usr
+                "--feature-gates=WatchListClient=false",
             )
             self._start_client("kube-scheduler")
 

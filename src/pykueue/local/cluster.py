@@ -1,0 +1,93 @@
+"""The whole local cluster: a control plane that runs pods, simulated nodes, our controller and a default queue."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from pykueue.api.queues import LocalQueue
+from pykueue.kube import Client, connect
+from pykueue.local import manifests
+from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
+from pykueue.local.control_plane import ControlPlane
+from pykueue.local.controller_process import ControllerProcess
+from pykueue.local.errors import LocalClusterError
+from pykueue.local.kubelet import Kubelet
+
+_QUEUE_TIMEOUT = 60
+
+
+class LocalCluster:
+    """An async context manager. `configuration` holds fields of the controller's Configuration.
+
+    The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
+    """
+
+    plane: ControlPlane
+    controller: ControllerProcess
+    client: Client  # acts as the admin
+
+    def __init__(self, configuration: Mapping[str, Any] | None = None, *, kubernetes: str = DEFAULT_KUBERNETES) -> None:
+        self._configuration = configuration
+        self._kubernetes = kubernetes
+        self._cleanup = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._start()
+        except BaseException:
+            await self._cleanup.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._cleanup.aclose()
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.plane.admin_kubeconfig
+
+    def check(self) -> None:
+        """Raise if any part of the cluster has died."""
+        self.plane.check()
+        self.controller.check()
+        if self._kubelet.done():
+            self._kubelet.result()
+
+    async def _start(self) -> None:
+        await fetch_binaries(self._kubernetes)
+        self.plane = ControlPlane(run_pods=True, kubernetes=self._kubernetes)
+        self._cleanup.callback(self.plane.close)  # which also ends a wait that cancellation left behind in a thread
+        await asyncio.to_thread(self.plane.start)
+
+        self.controller = ControllerProcess(self.plane, self._configuration)
+        self.controller.start()
+        self.client = await self._cleanup.enter_async_context(connect(self.kubeconfig))
+        await manifests.create_all(self.client, manifests.nodes())
+        self._kubelet = asyncio.create_task(Kubelet(self.client).run())
+        self._cleanup.push_async_callback(self._stop_kubelet)
+
+        await asyncio.to_thread(self.controller.wait_until_ready)
+        await manifests.create_all(self.client, manifests.default_queue())
+        await self._wait_for_default_queue()
+
+    async def _stop_kubelet(self) -> None:
+        self._kubelet.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._kubelet
+
+    async def _wait_for_default_queue(self) -> None:
+        """Once the queue is active the controller knows of it, and so gives it the Jobs that name no queue."""
+        try:
+            async with asyncio.timeout(_QUEUE_TIMEOUT):
+                while not await self._default_queue_is_active():
+                    self.check()
+                    await asyncio.sleep(0.1)
+        except TimeoutError:
+            raise LocalClusterError(f"the default queue was not active within {_QUEUE_TIMEOUT} s") from None
+
+    async def _default_queue_is_active(self) -> bool:
+        queue = await self.client.get(LocalQueue.resource, "default/default")
+        conditions = queue.get("status", {}).get("conditions", [])
+        return any((condition["type"], condition["status"]) == ("Active", "True") for condition in conditions)

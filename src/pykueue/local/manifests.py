@@ -1,0 +1,83 @@
+"""The objects that a local cluster starts with: simulated nodes, and a default queue that owns all of them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Json, Resource
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.workload import WorkloadPriorityClass
+from pykueue.kube import Client
+
+GPU = "nvidia.com/gpu"
+
+NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
+POD = Resource("", "v1", "Pod", "pods", namespaced=True)
+JOB = Resource("batch", "v1", "Job", "jobs", namespaced=True)
+
+_QUEUEING = (ResourceFlavor, ClusterQueue, LocalQueue, WorkloadPriorityClass)
+_RESOURCES = {resource.kind: resource for resource in (NODE, JOB, *(kind.resource for kind in _QUEUEING))}
+_PLACES = (  # pool, block, rack
+    ("on-demand", "block-1", "rack-1"),
+    ("on-demand", "block-1", "rack-2"),
+    ("spot", "block-2", "rack-3"),
+    ("spot", "block-2", "rack-4"),
+)
+_CPUS, _MEMORY_GIB, _GPUS = 16, 64, 4
+
+
+async def create_all(client: Client, manifests: Iterable[Json]) -> None:
+    for manifest in manifests:
+        await client.create(_RESOURCES[manifest["kind"]], manifest)
+
+
+def nodes() -> list[Json]:
+    capacity = {**_resources(node_count=1), "pods": "110"}
+    ready = {"type": "Ready", "status": "True", "reason": "Simulated"}
+    return [
+        {
+            "kind": "Node",
+            "metadata": {
+                "name": f"node-{number}",
+                "labels": {
+                    "kubernetes.io/hostname": f"node-{number}",
+                    "kubernetes.io/os": "linux",
+                    "pykueue.dev/pool": pool,
+                    "pykueue.dev/block": block,
+                    "pykueue.dev/rack": rack,
+                },
+            },
+            # No address, so that `kubectl logs` and `exec` have nowhere to connect to.
+            "status": {"capacity": capacity, "allocatable": capacity, "conditions": [ready]},
+        }
+        for number, (pool, block, rack) in enumerate(_PLACES, start=1)
+    ]
+
+
+def default_queue() -> list[Json]:
+    return [
+        {"kind": "ResourceFlavor", "metadata": {"name": "default"}},
+        *queue_pair("default", _resources(node_count=len(_PLACES))),
+    ]
+
+
+def queue_pair(name: str, quota: Mapping[str, str], **spec: Any) -> list[Json]:
+    """A ClusterQueue with quota in the default flavor, and a LocalQueue for it in the default namespace."""
+    resources = [{"name": resource, "nominalQuota": amount} for resource, amount in quota.items()]
+    group = {"coveredResources": list(quota), "flavors": [{"name": "default", "resources": resources}]}
+    return [
+        {
+            "kind": "ClusterQueue",
+            "metadata": {"name": name},
+            "spec": {"namespaceSelector": {}, "resourceGroups": [group], **spec},
+        },
+        {
+            "kind": "LocalQueue",
+            "metadata": {"name": name, "namespace": "default"},
+            "spec": {"clusterQueue": name},
+        },
+    ]
+
+
+def _resources(node_count: int) -> dict[str, str]:
+    return {"cpu": str(node_count * _CPUS), "memory": f"{node_count * _MEMORY_GIB}Gi", GPU: str(node_count * _GPUS)}

@@ -1,0 +1,80 @@
+"""`pykueue up`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+_WELCOME = """
+The cluster is up. In another terminal:
+
+  export KUBECONFIG={kubeconfig}
+  export PATH={binaries}:"$PATH"  # if you have no kubectl
+
+  kubectl create job hello --image=busybox -- sleep 10
+  kubectl get workloads --watch
+
+Jobs in the namespace "default" go through the queue "default". A pod runs for as
+long as its `sleep` command says, and no container starts.
+The controller's log is {log}
+
+Ctrl-C stops the cluster and deletes everything in it."""
+
+
+def _version(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"v?1(\.[0-9]{1,3}){1,2}", text):
+        raise click.BadParameter(f"{text!r} is not a version such as 1.33.")
+    return text and text.removeprefix("v")
+
+
+@click.command()
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Configuration file for the controller. Its listening addresses are replaced by free loopback ports.",
+)
+@click.option("--kubernetes", metavar="VERSION", callback=_version, help="Another Kubernetes version, such as 1.33.")
+def up(config: Path | None, kubernetes: str | None) -> None:
+    """Run a local cluster until Ctrl-C.
+
+    It has a real control plane, simulated nodes, the controller and a default queue, all on loopback. It needs neither
+    Docker nor root. The first run downloads etcd and Kubernetes into your cache.
+    """
+    from pykueue.cli._local import run_until_signalled
+
+    run_until_signalled(_up(_read(config) if config else None, kubernetes))
+
+
+def _read(config: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        documents = [document for document in yaml.safe_load_all(config.read_bytes()) if document is not None]
+    except (yaml.YAMLError, RecursionError) as error:
+        raise click.ClickException(f"{config} is not valid YAML: {' '.join(str(error).split())}") from error
+    match documents:
+        case [{"kind": "Configuration"} as configuration]:
+            return dict(configuration)
+    raise click.ClickException(f"{config} must hold one object with `kind: Configuration`.")
+
+
+async def _up(configuration: dict[str, Any] | None, kubernetes: str | None) -> None:
+    import asyncio
+
+    from pykueue.cli._local import plain_console, running_cluster
+    from pykueue.local.binaries import DEFAULT_KUBERNETES
+
+    console = plain_console()
+    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES) as cluster:
+        console.print(
+            _WELCOME.format(
+                kubeconfig=shlex.quote(str(cluster.kubeconfig)),
+                binaries=shlex.quote(str(cluster.plane.binary("kubectl").parent)),
+                log=cluster.controller.log,
+            )
+        )
+        while True:
+            cluster.check()
+            await asyncio.sleep(0.5)

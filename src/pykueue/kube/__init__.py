@@ -6,7 +6,7 @@ so they also run unchanged against an in-memory server on a virtual clock.
 """
 
 from pykueue.kube.cache import Index
-from pykueue.kube.client import FIELD_MANAGER, Client
+from pykueue.kube.client import Client
 from pykueue.kube.errors import (
     ApiError,
     Conflict,
@@ -22,6 +22,7 @@ from pykueue.kube.errors import (
 from pykueue.kube.http import connect
 from pykueue.kube.lease import Leadership
 from pykueue.kube.patch import merge_patch
+from pykueue.kube.requests import FIELD_MANAGER
 from pykueue.kube.store import Store
 from pykueue.kube.transport import Request, Response, Transport
 

@@ -153,7 +153,7 @@ class Cache(Generic[T]):
                 return
         self._tombstones.pop(key, None)
         self._unconfirmed.pop(key, None)
-        if item != self.objects.get(key):
+        if _differ(item, self.objects.get(key)):
             self._put(key, item)
 
     # Changing the cache
@@ -206,6 +206,14 @@ class Cache(Generic[T]):
                 handler(old, new)
             except Exception:
                 log.exception("a handler failed on %s %s", self._kind, key)
+
+
+def _differ(left: object, right: object) -> bool:
+    """Versions alone would not do: after a restore of etcd, the same number can stand for another state."""
+    try:
+        return left != right
+    except RecursionError:
+        return True
 
 
 def _version(metadata: ObjectMeta) -> int:

@@ -16,10 +16,8 @@ import msgspec
 from pykueue.api.meta import Json, Resource
 from pykueue.kube import decoding, requests
 from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, Unreachable, refusal
-from pykueue.kube.requests import FIELD_MANAGER, as_json
+from pykueue.kube.requests import as_json
 from pykueue.kube.transport import Request, Response, Transport
-
-__all__ = ["FIELD_MANAGER", "Body", "Client"]
 
 Body = Json | msgspec.Struct
 

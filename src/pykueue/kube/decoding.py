@@ -58,37 +58,38 @@ class _Identified(Wire, frozen=True):
     metadata: _Identity
 
 
-_FAILURES = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+class _TooDeep(KubeError):
+    pass
+
+
+_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
 _TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?P<open>[\[{])|(?P<close>[\]}])')
 _json = msgspec.json.Decoder(Json).decode
-_event = msgspec.json.Decoder(Event).decode
 
 
 def decode(data: Encoded, shape: type[V]) -> V:
     try:
         return msgspec.json.decode(data, type=shape)
-    except _FAILURES as error:
+    except RecursionError:
+        raise _TooDeep("the API server sent an object that is nested too deeply to read") from None
+    except _MALFORMED as error:
         raise _not_understood(error) from None
 
 
 def page(data: bytes) -> Page:
     try:
-        return msgspec.json.decode(data, type=Page)
-    except RecursionError:
+        return decode(data, Page)
+    except _TooDeep:
         outline, items = _cut(data, depth=3)
         return Page(decode(outline, Page).metadata, items)
-    except _FAILURES as error:
-        raise _not_understood(error) from None
 
 
 def event(data: bytes) -> Event:
     try:
-        return _event(data)
-    except RecursionError:
+        return decode(data, Event)
+    except _TooDeep:
         outline, (subject, *_) = _cut(data, depth=2)
         return Event(decode(outline, Event).type, subject)
-    except _FAILURES as error:
-        raise _not_understood(error) from None
 
 
 def untyped(data: Encoded) -> Untyped:
@@ -104,13 +105,17 @@ def read(data: Encoded, decoder: Callable[[Encoded], T]) -> T | Unreadable:
     try:
         return decoder(data)
     except RecursionError:
-        return Unreadable(identity(_cut(bytes(data), depth=3)[0]), "it is nested too deeply")
-    except _FAILURES as error:
+        return Unreadable(identity(data), "it is nested too deeply")
+    except _MALFORMED as error:
         return Unreadable(identity(data), str(error))
 
 
 def identity(data: Encoded) -> ObjectMeta:
-    return ObjectMeta(**msgspec.structs.asdict(decode(data, _Identified).metadata))
+    try:
+        identified = decode(data, _Identified)
+    except _TooDeep:
+        identified = decode(_cut(bytes(data), depth=3)[0], _Identified)
+    return ObjectMeta(**msgspec.structs.asdict(identified.metadata))
 
 
 def version(text: str) -> int:

@@ -6,6 +6,7 @@ renewal finds its connection warm however busy the others are.
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
@@ -20,7 +21,7 @@ from yarl import URL
 from pykueue.kube.client import Client
 from pykueue.kube.credentials import Credentials, Proof
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
-from pykueue.kube.kubeconfig import Target, find_target
+from pykueue.kube.kubeconfig import Target, User, find_target
 from pykueue.kube.transport import Request, Response
 
 CONNECT_SECONDS = 10.0
@@ -62,6 +63,8 @@ class HttpTransport:
         self.server = str(_checked_url(cluster.server, "server", target).with_user(None)).rstrip("/")
         self._proxy = _checked_url(cluster.proxy_url, "proxy-url", target) if cluster.proxy_url else None
         self._tls_name = cluster.tls_server_name
+        if self.server.startswith("http:"):  # like kubectl, never send credentials in the clear
+            target = dataclasses.replace(target, user=User())
         self._credentials = Credentials(target)
         self._session = _session()
         self._lease_session = _session()

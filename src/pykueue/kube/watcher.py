@@ -90,7 +90,7 @@ class Watcher(Generic[T]):
             async for page in self._client.pages(requests.collection(self._resource, **self._selectors)):
                 version = decoding.version(page.metadata.resource_version)
                 for count, data in enumerate(page.items or (), 1):
-                    item = decoding.read(data, self._decoder)
+                    item = decoding.read(bytes(data), self._decoder)  # a copy, or a Raw field would pin the page
                     items[item.metadata.key] = item
                     await _give_way(count)
         except BaseException:

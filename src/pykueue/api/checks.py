@@ -63,9 +63,9 @@ class AdmissionCheck(Object, frozen=True):
 class RetryStrategy(Wire, frozen=True):
     """How a failed ProvisioningRequest is tried again. The wait doubles each time."""
 
-    backoff_limit_count: Annotated[Int32, Doc("Retries before the Workload is rejected.")] = 3
-    backoff_base_seconds: Annotated[Int32, Doc("The wait before the first retry.")] = 60
-    backoff_max_seconds: Annotated[Int32, Doc("The longest wait.")] = 1800
+    backoff_limit_count: Annotated[Int32, Doc("Retries before the Workload is rejected.")] = always(3)
+    backoff_base_seconds: Annotated[Int32, Doc("The wait before the first retry.")] = always(60)
+    backoff_max_seconds: Annotated[Int32, Doc("The longest wait.")] = always(1800)
 
 
 class NodeSelectorUpdate(Wire, frozen=True):

@@ -5,7 +5,10 @@ enforces the limits, so decoding checks nothing but shape.
 """
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, TypeVar
+from functools import reduce
+from operator import or_
+from types import NoneType, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -44,7 +47,7 @@ class Doc:
     atomic: bool = False  # server-side apply replaces this map or object whole
     required: bool = False  # although Python has a default; a field without one is always required
     defaulted: bool = False  # the API server creates this object when it is left out, to fill in its defaults
-    rules: Rules = ()
+    without: str = ""  # a field, anywhere below, that the shared type has but this use of it does not
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,17 @@ class Listing:
 
 def kueue_resource(kind: str, plural: str, *, namespaced: bool = False) -> Resource:
     return Resource(GROUP, STORED_VERSION, kind, plural, namespaced)
+
+
+def unwrap(annotation: Any) -> tuple[Any, list[Any]]:
+    """A field's type without `Annotated` and `| None`, and all its metadata, innermost first."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        bare, metadata = unwrap(arguments[0])
+        return bare, [*metadata, *arguments[1:]]
+    if origin in (Union, UnionType) and NoneType in arguments:
+        return unwrap(reduce(or_, (argument for argument in arguments if argument is not NoneType)))
+    return annotation, []
 
 
 def always(default: T) -> T:

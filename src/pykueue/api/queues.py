@@ -81,7 +81,7 @@ class FairSharingStatus(Wire, frozen=True):
     """Present when fair sharing is configured."""
 
     weighted_share: Annotated[
-        Int64, Doc("Thousandths of the cohort's lendable quota that are borrowed, divided by weight. Lower goes first.")
+        Int64, Doc("Borrowing, in thousandths of what can be lent, divided by the weight. Lower goes first.")
     ]
 
 
@@ -103,7 +103,7 @@ class Preemption(Wire, frozen=True):
 
     rules: ClassVar[Rules] = (
         Rule(
-            "self.reclaimWithinCohort != 'Never' || self.borrowWithinCohort.policy == 'Never'",
+            "self.?borrowWithinCohort.policy.orValue('Never') == 'Never' || self.reclaimWithinCohort != 'Never'",
             "needs reclaimWithinCohort; set that to LowerPriority or Any, or set this policy to Never",
             ".borrowWithinCohort.policy",
         ),
@@ -203,7 +203,7 @@ class ResourceUsage(Wire, frozen=True):
 
     name: Annotated[str, Doc("The resource.")]
     total: Annotated[Quantity | None, Doc("The amount held, including what is borrowed.")] = None
-    borrowed: Annotated[Quantity | None, Doc("The part above a ClusterQueue's nominal quota.")] = None
+    borrowed: Annotated[Quantity | None, Doc("The part above the nominal quota.")] = None
 
 
 class FlavorUsage(Wire, frozen=True):
@@ -292,8 +292,8 @@ class LocalQueueStatus(Wire, frozen=True):
     pending_workloads: Annotated[Int32 | None, _PENDING] = None
     reserving_workloads: Annotated[Int32 | None, _RESERVING] = None
     admitted_workloads: Annotated[Int32 | None, _ADMITTED] = None
-    flavors_reservation: Annotated[tuple[FlavorUsage, ...], _RESERVATION] = ()
-    flavors_usage: Annotated[tuple[FlavorUsage, ...], _USAGE] = ()
+    flavors_reservation: Annotated[tuple[FlavorUsage, ...], _RESERVATION, Doc(without="borrowed")] = ()
+    flavors_usage: Annotated[tuple[FlavorUsage, ...], _USAGE, Doc(without="borrowed")] = ()
     fair_sharing: LocalQueueFairSharingStatus | None = None
 
 

@@ -48,7 +48,9 @@ class PodSet(Wire, frozen=True):
 
     name: PodSetName = always("main")
     template: Annotated[
-        Json, Doc("The pod template, as in a Job. Its requests decide the quota that is needed.", required=True)
+        Json,
+        # Atomic, so that the API server tracks one owner for it instead of one for each of its fields.
+        Doc("The pod template, as in a Job. Its requests decide the quota that is needed.", required=True, atomic=True),
     ] = msgspec.field(default_factory=lambda: {"spec": {}})
     count: Annotated[Count, Doc("How many pods.")] = always(1)
     min_count: Annotated[Positive | None, Doc("The fewest pods worth starting with, if all do not fit.")] = None
@@ -245,9 +247,20 @@ class WorkloadStatus(Wire, frozen=True):
     )
 
 
+def _has(workload: str, part: str, field: str) -> str:
+    """CEL's optionals would be shorter, but the API server cannot bound their cost on lists."""
+    return f"has({workload}.{part}) && has({workload}.{part}.{field})"
+
+
 def _holds(workload: str, condition: str) -> str:
-    conditions = f"{workload}.?status.conditions.orValue([])"
-    return f"{conditions}.exists(c, c.type == '{condition}' && c.status == 'True')"
+    is_true = f"c.type == '{condition}' && c.status == 'True'"
+    return f"({_has(workload, 'status', 'conditions')} && {workload}.status.conditions.exists(c, {is_true}))"
+
+
+def _keeps(field: str, same: str = "{new} == {old}") -> str:
+    """A field of the spec is absent before and after, or is there both times and the same."""
+    had, equal = _has("oldSelf", "spec", field), same.format(new=f"self.spec.{field}", old=f"oldSelf.spec.{field}")
+    return f"({_has('self', 'spec', field)} ? {had} && {equal} : !({had}))"
 
 
 class Workload(Object, frozen=True):
@@ -270,28 +283,29 @@ class Workload(Object, frozen=True):
 
     rules: ClassVar[Rules] = (
         Rule(
-            "!has(self.status) || !has(self.status.admission)"
-            " || size(self.status.admission.?podSetAssignments.orValue([])) == size(self.?spec.podSets.orValue([]))"
+            f"!({_has('self', 'status', 'admission')})"
+            f" || has(self.status.admission.podSetAssignments) && {_has('self', 'spec', 'podSets')}"
+            " && size(self.status.admission.podSetAssignments) == size(self.spec.podSets)"
             f" || !{_holds('self', 'QuotaReserved')}",
             "give one assignment for each pod set",
             ".status.admission.podSetAssignments",
         ),
         Rule(
-            "self.?spec.priorityClassRef.kind == oldSelf.?spec.priorityClassRef.kind"
-            " && (self.?spec.priorityClassRef.kind.orValue('') != 'PriorityClass'"
-            " || self.spec.priorityClassRef.name == oldSelf.spec.priorityClassRef.name)"
-            f" || !{_holds('oldSelf', 'QuotaReserved')}",
+            _keeps(
+                "priorityClassRef",
+                "{new}.kind == {old}.kind && ({new}.name == {old}.name || {new}.kind == 'WorkloadPriorityClass')",
+            )
+            + f" || !{_holds('oldSelf', 'QuotaReserved')}",
             "while quota is held, only one WorkloadPriorityClass can replace another; deactivate the Workload first",
             ".spec.priorityClassRef",
         ),
         Rule(
-            "self.?spec.queueName == oldSelf.?spec.queueName"
-            f" || !{_holds('oldSelf', 'QuotaReserved')} || !{_holds('self', 'QuotaReserved')}",
+            f"{_keeps('queueName')} || !{_holds('oldSelf', 'QuotaReserved')} || !{_holds('self', 'QuotaReserved')}",
             "cannot change while quota is held; deactivate the Workload first",
             ".spec.queueName",
         ),
         Rule(
-            "self.?spec.maximumExecutionTimeSeconds == oldSelf.?spec.maximumExecutionTimeSeconds"
+            f"{_keeps('maximumExecutionTimeSeconds')}"
             f" || !{_holds('oldSelf', 'Admitted')} || !{_holds('self', 'Admitted')}",
             "cannot change while the Workload is admitted; deactivate it first",
             ".spec.maximumExecutionTimeSeconds",
@@ -307,5 +321,5 @@ class WorkloadPriorityClass(Object, frozen=True):
 
     resource: ClassVar[Resource] = kueue_resource("WorkloadPriorityClass", "workloadpriorityclasses")
     listing: ClassVar[Listing] = Listing(("wpc",), (Column("Value", ".value", "integer"),))
-    value: Annotated[Int32, Doc("Higher goes first. A change reaches every Workload of the class.")] = 0
+    value: Annotated[Int32, Doc("Higher goes first. A change reaches every Workload of the class.")] = always(0)
     description: Annotated[str, Doc("When to use this class, for people.", max=2048)] = ""

@@ -1,0 +1,25 @@
+"""What the webhooks refuse beyond the CRDs' schemas and rules, as pure functions that report every violation at once.
+
+Each takes the new object and, on an update, the old one. What an update leaves alone is not judged again, so an object
+that got in while the webhooks were away can still be labelled, finished and deleted.
+"""
+
+from pykueue.api.validation.flavors import validate_resource_flavor
+from pykueue.api.validation.gates import validate_gates
+from pykueue.api.validation.names import is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name
+from pykueue.api.validation.queues import validate_cluster_queue, validate_cohort
+from pykueue.api.validation.violation import Violation
+from pykueue.api.validation.workload import validate_workload
+
+__all__ = [
+    "Violation",
+    "is_dns_label",
+    "is_dns_subdomain",
+    "is_label_value",
+    "is_qualified_name",
+    "validate_cluster_queue",
+    "validate_cohort",
+    "validate_gates",
+    "validate_resource_flavor",
+    "validate_workload",
+]

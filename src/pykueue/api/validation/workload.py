@@ -1,0 +1,132 @@
+"""Validation of a Workload: its status must fit its spec, and what quota was given for must not change under it."""
+
+from collections.abc import Iterator
+
+from pykueue.api.conditions import is_true
+from pykueue.api.keys import ELASTIC_JOB
+from pykueue.api.quantity import to_amount
+from pykueue.api.validation.common import (
+    check_annotations,
+    check_labels,
+    check_qualified_name,
+    check_quantity,
+    check_toleration_keys,
+    value_of,
+)
+from pykueue.api.validation.gates import validate_gates
+from pykueue.api.validation.pod_sets import check_min_counts, check_only_shrunk, check_pod_sets
+from pykueue.api.validation.violation import Violation, quoted, shown
+from pykueue.api.workload import Admission, Workload, WorkloadStatus
+
+Counts = dict[str, int]  # pods, by the name of their pod set
+
+
+def validate_workload(new: Workload, old: Workload | None = None) -> list[Violation]:
+    violations = validate_gates(new.metadata.annotations, old.metadata.annotations if old else None)
+    new_pod_sets = old is None or old.spec.pod_sets != new.spec.pod_sets
+    if new_pod_sets:
+        violations += check_pod_sets(new.spec.pod_sets)
+    if new_pod_sets or (old and _elastic(old) != _elastic(new)):
+        violations += check_min_counts(new.spec.pod_sets, elastic=_elastic(new))
+    if new_pod_sets or (old and old.status != new.status):
+        violations += _check_status(new, old)
+    if old is not None:
+        if new_pod_sets and _reserved(old):
+            violations += check_only_shrunk(new.spec.pod_sets, old.spec.pod_sets)
+        violations += _check_status_update(new, old)
+    return violations
+
+
+def _reserved(workload: Workload) -> bool:
+    return is_true(workload.status.conditions, "QuotaReserved")
+
+
+def _elastic(workload: Workload) -> bool:
+    return workload.metadata.annotations.get(ELASTIC_JOB) == "true"
+
+
+def _counts(workload: Workload) -> Counts:
+    return {pod_set.name: pod_set.count for pod_set in workload.spec.pod_sets}
+
+
+def _check_status(new: Workload, old: Workload | None) -> Iterator[Violation]:
+    status, counts = new.status, _counts(new)
+    for index, condition in enumerate(status.conditions):
+        yield from check_qualified_name(f"status.conditions[{index}].type", condition.type)
+    if _reserved(new) and status.admission is not None:
+        yield from _check_admission(status.admission, counts)
+    elif _reserved(new) and not (old and _reserved(old) and old.status.admission is None):
+        yield Violation("status.admission", "is missing although QuotaReserved is True; set or clear both together")
+    for index, reclaimable in enumerate(status.reclaimable_pods):
+        path = f"status.reclaimablePods[{index}]"
+        yield from _check_pod_set_name(path, reclaimable.name, counts)
+        if reclaimable.count > counts.get(reclaimable.name, reclaimable.count):
+            yield Violation(f"{path}.count", f"is more than the pod set has; use at most {counts[reclaimable.name]}")
+    yield from _check_pod_set_updates(status, counts)
+
+
+def _check_pod_set_name(path: str, name: str, counts: Counts) -> Iterator[Violation]:
+    if name not in counts:
+        yield Violation(f"{path}.name", f"there is no pod set {quoted(name)}; name one from spec.podSets")
+
+
+def _check_admission(admission: Admission, counts: Counts) -> Iterator[Violation]:
+    for index, assignment in enumerate(admission.pod_set_assignments):
+        path = f"status.admission.podSetAssignments[{index}]"
+        yield from _check_pod_set_name(path, assignment.name, counts)
+        for resource, quantity in assignment.resource_usage.items():
+            at, value = f"{path}.resourceUsage[{shown(resource)}]", value_of(quantity)
+            yield from check_quantity(at, quantity)
+            if value and assignment.count and to_amount(resource, value) % assignment.count:
+                problem = f"{quantity} does not divide among {assignment.count} pods"
+                yield Violation(at, f"{problem}; use one pod's request times the count")
+
+
+def _check_pod_set_updates(status: WorkloadStatus, counts: Counts) -> Iterator[Violation]:
+    for index, check in enumerate(status.admission_checks):
+        for position, update in enumerate(check.pod_set_updates):
+            path = f"status.admissionChecks[{index}].podSetUpdates[{position}]"
+            yield from _check_pod_set_name(path, update.name, counts)
+            yield from check_labels(f"{path}.labels", update.labels)
+            yield from check_annotations(f"{path}.annotations", update.annotations)
+            yield from check_labels(f"{path}.nodeSelector", update.node_selector)
+            yield from check_toleration_keys(f"{path}.tolerations", update.tolerations)
+
+
+def _check_status_update(new: Workload, old: Workload) -> Iterator[Violation]:
+    after, before = new.status, old.status
+    if after.admission and before.admission and _grant(after.admission) != _grant(before.admission):
+        yield Violation("status.admission", "cannot be edited, apart from its topology; remove it, then set a new one")
+    if _reserved(new) and _reserved(old):
+        yield from _check_reclaimable_update(new, old)
+    ready = {check.name: check.pod_set_updates for check in before.admission_checks if check.state == "Ready"}
+    for index, check in enumerate(after.admission_checks):
+        if check.state == "Ready" and check.pod_set_updates != ready.get(check.name, check.pod_set_updates):
+            path = f"status.admissionChecks[{index}].podSetUpdates"
+            yield Violation(path, "cannot change while the check is Ready; set its state to Pending or Retry first")
+    if after.cluster_name and not before.cluster_name and after.cluster_name not in before.nominated_cluster_names:
+        problem = f"{quoted(after.cluster_name)} was not nominated"
+        yield Violation("status.clusterName", f"{problem}; add it to status.nominatedClusterNames first")
+
+
+def _grant(admission: Admission) -> object:
+    """What was given: an admission less its topology fields and the spelling of its quantities."""
+    return admission.cluster_queue, [
+        (given.name, given.count, given.flavors, {name: value_of(used) for name, used in given.resource_usage.items()})
+        for given in admission.pod_set_assignments
+    ]
+
+
+def _check_reclaimable_update(new: Workload, old: Workload) -> Iterator[Violation]:
+    now = {reclaimable.name: reclaimable.count for reclaimable in new.status.reclaimable_pods}
+    for before in old.status.reclaimable_pods:
+        if now.get(before.name, -1) < before.count and not _scaled_down(new, old, before.name):
+            problem = f"the count of pod set {quoted(before.name)} cannot fall or vanish while quota is held"
+            yield Violation("status.reclaimablePods", f"{problem}; keep it at {before.count} or more")
+
+
+def _scaled_down(new: Workload, old: Workload, pod_set: str) -> bool:
+    """Whether an elastic Workload has fewer pods than it had, or than it was admitted with."""
+    assignments = new.status.admission.pod_set_assignments if new.status.admission else ()
+    admitted = next((assignment.count or 0 for assignment in assignments if assignment.name == pod_set), 0)
+    return _elastic(new) and _counts(new).get(pod_set, 0) < max(admitted, _counts(old).get(pod_set, 0))

@@ -1,0 +1,46 @@
+"""The controller's Configuration file, in Kueue's format.
+
+`document` reads YAML within limits, `v1beta1` rewrites the older format, `decoding` fills the types of `settings` and
+`reserved`, and `rules` checks what spans fields. Every problem found by one stage is reported together.
+"""
+
+from pykueue.api.config.document import ConfigurationError, read_document
+from pykueue.api.config.loading import load_configuration
+from pykueue.api.config.settings import (
+    AdmissionFairSharing,
+    ClientConnection,
+    Configuration,
+    FairSharing,
+    Health,
+    Integrations,
+    InternalCertManagement,
+    LeaderElection,
+    ObjectRetentionPolicies,
+    RequeuingStrategy,
+    Resources,
+    Transformation,
+    WaitForPodsReady,
+    Webhook,
+    WorkloadRetention,
+)
+
+__all__ = [
+    "AdmissionFairSharing",
+    "ClientConnection",
+    "Configuration",
+    "ConfigurationError",
+    "FairSharing",
+    "Health",
+    "Integrations",
+    "InternalCertManagement",
+    "LeaderElection",
+    "ObjectRetentionPolicies",
+    "RequeuingStrategy",
+    "Resources",
+    "Transformation",
+    "WaitForPodsReady",
+    "Webhook",
+    "WorkloadRetention",
+    "load_configuration",
+    "read_document",
+]

@@ -1,0 +1,128 @@
+"""Reads one YAML mapping from a file, refusing repeated keys and anything too large to be a configuration."""
+
+import re
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pykueue.api.meta import Json
+from pykueue.api.validation.violation import quoted
+
+MAX_BYTES = 128 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 20_000  # counted with every alias expanded
+MAX_SCALAR_LENGTH = 2048
+
+_TAG = "tag:yaml.org,2002:"
+_JSON_TAGS = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge")}
+
+
+class ConfigurationError(Exception):
+    """The file cannot be used. Each line of the message names the file, the place and the fix."""
+
+    def __init__(self, path: Path, *problems: object) -> None:
+        super().__init__("\n".join(f"{path}: {problem}" for problem in problems))
+
+
+def read_document(path: Path) -> Json:
+    """The file's content as plain data, less every field that is null. Says nothing of whether it is valid."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigurationError(path, f"{error.strerror}; give the path of a readable file") from None
+    if len(data) > MAX_BYTES:
+        raise ConfigurationError(path, f"is too large; keep it within {MAX_BYTES // 1024} KiB")
+    try:
+        documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        raise ConfigurationError(path, _located(error)) from None
+    except (yaml.YAMLError, ValueError, OverflowError):  # the last two for escapes of no character
+        raise ConfigurationError(path, "is not plain text; save it as UTF-8, with printable characters only") from None
+    if len(documents) > 1:
+        raise ConfigurationError(path, f"holds {len(documents)} YAML documents; keep only the Configuration")
+    if not documents or not isinstance(documents[0], dict):
+        raise ConfigurationError(path, "holds no YAML mapping; start it with apiVersion and kind: Configuration")
+    return documents[0]
+
+
+def _located(error: yaml.MarkedYAMLError) -> str:
+    mark, problem = error.problem_mark, " ".join(filter(None, (error.context, error.problem)))
+    return f"line {mark.line + 1}, column {mark.column + 1}: {problem}" if mark else problem
+
+
+def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
+class _Loader(yaml.SafeLoader):
+    """Yields only what JSON can hold, with text for keys, as Kubernetes reads YAML."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._depth = 0
+        self._values = count(1)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        self._check_depth(self._depth, self.get_mark())
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return tag if tag in _JSON_TAGS else f"{_TAG}str"  # what looks like a date is text
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        self._check(node, 1)
+        return super().construct_document(node)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, OverflowError):
+            raise _refusal("this is not a valid number or boolean; correct it, or quote it", node.start_mark) from None
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+
+    def _check(self, node: yaml.Node, depth: int) -> None:
+        self._check_depth(depth, node.start_mark)
+        if next(self._values) > MAX_VALUES:
+            raise _refusal(f"over {MAX_VALUES} values with aliases expanded; use fewer", node.start_mark)
+        if node.tag not in _JSON_TAGS:
+            raise _refusal(f"the tag {quoted(node.tag)} is not supported; remove it", node.start_mark)
+        if isinstance(node, yaml.MappingNode):
+            self._check_mapping(node, depth)
+        elif isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                self._check(item, depth + 1)
+        elif len(node.value) > MAX_SCALAR_LENGTH:
+            raise _refusal(f"a value is too long; keep it within {MAX_SCALAR_LENGTH} characters", node.start_mark)
+
+    def _check_mapping(self, node: yaml.MappingNode, depth: int) -> None:
+        lines: dict[str, int] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise _refusal("a key is a list or a mapping; use a plain name", key.start_mark)
+            if key.value in lines:
+                raise _refusal(
+                    f"{quoted(key.value)} is already set on line {lines[key.value]}; keep one", key.start_mark
+                )
+            lines[key.value] = key.start_mark.line + 1
+            if key.tag != f"{_TAG}merge":
+                key.tag = f"{_TAG}str"
+            self._check(value, depth + 1)
+
+    def _check_depth(self, depth: int, mark: Any) -> None:
+        if depth > MAX_DEPTH:
+            raise _refusal(f"nested too deeply; keep within {MAX_DEPTH} levels", mark)
+
+
+# YAML 1.1 takes 1e3 for text, and Kubernetes for a number.
+_Loader.add_implicit_resolver(
+    f"{_TAG}float", re.compile(r"[-+]?[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+$"), list("-+0123456789")
+)

@@ -1,0 +1,89 @@
+"""From a path to a Configuration that is complete and valid."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pykueue.api.config import rules, v1beta1
+from pykueue.api.config.decoding import decode
+from pykueue.api.config.document import ConfigurationError, read_document
+from pykueue.api.config.gates import DISABLE_WAIT_FOR_PODS_READY
+from pykueue.api.config.settings import DEFAULT_NAMESPACE, Configuration, all_but_system_namespaces
+from pykueue.api.config.values import describe
+from pykueue.api.meta import Json
+from pykueue.api.validation import Violation
+
+POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+_V1BETA1 = "config.kueue.x-k8s.io/v1beta1"
+_HEADER = {
+    "apiVersion": ("config.kueue.x-k8s.io/v1", "config.kueue.x-k8s.io/v1beta2", _V1BETA1),
+    "kind": ("Configuration",),
+}
+_MAX_REPORTED = 20
+
+
+def load_configuration(path: Path | None) -> Configuration:
+    """With no path, all defaults. Raises `ConfigurationError`."""
+    if path is None:
+        return _completed(Configuration(), {})
+    document = read_document(path)
+    _refuse(path, _check_header(document))
+    given = {name: value for name, value in document.items() if name not in _HEADER}
+    violations: list[Violation] = []
+    disabled: dict[str, None] = {}
+    if document["apiVersion"] == _V1BETA1:
+        sections = {"waitForPodsReady": "wait_for_pods_ready", "fairSharing": "fair_sharing"}
+        disabled = {field: None for name, field in sections.items() if not v1beta1.is_enabled(given, name, violations)}
+        given = v1beta1.upgrade(given, violations)
+    decoded = decode(given, Configuration, "", violations)
+    _refuse(path, list(dict.fromkeys(violations)))
+    config = _completed(replace(decoded, **disabled), given)
+    _refuse(path, list(rules.check(config)))
+    return config
+
+
+def _check_header(document: Json) -> list[Violation]:
+    return [
+        Violation(name, f"is {describe(document[name]) if name in document else 'missing'}; use {' or '.join(known)}")
+        for name, known in _HEADER.items()
+        if document.get(name) not in known
+    ]
+
+
+def _refuse(path: Path, violations: list[Violation]) -> None:
+    if violations:
+        more = [f"and {len(violations) - _MAX_REPORTED} more"] if len(violations) > _MAX_REPORTED else []
+        raise ConfigurationError(path, *violations[:_MAX_REPORTED], *more)
+
+
+def _completed(config: Configuration, given: Json) -> Configuration:
+    """Fill in the defaults that follow from other settings, and drop the sections that are switched off."""
+    namespace = given.get("namespace") or _pod_namespace()
+    selector, election = config.managed_jobs_namespace_selector, config.leader_election
+    waiting, connection = config.wait_for_pods_ready, config.client_connection
+    if not _is_set(given, "managedJobsNamespaceSelector"):
+        selector = all_but_system_namespaces(namespace)
+    if not _is_set(given, "leaderElection", "resourceNamespace"):
+        election = replace(election, resource_namespace=namespace)
+    if waiting and not _is_set(given, "waitForPodsReady", "recoveryTimeout"):
+        waiting = replace(waiting, recovery_timeout=waiting.timeout)
+    return replace(
+        config,
+        namespace=namespace,
+        managed_jobs_namespace_selector=selector,
+        leader_election=election,
+        wait_for_pods_ready=None if config.feature_gates.get(DISABLE_WAIT_FOR_PODS_READY) else waiting,
+        client_connection=connection if connection and connection.qps > 0 else None,
+    )
+
+
+def _is_set(given: Json, name: str, *inner: str) -> bool:
+    return given.get(name, "") != "" and (not inner or _is_set(given[name], *inner))
+
+
+def _pod_namespace() -> str:
+    try:
+        return POD_NAMESPACE_FILE.read_text().strip() or DEFAULT_NAMESPACE
+    except OSError:
+        return DEFAULT_NAMESPACE

@@ -1,0 +1,162 @@
+"""The Configuration and its sections, with their defaults. Durations are seconds."""
+
+from typing import Annotated, Literal
+
+from pykueue.api.config import reserved
+from pykueue.api.config.values import (
+    ZERO_IS_DEFAULT,
+    BindAddress,
+    DnsLabel,
+    DnsSubdomain,
+    KindVersionGroup,
+    QualifiedName,
+    QuantityText,
+    Seconds,
+    SecondsOrDefault,
+    UrlPath,
+)
+from pykueue.api.core import LabelSelector, SelectorRequirement
+from pykueue.api.fields import Doc
+from pykueue.api.meta import Wire
+
+DEFAULT_NAMESPACE = "kueue-system"
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+
+Framework = Literal[
+    "batch/job",
+    "pod",
+    "deployment",
+    "statefulset",
+    "jobset.x-k8s.io/jobset",
+    "leaderworkerset.x-k8s.io/leaderworkerset",
+    "kubeflow.org/jaxjob",
+    "kubeflow.org/mpijob",
+    "kubeflow.org/paddlejob",
+    "kubeflow.org/pytorchjob",
+    "kubeflow.org/tfjob",
+    "kubeflow.org/xgboostjob",
+    "trainer.kubeflow.org/trainjob",
+    "ray.io/raycluster",
+    "ray.io/rayjob",
+    "ray.io/rayservice",
+    "sparkoperator.k8s.io/sparkapplication",
+    "workload.codeflare.dev/appwrapper",
+]
+PreemptionStrategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+Natural = Annotated[int, Doc(min=0, max=2**31 - 1)]
+
+
+def all_but_system_namespaces(own: str) -> LabelSelector:
+    return LabelSelector(match_expressions=(SelectorRequirement(NAMESPACE_NAME_LABEL, "NotIn", ("kube-system", own)),))
+
+
+class Integrations(Wire, frozen=True):
+    frameworks: tuple[Framework, ...] = ("batch/job",)
+    external_frameworks: tuple[KindVersionGroup, ...] = ()
+    label_keys_to_copy: tuple[QualifiedName, ...] = ()
+
+
+class RequeuingStrategy(Wire, frozen=True):
+    timestamp: Literal["Eviction", "Creation"] = "Eviction"
+    backoff_limit_count: Natural | None = None  # None: no limit
+    backoff_base_seconds: Natural = 60
+    backoff_max_seconds: Natural = 3600  # 0: no cap
+
+
+class WaitForPodsReady(Wire, frozen=True):
+    timeout: SecondsOrDefault = 1800.0
+    recovery_timeout: Seconds = 1800.0  # 0: never. A file that leaves it out gets its own `timeout`
+    block_admission: bool = False
+    requeuing_strategy: RequeuingStrategy = RequeuingStrategy()
+
+
+class FairSharing(Wire, frozen=True):
+    preemption_strategies: tuple[PreemptionStrategy, ...] = ()  # never empty once loaded
+
+
+class AdmissionFairSharing(Wire, frozen=True):
+    usage_half_life_time: Seconds = 0.0
+    usage_sampling_interval: Seconds = 300.0
+    resource_weights: dict[str, Annotated[float, Doc(min=0)]] = {}  # 1 for any that is not listed
+
+
+class Transformation(Wire, frozen=True):
+    input: QualifiedName
+    strategy: Literal["Retain", "Replace"] = "Retain"
+    multiply_by: QualifiedName = ""
+    outputs: dict[str, QuantityText] = {}
+
+
+class Resources(Wire, frozen=True):
+    exclude_resource_prefixes: tuple[str, ...] = ()
+    quota_check_strategy: Literal["BlockUndeclared", "IgnoreUndeclared"] = "BlockUndeclared"
+    transformations: tuple[Transformation, ...] = ()
+    device_class_mappings: Annotated[tuple[reserved.DeviceClassMapping, ...], Doc(max=16)] = ()
+
+
+class WorkloadRetention(Wire, frozen=True):
+    after_finished: Seconds | None = None  # None: keep forever
+    after_deactivated_by_kueue: Seconds | None = None
+
+
+class ObjectRetentionPolicies(Wire, frozen=True):
+    workloads: WorkloadRetention = WorkloadRetention()
+
+
+class ClientConnection(Wire, frozen=True):
+    qps: Annotated[float, ZERO_IS_DEFAULT] = 300.0
+    burst: Annotated[Natural, ZERO_IS_DEFAULT] = 500
+
+
+class LeaderElection(Wire, frozen=True):
+    leader_elect: bool = True
+    resource_lock: Literal["leases"] = "leases"
+    resource_name: DnsSubdomain = "c1f6bfd2.kueue.x-k8s.io"
+    resource_namespace: DnsLabel = DEFAULT_NAMESPACE  # a file that leaves it out gets its own `namespace`
+    lease_duration: SecondsOrDefault = 15.0
+    renew_deadline: SecondsOrDefault = 10.0
+    retry_period: SecondsOrDefault = 2.0
+
+
+class Webhook(Wire, frozen=True):
+    port: Annotated[int, Doc(min=1, max=65535)] = 9443
+    host: str = ""  # all addresses
+    cert_dir: str = "/tmp/k8s-webhook-server/serving-certs"
+
+
+class InternalCertManagement(Wire, frozen=True):
+    enable: bool = True
+    webhook_service_name: DnsLabel = "kueue-webhook-service"
+    webhook_secret_name: DnsSubdomain = "kueue-webhook-server-cert"
+
+
+class Health(Wire, frozen=True):
+    health_probe_bind_address: BindAddress = ":8081"  # "0": off
+    readiness_endpoint_name: UrlPath = "/readyz"
+    liveness_endpoint_name: UrlPath = "/healthz"
+
+
+class Configuration(Wire, frozen=True):
+    """Everything that the controller is told at start. A section that is None is switched off."""
+
+    namespace: DnsLabel = DEFAULT_NAMESPACE
+    manage_jobs_without_queue_name: bool = False
+    managed_jobs_namespace_selector: LabelSelector = all_but_system_namespaces(DEFAULT_NAMESPACE)
+    integrations: Integrations = Integrations()
+    wait_for_pods_ready: WaitForPodsReady | None = WaitForPodsReady()
+    fair_sharing: FairSharing | None = None
+    admission_fair_sharing: AdmissionFairSharing | None = None
+    resources: Resources = Resources()
+    object_retention_policies: ObjectRetentionPolicies = ObjectRetentionPolicies()
+    feature_gates: dict[str, bool] = {}
+    client_connection: ClientConnection | None = None
+    leader_election: LeaderElection = LeaderElection()
+    webhook: Webhook = Webhook()
+    internal_cert_management: InternalCertManagement = InternalCertManagement()
+    health: Health = Health()
+    metrics: reserved.Metrics = reserved.Metrics()
+    visibility_server: reserved.VisibilityServer = reserved.VisibilityServer()
+    multi_kueue: reserved.MultiKueue = reserved.MultiKueue()
+    tls: reserved.Tls = reserved.Tls()
+    controller: reserved.Controller = reserved.Controller()
+    pprof_bind_address: BindAddress = "0"

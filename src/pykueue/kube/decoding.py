@@ -119,7 +119,7 @@ def identity(data: Encoded) -> ObjectMeta:
 
 
 def version(text: str) -> int:
-    """A resourceVersion as a number. Within one resource, a later change has a greater one."""
+    """A resourceVersion as a number. Within one resource, a later change has a greater one (KEP-5504)."""
     try:
         return int(text)
     except ValueError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 
@@ -16,6 +17,9 @@ from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
 
 def run_until_signalled(work: Coroutine[None, None, None]) -> bool:
     """Run `work`, and say whether it came to its end. Ctrl-C, SIGTERM and SIGHUP cancel it."""
+    if sys.platform == "win32":
+        work.close()
+        raise click.ClickException("the Kubernetes servers do not run on Windows. Run this inside WSL.")
 
     async def guarded() -> bool:
         task = asyncio.create_task(work)

@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 _WELCOME = """
-The cluster is up. In another terminal:
+The cluster is up. To use it, and the kubectl that came with it, in another terminal:
 
   export KUBECONFIG={kubeconfig}
-  export PATH={binaries}:"$PATH"  # if you have no kubectl
+  export PATH={binaries}:"$PATH"
+
+Then try:
 
   kubectl create job hello --image=busybox -- sleep 10
   kubectl get workloads --watch

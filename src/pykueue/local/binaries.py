@@ -16,7 +16,7 @@ from filelock import AsyncFileLock
 from rattler.exceptions import GatewayError, InstallerError, SolverError
 from rattler.install import InstallerReporter
 from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, DownloadColumn, Progress, TaskID
 
 from pykueue.local.errors import LocalClusterError
 
@@ -92,7 +92,6 @@ class _Downloads(InstallerReporter):
     def __init__(self, packages: Sequence[rattler.RepoDataRecord], title: str, cache: Path) -> None:
         self._console = Console(file=sys.stderr, markup=False, highlight=False, soft_wrap=True)
         self._bar = Progress(
-            TextColumn(title),
             BarColumn(),
             DownloadColumn(),
             console=self._console,

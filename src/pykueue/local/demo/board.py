@@ -15,7 +15,7 @@ _IN_WORDS = {
     "WaitingForQuota": "not enough free quota",
     "WaitingForPreemptedWorkloads": "preempted Jobs are stopping",
     "PendingEvaluation": "back in the queue",
-    "InCohortReclamation": "the owner took its GPUs back",
+    "InCohortReclamation": "GPUs reclaimed by owner",
     "InClusterQueue": "outranked in its own queue",
 }
 

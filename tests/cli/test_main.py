@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+from click.testing import CliRunner
+
+from pykueue.cli import main
+
+
+def test_version():
+    assert CliRunner().invoke(main, ["--version"]).output == f"pykueue {version('pykueue')}\n"
+
+
+def test_help_lists_the_commands_without_importing_their_heavy_parts():
+    command = [sys.executable, "-X", "importtime", "-m", "pykueue", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert [line.split()[0] for line in result.stdout.partition("Commands:\n")[2].splitlines()] == [
+        "controller",
+        "demo",
+        "up",
+    ]
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"aiohttp", "cryptography", "msgspec", "rattler", "rich", "yaml"}
+
+
+@pytest.mark.parametrize("text", ["latest", "1", "../1.34", "1.34 *", ""])
+def test_a_kubernetes_version_must_look_like_one(text):
+    result = CliRunner().invoke(main, ["up", "--kubernetes", text])
+    assert result.exit_code == 2
+    assert "is not a version such as 1.33" in result.stderr
+
+
+def test_an_expected_error_is_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    result = CliRunner().invoke(main, ["demo"], env={"XDG_CACHE_HOME": str(tmp_path / "file")})
+    assert result.exit_code == 1
+    [line] = result.output.splitlines()
+    assert line.startswith("Error: cannot write to") and line.endswith("Set XDG_CACHE_HOME to a writable folder.")
+
+
+@pytest.mark.parametrize("content", [b"", b"- a list", b"kind: Job", b"kind: [", b"\xff\x00\xfe", b"[" * 5000])
+def test_a_file_that_is_no_configuration_is_refused_in_one_line(tmp_path, content):
+    (config := tmp_path / "config.yaml").write_bytes(content)
+    result = CliRunner().invoke(main, ["up", "--config", str(config)])
+    assert result.exit_code == 1
+    [line] = result.output.splitlines()
+    assert str(config) in line

@@ -1,0 +1,75 @@
+"""`pykueue up` and the examples, used as their comments tell a newcomer to."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.cluster
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def welcome():
+    command = [sys.executable, "-m", "pykueue", "up", "--config", EXAMPLES / "configuration.yaml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
+        try:
+            text = ""
+            while "Ctrl-C" not in text:
+                text += next(up.stdout)
+            servers = psutil.Process(up.pid).children(recursive=True)
+            yield text
+        finally:
+            up.send_signal(signal.SIGTERM)
+    assert up.returncode == 0
+    assert not any(server.is_running() for server in servers)
+
+
+@pytest.fixture
+def shell(welcome, tmp_path):
+    def run(command):
+        script = "\n".join([*re.findall(r"export .*", welcome), f"export KUBECACHEDIR='{tmp_path}'", command])
+        return subprocess.check_output(["sh", "-ec", script], cwd=EXAMPLES.parent, text=True)
+
+    return run
+
+
+def finished_workload(shell, job):
+    shell(f"kubectl wait job/{job} --for=condition=Complete --timeout=120s")
+    workloads = json.loads(shell("kubectl get workloads --output=json"))["items"]
+    [workload] = [w for w in workloads if w["metadata"]["ownerReferences"][0]["name"] == job]
+    return workload["status"]
+
+
+def test_the_suggested_job_and_the_first_example(welcome, shell):
+    shell(re.search(r"kubectl create job hello .*", welcome)[0])
+    shell("kubectl apply -f examples/first-job.yaml")
+    for job in ("first-job", "hello"):
+        assert finished_workload(shell, job)["admission"]["clusterQueue"] == "default"
+
+
+def test_two_teams(shell):
+    shell("kubectl apply -f examples/two-teams.yaml")
+    shell("kubectl wait clusterqueue/team-a --for='jsonpath={.status.flavorsUsage[0].resources[0].borrowed}=2'")
+    for job, queue in (("borrower", "team-a"), ("lender", "team-b")):
+        assert finished_workload(shell, job)["admission"]["clusterQueue"] == queue
+
+
+def test_priorities(shell):
+    shell("kubectl apply -f examples/priorities.yaml")
+    shell("kubectl wait job/routine --for='jsonpath={.spec.suspend}=false'")
+    shell("kubectl apply -f examples/urgent-job.yaml")
+    assert "schedulingStats" not in finished_workload(shell, "urgent")
+    [eviction] = finished_workload(shell, "routine")["schedulingStats"]["evictions"]
+    assert (eviction["reason"], eviction["count"]) == ("Preempted", 1)
+
+
+def test_partial_admission(shell):
+    shell("kubectl apply -f examples/partial-admission.yaml")
+    assert finished_workload(shell, "flexible")["admission"]["podSetAssignments"][0]["count"] == 3

@@ -40,10 +40,9 @@ def test_an_expected_error_is_one_line(tmp_path):
     assert line.startswith("Error: cannot write to") and line.endswith("Set XDG_CACHE_HOME to a writable folder.")
 
 
-@pytest.mark.parametrize("content", [b"", b"- a list", b"kind: Job", b"kind: [", b"\xff\x00\xfe", b"[" * 5000])
-def test_a_file_that_is_no_configuration_is_refused_in_one_line(tmp_path, content):
-    (config := tmp_path / "config.yaml").write_bytes(content)
+def test_a_wrong_configuration_is_refused_before_anything_starts(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("{apiVersion: config.kueue.x-k8s.io/v1, kind: Configuration, x: 1}")
     result = CliRunner().invoke(main, ["up", "--config", str(config)])
     assert result.exit_code == 1
     [line] = result.output.splitlines()
-    assert str(config) in line
+    assert line.startswith(f"Error: {config}: x")

@@ -50,16 +50,13 @@ def up(config: Path | None, kubernetes: str | None) -> None:
 
 
 def _read(config: Path) -> dict[str, Any]:
-    import yaml
+    from pykueue.api.config import ConfigurationError, load_configuration, read_document
 
     try:
-        documents = [document for document in yaml.safe_load_all(config.read_bytes()) if document is not None]
-    except (yaml.YAMLError, RecursionError) as error:
-        raise click.ClickException(f"{config} is not valid YAML: {' '.join(str(error).split())}") from error
-    match documents:
-        case [{"kind": "Configuration"} as configuration]:
-            return dict(configuration)
-    raise click.ClickException(f"{config} must hold one object with `kind: Configuration`.")
+        load_configuration(config)  # a mistake is reported now, and against the user's file rather than our copy
+        return read_document(config)
+    except ConfigurationError as error:
+        raise click.ClickException(str(error)) from error
 
 
 async def _up(configuration: dict[str, Any] | None, kubernetes: str | None) -> None:

@@ -29,8 +29,10 @@ class ControllerProcess:
         self._plane = plane
         self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
         self._name = f"controller-{self.health_port}"
+        configuration = configuration or {}
+        self._readiness_path = configuration.get("health", {}).get("readinessEndpointName") or "readyz"
         self._config_file = plane.sandbox.folder / f"{self._name}.yaml"
-        self._config_file.write_text(yaml.safe_dump(self._localized(configuration or {})))
+        self._config_file.write_text(yaml.safe_dump(self._localized(configuration)))
 
     def __enter__(self) -> Self:
         self.start()
@@ -90,13 +92,13 @@ class ControllerProcess:
             "kind": "Configuration",
             "leaderElection": {"leaderElect": False},
             **configuration,
-            **{section: {**(configuration.get(section) or {}), **ours} for section, ours in addresses.items()},
+            **{section: {**configuration.get(section, {}), **ours} for section, ours in addresses.items()},
         }
 
     def _ready(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.health_port, timeout=5)) as connection:
             try:
-                connection.request("GET", "/readyz")
+                connection.request("GET", "/" + self._readiness_path.lstrip("/"))
                 return connection.getresponse().status == HTTPStatus.OK
             except (OSError, http.client.HTTPException):
                 return False

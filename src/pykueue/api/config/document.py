@@ -50,7 +50,13 @@ def read_document(path: Path) -> Json:
 
 def _located(error: yaml.MarkedYAMLError) -> str:
     mark, problem = error.problem_mark, " ".join(filter(None, (error.context, error.problem)))
-    return f"line {mark.line + 1}, column {mark.column + 1}: {problem}" if mark else problem
+    if mark is None:
+        return problem
+    lines = (mark.buffer or "").rstrip("\0").splitlines()
+    for index in range(max(0, mark.line - 1), min(mark.line + 1, len(lines))):  # a fault can show one line late
+        if invisible := next((character for character in lines[index] if not character.isprintable()), ""):
+            problem += f"; replace the invisible {invisible!r} on line {index + 1} with spaces"
+    return f"line {mark.line + 1}, column {mark.column + 1}: {problem}"
 
 
 def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
@@ -67,7 +73,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
-        self._check_depth(self._depth, self.get_mark())
+        self._check_depth(self._depth, self.peek_event().start_mark)  # type: ignore[no-untyped-call]
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node

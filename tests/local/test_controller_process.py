@@ -1,9 +1,10 @@
+from types import SimpleNamespace
+
 import psutil
 import pytest
 
+from pykueue.api.config import load_configuration
 from pykueue.local import ControllerProcess, ControlPlane, LocalClusterError
-
-pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module")
@@ -12,6 +13,7 @@ def plane():
         yield plane
 
 
+@pytest.mark.cluster
 def test_listens_on_loopback_whatever_it_is_told_and_can_be_started_again(plane):
     with ControllerProcess(plane, {"health": {"healthProbeBindAddress": ":8081"}}) as controller:
         assert {socket.laddr.ip for socket in psutil.Process(controller.pid).net_connections()} == {"127.0.0.1"}
@@ -24,6 +26,15 @@ def test_listens_on_loopback_whatever_it_is_told_and_can_be_started_again(plane)
         assert controller.stop() == 0
 
 
+@pytest.mark.cluster
 def test_a_refused_configuration_is_reported_with_the_field(plane):
     with pytest.raises(LocalClusterError, match=r"(?s)exited with status.*noSuchField"):
         ControllerProcess(plane, {"noSuchField": True}).__enter__()
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta2", "v1beta1"])
+def test_its_configuration_is_valid_in_every_version(tmp_path, version):
+    plane = SimpleNamespace(sandbox=SimpleNamespace(folder=tmp_path))
+    controller = ControllerProcess(plane, {"apiVersion": f"config.kueue.x-k8s.io/{version}", "namespace": "ours"})
+    config = load_configuration(*tmp_path.iterdir())
+    assert (config.namespace, config.webhook.port) == ("ours", controller.webhook_port)

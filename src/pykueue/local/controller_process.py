@@ -30,7 +30,7 @@ class ControllerProcess:
         self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
         self._name = f"controller-{self.health_port}"
         configuration = configuration or {}
-        self._readiness_path = configuration.get("health", {}).get("readinessEndpointName") or "readyz"
+        self._readiness_path = configuration.get("health", {}).get("readinessEndpointName") or "/readyz"
         self._config_file = plane.sandbox.folder / f"{self._name}.yaml"
         self._config_file.write_text(yaml.safe_dump(self._localized(configuration)))
 
@@ -85,8 +85,9 @@ class ControllerProcess:
             "health": {"healthProbeBindAddress": f"{LOOPBACK}:{self.health_port}"},
             "metrics": {"bindAddress": f"{LOOPBACK}:{self.metrics_port}"},
             "webhook": {"host": LOOPBACK, "port": self.webhook_port},
-            "visibilityServer": {"bindAddress": LOOPBACK, "bindPort": self._visibility_port},
         }
+        if configuration.get("apiVersion") != "config.kueue.x-k8s.io/v1beta1":  # which lacks this section
+            addresses["visibilityServer"] = {"bindAddress": LOOPBACK, "bindPort": self._visibility_port}
         return {
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "kind": "Configuration",
@@ -98,7 +99,7 @@ class ControllerProcess:
     def _ready(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.health_port, timeout=5)) as connection:
             try:
-                connection.request("GET", "/" + self._readiness_path.lstrip("/"))
+                connection.request("GET", self._readiness_path)
                 return connection.getresponse().status == HTTPStatus.OK
             except (OSError, http.client.HTTPException):
                 return False

@@ -99,7 +99,7 @@ class ControllerProcess:
     def _ready(self) -> bool:
         with contextlib.closing(http.client.HTTPConnection(LOOPBACK, self.health_port, timeout=5)) as connection:
             try:
-                connection.request("GET", self._readiness_path)
+                connection.request("GET", "/" + self._readiness_path.lstrip("/"))
                 return connection.getresponse().status == HTTPStatus.OK
             except (OSError, http.client.HTTPException):
                 return False

@@ -15,7 +15,7 @@ import msgspec
 
 from pykueue.api.meta import Json, Resource
 from pykueue.kube import decoding, requests
-from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, Unreachable, refusal
+from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, NotFound, Unreachable, refusal
 from pykueue.kube.requests import as_json
 from pykueue.kube.transport import Request, Response, Transport
 
@@ -43,10 +43,12 @@ class Client:
     async def get(self, resource: Resource, key: str) -> Json:
         return _json(await self.read(requests.get(resource, key)))
 
-    async def create(self, resource: Resource, body: Body) -> Json:
+    async def create(self, resource: Resource, body: Body, *, dry_run: bool = False) -> Json:
         fields = as_json(body)
-        named = bool(requests.key_of(resource, fields))
-        return _json(await self.write(requests.create(resource, fields), repeatable=named))
+        request = requests.create(resource, fields)
+        if dry_run:
+            request = dataclasses.replace(request, params={**request.params, "dryRun": "All"})
+        return _json(await self.write(request, repeatable=bool(requests.key_of(resource, fields))))
 
     async def replace(self, resource: Resource, body: Body) -> Json:
         return _json(await self.write(requests.replace(resource, as_json(body))))
@@ -62,6 +64,13 @@ class Client:
     async def delete(self, resource: Resource, key: str, *, uid: str = "", resource_version: str = "") -> None:
         """Delete an object, and its dependents in the background."""
         await self.write(requests.delete(resource, key, uid, resource_version))
+
+    async def discover(self, group: str, version: str, kind: str) -> Resource:
+        """Look up a kind's plural and scope. Raises `NotFound` if it is not served."""
+        for each in _json(await self.read(requests.discovery(group, version)))["resources"]:
+            if each["kind"] == kind and "/" not in each["name"]:
+                return Resource(group, version, kind, each["name"], each["namespaced"])
+        raise NotFound(404, "NotFound", f"{group}/{version} has no kind {kind}; install its CustomResourceDefinition")
 
     async def username(self) -> str:
         """Who the API server takes us for."""

@@ -26,6 +26,10 @@ def collection(resource: Resource, namespace: str = "", **params: str) -> Reques
     return Request("GET", _collection_path(resource, namespace), {name: text for name, text in params.items() if text})
 
 
+def discovery(group: str, version: str) -> Request:
+    return Request("GET", f"/apis/{quote(group, safe='')}/{quote(version, safe='')}" if group else "/api/v1")
+
+
 def create(resource: Resource, body: Json) -> Request:
     path = _collection_path(resource, _metadata(body).get("namespace", ""))
     return Request("POST", path, _AS_US, _encode(_with_kind(resource, body)))

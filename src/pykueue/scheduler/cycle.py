@@ -8,7 +8,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
 from pykueue.scheduler import turns
@@ -37,14 +37,19 @@ class Cycle:
         self.held_back: Head | None = None
         """The head that fits but must wait for others' pods. Nobody gets a turn after it."""
 
-    def run(self) -> bool:
-        """Returns whether another cycle could decide anything more."""
+    def run(self) -> Generator[tuple[()], None, bool]:
+        """Pauses after each head. Returns whether another cycle could decide anything more."""
         self._tree.cycles += 1
-        heads = [head for queue in self._tree.queues if queue.active and (head := self._attempt_head(queue))]
+        heads = []
+        for queue in self._tree.queues:
+            if queue.active and queue.line.entries and (head := self._attempt_head(queue)):
+                heads.append(head)
+                yield ()
         for head in self._in_turn(heads):
             self._take_turn(head)
             if self.held_back is not None:
                 break
+            yield ()
         for queue, usage in self._bookings:
             queue.book(usage, -1)
 
@@ -83,7 +88,7 @@ class Cycle:
         if entry is None or not line.claimant or line.claimant == entry.workload.key:
             return entry
         claimant = line.entries[line.claimant]
-        if entry.workload.preempted and entry.workload.priority <= claimant.workload.priority:
+        if entry.displaced and entry.workload.priority <= claimant.workload.priority:
             return claimant if line.is_ready(claimant) else entry
         return entry
 
@@ -97,7 +102,7 @@ class Cycle:
         everyone = set(claimants)
         put_off: list[Head] = []
         for head in order:
-            if claimants and head.entry.workload.preempted and head not in everyone:
+            if claimants and head.entry.displaced and head not in everyone:
                 put_off.append(head)
                 continue
             claimants.pop(head, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.cycle import Cycle
-from pykueue.scheduler.decisions import Decision, Preempt, Reserve
+from pykueue.scheduler.decisions import Decision, Preempt, Reserve, WaitReason
 from pykueue.scheduler.forest import Forest
 from pykueue.scheduler.history import History
 from pykueue.scheduler.line import Entry
@@ -84,7 +85,7 @@ class Scheduler:
             if isinstance(workload, Running):
                 self._charge(queue, workload, 1)
             else:
-                self._enqueue(queue, workload)
+                self._enqueue(queue, workload, evicted=isinstance(old, Running) and old.evicted)
         if old is None or old.priority != workload.priority:
             queue.tree.evictions.clear()
         self._workloads[workload.key] = workload
@@ -106,30 +107,29 @@ class Scheduler:
 
     # Deciding
 
-    def cycle(self, now: float) -> list[Decision] | None:
-        """Run one cycle of one tree. None means that nothing is due before `next_wake` or the next change."""
+    def cycle(self, now: float) -> Iterator[Sequence[Decision]]:
+        """Run one cycle of one tree. It yields nothing at all if none is due before `next_wake` or the next change.
+
+        The decisions come last. Each empty item before them is a pause, in which the caller may attend to other things
+        but must not touch the scheduler.
+        """
         self._replant()
-        if self._held_back is not None and not self._release_held_back(now):
-            return self._take_outbox() or None
-        for tree in list(self._waking):
-            self._consider_waking(tree, now)
-        if not self._due:
-            return self._take_outbox() or None
-        tree = next(iter(self._due))
-        del self._due[tree]
-        if tree.is_current and not tree.fault:
+        tree = self._next_due(now) if self._held_back is None or self._release_held_back(self._held_back, now) else None
+        if tree is not None and tree.is_current and not tree.fault:
             may_reserve = int(not self._unready) if self.policy.block_admission else None
             cycle = Cycle(self._context, tree, may_reserve=may_reserve)
-            if cycle.run():
+            if (yield from cycle.run()):
                 self._due[tree] = None
             self._record(cycle, now)
-        return self._take_outbox()
+        if tree is not None or self._outbox:
+            decisions, self._outbox = self._outbox, []
+            yield decisions
 
     def settle(self, now: float) -> list[Decision]:
         """Run every cycle that is due."""
         decisions: list[Decision] = []
-        while (more := self.cycle(now)) is not None:
-            decisions += more
+        while steps := list(self.cycle(now)):
+            decisions += steps[-1]
         return decisions
 
     @property
@@ -159,9 +159,9 @@ class Scheduler:
 
     # Bookkeeping
 
-    def _enqueue(self, queue: Queue, workload: Waiting) -> None:
+    def _enqueue(self, queue: Queue, workload: Waiting, *, evicted: bool) -> None:
         queue.count(workload.local_queue, pending=1)
-        self._line_up(queue, Entry(workload))
+        self._line_up(queue, Entry(workload, displaced=evicted or workload.preempted))
         if workload.preempting and not queue.line.claimant:
             queue.claim_for(workload.key)
 
@@ -245,13 +245,14 @@ class Scheduler:
         grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
         self._outbox.append(Reserve(waiting.key, queue.name, grants))
 
-    def _release_held_back(self, now: float) -> bool:
+    def _release_held_back(self, head: Head, now: float) -> bool:
         """Reserve the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""
-        head = self._held_back
-        assert head is not None
         queue, entry = head.queue, head.entry
-        still_waits = queue.line.entries.get(entry.workload.key) is entry and entry.told is not None
-        as_decided = still_waits and entry.told == (entry.told[0], queue.tree) and queue.line.is_ready(entry)  # type: ignore[index]
+        as_decided = (
+            queue.line.entries.get(entry.workload.key) is entry
+            and entry.told == (WaitReason.WAITING_FOR_PODS_READY, queue.tree)
+            and queue.line.is_ready(entry)
+        )
         if as_decided and self._unready:
             return False
         self._held_back = None
@@ -259,6 +260,14 @@ class Scheduler:
         if as_decided and queue.has_room(head.assignment.usage):
             self._reserve(head, now)
         return True
+
+    def _next_due(self, now: float) -> Tree | None:
+        for waking in list(self._waking):
+            self._consider_waking(waking, now)
+        tree = next(iter(self._due), None)
+        if tree is not None:
+            del self._due[tree]
+        return tree
 
     def _make_due(self, tree: Tree) -> None:
         tree.fruitless.clear()
@@ -286,7 +295,3 @@ class Scheduler:
             for queue in tree.queues:
                 queue.line.wake()
             self._make_due(tree)
-
-    def _take_outbox(self) -> list[Decision]:
-        decisions, self._outbox = self._outbox, []
-        return decisions

@@ -19,10 +19,12 @@ Positions = dict[tuple[int, str], int]
 class Entry:
     """A waiting Workload, and what the scheduler remembers of its attempts."""
 
-    __slots__ = ("positions", "positions_at", "told", "workload")
+    __slots__ = ("displaced", "positions", "positions_at", "told", "workload")
 
-    def __init__(self, workload: Waiting) -> None:
+    def __init__(self, workload: Waiting, *, displaced: bool) -> None:
         self.workload = workload
+        self.displaced = displaced
+        """It waits because a preemptor took its place."""
         self.positions: Positions | None = None
         self.positions_at = (0, 0)
         """The tree's cycle and the queue's revision when the positions were recorded."""

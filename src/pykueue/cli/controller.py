@@ -1,0 +1,26 @@
+"""`pykueue controller`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
+@click.option("--install", is_flag=True, help="First put the CRDs and webhooks in place. Safe to repeat.")
+@click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
+def controller(config_file: Path | None, install: bool, log_level: str) -> None:
+    """Queue the jobs of the cluster that kubectl would use, or of the pod's own."""
+    import uvloop
+
+    from pykueue.api.config import ConfigurationError, load_configuration
+    from pykueue.controller import logs, process
+    from pykueue.controller.errors import LostLease, StartError
+    from pykueue.kube import CredentialsError
+
+    try:
+        config = load_configuration(config_file)
+        logs.log_as_json(log_level)
+        uvloop.run(process.run(config, installs=install))
+    except (ConfigurationError, CredentialsError, LostLease, StartError) as error:
+        raise click.ClickException(str(error)) from None

@@ -1,0 +1,54 @@
+"""Where we listen, and where the API server is told to find us."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+from urllib.parse import urlsplit
+
+from pykueue.api.config import Configuration
+from pykueue.controller.errors import StartError
+
+_EVERYWHERE = ("", "0.0.0.0", "::")
+
+
+def in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ
+
+
+def bind_host(host: str) -> str:
+    """An unnamed host means every address in a pod, where the kubelet and Services must get in; elsewhere loopback."""
+    return host or ("" if in_pod() else "127.0.0.1")
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return bind_host(host.strip("[]")), int(port)
+
+
+def webhook_host(config: Configuration) -> str:
+    """The host of the webhooks' URL, or "" if they are reached through their Service."""
+    if config.webhook.host in _EVERYWHERE:
+        return "" if in_pod() else "127.0.0.1"
+    return config.webhook.host
+
+
+def webhook_url(config: Configuration) -> str:
+    host = webhook_host(config)
+    return host and f"https://{f'[{host}]' if ':' in host else host}:{config.webhook.port}"
+
+
+def require_reachable(config: Configuration, server: str) -> None:
+    host = webhook_host(config)
+    if _is_loopback(host) and not _is_loopback(urlsplit(server).hostname or ""):
+        raise StartError(
+            f"the API server at {server} could not reach webhooks on {host}, so nothing was installed;"
+            " run the controller in the cluster, or set webhook.host to an address that the API server can reach"
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,100 @@
+"""Everything that the controller watches. Every replica keeps these warm, leader or not."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from pykueue.api import state
+from pykueue.api.checks import AdmissionCheck
+from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Object, Untyped
+from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
+from pykueue.api.topology import Topology
+from pykueue.api.workload import Workload, WorkloadPriorityClass
+from pykueue.jobs import JobKind
+from pykueue.kube import Client, Store
+
+T = TypeVar("T", bound=Object | Untyped)
+
+
+class Caches:
+    def __init__(self, client: Client, kinds: Sequence[JobKind]) -> None:
+        self.workloads = Store.typed(client, Workload)
+        self.local_queues = Store.typed(client, LocalQueue)
+        self.cluster_queues = Store.typed(client, ClusterQueue)
+        self.cohorts = Store.typed(client, Cohort)
+        self.flavors = Store.typed(client, ResourceFlavor)
+        self.checks = Store.typed(client, AdmissionCheck)
+        self.topologies = Store.typed(client, Topology)
+        self.workload_priorities = Store.typed(client, WorkloadPriorityClass)
+        self.pod_priorities = Store.typed(client, PriorityClass)
+        self.namespaces = Store.typed(client, Namespace)
+        self.limit_ranges = Store.typed(client, LimitRange)
+        self.runtime_classes = Store.typed(client, RuntimeClass)
+        self._stores: list[Store[Any]] = list(vars(self).values())
+        self.jobs = {kind: Store.untyped(client, kind.resource) for kind in kinds}
+        self._stores += self.jobs.values()
+
+        self.workloads_by_queue = self.workloads.index(_queues_of)
+        """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
+        self.workloads_by_owner = self.workloads.index(_owner_of)
+        self.local_queues_by_cluster_queue = self.local_queues.index(lambda queue: [queue.spec.cluster_queue])
+        self.local_queues_by_namespace = self.local_queues.index(lambda queue: [queue.metadata.namespace])
+        self.cluster_queues_by_flavor = self.cluster_queues.index(lambda queue: flavors_of(queue.spec))
+        self.cluster_queues_by_check = self.cluster_queues.index(lambda queue: checks_of(queue.spec))
+        self.limit_ranges_by_namespace = self.limit_ranges.index(lambda limits: [limits.metadata.namespace])
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for store in self._stores:
+                tasks.create_task(store.run())
+
+    async def synced(self) -> None:
+        for store in self._stores:
+            await store.synced.wait()
+
+    async def catch_up(self) -> None:
+        """Return once the caches show all that an earlier leader wrote."""
+        await asyncio.gather(*(store.catch_up() for store in self._stores))
+
+
+def owner_key(group: str, kind: str, job_key: str) -> str:
+    return f"{group}/{kind}/{job_key}"
+
+
+def flavors_of(spec: ClusterQueueSpec) -> list[str]:
+    return [flavor.name for group in spec.resource_groups for flavor in group.flavors]
+
+
+def checks_of(spec: ClusterQueueSpec) -> list[str]:
+    strategy = spec.admission_checks_strategy
+    return [rule.name for rule in strategy.admission_checks] if strategy else []
+
+
+def follow(store: Store[T], react: Callable[[T], None], facet: Callable[[T], object] | None = None) -> None:
+    """Call `react` for each object now, then with the old and the new version at each change of its `facet`."""
+
+    def changed(old: T | None, new: T | None) -> None:
+        if old is None or new is None or facet is None or facet(old) != facet(new):
+            for version in (old, new):
+                if version is not None:
+                    react(version)
+
+    store.subscribe(changed)
+    for each in store.values():
+        react(each)
+
+
+def _queues_of(workload: Workload) -> Iterable[str]:
+    if not state.is_finished(workload):
+        yield state.local_queue_key(workload)
+        if workload.status.admission is not None:
+            yield workload.status.admission.cluster_queue
+
+
+def _owner_of(workload: Workload) -> Iterable[str]:
+    if owner := workload.metadata.controller:
+        yield owner_key(owner.group, owner.kind, f"{workload.metadata.namespace}/{owner.name}")

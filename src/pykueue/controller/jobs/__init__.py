@@ -1,0 +1,1 @@
+"""Keeping jobs of every kind in step with their Workloads."""

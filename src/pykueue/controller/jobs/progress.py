@@ -1,0 +1,33 @@
+"""What a job's own status says about its Workload. Pure."""
+
+from __future__ import annotations
+
+from pykueue.api import conditions, state
+from pykueue.api.workload import ReclaimablePods
+from pykueue.controller.workloads.draft import Draft
+from pykueue.jobs import Job
+
+
+def note_reclaimable(draft: Draft, job: Job) -> None:
+    workload, reported = draft.workload, job.reclaimable_pods()
+    if not reported and not workload.status.reclaimable_pods:
+        return
+    # Quota that was given back may be in use by now, so it cannot be taken again under the same reservation.
+    floor = {each.name: each.count for each in workload.status.reclaimable_pods if state.is_reserved(workload)}
+    counts = {
+        pod_set.name: max(min(reported.get(pod_set.name, 0), pod_set.count), floor.get(pod_set.name, 0))
+        for pod_set in workload.spec.pod_sets
+    }
+    draft.update(reclaimable_pods=tuple(ReclaimablePods(name, count) for name, count in counts.items() if count))
+
+
+def note_pods_ready(draft: Draft, job: Job) -> None:
+    before = conditions.find(draft.workload.status.conditions, state.PODS_READY)
+    admitted = state.is_admitted(draft.workload)
+    if admitted and job.pods_ready:
+        recovered = before is not None and before.reason in ("WaitForRecovery", "Recovered")
+        draft.set(state.PODS_READY, True, "Recovered" if recovered else "Started", "All its pods are ready")
+    elif admitted and before is not None and (before.status == "True" or before.reason == "WaitForRecovery"):
+        draft.set(state.PODS_READY, False, "WaitForRecovery", "Some of its pods are no longer ready")
+    elif before is not None and before.reason != "WaitForStart":
+        draft.set(state.PODS_READY, False, "WaitForStart", "Its pods have not started")

@@ -1,0 +1,41 @@
+"""All that only the leader does. It needs a client, warm caches and a clock, and nothing else of the process."""
+
+from __future__ import annotations
+
+import asyncio
+
+from pykueue.api.config import Configuration
+from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock
+from pykueue.controller.events import Events
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.jobs.reconciler import JobReconciler
+from pykueue.controller.queues.in_use import guard_referenced
+from pykueue.controller.queues.status import QueueStatus
+from pykueue.controller.scheduling import Scheduling
+from pykueue.controller.workloads.priorities import spread_priorities
+from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.kube import Client
+
+
+async def lead(client: Client, caches: Caches, config: Configuration, clock: Clock) -> None:
+    """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
+    events = Events(client, clock)
+    scheduling = Scheduling(caches, config, clock)
+    workloads = Workloads(caches, scheduling, events, config, clock)
+    ownership = Ownership(client, caches, config)
+    jobs = [JobReconciler(kind, caches, ownership, workloads, events, config, clock) for kind in caches.jobs]
+    workloads.has_our_job = lambda workload: any(reconciler.owns(workload) for reconciler in jobs)
+
+    await scheduling.load()
+    async with asyncio.TaskGroup() as tasks:
+        for work in (
+            QueueStatus(caches, scheduling, clock).run(),
+            scheduling.run(),
+            workloads.run(),
+            *(reconciler.run() for reconciler in jobs),
+            guard_referenced(caches, clock),
+            spread_priorities(caches, clock),
+            events.run(),
+        ):
+            tasks.create_task(work)

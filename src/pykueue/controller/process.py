@@ -1,0 +1,178 @@
+"""One replica from start to stop: health, installation, caches, webhooks, then the contest for the Lease."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+import ssl
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from aiohttp import web
+
+from pykueue import jobs
+from pykueue.api.config import Configuration
+from pykueue.controller import addresses, install
+from pykueue.controller.caches import Caches
+from pykueue.controller.errors import LostLease, StartError
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.leader import lead
+from pykueue.controller.webhooks import reviews, server
+from pykueue.controller.webhooks.certificates import serving_tls
+from pykueue.controller.webhooks.registration import Endpoint, Registration
+from pykueue.controller.webhooks.upkeep import Upkeep
+from pykueue.kube import Client, KubeError, Leadership, connect
+from pykueue.kube.errors import ProblemLog
+
+log = logging.getLogger(__name__)
+
+RETRY_PAUSE = 1.0
+Result = TypeVar("Result")
+
+
+async def run(config: Configuration, *, installs: bool) -> None:
+    """Returns after SIGTERM or SIGINT. Raises `StartError`, `CredentialsError` or `LostLease`."""
+    main = asyncio.current_task()
+    assert main is not None
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(signal_number, main.cancel)
+    limits = config.client_connection
+    try:
+        async with (
+            connect(qps=limits.qps if limits else None, burst=limits.burst if limits else 0) as client,
+            contextlib.AsyncExitStack() as stack,
+        ):
+            await _Replica(client, config, stack, installs=installs).run()
+    except asyncio.CancelledError:
+        log.info("stopped")
+    except ExceptionGroup as group:
+        expected = group.subgroup((StartError, LostLease))
+        while isinstance(expected, ExceptionGroup) and isinstance(expected.exceptions[0], ExceptionGroup):
+            expected = expected.exceptions[0]
+        raise expected.exceptions[0] if expected else group from None
+
+
+class _Replica:
+    def __init__(
+        self, client: Client, config: Configuration, stack: contextlib.AsyncExitStack, *, installs: bool
+    ) -> None:
+        self._client, self._config, self._stack, self._installs = client, config, stack, installs
+        self._caches = Caches(client, _enabled_kinds(config))
+        self._ownership = Ownership(client, self._caches, config)
+        self._ready = False
+
+    async def run(self) -> None:
+        client, config = self._client, self._config
+        await self._serve_health()
+        if self._installs:
+            addresses.require_reachable(config, client.server)
+        username = await _persist("reach the API server", client.username)
+        if self._installs:
+            await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
+        endpoint = await self._serve_webhooks()
+        if self._installs:
+            await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
+            await _persist("install the CRDs", lambda: install.install_crds(client))
+        registration = Registration(endpoint, config, [kind.resource for kind in self._caches.jobs], username)
+        upkeep = Upkeep(client, self._caches, self._ownership, registration)
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._caches.run())
+            await self._caches.synced()
+            if self._installs:
+                await _persist("install the webhooks", upkeep.register)
+            elif config.internal_cert_management.enable:
+                await _persist("update the webhooks' certificate authority", upkeep.share_authority)
+            self._ready = True
+            log.info("ready", extra={"server": client.server, "user": username})
+            await (self._contend(upkeep) if config.leader_election.leader_elect else self._lead(upkeep))
+
+    async def _contend(self, upkeep: Upkeep) -> None:
+        election = self._config.leader_election
+        leadership = Leadership(
+            self._client,
+            election.resource_namespace,
+            election.resource_name,
+            f"{socket.gethostname()}_{uuid.uuid4()}",
+            duration=election.lease_duration,
+            renew_deadline=election.renew_deadline,
+            retry_period=election.retry_period,
+        )
+        self._client.may_write = leadership.leads
+        await leadership.acquire()
+        self._stack.push_async_callback(leadership.release)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._take_over(upkeep))
+            await leadership.hold()
+            raise LostLease(f"Lease {election.resource_namespace}/{election.resource_name} was not renewed in time")
+
+    async def _take_over(self, upkeep: Upkeep) -> None:
+        await self._caches.catch_up()
+        await self._lead(upkeep)
+
+    async def _lead(self, upkeep: Upkeep) -> None:
+        log.info("leading")
+        async with asyncio.TaskGroup() as tasks:
+            if self._installs:
+                tasks.create_task(upkeep.run(time.time))
+            await lead(self._client, self._caches, self._config, time.time)
+
+    async def _serve_health(self) -> None:
+        async def alive(_: web.Request) -> web.Response:
+            return web.Response(text="ok")
+
+        async def ready(_: web.Request) -> web.Response:
+            return web.Response(text="ok") if self._ready else web.Response(status=503, text="starting")
+
+        health = self._config.health
+        if health.health_probe_bind_address != "0":
+            app = web.Application()
+            app.router.add_get(f"/{health.liveness_endpoint_name.strip('/')}", alive)
+            app.router.add_get(f"/{health.readiness_endpoint_name.strip('/')}", ready)
+            host, port = addresses.split_address(health.health_probe_bind_address)
+            await self._serve(app, host, port, None, setting="health.healthProbeBindAddress")
+
+    async def _serve_webhooks(self) -> Endpoint:
+        config = self._config
+        service = config.namespace, config.internal_cert_management.webhook_service_name
+        hosts = list(filter(None, [addresses.webhook_host(config), f"{service[1]}.{service[0]}.svc"]))
+        tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
+        app = server.application(reviews.reviewers(self._caches, self._ownership))
+        host = addresses.bind_host(config.webhook.host)
+        await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
+        return Endpoint(tls.authority, addresses.webhook_url(config), service)
+
+    async def _serve(
+        self, app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str
+    ) -> None:
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        await runner.setup()
+        self._stack.push_async_callback(runner.cleanup)
+        try:
+            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+        except OSError as error:
+            raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
+
+
+def _enabled_kinds(config: Configuration) -> list[jobs.JobKind]:
+    if missing := [name for name in config.integrations.frameworks if name not in jobs.BUILT_IN]:
+        raise StartError(
+            f"integrations.frameworks: pykueue cannot queue {', '.join(missing)}; remove that from the list"
+        )
+    return [jobs.BUILT_IN[name] for name in config.integrations.frameworks]
+
+
+async def _persist(activity: str, action: Callable[[], Awaitable[Result]]) -> Result:
+    """Keep trying: the cluster may be starting, or our permissions may be on their way."""
+    problems = ProblemLog(log, activity)
+    while True:
+        try:
+            return await action()
+        except KubeError as error:
+            problems.report(error)
+            await asyncio.sleep(RETRY_PAUSE)

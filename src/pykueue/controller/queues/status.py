@@ -1,0 +1,201 @@
+"""The status of ClusterQueues, LocalQueues and Cohorts.
+
+It changes with every Workload, so it is written once things go quiet and, under steady load, at a bounded rate.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+
+from pykueue.api import conditions, quantity
+from pykueue.api.queues import (
+    AdmissionFairSharingStatus,
+    ClusterQueue,
+    ClusterQueueSpec,
+    ClusterQueueStatus,
+    Cohort,
+    CohortStatus,
+    FairSharingStatus,
+    FlavorUsage,
+    LocalQueue,
+    LocalQueueFairSharingStatus,
+    LocalQueueStatus,
+    ResourceQuota,
+    ResourceUsage,
+)
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.clock import Clock, as_datetime
+from pykueue.controller.finalizers import add_finalizer, drop_finalizer
+from pykueue.controller.queues.health import Problem
+from pykueue.controller.scheduling import Scheduling
+from pykueue.controller.workqueue import WorkQueue
+from pykueue.kube import Store, merge_patch
+from pykueue.scheduler import Pair
+
+QUIET = 0.3
+WRITES_PER_SECOND = 8
+"""The pace while changes keep coming."""
+MAX_FLAVORS = 64
+"""As many as the schema lets a status list."""
+
+Queue = TypeVar("Queue", ClusterQueue, LocalQueue, Cohort)
+
+
+class QueueStatus:
+    def __init__(self, caches: Caches, scheduling: Scheduling, clock: Clock) -> None:
+        self._caches, self._scheduling, self._clock = caches, scheduling, clock
+        self._scheduler, self._catalog = scheduling.scheduler, scheduling.catalog
+        self._cluster_queues = WorkQueue("ClusterQueue", self._reconcile_cluster_queue, clock, workers=4)
+        self._local_queues = WorkQueue("LocalQueue", self._reconcile_local_queue, clock, workers=4)
+        self._cohorts = WorkQueue("Cohort", self._reconcile_cohort, clock, workers=2)
+        self._outdated: dict[tuple[WorkQueue, str], None] = {}
+        self._stirred = asyncio.Event()
+
+    async def run(self) -> None:
+        self._scheduling.on_usage_change = self._usage_changed
+        self._scheduling.on_queue_change = self._queue_changed
+        follow(self._caches.cluster_queues, lambda queue: self._cluster_queues.add(queue.metadata.key), _not_ours)
+        follow(self._caches.local_queues, lambda queue: self._local_queues.add(queue.metadata.key), _not_ours)
+        follow(self._caches.cohorts, lambda cohort: self._cohorts.add(cohort.metadata.key), _not_ours)
+        async with asyncio.TaskGroup() as tasks:
+            for work in (self._cluster_queues, self._local_queues, self._cohorts):
+                tasks.create_task(work.run())
+            while await self._stirred.wait():
+                await self._wait_for_a_lull()
+                for work, key in self._outdated:
+                    work.add(key)
+                self._outdated.clear()
+
+    async def _wait_for_a_lull(self) -> None:
+        waited = 0.0
+        while self._stirred.is_set() and waited < max(1.0, len(self._outdated) / WRITES_PER_SECOND):
+            self._stirred.clear()
+            await asyncio.sleep(QUIET)
+            waited += QUIET
+
+    def _usage_changed(self, cluster_queue: str, local_queue: str) -> None:
+        self._outdated[self._cluster_queues, cluster_queue] = self._outdated[self._local_queues, local_queue] = None
+        self._stirred.set()
+
+    def _queue_changed(self, name: str) -> None:
+        self._cluster_queues.add(name)
+        for local in self._caches.local_queues_by_cluster_queue[name]:
+            self._local_queues.add(local.metadata.key)
+
+    async def _reconcile_cluster_queue(self, name: str) -> None:
+        async with self._scheduling.between_cycles:
+            queue, store = self._caches.cluster_queues.get(name), self._caches.cluster_queues
+            if queue is None or (known := self._catalog.cluster_queues.get(name)) is None:
+                return
+            status = self._cluster_queue_status(queue, known.spec)
+        if not queue.metadata.deleting:
+            queue = await add_finalizer(store, queue)
+        elif known.deleting and not status.reserving_workloads:
+            await drop_finalizer(store, queue)
+            return
+        await _write(store, queue, status)
+
+    def _cluster_queue_status(self, queue: ClusterQueue, spec: ClusterQueueSpec) -> ClusterQueueStatus:
+        name = queue.metadata.name
+        tally, sharing = self._scheduler.tally(name), None
+        if self._scheduler.policy.fair_strategies and (node := self._scheduler.cluster_queue(name)):
+            sharing = FairSharingStatus(node.weighted_share())
+            for cohort in list(node.path())[1:]:
+                self._cohorts.add(cohort.name)
+        return ClusterQueueStatus(
+            self._with_active(queue, self._catalog.problem(name), "It admits Workloads"),
+            tally.pending,
+            tally.reserving,
+            tally.admitted,
+            _usage(spec, tally.reserved_usage, with_borrowed=True),
+            _usage(spec, tally.admitted_usage, with_borrowed=True),
+            sharing,
+        )
+
+    async def _reconcile_local_queue(self, key: str) -> None:
+        if (queue := self._caches.local_queues.get(key)) is None:
+            return
+        target = self._catalog.cluster_queues.get(queue.spec.cluster_queue)
+        spec = target.spec if target else ClusterQueueSpec()
+        tally = self._scheduler.tally(queue.spec.cluster_queue, key)
+        status = LocalQueueStatus(
+            self._with_active(queue, self._local_problem(queue), "It passes Workloads to its ClusterQueue"),
+            tally.pending,
+            tally.reserving if target else 0,
+            tally.admitted if target else 0,
+            _usage(spec, tally.reserved_usage, with_borrowed=False),
+            _usage(spec, tally.admitted_usage, with_borrowed=False),
+            self._history(key) or queue.status.fair_sharing,
+        )
+        await _write(self._caches.local_queues, queue, status)
+
+    def _local_problem(self, queue: LocalQueue) -> Problem | None:
+        name = queue.spec.cluster_queue
+        if queue.spec.stop_policy != "None":
+            return Problem("Stopped", f"its stopPolicy is {queue.spec.stop_policy} (set it to None to resume)")
+        if name not in self._catalog.cluster_queues:
+            return Problem("ClusterQueueDoesNotExist", f"ClusterQueue {name} does not exist")
+        if problem := self._catalog.problem(name):
+            return Problem("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {problem.message}")
+        return None
+
+    def _history(self, key: str) -> LocalQueueFairSharingStatus | None:
+        if (record := self._scheduler.history.records.get(key)) is None:
+            return None
+        consumed: dict[str, quantity.Quantity] = {
+            resource: quantity.format_decimal(amount) for resource, amount in record.consumed_resources.items()
+        }
+        return LocalQueueFairSharingStatus(0, AdmissionFairSharingStatus(consumed, as_datetime(record.sampled_at)))
+
+    async def _reconcile_cohort(self, name: str) -> None:
+        async with self._scheduling.between_cycles:
+            cohort, node = self._caches.cohorts.get(name), self._scheduler.cohort(name)
+            shown = node is not None and self._scheduler.policy.fair_strategies
+            status = CohortStatus(FairSharingStatus(node.weighted_share()) if node and shown else None)
+        if cohort is not None and node is not None:
+            await _write(self._caches.cohorts, cohort, status)
+
+    def _with_active(
+        self, queue: ClusterQueue | LocalQueue, problem: Problem | None, fine: str
+    ) -> conditions.Conditions:
+        reason, message = (problem.reason, f"It admits nothing: {problem.message}") if problem else ("Ready", fine)
+        now, generation = as_datetime(self._clock()), queue.metadata.generation
+        # Tools wait for observedGeneration to catch up, so it counts as a change here.
+        current = conditions.put(
+            queue.status.conditions, "Active", problem is None, reason, message, now=now, generation=generation
+        )
+        return tuple(
+            msgspec.structs.replace(each, observed_generation=generation) if each.type == "Active" else each
+            for each in current
+        )
+
+
+def _not_ours(queue: ClusterQueue | LocalQueue | Cohort) -> object:
+    """Changes when anything does but the figures that we write."""
+    return queue.metadata.generation, queue.metadata.finalizers
+
+
+async def _write(store: Store[Queue], queue: Queue, status: msgspec.Struct) -> None:
+    if status != queue.status:
+        patch = merge_patch(msgspec.to_builtins(queue.status), msgspec.to_builtins(status))
+        await store.patch(queue, {"status": patch}, subresource="status")
+
+
+def _usage(spec: ClusterQueueSpec, usage: Mapping[Pair, int], *, with_borrowed: bool) -> tuple[FlavorUsage, ...]:
+    def of(flavor: str, quota: ResourceQuota) -> ResourceUsage:
+        total = min(usage.get(Pair(flavor, quota.name), 0), quantity.MAX_AMOUNT)
+        nominal = quantity.to_amount(quota.name, quantity.parse(quota.nominal_quota))
+        borrowed = quantity.format_amount(quota.name, max(0, total - nominal) if spec.cohort_name else 0)
+        return ResourceUsage(quota.name, quantity.format_amount(quota.name, total), borrowed if with_borrowed else None)
+
+    return tuple(
+        FlavorUsage(
+            flavor.name, tuple(of(flavor.name, each) for each in sorted(flavor.resources, key=lambda q: q.name))
+        )
+        for group in spec.resource_groups
+        for flavor in group.flavors
+    )[:MAX_FLAVORS]

@@ -1,0 +1,217 @@
+"""Runs the scheduler: tells it what changed, has it decide, and hands the decisions to the Workload reconciler.
+
+Watch handlers only note what changed. One task does all the rest, so it can pause in the middle of a long cycle, for
+webhooks and the Lease, without the world shifting under the scheduler.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from pykueue.api import quantity
+from pykueue.api.config import Configuration
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.clock import Clock
+from pykueue.controller.demands import Demands
+from pykueue.controller.queues.catalog import Catalog
+from pykueue.controller.settings import intake_of, policy_of
+from pykueue.controller.verdicts import Verdicts
+from pykueue.jobs.templates import dig
+from pykueue.scheduler import Preempt, Scheduler
+from pykueue.scheduler.nodes import weight_of
+
+log = logging.getLogger(__name__)
+
+SLICE = 0.005
+"""Seconds of work after which other tasks get a turn."""
+ROUND = 0.05
+"""Seconds of cycles after which newer changes are taken in."""
+
+
+class Scheduling:
+    def __init__(self, caches: Caches, config: Configuration, clock: Clock) -> None:
+        self._caches, self._clock = caches, clock
+        intake = intake_of(config)
+        self.scheduler = Scheduler(policy_of(config))
+        self.catalog = Catalog(caches, self.scheduler)
+        self.demands = Demands(caches, intake)
+        self.verdicts = Verdicts(self.scheduler, intake, self.catalog, self.demands, clock)
+        self.between_cycles = asyncio.Lock()
+        """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
+        self.on_workload: Callable[[str], None] = lambda key: None
+        self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
+        self.on_queue_change: Callable[[str], None] = lambda name: None
+        self._edits: dict[tuple[str, str], Callable[[], None]] = {}
+        self._touched: dict[str, None] = {}
+        self._stirred = asyncio.Event()
+        self._pause_at = self._sample_at = -math.inf
+
+    def touch(self, key: str) -> None:
+        """Have the scheduler, and then the reconciler, look at this Workload."""
+        self._touched[key] = None
+        self._stirred.set()
+
+    async def load(self) -> None:
+        """Take in the whole cluster. Nothing is decided before this is complete."""
+        caches = self._caches
+        follow(caches.flavors, lambda flavor: self._edit(self._set_flavor, flavor.metadata.name), _spec)
+        follow(caches.cohorts, lambda cohort: self._edit(self._set_cohort, cohort.metadata.name), lambda c: c.spec)
+        follow(caches.cluster_queues, lambda queue: self._recheck([queue]), lambda q: (q.spec, q.metadata.deleting))
+        follow(caches.checks, lambda check: self._recheck(caches.cluster_queues_by_check[check.metadata.name]))
+        follow(caches.topologies, lambda _: self._recheck(caches.cluster_queues.values()), lambda _: None)
+        follow(caches.local_queues, lambda queue: self._edit(self._set_local_queue, queue.metadata.key), _spec)
+        follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
+        follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
+        follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
+        follow(caches.workloads, lambda workload: self.touch(workload.metadata.key))
+        self._touched = await self._take_in() | self._touched
+
+    async def run(self) -> None:
+        while True:
+            self._stirred.clear()
+            self._pause_at = self._clock() + SLICE
+            self._run_timers()
+            taken_in = await self._take_in()
+            idle = await self._decide(until=self._clock() + ROUND)
+            # Only now, so that a new Workload's first write already carries its verdict.
+            for key in taken_in:
+                self.on_workload(key)
+            if idle:
+                await self._sleep()
+
+    async def _sleep(self) -> None:
+        until = min(self.scheduler.next_wake, self._sample_at, *self.verdicts.paused_until.values())
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
+                await self._stirred.wait()
+
+    async def _pause(self) -> None:
+        await asyncio.sleep(0)
+        self._pause_at = self._clock() + SLICE
+
+    async def _decide(self, until: float) -> bool:
+        """Run cycles. Returns whether none is left."""
+        while self._clock() <= until:
+            decisions = None
+            async with self.between_cycles:
+                for decisions in self.scheduler.cycle(self._clock()):
+                    if not decisions and self._clock() > self._pause_at:
+                        await self._pause()
+            if decisions is None:
+                return True
+            for decision in decisions:
+                self.verdicts.take(decision)
+                if isinstance(decision, Preempt):
+                    self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
+                self.on_workload(decision.key)
+        await self._pause()
+        return False
+
+    async def _take_in(self) -> dict[str, None]:
+        """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
+        if self._edits:
+            while self._edits:
+                self._guarded(*(edit := next(iter(self._edits))), self._edits.pop(edit))
+            self._trees_changed()
+        touched, self._touched = self._touched, {}
+        for key in touched:
+            before = self.scheduler.get(key)
+            self._guarded("Workload", key, partial(self.verdicts.feed, key, self._caches.workloads.get(key)))
+            for record in (before, self.scheduler.get(key)):
+                if record is not None:
+                    self.on_usage_change(record.cluster_queue, record.local_queue)
+            if self._clock() > self._pause_at:
+                await self._pause()
+        return touched
+
+    @staticmethod
+    def _guarded(what: str, key: str, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except quantity.QuantityError as error:  # it got past the webhooks, and must not stop the others
+            log.warning("ignored until it is corrected: %s", error, extra={"kind": what, "key": key})
+
+    def _run_timers(self) -> None:
+        now, decay = self._clock(), self.scheduler.policy.usage_decay
+        for key in [key for key, until in self.verdicts.paused_until.items() if until <= now]:
+            del self.verdicts.paused_until[key]
+            self.touch(key)
+        if now >= self._sample_at:
+            for key in self.scheduler.history.records if self._sample_at > -math.inf else ():
+                if (queue := self._caches.local_queues.get(key)) and queue.spec.stop_policy == "None":
+                    self.scheduler.sample(queue.spec.cluster_queue, key, now)
+                    self.on_usage_change(queue.spec.cluster_queue, key)
+            self._sample_at = now + decay.interval if decay else math.inf
+
+    def _edit(self, apply: Callable[[str], None], key: str) -> None:
+        self._edits[apply.__name__, key] = partial(apply, key)
+        self._stirred.set()
+
+    def _recheck(self, queues: Iterable[ClusterQueue]) -> None:
+        for queue in queues:
+            self._edit(self._set_cluster_queue, queue.metadata.name)
+
+    def _set_flavor(self, name: str) -> None:
+        flavor = self._caches.flavors.get(name)
+        self.scheduler.set_flavor(name, flavor.spec if flavor else None)
+        self._recheck(self._caches.cluster_queues_by_flavor[name])
+
+    def _set_cohort(self, name: str) -> None:
+        cohort = self._caches.cohorts.get(name)
+        self.scheduler.set_cohort(name, cohort.spec if cohort else None)
+
+    def _set_cluster_queue(self, name: str) -> None:
+        if self.catalog.refresh(name):
+            self._revisit_cluster_queue(name)
+
+    def _set_local_queue(self, key: str) -> None:
+        queue, history = self._caches.local_queues.get(key), self.scheduler.history
+        self._revisit(self._caches.workloads_by_queue[key])
+        if queue is None:
+            history.forget(key)
+        elif self.scheduler.policy.usage_decay:
+            stored = queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
+            consumed = {name: quantity.parse(n) for name, n in stored.consumed_resources.items()} if stored else {}
+            history.track(key, weight_of(queue.spec.fair_sharing), consumed, self._clock())
+            self.on_usage_change(queue.spec.cluster_queue, key)
+
+    def _trees_changed(self) -> None:
+        for name in self.catalog.refresh_faults():
+            self._revisit_cluster_queue(name)
+        if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend
+            for name in self.catalog.cluster_queues:
+                self.on_usage_change(name, "")
+
+    def _revisit_cluster_queue(self, name: str) -> None:
+        self.on_queue_change(name)
+        self._revisit(self._caches.workloads_by_queue[name])
+        for local in self._caches.local_queues_by_cluster_queue[name]:
+            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+
+    def _revisit_namespace(self, name: str) -> None:
+        for local in self._caches.local_queues_by_namespace[name]:
+            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+
+    def _revisit_runtime(self, name: str) -> None:
+        self._revisit(
+            workload
+            for workload in self._caches.workloads.values()
+            if any(dig(pod_set.template, "spec", "runtimeClassName") == name for pod_set in workload.spec.pod_sets)
+        )
+
+    def _revisit(self, workloads: Iterable[Workload]) -> None:
+        for workload in workloads:
+            self.demands.forget(workload.metadata.key)
+            self.touch(workload.metadata.key)
+
+
+def _spec(obj: ResourceFlavor | LocalQueue) -> object:
+    return obj.spec

@@ -1,0 +1,144 @@
+"""The scheduler's decisions, from when they are made until the API server has them.
+
+The scheduler's record of a Workload is always the cached object with its open verdict laid over it. A verdict that the
+object has outgrown is dropped, and the plain object then takes its place: that is how a decision is undone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pykueue.api import state
+from pykueue.api.meta import ObjectMeta
+from pykueue.api.workload import Workload
+from pykueue.controller.clock import Clock
+from pykueue.controller.demands import Demands
+from pykueue.controller.queues.catalog import Catalog
+from pykueue.scheduler import Decision, Intake, Preempt, Reserve, Running, Scheduler, Wait, Waiting
+
+REFUSAL_PAUSE = 5.0
+"""Seconds for which a Workload stands aside after the API server refused its admission."""
+
+
+@dataclass(frozen=True, slots=True)
+class Eviction:
+    decision: Preempt
+    preemptor: ObjectMeta
+    preemptor_path: str
+    victim_path: str
+
+
+Verdict = Reserve | Wait | Eviction
+
+
+class Verdicts:
+    def __init__(self, scheduler: Scheduler, intake: Intake, catalog: Catalog, demands: Demands, clock: Clock) -> None:
+        self._scheduler, self._intake, self._catalog, self._demands = scheduler, intake, catalog, demands
+        self._clock = clock
+        self._open: dict[str, Verdict] = {}
+        self._fed: dict[str, tuple[ObjectMeta, Waiting | Running]] = {}
+        """What the scheduler was last told, and so what its verdicts are about."""
+        self._writing: dict[str, int] = {}
+        self.paused_until: dict[str, float] = {}
+
+    def feed(self, key: str, workload: Workload | None) -> None:
+        """Tell the scheduler of the object's present state."""
+        if key in self._writing:
+            return  # until the write has an outcome, what was booked for it stays booked
+        record = self._record(workload) if workload else None
+        verdict = self._still_open(key, record)
+        if workload is None or record is None:
+            self._fed.pop(key, None)
+            self._scheduler.remove(key, self._clock())
+        elif not isinstance(verdict, Reserve):
+            self._fed[key] = workload.metadata, record
+            self._scheduler.put(
+                replace(record, evicted=True) if isinstance(verdict, Eviction) else record, self._clock()
+            )
+        if not isinstance(record, Waiting):
+            self._demands.forget(key)
+            self.paused_until.pop(key, None)
+
+    def take(self, decision: Decision) -> None:
+        if isinstance(decision, Preempt):
+            preemptor, waiting = self._fed[decision.preemptor]
+            victim = self._scheduler.get(decision.key)
+            assert victim is not None
+            paths = self._path(waiting.cluster_queue), self._path(victim.cluster_queue)
+            self._open[decision.key] = Eviction(decision, preemptor, *paths)
+        else:
+            self._open[decision.key] = decision
+
+    def open_for(self, workload: Workload) -> Verdict | None:
+        key = workload.metadata.key
+        verdict = self._open.get(key)
+        return verdict if verdict is not None and self._applies(verdict, key, self._record(workload)) else None
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[None]:
+        self._writing[key] = self._writing.get(key, 0) + 1
+        try:
+            yield
+        finally:
+            self._writing[key] -= 1
+            if not self._writing[key]:
+                del self._writing[key]
+
+    def close(self, key: str, verdict: Verdict | None, *, refused: bool = False) -> None:
+        if verdict is not None and self._open.get(key) is verdict:
+            del self._open[key]
+            if refused:
+                self.paused_until[key] = self._clock() + REFUSAL_PAUSE
+
+    def _still_open(self, key: str, record: Waiting | Running | None) -> Verdict | None:
+        verdict = self._open.get(key)
+        if verdict is not None and not self._applies(verdict, key, record):
+            del self._open[key]
+            return None
+        return verdict
+
+    def _applies(self, verdict: Verdict, key: str, record: Waiting | Running | None) -> bool:
+        basis = self._fed[key][1]
+        if record is None or (record.uid, record.cluster_queue) != (basis.uid, basis.cluster_queue):
+            return False
+        if isinstance(verdict, Eviction):
+            # A victim whose admission was never written simply goes back to waiting.
+            return isinstance(record, Running) and not record.evicted
+        if not isinstance(record, Waiting) or not isinstance(basis, Waiting) or record.dormant:
+            return False
+        unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
+        return unchanged and self._catalog.problem(record.cluster_queue) is None
+
+    def _record(self, workload: Workload) -> Waiting | Running | None:
+        if state.is_charged(workload):
+            return self._intake.running(workload)
+        local, meta = self._catalog.local_queue(workload), workload.metadata
+        if local is None or local.spec.stop_policy != "None" or not _wants_quota(workload):
+            return None
+        dormant = (
+            state.fails(workload, state.REQUEUED) is not None
+            or state.requeue_at(workload) is not None
+            or meta.key in self.paused_until
+            or not self._catalog.is_open_to(local.spec.cluster_queue, meta.namespace)
+        )
+        return self._intake.waiting(workload, local.spec.cluster_queue, self._demands.of(workload), dormant=dormant)
+
+    def _path(self, cluster_queue: str) -> str:
+        queue = self._scheduler.cluster_queue(cluster_queue)
+        assert queue is not None
+        return "".join(f"/{node.name}" for node in reversed(list(queue.path())))
+
+
+def _wants_quota(workload: Workload) -> bool:
+    return workload.spec.active and not (
+        workload.metadata.deleting
+        or state.is_finished(workload)
+        or state.is_gated(workload)
+        or state.is_on_hold(workload)
+        or state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS)
+        or state.holds(workload, state.DEACTIVATION_TARGET)
+    )

@@ -1,0 +1,99 @@
+"""Serving AdmissionReviews over HTTPS. It changes nothing and keeps nothing, so every replica does it."""
+
+from __future__ import annotations
+
+import base64
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from pykueue.api.meta import Json, Wire
+from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
+from pykueue.kube import KubeError
+
+log = logging.getLogger(__name__)
+
+MAX_REVIEW_BYTES = 8 * 1024 * 1024
+"""An old and a new object of the 3 MiB that the API server accepts, and room to spare."""
+MAX_REPORTED = 20
+PROBE_PATH = "/probe"
+PROBE_ANSWER = "the probe reached pykueue"
+
+
+class _Request(Wire, frozen=True):
+    uid: str
+    namespace: str = ""
+    object: Json | None = None
+    old_object: Json | None = None
+
+
+class _AdmissionReview(Wire, frozen=True):
+    request: _Request
+
+
+_decode = msgspec.json.Decoder(_AdmissionReview).decode
+
+
+def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
+    async def handle(http: web.Request) -> web.Response:
+        try:
+            request = _decode(await http.read())
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise web.HTTPBadRequest(text=f"not an AdmissionReview: {error}") from None
+        if http.path == PROBE_PATH:
+            response = _refusal(403, PROBE_ANSWER)
+        else:
+            response = await _respond(reviewers.get(http.path), request.request)
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+        body = msgspec.json.encode({**review, "response": {"uid": request.request.uid, **response}})
+        return web.Response(body=body, content_type="application/json")
+
+    app = web.Application(client_max_size=MAX_REVIEW_BYTES)
+    app.router.add_post(PROBE_PATH, handle)
+    app.router.add_post("/{hook:(mutate|validate)-.+}", handle)
+    return app
+
+
+async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
+    if reviewer is None or request.object is None:
+        return {"allowed": True}  # a hook left behind for a kind that is not enabled must not block it
+    try:
+        answer: Answer = await reviewer(Review(request.namespace, request.object, request.old_object))
+    except KubeError as error:
+        return _refusal(503, f"pykueue could not look something up, so try again: {error}")
+    except (msgspec.ValidationError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        # A mutating webhook sees objects before the API server has checked their shape.
+        return _refusal(400, f"the object is malformed: {error}")
+    if answer.violations:
+        more = len(answer.violations) - MAX_REPORTED
+        lines = [*map(str, answer.violations[:MAX_REPORTED]), *([f"and {more} more"] if more > 0 else [])]
+        return _refusal(422, "\n".join(lines))
+    operations = list(_operations(request.object, answer.changed, "")) if answer.changed else []
+    if not operations:
+        return {"allowed": True}
+    patch = base64.b64encode(msgspec.json.encode(operations)).decode()
+    return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
+
+
+def _refusal(code: int, message: str) -> Json:
+    return {"allowed": False, "status": {"code": code, "message": message}}
+
+
+def _operations(old: Any, new: Any, path: str) -> Iterator[Json]:
+    """A JSON Patch that touches only what differs."""
+    if old == new:
+        return
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        yield {"op": "replace", "path": path, "value": new}
+        return
+    for key in old | new:
+        inner = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
+        if key not in new:
+            yield {"op": "remove", "path": inner}
+        elif key not in old:
+            yield {"op": "add", "path": inner, "value": new[key]}
+        else:
+            yield from _operations(old[key], new[key], inner)

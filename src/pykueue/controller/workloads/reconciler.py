@@ -1,0 +1,106 @@
+"""Brings each Workload's status in line with the scheduler's verdict and the rules of its life."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from pykueue.api import conditions, keys, state
+from pykueue.api.config import Configuration
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock
+from pykueue.controller.events import Events
+from pykueue.controller.finalizers import discard, drop_finalizer
+from pykueue.controller.scheduling import Scheduling
+from pykueue.controller.workloads.draft import Draft
+from pykueue.controller.workloads.lifecycle import Lifecycle
+from pykueue.controller.workloads.status_writer import write_status
+from pykueue.controller.workqueue import WorkQueue
+from pykueue.kube import ApiError, Conflict, NotFound
+from pykueue.scheduler import Reserve
+
+WORKERS = 16
+
+
+class Workloads:
+    def __init__(
+        self, caches: Caches, scheduling: Scheduling, events: Events, config: Configuration, clock: Clock
+    ) -> None:
+        self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
+        self._config = config
+        self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
+        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
+        self.has_our_job: Callable[[Workload], bool] = lambda workload: False
+        scheduling.on_workload = self._work.add
+
+    async def run(self) -> None:
+        await self._work.run()
+
+    def draft(self, workload: Workload) -> Draft:
+        return Draft(workload, self._clock())
+
+    async def write(self, draft: Draft) -> Workload:
+        """Write the draft, together with everything else that is due for this Workload."""
+        key, verdicts = draft.seen.metadata.key, self._scheduling.verdicts
+        if self._store.get(key) != draft.seen:
+            raise Conflict(409, "Conflict", f"Workload {key} has changed since it was read")
+        verdict = verdicts.open_for(draft.seen)
+        self._expect_pods(draft)
+        self._lifecycle.advance(draft, verdict)
+        written = draft.seen
+        if draft.changed:
+            try:
+                with verdicts.writing(key):
+                    written = await write_status(self._store, draft.seen, draft.workload.status)
+            except ApiError as error:
+                if isinstance(verdict, Reserve) and not (
+                    error.may_have_landed or isinstance(error, Conflict | NotFound)
+                ):
+                    verdicts.close(key, verdict, refused=True)
+                raise
+            finally:
+                self._scheduling.touch(key)
+            for notice in draft.notices:
+                self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
+        verdicts.close(key, verdict)
+        return written
+
+    def _expect_pods(self, draft: Draft) -> None:
+        """The first PodsReady of a job's Workload rides in its first status write."""
+        workload = draft.workload
+        if (
+            self._config.wait_for_pods_ready is not None
+            and conditions.find(workload.status.conditions, state.PODS_READY) is None
+            and not state.is_finished(workload)
+            and self.has_our_job(workload)
+        ):
+            draft.set(state.PODS_READY, False, "WaitForStart", "Its pods have not started")
+
+    async def _reconcile(self, key: str) -> float | None:
+        if (workload := self._store.get(key)) is None:
+            return None
+        draft, meta = self.draft(workload), workload.metadata
+        if not meta.owner_references:
+            if keys.JOB_UID in meta.labels and not meta.deleting:
+                draft.finish("OwnerNotFound", "Its job is gone")
+            if meta.deleting or state.is_finished(workload):
+                workload = await drop_finalizer(self._store, workload)
+        if finished := state.holds(workload, state.FINISHED):
+            return await self._retire(workload, finished.last_transition_time.timestamp())
+        if meta.deleting and not meta.owner_references:
+            return None
+        if workload.spec.active and state.holds(workload, state.DEACTIVATION_TARGET):
+            await self._store.patch(workload, {"spec": {"active": False}})
+            return None
+        await self.write(draft)
+        return None if draft.again_at == math.inf else draft.again_at
+
+    async def _retire(self, workload: Workload, finished_at: float) -> float | None:
+        retention = self._config.object_retention_policies.workloads.after_finished
+        if retention is None or workload.metadata.deleting:
+            return None
+        if self._clock() < finished_at + retention:
+            return finished_at + retention
+        await discard(self._store, workload)
+        return None

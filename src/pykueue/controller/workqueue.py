@@ -1,0 +1,79 @@
+"""A queue of keys to reconcile. Repeats are merged, and a key is with one worker at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from pykueue.controller.clock import Clock
+from pykueue.kube import Conflict, Fenced, KubeError, NotFound
+
+log = logging.getLogger(__name__)
+
+Reconcile = Callable[[str], Awaitable[float | None]]
+"""Returns the time at which to look again even if nothing changes."""
+
+FIRST_RETRY = 0.01
+LONGEST_RETRY = 15.0
+
+
+class WorkQueue:
+    def __init__(self, kind: str, reconcile: Reconcile, clock: Clock, *, workers: int) -> None:
+        self._kind, self._reconcile, self._clock, self._workers = kind, reconcile, clock, workers
+        self._waiting: asyncio.Queue[str] = asyncio.Queue()
+        self._wanted: set[str] = set()
+        self._busy: set[str] = set()
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._failures: dict[str, tuple[float, str]] = {}
+
+    def add(self, key: str) -> None:
+        if key not in self._wanted:
+            self._wanted.add(key)
+            if key not in self._busy:
+                self._waiting.put_nowait(key)
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(self._workers):
+                    tasks.create_task(self._work())
+        finally:
+            for timer in self._timers.values():
+                timer.cancel()
+
+    async def _work(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            key = await self._waiting.get()
+            self._wanted.remove(key)
+            self._busy.add(key)
+            if timer := self._timers.pop(key, None):
+                timer.cancel()
+            delay = await self._attempt(key)
+            self._busy.remove(key)
+            if key in self._wanted:
+                self._waiting.put_nowait(key)
+            elif delay is not None:
+                self._timers[key] = loop.call_later(delay, self.add, key)
+            await asyncio.sleep(0)  # a long run of keys that need no write must not hog the loop
+
+    async def _attempt(self, key: str) -> float | None:
+        """Reconcile, and return the seconds until the next look."""
+        try:
+            again_at = await self._reconcile(key)
+        except Exception as error:
+            return self._back_off(key, error)
+        self._failures.pop(key, None)
+        return None if again_at is None else max(again_at - self._clock(), FIRST_RETRY)
+
+    def _back_off(self, key: str, error: Exception) -> float:
+        delay, reported = self._failures.get(key, (FIRST_RETRY / 2, ""))
+        delay = min(2 * delay, LONGEST_RETRY)
+        self._failures[key] = delay, str(error)
+        subject = {"kind": self._kind, "key": key}
+        if isinstance(error, Conflict | NotFound | Fenced):
+            log.debug("overtaken, will retry: %s", error, extra=subject)
+        elif str(error) != reported:
+            log.warning("will retry: %s", error, extra=subject, exc_info=not isinstance(error, KubeError))
+        return delay

@@ -1,0 +1,52 @@
+"""What an admission adds to a job's pods: its flavors' nodes, the checks' updates, and labels that say who admitted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pykueue.api import keys
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.validation.names import is_dns_label, is_label_value
+from pykueue.api.workload import PodSet, PodSetAssignment, Workload
+from pykueue.jobs.job import JobError
+from pykueue.jobs.templates import Additions, ConflictingAddition, merged
+
+
+def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlavor | None]) -> list[Additions]:
+    """One for each pod set. Raises `JobError` while a flavor is missing, and `ConflictingAddition`."""
+    admission = workload.status.admission
+    assert admission is not None
+    assignments = {assignment.name: assignment for assignment in admission.pod_set_assignments}
+    result = []
+    for pod_set in workload.spec.pod_sets:
+        if (assignment := assignments.get(pod_set.name)) is None:
+            raise ConflictingAddition(f"the admission lacks pod set {pod_set.name}")
+        additions = _identity(workload, admission.cluster_queue, pod_set, assignment)
+        for name in dict.fromkeys(assignment.flavors.values()):
+            if (flavor := flavor_named(name)) is None:
+                problem = f"It was admitted on ResourceFlavor {name}, which does not exist; create that again"
+                raise JobError(problem, reason="FlavorNotFound")
+            additions.node_selector = merged("node selector", additions.node_selector, flavor.spec.node_labels)
+            additions.tolerations += flavor.spec.tolerations
+        for check in workload.status.admission_checks:
+            for update in check.pod_set_updates:
+                if update.name == pod_set.name:
+                    additions.labels = merged("label", additions.labels, update.labels)
+                    additions.annotations = merged("annotation", additions.annotations, update.annotations)
+                    additions.node_selector = merged("node selector", additions.node_selector, update.node_selector)
+                    additions.tolerations += update.tolerations
+        result.append(additions)
+    return result
+
+
+def _identity(workload: Workload, cluster_queue: str, pod_set: PodSet, assignment: PodSetAssignment) -> Additions:
+    additions = Additions(pod_set.count if assignment.count is None else assignment.count)
+    additions.annotations[keys.WORKLOAD] = workload.metadata.name
+    additions.labels[keys.PODSET] = pod_set.name
+    if is_label_value(workload.spec.queue_name):
+        additions.labels[keys.LOCAL_QUEUE_NAME] = workload.spec.queue_name
+    if is_dns_label(cluster_queue):
+        additions.labels[keys.CLUSTER_QUEUE_NAME] = cluster_queue
+    if keys.MULTIKUEUE_ORIGIN in workload.metadata.labels:
+        additions.labels[keys.MULTIKUEUE_WORKER_WORKLOAD_POD] = "true"
+    return additions

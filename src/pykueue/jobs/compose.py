@@ -1,0 +1,108 @@
+"""The Workload that stands for a job, and whether an existing one still does."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from pykueue.api import keys, quantity, state
+from pykueue.api.meta import ObjectMeta, OwnerReference, Resource
+from pykueue.api.validation.names import is_label_value
+from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
+from pykueue.jobs.job import Job, JobError
+from pykueue.jobs.templates import dig
+from pykueue.jobs.values import positive_integer
+
+_MAX_PREFIX = 247
+
+
+class Priority(NamedTuple):
+    value: int = 0
+    source: PriorityClassRef | None = None
+
+
+def workload_name(resource: Resource, name: str, uid: str, *more: str) -> str:
+    identity = "\n".join((resource.kind, resource.group, name, uid, *more))
+    digest = hashlib.sha1(identity.encode(), usedforsecurity=False).hexdigest()
+    prefix = f"{resource.kind.lower()}-{name}"[:_MAX_PREFIX]
+    return f"{prefix.removesuffix('.')}-{digest[:5]}"  # a cut that ends in a dot would not be a valid name
+
+
+def owner_reference(resource: Resource, owner: ObjectMeta) -> OwnerReference:
+    return OwnerReference(resource.api_version, resource.kind, owner.name, owner.uid, True, True)
+
+
+def uid_label(owner: ObjectMeta) -> dict[str, str]:
+    return {keys.JOB_UID: owner.uid} if is_label_value(owner.uid) else {}
+
+
+def time_limit(job: Job) -> int | None:
+    text = job.metadata.labels.get(keys.MAX_EXEC_TIME_SECONDS)
+    return None if text is None else positive_integer(keys.MAX_EXEC_TIME_SECONDS, text)
+
+
+def pod_priority_class(job: Job, pod_sets: Sequence[PodSet]) -> str:
+    named = (dig(pod_set.template, "spec", "priorityClassName") for pod_set in pod_sets)
+    return job.pod_priority_class or next(filter(None, named), "")
+
+
+def workload_for(
+    resource: Resource, job: Job, pod_sets: tuple[PodSet, ...], priority: Priority, copied_labels: Collection[str]
+) -> Workload:
+    if not 0 < len(pod_sets) <= MAX_POD_SETS:
+        raise JobError(f"it has {len(pod_sets)} pod sets, and a Workload takes 1 to {MAX_POD_SETS}")
+    meta = job.metadata
+    return Workload(
+        ObjectMeta(
+            name=workload_name(resource, meta.name, meta.uid),
+            namespace=meta.namespace,
+            labels={key: meta.labels[key] for key in copied_labels if key in meta.labels} | uid_label(meta),
+            annotations={
+                key: value
+                for key, value in meta.annotations.items()
+                if key.startswith(keys.PROVREQ_PREFIX) or (key == keys.ADMISSION_GATED_BY and value)
+            },
+            finalizers=(keys.RESOURCE_IN_USE,),
+            owner_references=(owner_reference(resource, meta),),
+        ),
+        WorkloadSpec(
+            pod_sets, job.queue_name, priority.value, priority.source, maximum_execution_time_seconds=time_limit(job)
+        ),
+    )
+
+
+def stands_for(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> bool:
+    """Whether what the Workload asks for, or was given, is what the job would run."""
+    spec, admission = workload.spec, workload.status.admission
+    if spec.maximum_execution_time_seconds != time_limit(job) or len(spec.pod_sets) != len(pod_sets):
+        return False
+    granted = {each.name: each.count for each in admission.pod_set_assignments} if admission else {}
+    # Starting adds tolerations, and a job that is being stopped may not have lost them yet.
+    started = state.is_admitted(workload) or not job.suspended
+    fields = ("containers", "initContainers") if started else ("containers", "initContainers", "tolerations")
+    for ours, theirs in zip(spec.pod_sets, pod_sets, strict=True):
+        counts = [ours.count]
+        if ours.min_count is not None and granted.get(ours.name) is not None:
+            counts = [granted[ours.name] or 0, *(counts if job.suspended else ())]
+        if theirs.count not in counts or ours.min_count != theirs.min_count:
+            return False
+        for field in fields:
+            left, right = dig(ours.template, "spec", field), dig(theirs.template, "spec", field)
+            if left != right and _essence(left) != _essence(right):
+                return False
+    return True
+
+
+def _essence(value: Any, key: str = "") -> Any:
+    """A value without what typed clients and schemas add or drop: empty fields, defaults, spelling of quantities."""
+    if isinstance(value, list):
+        return [_essence(item) for item in value] or None
+    if not isinstance(value, dict):
+        return None if (key, value) == ("protocol", "TCP") else value or None
+    if key in ("requests", "limits"):
+        try:
+            return {name: quantity.parse(amount) for name, amount in value.items()} or None
+        except quantity.QuantityError:
+            return value
+    return {name: kept for name, item in value.items() if (kept := _essence(item, name)) is not None} or None

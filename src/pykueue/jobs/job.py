@@ -1,0 +1,122 @@
+"""What the reconciler needs to know of a job, whatever its kind.
+
+A `Job` is a read-only view of one version of the user's object. It never writes: starting and stopping return the next
+`Edit` to make, and are asked again on the result until nothing is left. So a crash between two writes loses nothing.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.validation import Violation
+from pykueue.api.workload import PodSet
+from pykueue.jobs.templates import Additions
+
+
+class JobError(Exception):
+    """What keeps a job from being queued or started. It is shown in a refusal, or as a Warning with this reason."""
+
+    def __init__(self, message: str, *, field: str = "", reason: str = "ErrWorkloadCompose") -> None:
+        super().__init__(f"{field}: {message}" if field else message)
+        self.violation = Violation(field or "spec", message)
+        self.reason = reason
+
+
+class Outcome(NamedTuple):
+    succeeded: bool
+    message: str
+
+
+class Edit(NamedTuple):
+    """One write: how `target` should look afterwards."""
+
+    target: Untyped
+    body: Json
+    subresource: str = ""
+
+
+class Job(ABC):
+    def __init__(self, obj: Untyped) -> None:
+        self.object = obj
+        self.metadata = obj.metadata
+        self.body = obj.body
+
+    @property
+    def queue_name(self) -> str:
+        return self.metadata.labels.get(keys.QUEUE_NAME, "")
+
+    @property
+    def prebuilt_workload(self) -> str:
+        key = keys.PREBUILT_WORKLOAD_NAME
+        return self.metadata.annotations.get(key) or self.metadata.labels.get(key, "")
+
+    @abstractmethod
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        """Raises `JobError`."""
+
+    @property
+    @abstractmethod
+    def suspended(self) -> bool: ...
+
+    @property
+    def stopping(self) -> bool:
+        """Whether a stop of several writes is half done. Such a job is not `suspended` yet."""
+        return False
+
+    @property
+    @abstractmethod
+    def active(self) -> bool:
+        """Whether it has pods that may use resources."""
+
+    @property
+    @abstractmethod
+    def pods_ready(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def outcome(self) -> Outcome | None: ...
+
+    def reclaimable_pods(self) -> Mapping[str, int]:
+        """Per pod set, the pods that it will never need again."""
+        return {}
+
+    @property
+    def pod_priority_class(self) -> str:
+        """A PriorityClass that the kind names outside its pod templates."""
+        return ""
+
+    @abstractmethod
+    def suspend(self, body: Json) -> None:
+        """Make `body`, a copy of the object that is about to be created, suspended."""
+
+    @abstractmethod
+    def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
+        """The next writes towards running with these additions to each pod set. Raises `ConflictingAddition`."""
+
+    @abstractmethod
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        """The next writes towards being suspended, with its templates as in `originals` if those are given."""
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        """What is wrong with it by the rules of its own kind. `old` is given for an update."""
+        yield from ()
+
+    def draft(self) -> Json:
+        """A deep copy of the object, to edit."""
+        copy: Json = msgspec.json.decode(msgspec.json.encode(self.body))
+        return copy
+
+
+@dataclass(frozen=True, slots=True)
+class JobKind:
+    name: str
+    """As `integrations.frameworks` lists it."""
+    resource: Resource
+    view: Callable[[Untyped], Job]

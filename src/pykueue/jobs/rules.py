@@ -1,0 +1,60 @@
+"""What is refused on a job of any kind: labels that cannot be used, and edits that would escape an admission."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pykueue.api import keys
+from pykueue.api.validation import Violation, validate_gates
+from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.jobs.compose import time_limit
+from pykueue.jobs.job import Job, JobError
+from pykueue.jobs.templates import dig
+from pykueue.jobs.topology import contradictions
+
+
+def violations(job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
+    """What an update leaves as it was is not judged again, so a faulty job can still be labelled and deleted."""
+    found = _violations(job, old, has_default_queue=has_default_queue)
+    standing = _violations(old, None, has_default_queue=has_default_queue) if found and old else ()
+    return [violation for violation in found if violation not in standing]
+
+
+def _violations(job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
+    found = list(validate_gates(job.metadata.annotations, old.metadata.annotations if old else None))
+    if old is not None:
+        found += _forbidden_changes(job, old, has_default_queue=has_default_queue)
+    for name, key in ((job.queue_name, keys.QUEUE_NAME), (job.prebuilt_workload, keys.PREBUILT_WORKLOAD_NAME)):
+        if name and not is_dns_subdomain(name):
+            found.append(Violation(_label(key), "is not an object's name; use lower-case letters, digits, '-' and '.'"))
+    try:
+        time_limit(job)
+        found += job.violations(old)
+        for pod_set in job.pod_sets():
+            for key, problem in contradictions(dig(pod_set.template, "metadata", "annotations") or {}, pod_set.count):
+                found.append(Violation(f"pod set {pod_set.name}: metadata.annotations[{key}]", problem))
+    except JobError as error:
+        found.append(error.violation)
+    return found
+
+
+def _forbidden_changes(job: Job, old: Job, *, has_default_queue: bool) -> Iterator[Violation]:
+    now, before = job.metadata.labels, old.metadata.labels
+    if job.queue_name != old.queue_name:
+        if not job.suspended:
+            yield Violation(_label(keys.QUEUE_NAME), "cannot change while the job runs; suspend it first")
+        elif not job.queue_name and has_default_queue:
+            yield Violation(_label(keys.QUEUE_NAME), "is needed where a LocalQueue 'default' exists; name a queue")
+    if job.prebuilt_workload != old.prebuilt_workload and not job.suspended:
+        yield Violation(_label(keys.PREBUILT_WORKLOAD_NAME), "cannot change while the job runs; suspend it first")
+    if before.get(keys.PRIORITY_CLASS) and not now.get(keys.PRIORITY_CLASS):
+        yield Violation(_label(keys.PRIORITY_CLASS), "cannot be removed; name another WorkloadPriorityClass")
+    elif now.get(keys.PRIORITY_CLASS) and not before.get(keys.PRIORITY_CLASS) and not job.suspended:
+        yield Violation(_label(keys.PRIORITY_CLASS), "cannot be added while the job runs; suspend it first")
+    limit = keys.MAX_EXEC_TIME_SECONDS
+    if now.get(limit) != before.get(limit) and not (job.suspended and old.suspended):
+        yield Violation(_label(limit), "can change only while the job stays suspended")
+
+
+def _label(key: str) -> str:
+    return f"metadata.labels[{key}]"

@@ -1,0 +1,118 @@
+"""Pod templates: copying them into a Workload, adding an admission to them, and taking it out again."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from pykueue.api.core import Toleration
+from pykueue.api.meta import Json
+
+_CHANGED_AT_START = (
+    ("metadata", "labels"),
+    ("metadata", "annotations"),
+    ("spec", "nodeSelector"),
+    ("spec", "tolerations"),
+    ("spec", "schedulingGates"),
+)
+
+
+class ConflictingAddition(Exception):
+    """The admission can never be applied to this job."""
+
+
+@dataclass(slots=True)
+class Additions:
+    """What an admission adds to the pods of one pod set."""
+
+    count: int
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    node_selector: dict[str, str] = field(default_factory=dict)
+    tolerations: list[Toleration] = field(default_factory=list)
+    gates: list[str] = field(default_factory=list)
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at `path`, or None if any step of it is missing."""
+    for step in path:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def put(body: Json, path: tuple[str, ...], value: Any) -> None:
+    """Set the value at `path`, making the way there. None removes it."""
+    for step in path[:-1]:
+        if body.get(step) is None:
+            if value is None:
+                return
+            body[step] = {}
+        body = body[step]
+    if value is None:
+        body.pop(path[-1], None)
+    else:
+        body[path[-1]] = value
+
+
+def merged(what: str, existing: dict[str, str], extra: dict[str, str]) -> dict[str, str]:
+    for key, value in extra.items():
+        if existing.get(key, value) != value:
+            raise ConflictingAddition(f"{what} {key} must be {value!r} but is {existing[key]!r}")
+    return existing | extra
+
+
+def add_to(template: Json, additions: Additions) -> None:
+    for path, what, extra in (
+        (("metadata", "labels"), "label", additions.labels),
+        (("metadata", "annotations"), "annotation", additions.annotations),
+        (("spec", "nodeSelector"), "node selector", additions.node_selector),
+    ):
+        if extra:
+            put(template, path, merged(what, dig(template, *path) or {}, extra))
+    for path, items in (
+        (("spec", "tolerations"), msgspec.to_builtins(additions.tolerations)),
+        (("spec", "schedulingGates"), [{"name": gate} for gate in additions.gates]),
+    ):
+        for item in items:
+            present = dig(template, *path) or []
+            if _comparable(item) not in map(_comparable, present):
+                put(template, path, [*present, item])
+
+
+def _comparable(item: Json) -> Json:
+    return {
+        key: value for key, value in item.items() if value not in ("", None) and (key, value) != ("operator", "Equal")
+    }
+
+
+def restore(template: Json, original: Json, own_labels: Collection[str] = ()) -> None:
+    """Undo `add_to`. `own_labels` are set by Kubernetes rather than the user, and stay as they are."""
+    kept = {key: value for key, value in (dig(template, "metadata", "labels") or {}).items() if key in own_labels}
+    for path in _CHANGED_AT_START:
+        wanted = dig(original, *path)
+        if path[-1] == "labels":
+            wanted = {key: value for key, value in (wanted or {}).items() if key not in own_labels} | kept
+        if (wanted or None) != (dig(template, *path) or None):
+            put(template, path, wanted or None)
+
+
+def for_workload(template: Json, dropped_labels: Collection[str] = ()) -> Json:
+    """The Workload's copy of a template. It shares unchanged parts with the original."""
+    metadata = {key: value for key, value in (template.get("metadata") or {}).items() if value}
+    if labels := metadata.get("labels"):
+        metadata["labels"] = {key: value for key, value in labels.items() if key not in dropped_labels}
+    spec = dict(template.get("spec") or {})
+    for kind in ("containers", "initContainers"):
+        if spec.get(kind):
+            spec[kind] = [_without_repeated_env(container) for container in spec[kind]]
+    return {"metadata": metadata, "spec": spec}
+
+
+def _without_repeated_env(container: Json) -> Json:
+    """Kueue's schema keys `env` by name. The last value wins, as it does in a container."""
+    if not container.get("env"):
+        return container
+    return {**container, "env": list({entry.get("name"): entry for entry in container["env"]}.values())}

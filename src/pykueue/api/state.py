@@ -72,3 +72,9 @@ def requeue_at(workload: Workload) -> datetime | None:
 
 def local_queue_key(workload: Workload) -> str:
     return f"{workload.metadata.namespace}/{workload.spec.queue_name}"
+
+
+def replaced_key(workload: Workload) -> str:
+    """The slice of an elastic job that this one is to replace, or "". Only one of its own namespace counts."""
+    key = workload.metadata.annotations.get(keys.WORKLOAD_SLICE_REPLACEMENT_FOR, "")
+    return key if key.startswith(f"{workload.metadata.namespace}/") and key != workload.metadata.key else ""

@@ -16,11 +16,12 @@ def controller(config_file: Path | None, install: bool, log_level: str) -> None:
     from pykueue.api.config import ConfigurationError, load_configuration
     from pykueue.controller import logs, process
     from pykueue.controller.errors import LostLease, StartError
+    from pykueue.jobs.registry import KindError, enabled_kinds
     from pykueue.kube import CredentialsError
 
     try:
         config = load_configuration(config_file)
         logs.log_as_json(log_level)
-        uvloop.run(process.run(config, installs=install))
-    except (ConfigurationError, CredentialsError, LostLease, StartError) as error:
+        uvloop.run(process.run(config, enabled_kinds(config.integrations.frameworks), installs=install))
+    except (ConfigurationError, CredentialsError, KindError, LostLease, StartError) as error:
         raise click.ClickException(str(error)) from None

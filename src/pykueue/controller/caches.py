@@ -14,7 +14,7 @@ from pykueue.api.meta import Object, Untyped
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
-from pykueue.jobs import JobKind
+from pykueue.jobs import Job, JobKind
 from pykueue.kube import Client, Store
 
 T = TypeVar("T", bound=Object | Untyped)
@@ -35,8 +35,10 @@ class Caches:
         self.limit_ranges = Store.typed(client, LimitRange)
         self.runtime_classes = Store.typed(client, RuntimeClass)
         self._stores: list[Store[Any]] = list(vars(self).values())
-        self.jobs = {kind: Store.untyped(client, kind.resource) for kind in kinds}
-        self._stores += self.jobs.values()
+        resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
+        self.untyped = {resource: Store.untyped(client, resource, optional=True) for resource in resources}
+        self.jobs = {kind: self.untyped[kind.resource] for kind in kinds}
+        self._stores += self.untyped.values()
 
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
@@ -46,6 +48,9 @@ class Caches:
         self.cluster_queues_by_flavor = self.cluster_queues.index(lambda queue: flavors_of(queue.spec))
         self.cluster_queues_by_check = self.cluster_queues.index(lambda queue: checks_of(queue.spec))
         self.limit_ranges_by_namespace = self.limit_ranges.index(lambda limits: [limits.metadata.namespace])
+
+    def view(self, kind: JobKind, obj: Untyped) -> Job:
+        return kind.view(obj, lambda resource, key: self.untyped[resource].get(key))
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -10,12 +10,11 @@ import socket
 import ssl
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from aiohttp import web
 
-from pykueue import jobs
 from pykueue.api.config import Configuration
 from pykueue.controller import addresses, install
 from pykueue.controller.caches import Caches
@@ -26,6 +25,7 @@ from pykueue.controller.webhooks import reviews, server
 from pykueue.controller.webhooks.certificates import serving_tls
 from pykueue.controller.webhooks.registration import Endpoint, Registration
 from pykueue.controller.webhooks.upkeep import Upkeep
+from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError, Leadership, connect
 from pykueue.kube.errors import ProblemLog
 
@@ -35,7 +35,7 @@ RETRY_PAUSE = 1.0
 Result = TypeVar("Result")
 
 
-async def run(config: Configuration, *, installs: bool) -> None:
+async def run(config: Configuration, kinds: Sequence[JobKind], *, installs: bool) -> None:
     """Returns after SIGTERM or SIGINT. Raises `StartError`, `CredentialsError` or `LostLease`."""
     main = asyncio.current_task()
     assert main is not None
@@ -47,7 +47,7 @@ async def run(config: Configuration, *, installs: bool) -> None:
             connect(qps=limits.qps if limits else None, burst=limits.burst if limits else 0) as client,
             contextlib.AsyncExitStack() as stack,
         ):
-            await _Replica(client, config, stack, installs=installs).run()
+            await _Replica(client, config, kinds, stack, installs=installs).run()
     except asyncio.CancelledError:
         log.info("stopped")
     except ExceptionGroup as group:
@@ -59,10 +59,16 @@ async def run(config: Configuration, *, installs: bool) -> None:
 
 class _Replica:
     def __init__(
-        self, client: Client, config: Configuration, stack: contextlib.AsyncExitStack, *, installs: bool
+        self,
+        client: Client,
+        config: Configuration,
+        kinds: Sequence[JobKind],
+        stack: contextlib.AsyncExitStack,
+        *,
+        installs: bool,
     ) -> None:
         self._client, self._config, self._stack, self._installs = client, config, stack, installs
-        self._caches = Caches(client, _enabled_kinds(config))
+        self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
         self._ready = False
 
@@ -157,14 +163,6 @@ class _Replica:
             await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
         except OSError as error:
             raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
-
-
-def _enabled_kinds(config: Configuration) -> list[jobs.JobKind]:
-    if missing := [name for name in config.integrations.frameworks if name not in jobs.BUILT_IN]:
-        raise StartError(
-            f"integrations.frameworks: pykueue cannot queue {', '.join(missing)}; remove that from the list"
-        )
-    return [jobs.BUILT_IN[name] for name in config.integrations.frameworks]
 
 
 async def _persist(activity: str, action: Callable[[], Awaitable[Result]]) -> Result:

@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from pykueue.api import quantity
+from pykueue.api import quantity, state
 from pykueue.api.config import Configuration
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, LocalQueue
@@ -43,12 +43,13 @@ class Scheduling:
         self.scheduler = Scheduler(policy_of(config))
         self.catalog = Catalog(caches, self.scheduler)
         self.demands = Demands(caches, intake)
-        self.verdicts = Verdicts(self.scheduler, intake, self.catalog, self.demands, clock)
+        self.verdicts = Verdicts(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
         self.on_workload: Callable[[str], None] = lambda key: None
         self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
         self.on_queue_change: Callable[[str], None] = lambda name: None
+        self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
         self._touched: dict[str, None] = {}
         self._stirred = asyncio.Event()
@@ -71,7 +72,7 @@ class Scheduling:
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
         follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
-        follow(caches.workloads, lambda workload: self.touch(workload.metadata.key))
+        follow(caches.workloads, self._workload_changed)
         self._touched = await self._take_in() | self._touched
 
     async def run(self) -> None:
@@ -86,6 +87,11 @@ class Scheduling:
                 self.on_workload(key)
             if idle:
                 await self._sleep()
+
+    def _workload_changed(self, workload: Workload) -> None:
+        self.touch(workload.metadata.key)
+        for successor in self._successors[workload.metadata.key]:
+            self.touch(successor.metadata.key)
 
     async def _sleep(self) -> None:
         until = min(self.scheduler.next_wake, self._sample_at, *self.verdicts.paused_until.values())

@@ -18,6 +18,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.clock import Clock
 from pykueue.controller.demands import Demands
 from pykueue.controller.queues.catalog import Catalog
+from pykueue.kube import Store
 from pykueue.scheduler import Decision, Intake, Preempt, Reserve, Running, Scheduler, Wait, Waiting
 
 REFUSAL_PAUSE = 5.0
@@ -36,9 +37,17 @@ Verdict = Reserve | Wait | Eviction
 
 
 class Verdicts:
-    def __init__(self, scheduler: Scheduler, intake: Intake, catalog: Catalog, demands: Demands, clock: Clock) -> None:
+    def __init__(
+        self,
+        workloads: Store[Workload],
+        scheduler: Scheduler,
+        intake: Intake,
+        catalog: Catalog,
+        demands: Demands,
+        clock: Clock,
+    ) -> None:
         self._scheduler, self._intake, self._catalog, self._demands = scheduler, intake, catalog, demands
-        self._clock = clock
+        self._workloads, self._clock = workloads, clock
         self._open: dict[str, Verdict] = {}
         self._fed: dict[str, tuple[ObjectMeta, Waiting | Running]] = {}
         """What the scheduler was last told, and so what its verdicts are about."""
@@ -115,7 +124,7 @@ class Verdicts:
 
     def _record(self, workload: Workload) -> Waiting | Running | None:
         if state.is_charged(workload):
-            return self._intake.running(workload)
+            return self._intake.running(workload, replaced=self._replaced(workload))
         local, meta = self._catalog.local_queue(workload), workload.metadata
         if local is None or local.spec.stop_policy != "None" or not _wants_quota(workload):
             return None
@@ -125,7 +134,15 @@ class Verdicts:
             or meta.key in self.paused_until
             or not self._catalog.is_open_to(local.spec.cluster_queue, meta.namespace)
         )
-        return self._intake.waiting(workload, local.spec.cluster_queue, self._demands.of(workload), dormant=dormant)
+        demand, replaced = self._demands.of(workload), self._replaced(workload)
+        return self._intake.waiting(workload, local.spec.cluster_queue, demand, dormant=dormant, replaced=replaced)
+
+    def _replaced(self, workload: Workload) -> Workload | None:
+        """Only a slice of the same job counts, or an annotation could free anyone's quota."""
+        replaced = self._workloads.get(state.replaced_key(workload))
+        return (
+            replaced if replaced and replaced.metadata.controller == workload.metadata.controller is not None else None
+        )
 
     def _path(self, cluster_queue: str) -> str:
         queue = self._scheduler.cluster_queue(cluster_queue)

@@ -92,6 +92,9 @@ class BatchJob(Job):
     def suspend(self, body: Json) -> None:
         put(body, ("spec", "suspend"), True)
 
+    def templates_in(self, body: Json) -> Sequence[Json]:
+        return [body["spec"]["template"]]
+
     def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
         if not self.suspended:
             return ()
@@ -167,4 +170,4 @@ def _count_indexes(text: str, limit: int) -> int:
     return total
 
 
-BATCH_JOB = JobKind("batch/job", Resource("batch", "v1", "Job", "jobs", namespaced=True), BatchJob)
+BATCH_JOB = JobKind("batch/job", Resource("batch", "v1", "Job", "jobs", namespaced=True), BatchJob, can_be_elastic=True)

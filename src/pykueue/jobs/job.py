@@ -42,8 +42,13 @@ class Edit(NamedTuple):
     subresource: str = ""
 
 
+Related = Callable[[Resource, str], Untyped | None]
+"""Looks up, by key, a cached object of a kind that the `JobKind` `reads`."""
+
+
 class Job(ABC):
-    def __init__(self, obj: Untyped) -> None:
+    def __init__(self, obj: Untyped, related: Related) -> None:
+        self.related = related
         self.object = obj
         self.metadata = obj.metadata
         self.body = obj.body
@@ -92,9 +97,33 @@ class Job(ABC):
         """A PriorityClass that the kind names outside its pod templates."""
         return ""
 
+    @property
+    def on_hold(self) -> str:
+        """Why it cannot run for now and must give up any quota, or ""."""
+        return ""
+
+    @property
+    def exempt(self) -> bool:
+        """Whether it makes no pods of its own, and so is neither suspended nor queued."""
+        return False
+
+    @property
+    def outlives_deletion(self) -> bool:
+        """Whether it still needs its quota while it is being deleted."""
+        return False
+
+    @property
+    def revision(self) -> str:
+        """Differs for each size that an elastic job asks for. It goes into the name of the slice."""
+        return str(self.metadata.generation)
+
     @abstractmethod
     def suspend(self, body: Json) -> None:
-        """Make `body`, a copy of the object that is about to be created, suspended."""
+        """Make `body`, a copy of the object that is about to be created and queued, wait for its admission."""
+
+    def templates_in(self, body: Json) -> Sequence[Json]:
+        """The pod templates inside `body`, a copy of the object, where an elastic job's gate goes."""
+        return ()
 
     @abstractmethod
     def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
@@ -119,4 +148,8 @@ class JobKind:
     name: str
     """As `integrations.frameworks` lists it."""
     resource: Resource
-    view: Callable[[Untyped], Job]
+    view: Callable[[Untyped, Related], Job]
+    reads: tuple[Resource, ...] = ()
+    """Other kinds that its view looks up."""
+    takes_prebuilt: bool = True
+    can_be_elastic: bool = False

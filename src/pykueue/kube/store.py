@@ -44,7 +44,10 @@ class _DeleteAnswer(msgspec.Struct):
 
 
 class Store(Generic[T]):
-    """The objects of one kind in all namespaces. Build it with `typed` or `untyped`, and keep `run` running."""
+    """The objects of one kind in all namespaces. Build it with `typed` or `untyped`, and keep `run` running.
+
+    An `optional` kind may not be installed. It then counts as synced, and is picked up once it appears.
+    """
 
     def __init__(
         self,
@@ -53,29 +56,40 @@ class Store(Generic[T]):
         decoder: Callable[[Encoded], T],
         label_selector: str,
         field_selector: str,
+        optional: bool,
     ) -> None:
         selectors = {"labelSelector": label_selector, "fieldSelector": field_selector}
         self.resource = resource
         self._client = client
         self._decoder = decoder
         self._cache: Cache[T] = Cache(resource.kind, selective=any(selectors.values()))
-        self._watcher = Watcher(client, resource, decoder, self._cache, selectors)
+        self._watcher = Watcher(client, resource, decoder, self._cache, selectors, optional=optional)
         self._turns: dict[str, _Turns] = {}
         self._problems = ProblemLog(log, f"check the outcome of a write to {resource.plural}")
         self.synced = self._watcher.synced
 
     @staticmethod
     def typed(
-        client: Client, cls: type[TypedObject], *, label_selector: str = "", field_selector: str = ""
+        client: Client,
+        cls: type[TypedObject],
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        optional: bool = False,
     ) -> Store[TypedObject]:
-        return Store(client, cls.resource, msgspec.json.Decoder(cls).decode, label_selector, field_selector)
+        return Store(client, cls.resource, msgspec.json.Decoder(cls).decode, label_selector, field_selector, optional)
 
     @staticmethod
     def untyped(
-        client: Client, resource: Resource, *, label_selector: str = "", field_selector: str = ""
+        client: Client,
+        resource: Resource,
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        optional: bool = False,
     ) -> Store[Untyped]:
         """Objects are kept as JSON, without `apiVersion`, `kind` and `metadata.managedFields`."""
-        return Store(client, resource, decoding.untyped, label_selector, field_selector)
+        return Store(client, resource, decoding.untyped, label_selector, field_selector, optional)
 
     async def run(self) -> None:
         """List and watch until cancelled. Problems are logged and waited out."""
@@ -84,6 +98,10 @@ class Store(Generic[T]):
     async def catch_up(self) -> None:
         """Have `run` list again, and return once the cache holds everything that was written before this call."""
         await self._watcher.catch_up()
+
+    @property
+    def served(self) -> bool:
+        return self._watcher.served
 
     def get(self, key: str) -> T | None:
         return self._cache.objects.get(key)

@@ -32,8 +32,12 @@ class Watcher(Generic[T]):
         decoder: Callable[[Encoded], T],
         cache: Cache[T],
         selectors: dict[str, str],
+        *,
+        optional: bool,
     ) -> None:
         self.synced = asyncio.Event()
+        self.served = True
+        self._optional = optional
         self._client = client
         self._resource = resource
         self._decoder = decoder
@@ -54,9 +58,11 @@ class Watcher(Generic[T]):
                     continue
             except KubeError as error:
                 self._must_list |= isinstance(error, Gone | NotFound)
-                if not isinstance(error, Gone):
+                if self._optional and isinstance(error, NotFound):
+                    self._do_without()
+                elif not isinstance(error, Gone):
                     self._problems.report(error)
-            await asyncio.sleep(self._pause)
+            await self._rest()
             self._pause = min(max(2 * self._pause, SHORTEST_PAUSE), LONGEST_PAUSE)
 
     async def catch_up(self) -> None:
@@ -66,17 +72,38 @@ class Watcher(Generic[T]):
             self._interruption.reschedule(asyncio.get_running_loop().time())
         await listed.wait()
 
+    async def _rest(self) -> None:
+        """Back off. A kind that is not served is asked for so rarely that `catch_up` must cut the wait short."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as interruption:
+                self._interruption = None if self.served else interruption
+                await asyncio.sleep(self._pause)
+        self._interruption = None
+
     async def _prepare(self) -> None:
         """Bring the cache to a position from which a watch can go on."""
         self._must_list = self._must_list or bool(self._awaiting_list) or await self._history_was_rewound()
         while self._must_list or self._awaiting_list:
             waiting = len(self._awaiting_list)  # whoever asks after this point needs a later list
             await self._list()
-            self._must_list = False
-            self.synced.set()
-            for listed in self._awaiting_list[:waiting]:
-                listed.set()
-            del self._awaiting_list[:waiting]
+            if not self.served:
+                log.info("%s (%s) is served now", self._resource.kind, self._resource.api_version)
+            self._must_list, self.served = False, True
+            self._announce_list(waiting)
+
+    def _announce_list(self, waiting: int) -> None:
+        self.synced.set()
+        for listed in self._awaiting_list[:waiting]:
+            listed.set()
+        del self._awaiting_list[:waiting]
+
+    def _do_without(self) -> None:
+        if self.served:
+            log.info(
+                "%s (%s) is not served, and is skipped until it is", self._resource.kind, self._resource.api_version
+            )
+        self.served = False
+        self._announce_list(len(self._awaiting_list))
 
     async def _history_was_rewound(self) -> bool:
         """After etcd is restored from a backup, a watch from our position would not fail but stay silent."""

@@ -129,7 +129,7 @@ class Cycle:
         elif assignment.contested and not assignment.victims:
             self._hold(head)
             self._give_up(head, WaitReason.WAITING_FOR_QUOTA)
-        elif not self._still_has_room(head):
+        elif not self._still_has_room(head) or self._crosses_a_handover(head):
             self._tell(head, WaitReason.WAITING_FOR_QUOTA)
         elif assignment.victims:
             self._preempt(head)
@@ -147,6 +147,14 @@ class Cycle:
             return True
         with self._without(self._claimed | {victim.workload.key: victim for victim in head.assignment.victims}):
             return head.queue.has_room(head.assignment.usage)
+
+    def _crosses_a_handover(self, head: Head) -> bool:
+        """A slice cannot both be evicted and hand its quota to its successor."""
+        replaced = head.assignment.replaced
+        if replaced is not None and (replaced.evicted or replaced.key in self._claimed):
+            return True
+        victims = [victim.workload for victim in head.assignment.victims]
+        return bool(victims) and any(other.assignment.replaced in victims for other in self.reservations)
 
     def _has_room_before_victims_leave(self, head: Head) -> bool:
         """Victims run until they are released, so what is reserved now must fit beside them too."""

@@ -33,6 +33,8 @@ class Scheduler:
         self._context = Context(policy, self.history)
         self._forest = Forest()
         self._workloads: dict[str, Waiting | Running] = {}
+        self._superseded: dict[str, Running | None] = {}
+        """Slices whose successor holds quota. They are not charged, but would be again if that were undone."""
         self._due: dict[Tree, None] = {}
         self._waking: dict[Tree, None] = {}
         self._outbox: list[Decision] = []
@@ -68,6 +70,9 @@ class Scheduler:
 
     def put(self, workload: Waiting | Running, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
+        if workload.key in self._superseded:
+            self._superseded[workload.key] = workload if isinstance(workload, Running) else None
+            return
         old = self._workloads.get(workload.key)
         if old == workload:
             return
@@ -89,15 +94,19 @@ class Scheduler:
         if old is None or old.priority != workload.priority:
             queue.tree.evictions.clear()
         self._workloads[workload.key] = workload
+        self._follow_succession(old, workload, now)
 
     def remove(self, key: str, now: float) -> None:
         """Forget a Workload that neither waits nor is charged any longer."""
+        if key in self._superseded:
+            self._superseded[key] = None
         old = self._workloads.pop(key, None)
         if old is not None:
             queue = self._forest.queues[old.cluster_queue]
             self._take_out(queue, old, now)
             queue.tree.evictions.clear()
             self._forest.prune(queue)
+            self._follow_succession(old, None, now)
 
     def sample(self, cluster_queue: str, local_queue: str, now: float) -> None:
         """Fold a LocalQueue's present usage into its history."""
@@ -158,6 +167,17 @@ class Scheduler:
         return queue.local_tallies.get(local_queue) or Tally() if local_queue else queue.tally
 
     # Bookkeeping
+
+    def _follow_succession(self, old: Waiting | Running | None, new: Waiting | Running | None, now: float) -> None:
+        before, after = (each.replaces if isinstance(each, Running) else "" for each in (old, new))
+        if before == after:
+            return
+        if restored := self._superseded.pop(before, None):
+            self.put(restored, now)
+        if after and after not in self._superseded:
+            replaced = self._workloads.get(after)
+            self.remove(after, now)
+            self._superseded[after] = replaced if isinstance(replaced, Running) else None
 
     def _enqueue(self, queue: Queue, workload: Waiting, *, evicted: bool) -> None:
         queue.count(workload.local_queue, pending=1)
@@ -238,8 +258,12 @@ class Scheduler:
         self._dequeue(queue, waiting)
         identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
         # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
-        self._workloads[waiting.key] = running = Running(*identity, reserved_at=now // 1, usage=assignment.usage)
+        self._workloads[waiting.key] = running = Running(
+            *identity, now // 1, assignment.charges, replaces=waiting.shape.replaces
+        )
         self._charge(queue, running, 1)
+        if running.replaces:
+            self._follow_succession(None, running, now)
         if queue.line.per_local_queue:
             self.history.reserve(waiting)
         grants = tuple(grant for _, grant in sorted(assignment.grants.items()))

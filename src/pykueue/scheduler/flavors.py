@@ -16,7 +16,7 @@ from pykueue.scheduler.eligibility import mismatch
 from pykueue.scheduler.line import Positions
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Search, Victim, find_victims
-from pykueue.scheduler.records import Pair, PodSet, Usage, Waiting
+from pykueue.scheduler.records import Pair, PodSet, Running, Usage, Waiting
 
 
 class Mode(IntEnum):
@@ -43,6 +43,8 @@ class Assignment:
     grants: dict[int, Grant] = field(default_factory=dict)
     """By the pod set's position in the spec."""
     usage: Usage = field(default_factory=dict)
+    """What it adds to the accounts."""
+    replaced: Running | None = None
     contested: set[Pair] = field(default_factory=set)
     level: int = 0
     failure: WaitReason | None = None
@@ -51,6 +53,18 @@ class Assignment:
     positions: Positions = field(default_factory=dict)
     """Non-empty if flavors are left that the next attempt should go on with."""
     victims: list[Victim] = field(default_factory=list)
+
+    @property
+    def charges(self) -> Usage:
+        """All that it is charged once reserved."""
+        if self.replaced is None:
+            return self.usage
+        total: Usage = {}
+        for grant in self.grants.values():
+            for resource, flavor in grant.flavors.items():
+                pair = Pair(flavor, resource)
+                total[pair] = total.get(pair, 0) + grant.amounts[resource]
+        return total
 
     @property
     def fits(self) -> bool:
@@ -70,10 +84,16 @@ class Scan:
     gone: Collection[str] = ()
 
     def assign(self, counts: Sequence[int]) -> Assignment:
-        assignment = Assignment()
-        for members in _together(self.workload.shape.pod_sets):
+        assignment, shape = Assignment(), self.workload.shape
+        replaced = self.queue.running.get(shape.replaces) if shape.replaces else None
+        if replaced is not None:
+            assignment.replaced = replaced
+            assignment.usage = {pair: -amount for pair, amount in replaced.usage.items()}
+        for members in _together(shape.pod_sets):
             if not self._assign_pod_sets(assignment, members, counts):
                 break
+        if replaced is not None:
+            assignment.usage = {pair: max(0, amount) for pair, amount in assignment.usage.items()}
         return assignment
 
     def search(self, request: Usage, contested: Collection[Pair]) -> list[Victim]:
@@ -161,6 +181,8 @@ class Scan:
         for index in members:
             pod_set = self.workload.shape.pod_sets[index]
             spec = self.context.flavors.get(flavor)
+            if pod_set.flavors and flavor not in pod_set.flavors:
+                return Mismatch(pod_set.name, flavor, "its running pods are on another")
             if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
                 return Mismatch(pod_set.name, flavor, problem)
         return None

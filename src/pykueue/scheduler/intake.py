@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from pykueue.api import quantity, state
 from pykueue.api import workload as api
@@ -66,23 +67,33 @@ class Intake:
             pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group))
         return Demand(tuple(pod_sets), tuple(problems))
 
-    def waiting(self, workload: api.Workload, cluster_queue: str, demand: Demand, *, dormant: bool) -> Waiting:
+    def waiting(
+        self,
+        workload: api.Workload,
+        cluster_queue: str,
+        demand: Demand,
+        *,
+        dormant: bool = False,
+        replaced: api.Workload | None = None,
+    ) -> Waiting:
+        """`replaced` is the slice of the same elastic job that this one is to take over from."""
         vetoed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
         reason = state.waiting_reason(workload)
+        shape = Shape(workload.spec.priority or 0, demand.pod_sets, obstructed=vetoed or bool(demand.problems))
         return Waiting(
             workload.metadata.key,
             workload.metadata.uid,
             cluster_queue,
             state.local_queue_key(workload),
             self._queued_at(workload),
-            Shape(workload.spec.priority or 0, demand.pod_sets, obstructed=vetoed or bool(demand.problems)),
+            _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
             dormant=dormant,
             unexplained=bool(reason) and reason not in _ATTEMPT_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
         )
 
-    def running(self, workload: api.Workload) -> Running:
+    def running(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Running:
         admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
         assert admission is not None and reserved is not None
         return Running(
@@ -97,6 +108,7 @@ class Intake:
             admitted=state.is_admitted(workload),
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
+            replaces=replaced.metadata.key if replaced else "",
         )
 
     def _queued_at(self, workload: api.Workload) -> float:
@@ -114,6 +126,14 @@ def admission_of(decision: Reserve) -> api.Admission:
         for grant in decision.grants
     )
     return api.Admission(decision.cluster_queue, tuple(assignments))
+
+
+def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:
+    """The job's pods run on the old slice's flavors already, so the new slice can have no others."""
+    assert replaced.status.admission is not None
+    flavors = {each.name: tuple(each.flavors.values()) for each in replaced.status.admission.pod_set_assignments}
+    pod_sets = tuple(replace(each, flavors=flavors.get(each.name, ())) for each in shape.pod_sets)
+    return replace(shape, pod_sets=pod_sets, replaces=replaced.metadata.key)
 
 
 def _quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, quantity.Quantity]:

@@ -39,6 +39,8 @@ class PodSet(msgspec.Struct, frozen=True):
     min_count: int | None = None
     group: str = ""
     """Pod sets of one group share their flavors."""
+    flavors: tuple[str, ...] = ()
+    """If there are any, no other flavor will do."""
 
 
 class Shape(msgspec.Struct, frozen=True, cache_hash=True):
@@ -48,6 +50,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     pod_sets: tuple[PodSet, ...]
     obstructed: bool = False
     """It fails a precondition. It is never admitted, but under StrictFIFO it still holds up those behind it."""
+    replaces: str = ""
+    """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
 
 
 class Waiting(msgspec.Struct, frozen=True):
@@ -87,3 +91,5 @@ class Running(msgspec.Struct, frozen=True):
     admitted: bool = False
     evicted: bool = False
     pods_ready: bool = False
+    replaces: str = ""
+    """The key of the slice that it took over from, which is not charged beside it."""

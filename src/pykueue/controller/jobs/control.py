@@ -15,12 +15,12 @@ from pykueue.kube import Store, merge_patch
 
 class Control:
     def __init__(self, kind: JobKind, caches: Caches, events: Events) -> None:
-        self._kind, self._flavors, self._events = kind, caches.flavors, events
+        self._kind, self._caches, self._events = kind, caches, events
         self._store: Store[Untyped] = caches.jobs[kind]
 
     async def start(self, job: Job, workload: Workload) -> None:
         assert workload.status.admission is not None
-        after = await self._make(job.start(additions_for(workload, self._flavors.get)))
+        after = await self._make(job.start(additions_for(workload, self._caches.flavors.get)))
         if after is not None and not after.suspended:
             self.announce(job, "Started", f"Admitted by clusterQueue {workload.status.admission.cluster_queue}")
 
@@ -43,4 +43,4 @@ class Control:
         written = None
         for target, body, subresource in edits:
             written = await self._store.patch(target, merge_patch(target.body, body), subresource=subresource)
-        return None if written is None else self._kind.view(written)
+        return None if written is None else self._caches.view(self._kind, written)

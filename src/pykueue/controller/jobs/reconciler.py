@@ -61,7 +61,7 @@ class JobReconciler:
         meta, names = obj.metadata, [obj.metadata.namespace]
         if priority_class := meta.labels.get(keys.PRIORITY_CLASS):
             names.append(f"class:{priority_class}")
-        if prebuilt := self._kind.view(obj).prebuilt_workload:
+        if prebuilt := self._caches.view(self._kind, obj).prebuilt_workload:
             names.append(f"{meta.namespace}/{prebuilt}")
         if parent := meta.controller:
             names.append(f"parent:{parent.uid}")
@@ -92,7 +92,7 @@ class JobReconciler:
             for workload in owned:
                 await self._abandon(workload)
             return None
-        job = self._kind.view(obj)
+        job = self._caches.view(self._kind, obj)
         try:
             again_at = await self._keep_in_step(job, owned)
         except JobError as error:

@@ -79,11 +79,11 @@ class _JobReviewer:
     async def admit(self, review: Review) -> Answer:
         """Default a new job and validate it too, which saves the API server a second call."""
         await self.caches.synced()
-        job = self.kind.view(Untyped.of(review.new))
+        job = self.caches.view(self.kind, Untyped.of(review.new))
         body = job.draft()
         for label in await self._defaulted_labels(job.object, review.namespace):
             put(body, ("metadata", "labels", label), DEFAULT_NAME)
-        job = self.kind.view(Untyped.of(body))
+        job = self.caches.view(self.kind, Untyped.of(body))
         try:
             if await self._must_wait(job.object, review.namespace):
                 job.suspend(body)
@@ -93,8 +93,8 @@ class _JobReviewer:
 
     async def validate(self, review: Review) -> Answer:
         await self.caches.synced()
-        job = self.kind.view(Untyped.of(review.new))
-        old = None if review.old is None else self.kind.view(Untyped.of(review.old))
+        job = self.caches.view(self.kind, Untyped.of(review.new))
+        old = None if review.old is None else self.caches.view(self.kind, Untyped.of(review.old))
         has_default_queue = await self.ownership.has_default_queue(review.namespace)
         return Answer(rules.violations(job, old, has_default_queue=has_default_queue))
 

@@ -55,6 +55,8 @@ class Search:
         elif policy == "LowerOrNewerEqualPriority":
             outranked = [w for w in outranked if (w.priority, queued_at) < (priority, w.queued_at)]
         found = [w for w in outranked if not w.usage.keys().isdisjoint(self.contested) and w.key not in self.gone]
+        if replaced := self.preemptor.shape.replaces:
+            found = [w for w in found if w.key != replaced]
         if past := self.queue.tree.evictions:
             found = [w for w in found if w.evicted or eviction(self.preemptor, w) not in past]
         return found

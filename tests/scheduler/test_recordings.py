@@ -1,0 +1,93 @@
+"""The random conformance suites, replayed on the scheduler alone. `make conformance` plays them on a cluster."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pykueue.api import keys
+from pykueue.scheduler import Policy
+from tests.support.rehearsal import FAIR, Rehearsal, pod_set
+
+CONFORMANCE = Path(__file__).parents[2] / "conformance"
+SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR}
+LOOP = {"eviction loop": True}
+
+
+@cache
+def load(folder, suite):
+    return json.loads(json.dumps(yaml.load((CONFORMANCE / folder / f"{suite}.yaml").read_text(), yaml.CSafeLoader)))
+
+
+class Player:
+    def __init__(self, policy):
+        self.cluster = Rehearsal(policy)
+        self.priorities, self.queues = {}, {}
+
+    def perform(self, action):
+        if "finish" in action:
+            if (name := action["finish"].removeprefix("Job/")) in self.cluster.grants:
+                self.cluster.finish(name)
+            return
+        obj = action["create"]
+        name, spec = obj["name"], obj.get("spec", {})
+        match obj["kind"]:
+            case "ResourceFlavor":
+                self.cluster.flavor(name, **spec)
+            case "Cohort":
+                self.cluster.cohort(name, **spec)
+            case "ClusterQueue":
+                self.cluster.queue(name, **spec)
+            case "LocalQueue":
+                self.queues[name] = spec["clusterQueue"]
+            case "WorkloadPriorityClass":
+                self.priorities[name] = obj["value"]
+            case "Job":
+                minimum = obj.get("annotations", {}).get(keys.JOB_MIN_PARALLELISM)
+                pod = spec.get("template", {}).get("spec", {})
+                pods = pod_set(obj["requests"], obj["count"], min_count=minimum and int(minimum), **pod)
+                priority = self.priorities.get(obj.get("priorityClass"), 0)
+                self.cluster.enqueue(name, self.queues[obj["queue"]], pods, priority=priority)
+
+    def admissions(self):
+        return {name: (grant.pods, grant.flavors) for name, (grant,) in self.cluster.grants.items()}
+
+
+def recorded_admissions(facts):
+    found = {}
+    for key, value in facts.items():
+        subject, _, path = key.partition(" status.admission.podSetAssignments.main.")
+        if path == "count" and value is not None and not facts.get(f"{subject} status.conditions.Finished"):
+            prefix = key.removesuffix("count") + "flavors."
+            flavors = {k.removeprefix(prefix): v for k, v in facts.items() if k.startswith(prefix) and v}
+            found[subject.removeprefix("Workload/of-job-")] = (value, flavors)
+    return found
+
+
+def first_difference(scenario, recording, policy):
+    player, facts = Player(policy), {}
+    for number, (actions, changes) in enumerate(zip(scenario["steps"], recording, strict=False)):
+        before = player.cluster.evictions.copy()
+        for action in actions:
+            player.perform(action)
+        player.cluster.settle()
+        assert max((player.cluster.evictions - before).values(), default=0) <= 3
+        facts |= changes
+        ours, theirs = player.admissions(), recorded_admissions(facts)
+        if changes != LOOP and ours != theirs:
+            names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+            return number, {name: {"ours": ours.get(name), "recorded": theirs.get(name)} for name in names}
+    return None
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_decisions_agree_with_the_recording(suite):
+    recordings = load("expected", suite)
+    differences = {
+        scenario["name"]: difference
+        for scenario in load("suites", suite)["scenarios"]
+        if (difference := first_difference(scenario, recordings[scenario["name"]], SUITES[suite]))
+    }
+    assert differences == {}

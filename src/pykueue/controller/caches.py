@@ -6,18 +6,22 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from pykueue.api import state
+from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Object, Untyped
+from pykueue.api.meta import Object, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
 from pykueue.jobs import Job, JobKind
+from pykueue.jobs.known import POD
+from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
 
 T = TypeVar("T", bound=Object | Untyped)
+
+_SELECTORS = {POD: f"{keys.MANAGED}=true"}
 
 
 class Caches:
@@ -36,9 +40,20 @@ class Caches:
         self.runtime_classes = Store.typed(client, RuntimeClass)
         self._stores: list[Store[Any]] = list(vars(self).values())
         resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
-        self.untyped = {resource: Store.untyped(client, resource, optional=True) for resource in resources}
+        self.untyped = {
+            resource: Store.untyped(client, resource, label_selector=_SELECTORS.get(resource, ""), optional=True)
+            for resource in resources
+        }
         self.jobs = {kind: self.untyped[kind.resource] for kind in kinds}
-        self._stores += self.untyped.values()
+        self.newcomers = {
+            kind: Store.untyped(
+                client, POD, label_selector=f"{parent.pod_label},!{keys.MANAGED}", field_selector="spec.nodeName="
+            )
+            for kind in kinds
+            if (parent := group_parent(kind))
+        }
+        """The pods that may be a StatefulSet's or LeaderWorkerSet's, and waiting to be enrolled."""
+        self._stores += (*self.untyped.values(), *self.newcomers.values())
 
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
@@ -50,7 +65,10 @@ class Caches:
         self.limit_ranges_by_namespace = self.limit_ranges.index(lambda limits: [limits.metadata.namespace])
 
     def view(self, kind: JobKind, obj: Untyped) -> Job:
-        return kind.view(obj, lambda resource, key: self.untyped[resource].get(key))
+        return kind.view(obj, self.related)
+
+    def related(self, resource: Resource, key: str) -> Untyped | None:
+        return self.untyped[resource].get(key)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -8,7 +8,7 @@ from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.validation.names import is_dns_label, is_label_value
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
-from pykueue.jobs.job import JobError
+from pykueue.jobs.job import JobError, is_elastic
 from pykueue.jobs.templates import Additions, ConflictingAddition, merged
 
 
@@ -22,6 +22,8 @@ def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlav
         if (assignment := assignments.get(pod_set.name)) is None:
             raise ConflictingAddition(f"the admission lacks pod set {pod_set.name}")
         additions = _identity(workload, admission.cluster_queue, pod_set, assignment)
+        if assignment.topology_assignment is not None:
+            _await_placement(additions, pod_set)
         for name in dict.fromkeys(assignment.flavors.values()):
             if (flavor := flavor_named(name)) is None:
                 problem = f"It was admitted on ResourceFlavor {name}, which does not exist; create that again"
@@ -39,9 +41,24 @@ def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlav
     return result
 
 
+def slice_chain(workload: Workload) -> str:
+    """The name of the first slice of an elastic job, by which its pods are found."""
+    return workload.metadata.annotations.get(keys.WORKLOAD_SLICE_NAME) or workload.metadata.name
+
+
+def _await_placement(additions: Additions, pod_set: PodSet) -> None:
+    additions.gates.append(keys.TOPOLOGY)
+    request = pod_set.topology_request
+    if request is None or not (request.required or request.preferred or request.unconstrained is not None):
+        additions.annotations[keys.PODSET_UNCONSTRAINED_TOPOLOGY] = "true"
+
+
 def _identity(workload: Workload, cluster_queue: str, pod_set: PodSet, assignment: PodSetAssignment) -> Additions:
     additions = Additions(pod_set.count if assignment.count is None else assignment.count)
     additions.annotations[keys.WORKLOAD] = workload.metadata.name
+    if is_elastic(workload.metadata):
+        additions.annotations[keys.WORKLOAD_SLICE_NAME] = slice_chain(workload)
+        additions.overwrites = (keys.WORKLOAD, keys.WORKLOAD_SLICE_NAME)
     additions.labels[keys.PODSET] = pod_set.name
     if is_label_value(workload.spec.queue_name):
         additions.labels[keys.LOCAL_QUEUE_NAME] = workload.spec.queue_name

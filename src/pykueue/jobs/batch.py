@@ -140,6 +140,8 @@ class BatchJob(Job):
         minimum = f"metadata.annotations[{keys.JOB_MIN_PARALLELISM}]"
         if self._min_count is not None and self._min_count >= self._count:
             yield Violation(minimum, f"must be below the Job's {self._count} pods; lower it or remove it")
+        if self.elastic:
+            yield from self._elastic_violations()
         if self._completions_follow:
             follow = f"metadata.annotations[{keys.JOB_COMPLETIONS_EQUAL_PARALLELISM}]"
             if self._spec.get("completionMode") != "Indexed":
@@ -148,6 +150,14 @@ class BatchJob(Job):
                 yield Violation("spec.completions", f"must equal spec.parallelism, because of {follow}")
         if old is not None and not old.suspended:
             yield from self._changes_while_running(old)
+
+    def _elastic_violations(self) -> Iterator[Violation]:
+        problem = "does not work on an elastic Job; remove one of the two annotations"
+        if self._min_count is not None:
+            yield Violation(f"metadata.annotations[{keys.JOB_MIN_PARALLELISM}]", problem)
+        for key in (keys.PODSET_REQUIRED_TOPOLOGY, keys.PODSET_PREFERRED_TOPOLOGY):
+            if dig(self._spec, "template", "metadata", "annotations", key) is not None:
+                yield Violation(f"spec.template.metadata.annotations[{key}]", problem)
 
     def _changes_while_running(self, old: BatchJob) -> Iterator[Violation]:
         if keys.JOB_MIN_PARALLELISM in old.metadata.annotations and self._parallelism != old._parallelism:

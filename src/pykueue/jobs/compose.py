@@ -29,8 +29,12 @@ def workload_name(resource: Resource, name: str, uid: str, *more: str) -> str:
     return f"{prefix.removesuffix('.')}-{digest[:5]}"  # a cut that ends in a dot would not be a valid name
 
 
-def owner_reference(resource: Resource, owner: ObjectMeta) -> OwnerReference:
-    return OwnerReference(resource.api_version, resource.kind, owner.name, owner.uid, True, True)
+def name_for(resource: Resource, job: Job) -> str:
+    return workload_name(resource, job.metadata.name, job.metadata.uid, *([job.revision] if job.elastic else ()))
+
+
+def owner_reference(resource: Resource, owner: ObjectMeta, *, controller: bool = True) -> OwnerReference:
+    return OwnerReference(resource.api_version, resource.kind, owner.name, owner.uid, controller, controller)
 
 
 def uid_label(owner: ObjectMeta) -> dict[str, str]:
@@ -52,17 +56,22 @@ def workload_for(
 ) -> Workload:
     if not 0 < len(pod_sets) <= MAX_POD_SETS:
         raise JobError(f"it has {len(pod_sets)} pod sets, and a Workload takes 1 to {MAX_POD_SETS}")
-    meta = job.metadata
+    meta, name = job.metadata, name_for(resource, job)
+    annotations = {
+        key: value
+        for key, value in meta.annotations.items()
+        if key.startswith(keys.PROVREQ_PREFIX) or (key == keys.ADMISSION_GATED_BY and value)
+    }
+    if job.elastic:
+        # A job that already runs makes pods that name its earlier chain of slices.
+        running = dig(pod_sets[0].template, "metadata", "annotations", keys.WORKLOAD_SLICE_NAME)
+        annotations |= {keys.ELASTIC_JOB: "true", keys.WORKLOAD_SLICE_NAME: (not job.suspended and running) or name}
     return Workload(
         ObjectMeta(
-            name=workload_name(resource, meta.name, meta.uid),
+            name=name,
             namespace=meta.namespace,
             labels={key: meta.labels[key] for key in copied_labels if key in meta.labels} | uid_label(meta),
-            annotations={
-                key: value
-                for key, value in meta.annotations.items()
-                if key.startswith(keys.PROVREQ_PREFIX) or (key == keys.ADMISSION_GATED_BY and value)
-            },
+            annotations=annotations,
             finalizers=(keys.RESOURCE_IN_USE,),
             owner_references=(owner_reference(resource, meta),),
         ),
@@ -88,10 +97,14 @@ def stands_for(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> bool
         if theirs.count not in counts or ours.min_count != theirs.min_count:
             return False
         for field in fields:
-            left, right = dig(ours.template, "spec", field), dig(theirs.template, "spec", field)
-            if left != right and _essence(left) != _essence(right):
+            if differ(dig(ours.template, "spec", field), dig(theirs.template, "spec", field)):
                 return False
     return True
+
+
+def differ(left: Any, right: Any) -> bool:
+    """Whether two parts of a pod template mean different things."""
+    return bool(left != right and _essence(left) != _essence(right))
 
 
 def _essence(value: Any, key: str = "") -> Any:

@@ -9,15 +9,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
-import msgspec
-
 from pykueue.api import keys
-from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
-from pykueue.jobs.templates import Additions
+from pykueue.jobs.known import POD
+from pykueue.jobs.templates import Additions, copy_of
 
 
 class JobError(Exception):
@@ -35,12 +35,22 @@ class Outcome(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """One write: how `target` should look afterwards."""
+    """One write: how `target` should look afterwards. An empty `body` deletes it."""
 
     target: Untyped
     body: Json
     subresource: str = ""
 
+
+class Cause(NamedTuple):
+    """Why a job is being stopped."""
+
+    reason: str
+    message: str
+    at: datetime
+
+
+WORKLOAD_DELETED = "WorkloadDeleted"
 
 Related = Callable[[Resource, str], Untyped | None]
 """Looks up, by key, a cached object of a kind that the `JobKind` `reads`."""
@@ -54,6 +64,11 @@ class Job(ABC):
         self.body = obj.body
 
     @property
+    def objects(self) -> Sequence[Untyped]:
+        """All that it consists of."""
+        return (self.object,)
+
+    @property
     def queue_name(self) -> str:
         return self.metadata.labels.get(keys.QUEUE_NAME, "")
 
@@ -61,6 +76,10 @@ class Job(ABC):
     def prebuilt_workload(self) -> str:
         key = keys.PREBUILT_WORKLOAD_NAME
         return self.metadata.annotations.get(key) or self.metadata.labels.get(key, "")
+
+    @property
+    def elastic(self) -> bool:
+        return is_elastic(self.metadata)
 
     @abstractmethod
     def pod_sets(self) -> tuple[PodSet, ...]:
@@ -91,6 +110,11 @@ class Job(ABC):
     def reclaimable_pods(self) -> Mapping[str, int]:
         """Per pod set, the pods that it will never need again."""
         return {}
+
+    @property
+    def lacks_pods(self) -> bool:
+        """Whether it has lost pods that only someone else can replace."""
+        return False
 
     @property
     def pod_priority_class(self) -> str:
@@ -133,14 +157,25 @@ class Job(ABC):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         """The next writes towards being suspended, with its templates as in `originals` if those are given."""
 
+    def forewarn(self, cause: Cause) -> Sequence[Edit]:
+        """The writes that tell it why it is stopped. `stop` is asked once none is left."""
+        return ()
+
+    def let_go(self) -> Sequence[Edit]:
+        """The writes that take our finalizer off it, now that its end is accounted for."""
+        return ()
+
     def violations(self, old: Job | None) -> Iterator[Violation]:
         """What is wrong with it by the rules of its own kind. `old` is given for an update."""
         yield from ()
 
     def draft(self) -> Json:
         """A deep copy of the object, to edit."""
-        copy: Json = msgspec.json.decode(msgspec.json.encode(self.body))
-        return copy
+        return copy_of(self.body)
+
+
+def is_elastic(metadata: ObjectMeta) -> bool:
+    return metadata.annotations.get(keys.ELASTIC_JOB) == "true"
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,3 +188,13 @@ class JobKind:
     """Other kinds that its view looks up."""
     takes_prebuilt: bool = True
     can_be_elastic: bool = False
+    checks_topology: bool = True
+    """Whether the webhook refuses topology annotations that contradict each other."""
+    checks_groups: bool = False
+    """Whether it also demands that a group of pod sets is one leader and its workers."""
+    serving: bool = False
+    """Its objects are never suspended. They mark their pod templates, at every update too, and the pods are queued."""
+
+    @property
+    def bare_pods(self) -> bool:
+        return self.resource == POD

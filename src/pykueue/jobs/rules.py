@@ -7,45 +7,65 @@ from collections.abc import Iterator
 from pykueue.api import keys
 from pykueue.api.validation import Violation, validate_gates
 from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.compose import time_limit
-from pykueue.jobs.job import Job, JobError
+from pykueue.jobs.job import Job, JobError, JobKind
+from pykueue.jobs.legibility import interpret
 from pykueue.jobs.templates import dig
-from pykueue.jobs.topology import contradictions
+from pykueue.jobs.topology import contradictions, group_contradictions
+
+_ELASTIC = f"metadata.annotations[{keys.ELASTIC_JOB}]"
 
 
-def violations(job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
+def violations(job: Job, old: Job | None, *, has_default_queue: bool, kind: JobKind = BATCH_JOB) -> list[Violation]:
     """What an update leaves as it was is not judged again, so a faulty job can still be labelled and deleted."""
-    found = _violations(job, old, has_default_queue=has_default_queue)
-    standing = _violations(old, None, has_default_queue=has_default_queue) if found and old else ()
+    found = _violations(kind, job, old, has_default_queue=has_default_queue)
+    standing = _violations(kind, old, None, has_default_queue=has_default_queue) if found and old else ()
     return [violation for violation in found if violation not in standing]
 
 
-def _violations(job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
+def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
     found = list(validate_gates(job.metadata.annotations, old.metadata.annotations if old else None))
-    if old is not None:
-        found += _forbidden_changes(job, old, has_default_queue=has_default_queue)
     for name, key in ((job.queue_name, keys.QUEUE_NAME), (job.prebuilt_workload, keys.PREBUILT_WORKLOAD_NAME)):
         if name and not is_dns_subdomain(name):
             found.append(Violation(_label(key), "is not an object's name; use lower-case letters, digits, '-' and '.'"))
+    unsupported = f"does not work on a {kind.resource.kind}; remove it"
+    if job.prebuilt_workload and not kind.takes_prebuilt:
+        found.append(Violation(_label(keys.PREBUILT_WORKLOAD_NAME), unsupported))
+    if job.elastic and not kind.can_be_elastic:
+        found.append(Violation(_ELASTIC, unsupported))
     try:
+        if old is not None:
+            found += interpret(job, lambda job: list(_forbidden_changes(kind, job, old, has_default_queue)))
         time_limit(job)
-        found += job.violations(old)
-        for pod_set in job.pod_sets():
-            for key, problem in contradictions(dig(pod_set.template, "metadata", "annotations") or {}, pod_set.count):
-                found.append(Violation(f"pod set {pod_set.name}: metadata.annotations[{key}]", problem))
+        found += interpret(job, lambda job: list(job.violations(old)))
+        found += interpret(job, lambda job: list(_in_pod_sets(kind, job)))
     except JobError as error:
         found.append(error.violation)
     return found
 
 
-def _forbidden_changes(job: Job, old: Job, *, has_default_queue: bool) -> Iterator[Violation]:
+def _in_pod_sets(kind: JobKind, job: Job) -> Iterator[Violation]:
+    pod_sets = () if job.exempt else job.pod_sets()
+    for pod_set in pod_sets if kind.checks_topology else ():
+        for key, problem in contradictions(dig(pod_set.template, "metadata", "annotations") or {}, pod_set.count):
+            yield Violation(f"pod set {pod_set.name}: metadata.annotations[{key}]", problem)
+    for name, problem in group_contradictions(pod_sets) if kind.checks_groups else ():
+        yield Violation(f"pod set {name}: metadata.annotations[{keys.PODSET_GROUP_NAME}]", problem)
+
+
+def _forbidden_changes(kind: JobKind, job: Job, old: Job, has_default_queue: bool) -> Iterator[Violation]:
     now, before = job.metadata.labels, old.metadata.labels
+    if job.elastic != old.elastic:
+        yield Violation(_ELASTIC, "cannot change; create the job anew")
     if job.queue_name != old.queue_name:
-        if not job.suspended:
+        if kind.serving and not job.queue_name:
+            yield Violation(_label(keys.QUEUE_NAME), "cannot be removed; name a queue")
+        elif not job.suspended:
             yield Violation(_label(keys.QUEUE_NAME), "cannot change while the job runs; suspend it first")
         elif not job.queue_name and has_default_queue:
             yield Violation(_label(keys.QUEUE_NAME), "is needed where a LocalQueue 'default' exists; name a queue")
-    if job.prebuilt_workload != old.prebuilt_workload and not job.suspended:
+    if job.prebuilt_workload != old.prebuilt_workload and not (job.suspended or job.elastic):
         yield Violation(_label(keys.PREBUILT_WORKLOAD_NAME), "cannot change while the job runs; suspend it first")
     if before.get(keys.PRIORITY_CLASS) and not now.get(keys.PRIORITY_CLASS):
         yield Violation(_label(keys.PRIORITY_CLASS), "cannot be removed; name another WorkloadPriorityClass")

@@ -34,6 +34,13 @@ class Additions:
     node_selector: dict[str, str] = field(default_factory=dict)
     tolerations: list[Toleration] = field(default_factory=list)
     gates: list[str] = field(default_factory=list)
+    overwrites: tuple[str, ...] = ()
+    """The annotations that replace another value, where any other would conflict with it."""
+
+
+def copy_of(body: Json) -> Json:
+    copy: Json = msgspec.json.decode(msgspec.json.encode(body))
+    return copy
 
 
 def dig(value: Any, *path: str) -> Any:
@@ -65,6 +72,8 @@ def merged(what: str, existing: dict[str, str], extra: dict[str, str]) -> dict[s
 
 
 def add_to(template: Json, additions: Additions) -> None:
+    for key in additions.overwrites:
+        put(template, ("metadata", "annotations", key), None)
     for path, what, extra in (
         (("metadata", "labels"), "label", additions.labels),
         (("metadata", "annotations"), "annotation", additions.annotations),
@@ -80,6 +89,19 @@ def add_to(template: Json, additions: Additions) -> None:
             present = dig(template, *path) or []
             if _comparable(item) not in map(_comparable, present):
                 put(template, path, [*present, item])
+
+
+def gates_of(template: Json) -> list[str]:
+    return [gate["name"] for gate in dig(template, "spec", "schedulingGates") or ()]
+
+
+def add_gates(template: Json, *names: str) -> None:
+    add_to(template, Additions(0, gates=list(names)))
+
+
+def remove_gates(template: Json, *names: str) -> None:
+    kept = [gate for gate in dig(template, "spec", "schedulingGates") or () if gate["name"] not in names]
+    put(template, ("spec", "schedulingGates"), kept or None)
 
 
 def _comparable(item: Json) -> Json:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import msgspec
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pykueue.api import keys
 from pykueue.api.topology import SliceConstraint, TopologyRequest
 from pykueue.api.validation.names import is_qualified_name
+from pykueue.api.workload import PodSet
 from pykueue.jobs.job import JobError
 from pykueue.jobs.values import boolean, positive_integer
 
@@ -68,6 +69,22 @@ def contradictions(annotations: Mapping[str, str], count: int | None) -> Iterato
             yield keys.PODSET_GROUP_NAME, "a group cannot be sliced; remove it or the slice annotations"
         if not (request.required or request.preferred):
             yield keys.PODSET_GROUP_NAME, f"a group needs a level; add {_MODES[0]} or {_MODES[1]}"
+
+
+def group_contradictions(pod_sets: Sequence[PodSet]) -> Iterator[tuple[str, str]]:
+    """Each pod set whose group is not one leader and its workers at one level, and the fix."""
+    groups: dict[str, list[tuple[PodSet, TopologyRequest]]] = {}
+    for pod_set in pod_sets:
+        if (request := pod_set.topology_request) and request.pod_set_group_name:
+            groups.setdefault(request.pod_set_group_name, []).append((pod_set, request))
+    for group, members in groups.items():
+        name = members[0][0].name
+        if len(members) != 2:
+            yield name, f"group {group!r} has {len(members)} pod sets; give it two, a leader and its workers"
+        elif all(pod_set.count != 1 for pod_set, _ in members):
+            yield name, f"group {group!r} has no leader; give one of its pod sets a single pod"
+        elif len({(request.required, request.preferred) for _, request in members}) > 1:
+            yield name, f"the pod sets of group {group!r} ask for different topologies; give both the same"
 
 
 def _slice_contradictions(

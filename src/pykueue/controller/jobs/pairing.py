@@ -2,112 +2,123 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import msgspec
 from msgspec.structs import replace
 
-from pykueue.api import keys, state
-from pykueue.api.config import Configuration
-from pykueue.api.meta import Json
+from pykueue.api import state
 from pykueue.api.workload import PodSet, Workload
-from pykueue.controller.caches import Caches
+from pykueue.controller.elastic.slices import Slices
 from pykueue.controller.finalizers import discard
+from pykueue.controller.jobs.base import Drafting
+from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
-from pykueue.controller.jobs.priority import priority_of
-from pykueue.controller.workloads.priorities import class_name
-from pykueue.controller.workloads.reconciler import Workloads
-from pykueue.jobs import Job, JobError, JobKind, compose
+from pykueue.controller.jobs.table import Table
+from pykueue.jobs import Job, JobError, JobKind, compose, slices
+from pykueue.jobs.legibility import ODD_DATA, interpret
 from pykueue.kube import Invalid, merge_patch
+
+NO_MATCH = "NoMatchingWorkload"
 
 
 class Pairing:
-    def __init__(
-        self, kind: JobKind, caches: Caches, control: Control, workloads: Workloads, config: Configuration
-    ) -> None:
-        self._kind, self._caches, self._control, self._workloads = kind, caches, control, workloads
-        self._store, self._copied_labels = caches.workloads, config.integrations.label_keys_to_copy
+    def __init__(self, kind: JobKind, control: Control, table: Table, drafting: Drafting, context: Context) -> None:
+        self._kind, self._control, self._table, self._drafting = kind, control, table, drafting
+        self._store = context.caches.workloads
+        self._slices = Slices(self._store, table, drafting)
 
     async def workload_of(self, job: Job, owned: list[Workload]) -> Workload | None:
         """None means that a step was taken towards having one, or that there is nothing to do for now."""
-        if job.prebuilt_workload:
-            return await self._prebuilt(job)
         own = [each for each in owned if each.metadata.controller and each.metadata.controller.uid == job.metadata.uid]
-        if job.outcome is not None:
-            return own[0] if own else None
         try:
-            pod_sets = job.pod_sets()
-            match = next((each for each in own if compose.stands_for(each, job, pod_sets)), None)
+            pod_sets = interpret(job, _read_through)
         except JobError:
-            await self._withdraw(job, own, owned)
+            await self._give_up(job, own, owned)
             raise
+        if job.elastic and await self._slices.tidy(own):
+            return None
+        if job.prebuilt_workload:
+            return await self._prebuilt(job, pod_sets)
+        if pod_sets is None:
+            return next((each for each in own if not state.is_finished(each)), own[0] if own else None)
+        if not job.elastic:
+            return await self._only_workload(job, pod_sets, own, owned)
+        await self._discard([each for each in owned if each not in own])
+        unfinished = [each for each in own if not state.is_finished(each)]
+        if all(slices.resized(each, pod_sets) for each in unfinished):
+            return await self._slices.workload_of(job, pod_sets, own)
+        return await self._only_workload(job, pod_sets, unfinished, unfinished)
+
+    async def _only_workload(
+        self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload], owned: list[Workload]
+    ) -> Workload | None:
+        match = next((each for each in own if compose.stands_for(each, job, pod_sets) and not job.elastic), None)
         if match is not None:
             await self._discard([each for each in owned if each is not match])
             return match
         if job.suspended and own and not (state.is_reserved(own[0]) or state.is_finished(own[0])):
             await self._rewrite(own[0], job, pod_sets)
-        elif await self._withdraw(job, own, owned) and not job.active:
-            await self._create(job, pod_sets)
+        elif await self._withdraw(job, own, owned) and not (job.active or job.on_hold or job.metadata.deleting):
+            await self._drafting.create(self._drafting.compose(job, pod_sets))
         return None
-
-    async def follow_labels(self, job: Job, workload: Workload) -> bool:
-        """Carry over an edited queue, priority class or gate. Returns whether there was one."""
-        spec: Json = {}
-        if job.queue_name and job.queue_name != workload.spec.queue_name and not state.is_reserved(workload):
-            spec["queueName"] = job.queue_name
-        label, source = job.metadata.labels.get(keys.PRIORITY_CLASS), workload.spec.priority_class_ref
-        may_change = class_name(workload) or (source is None and not state.is_reserved(workload))
-        if label and label != class_name(workload) and may_change and self._caches.workload_priorities.get(label):
-            spec["priority"], spec["priorityClassRef"] = priority_of(job, (), self._caches)
-        patch: Json = {"spec": spec} if spec else {}
-        gates = job.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None
-        if gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None) and not job.prebuilt_workload:
-            patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: gates}}
-        if patch:
-            await self._store.patch(workload, patch)
-        return bool(patch)
 
     async def _withdraw(self, job: Job, own: list[Workload], owned: list[Workload]) -> bool:
         """Stop the job, and only then free its quota. Returns whether both had been done before."""
-        if not await self._control.stop(job, own[0] if len(own) == 1 else None, "No Workload matches it"):
+        if not await self._control.stop(job, own[0] if len(own) == 1 else None, NO_MATCH, "No Workload matches it"):
             return False
         await self._discard(owned)
-        return not any(each.metadata.uid in {kept.metadata.uid for kept in own} for each in owned)
+        return not own
+
+    async def _give_up(self, job: Job, own: list[Workload], owned: list[Workload]) -> None:
+        """A job that we cannot interpret holds no quota, even if it is too odd to be stopped."""
+        with contextlib.suppress(JobError, *ODD_DATA):
+            if not await self._control.stop(job, own[0] if len(own) == 1 else None, NO_MATCH, "It is not understood"):
+                return
+        for workload in owned:
+            if workload.metadata.name != job.prebuilt_workload:
+                await discard(self._store, workload)
+            elif state.is_reserved(workload):
+                await self._table.finish(workload, "OutOfSync", "The job that names it is not understood")
 
     async def _discard(self, workloads: list[Workload]) -> None:
         for workload in workloads:
             await discard(self._store, workload)
 
-    def _compose(self, job: Job, pod_sets: tuple[PodSet, ...]) -> Workload:
-        priority = priority_of(job, pod_sets, self._caches)
-        return compose.workload_for(self._kind.resource, job, pod_sets, priority, self._copied_labels)
-
-    async def _create(self, job: Job, pod_sets: tuple[PodSet, ...]) -> None:
-        try:
-            await self._store.create(self._compose(job, pod_sets))
-        except Invalid as error:
-            raise JobError(f"its Workload was refused: {error.message}") from None
-
     async def _rewrite(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> None:
-        spec = replace(self._compose(job, pod_sets).spec, active=workload.spec.active)
+        spec = replace(self._drafting.compose(job, pod_sets).spec, active=workload.spec.active)
         try:
             await self._store.patch(workload, {"spec": merge_patch(*map(msgspec.to_builtins, (workload.spec, spec)))})
         except Invalid:
             await discard(self._store, workload)  # creating it anew then says what is wrong
 
-    async def _prebuilt(self, job: Job) -> Workload | None:
+    async def _prebuilt(self, job: Job, pod_sets: tuple[PodSet, ...] | None) -> Workload | None:
         workload = self._store.get(f"{job.metadata.namespace}/{job.prebuilt_workload}")
         owner = workload.metadata.controller if workload else None
         if workload is None or (owner is not None and owner.uid != job.metadata.uid):
-            if job.outcome is None:
-                await self._control.stop(job, None, "missing workload")
+            if pod_sets is not None:
+                await self._control.stop(job, None, NO_MATCH, "missing workload")
         elif owner is None:
             others = [each for each in workload.metadata.owner_references if each.uid != job.metadata.uid]
             owners = [*others, compose.owner_reference(self._kind.resource, job.metadata)]
             labels = compose.uid_label(job.metadata)
             await self._store.patch(workload, {"metadata": {"ownerReferences": owners, "labels": labels}})
-        elif job.outcome or state.is_finished(workload) or compose.stands_for(workload, job, job.pod_sets()):
+        elif (
+            pod_sets is None
+            or state.is_finished(workload)
+            or (job.elastic and state.replaced_key(workload))
+            or compose.stands_for(workload, job, pod_sets)
+        ):
             return workload
-        elif await self._control.stop(job, workload, "Its prebuilt Workload does not match it"):
-            draft = self._workloads.draft(workload)
-            draft.finish("OutOfSync", "It does not match the job that names it")
-            await self._workloads.write(draft)
+        elif await self._control.stop(job, workload, NO_MATCH, "Its prebuilt Workload does not match it"):
+            await self._table.finish(workload, "OutOfSync", "It does not match the job that names it")
         return None
+
+
+def _read_through(job: Job) -> tuple[PodSet, ...] | None:
+    """Its pod sets, or None once it has finished. All that the table will ask is asked here first, to fail early."""
+    if job.outcome is not None:
+        return None
+    _ = job.suspended, job.stopping, job.active, job.pods_ready, job.on_hold, job.pod_priority_class
+    _ = job.reclaimable_pods(), compose.time_limit(job), job.elastic and job.revision
+    return job.pod_sets()

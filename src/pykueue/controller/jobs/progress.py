@@ -15,10 +15,30 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
     # Quota that was given back may be in use by now, so it cannot be taken again under the same reservation.
     floor = {each.name: each.count for each in workload.status.reclaimable_pods if state.is_reserved(workload)}
     counts = {
-        pod_set.name: max(min(reported.get(pod_set.name, 0), pod_set.count), floor.get(pod_set.name, 0))
+        pod_set.name: min(max(reported.get(pod_set.name, 0), floor.get(pod_set.name, 0)), pod_set.count)
         for pod_set in workload.spec.pod_sets
     }
     draft.update(reclaimable_pods=tuple(ReclaimablePods(name, count) for name, count in counts.items() if count))
+
+
+def note_hold(draft: Draft, job: Job) -> None:
+    if not job.on_hold:
+        draft.set(state.QUOTA_RESERVED, False, "PendingEvaluation", "It is no longer on hold")
+        return
+    if state.is_evicted(draft.workload) and state.is_reserved(draft.workload):
+        draft.release()
+    draft.unreserve("OnHold", job.on_hold)
+
+
+def note_missing_pods(draft: Draft, job: Job) -> None:
+    """This keeps an evicted group out of its queue, so it goes into the write that releases the quota."""
+    type = state.WAITING_FOR_REPLACEMENT_PODS
+    if job.lacks_pods:
+        evicted = state.holds(draft.workload, state.EVICTED)
+        cause = (evicted.reason, evicted.message) if evicted else ("PodsFailed", "Some of its pods must be replaced")
+        draft.set(type, True, *cause)
+    elif state.holds(draft.workload, type):
+        draft.set(type, False, "PodsReady", "It has all its pods")
 
 
 def note_pods_ready(draft: Draft, job: Job) -> None:

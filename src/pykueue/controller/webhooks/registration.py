@@ -10,6 +10,7 @@ import base64
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -21,6 +22,9 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.workload import Workload
 from pykueue.controller.webhooks.reviews import GIVEN_A_FINALIZER, VALIDATED, path_of
 from pykueue.controller.workloads.status_writer import ADMISSION_MANAGER
+from pykueue.jobs import JobKind
+from pykueue.jobs.known import POD
+from pykueue.jobs.pods.pod import SERVED_POD
 from pykueue.kube import FIELD_MANAGER
 
 _GROUP = "admissionregistration.k8s.io"
@@ -31,7 +35,8 @@ NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-va
 _LABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "Exists"),))
 _UNLABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "DoesNotExist"),))
 _NOT_DELETING = {"name": "not-deleting", "expression": "!has(object.metadata.deletionTimestamp)"}
-_OPEN_TIMEOUT = 3
+_FAIL_OPEN: Json = {"failurePolicy": "Ignore", "timeoutSeconds": 3}
+_HAS_PARENT = f"has(object.metadata.annotations) && '{keys.POD_SUSPENDING_PARENT}' in object.metadata.annotations"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +78,7 @@ def hook(
 class Registration:
     endpoint: Endpoint
     config: Configuration
-    jobs: Sequence[Resource]
+    jobs: Sequence[JobKind]
     username: str
 
     def configurations(self, claimed_namespaces: Sequence[str]) -> dict[Resource, Json]:
@@ -90,30 +95,77 @@ class Registration:
         elif claimed_namespaces:
             listed = SelectorRequirement(NAMESPACE_NAME_LABEL, "In", tuple(claimed_namespaces))
             claimed = LabelSelector(match_expressions=(listed,))
-        for resource in self.jobs:
-            yield from self._job_hooks("mutate", resource, "CREATE", claimed)
+        for job in self.jobs:
+            if job.bare_pods:
+                yield from self._new_pod_hooks(job, claimed)
+            elif job.serving:
+                yield from self._job_hooks("mutate", job.resource, ["CREATE", "UPDATE"], claimed, [_NOT_DELETING])
+            else:
+                yield from self._job_hooks("mutate", job.resource, ["CREATE"], claimed)
 
     def _validating(self) -> Iterator[Json]:
         for kind in VALIDATED:
             path, operations = path_of("validate", kind.resource), ["CREATE", "UPDATE"]
             yield hook(self.endpoint, "validate", path, kind.resource, operations, matchConditions=[self._not_us()])
         claimed = self.config.managed_jobs_namespace_selector if self.config.manage_jobs_without_queue_name else None
-        for resource in self.jobs:
-            yield from self._job_hooks("validate", resource, "UPDATE", claimed, [self._not_us(), _NOT_DELETING])
+        only = [self._not_us(), _NOT_DELETING]
+        for job in self.jobs:
+            if job.bare_pods:
+                yield from self._changed_pod_hooks(job, only)
+            else:
+                yield from self._job_hooks("validate", job.resource, ["UPDATE"], claimed, only)
 
     def _job_hooks(
-        self, verb: str, resource: Resource, operation: str, claimed: LabelSelector | None, only: Sequence[Json] = ()
+        self,
+        verb: str,
+        resource: Resource,
+        operations: Sequence[str],
+        claimed: LabelSelector | None,
+        only: Sequence[Json] = (),
     ) -> Iterator[Json]:
-        def variant(name: str, **more: object) -> Json:
-            name = f"{name}.{resource.group}".rstrip(".")
-            return hook(
-                self.endpoint, name, path_of(verb, resource), resource, [operation], matchConditions=only, **more
-            )
-
+        variant = partial(self._variant, verb, resource, operations, matchConditions=only)
         yield variant("queued", objectSelector=_LABELLED)
         if claimed is not None:
             yield variant("claimed", objectSelector=_UNLABELLED, namespaceSelector=claimed)
-        yield variant("other", objectSelector=_UNLABELLED, failurePolicy="Ignore", timeoutSeconds=_OPEN_TIMEOUT)
+        yield variant("other", objectSelector=_UNLABELLED, **_FAIL_OPEN)
+
+    def _new_pod_hooks(self, kind: JobKind, claimed: LabelSelector | None) -> Iterator[Json]:
+        """An unlabelled pod of a Job, or of any other queued kind, cannot be ours, and calls no hook at all."""
+        variant = partial(self._variant, "mutate", POD, ["CREATE"])
+        yield variant("served", matchConditions=[{"name": "has-parent", "expression": _HAS_PARENT}])
+        if kind == SERVED_POD:
+            return
+        covered = self.config.managed_jobs_namespace_selector
+        plain = {"name": "plain", "expression": f"!({_HAS_PARENT})"}
+        yield variant("queued", objectSelector=_LABELLED, namespaceSelector=covered, matchConditions=[plain])
+        unlabelled = partial(variant, objectSelector=_UNLABELLED, matchConditions=[plain, self._not_a_jobs_pod()])
+        if claimed is not None:
+            yield unlabelled("claimed", namespaceSelector=claimed)
+        yield unlabelled("other", namespaceSelector=covered, **_FAIL_OPEN)
+
+    def _changed_pod_hooks(self, kind: JobKind, only: Sequence[Json]) -> Iterator[Json]:
+        variant = partial(self._variant, "validate", POD, ["UPDATE"], matchConditions=only)
+        yield variant("managed", objectSelector=LabelSelector({}, (SelectorRequirement(keys.MANAGED, "Exists"),)))
+        if kind != SERVED_POD:
+            others = (*_LABELLED.match_expressions, SelectorRequirement(keys.MANAGED, "DoesNotExist"))
+            covered = self.config.managed_jobs_namespace_selector
+            yield variant("other", objectSelector=LabelSelector({}, others), namespaceSelector=covered, **_FAIL_OPEN)
+
+    def _variant(self, verb: str, resource: Resource, operations: Sequence[str], name: str, **more: object) -> Json:
+        name = f"{name}.{resource.group}".rstrip(".")
+        return hook(self.endpoint, name, path_of(verb, resource), resource, operations, **more)
+
+    def _not_a_jobs_pod(self) -> Json:
+        external = (name.split(".", 2) for name in self.config.integrations.external_frameworks)
+        kinds = [f"{job.resource.group}/{job.resource.kind}" for job in self.jobs]
+        kinds += [f"{group}/{kind}" for kind, _, group in external]
+        owner = "(o.apiVersion.contains('/') ? o.apiVersion.split('/')[0] : '') + '/' + o.kind"
+        owners = "object.metadata.ownerReferences"
+        queued = f"o.?controller.orValue(false) && {owner} in {json.dumps(kinds)}"
+        return {
+            "name": "not-a-jobs-pod",
+            "expression": f"!has({owners}) || !{owners}.exists(o, {queued})",
+        }
 
     def _not_us(self) -> Json:
         """The field manager tells us apart from a person who uses the same credentials."""

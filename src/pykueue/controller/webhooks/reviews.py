@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from pykueue.api import keys, validation
+from pykueue.api import keys, state, validation
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Json, Object, Resource, Untyped
+from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
-from pykueue.jobs import JobError, JobKind, rules
-from pykueue.jobs.templates import put
+from pykueue.jobs import Job, JobKind, rules
+from pykueue.jobs.legibility import interpret
+from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
+from pykueue.jobs.templates import add_gates, put
 
 VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {
     ClusterQueue: validation.validate_cluster_queue,
@@ -77,42 +79,77 @@ class _JobReviewer:
     ownership: Ownership
 
     async def admit(self, review: Review) -> Answer:
-        """Default a new job and validate it too, which saves the API server a second call."""
+        """Default a job. A new one is validated too, which saves the API server a second call."""
         await self.caches.synced()
-        job = self.caches.view(self.kind, Untyped.of(review.new))
-        body = job.draft()
-        for label in await self._defaulted_labels(job.object, review.namespace):
-            put(body, ("metadata", "labels", label), DEFAULT_NAME)
-        job = self.caches.view(self.kind, Untyped.of(body))
-        try:
-            if await self._must_wait(job.object, review.namespace):
-                job.suspend(body)
-        except JobError as error:
-            return Answer([error.violation])
-        return Answer(rules.violations(job, None, has_default_queue=False), body)
+        body = await self._defaulted(review)
+        if review.old is not None:
+            return Answer(changed=body)
+        return Answer(rules.violations(self._view(body), None, has_default_queue=False, kind=self.kind), body)
 
     async def validate(self, review: Review) -> Answer:
         await self.caches.synced()
-        job = self.caches.view(self.kind, Untyped.of(review.new))
-        old = None if review.old is None else self.caches.view(self.kind, Untyped.of(review.old))
+        job, old = self._view(review.new), None if review.old is None else self._view(review.old)
         has_default_queue = await self.ownership.has_default_queue(review.namespace)
-        return Answer(rules.violations(job, old, has_default_queue=has_default_queue))
+        found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind)
+        return Answer(found or ([STILL_SCALING_DOWN] if self._outruns_its_hold(job, old) else []))
+
+    def _view(self, body: Json) -> Job:
+        return self.caches.view(self.kind, Untyped.of(body))
+
+    async def _defaulted(self, review: Review) -> Json:
+        job = self._view(review.new)
+        if interpret(job, lambda job: job.exempt) or await self._is_a_stranger(job, review.namespace):
+            return review.new
+        body = job.draft()
+        # A default that came while a Deployment serves would be refused, and the user's own edit with it.
+        if review.old is None or self._view(review.old).suspended:
+            for label in await self._defaulted_labels(job.object, review.namespace):
+                put(body, ("metadata", "labels", label), DEFAULT_NAME)
+        job = self._view(body)
+        meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
+        return interpret(job, partial(_held_back, suspend=self._is_served(meta) or await self._must_wait(meta)))
+
+    def _is_served(self, meta: ObjectMeta) -> bool:
+        """Whether it is a pod whose serving parent has decided for it."""
+        return self.kind.bare_pods and keys.POD_SUSPENDING_PARENT in meta.annotations
+
+    async def _is_a_stranger(self, job: Job, namespace: str) -> bool:
+        plain_pod = self.kind.bare_pods and not self._is_served(job.metadata)
+        return plain_pod and not await self.ownership.covers_namespace(namespace)
 
     async def _defaulted_labels(self, job: Untyped, namespace: str) -> list[str]:
         labels = job.metadata.labels
-        if self.ownership.is_queued_kind(job.metadata.controller):
+        if self.ownership.is_queued_kind(job.metadata.controller) or self._is_served(job.metadata):
             return []
         wanted = []
         if not labels.get(keys.QUEUE_NAME) and await self.ownership.has_default_queue(namespace):
             wanted.append(keys.QUEUE_NAME)
         if not labels.get(keys.PRIORITY_CLASS) and self.caches.workload_priorities.get(DEFAULT_NAME):
             wanted.append(keys.PRIORITY_CLASS)
+        if wanted and self.kind.bare_pods:
+            meta = msgspec.structs.replace(job.metadata, namespace=namespace)
+            return [] if await self.ownership.managed_ancestor(meta) else wanted
         return wanted
 
-    async def _must_wait(self, job: Untyped, namespace: str) -> bool:
-        meta, ownership = msgspec.structs.replace(job.metadata, namespace=namespace), self.ownership
-        if meta.deleting or not ownership.asks_to_queue(meta):
+    async def _must_wait(self, meta: ObjectMeta) -> bool:
+        if meta.deleting or not self.ownership.asks_to_queue(meta):
             return False
-        if not meta.labels.get(keys.QUEUE_NAME) and not await ownership.covers_namespace(namespace):
+        if not meta.labels.get(keys.QUEUE_NAME) and not await self.ownership.covers_namespace(meta.namespace):
             return False
-        return await ownership.managed_ancestor(meta) is None
+        return await self.ownership.managed_ancestor(meta) is None
+
+    def _outruns_its_hold(self, job: Job, old: Job | None) -> bool:
+        """Whether a StatefulSet rises from 0 replicas before its Workload has given up the quota of the old size."""
+        if not (isinstance(job, StatefulSet) and old is not None and old.on_hold and not job.on_hold):
+            return False
+        named = (self.caches.workloads.get(f"{job.metadata.namespace}/{name}") for name in job.workload_names(0))
+        return any(each and each.spec.active and not state.is_on_hold(each) for each in named)
+
+
+def _held_back(job: Job, *, suspend: bool) -> Json:
+    body = job.draft()
+    if suspend:
+        job.suspend(body)
+    for template in job.templates_in(body) if job.elastic else ():
+        add_gates(template, keys.ELASTIC_JOB)
+    return body

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from pykueue.api.meta import Json, Wire
 from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
+from pykueue.jobs import JobError
 from pykueue.kube import KubeError
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,8 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
         return {"allowed": True}  # a hook left behind for a kind that is not enabled must not block it
     try:
         answer: Answer = await reviewer(Review(request.namespace, request.object, request.old_object))
+    except JobError as error:
+        answer = Answer([error.violation])
     except KubeError as error:
         return _refusal(503, f"pykueue could not look something up, so try again: {error}")
     except (msgspec.ValidationError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:

@@ -1,0 +1,1 @@
+"""Jobs that change size while they run."""

@@ -1,0 +1,55 @@
+"""Pairing an elastic job with its slices: shrink in place, grow by a replacement, and finish what was replaced."""
+
+from __future__ import annotations
+
+from pykueue.api import state
+from pykueue.api.workload import PodSet, Workload
+from pykueue.controller.finalizers import drop_finalizer
+from pykueue.controller.jobs.base import Drafting
+from pykueue.controller.jobs.table import Table
+from pykueue.jobs import Job, slices
+from pykueue.kube import Store
+
+
+class Slices:
+    def __init__(self, store: Store[Workload], table: Table, drafting: Drafting) -> None:
+        self._store, self._table, self._drafting = store, table, drafting
+
+    async def tidy(self, own: list[Workload]) -> bool:
+        """Leave one slice with quota and one that waits, at most. Returns whether there was more."""
+        chain = slices.sort_out(own)
+        for workload in chain.replaced:
+            await self._table.finish(workload, "WorkloadSliceReplaced", "A newer slice of its job took over")
+        for workload in chain.astray:
+            await self._table.finish(workload, "OutOfSync", "Its job has a newer slice")
+        for workload in own:
+            if state.is_finished(workload) and workload.metadata.deleting:
+                await drop_finalizer(self._store, workload)
+        return bool(chain.replaced or chain.astray)
+
+    async def workload_of(self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload]) -> Workload | None:
+        """The slice that the job answers to. The unfinished ones must have the job's pod sets."""
+        holder, waiting, *_ = slices.sort_out(own)
+        if holder and (state.is_evicted(holder) or holder.metadata.deleting):
+            return holder  # the job must stop before anything else happens
+        if holder and waiting and waiting.metadata.deleting:
+            await drop_finalizer(self._store, waiting)
+            return holder
+        current = waiting or holder
+        if current is None or (current is holder and slices.grows(current, pod_sets)):
+            return await self._add(job, pod_sets, holder, own)
+        if (resized := slices.resized(current, pod_sets)) != current.spec.pod_sets:
+            await self._store.patch(current, {"spec": {"podSets": resized}})
+            return None
+        return current
+
+    async def _add(
+        self, job: Job, pod_sets: tuple[PodSet, ...], holder: Workload | None, own: list[Workload]
+    ) -> Workload | None:
+        if job.on_hold or job.metadata.deleting:
+            return holder
+        composed = self._drafting.compose(job, pod_sets)
+        if used := next((each for each in own if each.metadata.name == composed.metadata.name), None):
+            return holder or used  # this revision has had its slice, so only an edit of the job brings another
+        await self._drafting.create(slices.successor(composed, holder) if holder else composed)
+        return None

@@ -1,0 +1,24 @@
+"""What the reconcilers of all kinds share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pykueue.api.config import Configuration
+from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock
+from pykueue.controller.events import Events
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.jobs.wakeups import Wakeups
+from pykueue.controller.workloads.reconciler import Workloads
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    caches: Caches
+    ownership: Ownership
+    workloads: Workloads
+    events: Events
+    config: Configuration
+    clock: Clock
+    wakeups: Wakeups

@@ -1,0 +1,84 @@
+"""Every enabled kind's reconciler, and the routing of changes to them, at one cost for any number of kinds."""
+
+from __future__ import annotations
+
+import asyncio
+from functools import partial
+
+from pykueue.api import keys
+from pykueue.api.config import Configuration
+from pykueue.api.meta import Resource, Untyped
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.clock import Clock
+from pykueue.controller.elastic.ungating import Ungating
+from pykueue.controller.events import Events
+from pykueue.controller.jobs.context import Context
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.jobs.reconciler import JobReconciler
+from pykueue.controller.jobs.wakeups import REMEDY, Wakeups
+from pykueue.controller.pods.groups import GroupReconciler
+from pykueue.controller.pods.parents import ParentReconciler
+from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.jobs.pods.serving import group_parent, type_name
+from pykueue.kube import Client
+
+
+class Jobs:
+    def __init__(
+        self, client: Client, caches: Caches, workloads: Workloads, events: Events, config: Configuration, clock: Clock
+    ) -> None:
+        self._caches, self._wakeups = caches, Wakeups()
+        context = Context(caches, Ownership(client, caches, config), workloads, events, config, clock, self._wakeups)
+        self._by_owner = {
+            (kind.resource.group, kind.resource.kind): JobReconciler(kind, context)
+            for kind in caches.jobs
+            if not kind.serving
+        }
+        self._by_parent = {
+            type_name(kind.resource): ParentReconciler(kind, parent, context)
+            for kind in caches.jobs
+            if (parent := group_parent(kind))
+        }
+        self._groups = next((GroupReconciler(kind, context) for kind in caches.jobs if kind.bare_pods), None)
+        self._ungating = Ungating(client, caches.workloads, clock)
+
+    async def run(self) -> None:
+        caches, wake = self._caches, self._wakeups.wake
+        follow(caches.workloads, self._workload_changed)
+        follow(caches.namespaces, lambda each: wake(("Namespace", each.metadata.name)), lambda n: n.metadata.labels)
+        follow(caches.workload_priorities, lambda each: wake(("WorkloadPriorityClass", each.metadata.name)), _exists)
+        follow(caches.pod_priorities, lambda _: wake(REMEDY), _exists)
+        follow(caches.flavors, lambda _: wake(REMEDY), _exists)
+        for resource in {resource for kind in caches.jobs for resource in kind.reads}:
+            follow(caches.untyped[resource], partial(self._read_changed, resource))
+        async with asyncio.TaskGroup() as tasks:
+            for part in (*self._by_owner.values(), *self._by_parent.values(), self._groups, self._ungating):
+                if part is not None:
+                    tasks.create_task(part.run())
+
+    def has_pods_to_await(self, workload: Workload) -> bool:
+        """Whether one of our reconcilers will report on its pods."""
+        if owner := workload.metadata.controller:
+            return (owner.group, owner.kind) in self._by_owner
+        return self._groups is not None and self._groups.has_members(workload)
+
+    def _read_changed(self, resource: Resource, obj: Untyped) -> None:
+        self._wakeups.wake((resource.kind, obj.metadata.key))
+
+    def _workload_changed(self, workload: Workload) -> None:
+        meta = workload.metadata
+        self._wakeups.wake(("Workload", meta.key))
+        if owner := meta.controller:
+            self._wakeups.wake(("owner", owner.uid))
+            if reconciler := self._by_owner.get((owner.group, owner.kind)):
+                reconciler.work.add(f"{meta.namespace}/{owner.name}")
+            self._ungating.slice_changed(workload)
+        elif self._groups is not None and keys.IS_GROUP_WORKLOAD in meta.annotations:
+            self._groups.work.add(meta.key)
+            if parent := self._by_parent.get(meta.annotations.get(keys.JOB_OWNER_GVK, "")):
+                parent.work.add(f"{meta.namespace}/{meta.annotations.get(keys.JOB_OWNER_NAME)}")
+
+
+def _exists(_: object) -> None:
+    """A facet that never changes."""

@@ -1,0 +1,178 @@
+"""Gives a StatefulSet or LeaderWorkerSet a Workload for each of its groups, and enrols its pods in them.
+
+From there on they are pod groups like any other, with a prebuilt Workload.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pykueue.api import keys, state
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.workload import PodSet, Workload
+from pykueue.controller.caches import follow
+from pykueue.controller.jobs.base import Reconciler, ask_server
+from pykueue.controller.jobs.batches import for_each, rest_after
+from pykueue.controller.jobs.context import Context
+from pykueue.jobs import JobError, JobKind, slices, templates
+from pykueue.jobs.known import POD
+from pykueue.jobs.legibility import interpret
+from pykueue.jobs.pods.pod import Pod, group_name
+from pykueue.jobs.pods.serving import GroupParent, type_name
+from pykueue.jobs.pods.stateful_set import StatefulSet
+from pykueue.kube import merge_patch
+
+CREATED_AT_ONCE = 200
+"""Workloads in one pass. A parent may ask for a million, and then think better of it."""
+ORPHAN_RECHECK = 10.0
+"""Seconds. A CRD goes after its objects, and nothing tells us when."""
+
+
+class ParentReconciler(Reconciler):
+    def __init__(self, kind: JobKind, parent: type[GroupParent], context: Context) -> None:
+        super().__init__(kind, context)
+        self._parent, self._workloads = parent, context.caches.workloads
+        self._workloads_by_parent = self._workloads.index(self._parent_of_workload)
+        self._newcomers, self._enrolled = context.caches.newcomers[kind], context.caches.untyped[POD]
+        self._gated = [store.index(self._parent_of_gated) for store in (self._newcomers, self._enrolled)]
+
+    async def run(self) -> None:
+        follow(self._store, lambda obj: self.work.add(obj.metadata.key))
+        for store in (self._newcomers, self._enrolled):
+            follow(store, self._pod_changed)
+        await self.work.run()
+
+    def _pod_changed(self, pod: Untyped) -> None:
+        for key in self._parent_of_gated(pod):
+            self.work.add(key)
+
+    def _parent_of_gated(self, pod: Untyped) -> Iterator[str]:
+        meta = pod.metadata
+        ours = meta.annotations.get(keys.POD_SUSPENDING_PARENT) == self._kind.name
+        if ours and keys.ADMISSION in templates.gates_of(pod.body) and (name := self._parent.name_in(meta)):
+            yield f"{meta.namespace}/{name}"
+
+    def _parent_of_workload(self, workload: Workload) -> Iterator[str]:
+        meta = workload.metadata
+        if meta.annotations.get(keys.JOB_OWNER_GVK) == type_name(self._kind.resource):
+            yield f"{meta.namespace}/{meta.annotations.get(keys.JOB_OWNER_NAME)}"
+
+    async def _reconcile(self, key: str) -> float | None:
+        existing, pods = self._workloads_by_parent[key], self._gated_pods(key)
+        obj = self._store.get(key) or (await ask_server(self._store, key) if existing or pods else None)
+        if obj is None:
+            await self._do_without_parent(existing, pods)
+            return self._context.clock() + ORPHAN_RECHECK if existing else None
+        parent = self._view(obj, key)
+        assert isinstance(parent, GroupParent)
+        if parent.marked_by != self._kind.name or obj.metadata.deleting or not await self._is_ours(parent):
+            return None
+        try:
+            pod_sets, groups = interpret(parent, lambda parent: (parent.pod_sets(), parent.groups))
+        except JobError:
+            await for_each(existing, self._remove)
+            raise
+        await self._look_up_owners(pods)
+        try:
+            await self._keep_workloads(parent, pod_sets, groups)
+        finally:
+            await for_each(pods, lambda pod: self._keep_pod(parent, pod, pod_sets))
+        await rest_after(len(existing) + len(pods))
+        return None
+
+    def _gated_pods(self, key: str) -> list[Pod]:
+        """A pod that we have just enrolled is in either cache for a moment. The enrolled one is the newer."""
+        latest = {obj.metadata.uid: obj for index in self._gated for obj in index[key]}
+        return [Pod(obj, self._caches.related) for obj in latest.values() if not obj.metadata.deleting]
+
+    async def _is_ours(self, parent: GroupParent) -> bool:
+        ownership = self._context.ownership
+        return ownership.asks_to_queue(parent.metadata) and await ownership.covers_namespace(parent.metadata.namespace)
+
+    async def _do_without_parent(self, existing: Sequence[Workload], pods: Sequence[Pod]) -> None:
+        """Kubernetes collects the Workloads with their last pod, unless it no longer knows the parent's kind."""
+        if self._parent.frees_orphans:
+            await for_each([pod for pod in pods if not group_name(pod.metadata)], self._set_free)
+        if not self._store.served:
+            await for_each(existing, self._remove)
+
+    async def _look_up_owners(self, pods: Sequence[Pod]) -> None:
+        """A pod can reach us ahead of its StatefulSet, and must not be taken for a stray and set free."""
+        if StatefulSet.resource in self._kind.reads:
+            store = self._caches.untyped[StatefulSet.resource]
+            owners = {f"{pod.metadata.namespace}/{name}" for pod in pods if (name := StatefulSet.name_in(pod.metadata))}
+            await for_each([key for key in owners if store.get(key) is None], store.refresh)
+
+    async def _keep_workloads(self, parent: GroupParent, pod_sets: tuple[PodSet, ...], groups: int) -> None:
+        kept: dict[int, Workload] = {}
+        extra = []
+        for workload in self._workloads_by_parent[parent.metadata.key]:
+            index = workload.metadata.annotations.get(keys.COMPONENT_WORKLOAD_INDEX, "0")
+            group = int(index) if index.isdecimal() else groups
+            if group < groups and group not in kept and workload.metadata.name in parent.workload_names(group):
+                kept[group] = workload
+            else:
+                extra.append(workload)
+        await for_each(extra, self._remove)
+        await for_each(list(kept.values()), lambda workload: self._keep_workload(parent, workload, pod_sets))
+        missing = list(islice((group for group in range(groups) if group not in kept), CREATED_AT_ONCE))
+        if missing and not parent.on_hold:
+            composed = self._drafting.compose(parent, pod_sets)
+            await for_each(missing, lambda group: self._provide(parent, composed, group))
+
+    async def _provide(self, parent: GroupParent, composed: Workload, group: int) -> None:
+        wanted = parent.as_group(composed, group)
+        if (unmarked := self._workload_of(parent, group)) is None:
+            await self._drafting.create(wanted)
+        elif any(owner.uid == parent.metadata.uid for owner in unmarked.metadata.owner_references):
+            await self._workloads.patch(unmarked, {"metadata": {"annotations": wanted.metadata.annotations}})
+        else:
+            self._wake_on(("Workload", unmarked.metadata.key), parent.metadata.key)
+            problem = f"Workload {unmarked.metadata.name} exists and is another's; delete it"
+            raise JobError(problem, reason="WorkloadNameConflict")
+
+    def _workload_of(self, parent: GroupParent, group: int) -> Workload | None:
+        named = (self._workloads.get(f"{parent.metadata.namespace}/{name}") for name in parent.workload_names(group))
+        return next(filter(None, named), None)
+
+    async def _keep_workload(self, parent: GroupParent, workload: Workload, pod_sets: tuple[PodSet, ...]) -> None:
+        if workload.metadata.deleting or state.is_finished(workload):
+            return
+        resized = workload.spec.pod_sets if parent.on_hold else slices.resized(workload, pod_sets)
+        if resized is None:
+            await self._remove(workload)
+        elif resized != workload.spec.pod_sets and not (
+            state.is_reserved(workload) and slices.grows(workload, resized)
+        ):
+            await self._workloads.patch(workload, {"spec": {"podSets": resized}})
+        elif not await self._table.follow_labels(parent, workload):
+            await self._table.follow_hold(parent, workload)
+            if resized != workload.spec.pod_sets:  # the scale subresource gets past the webhook
+                problem = "exceeds what was admitted, so the new pods stay gated; scale to 0, then to the new size"
+                raise JobError(problem, field="spec.replicas")
+
+    async def _remove(self, workload: Workload) -> None:
+        if not workload.metadata.deleting:
+            await self._workloads.delete(workload)
+
+    async def _keep_pod(self, parent: GroupParent, pod: Pod, pod_sets: Sequence[PodSet]) -> None:
+        body = pod.draft()
+        if place := parent.place_of(pod):
+            group, role = place
+            workload = self._workload_of(parent, group)
+            name = workload.metadata.name if workload else parent.workload_names(group)[0]
+            parent.enrol(body, name, role, max(sum(pod_set.count for pod_set in pod_sets), 1))
+        if parent.disowns(pod):
+            templates.remove_gates(body, keys.ADMISSION, keys.TOPOLOGY)
+        await self._write(pod, body)
+
+    async def _set_free(self, pod: Pod) -> None:
+        body = pod.draft()
+        templates.remove_gates(body, keys.ADMISSION, keys.TOPOLOGY)
+        await self._write(pod, body)
+
+    async def _write(self, pod: Pod, body: Json) -> None:
+        store = self._enrolled if self._enrolled.get(pod.metadata.key) is pod.object else self._newcomers
+        if patch := merge_patch(pod.body, body):
+            await store.patch(pod.object, patch)

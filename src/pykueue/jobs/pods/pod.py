@@ -1,0 +1,183 @@
+"""One pod. A scheduling gate suspends it, and since a gate cannot be put back, stopping it means deleting it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, ObjectMeta, Untyped
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.validation import Violation
+from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.api.workload import PodSet
+from pykueue.jobs import templates
+from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobError, JobKind, Outcome, Related
+from pykueue.jobs.known import POD
+from pykueue.jobs.pods.roles import role_hash
+from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
+from pykueue.jobs.topology import contradictions, topology_request
+from pykueue.jobs.values import positive_integer
+
+TERMINATION_TARGET = "TerminationTarget"
+_RANKS = TopologyRequest(pod_index_label=keys.POD_GROUP_POD_INDEX)
+
+
+def group_name(pod: ObjectMeta) -> str:
+    return pod.annotations.get(keys.POD_GROUP_NAME) or pod.labels.get(keys.POD_GROUP_NAME, "")
+
+
+class Pod(Job):
+    def __init__(self, obj: Untyped, related: Related) -> None:
+        super().__init__(obj, related)
+        self.spec: Json = self.body.get("spec") or {}
+        self.status: Json = self.body.get("status") or {}
+        self.phase: str = self.status.get("phase", "")
+        self.terminated = self.phase in ("Succeeded", "Failed")
+        self.gated = {"name": keys.ADMISSION} in (self.spec.get("schedulingGates") or ())
+        self.held = keys.MANAGED in self.metadata.finalizers
+
+    @property
+    def role(self) -> str:
+        return self.metadata.annotations.get(keys.ROLE_HASH) or role_hash(self.spec)
+
+    @property
+    def total_count(self) -> int:
+        key = keys.POD_GROUP_TOTAL_COUNT
+        return positive_integer(key, self.metadata.annotations.get(key, ""))
+
+    @property
+    def retriable(self) -> bool:
+        return self.metadata.annotations.get(keys.RETRIABLE_IN_GROUP) != "false"
+
+    def condition(self, type: str) -> Json:
+        """Empty if it has none of that type."""
+        return next((each for each in self.status.get("conditions") or () if each["type"] == type), {})
+
+    def holds(self, type: str) -> bool:
+        return self.condition(type).get("status") == "True"
+
+    def pod_set(self, name: str, count: int) -> PodSet:
+        template = {"spec": templates.for_workload({"spec": self.spec})["spec"]}
+        return PodSet(name, template, count, None, topology_request(self.metadata.annotations, _RANKS))
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        return (self.pod_set("main", 1),)
+
+    @property
+    def suspended(self) -> bool:
+        return (self.gated or self.terminated) and not self.stopping
+
+    @property
+    def stopping(self) -> bool:
+        return not self.metadata.deleting and self.holds(TERMINATION_TARGET)
+
+    @property
+    def active(self) -> bool:
+        return False
+
+    @property
+    def pods_ready(self) -> bool:
+        return self.holds("Ready")
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return Outcome(self.phase == "Succeeded", self.status.get("message", "")) if self.terminated else None
+
+    def suspend(self, body: Json) -> None:
+        meta = self.metadata
+        if keys.POD_SUSPENDING_PARENT not in meta.annotations:
+            put(body, ("metadata", "labels", keys.MANAGED), "true")
+            put(body, ("metadata", "finalizers"), list(dict.fromkeys([*meta.finalizers, keys.MANAGED])))
+        put(body, ("metadata", "annotations", keys.ROLE_HASH), self.role)
+        if (source := meta.annotations.get(keys.POD_GROUP_POD_INDEX_LABEL)) in meta.labels:
+            put(body, ("metadata", "labels", keys.POD_GROUP_POD_INDEX), meta.labels[source])
+        templates.add_gates(body, keys.ADMISSION, keys.TOPOLOGY)
+
+    def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
+        if not self.gated or self.terminated or self.metadata.deleting:
+            return ()
+        if len(additions) != 1:
+            raise ConflictingAddition(f"a Pod has one pod set, but the admission has {len(additions)}")
+        body = self.draft()
+        templates.add_to(body, additions[0])
+        # The API server lets no gate be added to a pod, so one that has lost the topology gate runs unplaced.
+        placed = keys.TOPOLOGY in additions[0].gates and keys.TOPOLOGY in templates.gates_of(self.body)
+        templates.remove_gates(body, keys.ADMISSION, *(() if placed else [keys.TOPOLOGY]))
+        return [Edit(self.object, body)]
+
+    def forewarn(self, cause: Cause) -> Sequence[Edit]:
+        final = cause.reason == WORKLOAD_DELETED
+        if self.metadata.deleting or self.stopping or (self.suspended and not final):
+            return ()
+        warning = {
+            "type": TERMINATION_TARGET,
+            "status": "True",
+            "reason": cause.reason,
+            "message": cause.message,
+            "lastTransitionTime": cause.at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        others = [each for each in self.status.get("conditions") or () if each["type"] != TERMINATION_TARGET]
+        body = self._unheld() if final else self.body  # a pod's status takes metadata too, which saves a write
+        return [Edit(self.object, {**body, "status": {**self.status, "conditions": [*others, warning]}}, "status")]
+
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        return [Edit(self.object, {})] if self.stopping else ()
+
+    def let_go(self) -> Sequence[Edit]:
+        return [Edit(self.object, self._unheld())] if self.held else ()
+
+    def _unheld(self) -> Json:
+        others = [name for name in self.metadata.finalizers if name != keys.MANAGED]
+        return {**self.body, "metadata": {**self.body["metadata"], "finalizers": others or None}}
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        assert old is None or isinstance(old, Pod)
+        if self.metadata.labels.get(keys.MANAGED, "true") != "true":
+            yield Violation(f"metadata.labels[{keys.MANAGED}]", 'can only be "true"; leave it to pykueue')
+        for key, problem in contradictions(self.metadata.annotations, None):
+            yield Violation(_annotation(key), problem)
+        yield from self._group_violations()
+        if old is not None:
+            yield from self._forbidden_changes(old)
+
+    def _group_violations(self) -> Iterator[Violation]:
+        group, counted = group_name(self.metadata), keys.POD_GROUP_TOTAL_COUNT in self.metadata.annotations
+        if bool(group) != counted:
+            problem = f"{keys.POD_GROUP_NAME} and {keys.POD_GROUP_TOTAL_COUNT} go together; set both"
+            yield Violation(_annotation(keys.POD_GROUP_TOTAL_COUNT if group else keys.POD_GROUP_NAME), problem)
+        elif group:
+            try:
+                _ = self.total_count
+            except JobError as error:
+                yield error.violation
+            if not is_dns_subdomain(group):
+                problem = "is not an object's name; use lower-case letters, digits, '-' and '.'"
+                yield Violation(_annotation(keys.POD_GROUP_NAME), problem)
+            if self.prebuilt_workload not in ("", group):
+                yield Violation(_annotation(keys.PREBUILT_WORKLOAD_NAME), "must be the name of the pod's group")
+
+    def _forbidden_changes(self, old: Pod) -> Iterator[Violation]:
+        if group := group_name(old.metadata):
+            if group_name(self.metadata) != group:
+                yield Violation(_annotation(keys.POD_GROUP_NAME), "cannot change; create a pod in the other group")
+            if self.retriable and not old.retriable:
+                yield Violation(_annotation(keys.RETRIABLE_IN_GROUP), 'cannot be withdrawn; keep it "false"')
+        if old.held and self.held and keys.MANAGED in old.metadata.labels and keys.MANAGED not in self.metadata.labels:
+            problem = "cannot be removed, or the pod's finalizer would stay for ever; delete the pod instead"
+            yield Violation(f"metadata.labels[{keys.MANAGED}]", problem)
+
+
+class ServedPod(Pod):
+    """Where only the serving kinds are enabled."""
+
+    @property
+    def exempt(self) -> bool:
+        return dig(self.body, "metadata", "annotations", keys.POD_SUSPENDING_PARENT) is None
+
+
+def _annotation(key: str) -> str:
+    return f"metadata.annotations[{key}]"
+
+
+PLAIN_POD = JobKind("pod", POD, Pod)
+SERVED_POD = JobKind("pod", POD, ServedPod)

@@ -1,0 +1,65 @@
+"""Which pods of a group count. Pods come and go at their owner's will, and a role may have too many or too few."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from pykueue.jobs.pods.pod import Pod
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(slots=True)
+class Roster:
+    members: list[Pod] = field(default_factory=list)
+    """The live pods that have a place, and the lost ones whose place is still open."""
+    surplus: list[Pod] = field(default_factory=list)
+    replaced: list[Pod] = field(default_factory=list)
+    strangers: list[Pod] = field(default_factory=list)
+    """Of a role that the Workload lacks."""
+    live: dict[str, int] = field(default_factory=dict)
+    """How many members of each role."""
+
+
+def is_live(pod: Pod) -> bool:
+    return pod.phase != "Failed" and not (pod.metadata.deleting and not pod.spec.get("nodeName"))
+
+
+def by_role(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
+    roles: dict[str, list[Pod]] = {}
+    for pod in pods:
+        roles.setdefault(pod.role, []).append(pod)
+    return roles
+
+
+def by_seniority(live: Sequence[Pod]) -> list[Pod]:
+    """Those to keep come first."""
+    return sorted(live, key=lambda pod: (not pod.held, pod.gated, pod.metadata.creation_timestamp, pod.metadata.name))
+
+
+def call_roll(pods: Sequence[Pod], places: Mapping[str, int]) -> Roster:
+    roster = Roster(live=dict.fromkeys(places, 0))
+    for role, holders in by_role(pods).items():
+        if (count := places.get(role)) is None:
+            roster.strangers += holders
+            continue
+        live, lost = [pod for pod in holders if is_live(pod)], [pod for pod in holders if not is_live(pod)]
+        vacant = max(count - len(live), 0)
+        if len(live) > count:
+            live = by_seniority(live)
+        if len(lost) > vacant:
+            lost.sort(key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
+            lost.sort(key=lambda pod: (pod.held, _lost_at(pod)), reverse=True)
+        roster.members += live[:count] + lost[:vacant]
+        roster.surplus += live[count:]
+        roster.replaced += lost[vacant:]
+        roster.live[role] = count - vacant
+    return roster
+
+
+def _lost_at(pod: Pod) -> datetime:
+    unready = pod.condition("ContainersReady")
+    failed = unready.get("lastTransitionTime") if unready.get("status") == "False" and pod.terminated else None
+    return min(pod.metadata.deletion_timestamp or _NEVER, datetime.fromisoformat(failed) if failed else _NEVER)

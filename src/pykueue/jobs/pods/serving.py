@@ -1,0 +1,168 @@
+"""Kinds that serve for ever and cannot be suspended. They mark their pod templates, so that each pod is born gated.
+
+A Deployment's pods then queue one by one. A `GroupParent` has a Workload for each of its groups, and its pods are
+enrolled in those.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from msgspec.structs import replace
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, ObjectMeta, Resource
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.validation import Violation
+from pykueue.api.workload import PodSet, Workload
+from pykueue.jobs import compose, templates
+from pykueue.jobs.job import Edit, Job, JobKind, Outcome
+from pykueue.jobs.pods.pod import Pod
+from pykueue.jobs.pods.roles import shape_of
+from pykueue.jobs.templates import Additions, dig, put
+from pykueue.jobs.topology import topology_request
+
+Path = tuple[str, ...]
+
+
+class Parent(Job):
+    integration: ClassVar[str]
+    template_paths: ClassVar[tuple[Path, ...]] = (("spec", "template"),)
+    active = pods_ready = False
+
+    @property
+    def replicas(self) -> int:
+        replicas = dig(self.body, "spec", "replicas")
+        return 1 if replicas is None else int(replicas)
+
+    @property
+    def marked_by(self) -> str:
+        """The integration that its pods will name as their parent."""
+        return dig(self.body, *self.template_paths[-1], "metadata", "annotations", keys.POD_SUSPENDING_PARENT) or ""
+
+    @property
+    def suspended(self) -> bool:
+        return not dig(self.body, "status", "readyReplicas")
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return None
+
+    def templates_in(self, body: Json) -> Sequence[Json]:
+        return [template for path in self.template_paths if (template := dig(body, *path)) is not None]
+
+    def suspend(self, body: Json) -> None:
+        for template in self.templates_in(body):
+            put(template, ("metadata", "annotations", keys.POD_SUSPENDING_PARENT), self.integration)
+
+    def pass_labels_to(self, pod: Json) -> None:
+        for key in (keys.QUEUE_NAME, keys.PRIORITY_CLASS):
+            if value := self.metadata.labels.get(key):
+                put(pod, ("metadata", "labels", key), value)
+
+    def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
+        return ()
+
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        return ()
+
+
+class Deployment(Parent):
+    integration = "deployment"
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        return ()
+
+    def suspend(self, body: Json) -> None:
+        super().suspend(body)
+        for template in self.templates_in(body):
+            put(template, ("metadata", "labels", keys.MANAGED), "true")
+            self.pass_labels_to(template)
+
+
+class GroupParent(Parent):
+    resource: ClassVar[Resource]
+    pod_label: ClassVar[str]
+    """A label that each of its pods has, and few others."""
+    frees_orphans: ClassVar[bool] = False
+    """Whether a pod that comes after its parent has gone is to run outside the queue."""
+
+    @staticmethod
+    @abstractmethod
+    def name_in(pod: ObjectMeta) -> str:
+        """The name of the parent that a pod belongs to, or ""."""
+
+    @property
+    @abstractmethod
+    def groups(self) -> int:
+        """How many Workloads it should have."""
+
+    @abstractmethod
+    def workload_names(self, group: int) -> Sequence[str]:
+        """The name for a new Workload, then any other under which an existing one is used."""
+
+    @abstractmethod
+    def place_of(self, pod: Pod) -> tuple[int, str] | None:
+        """The group and pod set of one of its pods."""
+
+    @abstractmethod
+    def disowns(self, pod: Pod) -> bool:
+        """Whether the pod is to run outside the queue."""
+
+    def pod_set(self, name: str, path: Path, count: int, index_label: str) -> PodSet:
+        template = templates.for_workload(dig(self.body, *path) or {})
+        ranks = TopologyRequest(pod_index_label=index_label)
+        return PodSet(name, template, count, None, topology_request(template["metadata"].get("annotations", {}), ranks))
+
+    def as_group(self, composed: Workload, group: int) -> Workload:
+        """`composed`, made as if for an ordinary job, as the Workload of one group."""
+        annotations = composed.metadata.annotations | {
+            keys.IS_GROUP_WORKLOAD: "true",
+            keys.JOB_OWNER_GVK: type_name(self.resource),
+            keys.JOB_OWNER_NAME: self.metadata.name,
+            keys.COMPONENT_WORKLOAD_INDEX: str(group),
+        }
+        owners = (compose.owner_reference(self.resource, self.metadata, controller=False),)
+        name = self.workload_names(group)[0]
+        meta = replace(composed.metadata, name=name, annotations=annotations, finalizers=(), owner_references=owners)
+        return replace(composed, metadata=meta)
+
+    def enrol(self, body: Json, workload: str, role: str, total: int) -> None:
+        """Make `body`, a copy of one of its pods, a member of a serving group."""
+        put(body, ("metadata", "labels", keys.MANAGED), "true")
+        self.pass_labels_to(body)
+        for key, value in (
+            (keys.POD_GROUP_NAME, workload),
+            (keys.PREBUILT_WORKLOAD_NAME, workload),
+            (keys.POD_GROUP_TOTAL_COUNT, str(total)),
+            (keys.POD_GROUP_SERVING, "true"),
+            (keys.ROLE_HASH, role),
+        ):
+            put(body, ("metadata", "annotations", key), value)
+
+    def reshaped_templates(self, old: Job) -> Iterator[Violation]:
+        for path in self.template_paths:
+            now, before = (shape_of(dig(each.body, *path, "spec") or {}) for each in (self, old))
+            for field in now | before:
+                if compose.differ(now.get(field), before.get(field)):
+                    problem = f"is what quota is given for, and cannot change; create the {self.resource.kind} anew"
+                    yield Violation(f"{'.'.join(path)}.spec.{field}", problem)
+
+
+def group_parent(kind: JobKind) -> type[GroupParent] | None:
+    return kind.view if isinstance(kind.view, type) and issubclass(kind.view, GroupParent) else None
+
+
+def type_name(resource: Resource) -> str:
+    return f"{resource.api_version}, Kind={resource.kind}"
+
+
+DEPLOYMENT = JobKind(
+    Deployment.integration,
+    Resource("apps", "v1", "Deployment", "deployments", namespaced=True),
+    Deployment,
+    checks_topology=False,
+    serving=True,
+)

@@ -1,0 +1,77 @@
+"""An elastic job's Workloads. Each is a *slice*: the job at one size. To grow, a new slice replaces the running one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pykueue.api import keys, state
+from pykueue.api.workload import PodSet, Workload
+from pykueue.jobs import templates
+from pykueue.jobs.additions import slice_chain
+
+
+class Chain(NamedTuple):
+    """What becomes of each unfinished slice."""
+
+    holder: Workload | None
+    """It holds quota."""
+    waiting: Workload | None
+    """It waits for quota, to replace the holder if there is one."""
+    replaced: list[Workload]
+    astray: list[Workload]
+
+
+def sort_out(slices: Sequence[Workload]) -> Chain:
+    replaced = {state.replaced_key(each) for each in slices}
+    # Creation times are whole seconds, so the chain itself is the better witness of which slice is newer.
+    newest_first = sorted(
+        (each for each in slices if not state.is_finished(each)),
+        key=lambda each: (each.metadata.key not in replaced, each.metadata.creation_timestamp, each.metadata.uid),
+        reverse=True,
+    )
+    reserved = [each for each in newest_first if state.is_reserved(each)]
+    superseded = {state.replaced_key(each) for each in reserved}
+    holder = next((each for each in reserved if each.metadata.key not in superseded), None)
+    candidates = (each for each in newest_first if not state.is_reserved(each))
+    waiting = next((each for each in candidates if not holder or state.replaced_key(each) == holder.metadata.key), None)
+    rest = [each for each in newest_first if each is not holder and each is not waiting]
+    return Chain(
+        holder,
+        waiting,
+        [each for each in rest if each.metadata.key in replaced],
+        [each for each in rest if each.metadata.key not in replaced],
+    )
+
+
+def resized(current: Workload, wanted: Sequence[PodSet]) -> tuple[PodSet, ...] | None:
+    """The slice's pod sets at the wanted counts. None if they are not the same pod sets."""
+    counts = {pod_set.name: pod_set.count for pod_set in wanted}
+    if list(counts) != [pod_set.name for pod_set in current.spec.pod_sets]:
+        return None
+    return tuple(replace(pod_set, count=counts[pod_set.name]) for pod_set in current.spec.pod_sets)
+
+
+def grows(current: Workload, wanted: Sequence[PodSet]) -> bool:
+    return any(new.count > old.count for new, old in zip(wanted, current.spec.pod_sets, strict=True))
+
+
+def successor(composed: Workload, holder: Workload) -> Workload:
+    """`composed`, made from the running job, as the replacement of `holder`.
+
+    What the admission added is taken out of its templates, or a later stop would leave the job tied to this flavor.
+    """
+    chain, pod_sets = slice_chain(holder), []
+    for new, old in zip(composed.spec.pod_sets, holder.spec.pod_sets, strict=True):
+        template = templates.copy_of(new.template)
+        templates.restore(template, templates.copy_of(old.template))
+        templates.put(template, ("metadata", "annotations", keys.WORKLOAD_SLICE_NAME), chain)
+        pod_sets.append(replace(old, template=template, count=new.count))
+    links = {keys.WORKLOAD_SLICE_NAME: chain, keys.WORKLOAD_SLICE_REPLACEMENT_FOR: holder.metadata.key}
+    return replace(
+        composed,
+        metadata=replace(composed.metadata, annotations=composed.metadata.annotations | links),
+        spec=replace(composed.spec, pod_sets=tuple(pod_sets)),
+    )

@@ -1,0 +1,82 @@
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from pykueue.api import keys
+from pykueue.api.workload import AdmissionCheckState, PodSetUpdate
+from pykueue.controller.elastic.ungating import SlicePod, openings
+from pykueue.jobs import Additions, slices
+from tests.jobs.builders import ELASTIC, NOON, admitted, after, job, with_conditions, workload
+
+GATE = {"name": keys.ELASTIC_JOB}
+
+
+def piece(name, replaces="", *, holds=False, finished=False):
+    made = workload(job(annotations=ELASTIC))
+    links = {keys.WORKLOAD_SLICE_REPLACEMENT_FOR: f"ns/{replaces}"} if replaces else {}
+    made = replace(made, metadata=replace(made.metadata, name=name, uid=name, annotations=links))
+    return with_conditions(admitted(made) if holds else made, *["Finished"] * finished)
+
+
+@pytest.mark.parametrize(
+    ("chain", "holder", "waiting", "replaced", "astray"),
+    [
+        ([piece("a")], "", "a", "", ""),
+        ([piece("z", holds=True), piece("a", "z")], "z", "a", "", ""),
+        ([piece("z", holds=True), piece("a", "z", holds=True)], "a", "", "z", ""),
+        ([piece("z"), piece("a", "z")], "", "a", "z", ""),
+        ([piece("z", holds=True), piece("y", "z", holds=True), piece("a", "y")], "y", "a", "z", ""),
+        ([piece("z", holds=True), piece("a", "z"), piece("b", "z")], "z", "b", "", "a"),
+        ([piece("a", holds=True), piece("b")], "a", "", "", "b"),
+        ([piece("a", holds=True, finished=True)], "", "", "", ""),
+    ],
+)
+def test_two_slices_stay_at_most(chain, holder, waiting, replaced, astray):
+    for order in (chain, chain[::-1]):
+        found = slices.sort_out(order)
+        groups = ([found.holder], [found.waiting], found.replaced, found.astray)
+        assert ["".join(each.metadata.name for each in group if each) for group in groups] == [
+            holder,
+            waiting,
+            replaced,
+            astray,
+        ]
+
+
+def test_a_successor_is_not_tied_to_the_running_flavor():
+    waiting = job(annotations=ELASTIC)
+    holder, running = (
+        admitted(workload(waiting)),
+        after(waiting, waiting.start([Additions(2, node_selector={"a": "b"})])),
+    )
+    running.body["spec"]["parallelism"] = 5
+    new = slices.successor(workload(running), holder)
+    assert new.metadata.annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] == holder.metadata.key
+    assert new.spec.pod_sets[0].count == 5
+    assert "nodeSelector" not in new.spec.pod_sets[0].template["spec"]
+    assert running.body["spec"]["template"]["spec"]["nodeSelector"] == {"a": "b"}
+
+
+def slice_pod(name, *, gated=True, phase="Pending", **spec):
+    spec["schedulingGates"] = [{"name": "other"}, *[GATE] * gated]
+    meta = {"name": name, "labels": {keys.PODSET: "main"}}
+    return msgspec.convert({"metadata": meta, "spec": spec, "status": {"phase": phase}}, SlicePod)
+
+
+@pytest.mark.parametrize(
+    ("pods", "opened"),
+    [
+        ([slice_pod("c"), slice_pod("b"), slice_pod("a")], "ab"),
+        ([slice_pod("a"), slice_pod("b"), slice_pod("c", gated=False)], "a"),
+        ([slice_pod("a"), slice_pod("b"), slice_pod("c", gated=False, phase="Succeeded")], "ab"),
+        ([slice_pod("a"), *(slice_pod(name, gated=False) for name in "xyz")], ""),
+        ([slice_pod("a", nodeSelector={"pool": "old"}), slice_pod("b"), slice_pod("c")], "bc"),
+    ],
+)
+def test_pods_are_let_through_up_to_the_admitted_count(pods, opened):
+    update = PodSetUpdate("main", node_selector={"pool": "new"})
+    check = AdmissionCheckState("provision", "Ready", NOON, pod_set_updates=(update,))
+    found = list(openings(admitted(workload(job(annotations=ELASTIC)), (check,)), pods))
+    assert "".join(pod.metadata.name for pod, _ in found) == opened
+    for _, patch in found:
+        assert patch["spec"] == {"schedulingGates": [{"name": "other"}], "nodeSelector": {"pool": "new"}}

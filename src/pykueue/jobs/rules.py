@@ -56,21 +56,22 @@ def _in_pod_sets(kind: JobKind, job: Job) -> Iterator[Violation]:
 
 def _forbidden_changes(kind: JobKind, job: Job, old: Job, has_default_queue: bool) -> Iterator[Violation]:
     now, before = job.metadata.labels, old.metadata.labels
+    fix = "scale it to 0 first" if kind.serving else "create it anew" if kind.bare_pods else "suspend it first"
     if job.elastic != old.elastic:
         yield Violation(_ELASTIC, "cannot change; create the job anew")
     if job.queue_name != old.queue_name:
         if kind.serving and not job.queue_name:
             yield Violation(_label(keys.QUEUE_NAME), "cannot be removed; name a queue")
         elif not job.suspended:
-            yield Violation(_label(keys.QUEUE_NAME), "cannot change while the job runs; suspend it first")
+            yield Violation(_label(keys.QUEUE_NAME), f"cannot change while the job runs; {fix}")
         elif not job.queue_name and has_default_queue:
             yield Violation(_label(keys.QUEUE_NAME), "is needed where a LocalQueue 'default' exists; name a queue")
     if job.prebuilt_workload != old.prebuilt_workload and not (job.suspended or job.elastic):
-        yield Violation(_label(keys.PREBUILT_WORKLOAD_NAME), "cannot change while the job runs; suspend it first")
+        yield Violation(_label(keys.PREBUILT_WORKLOAD_NAME), f"cannot change while the job runs; {fix}")
     if before.get(keys.PRIORITY_CLASS) and not now.get(keys.PRIORITY_CLASS):
         yield Violation(_label(keys.PRIORITY_CLASS), "cannot be removed; name another WorkloadPriorityClass")
     elif now.get(keys.PRIORITY_CLASS) and not before.get(keys.PRIORITY_CLASS) and not job.suspended:
-        yield Violation(_label(keys.PRIORITY_CLASS), "cannot be added while the job runs; suspend it first")
+        yield Violation(_label(keys.PRIORITY_CLASS), f"cannot be added while the job runs; {fix}")
     limit = keys.MAX_EXEC_TIME_SECONDS
     if now.get(limit) != before.get(limit) and not (job.suspended and old.suspended):
         yield Violation(_label(limit), "can change only while the job stays suspended")

@@ -93,6 +93,7 @@ class PodGroup(Job):
         return (
             all(pod.metadata.deleting for pod in self.pods)
             and not all(pod.holds(TERMINATION_TARGET) or pod.holds("DisruptionTarget") for pod in self.pods)
+            and any(pod.held for pod in self.pods)
             and not self.active
         )
 

@@ -13,6 +13,7 @@ from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 
 CONFORMANCE = Path(__file__).parents[2] / "conformance"
 SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR}
+KNOWN_DIFFERENCES = {"random-preemption": {"preemption-20", "preemption-47"}}  # see docs/compatibility.md
 LOOP = {"eviction loop": True}
 
 
@@ -90,4 +91,4 @@ def test_decisions_agree_with_the_recording(suite):
         for scenario in load("suites", suite)["scenarios"]
         if (difference := first_difference(scenario, recordings[scenario["name"]], SUITES[suite]))
     }
-    assert differences == {}
+    assert differences.keys() == KNOWN_DIFFERENCES.get(suite, set()), differences

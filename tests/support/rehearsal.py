@@ -13,6 +13,7 @@ from pykueue.api.workload import PodSet, Workload, WorkloadSpec
 from pykueue.scheduler import Intake, Policy, Preempt, Reserve, Running, Scheduler, Wait
 
 FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
+CLASSICAL = Policy()
 MAX_EVICTIONS = 2000
 
 
@@ -32,7 +33,7 @@ def pod_set(requests, count=1, name="main", min_count=None, **pod):
 
 
 class Rehearsal:
-    def __init__(self, policy=Policy()):
+    def __init__(self, policy=CLASSICAL):
         self.scheduler = Scheduler(policy)
         self.now = 1000.0
         self.submitted = {}
@@ -56,7 +57,7 @@ class Rehearsal:
         spec = WorkloadSpec(pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority)
         workload = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
         demand = Intake().demand(workload, (), lambda _: {})
-        waiting = replace(Intake().waiting(workload, queue, demand, dormant=False), queued_at=self.now)
+        waiting = replace(Intake().waiting(workload, queue, demand), queued_at=self.now)
         self.submitted[name] = waiting
         self.scheduler.put(waiting, self.now)
 

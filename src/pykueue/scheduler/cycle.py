@@ -61,9 +61,15 @@ class Cycle:
         if stood_at in fruitless or (not stood_at and not any(head.entry.positions for head in heads)):
             for head in heads:
                 head.entry.positions = None
-            return False
+            return not self._bookings and self._ready_the_outrun()
         fruitless.add(stood_at)
         return True
+
+    def _ready_the_outrun(self) -> bool:
+        """A hold can be over by the time that the head it turned away is parked. Returns whether any has room now."""
+        outrun, self._tree.outrun = self._tree.outrun, {}
+        readied = [queue.line.unpark(key) for key, (queue, usage) in outrun.items() if queue.has_room(usage)]
+        return any(readied)
 
     def _attempt_head(self, queue: Queue) -> Head | None:
         entry = self._head_of(queue)
@@ -131,6 +137,8 @@ class Cycle:
             self._give_up(head, WaitReason.WAITING_FOR_QUOTA)
         elif not self._still_has_room(head) or self._crosses_a_handover(head):
             self._tell(head, WaitReason.WAITING_FOR_QUOTA)
+            if assignment.fits and entry.positions:
+                self._tree.outrun[entry.workload.key] = queue, assignment.usage
         elif assignment.victims:
             self._preempt(head)
         elif self._claimed and not self._has_room_before_victims_leave(head):

@@ -17,9 +17,8 @@ from pykueue.scheduler.history import History
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Node, Queue, Tally
 from pykueue.scheduler.policy import Policy, UsageDecay
-from pykueue.scheduler.preemption.search import eviction
 from pykueue.scheduler.records import Running, Waiting
-from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.tree import Tree, eviction_of
 from pykueue.scheduler.turns import Head
 
 WAKE_PATIENCE = 1.0
@@ -225,6 +224,7 @@ class Scheduler:
     def _dequeue(self, queue: Queue, workload: Waiting) -> None:
         line = queue.line
         line.remove(workload.key)
+        queue.tree.outrun.pop(workload.key, None)
         if line.claimant == workload.key:
             line.claimant = ""
         if line.sticky == workload.key:
@@ -248,7 +248,7 @@ class Scheduler:
         for head, victim in cycle.preemptions:
             preemptor, key = head.entry.workload, victim.workload.key
             self._workloads[key] = victim.queue.running[key] = replace(victim.workload, evicted=True)
-            head.queue.tree.evictions.add(eviction(preemptor, victim.workload))
+            head.queue.tree.evictions[preemptor.uid].add(eviction_of(victim.workload))
             self._outbox.append(Preempt(key, preemptor.key, victim.reason))
         for head in cycle.reservations:
             self._reserve(head, now)

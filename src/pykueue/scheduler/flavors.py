@@ -82,6 +82,8 @@ class Scan:
     pinned: dict[int, Grant] | None = None
     """Consider only the flavors of this earlier attempt."""
     gone: Collection[str] = ()
+    _last_search: tuple[tuple[Usage, set[Pair]], list[Victim]] | None = None
+    """The search for the whole Workload is often the one just made for its only pair."""
 
     def assign(self, counts: Sequence[int]) -> Assignment:
         assignment, shape = Assignment(), self.workload.shape
@@ -96,8 +98,11 @@ class Scan:
             assignment.usage = {pair: max(0, amount) for pair, amount in assignment.usage.items()}
         return assignment
 
-    def search(self, request: Usage, contested: Collection[Pair]) -> list[Victim]:
-        return find_victims(Search(self.context, self.workload, self.queue, request, contested, self.gone))
+    def search(self, request: Usage, contested: set[Pair]) -> list[Victim]:
+        if self._last_search is None or self._last_search[0] != (request, contested):
+            search = Search(self.context, self.workload, self.queue, request, contested, self.gone)
+            self._last_search = (request, contested), find_victims(search)
+        return self._last_search[1]
 
     def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
         pod_sets, group_of = self.workload.shape.pod_sets, self.queue.group_of
@@ -215,7 +220,7 @@ class Scan:
             or (self.context.policy.fair_strategies and rules.reclaim_within_cohort != "Never")
         ):
             return _NO_FIT
-        victims = self.search({pair: amount}, (pair,))
+        victims = self.search({pair: amount}, {pair})
         if not victims:
             return _Result(Mode.NO_VICTIMS, cover.height)
         for victim in victims:

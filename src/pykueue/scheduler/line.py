@@ -142,6 +142,17 @@ class Line:
         owed = self._unexplained.pop(shape, ())
         return [_as_equivalent(why, key) for key in owed if key != workload.key] if why else []
 
+    def unpark(self, key: str) -> bool:
+        """Make this Workload's shape ready. Returns whether it was parked."""
+        entry = self.entries.get(key)
+        if entry is None or entry.workload.shape not in self._failed:
+            return False
+        del self._failed[entry.workload.shape]
+        for lane in self._lanes.values():
+            if places := lane.by_shape.get(entry.workload.shape):
+                insort(lane.ready, places[0])
+        return True
+
     def wake(self) -> None:
         if self._failed:
             self._failed.clear()

@@ -6,10 +6,14 @@ from collections import Counter, defaultdict
 
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.quota import Account, Limits
-from pykueue.scheduler.records import Pair
+from pykueue.scheduler.records import Pair, Running, Usage
 
-Eviction = tuple[str, str, tuple[Pair, ...]]
-"""Who evicted whom, from which pairs."""
+Eviction = tuple[str, tuple[Pair, ...]]
+
+
+def eviction_of(victim: Running) -> Eviction:
+    """Who is evicted, and from which pairs."""
+    return victim.uid, tuple(sorted(victim.usage))
 
 
 class Tree:
@@ -22,8 +26,10 @@ class Tree:
         self.cycles = 0
         self.wake_by: float | None = None
         """Set while parked Workloads are owed another try: the latest time for it."""
-        self.evictions: set[Eviction] = set()
-        """The preemptions since the last outside change. None is repeated, so evictions cannot loop."""
+        self.evictions: defaultdict[str, set[Eviction]] = defaultdict(set)
+        """Each preemptor's victims since the last outside change. None is repeated, so evictions cannot loop."""
+        self.outrun: dict[str, tuple[Queue, Usage]] = {}
+        """Heads that lost a flavor with room to an earlier turn, and went on to later flavors."""
         self.fruitless: set[object] = set()
         """Where the heads stood in each cycle since the last one that changed something."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.nodes import Node, Queue
-from pykueue.scheduler.preemption.search import Rank, Search, Victim
+from pykueue.scheduler.preemption.search import Search, Victim
 from pykueue.scheduler.records import Running
 
 
@@ -20,47 +21,47 @@ class _Ground(IntEnum):
     OWN_QUEUE = 2
 
 
-class _Candidate(NamedTuple):
-    order: tuple[bool, _Ground, Rank]
-    victim: Victim
-    ancestor: Node
-    """The lowest node above both it and the preemptor."""
+class _Source(NamedTuple):
+    """The candidates of one ClusterQueue that would be evicted for one reason."""
 
-    @property
-    def ground(self) -> _Ground:
-        return self.order[1]
+    queue: Queue
+    workloads: list[Running]
+    ground: _Ground
+    reason: PreemptionReason
+    ancestor: Node
+    """The lowest node above both them and the preemptor."""
 
 
 def find_victims(search: Search) -> list[Victim]:
-    candidates = sorted(_collect(search), key=lambda candidate: candidate.order)
-    if not candidates:
-        return []
-    for borrowing in _attempts(search, {candidate.ground for candidate in candidates}):
-        if victims := _attempt(search, candidates, borrowing=borrowing):
-            return victims
+    sources = [source for source in _collect(search) if source.workloads]
+    if sources:
+        for borrowing in _attempts(search, {source.ground for source in sources}):
+            if victims := _attempt(search, sources, borrowing=borrowing):
+                return victims
     return []
 
 
-def _collect(search: Search) -> Iterator[_Candidate]:
-    def candidate(workload: Running, queue: Queue, ground: _Ground, ancestor: Node) -> _Candidate:
-        victim = Victim(workload, queue, _reason(search, workload, ground))
-        return _Candidate((not workload.evicted, ground, search.rank(workload, queue)), victim, ancestor)
-
-    for workload in search.candidates(search.queue):
-        yield candidate(workload, search.queue, _Ground.OWN_QUEUE, search.queue)
-    if search.queue.spec.preemption.reclaim_within_cohort == "Never":
+def _collect(search: Search) -> Iterator[_Source]:
+    own, rules = search.queue, search.queue.spec.preemption
+    yield _Source(own, search.candidates(own), _Ground.OWN_QUEUE, PreemptionReason.IN_CLUSTER_QUEUE, own)
+    if rules.reclaim_within_cohort == "Never":
         return
+    node: Node = own
     entitled, beyond = False, search.request
-    for node in search.queue.path():
-        if node.parent is None:
-            return
+    while (ancestor := node.parent) is not None:
         accounts = [(pair, node.account(pair), amount) for pair, amount in beyond.items()]
         entitled = entitled or all(account.used + amount <= account.quota for _, account, amount in accounts)
-        beyond = {pair: max(0, amount - account.local) for pair, account, amount in accounts}
         ground = _Ground.ENTITLEMENT if entitled else _Ground.PRIORITY
-        for queue in _borrowers(search, node.parent, skip=node):
-            for workload in search.candidates(queue):
-                yield candidate(workload, queue, ground, node.parent)
+        for queue in _borrowers(search, ancestor, skip=node):
+            workloads = search.candidates(queue)
+            if not entitled and rules.borrow_within_cohort.policy == "LowerPriority":
+                threshold = rules.borrow_within_cohort.max_priority_threshold
+                below = min(search.preemptor.priority, math.inf if threshold is None else threshold + 1)
+                borrowable = [workload for workload in workloads if workload.priority < below]
+                yield _Source(queue, borrowable, ground, PreemptionReason.RECLAIM_WHILE_BORROWING, ancestor)
+                workloads = [workload for workload in workloads if workload.priority >= below]
+            yield _Source(queue, workloads, ground, PreemptionReason.RECLAMATION, ancestor)
+        node, beyond = ancestor, {pair: max(0, amount - account.local) for pair, account, amount in accounts}
 
 
 def _borrowers(search: Search, cohort: Node, skip: Node | None = None) -> Iterator[Queue]:
@@ -70,19 +71,6 @@ def _borrowers(search: Search, cohort: Node, skip: Node | None = None) -> Iterat
                 yield child
             else:
                 yield from _borrowers(search, child)
-
-
-def _reason(search: Search, workload: Running, ground: _Ground) -> PreemptionReason:
-    if ground is _Ground.OWN_QUEUE:
-        return PreemptionReason.IN_CLUSTER_QUEUE
-    rule = search.queue.spec.preemption.borrow_within_cohort
-    borrowable = (
-        ground is _Ground.PRIORITY
-        and rule.policy == "LowerPriority"
-        and workload.priority < search.preemptor.priority
-        and (rule.max_priority_threshold is None or workload.priority <= rule.max_priority_threshold)
-    )
-    return PreemptionReason.RECLAIM_WHILE_BORROWING if borrowable else PreemptionReason.RECLAMATION
 
 
 def _attempts(search: Search, grounds: set[_Ground]) -> tuple[bool, ...]:
@@ -97,27 +85,36 @@ def _attempts(search: Search, grounds: set[_Ground]) -> tuple[bool, ...]:
     return True, False
 
 
-def _attempt(search: Search, candidates: list[_Candidate], *, borrowing: bool) -> list[Victim]:
+def _attempt(search: Search, sources: list[_Source], *, borrowing: bool) -> list[Victim]:
+    if borrowing:
+        sources = [
+            s for s in sources if not (s.ground is _Ground.PRIORITY and s.reason is PreemptionReason.RECLAMATION)
+        ]
+    elif not search.could_stay_within_nominal(sources[0].workloads if sources[0].queue is search.queue else []):
+        return []
+    if not search.could_make_room([source.workloads for source in sources]):
+        return []
+    candidates = sorted(
+        (rank[0], source.ground, rank, workload, source)
+        for source in sources
+        for rank, workload in search.ranked(source.workloads, source.queue)
+    )
     removed: list[Victim] = []
-    for candidate in candidates:
-        victim = candidate.victim
-        if borrowing and candidate.ground is _Ground.PRIORITY and victim.reason is PreemptionReason.RECLAMATION:
-            continue
-        if not _still_borrows(search, candidate):
-            continue
-        victim.take_out()
-        removed.append(victim)
-        if search.has_room(borrowing=borrowing):
-            return search.fewest(removed, borrowing=borrowing)
+    for *_, workload, source in candidates:
+        if _still_borrows(search, source):
+            removed.append(victim := Victim(workload, source.queue, source.reason))
+            victim.take_out()
+            if search.has_room(borrowing=borrowing):
+                return search.fewest(removed, borrowing=borrowing)
     for victim in removed:
         victim.put_back()
     return []
 
 
-def _still_borrows(search: Search, candidate: _Candidate) -> bool:
-    for node in candidate.victim.queue.path():
-        if node is candidate.ancestor:
-            break
+def _still_borrows(search: Search, source: _Source) -> bool:
+    node: Node | None = source.queue
+    while node is not None and node is not source.ancestor:
         if not node.over_on(search.contested):
             return False
+        node = node.parent
     return True

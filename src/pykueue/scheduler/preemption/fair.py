@@ -2,35 +2,90 @@
 
 from __future__ import annotations
 
-from collections import deque
-
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.nodes import Node, Queue
-from pykueue.scheduler.preemption.search import Search, Victim
-from pykueue.scheduler.records import Running
-
-Pool = dict[Queue, deque[Running]]
-"""The candidates that are left in each ClusterQueue, in eviction order."""
+from pykueue.scheduler.nodes import Node, Queue, Share
+from pykueue.scheduler.preemption.search import Rank, Search, Victim
+from pykueue.scheduler.records import Running, Usage
 
 
 def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
-    pool: Pool = {}
-    for queue in search.queue.tree.queues:
-        if (queue is search.queue or queue.over_on(search.contested)) and (found := search.candidates(queue)):
-            pool[queue] = deque(sorted(found, key=lambda workload: search.rank(workload, queue)))
-    if not pool:
+    candidates = {
+        queue: found
+        for queue in search.queue.tree.queues
+        if (queue is search.queue or queue.over_on(search.contested)) and (found := search.candidates(queue))
+    }
+    if not candidates or not search.could_make_room(candidates.values()):
         return []
     contest = _Contest(search)
     search.queue.book(search.request)  # every share is judged as if the preemptor ran
-    set_aside: Pool = {}
-    found_room = contest.first_pass(pool, strategies[0], set_aside)
-    found_room = found_room or (len(strategies) > 1 and contest.second_pass(set_aside))
+    set_aside: dict[Queue, list[Running]] = {}
+    found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
+    found_room = found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))
     search.queue.book(search.request, -1)
     if found_room:
         return search.fewest(contest.removed)
     for victim in contest.removed:
         victim.put_back()
     return []
+
+
+class _Pool:
+    """The candidates that are left, and the branches of the tree that lead to them."""
+
+    def __init__(self, search: Search, candidates: dict[Queue, list[Running]]) -> None:
+        self._search, self._unsorted = search, candidates
+        self._sorted: dict[Queue, list[tuple[Rank, Running]]] = {}
+        self._own_path = list(search.queue.path())
+        self._branches: dict[Node | None, dict[Node, Share | None]] = {}
+        """Under each cohort, the eligible children with their shares. None marks a share that must be worked out."""
+        for queue, workloads in candidates.items():
+            if workloads:
+                self.forget_shares(queue)
+
+    def forget_shares(self, queue: Queue) -> None:
+        for node in queue.path():
+            self._branches.setdefault(node.parent, {})[node] = None
+
+    def next_target(self) -> Queue | None:
+        """Walk down from the root, always to the child with the highest share that still has something to give."""
+        node = None
+        while True:
+            child = self._greediest_child(node)
+            if isinstance(child, Queue) or (child is None and node is None):
+                return child
+            if child is None and node is not None:
+                self.drop(node)
+            node = child
+
+    def in_order(self, queue: Queue) -> list[tuple[Rank, Running]]:
+        """The last is the next to go."""
+        if queue not in self._sorted:
+            self._sorted[queue] = sorted(self._search.ranked(self._unsorted[queue], queue), reverse=True)
+        return self._sorted[queue]
+
+    def drop(self, node: Node) -> None:
+        del self._branches[node.parent][node]
+
+    def _greediest_child(self, cohort: Node | None) -> Node | None:
+        children = self._branches.get(cohort, {})
+        shares: dict[Node, Share] = {}
+        for child, known in list(children.items()):
+            if known is None and not (child in self._own_path or child.over_on(child.accounts)):
+                del children[child]
+            else:
+                shares[child] = children[child] = known or child.share()
+        if len(shares) < 2:
+            return next(iter(shares), None)
+        highest = max(shares.values())
+        tied = [child for child, share in shares.items() if share == highest]
+        queues = [child for child in tied if isinstance(child, Queue)]
+        if len(tied) == 1 or len(queues) < len(tied):
+            return min(tied, key=lambda child: isinstance(child, Queue))
+        return min(queues, key=self._rank_of_next)
+
+    def _rank_of_next(self, queue: Queue) -> tuple[bool, bool, int, float, str]:
+        staying, own, _usage, priority, age, uid = self.in_order(queue)[-1][0]
+        return staying, own, priority, age, uid  # usage ranks only within one ClusterQueue
 
 
 class _Contest:
@@ -40,33 +95,46 @@ class _Contest:
         self._entitled = search.queue.within_nominal({pair: search.request[pair] for pair in search.contested})
         self.removed: list[Victim] = []
 
-    def first_pass(self, pool: Pool, strategy: str, set_aside: Pool) -> bool:
-        exhausted: set[Node] = set()
-        while (queue := self._next_target(pool, exhausted)) is not None:
-            if queue is self._search.queue:
-                victim = Victim(pool[queue].popleft(), queue, PreemptionReason.IN_CLUSTER_QUEUE)
-            elif self._entitled:
-                victim = Victim(pool[queue].popleft(), queue, PreemptionReason.RECLAMATION)
-            else:
-                victim = Victim(pool[queue].popleft(), queue, PreemptionReason.FAIR_SHARING)
-                if not self._is_fair(victim, strategy):
-                    set_aside.setdefault(queue, deque()).append(victim.workload)
-                    continue
-            if self._remove(victim):
+    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[Queue, list[Running]]) -> bool:
+        while (queue := pool.next_target()) is not None:
+            left, reason = pool.in_order(queue), self._reason(queue)
+            if reason is PreemptionReason.FAIR_SHARING:
+                self._pass_over_unfair(queue, left, strategy, set_aside.setdefault(queue, []))
+            if left and self._remove(Victim(left.pop()[1], queue, reason), pool):
                 return True
+            if not left:
+                pool.drop(queue)
         return False
 
-    def second_pass(self, pool: Pool) -> bool:
-        exhausted: set[Node] = set()
-        while (queue := self._next_target(pool, exhausted)) is not None:
-            victim = Victim(pool.pop(queue)[0], queue, PreemptionReason.FAIR_SHARING)
-            if self._is_fair(victim, "LessThanInitialShare") and self._remove(victim):
+    def _pass_over_unfair(
+        self, queue: Queue, left: list[tuple[Rank, Running]], strategy: str, set_aside: list[Running]
+    ) -> None:
+        unfair: list[Usage] = []  # the test depends on nothing else of a candidate, and most are alike
+        while left:
+            usage = left[-1][1].usage
+            if usage not in unfair:
+                if self._is_fair(queue, usage, strategy):
+                    return
+                unfair.append(usage)
+            set_aside.append(left.pop()[1])
+
+    def second_pass(self, pool: _Pool) -> bool:
+        while (queue := pool.next_target()) is not None:
+            victim = Victim(pool.in_order(queue)[-1][1], queue, PreemptionReason.FAIR_SHARING)
+            if self._is_fair(queue, victim.workload.usage, "LessThanInitialShare") and self._remove(victim, pool):
                 return True
+            pool.drop(queue)
         return False
 
-    def _remove(self, victim: Victim) -> bool:
+    def _reason(self, queue: Queue) -> PreemptionReason:
+        if queue is self._search.queue:
+            return PreemptionReason.IN_CLUSTER_QUEUE
+        return PreemptionReason.RECLAMATION if self._entitled else PreemptionReason.FAIR_SHARING
+
+    def _remove(self, victim: Victim, pool: _Pool) -> bool:
         """Take the victim out, and say whether that made room."""
         victim.take_out()
+        pool.forget_shares(victim.queue)
         self.removed.append(victim)
         search = self._search
         search.queue.book(search.request, -1)
@@ -74,46 +142,16 @@ class _Contest:
         search.queue.book(search.request)
         return room
 
-    def _is_fair(self, victim: Victim, strategy: str) -> bool:
-        theirs = next(node for node in victim.queue.path() if node.parent in self._own_path)
-        mine = next(node for node in self._own_path if node.parent is theirs.parent)
+    def _is_fair(self, queue: Queue, usage: Usage, strategy: str) -> bool:
+        theirs: Node = queue
+        while theirs.parent is not None and theirs.parent not in self._own_path:
+            theirs = theirs.parent
+        mine = self._own_path[self._own_path.index(theirs.parent or theirs) - 1].share()
         if strategy == "LessThanInitialShare":
-            return mine.share() < theirs.share()
-        victim.take_out()
-        fair = mine.share() <= theirs.share()
-        victim.put_back()
+            return mine < theirs.share()
+        if mine > theirs.share():  # it could only fall further
+            return False
+        queue.book(usage, -1)
+        fair = mine <= theirs.share()
+        queue.book(usage)
         return fair
-
-    def _next_target(self, pool: Pool, exhausted: set[Node]) -> Queue | None:
-        """Walk down from the root, always to the child with the highest share that still has something to give."""
-        root = self._own_path[-1]
-        if isinstance(root, Queue):
-            return root if pool.get(root) else None
-        node = root
-        while root not in exhausted:
-            child = self._greediest_child(node, pool, exhausted)
-            if isinstance(child, Queue):
-                return child
-            if child is None:
-                exhausted.add(node)
-            node = child or root
-        return None
-
-    def _greediest_child(self, cohort: Node, pool: Pool, exhausted: set[Node]) -> Node | None:
-        eligible = []
-        for child in cohort.children:
-            if child in exhausted:
-                continue
-            has_candidates = not isinstance(child, Queue) or pool.get(child)
-            if has_candidates and (child in self._own_path or child.over_on(child.accounts)):
-                eligible.append((child.share(), child))
-            else:
-                exhausted.add(child)
-        if not eligible:
-            return None
-        highest = max(share for share, _ in eligible)
-        tied = [child for share, child in eligible if share == highest]
-        queues = [child for child in tied if isinstance(child, Queue)]
-        if len(queues) < len(tied):
-            return next(child for child in tied if not isinstance(child, Queue))
-        return min(queues, key=lambda queue: self._search.rank(pool[queue][0], queue, by_usage=False))

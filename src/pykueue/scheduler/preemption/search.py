@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.records import Pair, Running, Usage, Waiting
-from pykueue.scheduler.tree import Eviction
+from pykueue.scheduler.tree import eviction_of
 
 Rank = tuple[bool, bool, float, int, float, str]
 
@@ -27,17 +27,13 @@ class Victim(NamedTuple):
         self.queue.book(self.workload.usage)
 
 
-def eviction(preemptor: Waiting, victim: Running) -> Eviction:
-    return preemptor.uid, victim.uid, tuple(sorted(victim.usage))
-
-
 @dataclass(slots=True)
 class Search:
     context: Context
     preemptor: Waiting
     queue: Queue
     request: Usage
-    contested: Collection[Pair]
+    contested: set[Pair]
     """The requested pairs that have no room."""
     gone: Collection[str] = ()
     """Workloads that are taken out of the accounts already."""
@@ -48,24 +44,40 @@ class Search:
         policy = rules.within_cluster_queue if queue is self.queue else rules.reclaim_within_cohort
         if policy == "Never" or not queue.active:
             return []
-        priority, queued_at = self.preemptor.shape.priority, self.preemptor.queued_at
-        outranked: Iterable[Running] = queue.running.values()
+        preemptor, priority = self.preemptor, self.preemptor.shape.priority
+        outranked: Collection[Running] = queue.running.values()
         if policy == "LowerPriority":
             outranked = [w for w in outranked if w.priority < priority]
         elif policy == "LowerOrNewerEqualPriority":
-            outranked = [w for w in outranked if (w.priority, queued_at) < (priority, w.queued_at)]
-        found = [w for w in outranked if not w.usage.keys().isdisjoint(self.contested) and w.key not in self.gone]
-        if replaced := self.preemptor.shape.replaces:
-            found = [w for w in found if w.key != replaced]
-        if past := self.queue.tree.evictions:
-            found = [w for w in found if w.evicted or eviction(self.preemptor, w) not in past]
+            outranked = [w for w in outranked if (w.priority, preemptor.queued_at) < (priority, w.queued_at)]
+        if not outranked:
+            return []
+        found = [w for w in outranked if not self.contested.isdisjoint(w.usage)]
+        if self.gone or preemptor.shape.replaces:
+            found = [w for w in found if w.key not in self.gone and w.key != preemptor.shape.replaces]
+        if past := self.queue.tree.evictions.get(preemptor.uid):
+            found = [w for w in found if w.evicted or eviction_of(w) not in past]
         return found
 
-    def rank(self, workload: Running, queue: Queue, *, by_usage: bool = True) -> Rank:
-        """Earlier is evicted sooner: the least work is lost with whoever is leaving anyway or started last."""
-        usage = self.context.history.usage(workload.local_queue) if by_usage and queue.line.per_local_queue else 0.0
+    def ranked(self, workloads: list[Running], queue: Queue) -> list[tuple[Rank, Running]]:
+        """A lower rank is evicted sooner: the least work is lost with whoever is leaving anyway or started last."""
         own = queue is self.queue
-        return not workload.evicted, own, -usage, workload.priority, -workload.reserved_at, workload.uid
+        if not queue.line.per_local_queue:
+            return [((not w.evicted, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
+        usage = self.context.history.usage
+        return [((not w.evicted, own, -usage(w.local_queue), w.priority, -w.reserved_at, w.uid), w) for w in workloads]
+
+    def could_make_room(self, candidates: Collection[list[Running]]) -> bool:
+        """False if even evicting them all would free too little. Most searches end here, before any sorting."""
+        for pair in self.contested:
+            lacking = self.request[pair] - self.queue.account(pair).free()
+            if sum([w.usage.get(pair, 0) for workloads in candidates for w in workloads]) < lacking:
+                return False
+        return True
+
+    def could_stay_within_nominal(self, own_candidates: list[Running]) -> bool:
+        freed = {pair: sum([w.usage.get(pair, 0) for w in own_candidates]) for pair in self.request}
+        return self.queue.within_nominal({pair: amount - freed[pair] for pair, amount in self.request.items()})
 
     def has_room(self, *, borrowing: bool = True) -> bool:
         return self.queue.has_room(self.request) and (borrowing or self.queue.within_nominal(self.request))

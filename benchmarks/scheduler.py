@@ -1,0 +1,135 @@
+"""The scheduler alone, in a steady state: for each Workload that finishes, a new one arrives.
+
+1,000 ClusterQueues in 100 cohorts are full, with preemption on. Each backlog is measured in a process of its own.
+
+    python benchmarks/scheduler.py
+"""
+
+import argparse
+import gc
+import itertools
+import json
+import random
+import time
+import tracemalloc
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+import msgspec
+from msgspec.structs import replace
+
+from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.meta import ObjectMeta
+from pykueue.api.queues import ClusterQueueSpec
+from pykueue.api.workload import PodSet, Workload, WorkloadSpec
+from pykueue.scheduler import Intake, Policy, Preempt, Reserve, Scheduler
+
+QUEUES, COHORTS, CPUS = 1000, 100, 20
+CLASSES = [(1, 50)] * 35 + [(5, 100)] * 10 + [(20, 200)] * 5  # (cpu, priority), as in `load.py mixed`
+FAIR = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
+
+
+class Cluster:
+    def __init__(self, fair):
+        self.scheduler = Scheduler(Policy(fair_strategies=FAIR if fair else ()))
+        self.random, self.serial = random.Random(1), itertools.count()
+        self.waiting, self.running, self.position = {}, [], {}
+        self.counts, self.now = Counter(), 0.0
+        self.scheduler.set_flavor("default", ResourceFlavorSpec())
+        quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": CPUS}]}
+        for queue in range(QUEUES):
+            spec = {
+                "cohortName": f"cohort-{queue % COHORTS}",
+                "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota]}],
+                "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
+            }
+            self.scheduler.set_cluster_queue(f"queue-{queue}", msgspec.convert(spec, ClusterQueueSpec))
+
+    def arrival(self, queue, size):
+        """A record made the way the controller makes it, from a Workload of its own."""
+        cpu, priority = size
+        number = next(self.serial)
+        template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": str(cpu)}}}]}}
+        meta = ObjectMeta(name=f"job-training-{number}-abcde", namespace="team", uid=f"{number:036}")
+        workload = Workload(meta, WorkloadSpec((PodSet(template=template),), "main", priority))
+        demand = Intake().demand(workload, (), lambda _: {})
+        return replace(Intake().waiting(workload, queue, demand), queued_at=float(number))
+
+    def submit(self, record):
+        self.waiting[record.key] = record
+        self.scheduler.put(record, self.now)
+
+    def settle(self):
+        while decisions := self.scheduler.settle(self.now):
+            for decision in decisions:
+                self.counts[type(decision)] += 1
+                if isinstance(decision, Reserve):
+                    self.position[decision.key] = len(self.running)
+                    self.running.append(decision.key)
+                elif isinstance(decision, Preempt):
+                    self.stop(decision.key)
+                    self.scheduler.put(replace(self.waiting[decision.key], preempted=True), self.now)
+
+    def stop(self, key):
+        index, last = self.position.pop(key), self.running.pop()
+        if last != key:
+            self.running[index], self.position[last] = last, index
+
+    def turn_over(self):
+        """Finish a random Workload and submit a random one to the same queue. Returns the scheduler's CPU time."""
+        key = self.random.choice(self.running)
+        self.stop(key)
+        newcomer = self.arrival(self.waiting.pop(key).cluster_queue, self.random.choice(CLASSES))
+        self.now += 1
+        started = time.process_time()
+        self.scheduler.remove(key, self.now)
+        self.submit(newcomer)
+        self.settle()
+        return time.process_time() - started
+
+
+def measure(backlog, fair, turns):
+    cluster = Cluster(fair)
+    cluster.settle()
+    tracemalloc.start()
+    for number in range(backlog):
+        cluster.submit(cluster.arrival(f"queue-{number % QUEUES}", cluster.random.choice(CLASSES)))
+    memory = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.freeze()
+
+    started = time.process_time()
+    cluster.settle()
+    filling = cluster.counts[Reserve] / (time.process_time() - started)
+    cluster.counts.clear()
+    seconds = sum(cluster.turn_over() for _ in range(turns))
+    return {
+        "backlog": backlog,
+        "fair_sharing": fair,
+        "bytes_per_waiting": memory // backlog,
+        "filling_admissions_per_cpu_s": round(filling),
+        "admissions_per_cpu_s": round(cluster.counts[Reserve] / seconds),
+        "us_per_decision": round(seconds * 1e6 / cluster.counts.total()),
+        "admissions": cluster.counts[Reserve],
+        "preemptions": cluster.counts[Preempt],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=3000, help="Workloads that finish, and that arrive")
+    turns = parser.parse_args().turns
+    for fair in (False, True):
+        results = []
+        for backlog in (10_000, 100_000):
+            with ProcessPoolExecutor(1) as process:
+                results.append(process.submit(measure, backlog, fair, turns).result())
+            print(json.dumps(results[-1]), flush=True)
+        small, large = results
+        cost = large["us_per_decision"] / small["us_per_decision"]
+        memory = 10 * large["bytes_per_waiting"] / small["bytes_per_waiting"]
+        print(json.dumps({"fair_sharing": fair, "cost_ratio": round(cost, 2), "memory_ratio": round(memory, 1)}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""What must hold in every world, checked by an oracle after every decision."""
+
+from collections import Counter
+
+import pytest
+
+from tests.scheduler.worlds import World
+
+STEPS = 25
+MOST_EVICTIONS_IN_A_STEP = 6
+
+
+def play(seed, after_deciding=lambda world: None):
+    """Yields the world each time that it has settled, and whether that followed a wake-up."""
+    world = World(seed)
+    decide = world.cluster.decide
+
+    def checked():
+        decisions = decide()
+        after_deciding(world)
+        return decisions
+
+    world.cluster.decide = checked
+    for _ in range(STEPS):
+        woken = world.step()
+        world.cluster.settle(lambda victims: [world.random.choice(sorted(victims))])
+        yield world, woken
+
+
+def assert_within_limits(world):
+    assert world.within_limits(world.usage())
+
+
+def assert_usage_is_the_sum_of_charges(world):
+    booked, tallied = Counter(), Counter()
+    for name in world.specs:
+        queue = world.cluster.scheduler.cluster_queue(name)
+        for (flavor, resource), account in queue.accounts.items():
+            unit = 1000 if resource == "cpu" else 1
+            booked[name, flavor, resource] = account.used / unit
+            tallied[name, flavor, resource] = queue.tally.reserved_usage[flavor, resource] / unit
+        for cohort in list(queue.path())[1:]:
+            for pair, account in cohort.accounts.items():
+                parts = [child.account(pair) for child in cohort.children]
+                assert account.used == sum(max(0, part.used - part.keep) for part in parts)
+    assert booked == tallied == world.usage()
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_no_limit_is_exceeded_even_while_victims_still_run(seed):
+    for world, _ in play(seed, assert_within_limits):
+        assert set(world.cluster.grants) == {record.key for record in world.cluster.charged()}
+
+
+@pytest.mark.parametrize("seed", range(100, 160))
+def test_usage_equals_the_sum_of_charges(seed):
+    for world, _ in play(seed, assert_usage_is_the_sum_of_charges):
+        waiting = len(world.cluster.submitted) - len(world.cluster.grants)
+        assert sum(world.cluster.scheduler.tally(name).pending for name in world.specs) == waiting
+
+
+@pytest.mark.parametrize("seed", range(180, 280))
+def test_after_a_wake_up_nothing_waits_that_fits_in_unheld_quota(seed):
+    for world, woken in play(seed):
+        waiting = {name: record for name, record in world.cluster.submitted.items() if name not in world.cluster.grants}
+        # Once every victim has left, only the head of a StrictFIFO queue still holds quota back.
+        holders = [
+            spec
+            for record in waiting.values()
+            if (spec := world.specs[record.cluster_queue])["queueingStrategy"] == "StrictFIFO"
+            and spec["preemption"]["reclaimWithinCohort"] != "Any"
+        ]
+        if woken and not holders:
+            best_effort = [
+                n for n, r in waiting.items() if world.specs[r.cluster_queue]["queueingStrategy"] != "StrictFIFO"
+            ]
+            assert [name for name in best_effort if world.fits(name)] == []
+
+
+@pytest.mark.parametrize("seed", range(300, 400))
+def test_evictions_stop(seed):
+    before = Counter()
+    for world, _ in play(seed):
+        assert max((world.cluster.evictions - before).values(), default=0) <= MOST_EVICTIONS_IN_A_STEP
+        assert world.cluster.decide() == []
+        before = world.cluster.evictions.copy()

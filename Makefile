@@ -3,7 +3,12 @@ UV := .uv/bin/uv
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint lock
+SUITES ?= jobs lifecycle lifecycle-blocked edges configured validation reports reports-fair random-quota
+LOADS ?= burst handover
+KUBE_BIN ?= $$($(BIN)/python -c 'from pykueue.local.binaries import ensure_binaries; print(ensure_binaries())' | tail -n 1)
+CONTROLLER := --controller 'exec $(BIN)/pykueue controller --config "$$KUEUE_CONFIG" --install'
+
+.PHONY: demo test lint conformance load lock
 
 demo: $(READY)
 	$(BIN)/pykueue demo
@@ -16,6 +21,12 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+conformance: $(READY)
+	KUBE_BIN="$(KUBE_BIN)" $(BIN)/python conformance/check.py $(SUITES:%=conformance/suites/%.yaml) $(CONTROLLER) $(FLAGS)
+
+load: $(READY)
+	KUBE_BIN="$(KUBE_BIN)" $(BIN)/python conformance/load.py $(LOADS) $(CONTROLLER) $(FLAGS)
 
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --group dev pyproject.toml -o requirements.txt

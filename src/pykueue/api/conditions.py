@@ -23,7 +23,8 @@ class Condition(Wire, frozen=True):
     observed_generation: Annotated[Int64, Doc("The `metadata.generation` that this was written for.", min=0)] = 0
 
 
-Conditions = Annotated[tuple[Condition, ...], Doc(max=16, keys=("type",))]
+# Atomic, because the owners of each field would otherwise be a sixth of a Workload, which every write must decode.
+Conditions = Annotated[tuple[Annotated[Condition, Doc(atomic=True)], ...], Doc(max=16, keys=("type",))]
 
 
 def find(conditions: Conditions, type: str) -> Condition | None:

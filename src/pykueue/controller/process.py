@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import socket
@@ -94,6 +95,7 @@ class _Replica:
                 await _persist("install the webhooks", upkeep.register)
             elif config.internal_cert_management.enable:
                 await _persist("update the webhooks' certificate authority", upkeep.share_authority)
+            _calm_the_collector()
             self._ready = True
             log.info("ready", extra={"server": client.server, "user": username})
             await (self._contend(upkeep) if config.leader_election.leader_elect else self._lead(upkeep))
@@ -163,6 +165,12 @@ class _Replica:
             await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
         except OSError as error:
             raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
+
+
+def _calm_the_collector() -> None:
+    """The caches are large and free of cycles, so searching them for garbage often is wasted time."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)
 
 
 async def _persist(activity: str, action: Callable[[], Awaitable[Result]]) -> Result:

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from pykueue.controller.clock import Clock
-from pykueue.kube import Conflict, Fenced, KubeError, NotFound
+from pykueue.kube import ApiError, Conflict, Fenced, KubeError, NotFound
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,17 @@ LONGEST_RETRY = 15.0
 
 
 class WorkQueue:
-    def __init__(self, kind: str, reconcile: Reconcile, clock: Clock, *, workers: int) -> None:
+    def __init__(
+        self,
+        kind: str,
+        reconcile: Reconcile,
+        clock: Clock,
+        *,
+        workers: int,
+        on_refusal: Callable[[str, ApiError], None] | None = None,
+    ) -> None:
+        """`on_refusal` is told when the API server starts to refuse a key's writes, or gives another reason."""
+        self._on_refusal = on_refusal
         self._kind, self._reconcile, self._clock, self._workers = kind, reconcile, clock, workers
         self._waiting: asyncio.Queue[str] = asyncio.Queue()
         self._wanted: set[str] = set()
@@ -76,4 +86,6 @@ class WorkQueue:
             log.debug("overtaken, will retry: %s", error, extra=subject)
         elif str(error) != reported:
             log.warning("will retry: %s", error, extra=subject, exc_info=not isinstance(error, KubeError))
+            if self._on_refusal is not None and isinstance(error, ApiError):
+                self._on_refusal(key, error)
         return delay

@@ -8,6 +8,7 @@ import msgspec
 
 _LONGEST_LINE = 2000
 _NO_SUCH_PATH = ("404 page not found", "the server could not find the requested resource")
+_TOO_LARGE = ("etcdserver: request is too large", "trying to send message larger than max")  # both come as a 500
 
 
 class KubeError(Exception):
@@ -77,7 +78,7 @@ class Forbidden(ApiError):
 
 
 class Invalid(ApiError):
-    """400 or 422: the request is wrong, and repeating it will not help."""
+    """400, 413 or 422: the request is wrong, and repeating it will not help."""
 
 
 class Gone(ApiError):
@@ -97,6 +98,8 @@ class Status(msgspec.Struct):
     def error(self, request: str) -> KubeError:
         if self.code == 401:
             return CredentialsError(f"the API server refused our credentials for {request}; log in again or renew them")
+        if self.code == 413 or (self.code == 500 and any(words in self.message for words in _TOO_LARGE)):
+            return Invalid(413, "RequestEntityTooLarge", f"the object is too large to store: {self.message}", request)
         return _BY_STATUS.get(self.code, ApiError)(self.code, self.reason, self.message or "no explanation", request)
 
 

@@ -30,7 +30,7 @@ class Workloads:
         self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
         self._config = config
         self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
-        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
+        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
         self.has_our_job: Callable[[Workload], bool] = lambda workload: False
         scheduling.on_workload = self._work.add
 
@@ -65,6 +65,10 @@ class Workloads:
                 self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
         verdicts.close(key, verdict)
         return written
+
+    def _announce_refusal(self, key: str, error: ApiError) -> None:
+        if workload := self._store.get(key):
+            self._events.record(Workload.resource, workload.metadata, "WriteRefused", error.message, warning=True)
 
     def _expect_pods(self, draft: Draft) -> None:
         """The first PodsReady of a job's Workload rides in its first status write."""

@@ -30,7 +30,7 @@ FAIR = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
 
 
 class Cluster:
-    def __init__(self, fair):
+    def __init__(self, fair, cohorts=COHORTS):
         self.scheduler = Scheduler(Policy(fair_strategies=FAIR if fair else ()))
         self.random, self.serial = random.Random(1), itertools.count()
         self.waiting, self.running, self.position = {}, [], {}
@@ -39,7 +39,7 @@ class Cluster:
         quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": CPUS}]}
         for queue in range(QUEUES):
             spec = {
-                "cohortName": f"cohort-{queue % COHORTS}",
+                "cohortName": f"cohort-{queue % cohorts}",
                 "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota]}],
                 "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
             }
@@ -115,6 +115,20 @@ def measure(backlog, fair, turns):
     }
 
 
+def longest_stall():
+    """The worst case for webhooks and the Lease: one cycle in which 500 owners of one cohort all reclaim."""
+    cluster = Cluster(fair=True, cohorts=1)
+    for number in range(QUEUES * 4):
+        cluster.submit(cluster.arrival(f"queue-{number % (QUEUES // 2)}", (5, 100)))
+    cluster.settle()
+    for number in range(QUEUES // 2, QUEUES):
+        cluster.submit(cluster.arrival(f"queue-{number}", (5, 100)))
+    gc.freeze()
+    pauses = [time.process_time(), *(time.process_time() for _ in cluster.scheduler.cycle(cluster.now))]
+    longest = max(after - before for before, after in itertools.pairwise(pauses))
+    return {"cycle_ms": round((pauses[-1] - pauses[0]) * 1000), "longest_without_a_pause_ms": round(longest * 1000)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=3000, help="Workloads that finish, and that arrive")
@@ -129,6 +143,7 @@ def main():
         cost = large["us_per_decision"] / small["us_per_decision"]
         memory = 10 * large["bytes_per_waiting"] / small["bytes_per_waiting"]
         print(json.dumps({"fair_sharing": fair, "cost_ratio": round(cost, 2), "memory_ratio": round(memory, 1)}))
+    print(json.dumps(longest_stall()))
 
 
 if __name__ == "__main__":

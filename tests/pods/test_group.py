@@ -3,6 +3,7 @@ import random
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec
 from pykueue.jobs import Additions, JobError
 from pykueue.jobs.pods.group import PodGroup
@@ -94,6 +95,13 @@ def test_outcome(states, message):
 )
 def test_deleting_every_pod_ends_the_group(states, abandoned):
     assert group(*states).abandoned == abandoned
+
+
+def test_a_group_is_ready_at_the_size_that_its_parent_gives_it():
+    ready, one = RUNS | {"conditions": ["Ready"]}, WorkloadSpec((PodSet("worker", {}, 1),))
+    shrunk = Workload(ObjectMeta(annotations={keys.JOB_OWNER_GVK: "apps/v1, Kind=StatefulSet"}), one)
+    assert [each.pods_ready for each in (group(ready, ready), group(ready, RUNS), group(ready))] == [True, False, False]
+    assert group(ready, workload=shrunk).pods_ready
 
 
 def test_a_pod_that_is_overdue_no_longer_holds_quota():

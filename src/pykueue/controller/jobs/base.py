@@ -15,7 +15,7 @@ from pykueue.controller.jobs.wakeups import REMEDY, Topic
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.legibility import ODD_DATA, Illegible
-from pykueue.kube import Invalid, NotFound, Store
+from pykueue.kube import ApiError, Invalid, NotFound, Store
 
 WORKERS = 32
 
@@ -47,7 +47,9 @@ class Reconciler(ABC):
         self._drafting = Drafting(kind, context)
         self._troubles: dict[str, str] = {}
         """The Warning that each job was last given, so that it is not repeated."""
-        self.work = WorkQueue(kind.resource.kind, self._attempt, context.clock, workers=WORKERS)
+        self.work = WorkQueue(
+            kind.resource.kind, self._attempt, context.clock, workers=WORKERS, on_refusal=self._announce_refusal
+        )
 
     @abstractmethod
     async def run(self) -> None: ...
@@ -72,6 +74,10 @@ class Reconciler(ABC):
             return None
         self._troubles.pop(key, None)
         return again_at
+
+    def _announce_refusal(self, key: str, error: ApiError) -> None:
+        if subject := self._subject(key):
+            self._control.announce(subject.metadata, "WriteRefused", error.message, warning=True)
 
     def _wake_on(self, topic: Topic, key: str) -> None:
         self._context.wakeups.on(topic, self.work, key)

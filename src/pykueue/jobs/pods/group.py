@@ -48,6 +48,13 @@ class PodGroup(Job):
     def objects(self) -> Sequence[Untyped]:
         return [pod.object for pod in self.pods]
 
+    @property
+    def _size(self) -> int:
+        """A parent can shrink its group under pods that still state the old size."""
+        if self._workload is not None and has_parent(self._workload):
+            return sum(pod_set.count for pod_set in self._workload.spec.pod_sets)
+        return self.speaker.total_count
+
     def _is(self, mode: str) -> bool:
         return self.metadata.annotations.get(mode) == "true"
 
@@ -117,7 +124,7 @@ class PodGroup(Job):
     @property
     def pods_ready(self) -> bool:
         ready = (pod.pods_ready or _has_completed(pod) for pod in self._members)
-        return len(self._members) >= self.speaker.total_count and all(ready)
+        return len(self._members) >= self._size and all(ready)
 
     @property
     def outcome(self) -> Outcome | None:

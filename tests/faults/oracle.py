@@ -1,0 +1,131 @@
+"""The invariants: those that every write must keep, and those that hold once the cluster has come to rest."""
+
+from collections import Counter
+
+from pykueue.api import keys
+from tests.faults import quota
+from tests.faults.bystanders import THEIR_FINALIZER
+from tests.faults.loop import Broken
+from tests.faults.rest import US
+from tests.faults.server import key_of
+from tests.faults.workloads import admission, charge, holds, is_active, needed_pods
+
+
+def require(condition, problem):
+    if not condition:
+        raise Broken(problem)
+
+
+class Oracle:
+    def __init__(self, simulation):
+        self._simulation, self._server = simulation, simulation.server
+        self._workloads = simulation.server.objects["workloads"]
+        self._allowed = Counter()
+        self._deactivated = set()
+        """Workloads that have been inactive under their present reservation."""
+        self._charges = {}
+
+    def observe(self, write):
+        if write.author == US and write.old:
+            before, after = (THEIR_FINALIZER in _finalizers(each) for each in (write.old, write.new))
+            require(before == after, f"another owner's edit of the finalizers of {write.key} was undone")
+        if write.plural == "workloads":
+            self._check_quota(write)
+            if write.author == US and admission(write.old) and not admission(write.new):
+                self._check_release(write)
+        elif job := self._simulation.job_of(write.new or write.old):
+            before, self._allowed[job] = self._allowed[job], job.allowed_pods
+            if job.allowed_pods > before and (write.author == US or write.old is None):
+                self._check_admitted(job)
+
+    def _check_quota(self, write):
+        """An inactive Workload is not charged. Nor is it once reactivated, if by then it is on its way out."""
+        key, workload = write.key, write.new
+        before = self._charges.pop(key, Counter())
+        if not admission(workload):
+            self._deactivated.discard(key)
+        elif not is_active(workload):
+            self._deactivated.add(key)
+        elif not (key in self._deactivated and holds(workload, "Evicted")):
+            self._charges[key] = charge(workload)
+            if self._charges[key] - before:
+                problems = quota.excess(self._server, self._usage())
+                require(not problems, f"quota is exceeded with {key}: {'; '.join(problems)}")
+
+    def _usage(self):
+        return sum(self._charges.values(), Counter())
+
+    def _check_release(self, write):
+        job, workload = self._simulation.job_of(write.old), write.old
+        if job.withdrawn or job.finished:
+            return
+        require(not job.allowed_pods, f"quota was released from {write.key} before its job was told to stop")
+        need_not_wait = write.key in self._deactivated or not is_active(workload) or write.new is None
+        require(need_not_wait or not job.active_pods, f"quota was released from {write.key} while pods were active")
+
+    def _check_admitted(self, job):
+        admitted = [each for each in self._workloads_of(job) if holds(each, "Admitted")]
+        paid = max((charge(each).total() for each in admitted), default=0)
+        problem = f"a job runs beyond its admission: {job.plan.name} may run {job.allowed_pods} pods, on {paid} CPUs"
+        require(job.withdrawn or job.allowed_pods <= paid, problem)
+
+    def _workloads_of(self, job):
+        return [each for each in self._workloads.values() if self._simulation.job_of(each) is job]
+
+    def check_rest(self):
+        for job in self._simulation.jobs.values():
+            self._check_admitted(job)
+            unfinished = [each for each in self._workloads_of(job) if not holds(each, "Finished")]
+            expected = 0 if job.finished or job.withdrawn else 1
+            require(len(unfinished) == expected, f"unfinished Workloads: {job.plan.name} has {len(unfinished)}")
+        for key, workload in self._workloads.items():
+            if holds(workload, "Finished"):
+                require(keys.RESOURCE_IN_USE not in _finalizers(workload), f"our finalizer is left on {key}")
+                retention = self._simulation.world.config.object_retention_policies.workloads.after_finished
+                require(retention is None, f"retention did not remove {key}")
+        for objects in self._server.objects.values():
+            for key, obj in objects.items():
+                require("deletionTimestamp" not in obj["metadata"], f"a deletion is stuck: {key}")
+        for key, local in self._server.objects["localqueues"].items():
+            self._check_queue(key, local, self._server.get("clusterqueues", local["spec"]["clusterQueue"]))
+
+    def _check_queue(self, key, local, queue):
+        name, own = local["metadata"]["name"], self._workloads.values()
+        own = [each for each in own if each["spec"]["queueName"] == name and not holds(each, "Finished")]
+        reserving, pending = [each for each in own if admission(each)], [each for each in own if not admission(each)]
+        admitted = [each for each in reserving if holds(each, "Admitted")]
+        truth = [len(pending), len(reserving), len(admitted), _by_flavor(reserving), _by_flavor(admitted)]
+        for obj in (local, queue):
+            status = obj.get("status", {})
+            shown = [status.get(f"{count}Workloads") for count in ("pending", "reserving", "admitted")]
+            shown += [_shown_by_flavor(status.get(field, ())) for field in ("flavorsReservation", "flavorsUsage")]
+            require(shown == truth, f"queue status is wrong: {key_of(obj)} shows {shown}, not {truth}")
+            require(holds(obj, "Active"), f"queue status is wrong: {key_of(obj)} is not Active")
+        for workload in pending:
+            self._check_waiting(workload, queue)
+
+    def _check_waiting(self, workload, queue):
+        """Only a StrictFIFO queue may keep a Workload from free quota."""
+        if any(
+            each["spec"]["queueingStrategy"] == "StrictFIFO" for each in self._server.objects["clusterqueues"].values()
+        ):
+            return
+        for flavor in quota.cpu_quotas(queue["spec"]):
+            usage = self._usage() + Counter({(key_of(queue), flavor): sum(needed_pods(workload).values())})
+            require(quota.excess(self._server, usage), f"a Workload waits although it fits: {key_of(workload)}")
+
+    def check_finished(self):
+        for job in self._simulation.jobs.values():
+            require(job.finished or job.withdrawn, f"a job never finished: {job.plan.name}")
+
+
+def _finalizers(obj):
+    return obj["metadata"].get("finalizers", ()) if obj else ()
+
+
+def _by_flavor(workloads):
+    return {flavor: cpus for (_, flavor), cpus in sum(map(charge, workloads), Counter()).items()}
+
+
+def _shown_by_flavor(usage):
+    return {each["name"]: cpus for each in usage if (cpus := int(each["resources"][0]["total"]))}

@@ -1,0 +1,154 @@
+"""The people of the cluster. Their writes pass the controller's real webhooks, and wait while those are down."""
+
+import asyncio
+from contextlib import suppress
+
+from pykueue.api import keys
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.workload import Workload, WorkloadPriorityClass
+from pykueue.controller.webhooks.reviews import Review, path_of
+from tests.faults import workloads
+from tests.faults.fields import merged
+from tests.faults.kinds.job import NAMESPACE
+from tests.faults.loop import Broken
+from tests.faults.server import Refusal, key_of
+from tests.faults.world import BUSY_SECONDS, PRIORITIES
+
+USER = "user"
+
+
+class Users:
+    def __init__(self, simulation):
+        self._simulation, self._rng = simulation, simulation.random("users")
+        self._server, self._world = simulation.server, simulation.world
+
+    async def work(self):
+        rng = self._rng
+        whims = [self._delete_job, self._resize, self._deactivate, self._delete_workload, self._reprioritize]
+        whims += [self._revalue_class, self._move, self._stop_queue, self._stir_other_owner]
+        favourites = rng.sample(whims, rng.randint(1, 4))
+        async with asyncio.TaskGroup() as tasks:
+            for resource, manifest in self._world.objects:
+                tasks.create_task(self._create(resource, manifest))
+            for plan in self._world.plans:
+                tasks.create_task(_after(plan.at, self._submit, plan))
+            for _ in range(rng.randint(0, 8)):
+                tasks.create_task(_after(rng.uniform(1, BUSY_SECONDS), rng.choice(favourites)))
+
+    def observe(self, write):
+        """Whoever finds their Workload deactivated by the controller sees to it."""
+        if write.plural == "workloads" and write.author != USER and write.old and write.new:  # noqa: SIM102
+            if workloads.is_active(write.old) and not workloads.is_active(write.new):
+                self._simulation.spawn(_after(self._rng.uniform(0, 6), self._rescue, write.new))
+
+    def clear_up(self, *, queues_too):
+        doomed = [(job.resource.plural, key) for job in self._simulation.jobs.values() for key in job.objects]
+        if queues_too:
+            doomed += [(resource.plural, key_of(manifest)) for resource, manifest in self._world.objects]
+        for plural, key in doomed:
+            self._delete(plural, key)
+
+    async def _submit(self, plan):
+        job = self._simulation.add_job(plan)
+        for manifest in job.manifests():
+            await self._create(job.resource, manifest)
+
+    async def _rescue(self, workload):
+        if "maximumExecutionTimeSeconds" in workload["spec"]:
+            self._withdraw(self._simulation.job_of(workload))
+        else:
+            await self._edit(Workload.resource, key_of(workload), {"spec": {"active": True}})
+
+    def _withdraw(self, job):
+        for key in list(job.objects):
+            self._delete(job.resource.plural, key)
+
+    async def _delete_job(self):
+        if job := self._some_job():
+            self._withdraw(job)
+            namesakes = [each for each in self._simulation.jobs.values() if each.plan.name == job.plan.name]
+            if job is namesakes[-1] and not job.objects and self._rng.random() < 0.5:
+                await self._submit(job.plan)
+
+    async def _resize(self):
+        if job := self._some_job():
+            await self._edit_job(job, job.resized(self._rng.randint(1, self._world.largest_job)))
+
+    async def _reprioritize(self):
+        await self._relabel(keys.PRIORITY_CLASS, list(PRIORITIES))
+
+    async def _move(self):
+        await self._relabel(keys.QUEUE_NAME, self._world.local_queues)
+
+    async def _relabel(self, label, values):
+        if job := self._some_job():
+            await self._edit_job(job, {"metadata": {"labels": {label: self._rng.choice(values)}}})
+
+    async def _revalue_class(self):
+        name, value = self._rng.choice(list(PRIORITIES)), self._rng.randint(0, 150)
+        await self._edit(WorkloadPriorityClass.resource, name, {"value": value})
+
+    async def _deactivate(self):
+        await self._for_a_while(Workload.resource, "active", False, True)
+
+    async def _stop_queue(self):
+        resource = self._rng.choice([ClusterQueue, LocalQueue]).resource
+        await self._for_a_while(resource, "stopPolicy", self._rng.choice(["Hold", "HoldAndDrain"]), "None")
+
+    async def _for_a_while(self, resource, field, value, usual):
+        if key := self._some_key(resource.plural):
+            await self._edit(resource, key, {"spec": {field: value}})
+            await asyncio.sleep(self._rng.uniform(0, self._rng.choice([0.05, 1, 8])))
+            await self._edit(resource, key, {"spec": {field: usual}})
+
+    async def _delete_workload(self):
+        self._delete("workloads", self._some_key("workloads"))
+
+    async def _stir_other_owner(self):
+        plural = self._rng.choice(
+            ["workloads", "workloads", "clusterqueues", self._world.plans[0].kind.resource.plural]
+        )
+        self._simulation.other_owner.edit(plural, self._some_key(plural))
+
+    def _some_job(self):
+        return self._rng.choice([job for job in self._simulation.jobs.values() if job.objects] or [None])
+
+    def _some_key(self, plural):
+        return self._rng.choice(list(self._server.objects[plural]) or [""])
+
+    async def _edit_job(self, job, patch):
+        for key in list(job.objects):
+            await self._edit(job.resource, key, patch)
+
+    async def _create(self, resource, manifest):
+        answer = await self._review("mutate", resource, manifest, None)
+        if answer and answer.violations:
+            raise Broken(f"{key_of(manifest)} was refused: {answer.violations}")
+        self._server.create(USER, resource.plural, answer.changed if answer else manifest)
+
+    async def _edit(self, resource, key, patch):
+        """It may be refused, or the object may be gone. The user then lets it be."""
+        await self._webhooks()
+        with suppress(Refusal):
+            old = self._server.get(resource.plural, key)
+            answer = await self._review("validate", resource, merged(old, patch), old)
+            if not (answer and answer.violations):
+                self._server.patch(USER, resource.plural, key, patch)
+
+    def _delete(self, plural, key):
+        with suppress(Refusal):
+            self._server.delete(USER, plural, key)
+
+    async def _review(self, verb, resource, new, old):
+        reviewer = (await self._webhooks()).get(path_of(verb, resource))
+        return reviewer and await reviewer(Review(NAMESPACE if resource.namespaced else "", new, old))
+
+    async def _webhooks(self):
+        while self._simulation.process.webhooks is None:
+            await asyncio.sleep(0.5)
+        return self._simulation.process.webhooks
+
+
+async def _after(seconds, action, *arguments):
+    await asyncio.sleep(seconds)
+    await action(*arguments)

@@ -23,6 +23,7 @@ class Oracle:
         self._allowed = Counter()
         self._deactivated = set()
         """Workloads that have been inactive under their present reservation."""
+        self._deleted_by_others = set()
         self._charges = {}
 
     def observe(self, write):
@@ -30,9 +31,11 @@ class Oracle:
             before, after = (THEIR_FINALIZER in _finalizers(each) for each in (write.old, write.new))
             require(before == after, f"another owner's edit of the finalizers of {write.key} was undone")
         if write.plural == "workloads":
-            self._check_quota(write)
+            if write.author != US and _is_deleting(write.new) and not _is_deleting(write.old):
+                self._deleted_by_others.add(write.new["metadata"]["uid"])
             if write.author == US and admission(write.old) and not admission(write.new):
                 self._check_release(write)
+            self._check_quota(write)
         elif job := self._simulation.job_of(write.new or write.old):
             before, self._allowed[job] = self._allowed[job], job.allowed_pods
             if job.allowed_pods > before and (write.author == US or write.old is None):
@@ -56,11 +59,12 @@ class Oracle:
         return sum(self._charges.values(), Counter())
 
     def _check_release(self, write):
+        """A job's pods keep its quota until they are gone, unless its Workload was deactivated or a user deleted it."""
         job, workload = self._simulation.job_of(write.old), write.old
         if job.withdrawn or job.finished:
             return
         require(not job.allowed_pods, f"quota was released from {write.key} before its job was told to stop")
-        need_not_wait = write.key in self._deactivated or not is_active(workload) or write.new is None
+        need_not_wait = write.key in self._deactivated or workload["metadata"]["uid"] in self._deleted_by_others
         require(need_not_wait or not job.active_pods, f"quota was released from {write.key} while pods were active")
 
     def _check_admitted(self, job):
@@ -85,7 +89,7 @@ class Oracle:
                 require(retention is None, f"retention did not remove {key}")
         for objects in self._server.objects.values():
             for key, obj in objects.items():
-                require("deletionTimestamp" not in obj["metadata"], f"a deletion is stuck: {key}")
+                require(not _is_deleting(obj), f"a deletion is stuck: {key}")
         for key, local in self._server.objects["localqueues"].items():
             self._check_queue(key, local, self._server.get("clusterqueues", local["spec"]["clusterQueue"]))
 
@@ -117,6 +121,10 @@ class Oracle:
     def check_finished(self):
         for job in self._simulation.jobs.values():
             require(job.finished or job.withdrawn, f"a job never finished: {job.plan.name}")
+
+
+def _is_deleting(obj):
+    return obj is not None and "deletionTimestamp" in obj["metadata"]
 
 
 def _finalizers(obj):

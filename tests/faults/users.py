@@ -25,21 +25,27 @@ class Users:
     async def work(self):
         rng = self._rng
         whims = [self._delete_job, self._resize, self._deactivate, self._delete_workload, self._reprioritize]
-        whims += [self._revalue_class, self._move, self._stop_queue, self._stir_other_owner]
+        whims += [self._revalue_class, self._move, self._stop_queue, self._replace_queue, self._stir_other_owner]
         favourites = rng.sample(whims, rng.randint(1, 4))
         async with asyncio.TaskGroup() as tasks:
             for resource, manifest in self._world.objects:
                 tasks.create_task(self._create(resource, manifest))
             for plan in self._world.plans:
                 tasks.create_task(_after(plan.at, self._submit, plan))
-            for _ in range(rng.randint(0, 8)):
-                tasks.create_task(_after(rng.uniform(1, BUSY_SECONDS), rng.choice(favourites)))
+            for _ in range(rng.randint(0, 12)):
+                tasks.create_task(_after(rng.triangular(0, BUSY_SECONDS, 2), rng.choice(favourites)))
 
     def observe(self, write):
-        """Whoever finds their Workload deactivated by the controller sees to it."""
-        if write.plural == "workloads" and write.author != USER and write.old and write.new:  # noqa: SIM102
-            if workloads.is_active(write.old) and not workloads.is_active(write.new):
-                self._simulation.spawn(_after(self._rng.uniform(0, 6), self._rescue, write.new))
+        """Users see to a Workload that the controller deactivated, and may resize a job that has lost its quota."""
+        if write.plural != "workloads" or write.author == USER or not (write.old and write.new):
+            return
+        simulation, rng = self._simulation, self._rng
+        if workloads.is_active(write.old) and not workloads.is_active(write.new):
+            simulation.spawn(_after(rng.uniform(0, 6), self._rescue, write.new))
+        elif workloads.admission(write.old) and "admission" not in write.new["status"]:
+            half_done = "reclaimablePods" in write.new["status"]
+            if rng.random() < (0.8 if half_done else 0.1):
+                simulation.spawn(_after(rng.uniform(0, 0.3), self._resize, simulation.job_of(write.new)))
 
     def clear_up(self, *, queues_too):
         doomed = [(job.resource.plural, key) for job in self._simulation.jobs.values() for key in job.objects]
@@ -70,8 +76,8 @@ class Users:
             if job is namesakes[-1] and not job.objects and self._rng.random() < 0.5:
                 await self._submit(job.plan)
 
-    async def _resize(self):
-        if job := self._some_job():
+    async def _resize(self, job=None):
+        if job := job or self._some_job():
             await self._edit_job(job, job.resized(self._rng.randint(1, self._world.largest_job)))
 
     async def _reprioritize(self):
@@ -94,6 +100,13 @@ class Users:
     async def _stop_queue(self):
         resource = self._rng.choice([ClusterQueue, LocalQueue]).resource
         await self._for_a_while(resource, "stopPolicy", self._rng.choice(["Hold", "HoldAndDrain"]), "None")
+
+    async def _replace_queue(self):
+        resource, manifest = self._rng.choice([each for each in self._world.objects if each[0] == LocalQueue.resource])
+        stored = self._server.objects[resource.plural].get(key_of(manifest))
+        if stored and not stored["metadata"].get("finalizers"):
+            self._delete(resource.plural, key_of(manifest))
+            await _after(self._rng.uniform(0, self._rng.choice([0.05, 4])), self._create, resource, manifest)
 
     async def _for_a_while(self, resource, field, value, usual):
         if key := self._some_key(resource.plural):

@@ -61,7 +61,17 @@ def draw_world(rng):
         )
         for number in range(rng.randint(3, 5))
     ]
+    if rng.random() < 0.2:
+        plans = _ever_more_urgent(plans, largest)
     return World(configuration, objects, local_queues, largest, plans)
+
+
+def _ever_more_urgent(plans, pods):
+    """Each job wants the whole of one queue when the one before is half done."""
+    return [
+        plan._replace(at=4 * number, queue=plans[0].queue, priority=priority, pods=pods)
+        for number, (plan, priority) in enumerate(zip(plans, PRIORITIES, strict=False))
+    ]
 
 
 def _configuration(rng, kinds):

@@ -29,11 +29,12 @@ class BatchJob(SimulatedJob):
 
     def manifests(self):
         metadata, pods = self.metadata(self.plan.name), self.plan.pods
+        further = self.rng.choice([0, 0, 1, -1 if pods > 1 else 0])
         if self.rng.random() < 0.25:
             metadata["annotations"][keys.JOB_MIN_PARALLELISM] = str(self.rng.randint(1, pods))
-            pods += self.rng.randint(1, 2)
+            pods += 2
         template = {"spec": {"restartPolicy": "Never", "containers": [_CONTAINER]}}
-        spec = {"parallelism": pods, "completions": pods + self.rng.choice([0, 0, 1]), "template": template}
+        spec = {"parallelism": pods, "completions": pods + further, "template": template}
         return [{"metadata": metadata, "spec": spec}]
 
     def resized(self, pods):
@@ -102,10 +103,10 @@ class BatchJob(SimulatedJob):
             return self._end("Failed")
         if luck < 0.2:
             return {"ready": self.active_pods - 1}
-        return self._succeed(self.rng.choice([1, self.active_pods, self.active_pods]))
+        return self._succeed(self.rng.randint(1, self.active_pods))
 
     def _stop(self):
-        return self._succeed(1) if self.rng.random() < 0.1 else {"active": 0, "ready": 0}
+        return self._succeed(1) if self.rng.random() < 0.3 else {"active": 0, "ready": 0}
 
     def _succeed(self, pods):
         left = self.active_pods - pods

@@ -13,7 +13,7 @@ from pykueue.kube import Store, store
 from tests.faults.simulation import Case, run, sweep
 
 SEEDS = 200
-SWEPT_SEEDS = [0]
+SWEPT_SEEDS = [33, 51]  # short runs with a preemption in them
 
 
 def failures(outcomes):

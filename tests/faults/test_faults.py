@@ -13,6 +13,7 @@ from pykueue.kube import Store, store
 from tests.faults.simulation import Case, run, sweep
 
 SEEDS = 200
+RARE_SEEDS = [1842, 1894, 3668, 7058]  # late writes, and jobs that shrink while they wait half done
 SWEPT_SEEDS = [33, 51]  # short runs with a preemption in them
 
 
@@ -20,9 +21,9 @@ def failures(outcomes):
     return "\n".join(outcome.report() for outcome in outcomes if outcome.failure)
 
 
-@pytest.mark.parametrize("first", range(0, SEEDS, 50))
-def test_invariants_hold_under_faults(first):
-    if found := failures(run(Case(seed)) for seed in range(first, first + 50)):
+@pytest.mark.parametrize("seeds", [range(SEEDS), RARE_SEEDS], ids=["first", "rare"])
+def test_invariants_hold_under_faults(seeds):
+    if found := failures(run(Case(seed)) for seed in seeds):
         pytest.fail(found, pytrace=False)
 
 

@@ -23,7 +23,8 @@ class Oracle:
         self._allowed = Counter()
         self._deactivated = set()
         """Workloads that have been inactive under their present reservation."""
-        self._deleted_by_others = set()
+        self._given_up = set()
+        """Workloads that a user deleted, or whose job a user resized."""
         self._charges = {}
 
     def observe(self, write):
@@ -32,11 +33,13 @@ class Oracle:
             require(before == after, f"another owner's edit of the finalizers of {write.key} was undone")
         if write.plural == "workloads":
             if write.author != US and _is_deleting(write.new) and not _is_deleting(write.old):
-                self._deleted_by_others.add(write.new["metadata"]["uid"])
+                self._given_up.add(write.new["metadata"]["uid"])
             if write.author == US and admission(write.old) and not admission(write.new):
                 self._check_release(write)
             self._check_quota(write)
         elif job := self._simulation.job_of(write.new or write.old):
+            if write.author != US and _size(write.old) != _size(write.new):
+                self._given_up.update(each["metadata"]["uid"] for each in self._workloads_of(job))
             before, self._allowed[job] = self._allowed[job], job.allowed_pods
             if job.allowed_pods > before and (write.author == US or write.old is None):
                 self._check_admitted(job)
@@ -59,12 +62,12 @@ class Oracle:
         return sum(self._charges.values(), Counter())
 
     def _check_release(self, write):
-        """A job's pods keep its quota until they are gone, unless its Workload was deactivated or a user deleted it."""
+        """A job's pods keep its quota until they are gone, unless its Workload was deactivated or given up."""
         job, workload = self._simulation.job_of(write.old), write.old
         if job.withdrawn or job.finished:
             return
         require(not job.allowed_pods, f"quota was released from {write.key} before its job was told to stop")
-        need_not_wait = write.key in self._deactivated or workload["metadata"]["uid"] in self._deleted_by_others
+        need_not_wait = write.key in self._deactivated or workload["metadata"]["uid"] in self._given_up
         require(need_not_wait or not job.active_pods, f"quota was released from {write.key} while pods were active")
 
     def _check_admitted(self, job):
@@ -125,6 +128,10 @@ class Oracle:
 
 def _is_deleting(obj):
     return obj is not None and "deletionTimestamp" in obj["metadata"]
+
+
+def _size(job):
+    return job and job["spec"].get("parallelism")
 
 
 def _finalizers(obj):

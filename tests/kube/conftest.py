@@ -25,6 +25,7 @@ async def client(proxy, monkeypatch):
     """A client that goes through `proxy`, and hardly pauses between attempts."""
     monkeypatch.setattr("pykueue.kube.client.RETRY_DELAYS", (0.01,) * 4)
     monkeypatch.setattr("pykueue.kube.store.REREAD_PAUSE", 0.01)
+    monkeypatch.setattr("pykueue.kube.store.LANDING_PAUSE", 0.01)
     async with connect(proxy.kubeconfig) as client:
         yield client
 

@@ -49,7 +49,8 @@ def is_evicted(workload: Workload) -> bool:
 
 
 def is_charged(workload: Workload) -> bool:
-    return workload.spec.active and is_reserved(workload) and not is_finished(workload)
+    """A deactivated Workload counts until its eviction is stored. Before that, reactivating it would let it run on."""
+    return is_reserved(workload) and not is_finished(workload) and (workload.spec.active or not is_evicted(workload))
 
 
 def is_gated(workload: Workload) -> bool:

@@ -51,13 +51,13 @@ class Scheduling:
         self.on_queue_change: Callable[[str], None] = lambda name: None
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
-        self._touched: dict[str, None] = {}
+        self._touched: dict[str, bool] = {}
         self._stirred = asyncio.Event()
         self._pause_at = self._sample_at = -math.inf
 
-    def touch(self, key: str) -> None:
+    def touch(self, key: str, *, reconcile: bool = True) -> None:
         """Have the scheduler, and then the reconciler, look at this Workload."""
-        self._touched[key] = None
+        self._touched[key] = reconcile or self._touched.get(key, False)
         self._stirred.set()
 
     async def load(self) -> None:
@@ -83,8 +83,9 @@ class Scheduling:
             taken_in = await self._take_in()
             idle = await self._decide(until=self._clock() + ROUND)
             # Only now, so that a new Workload's first write already carries its verdict.
-            for key in taken_in:
-                self.on_workload(key)
+            for key, reconcile in taken_in.items():
+                if reconcile:
+                    self.on_workload(key)
             if idle:
                 await self._sleep()
 
@@ -121,7 +122,7 @@ class Scheduling:
         await self._pause()
         return False
 
-    async def _take_in(self) -> dict[str, None]:
+    async def _take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
         if self._edits:
             while self._edits:

@@ -86,7 +86,7 @@ class BatchJob(Job):
             done = _count_indexes(
                 f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}", completions
             )
-        spare = parallelism - max(completions - done, 0)
+        spare = self._count - max(completions - done, 0)
         return {"main": spare} if spare > 0 and parallelism > 1 and done > 0 else {}
 
     def suspend(self, body: Json) -> None:

@@ -29,6 +29,7 @@ from pykueue.kube.watcher import Watcher
 log = logging.getLogger(__name__)
 
 REREAD_PAUSE = 1.0
+LANDING_PAUSE = 3.0  # for how long a write that got no answer is taken to be still on its way
 
 TypedObject = TypeVar("TypedObject", bound=Object)
 
@@ -183,7 +184,10 @@ class Store(Generic[T]):
         try:
             return await self._client.write(request)
         except KubeError as error:
-            if error.may_have_landed or isinstance(error, Conflict | NotFound):
+            overtaken = isinstance(error, Conflict | NotFound)
+            if error.may_have_landed and not overtaken:
+                await asyncio.sleep(LANDING_PAUSE)
+            if error.may_have_landed or overtaken:
                 await self._reread_until_answered(key)
             raise
 

@@ -88,6 +88,8 @@ class Pairing:
 
     async def _rewrite(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> None:
         spec = replace(self._compose(job, pod_sets).spec, active=workload.spec.active)
+        if workload.status.reclaimable_pods:  # they were counted from the old size, and could cancel out the new one
+            workload = await self._store.patch(workload, {"status": {"reclaimablePods": None}}, subresource="status")
         try:
             await self._store.patch(workload, {"spec": merge_patch(*map(msgspec.to_builtins, (workload.spec, spec)))})
         except Invalid:

@@ -60,7 +60,7 @@ class Workloads:
                     verdicts.close(key, verdict, refused=True)
                 raise
             finally:
-                self._scheduling.touch(key)
+                self._scheduling.touch(key, reconcile=False)  # or a write that failed would skip its back-off
             for notice in draft.notices:
                 self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
         verdicts.close(key, verdict)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from pykueue.api import state
@@ -29,6 +31,17 @@ def keep_listed(draft: Draft, queue: ClusterQueueSpec) -> None:
     if (wanted := applicable(queue, status.admission)) != list(known):
         listed = (known.get(name) or AdmissionCheckState(name, "Pending", draft.timestamp) for name in wanted)
         draft.update(admission_checks=tuple(listed))
+
+
+def keep_retry_counts(draft: Draft, applies_to: Callable[[str], bool]) -> None:
+    """Undo an eviction's clearing of these checks' counts, so that their retry limit holds for the Workload's life."""
+    counts = {check.name: check.retry_count for check in draft.seen.status.admission_checks if check.retry_count}
+    if counts := {name: count for name, count in counts.items() if applies_to(name)}:
+        kept = (
+            replace(check, retry_count=counts.get(check.name)) if check.retry_count is None else check
+            for check in draft.workload.status.admission_checks
+        )
+        draft.update(admission_checks=tuple(kept))
 
 
 def in_state(workload: Workload, *states: str) -> list[AdmissionCheckState]:

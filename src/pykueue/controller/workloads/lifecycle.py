@@ -20,6 +20,7 @@ from pykueue.scheduler import Reserve, Wait, WaitReason, admission_of
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
+_INADMISSIBLE = "Inadmissible"
 _ATTEMPT_REASONS = frozenset(WaitReason)
 _UNREMARKABLE = ("", "PendingEvaluation", "OnHold", "AdmissionGated", DEACTIVATED)
 
@@ -48,6 +49,7 @@ class Lifecycle:
             self._list_checks(draft)
         checks.update_admitted(draft)
         self._run_timers(draft)
+        checks.keep_retry_counts(draft, self.catalog.is_provisioning)
 
     def _carry_out(self, draft: Draft, verdict: Verdict | None) -> None:
         reserved = state.is_reserved(draft.workload)
@@ -119,6 +121,8 @@ class Lifecycle:
             draft.set(state.REQUEUED, True, "Reactivated", "It is active again")
         elif kept_out.reason in ("PodsReadyTimeout", "AdmissionCheck"):
             draft.set(state.REQUEUED, True, "BackoffFinished", "It has waited out its back-off")
+        elif kept_out.reason == _INADMISSIBLE and self.demands.is_countable(draft.workload):
+            draft.set(state.REQUEUED, True, "Admissible", "Its devices can be counted now")
         elif kept_out.reason == "LocalQueueStopped" and local is not None and local.spec.stop_policy == "None":
             draft.set(state.REQUEUED, True, "LocalQueueRestarted", "Its LocalQueue runs again")
         elif kept_out.reason == "ClusterQueueStopped" and queue is not None and queue.spec.stop_policy == "None":
@@ -154,8 +158,12 @@ class Lifecycle:
         if not self.catalog.is_open_to(queue, meta.namespace):
             faults.insert(0, f"the namespaceSelector of ClusterQueue {queue} does not match namespace {meta.namespace}")
         if faults:
-            draft.update(resource_requests=demand.as_requests())
-            return Problem("Misconfigured", f"It cannot be admitted: {'; '.join(faults)}")
+            problem = Problem("Misconfigured", f"It cannot be admitted: {'; '.join(faults)}")
+            if self.demands.is_countable(workload):
+                draft.update(resource_requests=demand.as_requests())
+            else:  # out of the queue, so that under StrictFIFO it holds up nobody
+                draft.set(state.REQUEUED, False, _INADMISSIBLE, problem.message)
+            return problem
         if state.is_gated(workload):
             return Problem("AdmissionGated", f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
         if vetoes := checks.in_state(workload, "Retry", "Rejected"):

@@ -1,0 +1,1 @@
+"""Watches the kinds of dynamic resource allocation, for the counting in `pykueue.scheduler.devices`."""

@@ -1,0 +1,51 @@
+"""Keeps the device counter's inputs current, and says which of them changed.
+
+Without a mapping no class or device can affect a count, so only the claim templates are watched.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from pykueue.api.config import Configuration
+from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
+from pykueue.controller.caches import follow
+from pykueue.kube import Client, Store
+from pykueue.scheduler.devices import DeviceCounter, Inventory, Source
+
+
+class Devices:
+    def __init__(self, client: Client, config: Configuration) -> None:
+        mappings = config.resources.device_class_mappings
+        templates = Store.typed(client, ResourceClaimTemplate, optional=True)
+        self._classes = Store.typed(client, DeviceClass, optional=True)
+        self._slices = Store.typed(client, ResourceSlice, optional=True)
+        self._stores: list[Store[Any]] = [templates, self._classes, self._slices] if mappings else [templates]
+        self._inventory = Inventory()
+        self.counter = DeviceCounter(mappings, self._inventory, templates.get)
+        self.on_change: Callable[[Source], None] = lambda source: None
+        follow(templates, lambda each: self.on_change(Source("template", each.metadata.key)), lambda each: each.spec)
+        follow(self._classes, self._class_changed, lambda each: each.spec)
+        follow(self._slices, self._slice_changed, lambda each: each.spec)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for store in self._stores:
+                tasks.create_task(store.run())
+
+    async def synced(self) -> None:
+        for store in self._stores:
+            await store.synced.wait()
+
+    def _class_changed(self, version: DeviceClass) -> None:
+        name = version.metadata.name
+        self._inventory.set_class(name, self._classes.get(name))
+        self.on_change(Source("class", name))
+        self.on_change(Source("resource", version.spec.extended_resource_name))
+
+    def _slice_changed(self, version: ResourceSlice) -> None:
+        current = self._slices.get(version.metadata.name)
+        self._inventory.set_slice(version.metadata.name, current.spec if current else None)
+        self.on_change(Source("slices"))

@@ -5,13 +5,17 @@ import secrets
 import time
 
 from pykueue.api import keys
+from pykueue.api.autoscaling import POD_TEMPLATE, ProvisioningRequest
 from pykueue.api.core import Namespace
 from pykueue.api.crds import KINDS
+from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.meta import Resource
 from pykueue.controller.events import EVENT
 from pykueue.kube import NotFound
 
-RESOURCES = {kind.resource.kind: kind.resource for kind in (*KINDS, Namespace)} | {
+TYPED = (*KINDS, Namespace, ProvisioningRequest, DeviceClass, ResourceClaimTemplate, ResourceSlice)
+RESOURCES = {kind.resource.kind: kind.resource for kind in TYPED} | {
+    "PodTemplate": POD_TEMPLATE,
     "Job": Resource("batch", "v1", "Job", "jobs", namespaced=True),
     "Pod": Resource("", "v1", "Pod", "pods", namespaced=True),
     "Lease": Resource("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True),

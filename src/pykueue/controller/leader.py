@@ -7,9 +7,11 @@ import asyncio
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock
+from pykueue.controller.devices.watches import Devices
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.jobs.reconciler import JobReconciler
+from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
 from pykueue.controller.scheduling import Scheduling
@@ -21,14 +23,17 @@ from pykueue.kube import Client
 async def lead(client: Client, caches: Caches, config: Configuration, clock: Clock) -> None:
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
     events = Events(client, clock)
-    scheduling = Scheduling(caches, config, clock)
+    devices = Devices(client, config)
+    scheduling = Scheduling(caches, devices, config, clock)
     workloads = Workloads(caches, scheduling, events, config, clock)
     ownership = Ownership(client, caches, config)
     jobs = [JobReconciler(kind, caches, ownership, workloads, events, config, clock) for kind in caches.jobs]
     workloads.has_our_job = lambda workload: any(reconciler.owns(workload) for reconciler in jobs)
 
-    await scheduling.load()
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(devices.run())
+        await devices.synced()
+        await scheduling.load()
         for work in (
             QueueStatus(caches, scheduling, clock).run(),
             scheduling.run(),
@@ -36,6 +41,7 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
             *(reconciler.run() for reconciler in jobs),
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
+            provision(client, caches, events, clock),
             events.run(),
         ):
             tasks.create_task(work)

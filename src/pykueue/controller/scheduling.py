@@ -21,6 +21,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock
 from pykueue.controller.demands import Demands
+from pykueue.controller.devices.watches import Devices
 from pykueue.controller.queues.catalog import Catalog
 from pykueue.controller.settings import intake_of, policy_of
 from pykueue.controller.verdicts import Verdicts
@@ -37,12 +38,12 @@ ROUND = 0.05
 
 
 class Scheduling:
-    def __init__(self, caches: Caches, config: Configuration, clock: Clock) -> None:
+    def __init__(self, caches: Caches, devices: Devices, config: Configuration, clock: Clock) -> None:
         self._caches, self._clock = caches, clock
         intake = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.catalog = Catalog(caches, self.scheduler)
-        self.demands = Demands(caches, intake)
+        self.demands = Demands(caches, intake, devices, self.touch)
         self.verdicts = Verdicts(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""

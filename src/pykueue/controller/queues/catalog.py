@@ -8,7 +8,7 @@ from pykueue.api import selectors, state
 from pykueue.api.queues import ClusterQueueSpec, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.queues.health import Problem, problem_of
+from pykueue.controller.queues.health import PROVISIONING_CONTROLLER, Problem, problem_of
 from pykueue.scheduler import Scheduler
 
 
@@ -52,6 +52,10 @@ class Catalog:
         """Why this ClusterQueue, which must exist, admits nothing."""
         fault = self._faults.get(name)
         return self.cluster_queues[name].problem or (Problem("Unknown", fault) if fault else None)
+
+    def is_provisioning(self, check: str) -> bool:
+        found = self._caches.checks.get(check)
+        return found is not None and found.spec.controller_name == PROVISIONING_CONTROLLER
 
     def local_queue(self, workload: Workload) -> LocalQueue | None:
         return self._caches.local_queues.get(state.local_queue_key(workload))

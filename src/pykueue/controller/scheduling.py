@@ -21,6 +21,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock
 from pykueue.controller.demands import Demands
+from pykueue.controller.devices.watches import Devices
 from pykueue.controller.queues.catalog import Catalog
 from pykueue.controller.settings import intake_of, policy_of
 from pykueue.controller.verdicts import Verdicts
@@ -37,12 +38,12 @@ ROUND = 0.05
 
 
 class Scheduling:
-    def __init__(self, caches: Caches, config: Configuration, clock: Clock) -> None:
+    def __init__(self, caches: Caches, devices: Devices, config: Configuration, clock: Clock) -> None:
         self._caches, self._clock = caches, clock
         intake = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.catalog = Catalog(caches, self.scheduler)
-        self.demands = Demands(caches, intake)
+        self.demands = Demands(caches, intake, devices, self.touch)
         self.verdicts = Verdicts(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
@@ -51,13 +52,13 @@ class Scheduling:
         self.on_queue_change: Callable[[str], None] = lambda name: None
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
-        self._touched: dict[str, None] = {}
+        self._touched: dict[str, bool] = {}
         self._stirred = asyncio.Event()
         self._pause_at = self._sample_at = -math.inf
 
-    def touch(self, key: str) -> None:
+    def touch(self, key: str, *, reconcile: bool = True) -> None:
         """Have the scheduler, and then the reconciler, look at this Workload."""
-        self._touched[key] = None
+        self._touched[key] = reconcile or self._touched.get(key, False)
         self._stirred.set()
 
     async def load(self) -> None:
@@ -83,8 +84,9 @@ class Scheduling:
             taken_in = await self._take_in()
             idle = await self._decide(until=self._clock() + ROUND)
             # Only now, so that a new Workload's first write already carries its verdict.
-            for key in taken_in:
-                self.on_workload(key)
+            for key, reconcile in taken_in.items():
+                if reconcile:
+                    self.on_workload(key)
             if idle:
                 await self._sleep()
 
@@ -121,7 +123,7 @@ class Scheduling:
         await self._pause()
         return False
 
-    async def _take_in(self) -> dict[str, None]:
+    async def _take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
         if self._edits:
             while self._edits:

@@ -9,8 +9,7 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.events import Events
-from pykueue.controller.jobs.ownership import Ownership
-from pykueue.controller.jobs.reconciler import JobReconciler
+from pykueue.controller.jobs.dispatch import Jobs
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
@@ -26,9 +25,8 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
     devices = Devices(client, config)
     scheduling = Scheduling(caches, devices, config, clock)
     workloads = Workloads(caches, scheduling, events, config, clock)
-    ownership = Ownership(client, caches, config)
-    jobs = [JobReconciler(kind, caches, ownership, workloads, events, config, clock) for kind in caches.jobs]
-    workloads.has_our_job = lambda workload: any(reconciler.owns(workload) for reconciler in jobs)
+    jobs = Jobs(client, caches, workloads, events, config, clock)
+    workloads.has_our_job = jobs.has_pods_to_await
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(devices.run())
@@ -38,7 +36,7 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
             QueueStatus(caches, scheduling, clock).run(),
             scheduling.run(),
             workloads.run(),
-            *(reconciler.run() for reconciler in jobs),
+            jobs.run(),
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
             provision(client, caches, events, clock),

@@ -85,7 +85,7 @@ class _Replica:
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
             await _persist("install the CRDs", lambda: install.install_crds(client))
-        registration = Registration(endpoint, config, [kind.resource for kind in self._caches.jobs], username)
+        registration = Registration(endpoint, config, list(self._caches.jobs), username)
         upkeep = Upkeep(client, self._caches, self._ownership, registration)
 
         async with asyncio.TaskGroup() as tasks:

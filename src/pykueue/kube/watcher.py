@@ -103,6 +103,8 @@ class Watcher(Generic[T]):
                 "%s (%s) is not served, and is skipped until it is", self._resource.kind, self._resource.api_version
             )
         self.served = False
+        for _ in self._cache.merge_list({}, self._cache.position):
+            pass  # its objects went with its CRD, whether or not the watch lived to say so
         self._announce_list(len(self._awaiting_list))
 
     async def _history_was_rewound(self) -> bool:

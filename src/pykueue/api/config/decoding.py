@@ -5,7 +5,7 @@ fault, each with its path and what would be accepted.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any, Literal, get_args, get_origin
 
@@ -41,6 +41,15 @@ def decode(value: Any, annotation: Any, path: str, violations: list[Violation]) 
         violations.append(Violation(path, str(error)))
         return None
     return decoded
+
+
+def check_header(document: Json, header: Mapping[str, tuple[str, ...]]) -> list[Violation]:
+    """`header` gives the accepted values of `apiVersion` and `kind`."""
+    return [
+        Violation(name, f"is {describe(document[name]) if name in document else 'missing'}; use {' or '.join(known)}")
+        for name, known in header.items()
+        if document.get(name) not in known
+    ]
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

@@ -1,6 +1,7 @@
-"""Reads one YAML mapping from a file, refusing repeated keys and anything too large to be a configuration."""
+"""Reads YAML from a file, refusing repeated keys and anything too large to be a configuration."""
 
 import re
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 20_000  # counted with every alias expanded
 MAX_SCALAR_LENGTH = 2048
 
+_MAX_REPORTED = 20
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge")}
 
@@ -27,7 +29,17 @@ class ConfigurationError(Exception):
 
 
 def read_document(path: Path) -> Json:
-    """The file's content as plain data, less every field that is null. Says nothing of whether it is valid."""
+    """The one mapping that a Configuration file holds. Says nothing of whether it is valid."""
+    documents = read_documents(path)
+    if len(documents) > 1:
+        raise ConfigurationError(path, f"holds {len(documents)} YAML documents; keep only the Configuration")
+    if not documents or not isinstance(documents[0], dict):
+        raise ConfigurationError(path, "holds no YAML mapping; start it with apiVersion and kind: Configuration")
+    return documents[0]
+
+
+def read_documents(path: Path) -> list[Any]:
+    """The documents that are not empty, as plain data, less every field that is null."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -36,16 +48,18 @@ def read_document(path: Path) -> Json:
     if len(data) > MAX_BYTES:
         raise ConfigurationError(path, f"is too large; keep it within {MAX_BYTES // 1024} KiB")
     try:
-        documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
+        return [document for document in yaml.load_all(data, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         raise ConfigurationError(path, _located(error)) from None
     except (yaml.YAMLError, ValueError, OverflowError):  # the last two for escapes of no character
         raise ConfigurationError(path, "is not plain text; save it as UTF-8, with printable characters only") from None
-    if len(documents) > 1:
-        raise ConfigurationError(path, f"holds {len(documents)} YAML documents; keep only the Configuration")
-    if not documents or not isinstance(documents[0], dict):
-        raise ConfigurationError(path, "holds no YAML mapping; start it with apiVersion and kind: Configuration")
-    return documents[0]
+
+
+def refuse(path: Path, problems: Sequence[object]) -> None:
+    """Raise `ConfigurationError` if there are any."""
+    if problems:
+        more = [f"and {len(problems) - _MAX_REPORTED} more"] if len(problems) > _MAX_REPORTED else []
+        raise ConfigurationError(path, *problems[:_MAX_REPORTED], *more)
 
 
 def _located(error: yaml.MarkedYAMLError) -> str:

@@ -5,11 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pykueue.api.config import rules, v1beta1
-from pykueue.api.config.decoding import decode
-from pykueue.api.config.document import ConfigurationError, read_document
+from pykueue.api.config.decoding import check_header, decode
+from pykueue.api.config.document import read_document, refuse
 from pykueue.api.config.gates import DISABLE_WAIT_FOR_PODS_READY
 from pykueue.api.config.settings import DEFAULT_NAMESPACE, Configuration, all_but_system_namespaces
-from pykueue.api.config.values import describe
 from pykueue.api.meta import Json
 from pykueue.api.validation import Violation
 
@@ -20,7 +19,6 @@ _HEADER = {
     "apiVersion": ("config.kueue.x-k8s.io/v1", "config.kueue.x-k8s.io/v1beta2", _V1BETA1),
     "kind": ("Configuration",),
 }
-_MAX_REPORTED = 20
 
 
 def load_configuration(path: Path | None) -> Configuration:
@@ -28,7 +26,7 @@ def load_configuration(path: Path | None) -> Configuration:
     if path is None:
         return _completed(Configuration(), {})
     document = read_document(path)
-    _refuse(path, _check_header(document))
+    refuse(path, check_header(document, _HEADER))
     given = {name: value for name, value in document.items() if name not in _HEADER}
     violations: list[Violation] = []
     disabled: dict[str, None] = {}
@@ -37,24 +35,10 @@ def load_configuration(path: Path | None) -> Configuration:
         disabled = {field: None for name, field in sections.items() if not v1beta1.is_enabled(given, name, violations)}
         given = v1beta1.upgrade(given, violations)
     decoded = decode(given, Configuration, "", violations)
-    _refuse(path, list(dict.fromkeys(violations)))
+    refuse(path, list(dict.fromkeys(violations)))
     config = _completed(replace(decoded, **disabled), given)
-    _refuse(path, list(rules.check(config)))
+    refuse(path, list(rules.check(config)))
     return config
-
-
-def _check_header(document: Json) -> list[Violation]:
-    return [
-        Violation(name, f"is {describe(document[name]) if name in document else 'missing'}; use {' or '.join(known)}")
-        for name, known in _HEADER.items()
-        if document.get(name) not in known
-    ]
-
-
-def _refuse(path: Path, violations: list[Violation]) -> None:
-    if violations:
-        more = [f"and {len(violations) - _MAX_REPORTED} more"] if len(violations) > _MAX_REPORTED else []
-        raise ConfigurationError(path, *violations[:_MAX_REPORTED], *more)
 
 
 def _completed(config: Configuration, given: Json) -> Configuration:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pykueue.api.config import reserved
+from pykueue.api.config.frameworks import Framework
 from pykueue.api.config.values import (
     ZERO_IS_DEFAULT,
     BindAddress,
@@ -22,26 +23,6 @@ from pykueue.api.meta import Wire
 DEFAULT_NAMESPACE = "kueue-system"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
-Framework = Literal[
-    "batch/job",
-    "pod",
-    "deployment",
-    "statefulset",
-    "jobset.x-k8s.io/jobset",
-    "leaderworkerset.x-k8s.io/leaderworkerset",
-    "kubeflow.org/jaxjob",
-    "kubeflow.org/mpijob",
-    "kubeflow.org/paddlejob",
-    "kubeflow.org/pytorchjob",
-    "kubeflow.org/tfjob",
-    "kubeflow.org/xgboostjob",
-    "trainer.kubeflow.org/trainjob",
-    "ray.io/raycluster",
-    "ray.io/rayjob",
-    "ray.io/rayservice",
-    "sparkoperator.k8s.io/sparkapplication",
-    "workload.codeflare.dev/appwrapper",
-]
 PreemptionStrategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 Natural = Annotated[int, Doc(min=0, max=2**31 - 1)]
 

@@ -7,9 +7,17 @@ import click
 
 @click.command()
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
+@click.option(
+    "--job-kind",
+    "job_kinds",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Also queue the kinds that this file describes. Can be repeated.",
+)
 @click.option("--install", is_flag=True, help="First put the CRDs and webhooks in place. Safe to repeat.")
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
-def controller(config_file: Path | None, install: bool, log_level: str) -> None:
+def controller(config_file: Path | None, job_kinds: tuple[Path, ...], install: bool, log_level: str) -> None:
     """Queue the jobs of the cluster that kubectl would use, or of the pod's own."""
     import uvloop
 
@@ -21,7 +29,8 @@ def controller(config_file: Path | None, install: bool, log_level: str) -> None:
 
     try:
         config = load_configuration(config_file)
+        kinds = enabled_kinds(config.integrations, job_kinds)
         logs.log_as_json(log_level)
-        uvloop.run(process.run(config, enabled_kinds(config.integrations.frameworks), installs=install))
+        uvloop.run(process.run(config, kinds, installs=install))
     except (ConfigurationError, CredentialsError, KindError, LostLease, StartError) as error:
         raise click.ClickException(str(error)) from None

@@ -37,8 +37,16 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A Configuration file for the controller. Its listening addresses are replaced by free loopback ports.",
 )
+@click.option(
+    "--job-kind",
+    "job_kinds",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Also queue the kinds that this file describes. Can be repeated.",
+)
 @click.option("--kubernetes", metavar="VERSION", callback=_version, help="Another Kubernetes version, such as 1.33.")
-def up(config: Path | None, kubernetes: str | None) -> None:
+def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None) -> None:
     """Run a local cluster until Ctrl-C.
 
     It has a real control plane, simulated nodes, the controller and a default queue, all on loopback. It needs neither
@@ -46,27 +54,29 @@ def up(config: Path | None, kubernetes: str | None) -> None:
     """
     from pykueue.cli._local import run_until_signalled
 
-    run_until_signalled(_up(_read(config) if config else None, kubernetes))
+    run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes))
 
 
-def _read(config: Path) -> dict[str, Any]:
+def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | None:
+    """A mistake is reported now, and against the user's file rather than our copy."""
     from pykueue.api.config import ConfigurationError, load_configuration, read_document
+    from pykueue.jobs.registry import KindError, enabled_kinds
 
     try:
-        load_configuration(config)  # a mistake is reported now, and against the user's file rather than our copy
-        return read_document(config)
-    except ConfigurationError as error:
+        enabled_kinds(load_configuration(config).integrations, job_kinds)
+        return read_document(config) if config else None
+    except (ConfigurationError, KindError) as error:
         raise click.ClickException(str(error)) from error
 
 
-async def _up(configuration: dict[str, Any] | None, kubernetes: str | None) -> None:
+async def _up(configuration: dict[str, Any] | None, job_kinds: tuple[Path, ...], kubernetes: str | None) -> None:
     import asyncio
 
     from pykueue.cli._local import plain_console, running_cluster
     from pykueue.local.binaries import DEFAULT_KUBERNETES
 
     console = plain_console()
-    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES) as cluster:
+    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES, job_kinds) as cluster:
         console.print(
             _WELCOME.format(
                 kubeconfig=shlex.quote(str(cluster.kubeconfig)),

@@ -1,22 +1,76 @@
-"""The kinds of job that the controller queues."""
+"""The kinds of job that the controller queues: built in, installed as Python adapters, or described in files.
+
+Only what is enabled is imported, so a kind that is not costs nothing at start.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
 
+from pykueue.api.config import Integrations
+from pykueue.api.config.frameworks import ENTRY_POINT_GROUP
 from pykueue.jobs.batch import BATCH_JOB
+from pykueue.jobs.described import described_kinds
 from pykueue.jobs.job import JobKind
 
-_BUILT_IN = {kind.name: kind for kind in (BATCH_JOB,)}
+_MODULES = {
+    "jobset.x-k8s.io/jobset": "kinds.jobset",
+    "kubeflow.org/jaxjob": "kinds.kubeflow",
+    "kubeflow.org/mpijob": "kinds.kubeflow",
+    "kubeflow.org/paddlejob": "kinds.kubeflow",
+    "kubeflow.org/pytorchjob": "kinds.kubeflow",
+    "kubeflow.org/tfjob": "kinds.kubeflow",
+    "kubeflow.org/xgboostjob": "kinds.kubeflow",
+    "ray.io/raycluster": "kinds.ray",
+    "ray.io/rayjob": "kinds.ray",
+    "ray.io/rayservice": "kinds.ray",
+    "sparkoperator.k8s.io/sparkapplication": "kinds.spark",
+    "trainer.kubeflow.org/trainjob": "kinds.trainjob",
+    "workload.codeflare.dev/appwrapper": "kinds.appwrapper",
+}
+"""The module of `pykueue.jobs` whose `KINDS` has each."""
 
 
 class KindError(Exception):
     """A kind that cannot be enabled. The message names the setting and the fix."""
 
 
-def enabled_kinds(frameworks: Sequence[str]) -> list[JobKind]:
-    if missing := [name for name in frameworks if name not in _BUILT_IN]:
-        raise KindError(
-            f"integrations.frameworks: pykueue cannot queue {', '.join(missing)}; remove that from the list"
-        )
-    return [_BUILT_IN[name] for name in frameworks]
+def enabled_kinds(integrations: Integrations, descriptions: Sequence[Path] = ()) -> list[JobKind]:
+    """Raises `KindError`, and `ConfigurationError` for a faulty description."""
+    found = [(f"integrations.frameworks[{name}]", kind_named(name)) for name in integrations.frameworks]
+    found += [(str(path), kind) for path in descriptions for kind in described_kinds(path)]
+    external = (name.split(".", 2) for name in integrations.external_frameworks)
+    sources = {(group, kind): "integrations.externalFrameworks" for kind, _, group in external}
+    for source, kind in found:
+        identity = kind.resource.group, kind.resource.kind
+        if identity in sources:
+            raise KindError(f"{source}: {kind.resource.kind} is already in {sources[identity]}; remove one of them")
+        sources[identity] = source
+    return [kind for _, kind in found]
+
+
+def kind_named(name: str) -> JobKind:
+    if name == BATCH_JOB.name:
+        return BATCH_JOB
+    if name in _MODULES:
+        kinds: Sequence[JobKind] = import_module(f"pykueue.jobs.{_MODULES[name]}").KINDS
+        return next(kind for kind in kinds if kind.name == name)
+    return _installed(name)
+
+
+def _installed(name: str) -> JobKind:
+    points = tuple(entry_points(group=ENTRY_POINT_GROUP, name=name))
+    if len(points) != 1:
+        problem = "several installed packages provide" if points else "pykueue cannot queue"
+        raise KindError(f"integrations.frameworks: {problem} {name}; remove that from the list")
+    where = f"entry point {name} = {points[0].value} of {ENTRY_POINT_GROUP}"
+    try:
+        kind = points[0].load()
+    except Exception as error:  # someone else's module can raise anything
+        raise KindError(f"{where}: cannot be loaded ({error!r}); repair its package") from error
+    if not isinstance(kind, JobKind):
+        raise KindError(f"{where}: is a {type(kind).__name__}; point it at a pykueue.jobs.JobKind")
+    return kind

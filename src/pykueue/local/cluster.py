@@ -1,7 +1,7 @@
 """The whole local cluster: a control plane that runs pods, simulated nodes, our controller and a default queue."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -28,7 +28,14 @@ class LocalCluster:
     controller: ControllerProcess
     client: Client  # acts as the admin
 
-    def __init__(self, configuration: Mapping[str, Any] | None = None, *, kubernetes: str = DEFAULT_KUBERNETES) -> None:
+    def __init__(
+        self,
+        configuration: Mapping[str, Any] | None = None,
+        *,
+        kubernetes: str = DEFAULT_KUBERNETES,
+        job_kinds: Sequence[Path] = (),
+    ) -> None:
+        self._job_kinds = job_kinds
         self._configuration = configuration
         self._kubernetes = kubernetes
         self._cleanup = AsyncExitStack()
@@ -61,7 +68,7 @@ class LocalCluster:
         self._cleanup.callback(self.plane.close)  # which also ends a wait that cancellation left behind in a thread
         await asyncio.to_thread(self.plane.start)
 
-        self.controller = ControllerProcess(self.plane, self._configuration)
+        self.controller = ControllerProcess(self.plane, self._configuration, job_kinds=self._job_kinds)
         self.controller.start()
         self.client = await self._cleanup.enter_async_context(connect(self.kubeconfig))
         await manifests.create_all(self.client, manifests.nodes())

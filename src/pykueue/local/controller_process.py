@@ -4,7 +4,7 @@ import contextlib
 import http.client
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
@@ -25,8 +25,11 @@ class ControllerProcess:
 
     _child: Child
 
-    def __init__(self, plane: ControlPlane, configuration: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, plane: ControlPlane, configuration: Mapping[str, Any] | None = None, *, job_kinds: Sequence[Path] = ()
+    ) -> None:
         self._plane = plane
+        self._flags = ["--install", *(f"--job-kind={path.absolute()}" for path in job_kinds)]
         self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
         self._name = f"controller-{self.health_port}"
         configuration = configuration or {}
@@ -58,7 +61,7 @@ class ControllerProcess:
     def start(self) -> None:
         self._child = self._plane.sandbox.spawn(
             self._name,
-            [sys.executable, "-m", "pykueue", "controller", "--config", self._config_file, "--install"],
+            [sys.executable, "-m", "pykueue", "controller", "--config", self._config_file, *self._flags],
             env={"KUBECONFIG": str(self._plane.controller_kubeconfig)},
         )
 

@@ -1,0 +1,120 @@
+"""The `Job` that follows a description.
+
+What a job asks for is read strictly, and anything odd raises `JobError`. Its suspend field and status are read
+leniently and never raise, so that a job that cannot be interpreted can still be stopped, and its quota freed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import ClassVar
+
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.workload import PodSet
+from pykueue.jobs import templates
+from pykueue.jobs.described.description import Description
+from pykueue.jobs.described.fields import Field
+from pykueue.jobs.described.parts import Part, check_placement, parts_of, pod_sets_of
+from pykueue.jobs.job import Edit, Job, JobError, Outcome, Related
+from pykueue.jobs.templates import Additions, ConflictingAddition
+
+
+class DescribedJob(Job):
+    _RESUMED: ClassVar[bool | None] = False
+    """What starting leaves in the suspend field. None removes it."""
+
+    def __init__(self, description: Description, obj: Untyped, related: Related) -> None:
+        super().__init__(obj, related)
+        self._description = description
+        self._root = Field(self.body)
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        if not (parts := self._charged()):
+            places = " or ".join(str(rule.at) for rule in self._description.pod_sets)
+            raise JobError("is missing, so the job has no pods; add it", field=places)
+        return pod_sets_of(parts)
+
+    @property
+    def suspended(self) -> bool:
+        return any(value is True for value in self._description.suspend.values(self.body))
+
+    @property
+    def active(self) -> bool:
+        return self._description.active.holds(self.body)
+
+    @property
+    def pods_ready(self) -> bool:
+        return (self._description.ready or self._description.active).holds(self.body)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        description = self._description
+        for succeeded, test in ((True, description.succeeded), (False, description.failed)):
+            if test is not None and test.holds(self.body):
+                said = description.message.values(self.body) if description.message else []
+                said.append(templates.dig(test.true_condition(self.body), "message"))
+                return Outcome(succeeded, next((text for text in said if isinstance(text, str)), ""))
+        return None
+
+    @property
+    def pod_priority_class(self) -> str:
+        path = self._description.priority_class
+        return self._root.at(path).text() if path else ""
+
+    def suspend(self, body: Json) -> None:
+        Field(body).at(self._description.suspend).set(True)
+
+    def templates_in(self, body: Json) -> Sequence[Json]:
+        self.pod_sets()
+        return [part.template.value for part in self._parts(Field(body))]
+
+    def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
+        if not self.suspended:
+            return ()
+        if (wanted := len(self.pod_sets())) != len(additions):
+            raise ConflictingAddition(f"the job has {wanted} pod sets, but the admission has {len(additions)}")
+        draft = Field(self.draft())
+        self._add(draft, additions)
+        if self._may_resume(draft):
+            draft.at(self._description.suspend).set(self._RESUMED)
+        return [Edit(self.object, draft.value)]
+
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        draft = Field(self.draft())
+        draft.at(self._description.suspend).set(True)
+        with suppress(JobError):  # templates that have become unreadable must not keep it running
+            self._restore(draft, originals)
+        return () if self.suspended and draft.value == self.body else [Edit(self.object, draft.value)]
+
+    def _parts(self, job: Field) -> list[Part]:
+        """The pod sets as `job`, this object or a draft of it, holds them."""
+        ranks = TopologyRequest(pod_index_label=self._description.pod_index_label)
+        return list(parts_of(job, self._description.pod_sets, ranks))
+
+    def _charged(self) -> list[Part]:
+        """The pod sets as they will run, with anything that the kind's operator adds to them."""
+        return self._parts(self._root)
+
+    def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
+        for part, each in zip(self._parts(draft), additions, strict=True):
+            templates.add_to(part.template.value, each)
+
+    def _may_resume(self, draft: Field) -> bool:
+        """Whether the write that adds the admission can also clear the suspend field."""
+        return True
+
+    def _restore(self, draft: Field, originals: Sequence[PodSet]) -> None:
+        if originals and len(parts := self._parts(draft)) == len(originals):
+            for part, original in zip(parts, originals, strict=True):
+                restore(part.template, original.template)
+
+
+def restore(template: Field, original: Json) -> None:
+    """Take an admission out of a template, along with the `metadata` that only the admission had needed."""
+    check_placement(template.required())
+    had_metadata = bool(template["metadata"].value)
+    templates.restore(template.value, original)
+    if had_metadata and not template["metadata"].value:
+        template["metadata"].set(None)

@@ -1,0 +1,12 @@
+apiVersion: pykueue.dev/v1beta1
+kind: JobKind
+resource: {group: kubeflow.org, version: v1, kind: JAXJob, plural: jaxjobs}
+suspend: spec.runPolicy.suspend
+podSets:
+- {at: spec.jaxReplicaSpecs.Worker, count: replicas, template: template}
+podIndexLabel: training.kubeflow.org/replica-index
+priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
+active: {field: "status.replicaStatuses[*].active"}
+ready: {condition: Running}
+succeeded: {condition: Succeeded}
+failed: {condition: Failed}

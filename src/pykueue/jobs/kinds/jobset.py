@@ -1,0 +1,80 @@
+"""JobSet: each replicated Job is a pod set, and its child Jobs are the sub-groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from pykueue.api.topology import TopologyRequest
+from pykueue.jobs.described import DescribedJob
+from pykueue.jobs.described.fields import Field
+from pykueue.jobs.described.parts import Part, pod_set_name
+from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.job import JobError
+from pykueue.jobs.kinds import shipped
+from pykueue.jobs.templates import dig
+
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
+
+
+def pods_at_once(job_spec: Field) -> int:
+    """Of a batch Job."""
+    parallelism = job_spec["parallelism"].count()
+    return min(parallelism, job_spec["completions"].count(parallelism))
+
+
+def replicated_jobs(job_set: Field) -> list[Part]:
+    parts = []
+    for entry in job_set["spec"]["replicatedJobs"].items():
+        name = pod_set_name(entry["name"].required().text(), entry["name"])
+        replicas, spec = entry["replicas"].count(), entry["template"]["spec"]
+        ranks = TopologyRequest(
+            pod_index_label=COMPLETION_INDEX,
+            sub_group_index_label="jobset.sigs.k8s.io/job-index",
+            sub_group_count=replicas,
+        )
+        parts.append(Part(name, entry, spec["template"], replicas * pods_at_once(spec), ranks))
+    return parts
+
+
+class JobSet(DescribedJob):
+    _CHILDREN: ClassVar[FieldPath] = FieldPath.parse("status.replicatedJobsStatus[*]")
+
+    def _parts(self, job: Field) -> list[Part]:
+        if not (parts := replicated_jobs(job)):
+            raise job["spec"]["replicatedJobs"].error("is missing, so the job has no pods; add it")
+        return parts
+
+    @property
+    def pods_ready(self) -> bool:
+        reported = sum(_tally(each, "ready") + _tally(each, "succeeded") for each in self._CHILDREN.values(self.body))
+        children = self._children()
+        return bool(children) and reported == sum(replicas for replicas, _ in children.values())
+
+    def reclaimable_pods(self) -> Mapping[str, int]:
+        succeeded = {
+            str(dig(each, "name")).lower(): _tally(each, "succeeded") for each in self._CHILDREN.values(self.body)
+        }
+        if not any(succeeded.values()):
+            return {}
+        spare = {name: min(succeeded.get(name, 0), jobs) * pods for name, (jobs, pods) in self._children().items()}
+        return {name: count for name, count in spare.items() if count}
+
+    def _children(self) -> dict[str, tuple[int, int]]:
+        """By pod set: how many child Jobs it has, and how many pods each of those has."""
+        try:
+            parts = self._charged()
+        except JobError:
+            return {}
+        return {
+            part.name: (part.source["replicas"].count(), pods_at_once(part.source["template"]["spec"]))
+            for part in parts
+        }
+
+
+def _tally(status: Any, name: str) -> int:
+    value = dig(status, name)
+    return value if type(value) is int and value > 0 else 0
+
+
+KINDS = (shipped("jobset", JobSet, checks_groups=True),)

@@ -1,0 +1,199 @@
+"""RayCluster, RayJob and RayService. KubeRay adds containers and pods of its own, which the Workload must count."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pykueue.api import keys, quantity
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.validation import Violation
+from pykueue.api.workload import PodSet
+from pykueue.jobs.described import DescribedJob
+from pykueue.jobs.described.fields import Field
+from pykueue.jobs.described.parts import Part, checked
+from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.job import Job, Outcome
+from pykueue.jobs.kinds import shipped
+from pykueue.jobs.templates import Additions, dig
+
+_AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
+_REDIS_CLEANUP = {"cpu": "200m", "memory": "256Mi"}
+_MULTIKUEUE = f"{keys.GROUP}/multikueue"
+
+
+class _Ray(DescribedJob):
+    _CLUSTER: ClassVar[FieldPath]
+    """Where the spec of the Ray cluster is."""
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        if self._autoscaling.flag() and not self._elastic:
+            fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
+            yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
+
+    @property
+    def _elastic(self) -> bool:
+        return self.metadata.annotations.get(keys.ELASTIC_JOB) == "true"
+
+    @property
+    def _autoscaling(self) -> Field:
+        return self._root.at(self._CLUSTER)["enableInTreeAutoscaling"]
+
+    @property
+    def _fault_tolerant(self) -> bool:
+        options = dig(self.body, *map(str, self._CLUSTER.steps), "gcsFaultToleranceOptions")
+        return options is not None or self.metadata.annotations.get("ray.io/ft-enabled", "").lower() == "true"
+
+    def _parts(self, job: Field) -> list[Part]:
+        head, *workers = super()._parts(job)
+        return [head, *(replace(group, count=_pods(group.source)) for group in workers)]
+
+    def _charged(self) -> list[Part]:
+        parts = self._parts(Field(self.draft()))
+        containers = checked(parts[0].template)["spec"]["containers"]
+        if self._fault_tolerant:
+            _make_room_for_cleanup(containers[0]["resources"])
+        containers.value.extend(self._sidecars())
+        return parts
+
+    def _sidecars(self) -> Iterator[Json]:
+        if self._autoscaling.flag():
+            given = self._root.at(self._CLUSTER)["autoscalerOptions"]["resources"]
+            resources = given.mapping() if given.present else {"requests": _AUTOSCALER, "limits": _AUTOSCALER}
+            yield {"name": "autoscaler", "resources": resources}
+
+
+class RayCluster(_Ray):
+    _CLUSTER = FieldPath.parse("spec")
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        yield from super().violations(old)
+        if self._autoscaling.flag() and self._root["spec"]["managedBy"].value == _MULTIKUEUE:
+            yield Violation(self._autoscaling.path, "does not work across clusters; switch it off")
+
+
+class _RayOwner(_Ray):
+    """A kind that makes a RayCluster. The autoscaler resizes that one, and leaves its owner as it is."""
+
+    _CHILD_NAME: ClassVar[tuple[str, ...]]
+
+    @property
+    def revision(self) -> str:
+        child = self._child
+        return f"{super().revision}_{child.metadata.generation}" if child else super().revision
+
+    @property
+    def _child(self) -> Untyped | None:
+        name = dig(self.body, *self._CHILD_NAME)
+        return self.related(RAY_CLUSTER.resource, f"{self.metadata.namespace}/{name}") if name else None
+
+    def _charged(self) -> list[Part]:
+        parts = super()._charged()
+        if not (self._elastic and self._autoscaling.flag() and (child := self._child)):
+            return parts
+        groups = Field(child.body)["spec"]["workerGroupSpecs"].items()
+        live = {group["groupName"].text().lower(): _pods(group) for group in groups}
+        return [replace(part, count=live.get(part.name, part.count)) for part in parts]
+
+
+class RayService(_RayOwner):
+    _CLUSTER = FieldPath.parse("spec.rayClusterConfig")
+    _CHILD_NAME = ("status", "activeServiceStatus", "rayClusterName")
+
+    @property
+    def outlives_deletion(self) -> bool:
+        """A last pod then cleans up Redis."""
+        return self._fault_tolerant
+
+
+class RayJob(_RayOwner):
+    _CLUSTER = FieldPath.parse("spec.rayClusterSpec")
+    _CHILD_NAME = ("status", "rayClusterName")
+    _RESUMED = None
+
+    @property
+    def exempt(self) -> bool:
+        """It runs on a cluster that is there already."""
+        return bool(dig(self.body, "spec", "clusterSelector")) and dig(self.body, "spec", "rayClusterSpec") is None
+
+    @property
+    def on_hold(self) -> str:
+        refused = dig(self.body, "status", "jobDeploymentStatus") == "ValidationFailed"
+        return "KubeRay has found the RayJob invalid" if refused else ""
+
+    @property
+    def outcome(self) -> Outcome | None:
+        ended = super().outcome
+        return ended and ended._replace(succeeded=dig(self.body, "status", "jobStatus") == "SUCCEEDED")
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        return () if self.exempt else super().pod_sets()
+
+    def templates_in(self, body: Json) -> Sequence[Json]:
+        """The gate goes into its RayCluster, as that is created."""
+        return ()
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        if self.exempt:
+            return
+        spec = self._root["spec"]
+        if not spec["shutdownAfterJobFinishes"].flag():
+            yield Violation("spec.shutdownAfterJobFinishes", "the cluster would outlast its quota; set this to true")
+        if spec["clusterSelector"].mapping():
+            yield Violation("spec.clusterSelector", "contradicts spec.rayClusterSpec; keep one of them")
+        yield from super().violations(old)
+
+    @property
+    def _mode(self) -> str:
+        return self._root["spec"]["submissionMode"].text() or "K8sJobMode"
+
+    def _parts(self, job: Field) -> list[Part]:
+        if not job.at(self._CLUSTER).present:
+            raise job.at(self._CLUSTER).error("is missing; add it, or spec.clusterSelector")
+        parts = super()._parts(job)
+        if self._mode == "K8sJobMode":
+            template = job["spec"]["submitterPodTemplate"]
+            if not template.present:
+                image = parts[0].template["spec"]["containers"][0]["image"].text()
+                container = _submitter() | ({"image": image} if image else {})
+                template.value = {"spec": {"containers": [container], "restartPolicy": "Never"}}
+            parts.append(Part("submitter", template, template, 1, TopologyRequest()))
+        return parts
+
+    def _sidecars(self) -> Iterator[Json]:
+        yield from super()._sidecars()
+        if self._mode == "SidecarMode":
+            yield _submitter()
+
+    def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
+        if self._mode == "K8sJobMode":  # the default template is spelled out, to have a place for the admission
+            draft["spec"]["submitterPodTemplate"].set(self._parts(draft)[-1].template.value)
+        super()._add(draft, additions)
+
+
+def _pods(group: Field) -> int:
+    return group["replicas"].count() * max(1, group["numOfHosts"].count())
+
+
+def _submitter() -> Json:
+    resources = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
+    return {"name": "ray-job-submitter", "resources": resources}
+
+
+def _make_room_for_cleanup(resources: Field) -> None:
+    """The pod that cleans up Redis takes the head's place. A limit stands for a request that is left out."""
+    requests = resources["requests"]
+    for name, least in _REDIS_CLEANUP.items():
+        asked = requests[name] if requests[name].present else resources["limits"][name]
+        if not asked.present or quantity.parse(asked.value) < quantity.parse(least):
+            requests[name].set(least)
+
+
+RAY_CLUSTER = shipped("raycluster", RayCluster, can_be_elastic=True, checks_groups=True)
+KINDS = (
+    RAY_CLUSTER,
+    shipped("rayjob", RayJob, can_be_elastic=True, checks_groups=True, reads=(RAY_CLUSTER.resource,)),
+    shipped("rayservice", RayService, can_be_elastic=True, checks_groups=True, reads=(RAY_CLUSTER.resource,)),
+)

@@ -1,0 +1,67 @@
+"""Kubeflow Trainer's TrainJob. It has no templates of its own, so an admission goes into a runtime patch of ours."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from pykueue.api import keys
+from pykueue.api.meta import Json
+from pykueue.api.workload import PodSet
+from pykueue.jobs import templates
+from pykueue.jobs.described.fields import Field
+from pykueue.jobs.described.parts import Part
+from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.kinds import shipped
+from pykueue.jobs.kinds.jobset import JobSet
+from pykueue.jobs.kinds.training_runtime import PATCHED_JOBS, RUNTIMES, job_set_of
+from pykueue.jobs.templates import Additions
+
+_MANAGER = f"{keys.GROUP}/manager"
+
+
+class TrainJob(JobSet):
+    _CHILDREN = FieldPath.parse("status.jobsStatus[*]")
+
+    def suspend(self, body: Json) -> None:
+        super().suspend(body)
+        _our_patch(Field(body))
+
+    def _parts(self, job: Field) -> list[Part]:
+        """Our own patch is left out, so these stay as they were before the admission."""
+        theirs = [patch for patch in job["spec"]["runtimePatches"].items() if patch["manager"].value != _MANAGER]
+        return super()._parts(job_set_of(job["spec"], theirs, self.metadata.namespace, self.related))
+
+    def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
+        patched = [_patch_for(part, each) for part, each in zip(self._parts(draft), additions, strict=True)]
+        _our_patch(draft).at(PATCHED_JOBS).set(patched)
+
+    def _may_resume(self, draft: Field) -> bool:
+        """Trainer lets patches change only in a TrainJob that stays suspended."""
+        return bool(draft.value == self.body)
+
+    def _restore(self, draft: Field, originals: Sequence[PodSet]) -> None:
+        if self.suspended and not self.active:
+            for patch in draft["spec"]["runtimePatches"].items():
+                if patch["manager"].value == _MANAGER:
+                    patch["trainingRuntimeSpec"].set(None)
+
+
+def _our_patch(job: Field) -> Field:
+    """Appended, if it is not there yet."""
+    patches = job["spec"]["runtimePatches"]
+    if not any(patch["manager"].value == _MANAGER for patch in patches.items()):
+        patches.set([*(patches.value or ()), {"manager": _MANAGER}])
+    return next(patch for patch in patches.items() if patch["manager"].value == _MANAGER)
+
+
+def _patch_for(part: Part, additions: Additions) -> Json:
+    whole, added = deepcopy(part.template.value), Field({})
+    templates.add_to(whole, additions)
+    templates.add_to(added.value, additions)
+    if additions.tolerations:  # a patch replaces this list, where it merges the others
+        added["spec"]["tolerations"].set(whole["spec"]["tolerations"])
+    return {"name": part.source["name"].text(), "template": {"spec": {"template": added.value}}}
+
+
+KINDS = (shipped("trainjob", TrainJob, reads=tuple(RUNTIMES.values())),)

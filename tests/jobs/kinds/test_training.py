@@ -1,0 +1,112 @@
+"""JobSet, the Kubeflow jobs and TrainJob."""
+
+import pytest
+
+from pykueue.api import keys
+from pykueue.api.topology import TopologyRequest
+from pykueue.jobs import JobError
+from pykueue.jobs.templates import dig
+from tests.jobs.kinds.samples import admission, created, job, pod, roles, runtime, runtime_job, settled, started, view
+
+
+def test_child_jobs_are_sub_groups():
+    assert job("JobSet").pod_sets()[1].topology_request == TopologyRequest(
+        pod_index_label="batch.kubernetes.io/job-completion-index",
+        sub_group_index_label="jobset.sigs.k8s.io/job-index",
+        sub_group_count=2,
+    )
+
+
+@pytest.mark.parametrize(("succeeded", "spare"), [(0, {}), (1, {"work": 3}), (9, {"work": 6})])
+def test_succeeded_child_jobs_give_back_their_pods(succeeded, spare):
+    status = {"replicatedJobsStatus": [{"name": "work", "succeeded": succeeded}]}
+    assert job("JobSet", status=status).reclaimable_pods() == spare
+
+
+@pytest.mark.parametrize("kind", ["PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MPIJob"])
+def test_kubeflow_ranks_and_priority(kind):
+    seen = job(kind, runPolicy={"schedulingPolicy": {"priorityClass": "high"}})
+    assert seen.pod_priority_class == "high"
+    assert seen.pod_sets()[0].topology_request.pod_index_label == "training.kubeflow.org/replica-index"
+
+
+GROUPED = {"Launcher": {"template": pod() | {"metadata": {"annotations": {keys.PODSET_GROUP_NAME: "g"}}}}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "offset"),
+    [
+        ({}, "1"),
+        ({"runLauncherAsWorker": False}, None),
+        ({"mpiReplicaSpecs": roles("Worker")}, None),
+        ({"mpiReplicaSpecs": roles("Worker") | GROUPED}, None),
+    ],
+)
+def test_a_working_launcher_shifts_the_ranks(changes, offset):
+    workers = created("MPIJob", job("MPIJob", **changes)).pod_sets()[-1]
+    assert dig(workers.template, "metadata", "annotations", keys.POD_INDEX_OFFSET) == offset
+
+
+def train_job(training_runtime, **spec):
+    reference = {"kind": "TrainingRuntime", "name": "own"}
+    return job("TrainJob", related={("TrainingRuntime", "ns/own"): training_runtime}, runtimeRef=reference, **spec)
+
+
+NODE = runtime_job("node", "trainer", pod("node"), replicas=5)
+MPI = runtime_job("launcher", "trainer", pod("node")), runtime_job("node", "", pod("node"))
+
+
+@pytest.mark.parametrize(
+    ("training_runtime", "asked", "counts"),
+    [
+        (runtime(NODE), None, [1]),
+        (runtime(NODE, numNodes=4), None, [4]),
+        (runtime(NODE, numNodes=4), 2, [2]),
+        (runtime(*MPI, mpi={}), 4, [1, 4]),
+        (runtime(*MPI, mpi={"runLauncherAsNode": True}), 4, [1, 3]),
+        (runtime(*MPI, mpi={"runLauncherAsNode": True}), 1, [1, 1]),
+    ],
+)
+def test_the_node_count(training_runtime, asked, counts):
+    assert [each.count for each in train_job(training_runtime, trainer={"numNodes": asked}).pod_sets()] == counts
+
+
+def test_the_trainer_initializer_and_patches_are_merged_into_the_runtime():
+    patch = runtime(runtime_job("node", "", {"spec": {"nodeSelector": {"disk": "ssd"}}}))["spec"]
+    data, node = train_job(
+        runtime(runtime_job("data", "dataset-initializer", pod("dataset-initializer")), NODE),
+        trainer={"image": "mine", "resourcesPerNode": {"requests": {"memory": "1Gi"}}},
+        initializer={"dataset": {"storageUri": "s3://b", "secretRef": {"name": "s"}}},
+        runtimePatches=[{"manager": "me", "trainingRuntimeSpec": patch}],
+    ).pod_sets()
+    assert node.template["spec"] == {
+        "containers": [{"name": "node", "image": "mine", "resources": {"requests": {"cpu": "1", "memory": "1Gi"}}}],
+        "nodeSelector": {"disk": "ssd"},
+    }
+    [initializer] = data.template["spec"]["containers"]
+    assert initializer["env"] == [{"name": "STORAGE_URI", "value": "s3://b"}]
+    assert initializer["envFrom"] == [{"secretRef": {"name": "s"}}]
+
+
+def test_a_missing_runtime_is_named():
+    with pytest.raises(JobError, match="runtimeRef: ClusterTrainingRuntime 'torch' does not exist"):
+        job("TrainJob", related={}).pod_sets()
+
+
+def test_a_train_job_is_patched_before_it_resumes_and_keeps_the_runtimes_tolerations():
+    waiting = created("TrainJob", job("TrainJob", runtimePatches=None))
+    assert waiting.body["spec"]["runtimePatches"] == [{"manager": "kueue.x-k8s.io/manager"}]
+    [first] = waiting.start(admission(waiting.pod_sets()))
+    assert first.body["spec"]["suspend"] is True
+    [fetch, _] = dig(
+        first.body["spec"]["runtimePatches"][0], "trainingRuntimeSpec", "template", "spec", "replicatedJobs"
+    )
+    assert [each["key"] for each in dig(fetch, "template", "spec", "template", "spec", "tolerations")] == ["own", "f"]
+
+
+def test_a_train_job_keeps_its_patch_while_it_has_pods():
+    running = started("TrainJob", created("TrainJob", job("TrainJob", status={"jobsStatus": [{"active": 1}]})))
+    draining = settled("TrainJob", running, lambda each: each.stop(()))
+    assert draining.body["spec"] == running.body["spec"] | {"suspend": True}
+    [last] = view("TrainJob", draining.body | {"status": {}}).stop(())
+    assert last.body["spec"]["runtimePatches"][-1] == {"manager": "kueue.x-k8s.io/manager"}

@@ -50,4 +50,6 @@ def _decode(document: dict[str, Any], adapter: type[DescribedJob], violations: l
 def _kind(description: Description, adapter: type[DescribedJob]) -> JobKind:
     names = description.resource
     resource = Resource(names.group, names.version, names.kind, names.plural, namespaced=True)
-    return JobKind(f"{names.group}/{names.kind.lower()}", resource, partial(adapter, description))
+    return JobKind(
+        f"{names.group}/{names.kind.lower()}", resource, partial(adapter, description), checks_unqueued=False
+    )

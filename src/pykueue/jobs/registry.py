@@ -1,6 +1,6 @@
 """The kinds of job that the controller queues: built in, installed as Python adapters, or described in files.
 
-Only what is enabled is imported, so a kind that is not costs nothing at start.
+A description or an installed adapter is read only if it is enabled, so the others cost nothing at start.
 """
 
 from __future__ import annotations
@@ -12,26 +12,28 @@ from pathlib import Path
 
 from pykueue.api.config import Integrations
 from pykueue.api.config.frameworks import ENTRY_POINT_GROUP
+from pykueue.jobs import pods
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.described import described_kinds
 from pykueue.jobs.job import JobKind
 
+_CORE = {kind.name: kind for kind in (BATCH_JOB, *pods.KINDS)}
 _MODULES = {
-    "jobset.x-k8s.io/jobset": "kinds.jobset",
-    "kubeflow.org/jaxjob": "kinds.kubeflow",
-    "kubeflow.org/mpijob": "kinds.kubeflow",
-    "kubeflow.org/paddlejob": "kinds.kubeflow",
-    "kubeflow.org/pytorchjob": "kinds.kubeflow",
-    "kubeflow.org/tfjob": "kinds.kubeflow",
-    "kubeflow.org/xgboostjob": "kinds.kubeflow",
-    "ray.io/raycluster": "kinds.ray",
-    "ray.io/rayjob": "kinds.ray",
-    "ray.io/rayservice": "kinds.ray",
-    "sparkoperator.k8s.io/sparkapplication": "kinds.spark",
-    "trainer.kubeflow.org/trainjob": "kinds.trainjob",
-    "workload.codeflare.dev/appwrapper": "kinds.appwrapper",
+    "jobset.x-k8s.io/jobset": "jobset",
+    "kubeflow.org/jaxjob": "kubeflow",
+    "kubeflow.org/mpijob": "kubeflow",
+    "kubeflow.org/paddlejob": "kubeflow",
+    "kubeflow.org/pytorchjob": "kubeflow",
+    "kubeflow.org/tfjob": "kubeflow",
+    "kubeflow.org/xgboostjob": "kubeflow",
+    "ray.io/raycluster": "ray",
+    "ray.io/rayjob": "ray",
+    "ray.io/rayservice": "ray",
+    "sparkoperator.k8s.io/sparkapplication": "spark",
+    "trainer.kubeflow.org/trainjob": "trainjob",
+    "workload.codeflare.dev/appwrapper": "appwrapper",
 }
-"""The module of `pykueue.jobs` whose `KINDS` has each."""
+"""The module of `kinds` whose `KINDS` has each."""
 
 
 class KindError(Exception):
@@ -49,14 +51,14 @@ def enabled_kinds(integrations: Integrations, descriptions: Sequence[Path] = ())
         if identity in sources:
             raise KindError(f"{source}: {kind.resource.kind} is already in {sources[identity]}; remove one of them")
         sources[identity] = source
-    return [kind for _, kind in found]
+    return pods.with_implied([kind for _, kind in found])
 
 
 def kind_named(name: str) -> JobKind:
-    if name == BATCH_JOB.name:
-        return BATCH_JOB
+    if name in _CORE:
+        return _CORE[name]
     if name in _MODULES:
-        kinds: Sequence[JobKind] = import_module(f"pykueue.jobs.{_MODULES[name]}").KINDS
+        kinds: Sequence[JobKind] = import_module(f"pykueue.jobs.kinds.{_MODULES[name]}").KINDS
         return next(kind for kind in kinds if kind.name == name)
     return _installed(name)
 

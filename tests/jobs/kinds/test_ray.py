@@ -1,8 +1,8 @@
 import pytest
 
 from pykueue.api import keys
-from pykueue.jobs import JobError
-from tests.jobs.kinds.samples import created, job, pod, ray, started
+from pykueue.jobs import JobError, rules
+from tests.jobs.kinds.samples import created, job, kind_of, pod, ray, started, view
 
 ELASTIC = {keys.ELASTIC_JOB: "true"}
 AUTOSCALED = ray(enableInTreeAutoscaling=True)
@@ -131,3 +131,14 @@ def test_an_autoscaled_owner_follows_its_live_cluster(kind, field, status):
     for related, size, revision in (({}, 2, "1"), ({("RayCluster", "ns/c"): cluster}, 5, "1_7")):
         seen = job(kind, status=status, annotations=ELASTIC, related=related, **{field: AUTOSCALED})
         assert (seen.pod_sets()[1].count, seen.revision) == (size, revision)
+
+
+def test_the_rules_apply_only_in_a_queue():
+    def refused(new, old=None, *, claimed=False):
+        return bool(rules.violations(new, old, has_default_queue=False, kind=kind_of("RayCluster"), claimed=claimed))
+
+    free = job("RayCluster", **AUTOSCALED, suspend=True)
+    queued = view("RayCluster", free.body | {"metadata": {"labels": {keys.QUEUE_NAME: "main"}}})
+    assert not refused(free)
+    assert refused(free, claimed=True)
+    assert refused(queued, free)

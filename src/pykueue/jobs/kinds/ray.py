@@ -10,7 +10,6 @@ from pykueue.api import keys, quantity
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
-from pykueue.api.workload import PodSet
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, checked
@@ -29,13 +28,9 @@ class _Ray(DescribedJob):
     """Where the spec of the Ray cluster is."""
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
-        if self._autoscaling.flag() and not self._elastic:
+        if self._autoscaling.flag() and not self.elastic:
             fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
             yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
-
-    @property
-    def _elastic(self) -> bool:
-        return self.metadata.annotations.get(keys.ELASTIC_JOB) == "true"
 
     @property
     def _autoscaling(self) -> Field:
@@ -91,7 +86,7 @@ class _RayOwner(_Ray):
 
     def _charged(self) -> list[Part]:
         parts = super()._charged()
-        if not (self._elastic and self._autoscaling.flag() and (child := self._child)):
+        if not (self.elastic and self._autoscaling.flag() and (child := self._child)):
             return parts
         groups = Field(child.body)["spec"]["workerGroupSpecs"].items()
         live = {group["groupName"].text().lower(): _pods(group) for group in groups}
@@ -127,9 +122,6 @@ class RayJob(_RayOwner):
     def outcome(self) -> Outcome | None:
         ended = super().outcome
         return ended and ended._replace(succeeded=dig(self.body, "status", "jobStatus") == "SUCCEEDED")
-
-    def pod_sets(self) -> tuple[PodSet, ...]:
-        return () if self.exempt else super().pod_sets()
 
     def templates_in(self, body: Json) -> Sequence[Json]:
         """The gate goes into its RayCluster, as that is created."""

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from copy import deepcopy
 
-import msgspec
-
-from pykueue.api.meta import Resource
+from pykueue.api.meta import Json, Resource
 from pykueue.api.validation.violation import quoted
 from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.paths import FieldPath
 from pykueue.jobs.job import Related
+from pykueue.jobs.templates import copy_of
 
 _GROUP = "trainer.kubeflow.org"
 RUNTIMES = {
@@ -30,7 +29,7 @@ _MERGE_KEYS = dict.fromkeys(
 
 def job_set_of(spec: Field, patches: Sequence[Field], namespace: str, related: Related) -> Field:
     """`spec` is the TrainJob's. A fault in the runtime is reported at a path that leads through `spec.runtimeRef`."""
-    runtime = Field(_copy(_runtime(spec["runtimeRef"], namespace, related)), spec, "runtimeRef")["spec"]
+    runtime = Field(copy_of(_runtime(spec["runtimeRef"], namespace, related)), spec, "runtimeRef")["spec"]
     job_set = runtime["template"]
     for job in job_set["spec"]["replicatedJobs"].items():
         for patch in patches:
@@ -42,7 +41,7 @@ def job_set_of(spec: Field, patches: Sequence[Field], namespace: str, related: R
     return job_set
 
 
-def _runtime(reference: Field, namespace: str, related: Related) -> Any:
+def _runtime(reference: Field, namespace: str, related: Related) -> Json:
     kind, name = reference["kind"].text() or "ClusterTrainingRuntime", reference["name"].required().text()
     if kind not in RUNTIMES or reference["apiGroup"].text() not in ("", _GROUP):
         raise reference.error(f"is of an unknown kind; name a {' or '.join(RUNTIMES)} of {_GROUP}")
@@ -105,10 +104,6 @@ def _merge(target: Field, patch: Field) -> None:
             if same := [each for each in target.items() if each[key].value == item[key].required().text()]:
                 _merge(same[0], item)
             else:
-                target.set([*(target.value or ()), _copy(item.value)])
+                target.set([*(target.value or ()), deepcopy(item.value)])
     elif patch.present:
-        target.set(_copy(patch.value))
-
-
-def _copy(value: Any) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))
+        target.set(deepcopy(patch.value))

@@ -3,8 +3,9 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import click
 from rich.console import Console
@@ -39,11 +40,14 @@ def run_until_signalled(work: Coroutine[None, None, None]) -> bool:
 
 @asynccontextmanager
 async def running_cluster(
-    console: Console, configuration: Json | None = None, kubernetes: str = DEFAULT_KUBERNETES
+    console: Console,
+    configuration: Json | None = None,
+    kubernetes: str = DEFAULT_KUBERNETES,
+    job_kinds: Sequence[Path] = (),
 ) -> AsyncIterator[LocalCluster]:
     await fetch_binaries(kubernetes)  # first, because it has a progress bar of its own
     console.print(f"Starting etcd, Kubernetes {kubernetes}, simulated nodes and the pykueue controller...")
-    async with LocalCluster(configuration, kubernetes=kubernetes) as cluster:
+    async with LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds) as cluster:
         yield cluster
 
 

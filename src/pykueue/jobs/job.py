@@ -192,6 +192,8 @@ class JobKind:
     """Whether the webhook refuses topology annotations that contradict each other."""
     checks_groups: bool = False
     """Whether it also demands that a group of pod sets is one leader and its workers."""
+    checks_unqueued: bool = True
+    """Whether its own rules and those for pod sets also apply to an object that is in no queue."""
     serving: bool = False
     """Its objects are never suspended. They mark their pod templates, at every update too, and the pods are queued."""
 

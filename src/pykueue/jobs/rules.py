@@ -17,14 +17,21 @@ from pykueue.jobs.topology import contradictions, group_contradictions
 _ELASTIC = f"metadata.annotations[{keys.ELASTIC_JOB}]"
 
 
-def violations(job: Job, old: Job | None, *, has_default_queue: bool, kind: JobKind = BATCH_JOB) -> list[Violation]:
-    """What an update leaves as it was is not judged again, so a faulty job can still be labelled and deleted."""
-    found = _violations(kind, job, old, has_default_queue=has_default_queue)
-    standing = _violations(kind, old, None, has_default_queue=has_default_queue) if found and old else ()
+def violations(
+    job: Job, old: Job | None, *, has_default_queue: bool, kind: JobKind = BATCH_JOB, claimed: bool = False
+) -> list[Violation]:
+    """What an update leaves as it was is not judged again, so a faulty job can still be labelled and deleted.
+
+    A job that is `claimed` is queued even without a label.
+    """
+    found = _violations(kind, job, old, has_default_queue=has_default_queue, claimed=claimed)
+    standing = (
+        _violations(kind, old, None, has_default_queue=has_default_queue, claimed=claimed) if found and old else ()
+    )
     return [violation for violation in found if violation not in standing]
 
 
-def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: bool) -> list[Violation]:
+def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: bool, claimed: bool) -> list[Violation]:
     found = list(validate_gates(job.metadata.annotations, old.metadata.annotations if old else None))
     for name, key in ((job.queue_name, keys.QUEUE_NAME), (job.prebuilt_workload, keys.PREBUILT_WORKLOAD_NAME)):
         if name and not is_dns_subdomain(name):
@@ -38,8 +45,9 @@ def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: 
         if old is not None:
             found += interpret(job, lambda job: list(_forbidden_changes(kind, job, old, has_default_queue)))
         time_limit(job)
-        found += interpret(job, lambda job: list(job.violations(old)))
-        found += interpret(job, lambda job: list(_in_pod_sets(kind, job)))
+        if job.queue_name or claimed or kind.checks_unqueued:
+            found += interpret(job, lambda job: list(job.violations(old)))
+            found += interpret(job, lambda job: list(_in_pod_sets(kind, job)))
     except JobError as error:
         found.append(error.violation)
     return found

@@ -39,6 +39,9 @@ class Ownership:
         exists = self._caches.local_queues.get(f"{namespace}/{DEFAULT_NAME}") is not None
         return exists and await self.covers_namespace(namespace)
 
+    async def claims_unlabelled(self, namespace: str) -> bool:
+        return self._config.manage_jobs_without_queue_name and await self.covers_namespace(namespace)
+
     def asks_to_queue(self, job: ObjectMeta) -> bool:
         return bool(job.labels.get(keys.QUEUE_NAME)) or self._config.manage_jobs_without_queue_name
 

@@ -84,13 +84,15 @@ class _JobReviewer:
         body = await self._defaulted(review)
         if review.old is not None:
             return Answer(changed=body)
-        return Answer(rules.violations(self._view(body), None, has_default_queue=False, kind=self.kind), body)
+        job, claimed = self._view(body), await self.ownership.claims_unlabelled(review.namespace)
+        return Answer(rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed), body)
 
     async def validate(self, review: Review) -> Answer:
         await self.caches.synced()
         job, old = self._view(review.new), None if review.old is None else self._view(review.old)
         has_default_queue = await self.ownership.has_default_queue(review.namespace)
-        found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind)
+        claimed = await self.ownership.claims_unlabelled(review.namespace)
+        found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
         return Answer(found or ([STILL_SCALING_DOWN] if self._outruns_its_hold(job, old) else []))
 
     def _view(self, body: Json) -> Job:

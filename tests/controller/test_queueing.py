@@ -86,6 +86,19 @@ async def test_another_owners_finalizer_survives(tenant):
     await eventually(finalizers, ["example.com/audit"])
 
 
+async def test_a_job_whose_workload_loses_its_owner_is_queued_again(tenant):
+    await tenant.submit("a")
+    old = (await tenant.reaches("Job", "a", "Admitted", "True/Admitted"))["metadata"]
+    await tenant.patch("Workload", old["name"], {"metadata": {"ownerReferences": None}})
+
+    async def replaced():
+        workload = await tenant.workload("a")
+        return workload is not None and workload["metadata"]["uid"] != old["uid"]
+
+    await eventually(replaced)
+    await eventually(tenant.running, {"a"})
+
+
 async def test_a_job_removed_while_the_controller_was_down_frees_its_quota(tenant, controller):
     await tenant.submit("a", 4)
     await eventually(tenant.running, {"a"})

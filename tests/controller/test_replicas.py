@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 
 from pykueue.api import keys
-from pykueue.kube import Request
+from pykueue.kube import ApiError, Request
 from pykueue.local import ControllerProcess
 from tests.support.cluster import RESOURCES, Tenant, eventually, job_body
 
@@ -81,3 +81,19 @@ async def test_a_leader_that_was_frozen_past_its_lease_starts_no_write_when_it_w
         await eventually(has_exited)
         assert await writes_by_everyone(client) == before
         assert "Traceback" not in leader.log.read_text()
+
+
+async def test_the_leader_takes_the_webhooks_back_from_a_follower_that_died(plane, client):
+    with replica(plane) as leader:
+        await eventually(has_led(leader))
+        with replica(plane):
+            tenant = await Tenant(client).set_up()
+
+        async def accepted():
+            try:
+                return bool(await tenant.submit("a"))
+            except ApiError:
+                return False
+
+        await eventually(accepted)
+        await eventually(tenant.running, {"a"})

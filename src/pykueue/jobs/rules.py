@@ -34,7 +34,7 @@ def violations(
 def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: bool, claimed: bool) -> list[Violation]:
     found = list(validate_gates(job.metadata.annotations, old.metadata.annotations if old else None))
     for name, key in ((job.queue_name, keys.QUEUE_NAME), (job.prebuilt_workload, keys.PREBUILT_WORKLOAD_NAME)):
-        if name and not is_dns_subdomain(name):
+        if (name or key in job.metadata.labels) and not is_dns_subdomain(name):
             found.append(Violation(_label(key), "is not an object's name; use lower-case letters, digits, '-' and '.'"))
     unsupported = f"does not work on a {kind.resource.kind}; remove it"
     if job.prebuilt_workload and not kind.takes_prebuilt:

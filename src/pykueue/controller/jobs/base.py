@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from pykueue.api import keys
+from pykueue.api import keys, state
 from pykueue.api.meta import ObjectMeta, Resource, Untyped
 from pykueue.api.workload import PodSet, Workload
+from pykueue.controller.finalizers import discard
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
 from pykueue.controller.jobs.priority import priority_of
@@ -32,10 +33,20 @@ class Drafting:
         return compose.workload_for(self._kind.resource, job, pod_sets, priority, self._copied_labels)
 
     async def create(self, workload: Workload) -> None:
+        store = self._caches.workloads
+        if (namesake := store.get(workload.metadata.key)) and _is_cast_off(namesake, workload.metadata):
+            await discard(store, namesake)
         try:
-            await self._caches.workloads.create(workload)
+            await store.create(workload)
         except Invalid as error:
             raise JobError(f"its Workload was refused: {error.message}") from None
+
+
+def _is_cast_off(existing: Workload, wanted: ObjectMeta) -> bool:
+    """Whether it is this very job's Workload, finished because someone removed its owner reference."""
+    uid = existing.metadata.labels.get(keys.JOB_UID)
+    same_job = uid is not None and uid == wanted.labels.get(keys.JOB_UID)
+    return same_job and not existing.metadata.owner_references and state.is_finished(existing)
 
 
 class Reconciler(ABC):

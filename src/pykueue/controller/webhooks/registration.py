@@ -68,7 +68,7 @@ def hook(
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "failurePolicy": "Fail",
-            **more,
+            **{field: value for field, value in more.items() if value != ()},  # or each replace would count as a change
         }
     )
     return entry

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
+from urllib.parse import urlsplit
 
 from pykueue.api.queues import LocalQueue
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock
 from pykueue.controller.install import put
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
-from pykueue.controller.webhooks.registration import NAMES, Registration
+from pykueue.controller.webhooks.registration import MUTATING, NAMES, Registration
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, NotFound
 
 log = logging.getLogger(__name__)
+
+LOOK_EVERY = 2.0
 
 
 class Upkeep:
@@ -36,12 +40,31 @@ class Upkeep:
             if queue.metadata.name == DEFAULT_NAME:
                 work.add("hooks")
 
+        async def reconcile(_: str) -> float | None:
+            shared = self._registration.endpoint.url and self._registration.config.leader_election.leader_elect
+            if shared and await self._point_at_a_dead_replica():
+                self._registered = None
+            await self.register()
+            return clock() + LOOK_EVERY if shared else None
+
         self._registered = None
-        work = WorkQueue("webhook configuration", lambda _: self.register(), clock, workers=1)
+        work = WorkQueue("webhook configuration", reconcile, clock, workers=1)
         work.add("hooks")
         follow(self._caches.local_queues, queue_changed, lambda _: None)
         follow(self._caches.namespaces, lambda _: work.add("hooks"), lambda namespace: namespace.metadata.labels)
         await work.run()
+
+    async def _point_at_a_dead_replica(self) -> bool:
+        """A URL names one replica, the last to start. With no Service to route around it, its end is ours to notice."""
+        try:
+            hooks = (await self._client.get(MUTATING, NAMES[MUTATING]))["webhooks"]
+            url = urlsplit(hooks[0]["clientConfig"]["url"])
+            async with asyncio.timeout(LOOK_EVERY):
+                _, connection = await asyncio.open_connection(url.hostname, url.port or 443)
+        except (LookupError, NotFound, OSError):
+            return True
+        connection.close()
+        return False
 
     async def share_authority(self) -> None:
         """Where someone else installed the configurations, only make them trust our certificate."""

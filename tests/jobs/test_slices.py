@@ -3,8 +3,10 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api import keys
-from pykueue.api.workload import AdmissionCheckState, PodSetUpdate
+from pykueue.api.workload import AdmissionCheckState, PodSetUpdate, ReclaimablePods
 from pykueue.controller.elastic.ungating import SlicePod, openings
+from pykueue.controller.jobs.progress import note_reclaimable
+from pykueue.controller.workloads.draft import Draft
 from pykueue.jobs import Additions, slices
 from tests.jobs.builders import ELASTIC, NOON, admitted, after, job, with_conditions, workload
 
@@ -55,6 +57,16 @@ def test_a_successor_is_not_tied_to_the_running_flavor():
     assert new.spec.pod_sets[0].count == 5
     assert "nodeSelector" not in new.spec.pod_sets[0].template["spec"]
     assert running.body["spec"]["template"]["spec"]["nodeSelector"] == {"a": "b"}
+
+
+@pytest.mark.parametrize(("parallelism", "spare"), [(5, [2]), (3, [])])
+def test_pods_given_back_are_counted_anew_after_a_scale_down(parallelism, spare):
+    current = admitted(workload(job(annotations=ELASTIC, parallelism=5)))
+    resized = job(annotations=ELASTIC, parallelism=parallelism)
+    status = replace(current.status, reclaimable_pods=(ReclaimablePods("main", 2),))
+    draft = Draft(replace(current, spec=workload(resized).spec, status=status), 0)
+    note_reclaimable(draft, resized)
+    assert [each.count for each in draft.workload.status.reclaimable_pods] == spare
 
 
 def slice_pod(name, *, gated=True, phase="Pending", **spec):

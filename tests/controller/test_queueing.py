@@ -99,6 +99,37 @@ async def test_a_job_whose_workload_loses_its_owner_is_queued_again(tenant):
     await eventually(tenant.running, {"a"})
 
 
+async def test_an_edit_to_a_job_that_waits_for_a_check_is_kept(tenant):
+    active = {
+        "type": "Active",
+        "status": "True",
+        "reason": "Up",
+        "message": "",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    await tenant.create("AdmissionCheck", tenant.name, spec={"controllerName": "example.com/budget"})
+    await tenant.patch("AdmissionCheck", tenant.name, {"status": {"conditions": [active]}}, "status")
+    rules = {"admissionChecks": [{"name": tenant.name}]}
+    await tenant.patch("ClusterQueue", tenant.name, {"spec": {"admissionChecksStrategy": rules}})
+    await tenant.submit("a")
+    await tenant.reaches("Job", "a", "Admitted", "False/UnsatisfiedAdmissionChecks")
+    tolerations = [{"key": "spot", "operator": "Exists"}]
+    await tenant.patch("Job", "a", {"spec": {"template": {"spec": {"tolerations": tolerations}}}})
+
+    async def queued_with():
+        workload = await tenant.workload("a")
+        return workload and workload["spec"]["podSets"][0]["template"]["spec"].get("tolerations")
+
+    await eventually(queued_with, tolerations)
+
+
+async def test_a_waiting_job_that_names_a_prebuilt_workload_gives_up_its_own(tenant):
+    await tenant.submit("a", 9)
+    await tenant.reaches("Job", "a", "QuotaReserved", "False/ExceedsMaxQuota")
+    await tenant.patch("Job", "a", {"metadata": {"labels": {keys.PREBUILT_WORKLOAD_NAME: "booked"}}})
+    await eventually(lambda: tenant.workload("a"), None)
+
+
 async def test_a_job_removed_while_the_controller_was_down_frees_its_quota(tenant, controller):
     await tenant.submit("a", 4)
     await eventually(tenant.running, {"a"})

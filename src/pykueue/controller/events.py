@@ -1,4 +1,4 @@
-"""Events. They are for people, so they wait behind every other write, and are dropped rather than retried."""
+"""Events. They are for people, so they are sent one at a time, and are dropped rather than retried."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -13,6 +14,9 @@ log = logging.getLogger(__name__)
 
 Reconcile = Callable[[str], Awaitable[float | None]]
 """Returns the time at which to look again even if nothing changes."""
+
+Ticket = tuple[bool, int, str]
+"""Whether it can wait, when it came, and the key."""
 
 FIRST_RETRY = 0.01
 LONGEST_RETRY = 15.0
@@ -31,17 +35,18 @@ class WorkQueue:
         """`on_refusal` is told when the API server starts to refuse a key's writes, or gives another reason."""
         self._on_refusal = on_refusal
         self._kind, self._reconcile, self._clock, self._workers = kind, reconcile, clock, workers
-        self._waiting: asyncio.Queue[str] = asyncio.Queue()
-        self._wanted: set[str] = set()
+        self._waiting: asyncio.PriorityQueue[Ticket] = asyncio.PriorityQueue()
+        self._wanted: dict[str, Ticket] = {}
+        self._serial = itertools.count()
         self._busy: set[str] = set()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._failures: dict[str, tuple[float, str]] = {}
 
-    def add(self, key: str) -> None:
-        if key not in self._wanted:
-            self._wanted.add(key)
+    def add(self, key: str, *, urgent: bool = False) -> None:
+        if key not in self._wanted or (urgent and self._wanted[key][0]):
+            ticket = self._wanted[key] = not urgent, next(self._serial), key
             if key not in self._busy:
-                self._waiting.put_nowait(key)
+                self._waiting.put_nowait(ticket)
 
     async def run(self) -> None:
         try:
@@ -55,15 +60,17 @@ class WorkQueue:
     async def _work(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
-            key = await self._waiting.get()
-            self._wanted.remove(key)
+            _, _, key = ticket = await self._waiting.get()
+            if self._wanted.get(key) is not ticket:
+                continue  # an urgent ticket overtook it
+            del self._wanted[key]
             self._busy.add(key)
             if timer := self._timers.pop(key, None):
                 timer.cancel()
             delay = await self._attempt(key)
             self._busy.remove(key)
             if key in self._wanted:
-                self._waiting.put_nowait(key)
+                self._waiting.put_nowait(self._wanted[key])
             elif delay is not None:
                 self._timers[key] = loop.call_later(delay, self.add, key)
             await asyncio.sleep(0)  # a long run of keys that need no write must not hog the loop

@@ -39,6 +39,9 @@ class Pairing:
         if job.elastic and await self._slices.tidy(own):
             return None
         if job.prebuilt_workload:
+            others = [each for each in own if each.metadata.name != job.prebuilt_workload]
+            if others and not job.elastic and not await self._withdraw(job, others, others):
+                return None
             return await self._prebuilt(job, pod_sets)
         if pod_sets is None:
             return next((each for each in own if not state.is_finished(each)), own[0] if own else None)
@@ -65,7 +68,7 @@ class Pairing:
 
     async def _withdraw(self, job: Job, own: list[Workload], owned: list[Workload]) -> bool:
         """Stop the job, and only then free its quota. Returns whether both had been done before."""
-        if not await self._control.stop(job, own[0] if len(own) == 1 else None, NO_MATCH, "No Workload matches it"):
+        if not await self._control.stop(job, _restorable(job, own), NO_MATCH, "No Workload matches it"):
             return False
         await self._discard(owned)
         return not own
@@ -73,7 +76,7 @@ class Pairing:
     async def _give_up(self, job: Job, own: list[Workload], owned: list[Workload]) -> None:
         """A job that we cannot interpret holds no quota, even if it is too odd to be stopped."""
         with contextlib.suppress(JobError, *ODD_DATA):
-            if not await self._control.stop(job, own[0] if len(own) == 1 else None, NO_MATCH, "It is not understood"):
+            if not await self._control.stop(job, _restorable(job, own), NO_MATCH, "It is not understood"):
                 return
         for workload in owned:
             if workload.metadata.name != job.prebuilt_workload:
@@ -115,6 +118,11 @@ class Pairing:
         elif await self._control.stop(job, workload, NO_MATCH, "Its prebuilt Workload does not match it"):
             await self._table.finish(workload, "OutOfSync", "It does not match the job that names it")
         return None
+
+
+def _restorable(job: Job, own: list[Workload]) -> Workload | None:
+    """The Workload whose templates a stop goes back to. What differs in a job that never started is its user's edit."""
+    return own[0] if len(own) == 1 and (not job.suspended or state.is_admitted(own[0])) else None
 
 
 def _read_through(job: Job) -> tuple[PodSet, ...] | None:

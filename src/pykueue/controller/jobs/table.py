@@ -128,6 +128,8 @@ class Table:
         evicted = state.holds(workload, state.EVICTED)
         if retention is None or evicted is None or not evicted.reason.startswith(DEACTIVATED_BY_US):
             return None
+        if state.holds(workload, state.REQUEUED) and not state.is_reserved(workload):
+            return None  # it was reactivated since, so this time it is a user who deactivated it
         if self._clock() < (due := evicted.last_transition_time.timestamp() + retention):
             return due
         if any(not obj.metadata.deleting for obj in job.objects):

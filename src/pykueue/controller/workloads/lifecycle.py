@@ -98,12 +98,12 @@ class Lifecycle:
         return None
 
     def _run_timers(self, draft: Draft) -> None:
-        def unharmed() -> bool:
-            return not (state.is_evicted(draft.workload) or state.holds(draft.workload, state.DEACTIVATION_TARGET))
+        def goes_on() -> bool:
+            return draft.workload.spec.active and not state.holds(draft.workload, state.DEACTIVATION_TARGET)
 
-        if (admitted := state.holds(draft.workload, state.ADMITTED)) and unharmed():
+        if (admitted := state.holds(draft.workload, state.ADMITTED)) and goes_on():
             timers.enforce_time_limit(draft, admitted.last_transition_time.timestamp())
-            if self.pods_ready is not None and unharmed():
+            if self.pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
                 timers.enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self.pods_ready)
 
     def _requeue(self, draft: Draft) -> None:

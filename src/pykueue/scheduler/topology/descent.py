@@ -1,0 +1,182 @@
+"""Sharing out one pod set over a layout: count what fits from the leaves up, choose domains, then go down again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from pykueue.api.domains import Path
+from pykueue.scheduler.topology.layout import Layout
+from pykueue.scheduler.topology.request import Plan
+from pykueue.scheduler.topology.vacancies import NO_LEADER
+
+
+class Room(NamedTuple):
+    """What each domain of one level can take."""
+
+    alone: list[int]
+    beside: list[int] | None = None
+    """With the leader in the domain as well, if there is one. Negative where the leader does not fit."""
+
+    @property
+    def net(self) -> list[int]:
+        return self.alone if self.beside is None else self.beside
+
+    def in_units_of(self, size: int) -> Room:
+        if size == 1:
+            return self
+        return Room([n // size for n in self.alone], self.beside and [n // size for n in self.beside])
+
+    def of_parents(self, bounds: list[int], scale: int = 1) -> Room:
+        """A parent puts the leader in the child where it displaces least."""
+        alone, beside, families = self.alone, self.beside, list(pairwise(bounds))
+        totals = [scale * sum(alone[first:end]) for first, end in families]
+        if beside is None:
+            return Room(totals)
+        costs = [
+            min((alone[child] - beside[child] for child in range(first, end) if beside[child] >= 0), default=None)
+            for first, end in families
+        ]
+        net = [NO_LEADER if cost is None else total - scale * cost for total, cost in zip(totals, costs, strict=True)]
+        return Room(totals, net)
+
+
+class Shares(NamedTuple):
+    """What the domains of one level were given."""
+
+    amounts: dict[int, int]
+    leader: int | None = None
+
+
+class Shortfall(NamedTuple):
+    best: Path
+    pods: int
+
+
+class Descent:
+    def __init__(self, layout: Layout, plan: Plan, leaves: Room) -> None:
+        self._layout, self._plan = layout, plan
+        self._slice_depth, self._slice_size = plan.layers[0]
+        self._pods = [leaves]
+        for depth in reversed(range(len(layout.bounds))):
+            unit = plan.unit(depth + 1)
+            self._pods.insert(0, self._pods[0].in_units_of(unit).of_parents(layout.bounds[depth], unit))
+        self._slices = self._pods[: self._slice_depth + 1]
+        if self._slice_size > 1:
+            self._slices = [self._slices[-1].in_units_of(self._slice_size)]
+            for depth in reversed(range(self._slice_depth)):
+                self._slices.insert(0, self._slices[0].of_parents(layout.bounds[depth]))
+
+    def share_out(self, pods: int) -> Shares | Shortfall:
+        """The pods of each leaf. A last slice that is not whole needs the room of a whole one."""
+        slices = -(-pods // self._slice_size)
+        depth, shares = self._choose(slices)
+        if shares is None:
+            return self._shortfall(depth, slices)
+        for parents in range(depth, self._slice_depth):
+            children = [child for parent in sorted(shares.amounts) for child in self._children(parents, parent)]
+            shares = self._fill_with_slices(parents + 1, children, slices)
+            assert shares is not None
+        shares = Shares({domain: n * self._slice_size for domain, n in shares.amounts.items()}, shares.leader)
+        for parents in range(self._slice_depth, len(self._layout.bounds)):
+            shares = self._divide(parents, shares)
+        return Shares(_first(pods, shares.amounts), shares.leader)
+
+    def _choose(self, slices: int) -> tuple[int, Shares | None]:
+        plan, depth = self._plan, self._plan.start
+        while (tightest := self._tightest(depth, slices)) is None:
+            if plan.required:
+                return depth, None
+            if not (depth and plan.best_fit):
+                return depth, self._fill_with_slices(depth, range(len(self._layout.paths[depth])), slices, spread=True)
+            depth -= 1
+        return depth, Shares({tightest: slices}, None if self._pods[depth].beside is None else tightest)
+
+    def _tightest(self, depth: int, slices: int) -> int | None:
+        room = self._slices[depth].net
+        least = min([n for n in room if n >= slices], default=None)
+        if least is None:
+            return None
+        return min([domain for domain, n in enumerate(room) if n == least], key=self._pods[depth].net.__getitem__)
+
+    def _fill_with_slices(
+        self, depth: int, domains: Iterable[int], slices: int, *, spread: bool = False
+    ) -> Shares | None:
+        room, pods = self._slices[depth], self._pods[depth]
+        order = self._ordered(domains, room.alone, pods.alone)
+        leader_order = order
+        if spread and room.beside is not None:
+            leader_order = self._ordered(domains, room.net, pods.net)
+        return _fill(order, leader_order, room, slices, best_fit=self._plan.best_fit)
+
+    def _ordered(self, domains: Iterable[int], slices: list[int], pods: list[int]) -> list[int]:
+        order = sorted(domains, key=pods.__getitem__)
+        order.sort(key=slices.__getitem__, reverse=self._plan.best_fit)
+        return order
+
+    def _divide(self, depth: int, shares: Shares) -> Shares:
+        """Inside a slice's domain, each parent hands its own pods to its own children."""
+        unit, pods = self._plan.unit(depth + 1), self._pods[depth + 1]
+        room = pods.in_units_of(unit)
+        amounts: dict[int, int] = {}
+        leader = None
+        for parent, share in shares.amounts.items():
+            order = sorted(self._children(depth, parent), key=pods.alone.__getitem__)
+            leads = parent == shares.leader
+            part = _fill(order, order, room if leads else Room(room.alone), share // unit, best_fit=self._plan.best_fit)
+            assert part is not None
+            amounts |= {child: n * unit for child, n in part.amounts.items()}
+            leader = part.leader if leads else leader
+        return Shares(amounts, leader)
+
+    def _children(self, depth: int, parent: int) -> range:
+        bounds = self._layout.bounds[depth]
+        return range(bounds[parent], bounds[parent + 1])
+
+    def _shortfall(self, depth: int, slices: int) -> Shortfall:
+        room, paths = self._slices[depth], self._layout.paths[depth]
+        if not (self._plan.required and paths):
+            room, paths = room.of_parents([0, len(paths)]), [()]
+        most = max(room.net)
+        if most < 0:  # the leader is one of the pods that lack room
+            most = max(room.alone)
+            return Shortfall(paths[room.alone.index(most)], max(slices - most, 0) * self._slice_size + 1)
+        return Shortfall(paths[room.net.index(most)], (slices - most) * self._slice_size)
+
+
+def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *, best_fit: bool) -> Shares | None:
+    """Fill the domains in order, starting with the leader's. With `best_fit`, the last is the tightest that will do."""
+    alone, beside = room
+    spare = sum(map(alone.__getitem__, order)) - amount
+    amounts, leader = {}, None
+    if beside is not None:
+        hosts = [domain for domain in leader_order if beside[domain] >= 0 and alone[domain] - beside[domain] <= spare]
+        if not hosts:
+            return None
+        leader = hosts[0]
+        if best_fit and beside[leader] >= amount:
+            leader = min((domain for domain in hosts if beside[domain] >= amount), key=beside.__getitem__)
+        amounts[leader] = min(beside[leader], amount)
+        amount -= amounts[leader]
+    elif spare < 0:
+        return None
+    others = [domain for domain in order if alone[domain] and domain != leader]
+    for position, domain in enumerate(others):
+        if not amount:
+            break
+        if best_fit and alone[domain] >= amount:
+            domain = min((each for each in others[position:] if alone[each] >= amount), key=alone.__getitem__)
+        amounts[domain] = min(alone[domain], amount)
+        amount -= amounts[domain]
+    return Shares(amounts, leader)
+
+
+def _first(pods: int, amounts: dict[int, int]) -> dict[int, int]:
+    """The places of the first so many ranks, by leaf, in the order of the paths."""
+    kept = {}
+    for leaf in sorted(amounts):
+        if share := min(amounts[leaf], pods):
+            kept[leaf] = share
+            pods -= share
+    return kept

@@ -1,0 +1,114 @@
+"""What placement takes and gives: small immutable records, compared by value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from fractions import Fraction
+from typing import NamedTuple
+
+import msgspec
+
+from pykueue.api import quantity
+from pykueue.api.core import NodeSelectorTerm, Taint, Toleration
+from pykueue.api.domains import HOSTNAME, Domains, Path
+from pykueue.api.topology import TopologyRequest
+
+Amounts = tuple[tuple[str, int], ...]
+
+
+def footprint(requests: Mapping[str, Fraction]) -> Amounts:
+    """What a pod with these requests takes from its node. Every amount is above 0."""
+    amounts = [(name, quantity.to_amount(name, requests[name])) for name in sorted(requests) if name != "pods"]
+    return (*(each for each in amounts if each[1]), ("pods", 1))
+
+
+class Host(msgspec.Struct, frozen=True):
+    """A Kubernetes node, without anything that a heartbeat changes."""
+
+    name: str
+    labels: dict[str, str]
+    allocatable: dict[str, int]
+    taints: tuple[Taint, ...] = ()
+    """Only those that keep pods away."""
+    ready: bool | None = True
+    """None if it has no such condition."""
+    cordoned: bool = False
+
+
+class Needs(msgspec.Struct, frozen=True, cache_hash=True):
+    """What one pod asks of a node."""
+
+    amounts: Amounts
+    node_selector: tuple[tuple[str, str], ...] = ()
+    required_affinity: tuple[NodeSelectorTerm, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Ask(NamedTuple):
+    """A pod set that is to be placed on the nodes of a flavor."""
+
+    pod_set: str
+    flavor: str
+    pods: int
+    needs: Needs
+    request: TopologyRequest
+
+
+class Placed(msgspec.Struct, frozen=True):
+    """Where the pods of one pod set go."""
+
+    pod_set: str
+    flavor: str
+    amounts: Amounts
+    """Of one pod."""
+    levels: tuple[str, ...]
+    domains: Domains
+
+    @property
+    def on_nodes(self) -> bool:
+        return self.levels[-1] == HOSTNAME
+
+
+class Cause(StrEnum):
+    NOT_READY = "NotReady"
+    CORDONED = "Cordoned"
+    UNLABELLED = "Unlabelled"
+    TAINT = "Taint"
+    SELECTOR = "Selector"
+    AFFINITY = "Affinity"
+    FULL = "Full"
+
+
+class Exclusion(NamedTuple):
+    """Why a node takes none of the pods."""
+
+    cause: Cause
+    subject: str = ""
+    """The label, taint or resource."""
+
+
+class Unplaced(NamedTuple):
+    """Why a pod set found no place."""
+
+    pod_set: str
+    flavor: str
+    pods: int
+    level: str = ""
+    """The level of which one domain had to hold them all, if any."""
+    slices: tuple[tuple[str, int], ...] = ()
+    """The level and size of each layer."""
+    best: Path = ()
+    """The domain that came closest. Empty stands for all the flavor's nodes."""
+    short: int = 0
+    """For how many more pods that domain would need room."""
+    ruled_out: tuple[tuple[Exclusion, int], ...] = ()
+    """How many nodes take none of the pods, by their first reason."""
+    fault: str = ""
+    """What is wrong, if more room would not help."""
+
+    @property
+    def gist(self) -> Unplaced:
+        """Without the figures and causes that change as other pods come and go."""
+        lasting = tuple((exclusion, 0) for exclusion, _ in self.ruled_out if exclusion.cause is not Cause.FULL)
+        return self._replace(best=(), short=0, ruled_out=lasting)

@@ -1,0 +1,46 @@
+"""Whether one node would take a pod, however much room it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pykueue.api.core import NodeSelectorTerm, Taint, Toleration
+from pykueue.api.selectors import requirement_matches, tolerates
+from pykueue.scheduler.topology.records import Cause, Exclusion, Host, Needs
+
+
+def unusable(host: Host, levels: Iterable[str]) -> Exclusion | None:
+    """Why the node is no part of a layout with these levels."""
+    if not host.ready:
+        return Exclusion(Cause.NOT_READY)
+    if host.cordoned:
+        return Exclusion(Cause.CORDONED)
+    for level in levels:
+        if level not in host.labels:
+            return Exclusion(Cause.UNLABELLED, level)
+    return None
+
+
+def unsuitable(host: Host, needs: Needs, flavor_tolerations: tuple[Toleration, ...]) -> Exclusion | None:
+    if host.taints and (taint := untolerated(host, needs.tolerations + flavor_tolerations)):
+        return Exclusion(Cause.TAINT, taint.key)
+    for key, value in needs.node_selector:
+        if host.labels.get(key) != value:
+            return Exclusion(Cause.SELECTOR, f"{key}={value}")
+    if needs.required_affinity and not any(_matches(term, host) for term in needs.required_affinity):
+        return Exclusion(Cause.AFFINITY)
+    return None
+
+
+def untolerated(host: Host, tolerations: Iterable[Toleration]) -> Taint | None:
+    """A toleration that runs out does not count: the node would be failed for the pods as soon as they had it."""
+    lasting = [toleration for toleration in tolerations if toleration.toleration_seconds is None]
+    return next((taint for taint in host.taints if not tolerates(lasting, taint)), None)
+
+
+def _matches(term: NodeSelectorTerm, host: Host) -> bool:
+    return (
+        bool(term.match_expressions or term.match_fields)
+        and all(requirement_matches(rule, host.labels) for rule in term.match_expressions)
+        and all(requirement_matches(rule, {"metadata.name": host.name}) for rule in term.match_fields)
+    )

@@ -1,0 +1,115 @@
+"""How many pods of a kind each leaf of one layout has room for.
+
+The answer is kept for each kind of pod that was asked about lately. A change only notes its leaf in a journal, and an
+answer catches up with the journal when it is next wanted, so the cost follows what changed and not the cluster's size.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from pykueue.scheduler.topology.layout import Layout, Spot
+from pykueue.scheduler.topology.records import Amounts, Cause, Exclusion, Needs
+from pykueue.scheduler.topology.suitability import unsuitable
+
+MAX_KINDS = 256
+NO_LEADER = -1
+
+Used = dict[str, int]
+
+
+class Count:
+    """The room for one kind of pod. With a leader, it is the room beside it, or `NO_LEADER` where that does not fit."""
+
+    __slots__ = ("barred", "full", "pods", "read_to", "ruled_out")
+
+    def __init__(self, barred: list[Exclusion | None], nothing: int) -> None:
+        self.barred = barred
+        self.pods = [nothing] * len(barred)
+        self.full = [""] * len(barred)
+        """The resource that a leaf lacks for even one pod."""
+        self.ruled_out = Counter(filter(None, barred))
+        self.read_to = -1
+
+
+class Vacancies:
+    def __init__(self, layout: Layout, foreign: Mapping[str, Used], placed: Mapping[Spot, Used]) -> None:
+        self.layout = layout
+        self._foreign, self._placed = foreign, placed
+        self._counts: dict[tuple[Needs, Amounts], Count] = {}
+        self._journal: list[int] = []
+        self._journal_start = 0
+        self._free = [self._measure(leaf) for leaf in range(len(layout.spots))]
+        self._outdated: set[int] = set()
+
+    def changed(self, leaves: Iterable[int]) -> None:
+        self._outdated.update(leaves)
+
+    def count(self, needs: Needs, leader: Amounts = ()) -> Count:
+        """The caller must not change it, nor keep it across a change."""
+        self._catch_up()
+        count = self._counts.pop((needs, leader), None) or self._begin(needs, leader)
+        self._counts[needs, leader] = count
+        unread = count.read_to - self._journal_start
+        self._recount(count, range(len(self._free)) if unread < 0 else set(self._journal[unread:]), needs, leader)
+        count.read_to = self._journal_start + len(self._journal)
+        return count
+
+    def fits(self, leaf: int, amounts: Amounts, pods: int) -> bool:
+        self._catch_up()
+        return all(self._free[leaf].get(resource, 0) >= amount * pods for resource, amount in amounts)
+
+    def ruled_out(self, needs: Needs) -> tuple[tuple[Exclusion, int], ...]:
+        count, layout = self.count(needs), self.layout
+        full = count.full
+        if not layout.on_nodes:
+            full = [resource for resource, hosts in zip(full, layout.hosts, strict=True) for _ in hosts]
+        lacking = {Exclusion(Cause.FULL, resource): nodes for resource, nodes in Counter(filter(None, full)).items()}
+        return tuple(sorted({**layout.left_out, **count.ruled_out, **lacking}.items()))
+
+    def _catch_up(self) -> None:
+        if len(self._journal) > len(self._free):  # starting afresh is cheaper by now
+            self._journal_start += len(self._journal)
+            self._journal.clear()
+        for leaf in self._outdated:
+            if (free := self._measure(leaf)) != self._free[leaf]:
+                self._free[leaf] = free
+                self._journal.append(leaf)
+        self._outdated.clear()
+
+    def _measure(self, leaf: int) -> Used:
+        first, *others = hosts = self.layout.hosts[leaf]
+        free = first.allocatable.copy()
+        for host in others:
+            for resource, amount in host.allocatable.items():
+                free[resource] = free.get(resource, 0) + amount
+        for used in (self._placed.get(self.layout.spots[leaf]), *[self._foreign.get(host.name) for host in hosts]):
+            for resource, amount in used.items() if used else ():
+                free[resource] = free.get(resource, 0) - amount
+        return free
+
+    def _begin(self, needs: Needs, leader: Amounts) -> Count:
+        if len(self._counts) >= MAX_KINDS:
+            del self._counts[next(iter(self._counts))]
+        layout, tolerations = self.layout, self.layout.flavor.tolerations
+        barred = [unsuitable(hosts[0], needs, tolerations) if layout.on_nodes else None for hosts in layout.hosts]
+        return Count(barred, NO_LEADER if leader else 0)
+
+    def _recount(self, count: Count, leaves: Iterable[int], needs: Needs, leader: Amounts) -> None:
+        barred, pods, full, amounts, beside = count.barred, count.pods, count.full, needs.amounts, dict(leader)
+        for leaf in leaves:
+            if barred[leaf]:
+                continue
+            free = self._free[leaf]
+            if leader:
+                if any(free.get(resource, 0) < amount for resource, amount in leader):
+                    pods[leaf] = NO_LEADER
+                    continue
+                free = {resource: amount - beside.get(resource, 0) for resource, amount in free.items()}
+            least, scarcest = 0, ""
+            for resource, amount in amounts:
+                fit = free.get(resource, 0) // amount
+                if fit < least or not scarcest:
+                    least, scarcest = fit, resource
+            pods[leaf], full[leaf] = (least, "") if least > 0 else (0, scarcest)

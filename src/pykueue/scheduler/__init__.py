@@ -7,22 +7,26 @@ Vocabulary:
 - A waiting Workload is *ready* to be tried, *parked* after its *shape* failed, or *dormant*.
 - A *cycle* tries the *head* of each ClusterQueue of one tree. A *wake-up* makes the parked ready again.
 - A preemptor has a *claim*: until it is admitted or gives up, nobody it displaced gets back in ahead of it.
+- A Workload that holds quota but lacks nodes is *owed* a *second pass*. `topology` has the words for placement.
 
 `Scheduler` is the way in. `Intake` turns the API's Workloads into the records that it takes.
 """
 
-from pykueue.scheduler.decisions import Decision, Preempt, PreemptionReason, Reserve, Wait, WaitReason
+from pykueue.scheduler.decisions import Decision, Place, Preempt, PreemptionReason, Reserve, Stranded, Wait, WaitReason
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.intake import Demand, Intake, admission_of
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.records import Pair, Running, Waiting
 from pykueue.scheduler.requests import ResourceRules, Transformation
+from pykueue.scheduler.siting import Delay
 
 __all__ = [
     "Decision",
+    "Delay",
     "Demand",
     "Intake",
     "Pair",
+    "Place",
     "Policy",
     "Preempt",
     "PreemptionReason",
@@ -30,6 +34,7 @@ __all__ = [
     "ResourceRules",
     "Running",
     "Scheduler",
+    "Stranded",
     "Transformation",
     "UsageDecay",
     "Wait",

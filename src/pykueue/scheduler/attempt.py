@@ -1,10 +1,11 @@
-"""One attempt to place one Workload: flavors, then victims, then a smaller size."""
+"""One attempt to place one Workload: flavors, then nodes and victims, then a smaller size."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from pykueue.scheduler.flavors import Assignment, Scan
+from pykueue.scheduler.placing import find_nodes
 
 
 def attempt(scan: Scan) -> Assignment:
@@ -20,7 +21,11 @@ def attempt(scan: Scan) -> Assignment:
 
 def _at_size(scan: Scan, counts: Sequence[int]) -> Assignment:
     assignment = scan.assign(counts)
-    if assignment.contested and assignment.failure is None:
+    if assignment.failure is not None:
+        return assignment
+    if scan.involves_topology:
+        find_nodes(scan, assignment)
+    elif assignment.contested:
         assignment.victims = scan.search(assignment.usage, assignment.contested)
     return assignment
 

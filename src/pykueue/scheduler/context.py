@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.scheduler.history import History
 from pykueue.scheduler.policy import Policy
+from pykueue.scheduler.topology import Capacity
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
     policy: Policy
     history: History
-    flavors: dict[str, ResourceFlavorSpec] = field(default_factory=dict)
+    flavors: dict[str, ResourceFlavorSpec]
+    capacity: Capacity

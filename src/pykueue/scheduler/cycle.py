@@ -8,8 +8,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterator
 
 from pykueue.scheduler import turns
 from pykueue.scheduler.attempt import attempt
@@ -18,8 +17,9 @@ from pykueue.scheduler.decisions import Wait, WaitReason
 from pykueue.scheduler.flavors import Scan
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.preemption import Victim
+from pykueue.scheduler.preemption import Victim, evicted
 from pykueue.scheduler.records import Usage
+from pykueue.scheduler.topology import Placed, Unplaced
 from pykueue.scheduler.tree import Tree
 from pykueue.scheduler.turns import Head
 
@@ -28,11 +28,14 @@ class Cycle:
     def __init__(self, context: Context, tree: Tree, *, may_reserve: int | None) -> None:
         self._context, self._tree, self._may_reserve = context, tree, may_reserve
         self._bookings: list[tuple[Queue, Usage]] = []
+        self._ledger = context.capacity.actual
+        self._node_bookings: list[Placed] = []
         self._claimed: dict[str, Victim] = {}
         self._parked = False
         self._stood_at: list[object] = []
         self.reservations: list[Head] = []
         self.preemptions: list[tuple[Head, Victim]] = []
+        self.awaiting_victims: list[Head] = []
         self.waits: list[Wait] = []
         self.held_back: Head | None = None
         """The head that fits but must wait for others' pods. Nobody gets a turn after it."""
@@ -52,6 +55,8 @@ class Cycle:
             yield ()
         for queue, usage in self._bookings:
             queue.book(usage, -1)
+        if self._node_bookings:
+            self._ledger.book(self._node_bookings, -1)
 
         fruitless = self._tree.fruitless
         if self.reservations or self.preemptions or self._parked:
@@ -73,7 +78,7 @@ class Cycle:
 
     def _attempt_head(self, queue: Queue) -> Head | None:
         entry = self._head_of(queue)
-        if entry is None:
+        if entry is None or (queue.siting.levels and not queue.siting.is_complete):
             return None
         if entry.workload.shape.obstructed:
             if not queue.strict:
@@ -119,9 +124,12 @@ class Cycle:
 
     def _take_turn(self, head: Head) -> None:
         entry, queue = head.entry, head.queue
+        if self._node_bookings and self._lost_only_its_nodes(head):
+            self._tree.outrun[entry.workload.key] = queue, head.assignment.usage
+            head.assignment = attempt(Scan(self._context, entry.workload, queue, None, head.assignment.grants))
         retried = any(victim.workload.key in self._claimed for victim in head.assignment.victims)
         if retried:
-            with self._without(self._claimed):
+            with evicted(self._claimed.values()):
                 scan = Scan(self._context, entry.workload, queue, None, head.assignment.grants, self._claimed)
                 head.assignment = attempt(scan)
         assignment = head.assignment
@@ -147,14 +155,29 @@ class Cycle:
             self.held_back = head
             self._tell(head, WaitReason.WAITING_FOR_PODS_READY)
         else:
-            self._book(queue, assignment.usage)
+            self._book(queue, assignment.usage, assignment.placed)
             self.reservations.append(head)
 
     def _still_has_room(self, head: Head) -> bool:
         if not self._bookings:
             return True
-        with self._without(self._claimed | {victim.workload.key: victim for victim in head.assignment.victims}):
-            return head.queue.has_room(head.assignment.usage)
+        with evicted(self._leaving_for(head)):
+            return self._has_room(head)
+
+    def _lost_only_its_nodes(self, head: Head) -> bool:
+        assignment = head.assignment
+        overlaps = any(victim.workload.key in self._claimed for victim in assignment.victims)
+        if overlaps or not (assignment.placed and (assignment.fits or assignment.victims)):
+            return False
+        with evicted(self._leaving_for(head)):
+            return head.queue.has_room(assignment.usage) and not self._ledger.has_room(assignment.placed)
+
+    def _leaving_for(self, head: Head) -> Collection[Victim]:
+        return (self._claimed | {victim.workload.key: victim for victim in head.assignment.victims}).values()
+
+    def _has_room(self, head: Head) -> bool:
+        placed = head.assignment.placed
+        return head.queue.has_room(head.assignment.usage) and (not placed or self._ledger.has_room(placed))
 
     def _crosses_a_handover(self, head: Head) -> bool:
         """A slice cannot both be evicted and hand its quota to its successor."""
@@ -168,11 +191,14 @@ class Cycle:
         """Victims run until they are released, so what is reserved now must fit beside them too."""
         reserved = {id(other.assignment.usage) for other in self.reservations}
         promises = [(queue, usage) for queue, usage in self._bookings if id(usage) not in reserved]
+        promised_nodes = [placed for other in self.awaiting_victims for placed in other.assignment.placed]
         for queue, usage in promises:
             queue.book(usage, -1)
-        room = head.queue.has_room(head.assignment.usage)
+        self._ledger.book(promised_nodes, -1)
+        room = self._has_room(head)
         for queue, usage in promises:
             queue.book(usage)
+        self._ledger.book(promised_nodes)
         return room
 
     def _preempt(self, head: Head) -> None:
@@ -183,7 +209,8 @@ class Cycle:
         self._await_victims(head)
 
     def _await_victims(self, head: Head) -> None:
-        self._book(head.queue, head.assignment.usage)
+        self._book(head.queue, head.assignment.usage, head.assignment.placed)
+        self.awaiting_victims.append(head)
         head.entry.positions = None
         head.queue.claim_for(head.entry.workload.key)
         self._tell(head, WaitReason.WAITING_FOR_PREEMPTED)
@@ -200,12 +227,14 @@ class Cycle:
                 held[pair] = min(amount, account.nominal + account.limits.borrowing - account.used)
             else:
                 held[pair] = max(0, min(amount, account.nominal - account.used))
-        self._book(queue, held)
+        self._book(queue, held, assignment.placed)
 
     def _give_up(self, head: Head, reason: WaitReason) -> None:
         line, workload = head.queue.line, head.entry.workload
         if line.claimant == workload.key:
             line.claimant = ""
+        if head.entry.positions and any(isinstance(each, Unplaced) for each in head.assignment.obstacles):
+            return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         why = self._tell(head, reason)
         if not (head.queue.strict or head.entry.positions):
             self.waits += line.park(workload, why)
@@ -214,20 +243,17 @@ class Cycle:
     def _tell(self, head: Head, reason: WaitReason) -> Wait:
         entry = head.entry
         wait = Wait(entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))
-        if entry.told != (reason, self._tree):
-            entry.told = reason, self._tree
+        basis: object = self._tree
+        if reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
+            basis = basis, [each.gist for each in wait.obstacles if isinstance(each, Unplaced)]
+        if entry.told != (reason, basis):
+            entry.told = reason, basis
             self.waits.append(wait)
         return wait
 
-    def _book(self, queue: Queue, usage: Usage) -> None:
+    def _book(self, queue: Queue, usage: Usage, placed: tuple[Placed, ...]) -> None:
         queue.book(usage)
         self._bookings.append((queue, usage))
-
-    @staticmethod
-    @contextmanager
-    def _without(victims: dict[str, Victim]) -> Iterator[None]:
-        for victim in victims.values():
-            victim.take_out()
-        yield
-        for victim in victims.values():
-            victim.put_back()
+        if placed:
+            self._ledger.book(placed)
+            self._node_bookings += placed

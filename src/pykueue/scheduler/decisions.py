@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from pykueue.scheduler.topology import Placed, Unplaced
+
 
 class WaitReason(StrEnum):
     WAITING_FOR_QUOTA = "WaitingForQuota"
     EXCEEDS_MAX_QUOTA = "ExceedsMaxQuota"
     NO_MATCHING_FLAVOR = "NoMatchingFlavor"
+    TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
     WAITING_FOR_PREEMPTED = "WaitingForPreemptedWorkloads"
     WAITING_FOR_PODS_READY = "WaitingForPodsReady"
 
@@ -49,7 +52,14 @@ class Uncovered(NamedTuple):
     resource: str
 
 
-Obstacle = Shortage | Mismatch | Uncovered
+class Homeless(NamedTuple):
+    """A pod set must be placed on the nodes of one flavor, but its requests led to none or several with a Topology."""
+
+    pod_set: str
+    flavors: tuple[str, ...]
+
+
+Obstacle = Shortage | Mismatch | Uncovered | Homeless | Unplaced
 
 
 class Grant(NamedTuple):
@@ -59,6 +69,9 @@ class Grant(NamedTuple):
     pods: int
     flavors: dict[str, str]
     amounts: dict[str, int]
+    placed: Placed | None = None
+    delayed: bool = False
+    """It gets its nodes later."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,4 +100,23 @@ class Wait:
     """False if it was another Workload of the same shape that failed."""
 
 
-Decision = Reserve | Preempt | Wait
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A Workload that holds quota got the nodes that it was owed."""
+
+    key: str
+    placed: tuple[Placed, ...]
+    """Of all its pod sets."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stranded:
+    """A Workload that holds quota did not get the nodes that it is owed. Given when the obstacle is new."""
+
+    key: str
+    obstacle: Unplaced
+    failed: tuple[str, ...]
+    """The nodes that could not be replaced. If there are any it must be evicted; otherwise it is tried again."""
+
+
+Decision = Reserve | Preempt | Wait | Place | Stranded

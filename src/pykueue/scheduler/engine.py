@@ -11,31 +11,38 @@ from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.cycle import Cycle
-from pykueue.scheduler.decisions import Decision, Preempt, Reserve, WaitReason
+from pykueue.scheduler.decisions import Decision, Place, Preempt, Reserve, WaitReason
 from pykueue.scheduler.forest import Forest
 from pykueue.scheduler.history import History
+from pykueue.scheduler.housing import Housing
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Node, Queue, Tally
 from pykueue.scheduler.policy import Policy, UsageDecay
+from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.records import Running, Waiting
-from pykueue.scheduler.tree import Tree, eviction_of
+from pykueue.scheduler.rota import Rota
+from pykueue.scheduler.second_pass import SecondPasses
+from pykueue.scheduler.siting import Delay
+from pykueue.scheduler.topology import Capacity
+from pykueue.scheduler.tree import eviction_of
 from pykueue.scheduler.turns import Head
-
-WAKE_PATIENCE = 1.0
-"""Seconds for which a preemptor and its victims may keep parked Workloads from a wake-up."""
 
 
 class Scheduler:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.history = History(policy.usage_decay or UsageDecay(0, 0))
-        self._context = Context(policy, self.history)
-        self._forest = Forest()
+        self._flavors: dict[str, ResourceFlavorSpec] = {}
+        self.capacity = Capacity(self._flavors)
+        """Tell it of nodes and of foreign pods."""
+        self._context = Context(policy, self.history, self._flavors, self.capacity)
+        self._forest = Forest(self.capacity.actual)
+        self._housing = Housing(self._context)
+        self._second_passes = SecondPasses(self._context, self._housing)
+        self._rota = Rota()
         self._workloads: dict[str, Waiting | Running] = {}
         self._superseded: dict[str, Running | None] = {}
         """Slices whose successor holds quota. They are not charged, but would be again if that were undone."""
-        self._due: dict[Tree, None] = {}
-        self._waking: dict[Tree, None] = {}
         self._outbox: list[Decision] = []
         self._unready = 0
         self._held_back: Head | None = None
@@ -43,16 +50,25 @@ class Scheduler:
     # Describing the world
 
     def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
-        flavors = self._context.flavors
-        if flavors.get(name) == spec:
+        if self._flavors.get(name) == spec:
             return
         if spec is None:
-            del flavors[name]
+            del self._flavors[name]
         else:
-            flavors[name] = spec
-        for queue in self._forest.queues.values():
-            if any(pair.flavor == name for pair in queue.limits):
-                self._forest.set_queue(queue.name, queue.spec)
+            self._flavors[name] = spec
+        self.capacity.flavor_changed(name)
+        self._forest.refresh(lambda queue: any(pair.flavor == name for pair in queue.limits))
+
+    def set_topology(self, name: str, levels: tuple[str, ...] | None) -> None:
+        """Its ClusterQueues admit nothing until this is called, so call it once `capacity` is complete."""
+        if flavors := self.capacity.set_topology(name, levels):
+            self._forest.refresh(lambda queue: any(pair.flavor in flavors for pair in queue.limits))
+
+    def set_check(self, name: str, delay: Delay | None) -> None:
+        """Whether placement waits for this admission check."""
+        if self._housing.delays.get(name) != delay:
+            self._housing.delays[name] = delay
+            self._forest.refresh(lambda queue: bool(queue.siting.levels))
 
     def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
         self._forest.set_cohort(name, spec)
@@ -93,7 +109,7 @@ class Scheduler:
         if old is None or old.priority != workload.priority:
             queue.tree.evictions.clear()
         self._workloads[workload.key] = workload
-        self._follow_succession(old, workload, now)
+        self._follow(old, workload, now)
 
     def remove(self, key: str, now: float) -> None:
         """Forget a Workload that neither waits nor is charged any longer."""
@@ -105,13 +121,13 @@ class Scheduler:
             self._take_out(queue, old, now)
             queue.tree.evictions.clear()
             self._forest.prune(queue)
-            self._follow_succession(old, None, now)
+            self._follow(old, None, now)
 
     def sample(self, cluster_queue: str, local_queue: str, now: float) -> None:
         """Fold a LocalQueue's present usage into its history."""
         self.history.sample(local_queue, self.tally(cluster_queue, local_queue).admitted_usage, now)
         if (queue := self._forest.queues.get(cluster_queue)) and queue.line.per_local_queue:
-            self._make_due(queue.tree)
+            self._rota.make_due(queue.tree)
 
     # Deciding
 
@@ -122,12 +138,19 @@ class Scheduler:
         but must not touch the scheduler.
         """
         self._replant()
-        tree = self._next_due(now) if self._held_back is None or self._release_held_back(self._held_back, now) else None
-        if tree is not None and tree.is_current and not tree.fault:
+        if self._second_passes.turns:
+            self._run_second_passes(now)
+        for woken in self._housing.to_wake(self._forest.queues.values(), now):
+            self._rota.request_wake(woken, now)
+        blocked = self._held_back is not None and not self._release_held_back(self._held_back, now)
+        tree = None if blocked else self._rota.next_due(now)
+        if tree is not None and tree.is_current:
+            lifted = self._housing.lift_holds(tree) if self._housing.holds else []
             may_reserve = int(not self._unready) if self.policy.block_admission else None
             cycle = Cycle(self._context, tree, may_reserve=may_reserve)
-            if (yield from cycle.run()):
-                self._due[tree] = None
+            if not tree.fault and (yield from cycle.run()):
+                self._rota.go_on(tree)
+            self._housing.renew_holds(lifted, cycle.awaiting_victims)
             self._record(cycle, now)
         if tree is not None or self._outbox:
             decisions, self._outbox = self._outbox, []
@@ -142,14 +165,16 @@ class Scheduler:
 
     @property
     def next_wake(self) -> float:
-        if self._held_back is not None:
-            return math.inf
-        return min((tree.wake_by for tree in self._waking if tree.wake_by is not None), default=math.inf)
+        parked = math.inf if self._held_back is not None else min(self._rota.next_wake, self._housing.wake_at)
+        return min(parked, self._second_passes.next_at)
 
     # Asking
 
     def get(self, key: str) -> Waiting | Running | None:
         return self._workloads.get(key)
+
+    def has_topology(self, flavor: str) -> bool:
+        return flavor in self._flavors and bool(self._flavors[flavor].topology_name)
 
     def cluster_queue(self, name: str) -> Queue | None:
         self._replant()
@@ -167,8 +192,17 @@ class Scheduler:
 
     # Bookkeeping
 
-    def _follow_succession(self, old: Waiting | Running | None, new: Waiting | Running | None, now: float) -> None:
-        before, after = (each.replaces if isinstance(each, Running) else "" for each in (old, new))
+    def _follow(self, old: Waiting | Running | None, new: Waiting | Running | None, now: float) -> None:
+        """What else hangs on a running Workload: its nodes, and the slice that it took over from."""
+        before, after = old if isinstance(old, Running) else None, new if isinstance(new, Running) else None
+        for each in (before, after):
+            if each is not None and (each.placed or each.owed):
+                self._housing.move(before.placed if before else (), after.placed if after else ())
+                self._second_passes.follow(each.key, before, after, now)
+                break
+        self._follow_succession(before.replaces if before else "", after.replaces if after else "", now)
+
+    def _follow_succession(self, before: str, after: str, now: float) -> None:
         if before == after:
             return
         if restored := self._superseded.pop(before, None):
@@ -187,7 +221,7 @@ class Scheduler:
     def _line_up(self, queue: Queue, entry: Entry) -> None:
         if wait := queue.line.add(entry):
             self._outbox.append(wait)
-        self._make_due(queue.tree)
+        self._rota.make_due(queue.tree)
 
     def _update_waiting(self, queue: Queue, old: Waiting, new: Waiting) -> None:
         entry = queue.line.remove(old.key)
@@ -207,30 +241,31 @@ class Scheduler:
             self.history.admit(new.local_queue, new.key, self.tally(queue.name, new.local_queue).admitted_usage, now)
         self._charge(queue, new, 1)
         if old.usage != new.usage or old.priority != new.priority:
-            self._request_wake(queue.tree, now)
+            self._rota.request_wake(queue.tree, now)
         elif old.evicted != new.evicted:
-            self._make_due(queue.tree)
+            self._rota.make_due(queue.tree)
 
     def _take_out(self, queue: Queue, old: Waiting | Running, now: float) -> None:
         if isinstance(old, Running):
             self._charge(queue, old, -1)
             self.history.drop_penalty(old.local_queue, old.key)
-            self._request_wake(queue.tree, now)
+            self._rota.request_wake(queue.tree, now)
             return
         if queue.line.claimant == old.key:
-            self._request_wake(queue.tree, now)  # what was held for it is free again
+            self._rota.request_wake(queue.tree, now)  # what was held for it is free again
         self._dequeue(queue, old)
 
     def _dequeue(self, queue: Queue, workload: Waiting) -> None:
         line = queue.line
         line.remove(workload.key)
         queue.tree.outrun.pop(workload.key, None)
+        self._housing.drop_hold(workload.key)
         if line.claimant == workload.key:
             line.claimant = ""
         if line.sticky == workload.key:
             line.sticky = ""
         queue.count(workload.local_queue, pending=-1)
-        self._make_due(queue.tree)
+        self._rota.make_due(queue.tree)
 
     def _charge(self, queue: Queue, workload: Running, sign: int) -> None:
         if sign > 0:
@@ -246,27 +281,47 @@ class Scheduler:
         self._outbox += cycle.waits
         self._held_back = cycle.held_back
         for head, victim in cycle.preemptions:
-            preemptor, key = head.entry.workload, victim.workload.key
-            self._workloads[key] = victim.queue.running[key] = replace(victim.workload, evicted=True)
-            head.queue.tree.evictions[preemptor.uid].add(eviction_of(victim.workload))
-            self._outbox.append(Preempt(key, preemptor.key, victim.reason))
+            self._evict(victim, head.entry.workload, now)
         for head in cycle.reservations:
             self._reserve(head, now)
+
+    def _run_second_passes(self, now: float) -> None:
+        due = [self._workloads[key] for key in self._second_passes.due(now)]
+        for workload in sorted(due, key=lambda each: (-each.priority, each.queued_at, each.uid)):
+            if isinstance(workload, Running) and workload.key in self._second_passes.turns:  # not a victim by now
+                outcome = self._second_passes.run(self._forest.queues[workload.cluster_queue], workload, now)
+                if isinstance(outcome, Place):
+                    self.put(replace(workload, placed=outcome.placed, owed=None), now)
+                if not isinstance(outcome, list):
+                    self._outbox.append(outcome)
+                    continue
+                for victim in outcome:
+                    if not victim.workload.evicted:
+                        self._evict(victim, workload, now)
+
+    def _evict(self, victim: Victim, preemptor: Waiting | Running, now: float) -> None:
+        key = victim.workload.key
+        self._workloads[key] = victim.queue.running[key] = leaving = replace(victim.workload, evicted=True)
+        if leaving.owed:
+            self._second_passes.follow(key, victim.workload, leaving, now)
+        victim.queue.tree.evictions[preemptor.uid].add(eviction_of(leaving))
+        self._outbox.append(Preempt(key, preemptor.key, victim.reason))
 
     def _reserve(self, head: Head, now: float) -> None:
         queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
         self._dequeue(queue, waiting)
+        grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
+        placed = tuple([grant.placed for grant in grants if grant.placed])
         identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
         # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
         self._workloads[waiting.key] = running = Running(
-            *identity, now // 1, assignment.charges, replaces=waiting.shape.replaces
+            *identity, now // 1, assignment.charges, replaces=waiting.shape.replaces, placed=placed
         )
         self._charge(queue, running, 1)
-        if running.replaces:
-            self._follow_succession(None, running, now)
+        if running.replaces or placed:
+            self._follow(None, running, now)
         if queue.line.per_local_queue:
             self.history.reserve(waiting)
-        grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
         self._outbox.append(Reserve(waiting.key, queue.name, grants))
 
     def _release_held_back(self, head: Head, now: float) -> bool:
@@ -280,42 +335,13 @@ class Scheduler:
         if as_decided and self._unready:
             return False
         self._held_back = None
-        self._make_due(queue.tree)
-        if as_decided and queue.has_room(head.assignment.usage):
+        self._rota.make_due(queue.tree)
+        if as_decided and queue.has_room(head.assignment.usage) and queue.ledger.has_room(head.assignment.placed):
             self._reserve(head, now)
         return True
-
-    def _next_due(self, now: float) -> Tree | None:
-        for waking in list(self._waking):
-            self._consider_waking(waking, now)
-        tree = next(iter(self._due), None)
-        if tree is not None:
-            del self._due[tree]
-        return tree
-
-    def _make_due(self, tree: Tree) -> None:
-        tree.fruitless.clear()
-        self._due[tree] = None
-
-    def _request_wake(self, tree: Tree, now: float) -> None:
-        self._make_due(tree)
-        if tree.wake_by is None:
-            tree.wake_by = now + WAKE_PATIENCE
-            self._waking[tree] = None
-
-    def _consider_waking(self, tree: Tree, now: float) -> None:
-        """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
-        assert tree.wake_by is not None
-        if now < tree.wake_by and (tree in self._due or any(queue.line.claimant for queue in tree.queues)):
-            return
-        tree.wake_by = None
-        del self._waking[tree]
-        for queue in tree.queues:
-            queue.line.wake()
-        self._make_due(tree)
 
     def _replant(self) -> None:
         for tree in self._forest.replant():
             for queue in tree.queues:
-                queue.line.wake()
-            self._make_due(tree)
+                queue.siting = self._housing.siting_of(queue)
+            self._rota.wake(tree)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
@@ -17,6 +17,7 @@ from pykueue.scheduler.line import Positions
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Search, Victim, find_victims
 from pykueue.scheduler.records import Pair, PodSet, Running, Usage, Waiting
+from pykueue.scheduler.topology import Placed
 
 
 class Mode(IntEnum):
@@ -53,6 +54,8 @@ class Assignment:
     positions: Positions = field(default_factory=dict)
     """Non-empty if flavors are left that the next attempt should go on with."""
     victims: list[Victim] = field(default_factory=list)
+    placed: tuple[Placed, ...] = ()
+    """What it adds to the nodes: now, once its victims are gone, or else if everyone were."""
 
     @property
     def charges(self) -> Usage:
@@ -85,6 +88,10 @@ class Scan:
     _last_search: tuple[tuple[Usage, set[Pair]], list[Victim]] | None = None
     """The search for the whole Workload is often the one just made for its only pair."""
 
+    @property
+    def involves_topology(self) -> bool:
+        return self.workload.shape.asks_topology or bool(self.queue.siting.levels)
+
     def assign(self, counts: Sequence[int]) -> Assignment:
         assignment, shape = Assignment(), self.workload.shape
         replaced = self.queue.running.get(shape.replaces) if shape.replaces else None
@@ -98,7 +105,11 @@ class Scan:
             assignment.usage = {pair: max(0, amount) for pair, amount in assignment.usage.items()}
         return assignment
 
-    def search(self, request: Usage, contested: set[Pair]) -> list[Victim]:
+    def search(self, request: Usage, contested: set[Pair], has_nodes: Callable[[], bool] | None = None) -> list[Victim]:
+        if has_nodes is not None:
+            return find_victims(
+                Search(self.context, self.workload, self.queue, request, contested, self.gone, has_nodes)
+            )
         if self._last_search is None or self._last_search[0] != (request, contested):
             search = Search(self.context, self.workload, self.queue, request, contested, self.gone)
             self._last_search = (request, contested), find_victims(search)
@@ -160,7 +171,7 @@ class Scan:
             flavor = group.flavors[position].name
             if self.pinned is not None and not any(flavor in self.pinned[i].flavors.values() for i in members):
                 continue
-            if problem := self._mismatch(members, flavor):
+            if problem := self._mismatch(members, flavor, group):
                 obstacles.append(problem)
                 continue
             results, shortages = self._try_flavor(assignment.usage, members[0], flavor, amounts)
@@ -182,13 +193,17 @@ class Scan:
             assignment.obstacles += obstacles
         return best[1], best[2], 0
 
-    def _mismatch(self, members: list[int], flavor: str) -> Mismatch | None:
+    def _mismatch(self, members: list[int], flavor: str, group: ResourceGroup) -> Mismatch | None:
         for index in members:
             pod_set = self.workload.shape.pod_sets[index]
             spec = self.context.flavors.get(flavor)
             if pod_set.flavors and flavor not in pod_set.flavors:
                 return Mismatch(pod_set.name, flavor, "its running pods are on another")
             if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
+                return Mismatch(pod_set.name, flavor, problem)
+            if (pod_set.topology or (spec and spec.topology_name)) and (
+                problem := self.queue.siting.mismatch(pod_set, flavor, group)
+            ):
                 return Mismatch(pod_set.name, flavor, problem)
         return None
 

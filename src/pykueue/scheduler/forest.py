@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.nodes import Node, Queue
+from pykueue.scheduler.topology import Ledger
 from pykueue.scheduler.tree import Tree
 
 MAX_COHORT_DEPTH = 32
 
 
 class Forest:
-    def __init__(self) -> None:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self.queues: dict[str, Queue] = {}
         self.cohorts: dict[str, Node] = {}
         self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
@@ -22,7 +25,7 @@ class Forest:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
         queue = self.queues.get(name)
         if queue is None:
-            queue = self.queues[name] = Queue(name)
+            queue = self.queues[name] = Queue(name, self._ledger)
             Tree([queue])
         return queue
 
@@ -42,6 +45,10 @@ class Forest:
         else:
             cohort.declare(spec.parent_name, spec.resource_groups, spec.fair_sharing)
         self._move(cohort, before)
+
+    def refresh(self, concerns: Callable[[Queue], bool]) -> None:
+        """Have the trees of these ClusterQueues planted anew, as something that they refer to has changed."""
+        self._edited.update({queue: None for queue in self.queues.values() if concerns(queue)})
 
     def prune(self, queue: Queue) -> None:
         if not (queue.declared or queue.running or queue.line.entries):

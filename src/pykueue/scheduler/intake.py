@@ -15,8 +15,11 @@ from pykueue.api import workload as api
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.meta import Json
 from pykueue.scheduler.decisions import Reserve, WaitReason
+from pykueue.scheduler.placements import as_approved, read_placements, with_placements
 from pykueue.scheduler.records import Pair, Pod, PodSet, Running, Shape, Usage, Waiting
 from pykueue.scheduler.requests import ResourceRules, chargeable, pod_requests
+from pykueue.scheduler.topology.records import Amounts, footprint
+from pykueue.scheduler.topology.request import is_explicit
 
 _SHAPE_FIELDS = (
     "affinity",
@@ -61,10 +64,12 @@ class Intake:
                 problems.append(f"pod set {pod_set.name}: its template cannot be read: {error}")
                 continue
             problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
-            pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set))
-            group = pod_set.topology_request.pod_set_group_name if pod_set.topology_request else ""
+            pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set), footprint(requests))
+            request = pod_set.topology_request
+            group = request.pod_set_group_name if request else ""
+            topology = request if request and is_explicit(request) else None
             count = _still_needed(workload, pod_set)
-            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group))
+            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group, (), topology))
         return Demand(tuple(pod_sets), tuple(problems))
 
     def waiting(
@@ -79,7 +84,15 @@ class Intake:
         """`replaced` is the slice of the same elastic job that this one is to take over from."""
         vetoed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
         reason = state.waiting_reason(workload)
-        shape = Shape(workload.spec.priority or 0, demand.pod_sets, obstructed=vetoed or bool(demand.problems))
+        pod_sets = demand.pod_sets
+        if workload.status.admission_checks:
+            pod_sets = tuple(as_approved(workload, pod_set) for pod_set in pod_sets)
+        shape = Shape(
+            workload.spec.priority or 0,
+            pod_sets,
+            obstructed=vetoed or bool(demand.problems),
+            asks_topology=any(pod_set.topology for pod_set in pod_sets),
+        )
         return Waiting(
             workload.metadata.key,
             workload.metadata.uid,
@@ -111,6 +124,14 @@ class Intake:
             replaces=replaced.metadata.key if replaced else "",
         )
 
+    @staticmethod
+    def on_nodes(
+        running: Running, workload: api.Workload, demand: Demand, has_topology: Callable[[str], bool]
+    ) -> Running:
+        """Complete the record of a Workload that `is_sited`. An admission does not say what a pod takes from a node."""
+        placed, owed = read_placements(workload, demand.pod_sets, has_topology)
+        return replace(running, placed=placed, owed=owed)
+
     def _queued_at(self, workload: api.Workload) -> float:
         if evicted := state.holds(workload, state.EVICTED):
             timed_out = evicted.reason == "PodsReadyTimeout" and not self.requeue_by_creation
@@ -122,10 +143,18 @@ class Intake:
 
 def admission_of(decision: Reserve) -> api.Admission:
     assignments = (
-        api.PodSetAssignment(grant.name, grant.flavors, _quantities(grant.amounts.items()), grant.pods)
+        api.PodSetAssignment(
+            grant.name,
+            grant.flavors,
+            _quantities(grant.amounts.items()),
+            grant.pods,
+            delayed_topology_request="Pending" if grant.delayed else None,
+        )
         for grant in decision.grants
     )
-    return api.Admission(decision.cluster_queue, tuple(assignments))
+    admission = api.Admission(decision.cluster_queue, tuple(assignments))
+    placed = [grant.placed for grant in decision.grants if grant.placed]
+    return with_placements(admission, placed) if placed else admission
 
 
 def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:
@@ -162,11 +191,12 @@ def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
     return usage
 
 
-def _pod(spec: PodSpec, requests: dict[str, int], fingerprint: bytes) -> Pod:
+def _pod(spec: PodSpec, requests: dict[str, int], fingerprint: bytes, on_node: Amounts) -> Pod:
     node_affinity = spec.affinity.node_affinity if spec.affinity else None
     required = node_affinity.required_during_scheduling_ignored_during_execution if node_affinity else None
     terms = required.node_selector_terms if required else ()
-    return Pod(tuple(requests.items()), tuple(sorted(spec.node_selector.items())), terms, spec.tolerations, fingerprint)
+    selector = tuple(sorted(spec.node_selector.items()))
+    return Pod(tuple(requests.items()), selector, terms, spec.tolerations, fingerprint, on_node)
 
 
 def _fingerprint(pod_set: api.PodSet) -> bytes:

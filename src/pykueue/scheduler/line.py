@@ -29,7 +29,7 @@ class Entry:
         self.positions_at = (0, 0)
         """The tree's cycle and the queue's revision when the positions were recorded."""
         self.told: tuple[WaitReason, object] | None = None
-        """The last reason given, and the tree that it was given in."""
+        """The last reason given, and what it depended on: the tree, and any lasting obstacle to placement."""
 
 
 Place = tuple[int, float, str, str]
@@ -128,6 +128,10 @@ class Line:
         if sticky is not None:
             fronts.append((usage_of(sticky.workload.local_queue), 0, _place(sticky.workload)))
         return self.entries[min(fronts)[2][3]] if fronts else None
+
+    def foremost(self) -> Place:
+        """The best place in the line, ready or parked. It is all zeros if nobody has one."""
+        return min((lane.leaders[0] for lane in self._lanes.values()), default=(0, 0.0, "", ""))
 
     def is_ready(self, entry: Entry) -> bool:
         return not entry.workload.dormant and entry.workload.shape not in self._failed

@@ -13,6 +13,8 @@ from pykueue.api.queues import ClusterQueueSpec, FairSharing, ResourceGroup
 from pykueue.scheduler.line import Line
 from pykueue.scheduler.quota import UNLIMITED, Account, Limits
 from pykueue.scheduler.records import Pair, Running, Usage
+from pykueue.scheduler.siting import NO_TOPOLOGY
+from pykueue.scheduler.topology import Ledger
 
 if TYPE_CHECKING:
     from pykueue.scheduler.tree import Tree
@@ -133,8 +135,11 @@ class Queue(Node):
 
     tree: Tree
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, ledger: Ledger) -> None:
         super().__init__(name)
+        self.ledger = ledger
+        """What is placed on the nodes. All ClusterQueues share it."""
+        self.siting = NO_TOPOLOGY
         self.spec = ClusterQueueSpec()
         self.active = False
         self.group_of: Mapping[str, ResourceGroup] = {}

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from pykueue.api.core import NodeSelectorTerm, Toleration
+from pykueue.api.topology import TopologyRequest
+from pykueue.scheduler.topology import Amounts, Ask, Needs, Placed
 
 
 class Pair(NamedTuple):
@@ -28,6 +30,8 @@ class Pod(msgspec.Struct, frozen=True, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
     fingerprint: bytes = b""
     """A digest of the template's other scheduling fields. It only tells shapes apart."""
+    footprint: Amounts = ()
+    """What it takes from its node, whatever quota makes of that."""
 
 
 class PodSet(msgspec.Struct, frozen=True):
@@ -41,6 +45,17 @@ class PodSet(msgspec.Struct, frozen=True):
     """Pod sets of one group share their flavors."""
     flavors: tuple[str, ...] = ()
     """If there are any, no other flavor will do."""
+    topology: TopologyRequest | None = None
+    """Set if it asks to be placed on nodes."""
+    added_selector: tuple[tuple[str, str], ...] = ()
+    added_tolerations: tuple[Toleration, ...] = ()
+    """From admission checks. They count for the choice of nodes, but not of flavors."""
+
+    def ask(self, flavor: str, pods: int) -> Ask:
+        pod = self.pod
+        selector, tolerations = pod.node_selector + self.added_selector, pod.tolerations + self.added_tolerations
+        needs = Needs(pod.footprint, selector, pod.required_affinity, tolerations)
+        return Ask(self.name, flavor, pods, needs, self.topology or TopologyRequest(pod_set_group_name=self.group))
 
 
 class Shape(msgspec.Struct, frozen=True, cache_hash=True):
@@ -52,6 +67,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """It fails a precondition. It is never admitted, but under StrictFIFO it still holds up those behind it."""
     replaces: str = ""
     """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
+    asks_topology: bool = False
+    """Some pod set does."""
 
 
 class Waiting(msgspec.Struct, frozen=True):
@@ -77,6 +94,14 @@ class Waiting(msgspec.Struct, frozen=True):
         return self.shape.priority
 
 
+class Owed(NamedTuple):
+    """The pods of a running Workload that still need nodes."""
+
+    asks: tuple[Ask, ...]
+    failed: tuple[str, ...]
+    """The hostnames that they are to leave. There are none if their placement was delayed."""
+
+
 class Running(msgspec.Struct, frozen=True):
     """A Workload that is charged quota, whether or not its pods have started."""
 
@@ -93,3 +118,5 @@ class Running(msgspec.Struct, frozen=True):
     pods_ready: bool = False
     replaces: str = ""
     """The key of the slice that it took over from, which is not charged beside it."""
+    placed: tuple[Placed, ...] = ()
+    owed: Owed | None = None

@@ -29,7 +29,7 @@ class Tree:
         self.evictions: defaultdict[str, set[Eviction]] = defaultdict(set)
         """Each preemptor's victims since the last outside change. None is repeated, so evictions cannot loop."""
         self.outrun: dict[str, tuple[Queue, Usage]] = {}
-        """Heads that lost a flavor with room to an earlier turn, and went on to later flavors."""
+        """Heads that lost a flavor or nodes with room to an earlier turn, and may be parked for it."""
         self.fruitless: set[object] = set()
         """Where the heads stood in each cycle since the last one that changed something."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pykueue.scheduler.preemption import classical, fair
-from pykueue.scheduler.preemption.search import Search, Victim
+from pykueue.scheduler.preemption.search import Search, Victim, evicted
 
-__all__ = ["Search", "Victim", "find_victims"]
+__all__ = ["Search", "Victim", "evicted", "find_victims"]
 
 
 def find_victims(search: Search) -> list[Victim]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,9 +23,22 @@ class Victim(NamedTuple):
 
     def take_out(self) -> None:
         self.queue.book(self.workload.usage, -1)
+        if self.workload.placed:
+            self.queue.ledger.book(self.workload.placed, -1)
 
     def put_back(self) -> None:
         self.queue.book(self.workload.usage)
+        if self.workload.placed:
+            self.queue.ledger.book(self.workload.placed)
+
+
+@contextmanager
+def evicted(victims: Collection[Victim]) -> Iterator[None]:
+    for victim in victims:
+        victim.take_out()
+    yield
+    for victim in victims:
+        victim.put_back()
 
 
 @dataclass(slots=True)
@@ -37,6 +51,8 @@ class Search:
     """The requested pairs that have no room."""
     gone: Collection[str] = ()
     """Workloads that are taken out of the accounts already."""
+    has_nodes: Callable[[], bool] | None = None
+    """Whether the preemptor's pods could be placed now, if they have to be."""
 
     def candidates(self, queue: Queue) -> list[Running]:
         """The Workloads of `queue` that the preemptor's policy lets it evict and that hold something it needs."""
@@ -80,7 +96,11 @@ class Search:
         return self.queue.within_nominal({pair: amount - freed[pair] for pair, amount in self.request.items()})
 
     def has_room(self, *, borrowing: bool = True) -> bool:
-        return self.queue.has_room(self.request) and (borrowing or self.queue.within_nominal(self.request))
+        return (
+            self.queue.has_room(self.request)
+            and (borrowing or self.queue.within_nominal(self.request))
+            and (self.has_nodes is None or self.has_nodes())
+        )
 
     def fewest(self, removed: list[Victim], *, borrowing: bool = True) -> list[Victim]:
         """Spare each of `removed` that room can be had without, latest first; then restore the accounts."""

@@ -1,0 +1,91 @@
+"""The nodes between cycles: what running Workloads occupy, what is held for preemptors, and whom a change wakes.
+
+Trees share no quota, but they can share nodes. So nodes that a preemptor is clearing are held against the other trees,
+and nodes that come free wake every tree that could use them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from pykueue.scheduler.context import Context
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.siting import NO_TOPOLOGY, Delay, Siting
+from pykueue.scheduler.topology import Placed
+from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.turns import Head
+
+NODE_PATIENCE = 1.0
+"""Seconds from a change of nodes or foreign pods to its wake-up. They come in crowds, which then cost one."""
+
+Hold = tuple[Queue, tuple[Placed, ...]]
+
+
+class Housing:
+    def __init__(self, context: Context) -> None:
+        self._flavors, self._capacity = context.flavors, context.capacity
+        self.delays: dict[str, Delay | None] = {}
+        """By the name of the admission check."""
+        self.holds: dict[str, Hold] = {}
+        self._freed: set[str] = set()
+        self.wake_at = math.inf
+
+    def siting_of(self, queue: Queue) -> Siting:
+        flavors = {pair.flavor for pair in queue.limits}
+        sited = [name for name in flavors if name in self._flavors and self._flavors[name].topology_name]
+        if not sited:
+            return NO_TOPOLOGY
+        strategy = queue.spec.admission_checks_strategy
+        checks = (
+            [(self.delays.get(rule.name), rule.on_flavors) for rule in strategy.admission_checks] if strategy else []
+        )
+        return Siting(
+            {name: self._capacity.levels(name) for name in sited},
+            implied=len(sited) == len(flavors),
+            provisioned=frozenset(name for delay, on in checks if delay is Delay.PROVISIONING for name in on or sited),
+            dispatched=any(delay is Delay.DISPATCH for delay, _ in checks),
+        )
+
+    def move(self, old: tuple[Placed, ...], new: tuple[Placed, ...]) -> None:
+        """Book `new` in place of `old`."""
+        self._capacity.actual.book(old, -1)
+        self._capacity.actual.book(new)
+        if old != new:
+            self._freed |= self._capacity.flavors_at(old)
+
+    def hold(self, key: str, queue: Queue, placed: tuple[Placed, ...]) -> None:
+        self._capacity.actual.book(placed)
+        self.holds[key] = queue, placed
+
+    def drop_hold(self, key: str) -> None:
+        if key in self.holds:
+            self.move(self.holds.pop(key)[1], ())
+
+    def lift_holds(self, tree: Tree) -> list[Placed]:
+        """Before a cycle of the tree, which decides anew what its waiting Workloads are promised."""
+        keys = [key for key, (queue, _) in self.holds.items() if queue.tree is tree and key in queue.line.entries]
+        lifted = [placed for key in keys for placed in self.holds.pop(key)[1]]
+        self._capacity.actual.book(lifted, -1)
+        return lifted
+
+    def renew_holds(self, lifted: list[Placed], preemptors: Iterable[Head]) -> None:
+        for head in preemptors:
+            if placed := head.assignment.placed:
+                self.hold(head.entry.workload.key, head.queue, placed)
+                lifted = [each for each in lifted if each not in placed]
+        if lifted:
+            self._freed |= self._capacity.flavors_at(lifted)
+
+    def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:
+        """The trees that are owed a wake-up, that with the most urgent Workload first."""
+        improved = self._capacity.improved
+        if improved and now >= self.wake_at:
+            self._freed |= improved
+            improved.clear()
+        self.wake_at = min(self.wake_at, now + NODE_PATIENCE) if improved else math.inf
+        if not self._freed:
+            return []
+        freed, self._freed = self._freed, set()
+        waiting = [queue for queue in queues if queue.line.entries and not freed.isdisjoint(queue.siting.levels)]
+        return [queue.tree for queue in sorted(waiting, key=lambda queue: queue.line.foremost())]

@@ -1,0 +1,57 @@
+"""Which tree has the next cycle, and when the parked Workloads of each are tried again."""
+
+from __future__ import annotations
+
+import math
+
+from pykueue.scheduler.tree import Tree
+
+WAKE_PATIENCE = 1.0
+"""Seconds for which a preemptor and its victims may keep parked Workloads from a wake-up."""
+
+
+class Rota:
+    def __init__(self) -> None:
+        self._due: dict[Tree, None] = {}
+        self._waking: dict[Tree, None] = {}
+
+    @property
+    def next_wake(self) -> float:
+        return min((tree.wake_by for tree in self._waking if tree.wake_by is not None), default=math.inf)
+
+    def next_due(self, now: float) -> Tree | None:
+        for waking in list(self._waking):
+            self._consider_waking(waking, now)
+        tree = next(iter(self._due), None)
+        if tree is not None:
+            del self._due[tree]
+        return tree
+
+    def make_due(self, tree: Tree) -> None:
+        """Something has changed in it."""
+        tree.fruitless.clear()
+        self._due[tree] = None
+
+    def go_on(self, tree: Tree) -> None:
+        """Its last cycle left something to decide."""
+        self._due[tree] = None
+
+    def request_wake(self, tree: Tree, now: float) -> None:
+        self.make_due(tree)
+        if tree.wake_by is None:
+            tree.wake_by = now + WAKE_PATIENCE
+            self._waking[tree] = None
+
+    def wake(self, tree: Tree) -> None:
+        for queue in tree.queues:
+            queue.line.wake()
+        self.make_due(tree)
+
+    def _consider_waking(self, tree: Tree, now: float) -> None:
+        """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
+        assert tree.wake_by is not None
+        if now < tree.wake_by and (tree in self._due or any(queue.line.claimant for queue in tree.queues)):
+            return
+        tree.wake_by = None
+        del self._waking[tree]
+        self.wake(tree)

@@ -8,11 +8,14 @@ import pytest
 import yaml
 
 from pykueue.api import keys
+from pykueue.api.topology import TopologyRequest
+from pykueue.jobs.templates import dig
+from pykueue.jobs.topology import topology_request
 from pykueue.scheduler import Policy
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 
 CONFORMANCE = Path(__file__).parents[2] / "conformance"
-SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR}
+SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR, "random-topology": Policy()}
 KNOWN_DIFFERENCES = {"random-preemption": {"preemption-20", "preemption-47"}}  # see docs/compatibility.md
 LOOP = {"eviction loop": True}
 
@@ -37,6 +40,10 @@ class Player:
         match obj["kind"]:
             case "ResourceFlavor":
                 self.cluster.flavor(name, **spec)
+            case "Topology":
+                self.cluster.topology(name, *(level["nodeLabel"] for level in spec["levels"]))
+            case "Node":
+                self.cluster.node(name, obj["status"]["allocatable"], **obj["labels"])
             case "Cohort":
                 self.cluster.cohort(name, **spec)
             case "ClusterQueue":
@@ -47,23 +54,31 @@ class Player:
                 self.priorities[name] = obj["value"]
             case "Job":
                 minimum = obj.get("annotations", {}).get(keys.JOB_MIN_PARALLELISM)
-                pod = spec.get("template", {}).get("spec", {})
-                pods = pod_set(obj["requests"], obj["count"], min_count=minimum and int(minimum), **pod)
+                pod = dig(spec, "template", "spec") or {}
+                topology = topology_request(dig(spec, "template", "metadata", "annotations"), TopologyRequest())
+                pods = pod_set(obj["requests"], obj["count"], "main", minimum and int(minimum), topology, **pod)
                 priority = self.priorities.get(obj.get("priorityClass"), 0)
                 self.cluster.enqueue(name, self.queues[obj["queue"]], pods, priority=priority)
 
     def admissions(self):
-        return {name: (grant.pods, grant.flavors) for name, (grant,) in self.cluster.grants.items()}
+        return {
+            name: self.cluster.nodes_of(name) or (grant.pods, grant.flavors)
+            for name, (grant,) in self.cluster.grants.items()
+        }
 
 
 def recorded_admissions(facts):
     found = {}
     for key, value in facts.items():
         subject, _, path = key.partition(" status.admission.podSetAssignments.main.")
-        if path == "count" and value is not None and not facts.get(f"{subject} status.conditions.Finished"):
+        if value is None or facts.get(f"{subject} status.conditions.Finished"):
+            continue
+        name = subject.removeprefix("Workload/of-job-")
+        if path == "count":
             prefix = key.removesuffix("count") + "flavors."
-            flavors = {k.removeprefix(prefix): v for k, v in facts.items() if k.startswith(prefix) and v}
-            found[subject.removeprefix("Workload/of-job-")] = (value, flavors)
+            found[name] = value, {k.removeprefix(prefix): v for k, v in facts.items() if k.startswith(prefix) and v}
+        elif path.startswith("topologyAssignment.") and not path.endswith(".levels"):
+            found.setdefault(name, {})[path.removeprefix("topologyAssignment.")] = value
     return found
 
 

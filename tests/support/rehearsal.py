@@ -2,15 +2,20 @@
 
 import itertools
 from collections import Counter
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
+from pykueue.api import conditions, state
+from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
-from pykueue.api.workload import PodSet, Workload, WorkloadSpec
-from pykueue.scheduler import Intake, Policy, Preempt, Reserve, Running, Scheduler, Wait
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
+from pykueue.controller.topology.records import read_node
+from pykueue.scheduler import Intake, Place, Policy, Preempt, Reserve, Running, Scheduler, Stranded, Wait, admission_of
 
 FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
 CLASSICAL = Policy()
@@ -27,9 +32,16 @@ def quotas(**flavors):
     return [{"coveredResources": ["cpu"], "flavors": entries}]
 
 
-def pod_set(requests, count=1, name="main", min_count=None, **pod):
+def pod_set(requests, count=1, name="main", min_count=None, topology=None, **pod):
     template = {"spec": {"containers": [{"name": "main", "resources": {"requests": requests}}], **pod}}
-    return PodSet(name, template, count, min_count)
+    return PodSet(name, template, count, min_count, topology and msgspec.convert(topology, TopologyRequest))
+
+
+def host(name, allocatable, ready="True", spec=None, **labels):
+    """A node that has room for 110 pods, unless `allocatable` says otherwise."""
+    status = {"allocatable": {"pods": 110, **allocatable}, "conditions": [{"type": "Ready", "status": ready}]}
+    node = {"metadata": {"name": name, "labels": {HOSTNAME: name, **labels}}, "spec": spec or {}, "status": status}
+    return read_node(msgspec.json.encode(node)).host
 
 
 class Rehearsal:
@@ -37,7 +49,9 @@ class Rehearsal:
         self.scheduler = Scheduler(policy)
         self.now = 1000.0
         self.submitted = {}
+        self.workloads = {}
         self.grants = {}
+        self.obstacles = {}
         self.reasons = {}
         self.leaving = {}
         self.evictions = Counter()
@@ -45,6 +59,12 @@ class Rehearsal:
 
     def flavor(self, name, **spec):
         self.scheduler.set_flavor(name, msgspec.convert(spec, ResourceFlavorSpec))
+
+    def topology(self, name, *levels):
+        self.scheduler.set_topology(name, levels)
+
+    def node(self, name, allocatable, **fields):
+        self.scheduler.capacity.set_host(name, host(name, allocatable, **fields))
 
     def cohort(self, name, **spec):
         self.scheduler.set_cohort(name, msgspec.convert(spec, CohortSpec))
@@ -55,7 +75,7 @@ class Rehearsal:
     def enqueue(self, name, queue, *pod_sets, cpu=None, priority=0, local_queue="main"):
         self.now += 1
         spec = WorkloadSpec(pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority)
-        workload = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
+        workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
         demand = Intake().demand(workload, (), lambda _: {})
         waiting = replace(Intake().waiting(workload, queue, demand), queued_at=self.now)
         self.submitted[name] = waiting
@@ -68,13 +88,26 @@ class Rehearsal:
     def finish(self, name):
         self.now += 1
         self.scheduler.remove(name, self.now)
-        for record in (self.submitted, self.grants, self.leaving):
+        for record in (self.submitted, self.workloads, self.grants, self.leaving):
             record.pop(name, None)
 
     def release(self, name):
         """The victim's pods are gone."""
         del self.leaving[name], self.grants[name]
         self.scheduler.put(replace(self.submitted[name], preempted=True), self.now)
+
+    def report(self, name, *, admitted=True, **status):
+        """Show the scheduler the Workload as the API server would have it, with these further fields of its status."""
+        known, workload, listed = self.scheduler.get(name), self.workloads[name], ()
+        since = datetime.fromtimestamp(known.reserved_at, UTC)
+        for type in (state.QUOTA_RESERVED, state.ADMITTED)[: 1 + admitted]:
+            listed = conditions.put(listed, type, True, type, "", now=since, generation=1)
+        admission = admission_of(Reserve(name, known.cluster_queue, self.grants[name]))
+        status = replace(msgspec.convert(status, WorkloadStatus), conditions=listed, admission=admission)
+        workload = replace(workload, status=status)
+        running = replace(Intake().running(workload), queued_at=known.queued_at)
+        demand = Intake().demand(workload, (), lambda _: {})
+        self.scheduler.put(Intake().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now)
 
     def decide(self):
         """Run the cycles that are due, leaving victims in place."""
@@ -88,25 +121,37 @@ class Rehearsal:
                 case Preempt(key, _, reason):
                     self.leaving[key] = reason
                     self.evictions[key] += 1
-                case Wait(key, _, reason):
-                    self.reasons[key] = reason
+                case Wait(key, _, reason, obstacles):
+                    self.reasons[key], self.obstacles[key] = reason, obstacles
+                case Place(key, placed):
+                    by_name = {each.pod_set: each for each in placed}
+                    self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
+                case Stranded(key, obstacle, failed):
+                    self.obstacles[key] = (obstacle,)
+                    if failed:
+                        self.leaving[key] = "NodeFailures"
         return decisions
 
     def settle(self, pick=list):
-        """Go on until nothing happens any more. `pick` chooses which of the victims leave next."""
+        """Go on until nothing happens for a second. `pick` chooses which of the victims leave next."""
         before = self.evictions.total()
-        while self.decide() or self.leaving or self.scheduler.next_wake < float("inf"):
+        while self.decide() or self.leaving or self.scheduler.next_wake <= self.now + 1:
             assert self.evictions.total() - before < MAX_EVICTIONS, "evictions loop"
             if self.leaving:
                 for name in pick(self.leaving):
                     self.release(name)
-            elif self.scheduler.next_wake < float("inf"):
+            elif self.scheduler.next_wake <= self.now + 1:
                 self.now = max(self.now, self.scheduler.next_wake)
 
     @property
     def running(self):
         """Name -> the flavor of its cpu."""
         return {name: grants[0].flavors.get("cpu") for name, grants in self.grants.items()}
+
+    def nodes_of(self, name, index=0):
+        """Domain -> pods, for one pod set."""
+        placed = self.grants[name][index].placed
+        return placed and {"/".join(path): pods for path, pods in placed.domains}
 
     def charged(self):
         return [record for name in self.submitted if isinstance(record := self.scheduler.get(name), Running)]

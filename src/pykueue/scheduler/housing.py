@@ -74,8 +74,8 @@ class Housing:
             if placed := head.assignment.placed:
                 self.hold(head.entry.workload.key, head.queue, placed)
                 lifted = [each for each in lifted if each not in placed]
-        if lifted:
-            self._freed |= self._capacity.flavors_at(lifted)
+        if lifted:  # no wake-up at once: it could move the hold again, and so on for ever
+            self._capacity.improved |= self._capacity.flavors_at(lifted)
 
     def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:
         """The trees that are owed a wake-up, that with the most urgent Workload first."""

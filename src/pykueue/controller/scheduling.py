@@ -23,10 +23,12 @@ from pykueue.controller.clock import Clock
 from pykueue.controller.demands import Demands
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.queues.catalog import Catalog
+from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
 from pykueue.controller.settings import intake_of, policy_of
+from pykueue.controller.topology.fleet import Fleet
 from pykueue.controller.verdicts import Verdicts
 from pykueue.jobs.templates import dig
-from pykueue.scheduler import Preempt, Scheduler
+from pykueue.scheduler import Delay, Preempt, Scheduler
 from pykueue.scheduler.nodes import weight_of
 
 log = logging.getLogger(__name__)
@@ -35,11 +37,12 @@ SLICE = 0.005
 """Seconds of work after which other tasks get a turn."""
 ROUND = 0.05
 """Seconds of cycles after which newer changes are taken in."""
+_DELAYS = {PROVISIONING_CONTROLLER: Delay.PROVISIONING, MULTIKUEUE_CONTROLLER: Delay.DISPATCH}
 
 
 class Scheduling:
-    def __init__(self, caches: Caches, devices: Devices, config: Configuration, clock: Clock) -> None:
-        self._caches, self._clock = caches, clock
+    def __init__(self, caches: Caches, devices: Devices, fleet: Fleet, config: Configuration, clock: Clock) -> None:
+        self._caches, self._fleet, self._clock = caches, fleet, clock
         intake = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.catalog = Catalog(caches, self.scheduler)
@@ -64,10 +67,12 @@ class Scheduling:
     async def load(self) -> None:
         """Take in the whole cluster. Nothing is decided before this is complete."""
         caches = self._caches
+        self._fleet.on_news = self._stirred.set
+        await self._fleet.synced()
         follow(caches.flavors, lambda flavor: self._edit(self._set_flavor, flavor.metadata.name), _spec)
         follow(caches.cohorts, lambda cohort: self._edit(self._set_cohort, cohort.metadata.name), lambda c: c.spec)
         follow(caches.cluster_queues, lambda queue: self._recheck([queue]), lambda q: (q.spec, q.metadata.deleting))
-        follow(caches.checks, lambda check: self._recheck(caches.cluster_queues_by_check[check.metadata.name]))
+        follow(caches.checks, lambda check: self._edit(self._set_check, check.metadata.name))
         follow(caches.topologies, lambda _: self._recheck(caches.cluster_queues.values()), lambda _: None)
         follow(caches.local_queues, lambda queue: self._edit(self._set_local_queue, queue.metadata.key), _spec)
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
@@ -125,6 +130,7 @@ class Scheduling:
 
     async def _take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
+        self._fleet.tell(self.scheduler)
         if self._edits:
             while self._edits:
                 self._guarded(*(edit := next(iter(self._edits))), self._edits.pop(edit))
@@ -171,6 +177,11 @@ class Scheduling:
         flavor = self._caches.flavors.get(name)
         self.scheduler.set_flavor(name, flavor.spec if flavor else None)
         self._recheck(self._caches.cluster_queues_by_flavor[name])
+
+    def _set_check(self, name: str) -> None:
+        check = self._caches.checks.get(name)
+        self.scheduler.set_check(name, _DELAYS.get(check.spec.controller_name) if check else None)
+        self._recheck(self._caches.cluster_queues_by_check[name])
 
     def _set_cohort(self, name: str) -> None:
         cohort = self._caches.cohorts.get(name)

@@ -19,7 +19,8 @@ from pykueue.controller.clock import Clock
 from pykueue.controller.demands import Demands
 from pykueue.controller.queues.catalog import Catalog
 from pykueue.kube import Store
-from pykueue.scheduler import Decision, Intake, Preempt, Reserve, Running, Scheduler, Wait, Waiting
+from pykueue.scheduler import Decision, Intake, Place, Preempt, Reserve, Running, Scheduler, Stranded, Wait, Waiting
+from pykueue.scheduler.placements import is_sited
 
 REFUSAL_PAUSE = 5.0
 """Seconds for which a Workload stands aside after the API server refused its admission."""
@@ -33,7 +34,7 @@ class Eviction:
     victim_path: str
 
 
-Verdict = Reserve | Wait | Eviction
+Verdict = Reserve | Wait | Eviction | Place | Stranded
 
 
 class Verdicts:
@@ -65,11 +66,10 @@ class Verdicts:
             self._scheduler.remove(key, self._clock())
         elif not isinstance(verdict, Reserve):
             self._fed[key] = workload.metadata, record
-            self._scheduler.put(
-                replace(record, evicted=True) if isinstance(verdict, Eviction) else record, self._clock()
-            )
+            self._scheduler.put(_overlaid(record, verdict), self._clock())
         if not isinstance(record, Waiting):
-            self._demands.forget(key)
+            if record is None or not (record.placed or record.owed):
+                self._demands.forget(key)
             self.paused_until.pop(key, None)
 
     def take(self, decision: Decision) -> None:
@@ -117,6 +117,10 @@ class Verdicts:
         if isinstance(verdict, Eviction):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Running) and not record.evicted
+        if isinstance(verdict, Place | Stranded):
+            if not isinstance(record, Running) or not isinstance(basis, Running) or record.evicted:
+                return False
+            return (record.placed, record.owed) == (basis.placed, basis.owed)
         if not isinstance(record, Waiting) or not isinstance(basis, Waiting) or record.dormant:
             return False
         unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
@@ -124,7 +128,10 @@ class Verdicts:
 
     def _record(self, workload: Workload) -> Waiting | Running | None:
         if state.is_charged(workload):
-            return self._intake.running(workload, replaced=self._replaced(workload))
+            running = self._intake.running(workload, replaced=self._replaced(workload))
+            if not is_sited(workload):
+                return running
+            return self._intake.on_nodes(running, workload, self._demands.of(workload), self._scheduler.has_topology)
         local, meta = self._catalog.local_queue(workload), workload.metadata
         if local is None or local.spec.stop_policy != "None" or not _wants_quota(workload):
             return None
@@ -148,6 +155,12 @@ class Verdicts:
         queue = self._scheduler.cluster_queue(cluster_queue)
         assert queue is not None
         return "".join(f"/{node.name}" for node in reversed(list(queue.path())))
+
+
+def _overlaid(record: Waiting | Running, verdict: Verdict | None) -> Waiting | Running:
+    if isinstance(verdict, Eviction):
+        return replace(record, evicted=True)
+    return replace(record, placed=verdict.placed, owed=None) if isinstance(verdict, Place) else record
 
 
 def _wants_quota(workload: Workload) -> bool:

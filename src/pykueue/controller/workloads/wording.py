@@ -5,13 +5,15 @@ from __future__ import annotations
 from pykueue.api import keys
 from pykueue.api.quantity import MAX_AMOUNT, format_amount
 from pykueue.controller.verdicts import Eviction
-from pykueue.scheduler import PreemptionReason, Wait, WaitReason
-from pykueue.scheduler.decisions import Mismatch, Obstacle, Shortage, Uncovered
+from pykueue.scheduler import PreemptionReason, Stranded, Wait, WaitReason
+from pykueue.scheduler.decisions import Homeless, Mismatch, Obstacle, Shortage, Uncovered
+from pykueue.scheduler.topology import Cause, Unplaced
 
 _OPENINGS = {
     WaitReason.WAITING_FOR_QUOTA: "It waits for quota in ClusterQueue {}",
     WaitReason.EXCEEDS_MAX_QUOTA: "It needs more than ClusterQueue {} can ever give",
     WaitReason.NO_MATCHING_FLAVOR: "No flavor of ClusterQueue {} suits it",
+    WaitReason.TOPOLOGY_PLACEMENT_FAILED: "It does not fit the nodes of ClusterQueue {}, even with no other Workload",
     WaitReason.WAITING_FOR_PREEMPTED: "It waits for preempted Workloads to stop and free quota for ClusterQueue {}",
     WaitReason.WAITING_FOR_PODS_READY: "It fits in ClusterQueue {}, once all admitted Workloads have their pods ready",
 }
@@ -21,6 +23,14 @@ _GROUNDS = {
     PreemptionReason.RECLAIM_WHILE_BORROWING: "which has the higher priority for borrowed quota",
     PreemptionReason.FAIR_SHARING: "whose queue has the smaller share",
 }
+_EXCLUSIONS = {
+    Cause.NOT_READY: "are not ready",
+    Cause.CORDONED: "are cordoned",
+    Cause.UNLABELLED: "lack the label {}",
+    Cause.TAINT: "have the taint {}",
+    Cause.SELECTOR: "do not match the node selector {}",
+    Cause.AFFINITY: "do not match the node affinity",
+}
 _MAX_OBSTACLES = 8
 
 
@@ -28,6 +38,8 @@ def why_waiting(wait: Wait) -> str:
     opening = _OPENINGS[wait.reason].format(wait.cluster_queue)
     if wait.reason in (WaitReason.WAITING_FOR_PREEMPTED, WaitReason.WAITING_FOR_PODS_READY):
         return opening
+    if wait.reason is WaitReason.WAITING_FOR_QUOTA and [type(each) for each in wait.obstacles] == [Unplaced]:
+        opening = f"It waits for other Workloads to leave the nodes of ClusterQueue {wait.cluster_queue}"
     details = [_describe(obstacle) for obstacle in wait.obstacles[:_MAX_OBSTACLES]]
     if len(wait.obstacles) > _MAX_OBSTACLES:
         details.append(f"and {len(wait.obstacles) - _MAX_OBSTACLES} more")
@@ -40,11 +52,39 @@ def _describe(obstacle: Obstacle) -> str:
             return f"pod set {pod_set} requests {resource}, for which there is no quota"
         case Mismatch(pod_set, flavor, problem):
             return f"pod set {pod_set} cannot use flavor {flavor}, as {problem}"
+        case Homeless(pod_set, ()):
+            return (
+                f"pod set {pod_set} must be placed, but requests nothing from a flavor with a Topology; add a request"
+            )
+        case Homeless(pod_set, flavors):
+            return f"pod set {pod_set} would be placed by {' and '.join(flavors)} at once; give it only one Topology"
+        case Unplaced():
+            return _describe_unplaced(obstacle.gist)
         case Shortage(pod_set, flavor, resource, needed, _, most):
             need = f"pod set {pod_set} needs {format_amount(resource, min(needed, MAX_AMOUNT))} {resource}"
             if needed > most:
                 return f"{need}, and flavor {flavor} allows at most {format_amount(resource, min(most, MAX_AMOUNT))}"
             return f"{need}, more than is free in flavor {flavor}"
+
+
+def _describe_unplaced(failure: Unplaced) -> str:
+    if failure.fault:
+        return f"pod set {failure.pod_set} cannot be placed on flavor {failure.flavor}, as {failure.fault}"
+    pods = f"{failure.pods} pod{'s' * (failure.pods != 1)}"
+    where = f"within one {failure.level} of flavor {failure.flavor}" if failure.level else f"on flavor {failure.flavor}"
+    text = f"pod set {failure.pod_set} needs room for {pods} {where}"
+    if failure.slices:
+        text += ", in slices of " + " and ".join(f"{size} per {level}" for level, size in failure.slices)
+    if causes := [_EXCLUSIONS[cause].format(subject) for (cause, subject), _ in failure.ruled_out[:_MAX_OBSTACLES]]:
+        text += f" (not counting nodes that {' or '.join(causes)})"
+    return text
+
+
+def why_stranded(stranded: Stranded) -> str:
+    opening = (
+        f"Node {', '.join(stranded.failed)} failed, and has no replacement" if stranded.failed else "It has no nodes"
+    )
+    return f"{opening}: {_describe(stranded.obstacle)}"
 
 
 def why_preempted(eviction: Eviction) -> str:

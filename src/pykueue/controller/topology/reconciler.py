@@ -1,0 +1,191 @@
+"""Looks after the pods of each placed Workload: reports the nodes that have failed it, and ungates pods onto the rest.
+
+Finding other nodes for those reported in `status.unhealthyNodes` is the scheduler's job.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+
+from pykueue.api import keys, state
+from pykueue.api.core import Toleration
+from pykueue.api.meta import Json
+from pykueue.api.workload import UnhealthyNode, Workload
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.clock import Clock, as_datetime
+from pykueue.controller.demands import Demands
+from pykueue.controller.events import Events
+from pykueue.controller.topology.fleet import Fleet, Watches
+from pykueue.controller.topology.records import POD, Pod, chain_key
+from pykueue.controller.topology.steering import BadOffset, Pods, Share, health_of, selectors_for, shares_of
+from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workqueue import WorkQueue
+from pykueue.kube import KubeError
+from pykueue.scheduler.placements import as_approved
+from pykueue.scheduler.topology import Host
+
+WORKERS = 8
+WRITES_AT_ONCE = 16
+GATHERING = 0.2
+"""Seconds from a change of one pod to the look at all of its Workload's. Pods come in crowds, which then cost one."""
+
+
+class Placements:
+    def __init__(
+        self, caches: Caches, fleet: Fleet, workloads: Workloads, demands: Demands, events: Events, clock: Clock
+    ) -> None:
+        self._caches, self._fleet, self._workloads, self._demands = caches, fleet, workloads, demands
+        self._events, self._clock = events, clock
+        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
+        self._placed = caches.workloads.index(_chain_if_placed)
+        self._on_host: dict[str, set[str]] = {}
+        self._hosts_of: dict[str, set[str]] = {}
+        self._gathering: set[str] = set()
+        self._complaints: dict[str, str] = {}
+
+    async def run(self) -> None:
+        self._fleet.on_node, self._fleet.on_pod = self._node_changed, self._pod_changed
+        self._fleet.on_complete = lambda: self._revisit(self._caches.workloads.values())
+        follow(self._caches.workloads, lambda workload: self._revisit([workload]), _facet)
+        follow(self._caches.flavors, lambda _: self._add_all(self._hosts_of), lambda flavor: flavor.spec.tolerations)
+        await self._work.run()
+
+    def _revisit(self, workloads: Iterable[Workload]) -> None:
+        self._add_all(key for workload in workloads for key in _chain_if_placed(workload))
+
+    def _node_changed(self, hostname: str) -> None:
+        self._add_all(self._on_host.get(hostname, ()))
+
+    def _add_all(self, chains: Iterable[str]) -> None:
+        for key in chains:
+            self._work.add(key)
+
+    def _pod_changed(self, key: str) -> None:
+        def gathered() -> None:
+            self._gathering.remove(key)
+            self._work.add(key)
+
+        if key in self._hosts_of and key not in self._gathering:
+            self._gathering.add(key)
+            asyncio.get_running_loop().call_later(GATHERING, gathered)
+
+    async def _reconcile(self, key: str) -> None:
+        watches, chain = self._fleet.watches, self._placed[key]
+        replaced = {state.replaced_key(each) for each in chain}
+        workload = next((each for each in reversed(chain) if each.metadata.key not in replaced), None)
+        if watches is None or workload is None:
+            self._track(key, None)
+            return
+        shares = list(shares_of(workload))
+        self._track(key, {hostname for share in shares for hostname in share.hostnames})
+        pods = [(pod, pod.steering) for pod in watches.pods_by_workload[key] if pod.steering]
+        health = health_of(shares, pods, partial(_host_named, watches), partial(self._tolerations, workload))
+        if await self._report(workload, health.failed):
+            return  # the write brings us back here
+        writes = [partial(self._fail, watches, pod) for pod in health.stuck]
+        writes += [partial(_ungate, watches, *each) for each in self._destinations(key, workload, shares, pods)]
+        await _in_batches(writes)
+
+    def _track(self, key: str, hostnames: set[str] | None) -> None:
+        """Keep the index from nodes to the Workloads on them."""
+        before, after = self._hosts_of.pop(key, set()), hostnames or set()
+        for hostname in before - after:
+            self._on_host[hostname].remove(key)
+            if not self._on_host[hostname]:
+                del self._on_host[hostname]
+        for hostname in after - before:
+            self._on_host.setdefault(hostname, set()).add(key)
+        if hostnames is None:
+            self._complaints.pop(key, None)
+        else:
+            self._hosts_of[key] = hostnames
+
+    def _tolerations(self, workload: Workload, share: Share) -> list[Toleration]:
+        found: list[Toleration] = []
+        for pod_set in self._demands.of(workload).pod_sets:
+            if pod_set.name == share.pod_set.name:
+                found += pod_set.pod.tolerations + as_approved(workload, pod_set).added_tolerations
+        for flavor in filter(None, map(self._caches.flavors.get, share.flavors)):
+            found += flavor.spec.tolerations
+        return found
+
+    async def _report(self, workload: Workload, failed: list[str]) -> bool:
+        """Returns whether there was anything new to write."""
+        owners = workload.metadata.owner_references
+        if [owner.kind for owner in owners] == ["Pod"] and keys.IS_GROUP_WORKLOAD not in workload.metadata.annotations:
+            failed = []  # a lone pod cannot move, and nothing replaces it
+        if len(failed) < 2 and failed == [node.name for node in workload.status.unhealthy_nodes]:
+            return False
+        draft = self._workloads.draft(workload)
+        if len(failed) < 2:
+            draft.update(unhealthy_nodes=tuple(map(UnhealthyNode, failed)))
+        else:
+            names = ", ".join(failed[:5]) + (f" and {len(failed) - 5} more" if len(failed) > 5 else "")
+            draft.evict("NodeFailures", f"Several of its nodes failed at once: {names}")
+        await self._workloads.write(draft)
+        return True
+
+    def _destinations(
+        self, key: str, workload: Workload, shares: list[Share], pods: Pods
+    ) -> list[tuple[Pod, dict[str, str]]]:
+        if not any(keys.TOPOLOGY in steering.gates for _, steering in pods):
+            return []
+        try:
+            return [each for share in shares for each in selectors_for(workload, share, pods)]
+        except BadOffset as error:
+            if self._complaints.get(key) != (message := f"Its pods stay gated: {error}"):
+                self._complaints[key] = message
+                self._events.record(Workload.resource, workload.metadata, "InvalidPodIndex", message, warning=True)
+            return []
+
+    async def _fail(self, watches: Watches, pod: Pod) -> None:
+        """Its job then makes another, which is gated until there is a node for it."""
+        message = "The node that it was sent to will not take it"
+        condition: Json = {"type": "TerminatedByKueue", "status": "True", "reason": "UnschedulableOnAssignedNode"}
+        condition |= {"message": message, "lastTransitionTime": as_datetime(self._clock())}
+        status = {"phase": "Failed", "conditions": [condition]}
+        await watches.pods.apply(pod, {"status": status}, manager="pykueue-topology", subresource="status")
+        self._events.record(POD, pod.metadata, "PodTerminatedByKueue", message)
+
+
+async def _ungate(watches: Watches, pod: Pod, selector: dict[str, str]) -> None:
+    assert pod.steering is not None
+    gates = [{"name": gate} for gate in pod.steering.gates if gate != keys.TOPOLOGY]
+    await watches.pods.patch(pod, {"spec": {"schedulingGates": gates or None, "nodeSelector": selector}})
+
+
+async def _in_batches(writes: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    """Every write is tried and has its outcome before the first failure is raised, so the next round sees them all."""
+    pending, failures = iter(writes), []
+
+    async def writer() -> None:
+        for write in pending:
+            try:
+                await write()
+            except KubeError as error:
+                failures.append(error)
+
+    await asyncio.gather(*(writer() for _ in range(min(len(writes), WRITES_AT_ONCE))))
+    if failures:
+        raise failures[0]
+
+
+def _host_named(watches: Watches, hostname: str) -> Host | None:
+    """A node may be registered anew under another name while its old object is still there."""
+    hosts = [node.host for node in watches.nodes_by_hostname[hostname]]
+    return min(hosts, key=lambda host: (not host.ready, host.name), default=None)
+
+
+def _chain_if_placed(workload: Workload) -> list[str]:
+    admission = workload.status.admission
+    if admission is None or not any(each.topology_assignment for each in admission.pod_set_assignments):
+        return []
+    running = state.is_admitted(workload) and not state.is_evicted(workload) and not state.is_finished(workload)
+    return [chain_key(workload.metadata, workload.metadata.name)] if running else []
+
+
+def _facet(workload: Workload) -> object:
+    status = workload.status
+    return (chain := _chain_if_placed(workload)) and (chain, status.admission, status.unhealthy_nodes)

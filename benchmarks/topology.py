@@ -1,0 +1,97 @@
+"""Placement alone: the CPU time to place 1,000 pods on 500 and on 5,000 nodes, a third of whose GPUs are in use.
+
+`warm` is the usual case, in which a Workload has come or gone since this kind of pod was last placed. `new_kind` is the
+first placement of a kind of pod, and `node_changed` the first after a node was added, removed or edited.
+
+    python benchmarks/topology.py
+"""
+
+import json
+import random
+import statistics
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from pykueue.api import domains
+from pykueue.api.domains import HOSTNAME
+from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.topology import SliceConstraint, TopologyRequest
+from pykueue.scheduler.topology import Ask, Capacity, Host, Needs, Unplaced, place
+
+PODS, ROUNDS = 1000, 15
+NODES_PER_RACK, RACKS_PER_BLOCK = 25, 10
+GPU = "nvidia.com/gpu"
+LAYERS = SliceConstraint("rack", 40), SliceConstraint(HOSTNAME, 4)
+REQUESTS = {
+    "required": TopologyRequest(required="block"),
+    "preferred": TopologyRequest(preferred="rack"),
+    "unconstrained": TopologyRequest(unconstrained=True),
+    "slices": TopologyRequest(preferred="block", podset_slice_required_topology_constraints=LAYERS),
+    "group": TopologyRequest(required="block", pod_set_group_name="group"),
+}
+
+
+def node_name(number):
+    return f"gke-training-pool-{number // 1000}-1a2b3c4d-{number * 7919 % 16**4:04x}"
+
+
+def host(number):
+    rack = number // NODES_PER_RACK
+    labels = {"pool": "gpu", "block": f"b{rack // RACKS_PER_BLOCK}", "rack": f"r{rack}", HOSTNAME: node_name(number)}
+    return Host(labels[HOSTNAME], labels, {"cpu": 96_000, "memory": 1 << 40, GPU: 8, "pods": 110})
+
+
+def cluster(nodes):
+    capacity, rng = Capacity({"gpu": ResourceFlavorSpec({"pool": "gpu"}, topology_name="site")}), random.Random(1)
+    capacity.set_topology("site", ("block", "rack", HOSTNAME))
+    for number in range(nodes):
+        capacity.set_host(node_name(number), host(number))
+        capacity.add_foreign(node_name(number), {"cpu": 500, GPU: rng.choice([0, 0, 1, 2, 5, 8]), "pods": 4})
+    return capacity
+
+
+def asks(request, cpu):
+    needs = Needs((("cpu", cpu), ("memory", 1 << 34), (GPU, 1), ("pods", 1)))
+    workers = Ask("workers", "gpu", PODS, needs, request)
+    return [Ask("leader", "gpu", 1, needs, request), workers] if request.pod_set_group_name else [workers]
+
+
+def timed(capacity, wanted):
+    started = time.process_time()
+    placed = place(capacity.actual, wanted)
+    seconds = time.process_time() - started
+    assert not isinstance(placed, Unplaced), placed
+    return seconds, placed
+
+
+def measure(nodes, request):
+    capacity = cluster(nodes)
+    samples = {"warm": [], "new_kind": [], "node_changed": []}
+    for turn in range(ROUNDS):
+        capacity.set_host(node_name(0), replace(host(0), cordoned=bool(turn % 2)))
+        samples["node_changed"].append(timed(capacity, asks(request, 1000))[0])
+        seconds, placed = timed(capacity, asks(request, 2000))
+        samples["new_kind"].append(seconds)
+        capacity.actual.book(placed)
+        place(capacity.actual, asks(request, 2000))
+        capacity.actual.book(placed, -1)
+        samples["warm"].append(timed(capacity, asks(request, 2000))[0])
+    return {case: statistics.median(seconds) * 1000 for case, seconds in samples.items()}
+
+
+def main():
+    for name, request in REQUESTS.items():
+        small, large = measure(500, request), measure(5000, request)
+        for case in small:
+            figures = {"ms_500": small[case], "ms_5000": large[case], "ratio": large[case] / small[case]}
+            print(
+                json.dumps({"request": name, "case": case} | {k: round(v, 1) for k, v in figures.items()}), flush=True
+            )
+    stored = domains.encode((HOSTNAME,), tuple(((node_name(number),), 1) for number in range(50_000)))
+    print(json.dumps({"kib_for_50000_nodes": len(msgspec.json.encode(stored)) >> 10}))
+
+
+if __name__ == "__main__":
+    main()

@@ -2,6 +2,7 @@
 
 `warm` is the usual case, in which a Workload has come or gone since this kind of pod was last placed. `new_kind` is the
 first placement of a kind of pod, and `node_changed` the first after a node was added, removed or edited.
+`preempting` is a whole cycle on full nodes, in which any Workload could be a victim.
 
     python benchmarks/topology.py
 """
@@ -17,12 +18,17 @@ from msgspec.structs import replace
 from pykueue.api import domains
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.topology import SliceConstraint, TopologyRequest
-from pykueue.scheduler.topology import Ask, Capacity, Host, Needs, Unplaced, place
+from pykueue.scheduler import Pair, Policy, Preempt, Running, Scheduler, Waiting
+from pykueue.scheduler.records import Pod, PodSet, Shape
+from pykueue.scheduler.topology import Ask, Capacity, Host, Needs, Placed, Unplaced, place
 
 PODS, ROUNDS = 1000, 15
 NODES_PER_RACK, RACKS_PER_BLOCK = 25, 10
 GPU = "nvidia.com/gpu"
+LEVELS = "block", "rack", HOSTNAME
+FLAVOR = ResourceFlavorSpec({"pool": "gpu"}, topology_name="site")
 LAYERS = SliceConstraint("rack", 40), SliceConstraint(HOSTNAME, 4)
 REQUESTS = {
     "required": TopologyRequest(required="block"),
@@ -44,8 +50,8 @@ def host(number):
 
 
 def cluster(nodes):
-    capacity, rng = Capacity({"gpu": ResourceFlavorSpec({"pool": "gpu"}, topology_name="site")}), random.Random(1)
-    capacity.set_topology("site", ("block", "rack", HOSTNAME))
+    capacity, rng = Capacity({"gpu": FLAVOR}), random.Random(1)
+    capacity.set_topology("site", LEVELS)
     for number in range(nodes):
         capacity.set_host(node_name(number), host(number))
         capacity.add_foreign(node_name(number), {"cpu": 500, GPU: rng.choice([0, 0, 1, 2, 5, 8]), "pods": 4})
@@ -81,6 +87,31 @@ def measure(nodes, request):
     return {case: statistics.median(seconds) * 1000 for case, seconds in samples.items()}
 
 
+def preempting(nodes):
+    """Every GPU is in use, by Workloads of two nodes each. Returns the milliseconds to decide, and the victims."""
+    scheduler, rng = Scheduler(Policy()), random.Random(1)
+    scheduler.set_flavor("gpu", FLAVOR)
+    scheduler.set_topology("site", LEVELS)
+    quota = {
+        "coveredResources": [GPU],
+        "flavors": [{"name": "gpu", "resources": [{"name": GPU, "nominalQuota": "1M"}]}],
+    }
+    spec = {"resourceGroups": [quota], "preemption": {"withinClusterQueue": "LowerPriority"}}
+    scheduler.set_cluster_queue("queue", msgspec.convert(spec, ClusterQueueSpec))
+    pod = Pod(((GPU, 1),), footprint=((GPU, 1), ("pods", 1)))
+    for number in range(nodes):
+        scheduler.capacity.set_host(node_name(number), host(number))
+    for number in range(0, nodes, 2):
+        pair = ((node_name(number),), 8), ((node_name(number + 1),), 8)
+        identity, placed = (str(number), str(number), "queue", ""), Placed("", "gpu", pod.footprint, (HOSTNAME,), pair)
+        scheduler.put(Running(*identity, 0, 0, rng.random(), {Pair("gpu", GPU): 16}, placed=(placed,)), 0)
+    shape = Shape(1, (PodSet("main", pod, PODS, PODS, topology=REQUESTS["required"]),))
+    scheduler.put(Waiting("urgent", "urgent", "queue", "", 0, shape), 0)
+    started = time.process_time()
+    *_, decisions = scheduler.cycle(0)
+    return round((time.process_time() - started) * 1000), sum(isinstance(each, Preempt) for each in decisions)
+
+
 def main():
     for name, request in REQUESTS.items():
         small, large = measure(500, request), measure(5000, request)
@@ -89,6 +120,10 @@ def main():
             print(
                 json.dumps({"request": name, "case": case} | {k: round(v, 1) for k, v in figures.items()}), flush=True
             )
+    (small, _), (large, victims) = preempting(500), preempting(5000)
+    print(
+        json.dumps({"request": "required", "case": "preempting", "ms_500": small, "ms_5000": large, "victims": victims})
+    )
     stored = domains.encode((HOSTNAME,), tuple(((node_name(number),), 1) for number in range(50_000)))
     print(json.dumps({"kib_for_50000_nodes": len(msgspec.json.encode(stored)) >> 10}))
 

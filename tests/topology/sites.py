@@ -6,7 +6,7 @@ from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.topology import TopologyRequest
-from pykueue.scheduler.topology import Ask, Capacity, Needs, Unplaced, place
+from pykueue.scheduler.topology import Ask, Capacity, Needs, Unplaced, can_place, place
 from tests.support.rehearsal import host
 
 LEVELS = ("block", "rack", HOSTNAME)
@@ -49,6 +49,7 @@ def spread(placed):
 def outcome(capacity, *asks, **options):
     """The failure, or the pods of each domain: for several pod sets, in a list."""
     found = place(capacity.actual, asks, **options)
+    assert options or can_place(capacity.actual, asks) != isinstance(found, Unplaced)
     if isinstance(found, Unplaced):
         return found
     return spread(found[0]) if len(asks) == 1 else [spread(placed) for placed in found]

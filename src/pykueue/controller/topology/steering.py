@@ -84,10 +84,11 @@ def health_of(
     troubled: dict[str, str] = {}
     for share in shares:
         assigned.update(hostnames := share.hostnames)
+        tolerations = tolerations_of(share)
         for hostname in hostnames:
             if (host := host_named(hostname)) is None or host.ready is None:
                 gone.add(hostname)
-            elif not host.ready or (host.taints and untolerated(host, tolerations_of(share))):
+            elif not host.ready or (host.taints and untolerated(host, tolerations)):
                 troubled[hostname] = host.name
     inhabited = {steering.node_name for _, steering in pods if not steering.deleting}
     failed = gone.union(hostname for hostname, name in troubled.items() if name not in inhabited)

@@ -55,9 +55,11 @@ class Shortfall(NamedTuple):
 
 
 class Descent:
-    def __init__(self, layout: Layout, plan: Plan, leaves: Room) -> None:
-        self._layout, self._plan = layout, plan
+    def __init__(self, layout: Layout, plan: Plan, leaves: Room, count: int) -> None:
+        self._layout, self._plan, self._count = layout, plan, count
         self._slice_depth, self._slice_size = plan.layers[0]
+        self._wanted = -(-count // self._slice_size)
+        """Slices. A last one that is not whole needs the room of a whole one."""
         self._pods = [leaves]
         for depth in reversed(range(len(layout.bounds))):
             unit = plan.unit(depth + 1)
@@ -68,47 +70,52 @@ class Descent:
             for depth in reversed(range(self._slice_depth)):
                 self._slices.insert(0, self._slices[0].of_parents(layout.bounds[depth]))
 
-    def share_out(self, pods: int) -> Shares | Shortfall:
-        """The pods of each leaf. A last slice that is not whole needs the room of a whole one."""
-        slices = -(-pods // self._slice_size)
-        depth, shares = self._choose(slices)
-        if shares is None:
-            return self._shortfall(depth, slices)
+    def shortfall(self) -> Shortfall | None:
+        """None if the pods fit."""
+        room, paths = self._slices[self._plan.start], self._layout.paths[self._plan.start]
+        if not (self._plan.required and paths):
+            room, paths = room.of_parents([0, len(paths)]), [()]
+        most = max(room.net)
+        if most >= self._wanted:
+            return None
+        if most < 0:  # the leader is one of the pods that lack room
+            most = max(room.alone)
+            return Shortfall(paths[room.alone.index(most)], max(self._wanted - most, 0) * self._slice_size + 1)
+        return Shortfall(paths[room.net.index(most)], (self._wanted - most) * self._slice_size)
+
+    def share_out(self) -> Shares:
+        """The pods of each leaf. There must be no shortfall."""
+        depth, shares = self._choose()
         for parents in range(depth, self._slice_depth):
             children = [child for parent in sorted(shares.amounts) for child in self._children(parents, parent)]
-            shares = self._fill_with_slices(parents + 1, children, slices)
-            assert shares is not None
+            shares = self._fill_with_slices(parents + 1, children)
         shares = Shares({domain: n * self._slice_size for domain, n in shares.amounts.items()}, shares.leader)
         for parents in range(self._slice_depth, len(self._layout.bounds)):
             shares = self._divide(parents, shares)
-        return Shares(_first(pods, shares.amounts), shares.leader)
+        return Shares(_first(self._count, shares.amounts), shares.leader)
 
-    def _choose(self, slices: int) -> tuple[int, Shares | None]:
-        plan, depth = self._plan, self._plan.start
-        while (tightest := self._tightest(depth, slices)) is None:
-            if plan.required:
-                return depth, None
-            if not (depth and plan.best_fit):
-                return depth, self._fill_with_slices(depth, range(len(self._layout.paths[depth])), slices, spread=True)
+    def _choose(self) -> tuple[int, Shares]:
+        depth = self._plan.start
+        while (tightest := self._tightest(depth)) is None:
+            if not (depth and self._plan.best_fit):
+                return depth, self._fill_with_slices(depth, range(len(self._layout.paths[depth])), spread=True)
             depth -= 1
-        return depth, Shares({tightest: slices}, None if self._pods[depth].beside is None else tightest)
+        return depth, Shares({tightest: self._wanted}, None if self._pods[depth].beside is None else tightest)
 
-    def _tightest(self, depth: int, slices: int) -> int | None:
-        room = self._slices[depth].net
+    def _tightest(self, depth: int) -> int | None:
+        room, slices = self._slices[depth].net, self._wanted
         least = min([n for n in room if n >= slices], default=None)
         if least is None:
             return None
         return min([domain for domain, n in enumerate(room) if n == least], key=self._pods[depth].net.__getitem__)
 
-    def _fill_with_slices(
-        self, depth: int, domains: Iterable[int], slices: int, *, spread: bool = False
-    ) -> Shares | None:
+    def _fill_with_slices(self, depth: int, domains: Iterable[int], *, spread: bool = False) -> Shares:
         room, pods = self._slices[depth], self._pods[depth]
         order = self._ordered(domains, room.alone, pods.alone)
         leader_order = order
         if spread and room.beside is not None:
             leader_order = self._ordered(domains, room.net, pods.net)
-        return _fill(order, leader_order, room, slices, best_fit=self._plan.best_fit)
+        return _fill(order, leader_order, room, self._wanted, best_fit=self._plan.best_fit)
 
     def _ordered(self, domains: Iterable[int], slices: list[int], pods: list[int]) -> list[int]:
         order = sorted(domains, key=pods.__getitem__)
@@ -125,7 +132,6 @@ class Descent:
             order = sorted(self._children(depth, parent), key=pods.alone.__getitem__)
             leads = parent == shares.leader
             part = _fill(order, order, room if leads else Room(room.alone), share // unit, best_fit=self._plan.best_fit)
-            assert part is not None
             amounts |= {child: n * unit for child, n in part.amounts.items()}
             leader = part.leader if leads else leader
         return Shares(amounts, leader)
@@ -134,33 +140,19 @@ class Descent:
         bounds = self._layout.bounds[depth]
         return range(bounds[parent], bounds[parent + 1])
 
-    def _shortfall(self, depth: int, slices: int) -> Shortfall:
-        room, paths = self._slices[depth], self._layout.paths[depth]
-        if not (self._plan.required and paths):
-            room, paths = room.of_parents([0, len(paths)]), [()]
-        most = max(room.net)
-        if most < 0:  # the leader is one of the pods that lack room
-            most = max(room.alone)
-            return Shortfall(paths[room.alone.index(most)], max(slices - most, 0) * self._slice_size + 1)
-        return Shortfall(paths[room.net.index(most)], (slices - most) * self._slice_size)
 
-
-def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *, best_fit: bool) -> Shares | None:
+def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *, best_fit: bool) -> Shares:
     """Fill the domains in order, starting with the leader's. With `best_fit`, the last is the tightest that will do."""
     alone, beside = room
-    spare = sum(map(alone.__getitem__, order)) - amount
     amounts, leader = {}, None
     if beside is not None:
+        spare = sum(map(alone.__getitem__, order)) - amount
         hosts = [domain for domain in leader_order if beside[domain] >= 0 and alone[domain] - beside[domain] <= spare]
-        if not hosts:
-            return None
         leader = hosts[0]
         if best_fit and beside[leader] >= amount:
             leader = min((domain for domain in hosts if beside[domain] >= amount), key=beside.__getitem__)
         amounts[leader] = min(beside[leader], amount)
         amount -= amounts[leader]
-    elif spare < 0:
-        return None
     others = [domain for domain in order if alone[domain] and domain != leader]
     for position, domain in enumerate(others):
         if not amount:

@@ -39,7 +39,11 @@ def place(
 
 
 def can_place(ledger: Ledger, asks: Sequence[Ask], kept: Mapping[str, Placed] | None = None) -> bool:
-    return not isinstance(place(ledger, asks, kept), Unplaced)
+    """A victim search asks this for every candidate, so the usual case is answered by counting alone."""
+    turns = _turns(asks, ())
+    if kept or len(turns) != 1 or (vacancies := ledger.vacancies(turns[0][0].flavor)) is None:
+        return not isinstance(place(ledger, asks, kept), Unplaced)
+    return not (_fault(vacancies.layout, turns[0], None) or _descent(vacancies, turns[0], None, ()).shortfall())
 
 
 def joined(ledger: Ledger, kept: Placed, added: Placed) -> Placed:
@@ -51,38 +55,44 @@ def joined(ledger: Ledger, kept: Placed, added: Placed) -> Placed:
 
 
 def _turns(asks: Sequence[Ask], kept: Collection[str]) -> list[list[Ask]]:
+    """Those that are placed together, in order. Of a group, the workers come before the leader."""
     turns: dict[tuple[str, str | int], list[Ask]] = {}
     for position, ask in enumerate(sorted(asks, key=lambda ask: ask.flavor)):
         if ask.pods:
             group = "" if ask.pod_set in kept else ask.request.pod_set_group_name
             turns.setdefault((ask.flavor, group or position), []).append(ask)
-    return list(turns.values())
+    return [sorted(members, key=lambda ask: -ask.pods) for members in turns.values()]
 
 
 def _place_together(ledger: Ledger, members: list[Ask], kept: Placed | None, avoid: Collection[str]) -> Outcome:
-    workers, *leaders = sorted(members, key=lambda ask: -ask.pods)
+    workers = members[0]
     vacancies = ledger.vacancies(workers.flavor)
     if vacancies is None:
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault="the flavor's Topology does not exist")
-    layout, layers = vacancies.layout, layers_of(workers.request)
-    if fault := _fault(layout, workers, leaders, kept):
+    if fault := _fault(vacancies.layout, members, kept):
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault=fault)
+    descent = _descent(vacancies, members, kept, avoid)
+    if shortfall := descent.shortfall():
+        return _explained(vacancies, workers, sum(ask.pods for ask in members), shortfall)
+    return _placed(vacancies.layout, members, descent.share_out())
 
+
+def _descent(vacancies: Vacancies, members: list[Ask], kept: Placed | None, avoid: Collection[str]) -> Descent:
+    workers, *leaders = members
+    layout, layers = vacancies.layout, layers_of(workers.request)
     room = Room(vacancies.count(workers.needs).pods)
-    if leaders:  # a leader is one pod; if a hand-written one has more, they share a leaf
-        amounts = tuple((resource, amount * leaders[0].pods) for resource, amount in leaders[0].needs.amounts)
+    for leader in leaders:  # it is one pod; if a hand-written one has more, they share a leaf
+        amounts = tuple((resource, amount * leader.pods) for resource, amount in leader.needs.amounts)
         room = Room(room.alone, vacancies.count(workers.needs, amounts).pods)
     if kept is not None:
         within, layers = _confinement(layout, workers, kept)
         room = _confined(layout, room, within, avoid)
-    shares = Descent(layout, plan_of(workers.request, layers, layout.levels), room).share_out(workers.pods)
-    if isinstance(shares, Shortfall):
-        return _explained(vacancies, workers, sum(ask.pods for ask in members), shares)
-    return _placed(layout, workers, leaders, shares)
+    return Descent(layout, plan_of(workers.request, layers, layout.levels), room, workers.pods)
 
 
-def _fault(layout: Layout, workers: Ask, leaders: list[Ask], kept: Placed | None) -> str:
-    if len(leaders) > 1:
+def _fault(layout: Layout, members: list[Ask], kept: Placed | None) -> str:
+    workers = members[0]
+    if len(members) > 2:
         return f"group {workers.request.pod_set_group_name} has more than two pod sets"
     selector = dict(workers.needs.node_selector)
     for key, value in workers.needs.node_selector:
@@ -126,10 +136,10 @@ def _explained(vacancies: Vacancies, ask: Ask, pods: int, shortfall: Shortfall) 
     return Unplaced(ask.pod_set, ask.flavor, pods, level, layers, *shortfall, vacancies.ruled_out(ask.needs))
 
 
-def _placed(layout: Layout, workers: Ask, leaders: list[Ask], shares: Shares) -> tuple[Placed, ...]:
-    parts = [(workers, shares.amounts)]
+def _placed(layout: Layout, members: list[Ask], shares: Shares) -> tuple[Placed, ...]:
+    parts = [(members[0], shares.amounts)]
     if shares.leader is not None:
-        parts.append((leaders[0], {shares.leader: leaders[0].pods}))
+        parts.append((members[1], {shares.leader: members[1].pods}))
     levels = (HOSTNAME,) if layout.on_nodes else layout.levels
     return tuple(
         Placed(ask.pod_set, ask.flavor, ask.needs.amounts, levels, _domains(layout, pods)) for ask, pods in parts

@@ -150,7 +150,7 @@ class Scheduler:
             cycle = Cycle(self._context, tree, may_reserve=may_reserve)
             if not tree.fault and (yield from cycle.run()):
                 self._rota.go_on(tree)
-            self._housing.renew_holds(lifted, cycle.awaiting_victims)
+            self._housing.renew_holds(lifted, cycle)
             self._record(cycle, now)
         if tree is not None or self._outbox:
             decisions, self._outbox = self._outbox, []

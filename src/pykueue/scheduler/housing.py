@@ -10,11 +10,11 @@ import math
 from collections.abc import Iterable
 
 from pykueue.scheduler.context import Context
+from pykueue.scheduler.cycle import Cycle
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.siting import NO_TOPOLOGY, Delay, Siting
 from pykueue.scheduler.topology import Placed
 from pykueue.scheduler.tree import Tree
-from pykueue.scheduler.turns import Head
 
 NODE_PATIENCE = 1.0
 """Seconds from a change of nodes or foreign pods to its wake-up. They come in crowds, which then cost one."""
@@ -69,13 +69,13 @@ class Housing:
         self._capacity.actual.book(lifted, -1)
         return lifted
 
-    def renew_holds(self, lifted: list[Placed], preemptors: Iterable[Head]) -> None:
-        for head in preemptors:
-            if placed := head.assignment.placed:
-                self.hold(head.entry.workload.key, head.queue, placed)
-                lifted = [each for each in lifted if each not in placed]
+    def renew_holds(self, lifted: list[Placed], cycle: Cycle) -> None:
+        for head in cycle.awaiting_victims:
+            if head.assignment.placed:
+                self.hold(head.entry.workload.key, head.queue, head.assignment.placed)
         if lifted:  # no wake-up at once: it could move the hold again, and so on for ever
-            self._capacity.improved |= self._capacity.flavors_at(lifted)
+            taken = [placed for head in cycle.awaiting_victims + cycle.reservations for placed in head.assignment.placed]
+            self._capacity.improved |= self._capacity.flavors_at(each for each in lifted if each not in taken)
 
     def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:
         """The trees that are owed a wake-up, that with the most urgent Workload first."""

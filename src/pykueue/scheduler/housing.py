@@ -74,7 +74,9 @@ class Housing:
             if head.assignment.placed:
                 self.hold(head.entry.workload.key, head.queue, head.assignment.placed)
         if lifted:  # no wake-up at once: it could move the hold again, and so on for ever
-            taken = [placed for head in cycle.awaiting_victims + cycle.reservations for placed in head.assignment.placed]
+            taken = [
+                placed for head in cycle.awaiting_victims + cycle.reservations for placed in head.assignment.placed
+            ]
             self._capacity.improved |= self._capacity.flavors_at(each for each in lifted if each not in taken)
 
     def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:

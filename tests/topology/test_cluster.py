@@ -9,6 +9,7 @@ import yaml
 
 from pykueue.api import domains
 from pykueue.api.domains import HOSTNAME
+from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.kube import Request
 from pykueue.local import LocalCluster
@@ -24,6 +25,15 @@ NODE_WATCHES = re.compile(r'^apiserver_longrunning_requests\{.*resource="nodes".
 
 async def node_watches(client):
     return sum(map(int, NODE_WATCHES.findall((await client.read(Request("GET", "/metrics"))).decode())))
+
+
+async def nodes_are_watched_only_while_there_is_a_topology(client):
+    others = await node_watches(client)
+    spec = {"levels": [{"nodeLabel": HOSTNAME}]}
+    await client.create(Topology.resource, {"metadata": {"name": "passing"}, "spec": spec})
+    await eventually(lambda: node_watches(client), others + 1)
+    await client.delete(Topology.resource, "passing")
+    await eventually(lambda: node_watches(client), others)
 
 
 async def running_pods(client):
@@ -51,13 +61,12 @@ async def store_an_assignment_of_50_000_nodes(client):
 async def test_the_example_lands_in_rank_order_and_a_failure_moves_only_that_nodes_pods():
     async with LocalCluster() as cluster:
         client = cluster.client
-        watches_without_topology = await node_watches(client)
+        await nodes_are_watched_only_while_there_is_a_topology(client)
         for manifest in yaml.safe_load_all(EXAMPLE.read_text()):
             resource = RESOURCES[manifest["kind"]]
             manifest["metadata"] |= {"namespace": "default"} if resource.namespaced else {}
             await client.create(resource, manifest | {"apiVersion": resource.api_version})
         await eventually(lambda: nodes_by_rank(client), ["node-1"] * 4 + ["node-2"] * 2)
-        await eventually(lambda: node_watches(client), watches_without_topology + 1)
         before = [pod["metadata"]["uid"] for pod in await running_pods(client)]
 
         await client.patch(NODE, "node-2", {"spec": {"taints": [{"key": "broken", "effect": "NoExecute"}]}})

@@ -1,8 +1,8 @@
 """Placement alone: the CPU time to place 1,000 pods on 500 and on 5,000 nodes, a third of whose GPUs are in use.
 
 `warm` is the usual case, in which a Workload has come or gone since this kind of pod was last placed. `new_kind` is the
-first placement of a kind of pod, and `node_changed` the first after a node was added, removed or edited.
-`preempting` is a whole cycle on full nodes, in which any Workload could be a victim.
+first placement of a kind of pod, `node_changed` the first after a node was cordoned, and `node_added` the first after
+the tree had to be built anew. `preempting` is the whole decision on full nodes, where any Workload could be a victim.
 
     python benchmarks/topology.py
 """
@@ -74,9 +74,11 @@ def timed(capacity, wanted):
 
 def measure(nodes, request):
     capacity = cluster(nodes)
-    samples = {"warm": [], "new_kind": [], "node_changed": []}
+    samples = {"warm": [], "new_kind": [], "node_changed": [], "node_added": []}
     for turn in range(ROUNDS):
-        capacity.set_host(node_name(0), replace(host(0), cordoned=bool(turn % 2)))
+        capacity.set_host(node_name(nodes + turn), host(nodes + turn))
+        samples["node_added"].append(timed(capacity, asks(request, 1000))[0])
+        capacity.set_host(node_name(turn), replace(host(turn), cordoned=True))
         samples["node_changed"].append(timed(capacity, asks(request, 1000))[0])
         seconds, placed = timed(capacity, asks(request, 2000))
         samples["new_kind"].append(seconds)
@@ -108,7 +110,7 @@ def preempting(nodes):
     shape = Shape(1, (PodSet("main", pod, PODS, PODS, topology=REQUESTS["required"]),))
     scheduler.put(Waiting("urgent", "urgent", "queue", "", 0, shape), 0)
     started = time.process_time()
-    *_, decisions = scheduler.cycle(0)
+    decisions = scheduler.settle(0)
     return round((time.process_time() - started) * 1000), sum(isinstance(each, Preempt) for each in decisions)
 
 

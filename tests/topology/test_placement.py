@@ -174,6 +174,12 @@ def test_further_pods_keep_to_the_level_and_complete_the_slices(wish, remaining,
     assert (None if isinstance(found, Unplaced) else spread(joined(capacity.actual, kept, found[0]))) == expected
 
 
+def test_no_further_pods_while_a_remaining_node_is_cordoned():
+    capacity, kept = site(), Placed("main", "f", (), (HOSTNAME,), ((("a",), 1),))
+    add(capacity, node("b1/r1/a", 4, spec={"unschedulable": True}))
+    assert "pods on a, which is" in outcome(capacity, ask(1, ONE_RACK), kept={"main": kept}).fault
+
+
 def test_further_pods_avoid_the_failed_node_even_if_it_is_back():
     nothing = Placed("main", "f", (), (HOSTNAME,), ())
     assert outcome(site(), ask(2, ONE_NODE), kept={"main": nothing}, avoid=["b"]) == {"c": 2}

@@ -6,10 +6,18 @@ from collections import Counter
 
 import pytest
 
+from pykueue.api.domains import HOSTNAME
 from pykueue.scheduler.topology import Unplaced, place
 from tests.topology.sites import LEVELS, add, ask, layers, node, outcome, site
 
 TREES_PER_SEED = 40
+NODE_STATES = [
+    *[{}] * 4,
+    {"ready": "False"},
+    {"spec": {"unschedulable": True}},
+    {"spec": {"taints": [{"key": "repair", "effect": "NoSchedule"}]}},
+    {HOSTNAME: "n0"},
+]
 
 
 def random_nodes(rng, most=5):
@@ -95,22 +103,23 @@ def test_a_preferred_level_holds_whenever_requiring_it_would_work(seed):
         assert isinstance(strict, Unplaced) or outcome(capacity, ask(pods, {"preferred": level})) == strict
 
 
-@pytest.mark.parametrize("seed", range(300, 320))
+@pytest.mark.parametrize("seed", range(300, 330))
 def test_capacity_kept_up_through_changes_equals_capacity_built_afresh(seed):
     rng = random.Random(seed)
     levels = rng.choice([LEVELS, LEVELS, LEVELS[:2]])
     cpus = random_nodes(rng, 10)
     paths, kept, booked, foreign = list(cpus), site(cpus, levels), [], []
+    hosts = {path: node(path, cpu) for path, cpu in cpus.items()}
     for _ in range(80):
         path, action = rng.choice(paths), rng.random()
         name = path.rpartition("/")[2]
         if action < 0.04:
-            cpus.pop(path, None)
+            hosts.pop(path, None)
             kept.set_host(name, None)
-        elif action < 0.1:
-            cpus[path] = rng.randint(0, 8)
-            add(kept, node(path, cpus[path]))
-        elif action < 0.3:
+        elif action < 0.2:
+            hosts[path] = node(path, rng.randint(0, 8), **rng.choice(NODE_STATES))
+            add(kept, hosts[path])
+        elif action < 0.35:
             foreign.append(name)
             kept.add_foreign(name, {"cpu": 700})
         elif action < 0.5 and foreign:
@@ -118,11 +127,15 @@ def test_capacity_kept_up_through_changes_equals_capacity_built_afresh(seed):
         elif action < 0.75 and booked:
             kept.actual.book([booked.pop(rng.randrange(len(booked)))], -1)
 
-        fresh = site(cpus, levels)
+        fresh = site({}, levels)
+        for host in hosts.values():
+            add(fresh, host)
         fresh.actual.book(booked)
         for name in foreign:
             fresh.add_foreign(name, {"cpu": 700})
         asks = [ask(rng.randint(1, 4), {rng.choice(["required", "preferred"]): rng.choice(levels)}, rng.randint(1, 3))]
+        if rng.random() < 0.3:
+            asks = [ask(count, {"preferred": "rack", "podSetGroupName": "g"}, name=f"s{count}") for count in (1, 2)]
         assert place(kept.cleared, asks) == place(fresh.cleared, asks)
         found = place(kept.actual, asks)
         assert found == place(fresh.actual, asks)

@@ -103,17 +103,20 @@ class Capacity:
         # Only a flavor that was looked at since its last change has anything to forget, or anyone waiting on it.
         for flavor, layout in list(self._layouts.items()):
             if any(version and covers(layout.flavor, version) for version in (old, host)):
-                self.flavor_changed(flavor)
                 self.improved.add(flavor)
+                if old is None or host is None or (leaf := layout.swap(old, host)) is None:
+                    self.flavor_changed(flavor)
+                else:
+                    for vacancies in self._vacancies_of(flavor):
+                        vacancies.node_changed(leaf)
 
     def add_foreign(self, host: str, change: Mapping[str, int]) -> None:
         """Pods that we did not place use so much more on that node, or with negative amounts less."""
         _add(self.foreign, host, change.items(), 1)
         for flavor, layout in self._layouts.items():
             if (leaf := layout.leaf_of_host.get(host)) is not None:
-                for ledger in (self.actual, self.cleared):
-                    if vacancies := ledger.built.get(flavor):
-                        vacancies.changed([leaf])
+                for vacancies in self._vacancies_of(flavor):
+                    vacancies.changed([leaf])
                 if any(amount < 0 for amount in change.values()):
                     self.improved.add(flavor)
 
@@ -131,6 +134,9 @@ class Capacity:
         if flavor not in self._layouts and (levels := self.levels(flavor)):
             self._layouts[flavor] = Layout(flavor, self._flavors[flavor], levels, self._hosts.values())
         return self._layouts.get(flavor)
+
+    def _vacancies_of(self, flavor: str) -> list[Vacancies]:
+        return [ledger.built[flavor] for ledger in (self.actual, self.cleared) if flavor in ledger.built]
 
 
 def _spots(placed: Placed) -> list[Spot]:

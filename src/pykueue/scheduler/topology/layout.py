@@ -1,7 +1,8 @@
 """The tree of one flavor's domains, as flat lists.
 
 Each level lists its domains in the order of their paths, so a domain is a number, the smaller number has the earlier
-path, and the children of a domain are a range of the next level.
+path, and the children of a domain are a range of the next level. A node that is out of service keeps its leaf, so that
+failing and recovering rebuild nothing.
 """
 
 from __future__ import annotations
@@ -9,11 +10,12 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from pykueue.api.domains import HOSTNAME, Path
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.scheduler.topology.records import Exclusion, Host
-from pykueue.scheduler.topology.suitability import unusable
+from pykueue.scheduler.topology.records import Cause, Exclusion, Host
+from pykueue.scheduler.topology.suitability import out_of_service
 
 Spot = str | Path
 """What placed usage is kept by: a hostname, which all flavors share, or else the flavor and a leaf's path."""
@@ -31,9 +33,12 @@ class Layout:
     def __init__(self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], hosts: Iterable[Host]) -> None:
         self.flavor, self.levels = flavor, levels
         self.on_nodes = levels[-1] == HOSTNAME
-        self.left_out: Counter[Exclusion] = Counter()
-        """The nodes that have the flavor's labels, but take no pods at all."""
+        self.unlabelled: Counter[Exclusion] = Counter()
+        """The nodes that have the flavor's labels, but not every level's."""
         leaves = self._gather(host for host in hosts if covers(flavor, host))
+        self._has_twins = self.on_nodes and len({path[-1] for path in leaves}) < sum(map(len, leaves.values()))
+        if self._has_twins:
+            leaves = self._without_twins(leaves)
         paths = sorted(leaves)
         self.hosts = [leaves[path] for path in paths]
         self.spots = [spot_of(name, path, on_nodes=self.on_nodes) for path in paths]
@@ -56,17 +61,32 @@ class Layout:
         leaves = self.paths[-1]
         return range(bisect_left(leaves, domain, key=ancestor), bisect_right(leaves, domain, key=ancestor))
 
+    def serves(self, spot: Spot) -> bool:
+        return spot in self.leaf_at and not all(map(out_of_service, self.hosts[self.leaf_at[spot]]))
+
+    def swap(self, old: Host, new: Host) -> int | None:
+        """Take in a change that leaves the node in its leaf, and return that. After any other, build a new layout."""
+        leaf = self.leaf_of_host.get(old.name)
+        if leaf is None or self._has_twins or not covers(self.flavor, new) or self._path(new) != self.paths[-1][leaf]:
+            return None
+        self.hosts[leaf] = [new if host is old else host for host in self.hosts[leaf]]
+        return leaf
+
     def _gather(self, hosts: Iterable[Host]) -> dict[Path, list[Host]]:
         leaves: dict[Path, list[Host]] = {}
-        by_hostname: dict[str, Host] = {}
         for host in hosts:
-            if exclusion := unusable(host, self.levels):
-                self.left_out[exclusion] += 1
-            elif not self.on_nodes:
-                leaves.setdefault(self._path(host), []).append(host)
-            elif host.name < by_hostname.setdefault(host.labels[HOSTNAME], host).name:
-                by_hostname[host.labels[HOSTNAME]] = host  # a selector cannot tell such twins apart, so one counts
-        return leaves or {self._path(host): [host] for host in by_hostname.values()}
+            if len(path := self._path(host)) == len(self.levels):
+                leaves.setdefault(path, []).append(host)
+            else:
+                missing = next(level for level in self.levels if level not in host.labels)
+                self.unlabelled[Exclusion(Cause.UNLABELLED, missing)] += 1
+        return leaves
+
+    def _without_twins(self, leaves: dict[Path, list[Host]]) -> dict[Path, list[Host]]:
+        """No selector could tell nodes with one hostname apart, so only one counts: a working one if there is any."""
+        hosts = sorted(chain(*leaves.values()), key=lambda host: (not out_of_service(host), host.name))
+        return {self._path(host): [host] for host in {host.labels[HOSTNAME]: host for host in hosts}.values()}
 
     def _path(self, host: Host) -> Path:
-        return tuple(map(host.labels.__getitem__, self.levels))
+        labels = host.labels
+        return tuple([labels[level] for level in self.levels if level in labels])

@@ -99,7 +99,7 @@ def _fault(layout: Layout, members: list[Ask], kept: Placed | None) -> str:
         if selector[key] != value:
             return f"its node selector and its admission checks disagree on {key}"
     for path, _ in kept.domains if kept else ():
-        if spot_of(workers.flavor, path, on_nodes=layout.on_nodes) not in layout.leaf_at:
+        if not layout.serves(spot_of(workers.flavor, path, on_nodes=layout.on_nodes)):
             return f"it also has pods on {'/'.join(path)}, which is gone, cordoned or not ready"
     return fault_of(workers.request, layout.levels)
 

@@ -9,19 +9,15 @@ from pykueue.api.selectors import requirement_matches, tolerates
 from pykueue.scheduler.topology.records import Cause, Exclusion, Host, Needs
 
 
-def unusable(host: Host, levels: Iterable[str]) -> Exclusion | None:
-    """Why the node is no part of a layout with these levels."""
+def out_of_service(host: Host) -> Exclusion | None:
     if not host.ready:
         return Exclusion(Cause.NOT_READY)
-    if host.cordoned:
-        return Exclusion(Cause.CORDONED)
-    for level in levels:
-        if level not in host.labels:
-            return Exclusion(Cause.UNLABELLED, level)
-    return None
+    return Exclusion(Cause.CORDONED) if host.cordoned else None
 
 
 def unsuitable(host: Host, needs: Needs, flavor_tolerations: tuple[Toleration, ...]) -> Exclusion | None:
+    if not host.ready or host.cordoned:
+        return out_of_service(host)
     if host.taints and (taint := untolerated(host, needs.tolerations + flavor_tolerations)):
         return Exclusion(Cause.TAINT, taint.key)
     for key, value in needs.node_selector:

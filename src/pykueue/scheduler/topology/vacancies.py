@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 
 from pykueue.scheduler.topology.layout import Layout, Spot
 from pykueue.scheduler.topology.records import Amounts, Cause, Exclusion, Needs
-from pykueue.scheduler.topology.suitability import unsuitable
+from pykueue.scheduler.topology.suitability import out_of_service, unsuitable
 
 MAX_KINDS = 256
 NO_LEADER = -1
@@ -22,14 +22,13 @@ Used = dict[str, int]
 class Count:
     """The room for one kind of pod. With a leader, it is the room beside it, or `NO_LEADER` where that does not fit."""
 
-    __slots__ = ("barred", "full", "pods", "read_to", "ruled_out")
+    __slots__ = ("barred", "full", "pods", "read_to")
 
     def __init__(self, barred: list[Exclusion | None], nothing: int) -> None:
         self.barred = barred
         self.pods = [nothing] * len(barred)
         self.full = [""] * len(barred)
         """The resource that a leaf lacks for even one pod."""
-        self.ruled_out = Counter(filter(None, barred))
         self.read_to = -1
 
 
@@ -45,6 +44,13 @@ class Vacancies:
 
     def changed(self, leaves: Iterable[int]) -> None:
         self._outdated.update(leaves)
+
+    def node_changed(self, leaf: int) -> None:
+        self._free[leaf] = self._measure(leaf)
+        self._journal.append(leaf)
+        for (needs, leader), count in self._counts.items():
+            count.barred[leaf] = self._barred(leaf, needs)
+            count.pods[leaf], count.full[leaf] = NO_LEADER if leader else 0, ""
 
     def count(self, needs: Needs, leader: Amounts = ()) -> Count:
         """The caller must not change it, nor keep it across a change."""
@@ -62,11 +68,12 @@ class Vacancies:
 
     def ruled_out(self, needs: Needs) -> tuple[tuple[Exclusion, int], ...]:
         count, layout = self.count(needs), self.layout
-        full = count.full
+        barred, full = count.barred, count.full
         if not layout.on_nodes:
-            full = [resource for resource, hosts in zip(full, layout.hosts, strict=True) for _ in hosts]
+            barred = [out_of_service(host) for hosts in layout.hosts for host in hosts]
+            full = [full[leaf] for leaf, hosts in enumerate(layout.hosts) for host in hosts if not out_of_service(host)]
         lacking = {Exclusion(Cause.FULL, resource): nodes for resource, nodes in Counter(filter(None, full)).items()}
-        return tuple(sorted({**layout.left_out, **count.ruled_out, **lacking}.items()))
+        return tuple(sorted({**layout.unlabelled, **Counter(filter(None, barred)), **lacking}.items()))
 
     def _catch_up(self) -> None:
         if len(self._journal) > len(self._free):  # starting afresh is cheaper by now
@@ -79,22 +86,23 @@ class Vacancies:
         self._outdated.clear()
 
     def _measure(self, leaf: int) -> Used:
-        first, *others = hosts = self.layout.hosts[leaf]
-        free = first.allocatable.copy()
-        for host in others:
-            for resource, amount in host.allocatable.items():
-                free[resource] = free.get(resource, 0) + amount
-        for used in (self._placed.get(self.layout.spots[leaf]), *[self._foreign.get(host.name) for host in hosts]):
-            for resource, amount in used.items() if used else ():
-                free[resource] = free.get(resource, 0) - amount
-        return free
+        free: Used = {}
+        for host in self.layout.hosts[leaf]:
+            if not out_of_service(host):
+                free = _plus(free, host.allocatable, 1) if free else host.allocatable.copy()
+                if foreign := self._foreign.get(host.name):
+                    _plus(free, foreign, -1)
+        placed = self._placed.get(self.layout.spots[leaf])
+        return _plus(free, placed, -1) if placed else free
+
+    def _barred(self, leaf: int, needs: Needs) -> Exclusion | None:
+        layout = self.layout
+        return unsuitable(layout.hosts[leaf][0], needs, layout.flavor.tolerations) if layout.on_nodes else None
 
     def _begin(self, needs: Needs, leader: Amounts) -> Count:
         if len(self._counts) >= MAX_KINDS:
             del self._counts[next(iter(self._counts))]
-        layout, tolerations = self.layout, self.layout.flavor.tolerations
-        barred = [unsuitable(hosts[0], needs, tolerations) if layout.on_nodes else None for hosts in layout.hosts]
-        return Count(barred, NO_LEADER if leader else 0)
+        return Count([self._barred(leaf, needs) for leaf in range(len(self._free))], NO_LEADER if leader else 0)
 
     def _recount(self, count: Count, leaves: Iterable[int], needs: Needs, leader: Amounts) -> None:
         barred, pods, full, amounts, beside = count.barred, count.pods, count.full, needs.amounts, dict(leader)
@@ -113,3 +121,9 @@ class Vacancies:
                 if fit < least or not scarcest:
                     least, scarcest = fit, resource
             pods[leaf], full[leaf] = (least, "") if least > 0 else (0, scarcest)
+
+
+def _plus(total: Used, more: Used, sign: int) -> Used:
+    for resource, amount in more.items():
+        total[resource] = total.get(resource, 0) + sign * amount
+    return total

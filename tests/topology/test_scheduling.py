@@ -160,14 +160,29 @@ def test_new_nodes_and_ended_foreign_pods_wake_the_parked_together_and_the_most_
     cluster.submit("routine", "q", pods(2))
     cluster.submit("urgent", "r", pods(2), priority=1)
     cluster.scheduler.capacity.add_foreign("a", {"cpu": 4000})
-    for name, cpu in (("a", 4), ("b", 3), ("c", 2)):
-        add(cluster, name, cpu if name != "b" else 1)
+    for name, cpu in (("a", 4), ("b", 1), ("c", 2)):
+        add(cluster, name, cpu)
         assert cluster.decide() == []
     cluster.settle()
     assert {name: cluster.nodes_of(name) for name in cluster.grants} == {"urgent": {"c": 2}}
     cluster.scheduler.capacity.add_foreign("a", {"cpu": -4000})
     cluster.settle()
     assert cluster.nodes_of("routine") == {"a": 2}
+
+
+def test_a_crowd_of_new_nodes_is_not_cut_short_by_another_flavors_wake_up():
+    cluster = rehearsal(nodes=[])
+    cluster.flavor("g", nodeLabels={"pool": "other"}, topologyName="t")
+    cluster.queue("r", resourceGroups=quotas(g=100))
+    cluster.submit("elsewhere", "r", pods(2))
+    cluster.submit("w", "q", pods(2))
+    for name, cpu, pool in (("z", 2, "other"), ("roomy", 4, "p"), ("tight", 2, "p")):
+        add(cluster, name, cpu, pool=pool)
+        cluster.decide()
+        cluster.now += 0.75
+        cluster.decide()
+    cluster.settle()
+    assert cluster.nodes_of("w") == {"tight": 2}
 
 
 @pytest.mark.parametrize("policy", [CLASSICAL, FAIR])

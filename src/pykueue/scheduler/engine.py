@@ -165,7 +165,7 @@ class Scheduler:
 
     @property
     def next_wake(self) -> float:
-        parked = math.inf if self._held_back is not None else min(self._rota.next_wake, self._housing.wake_at)
+        parked = math.inf if self._held_back is not None else min(self._rota.next_wake, self._housing.next_wake)
         return min(parked, self._second_passes.next_at)
 
     # Asking

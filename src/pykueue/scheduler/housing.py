@@ -29,7 +29,12 @@ class Housing:
         """By the name of the admission check."""
         self.holds: dict[str, Hold] = {}
         self._freed: set[str] = set()
-        self.wake_at = math.inf
+        self._wake_at: dict[str, float] = {}
+        """By flavor."""
+
+    @property
+    def next_wake(self) -> float:
+        return min(self._wake_at.values(), default=math.inf)
 
     def siting_of(self, queue: Queue) -> Siting:
         flavors = {pair.flavor for pair in queue.limits}
@@ -81,11 +86,11 @@ class Housing:
 
     def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:
         """The trees that are owed a wake-up, that with the most urgent Workload first."""
-        improved = self._capacity.improved
-        if improved and now >= self.wake_at:
-            self._freed |= improved
-            improved.clear()
-        self.wake_at = min(self.wake_at, now + NODE_PATIENCE) if improved else math.inf
+        while self._capacity.improved:
+            self._wake_at.setdefault(self._capacity.improved.pop(), now + NODE_PATIENCE)
+        if self._wake_at and now >= self.next_wake:
+            self._freed.update(flavor for flavor, at in self._wake_at.items() if at <= now)
+            self._wake_at = {flavor: at for flavor, at in self._wake_at.items() if at > now}
         if not self._freed:
             return []
         freed, self._freed = self._freed, set()

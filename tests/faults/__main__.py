@@ -10,12 +10,12 @@ from tests.faults.simulation import Case, run, sweep
 
 
 def _seeds(text):
-    first, _, end = text.partition(":")
-    return range(int(first), int(end or int(first) + 1))
+    first, end, step = [*text.split(":"), "", ""][:3]
+    return range(int(first), int(end or int(first) + 1), int(step or 1))
 
 
 @click.command()
-@click.option("--seeds", type=_seeds, default="0:1000", metavar="N|FIRST:END", help="One seed, or those before END.")
+@click.option("--seeds", type=_seeds, default="0:1000", metavar="N[:END[:STEP]]", help="One seed, or a range.")
 @click.option("--sweep", "sweeping", is_flag=True, help="Also crash before and after each write in turn.")
 @click.option("--crash", type=int, help="Crash at this one point of a sweep.")
 @click.option("--trace", is_flag=True, help="Print every write and fault.")

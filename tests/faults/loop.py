@@ -13,6 +13,18 @@ class Broken(AssertionError):
     """An invariant does not hold."""
 
 
+class _Call:
+    """All that is needed of asyncio's handles, at a fraction of their cost."""
+
+    __slots__ = ("args", "callback", "context")
+
+    def __init__(self, callback, args, context):
+        self.callback, self.args, self.context = callback, args, context
+
+    def cancel(self):
+        self.callback = None
+
+
 class VirtualLoop(asyncio.BaseEventLoop):
     def __init__(self):
         super().__init__()
@@ -24,18 +36,26 @@ class VirtualLoop(asyncio.BaseEventLoop):
     def time(self):
         return self.now
 
-    def timestamp(self):
-        return datetime.fromtimestamp(EPOCH + int(self.now), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    def timestamp(self, ahead=0):
+        return datetime.fromtimestamp(EPOCH + int(self.now) + ahead, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def get_debug(self):
+        return False
+
+    def create_future(self):
+        return asyncio.Future(loop=self)
 
     def call_soon(self, callback, *args, context=None):
-        handle = asyncio.Handle(callback, args, self, context)
-        self._ready.append(handle)
-        return handle
+        self._ready.append(call := _Call(callback, args, context))
+        return call
+
+    def call_later(self, delay, callback, *args, context=None):
+        heappush(self._timers, (self.now + delay, next(self._serial), call := _Call(callback, args, context)))
+        return call
 
     def call_at(self, when, callback, *args, context=None):
-        timer = asyncio.TimerHandle(when, callback, args, self, context)
-        heappush(self._timers, (when, next(self._serial), timer))
-        return timer
+        heappush(self._timers, (when, next(self._serial), call := _Call(callback, args, context)))
+        return call
 
     def _run_once(self):
         ready, timers = self._ready, self._timers
@@ -47,8 +67,15 @@ class VirtualLoop(asyncio.BaseEventLoop):
         while timers and timers[0][0] <= self.now:
             ready.append(heappop(timers)[2])
         for _ in range(len(ready)):
-            if not (handle := ready.popleft()).cancelled():
-                handle._run()
+            if (call := ready.popleft()).callback is None:
+                continue
+            try:
+                if call.context is None:
+                    call.callback(*call.args)
+                else:
+                    call.context.run(call.callback, *call.args)
+            except Exception as error:
+                self.call_exception_handler({"exception": error})
 
     def _write_to_self(self):
         """There is no other thread to wake this one."""

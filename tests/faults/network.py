@@ -39,7 +39,7 @@ class Outage(NamedTuple):
     start: float
     end: float
     faults: tuple[str, ...]
-    plural: str  # "" for all
+    plural: str  # "" for all, and "jobs" for their pods too
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Network:
     def _fault(self, request, plural):
         reading = request.method == "GET"
         for outage in self._weather.outages:
-            if outage.start <= self._loop.now < outage.end and outage.plural in ("", plural):
+            if outage.start <= self._loop.now < outage.end and outage.plural in ("", "jobs" if plural == "pods" else plural):
                 fault = self._rng.choice(outage.faults)
                 if not reading or fault in _READ_FAULTS:
                     return fault

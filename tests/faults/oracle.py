@@ -8,7 +8,7 @@ from tests.faults.bystanders import THEIR_FINALIZER
 from tests.faults.loop import Broken
 from tests.faults.rest import US
 from tests.faults.server import key_of
-from tests.faults.workloads import admission, charge, holds, is_active, needed_pods
+from tests.faults.workloads import admission, charge, holds, is_active, needed_pods, replaces
 
 
 def require(condition, problem):
@@ -26,6 +26,8 @@ class Oracle:
         self._given_up = set()
         """Workloads that a user deleted, or whose job a user resized."""
         self._charges = {}
+        self._last_admitted = Counter()
+        """By job, the CPUs of its latest admitted Workload."""
 
     def observe(self, write):
         if write.author == US and write.old:
@@ -36,9 +38,11 @@ class Oracle:
                 self._given_up.add(write.new["metadata"]["uid"])
             if write.author == US and admission(write.old) and not admission(write.new):
                 self._check_release(write)
+            if admission(write.new) and holds(write.new, "Admitted"):
+                self._last_admitted[self._simulation.job_of(write.new)] = charge(write.new).total()
             self._check_quota(write)
         elif job := self._simulation.job_of(write.new or write.old):
-            if write.author != US and _size(write.old) != _size(write.new):
+            if write.author != US and not job.elastic and _size(write.old) != _size(write.new):
                 self._given_up.update(each["metadata"]["uid"] for each in self._workloads_of(job))
             before, self._allowed[job] = self._allowed[job], job.allowed_pods
             if job.allowed_pods > before and (write.author == US or write.old is None):
@@ -58,21 +62,28 @@ class Oracle:
                 problems = quota.excess(self._server, self._usage())
                 require(not problems, f"quota is exceeded with {key}: {'; '.join(problems)}")
 
-    def _usage(self):
-        return sum(self._charges.values(), Counter())
+    def _usage(self, but=None):
+        """A slice that holds quota has taken over that of the one it replaces."""
+        replaced = {but, *(replaces(self._workloads[key]) for key in self._charges)}
+        return sum((used for key, used in self._charges.items() if key not in replaced), Counter())
 
     def _check_release(self, write):
         """A job's pods keep its quota until they are gone, unless its Workload was deactivated or given up."""
         job, workload = self._simulation.job_of(write.old), write.old
-        if job.withdrawn or job.finished:
+        if job.withdrawn or job.finished or (job.elastic and any(map(admission, self._workloads_of(job)))):
             return
         require(not job.allowed_pods, f"quota was released from {write.key} before its job was told to stop")
         need_not_wait = write.key in self._deactivated or workload["metadata"]["uid"] in self._given_up
         require(need_not_wait or not job.active_pods, f"quota was released from {write.key} while pods were active")
 
-    def _check_admitted(self, job):
+    def _paid_for(self, job):
         admitted = [each for each in self._workloads_of(job) if holds(each, "Admitted")]
-        paid = max((charge(each).total() for each in admitted), default=0)
+        return max((charge(each).total() for each in admitted), default=0)
+
+    def _check_admitted(self, job):
+        """A slice is replaced once its successor has quota. While that awaits its checks, the job keeps what it had."""
+        successors = (charge(each).total() for each in self._workloads_of(job) if replaces(each))
+        paid = max(self._paid_for(job), min(self._last_admitted[job], max(successors, default=0)))
         problem = f"a job runs beyond its admission: {job.plan.name} may run {job.allowed_pods} pods, on {paid} CPUs"
         require(job.withdrawn or job.allowed_pods <= paid, problem)
 
@@ -82,19 +93,31 @@ class Oracle:
     def check_rest(self):
         for job in self._simulation.jobs.values():
             self._check_admitted(job)
+            held_back = job.gated_pods and job.allowed_pods < self._paid_for(job)
+            require(not held_back, f"a pod stays gated although it is paid for: {job.plan.name}")
             unfinished = [each for each in self._workloads_of(job) if not holds(each, "Finished")]
-            expected = 0 if job.finished or job.withdrawn else 1
+            holders = [key_of(each) for each in unfinished if admission(each)]
+            growth = [each for each in unfinished if replaces(each) in holders and not admission(each)][:1]
+            expected = 0 if job.finished or job.withdrawn else 1 + len(growth)
             require(len(unfinished) == expected, f"unfinished Workloads: {job.plan.name} has {len(unfinished)}")
         for key, workload in self._workloads.items():
             if holds(workload, "Finished"):
                 require(keys.RESOURCE_IN_USE not in _finalizers(workload), f"our finalizer is left on {key}")
                 retention = self._simulation.world.config.object_retention_policies.workloads.after_finished
                 require(retention is None, f"retention did not remove {key}")
+        for key, pod in self._server.objects["pods"].items():
+            over = self._simulation.job_of(pod).finished
+            require(not (over and keys.MANAGED in _finalizers(pod)), f"our finalizer is left on {key}")
         for objects in self._server.objects.values():
             for key, obj in objects.items():
-                require(not _is_deleting(obj), f"a deletion is stuck: {key}")
+                require(not _is_deleting(obj) or self._keeps_a_place(obj), f"a deletion is stuck: {key}")
         for key, local in self._server.objects["localqueues"].items():
             self._check_queue(key, local, self._server.get("clusterqueues", local["spec"]["clusterQueue"]))
+
+    def _keeps_a_place(self, obj):
+        """A pod that succeeded as it was deleted still counts towards its group, until that finishes."""
+        job = obj.get("status", {}).get("phase") == "Succeeded" and self._simulation.job_of(obj)
+        return job and not (job.finished or job.withdrawn)
 
     def _check_queue(self, key, local, queue):
         name, own = local["metadata"]["name"], self._workloads.values()
@@ -117,8 +140,11 @@ class Oracle:
             each["spec"]["queueingStrategy"] == "StrictFIFO" for each in self._server.objects["clusterqueues"].values()
         ):
             return
-        for flavor in quota.cpu_quotas(queue["spec"]):
-            usage = self._usage() + Counter({(key_of(queue), flavor): sum(needed_pods(workload).values())})
+        replaced = self._workloads.get(replaces(workload))
+        held = [flavor for _, flavor in charge(replaced)]  # a slice cannot change flavor
+        for flavor in held if admission(replaced) else quota.cpu_quotas(queue["spec"]):
+            needed = Counter({(key_of(queue), flavor): sum(needed_pods(workload).values())})
+            usage = self._usage(but=replaces(workload)) + needed
             require(quota.excess(self._server, usage), f"a Workload waits although it fits: {key_of(workload)}")
 
     def check_finished(self):

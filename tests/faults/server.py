@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pykueue.api.crds import custom_resource_definitions
 from tests.faults.fields import Incomplete, Ownership, merged
 
+GRACE_SECONDS = 2
 _SET_BY_SERVER = ("uid", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 
 
@@ -74,6 +75,8 @@ class Server:
         if subresource != "status":
             return self._update(author, plural, old, merged(old, patch))
         status = merged(old.get("status"), patch.get("status", {}))
+        if plural == "pods":  # a pod's status takes metadata too
+            return self._update(author, plural, old, merged(old, {"metadata": patch.get("metadata", {})}), status)
         ownership = self._ownership_of(plural, old)
         return self._set_status(author, plural, old, status, ownership and ownership.updated(status, author))
 
@@ -85,15 +88,17 @@ class Server:
         except Incomplete as error:
             raise Refusal(422, "Invalid", str(error)) from None
 
-    def delete(self, author, plural, key, preconditions=None):
-        """Returns the object while finalizers keep it."""
+    def delete(self, author, plural, key, preconditions=None, *, force=False):
+        """Returns the object while finalizers keep it, or a kubelet has yet to stop it and `force` its deletion."""
         old = self._expected(plural, key, preconditions or {})
         meta = old["metadata"]
-        if not meta.get("finalizers"):
-            return self._commit(author, plural, old, None)
-        if "deletionTimestamp" in meta:
+        if "deletionTimestamp" in meta and not force:
             return old
-        marks = {"deletionTimestamp": self._loop.timestamp(), "deletionGracePeriodSeconds": 0}
+        on_a_node = "nodeName" in old.get("spec", ()) and old.get("status", {}).get("phase") in (None, "Running")
+        grace = GRACE_SECONDS if on_a_node and not force else 0
+        if not (grace or meta.get("finalizers")):
+            return self._commit(author, plural, old, None)
+        marks = {"deletionTimestamp": self._loop.timestamp(grace), "deletionGracePeriodSeconds": grace}
         marks["generation"] = meta["generation"] + 1
         return self._commit(author, plural, old, merged(old, {"metadata": marks}))
 
@@ -104,16 +109,17 @@ class Server:
                 raise Refusal(409, "Conflict", f'{plural} "{key}" has another {name}')
         return old
 
-    def _update(self, author, plural, old, new):
+    def _update(self, author, plural, old, new, status=None):
         meta = old["metadata"]
         kept = {name: meta.get(name) for name in _SET_BY_SERVER}
         kept["generation"] += any(new.get(name) != old.get(name) for name in {*old, *new} - {"metadata", "status"})
         kept["finalizers"] = finalizers = new["metadata"].get("finalizers") or None
-        new = merged(new, {"metadata": kept, "status": None}) | ({"status": old["status"]} if "status" in old else {})
+        status = status or old.get("status")
+        new = merged(new, {"metadata": kept, "status": None}) | ({} if status is None else {"status": status})
         if "deletionTimestamp" in meta and not set(finalizers or ()) <= set(meta.get("finalizers", ())):
             raise Refusal(422, "Invalid", "no finalizer can be added to an object that is being deleted")
         self._validate(plural, old, new)
-        if "deletionTimestamp" in meta and not finalizers:
+        if meta.get("deletionGracePeriodSeconds") == 0 and not finalizers:
             self._commit(author, plural, old, None)
             return new
         return self._commit(author, plural, old, new)

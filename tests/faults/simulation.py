@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tests.faults import leaks, trace, workloads
 from tests.faults.bystanders import CheckController, GarbageCollector, OtherOwner
+from tests.faults.kinds import kinds_on_offer, pods
 from tests.faults.kinds.job import NAMESPACE, SERIAL
 from tests.faults.loop import Broken, VirtualLoop
 from tests.faults.network import LATEST_LANDING, Weather
@@ -74,12 +75,12 @@ class Simulation:
         self._jobs_by_uid = {}
         self.jobs = {}
         self.loop = VirtualLoop()
-        self.world = draw_world(self.random("world"))
+        self.world = draw_world(self.random("world"), kinds_on_offer(case.seed))
         self.weather = Weather.draw(self.random("weather"), until=BUSY_SECONDS + 10)
         rules = {plan.kind.resource.plural: plan.kind.forbidden_changes for plan in self.world.plans}
-        self.server = Server(self.loop, rules | {"workloads": workloads.forbidden_changes})
-        self.other_owner, self._users, self._oracle = OtherOwner(self), Users(self), Oracle(self)
-        observers = (self, self._oracle, self._users, GarbageCollector(self), CheckController(self))
+        self.server = Server(self.loop, rules | {"workloads": workloads.forbidden_changes, "pods": pods.forbidden_changes})
+        self.other_owner, self.users, self._oracle = OtherOwner(self), Users(self), Oracle(self)
+        observers = (self, self._oracle, self.users, GarbageCollector(self), CheckController(self))
         self.server.observers += [each.observe for each in observers]
         self.process = None
 
@@ -100,7 +101,7 @@ class Simulation:
         self._start(standby=0)
         for at in self.weather.crashes:
             self.loop.call_at(at, self._crash)
-        await self._users.work()
+        await self.users.work()
         await asyncio.sleep(self.weather.until - self.loop.now)
         await self._rest("the weather has cleared")
         if lingering := [job for job in self.jobs.values() if job.lingers]:
@@ -109,7 +110,7 @@ class Simulation:
             await self._rest("the last jobs may finish")
         self._oracle.check_finished()
         queues_too = self.random("end").random() < 0.5
-        self._users.clear_up(queues_too=queues_too)
+        self.users.clear_up(queues_too=queues_too)
         await self._rest("the users have cleared up")
         leak = leaks.find_mention(self.process.caches, re.compile(r"(job|cq|lq)-\d" if queues_too else r"job-\d"))
         require(leak is None, f"bookkeeping outlives its object: {leak}")

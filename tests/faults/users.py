@@ -24,59 +24,56 @@ class Users:
 
     async def work(self):
         rng = self._rng
-        whims = [self._delete_job, self._resize, self._deactivate, self._delete_workload, self._reprioritize]
+        whims = [self._delete_job, self.resize, self._deactivate, self._delete_workload, self._reprioritize]
         whims += [self._revalue_class, self._move, self._stop_queue, self._replace_queue, self._stir_other_owner]
         favourites = rng.sample(whims, rng.randint(1, 4))
         async with asyncio.TaskGroup() as tasks:
             for resource, manifest in self._world.objects:
-                tasks.create_task(self._create(resource, manifest))
+                tasks.create_task(self.create(resource, manifest))
             for plan in self._world.plans:
                 tasks.create_task(_after(plan.at, self._submit, plan))
             for _ in range(rng.randint(0, 12)):
                 tasks.create_task(_after(rng.triangular(0, BUSY_SECONDS, 2), rng.choice(favourites)))
 
     def observe(self, write):
-        """Users see to a Workload that the controller deactivated, and may resize a job that has lost its quota."""
+        """Users see to a Workload that the controller deactivated, and meddle with a job that is between two states."""
         if write.plural != "workloads" or write.author == USER or not (write.old and write.new):
             return
         simulation, rng = self._simulation, self._rng
-        if workloads.is_active(write.old) and not workloads.is_active(write.new):
+        if workloads.replaces(write.new) and _awaits_checks(write.new) and not _awaits_checks(write.old):
+            whim = rng.choice([self._stop_queue, self._deactivate, self._delete_workload, *[None] * 3])
+            if whim:
+                simulation.spawn(_after(rng.uniform(0, 0.5), whim))
+        elif workloads.is_active(write.old) and not workloads.is_active(write.new):
             simulation.spawn(_after(rng.uniform(0, 6), self._rescue, write.new))
         elif workloads.admission(write.old) and "admission" not in write.new["status"]:
             half_done = "reclaimablePods" in write.new["status"]
             if rng.random() < (0.8 if half_done else 0.1):
-                simulation.spawn(_after(rng.uniform(0, 0.3), self._resize, simulation.job_of(write.new)))
+                simulation.spawn(_after(rng.uniform(0, 0.3), self.resize, simulation.job_of(write.new)))
 
     def clear_up(self, *, queues_too):
-        doomed = [(job.resource.plural, key) for job in self._simulation.jobs.values() for key in job.objects]
-        if queues_too:
-            doomed += [(resource.plural, key_of(manifest)) for resource, manifest in self._world.objects]
-        for plural, key in doomed:
-            self._delete(plural, key)
+        for job in self._simulation.jobs.values():
+            job.withdraw()
+        for resource, manifest in self._world.objects if queues_too else ():
+            self.delete(resource.plural, key_of(manifest))
 
     async def _submit(self, plan):
-        job = self._simulation.add_job(plan)
-        for manifest in job.manifests():
-            await self._create(job.resource, manifest)
+        await self._simulation.add_job(plan).submit()
 
     async def _rescue(self, workload):
         if "maximumExecutionTimeSeconds" in workload["spec"]:
-            self._withdraw(self._simulation.job_of(workload))
+            self._simulation.job_of(workload).withdraw()
         else:
             await self._edit(Workload.resource, key_of(workload), {"spec": {"active": True}})
 
-    def _withdraw(self, job):
-        for key in list(job.objects):
-            self._delete(job.resource.plural, key)
-
     async def _delete_job(self):
         if job := self._some_job():
-            self._withdraw(job)
+            job.withdraw()
             namesakes = [each for each in self._simulation.jobs.values() if each.plan.name == job.plan.name]
             if job is namesakes[-1] and not job.objects and self._rng.random() < 0.5:
                 await self._submit(job.plan)
 
-    async def _resize(self, job=None):
+    async def resize(self, job=None):
         if job := job or self._some_job():
             await self._edit_job(job, job.resized(self._rng.randint(1, self._world.largest_job)))
 
@@ -87,7 +84,7 @@ class Users:
         await self._relabel(keys.QUEUE_NAME, self._world.local_queues)
 
     async def _relabel(self, label, values):
-        if job := self._some_job():
+        if (job := self._some_job()) and (job.movable or label != keys.QUEUE_NAME):
             await self._edit_job(job, {"metadata": {"labels": {label: self._rng.choice(values)}}})
 
     async def _revalue_class(self):
@@ -105,8 +102,8 @@ class Users:
         resource, manifest = self._rng.choice([each for each in self._world.objects if each[0] == LocalQueue.resource])
         stored = self._server.objects[resource.plural].get(key_of(manifest))
         if stored and not stored["metadata"].get("finalizers"):
-            self._delete(resource.plural, key_of(manifest))
-            await _after(self._rng.uniform(0, self._rng.choice([0.05, 4])), self._create, resource, manifest)
+            self.delete(resource.plural, key_of(manifest))
+            await _after(self._rng.uniform(0, self._rng.choice([0.05, 4])), self.create, resource, manifest)
 
     async def _for_a_while(self, resource, field, value, usual):
         if key := self._some_key(resource.plural):
@@ -115,7 +112,7 @@ class Users:
             await self._edit(resource, key, {"spec": {field: usual}})
 
     async def _delete_workload(self):
-        self._delete("workloads", self._some_key("workloads"))
+        self.delete("workloads", self._some_key("workloads"))
 
     async def _stir_other_owner(self):
         plural = self._rng.choice(
@@ -133,11 +130,12 @@ class Users:
         for key in list(job.objects):
             await self._edit(job.resource, key, patch)
 
-    async def _create(self, resource, manifest):
+    async def create(self, resource, manifest, unless=bool):
         answer = await self._review("mutate", resource, manifest, None)
         if answer and answer.violations:
             raise Broken(f"{key_of(manifest)} was refused: {answer.violations}")
-        self._server.create(USER, resource.plural, answer.changed if answer else manifest)
+        if not unless():
+            self._server.create(USER, resource.plural, answer.changed if answer else manifest)
 
     async def _edit(self, resource, key, patch):
         """It may be refused, or the object may be gone. The user then lets it be."""
@@ -148,7 +146,7 @@ class Users:
             if not (answer and answer.violations):
                 self._server.patch(USER, resource.plural, key, patch)
 
-    def _delete(self, plural, key):
+    def delete(self, plural, key):
         with suppress(Refusal):
             self._server.delete(USER, plural, key)
 
@@ -160,6 +158,10 @@ class Users:
         while self._simulation.process.webhooks is None:
             await asyncio.sleep(0.5)
         return self._simulation.process.webhooks
+
+
+def _awaits_checks(workload):
+    return workloads.admission(workload) and not workloads.holds(workload, "Admitted")
 
 
 async def _after(seconds, action, *arguments):

@@ -7,7 +7,6 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import WorkloadPriorityClass
-from tests.faults.kinds import KINDS
 from tests.faults.kinds.job import NAMESPACE, Plan
 
 BUSY_SECONDS = 20
@@ -26,8 +25,8 @@ class World:
     plans: list[Plan]
 
 
-def draw_world(rng):
-    kinds = rng.sample(KINDS, rng.randint(1, len(KINDS)))
+def draw_world(rng, on_offer):
+    kinds = rng.sample(on_offer, rng.randint(min(2, len(on_offer)), len(on_offer)))
     configuration = _configuration(rng, kinds)
     flavors, largest = ["spot", "reserved"][: rng.choice([1, 1, 2])], rng.randint(2, 3)
     cohorts = rng.choice([[""], ["left"], ["left"], ["left", "right"]])

@@ -3,9 +3,8 @@
 from pykueue.api import keys
 from pykueue.api.meta import Resource
 from tests.faults.kinds.job import SimulatedJob
+from tests.faults.kinds.pods import CONTAINER
 from tests.faults.server import key_of
-
-_CONTAINER = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
 
 
 class BatchJob(SimulatedJob):
@@ -27,15 +26,18 @@ class BatchJob(SimulatedJob):
         if started and new["status"].get("startTime") != started and not suspended:
             yield "status.startTime can be removed only while the Job is suspended"
 
-    def manifests(self):
+    async def submit(self):
+        await self.simulation.users.create(self.resource, self._manifest())
+
+    def _manifest(self):
         metadata, pods = self.metadata(self.plan.name), self.plan.pods
         further = self.rng.choice([0, 0, 1, -1 if pods > 1 else 0])
         if self.rng.random() < 0.25:
             metadata["annotations"][keys.JOB_MIN_PARALLELISM] = str(self.rng.randint(1, pods))
             pods += 2
-        template = {"spec": {"restartPolicy": "Never", "containers": [_CONTAINER]}}
+        template = {"spec": {"restartPolicy": "Never", "containers": [CONTAINER]}}
         spec = {"parallelism": pods, "completions": pods + further, "template": template}
-        return [{"metadata": metadata, "spec": spec}]
+        return {"metadata": metadata, "spec": spec}
 
     def resized(self, pods):
         return {"spec": {"parallelism": pods}}
@@ -63,7 +65,7 @@ class BatchJob(SimulatedJob):
         return bool(self._status("conditions"))
 
     def act(self):
-        step, longest = self._next_step()
+        step, longest = self._next_step() or (None, 0)
         if step != self._step:
             if self._timer:
                 self._timer.cancel()
@@ -73,17 +75,17 @@ class BatchJob(SimulatedJob):
     def _next_step(self):
         """What happens next, and the most seconds until it does."""
         if self.withdrawn or self.finished:
-            return None, 0
+            return None
         if self._status("succeeded") >= self._job["spec"]["completions"]:
             return self._complete, 0.2
         if self._job["spec"].get("suspend"):
-            return (self._stop, 3) if self.active_pods else (None, 0)
+            return (self._stop, 3) if self.active_pods else None
         if self.active_pods != self.allowed_pods or not self._status("startTime"):
             return self._start, 0.3
         if self._status("ready") < self.active_pods:
             hangs = self._starts <= self.plan.false_starts and not self._status("succeeded")
-            return (None, 0) if hangs else (self._become_ready, 1.5)
-        return (None, 0) if self.lingers else (self._work, 6)
+            return None if hangs else (self._become_ready, 1.5)
+        return None if self.lingers else (self._work, 6)
 
     def _take_step(self):
         status, self._step = self._step(), None

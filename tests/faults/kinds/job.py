@@ -25,9 +25,35 @@ class Plan(NamedTuple):
     """It runs until `let_finish`, so that the cluster first comes to rest with quota in use."""
 
 
+class Steps:
+    """What a simulated controller is about to do. A step keeps its moment for as long as it stays the next one."""
+
+    def __init__(self, job):
+        self._loop, self._rng = job.simulation.loop, job.rng
+        self._due = {}
+
+    def plan(self, steps):
+        """By subject: a function of the subject and the most seconds until it is called, or None."""
+        for subject, (step, timer) in list(self._due.items()):
+            if steps.get(subject) != step:
+                timer.cancel()
+                del self._due[subject]
+        for subject, step in steps.items():
+            if step and subject not in self._due:
+                self._due[subject] = step, self._loop.call_later(self._rng.uniform(0, step[1]), self._take, subject)
+
+    def _take(self, subject):
+        (action, _), _ = self._due.pop(subject)
+        action(subject)
+
+
 class SimulatedJob(ABC):
     framework: str
     resource: object
+    elastic = False
+    movable = True
+    """Whether one edit can send it to another queue."""
+    gated_pods = 0
 
     def __init__(self, simulation, plan, serial):
         self.plan, self.serial = plan, serial
@@ -42,6 +68,10 @@ class SimulatedJob(ABC):
         else:
             self.objects[write.key] = write.new
         self.act()
+
+    def withdraw(self):
+        for key in list(self.objects):
+            self.simulation.users.delete(self.resource.plural, key)
 
     def let_finish(self):
         self.lingers = False
@@ -64,8 +94,8 @@ class SimulatedJob(ABC):
         """Yields what the API server has against an update of one of its objects."""
 
     @abstractmethod
-    def manifests(self):
-        """What its user creates."""
+    async def submit(self):
+        """Create it, as its user."""
 
     @abstractmethod
     def resized(self, pods):

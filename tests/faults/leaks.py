@@ -5,6 +5,7 @@ from functools import partial
 from types import FunctionType, MethodType
 
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
+_PLAIN = (int, float, bool, type(None))
 
 
 def find_mention(root, pattern):
@@ -16,7 +17,7 @@ def find_mention(root, pattern):
             if isinstance(member, str):
                 if pattern.search(member):
                     return f"{member!r} in {way}{name}"
-            elif member is not None and id(member) not in seen:
+            elif type(member) not in _PLAIN and id(member) not in seen:
                 seen.add(id(member))
                 pending.append((member, way + name))
     return None

@@ -5,6 +5,7 @@ what goes wrong on the way to the server (`network`). `oracle` judges every writ
 server's objects alone. `simulation` puts these together.
 
     python -m tests.faults --seeds 0:20000       # a range of seeds
+    python -m tests.faults --seeds 1:600:6       # only pod groups (from 3: only elastic Jobs; from 5: mixed)
     python -m tests.faults --seeds 0:20 --sweep  # for each, a crash before and after every write
     python -m tests.faults --seeds 17 --trace    # one run, write by write
 """

@@ -57,11 +57,15 @@ class VirtualLoop(asyncio.BaseEventLoop):
         heappush(self._timers, (when, next(self._serial), call := _Call(callback, args, context)))
         return call
 
-    def _run_once(self):
-        ready, timers = self._ready, self._timers
+    def keep_busy(self):
+        """Count a turn of the loop or a look at the clock. There are only so many between two waits."""
         self._busy_turns += 1
         if self._busy_turns == MAX_BUSY_TURNS:
             raise Broken("the controller spins without waiting for anything")
+
+    def _run_once(self):
+        ready, timers = self._ready, self._timers
+        self.keep_busy()
         if not ready and timers and timers[0][0] > self.now:
             self.now, self._busy_turns = timers[0][0], 0
         while timers and timers[0][0] <= self.now:

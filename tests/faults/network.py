@@ -118,7 +118,10 @@ class Network:
     def _fault(self, request, plural):
         reading = request.method == "GET"
         for outage in self._weather.outages:
-            if outage.start <= self._loop.now < outage.end and outage.plural in ("", "jobs" if plural == "pods" else plural):
+            if outage.start <= self._loop.now < outage.end and outage.plural in (
+                "",
+                "jobs" if plural == "pods" else plural,
+            ):
                 fault = self._rng.choice(outage.faults)
                 if not reading or fault in _READ_FAULTS:
                     return fault

@@ -19,7 +19,7 @@ class Process:
         self._slowness = rng.choice([0, 0.05, 0.3])
         self._network = Network(simulation, rng)
         self._client = Client(self._network)
-        self.caches = Caches(self._client, enabled_kinds(self._config.integrations.frameworks))
+        self.caches = Caches(self._client, enabled_kinds(self._config.integrations))
         self.webhooks = None
         simulation.server.observers.append(self._network.notice)
         self._task = simulation.spawn(self._run(standby))
@@ -44,6 +44,7 @@ class Process:
     def _clock(self):
         """Work takes time now and then, so that the scheduler pauses in mid-cycle and cuts its rounds short."""
         loop = self._simulation.loop
+        loop.keep_busy()
         if self._rng.random() < self._slowness:
             loop.now += 0.06 if self._rng.random() < 0.05 else 0.006
         return EPOCH + loop.now

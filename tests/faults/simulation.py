@@ -78,7 +78,9 @@ class Simulation:
         self.world = draw_world(self.random("world"), kinds_on_offer(case.seed))
         self.weather = Weather.draw(self.random("weather"), until=BUSY_SECONDS + 10)
         rules = {plan.kind.resource.plural: plan.kind.forbidden_changes for plan in self.world.plans}
-        self.server = Server(self.loop, rules | {"workloads": workloads.forbidden_changes, "pods": pods.forbidden_changes})
+        self.server = Server(
+            self.loop, rules | {"workloads": workloads.forbidden_changes, "pods": pods.forbidden_changes}
+        )
         self.other_owner, self.users, self._oracle = OtherOwner(self), Users(self), Oracle(self)
         observers = (self, self._oracle, self.users, GarbageCollector(self), CheckController(self))
         self.server.observers += [each.observe for each in observers]

@@ -7,14 +7,22 @@ import pytest
 
 from pykueue.api import state
 from pykueue.controller.demands import Demands
+from pykueue.controller.elastic import ungating
 from pykueue.controller.queues import status
 from pykueue.jobs.batch import BatchJob
+from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
 from tests.faults.simulation import Case, run, sweep
 
-SEEDS = 200
-RARE_SEEDS = [1842, 1894, 3668, 7058]  # late writes, and jobs that shrink while they wait half done
-SWEPT_SEEDS = [33, 51]  # short runs with a preemption in them
+SEEDS = 100
+RARE_SEEDS = [
+    *(1842, 1894, 3668, 7058),  # late writes, and jobs that shrink while they wait half done
+    499,  # retention overtakes the release of a finished group's pods
+    *(915, 1053),  # an elastic Job is restarted before its pods are gone
+    *(2679, 3471),  # a queue is stopped under a slice that awaits its checks
+    4281,  # a slice is smaller than the one it replaces
+]
+SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 
 
 def failures(outcomes):
@@ -83,18 +91,35 @@ def never_forget(patch):
     patch.setattr(Demands, "forget", lambda *_: None)
 
 
+def release_a_group_at_once(patch):
+    patch.setattr(PodGroup, "active", False)
+
+
+def hold_on_to_pods(patch):
+    patch.setattr(PodGroup, "let_go", lambda _: ())
+
+
+def ungate_every_pod(patch):
+    openings = ungating.openings
+    patch.setattr(ungating, "openings", lambda admitted, pods: (o for pod in pods for o in openings(admitted, [pod])))
+
+
 @pytest.mark.parametrize(
-    ("plant", "symptom"),
+    ("plant", "first_seed", "symptom"),
     [
-        (write_without_version, "another owner's edit"),
-        (release_at_once, "while pods were active"),
-        (start_before_checks, "runs beyond its admission"),
-        (stop_charging_on_eviction, "quota is exceeded"),
-        (keep_finalizers, "our finalizer is left"),
-        (ignore_usage_changes, "queue status is wrong"),
-        (never_forget, "bookkeeping outlives"),
+        (write_without_version, 0, "another owner's edit"),
+        (release_at_once, 0, "while pods were active"),
+        (start_before_checks, 0, "runs beyond its admission"),
+        (stop_charging_on_eviction, 0, "quota is exceeded"),
+        (keep_finalizers, 0, "our finalizer is left"),
+        (ignore_usage_changes, 0, "queue status is wrong"),
+        (never_forget, 0, "bookkeeping outlives"),
+        (release_a_group_at_once, 1, "while pods were active"),
+        (hold_on_to_pods, 1, "our finalizer is left"),
+        (ungate_every_pod, 3, "runs beyond its admission"),
     ],
 )
-def test_a_planted_bug_is_caught(monkeypatch, plant, symptom):
+def test_a_planted_bug_is_caught(monkeypatch, plant, first_seed, symptom):
+    """Every sixth seed has the same kinds of job."""
     plant(monkeypatch)
-    assert any(symptom in (run(Case(seed)).failure or "") for seed in range(SEEDS))
+    assert any(symptom in (run(Case(seed)).failure or "") for seed in range(first_seed, 6 * SEEDS, 6))

@@ -130,7 +130,8 @@ class Users:
         for key in list(job.objects):
             await self._edit(job.resource, key, patch)
 
-    async def create(self, resource, manifest, unless=bool):
+    async def create(self, resource, manifest, unless=lambda: False):
+        """`unless` is asked at the last moment, as the webhooks may have kept its author waiting."""
         answer = await self._review("mutate", resource, manifest, None)
         if answer and answer.violations:
             raise Broken(f"{key_of(manifest)} was refused: {answer.violations}")

@@ -14,6 +14,8 @@ from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
 from pykueue.controller.scheduling import Scheduling
+from pykueue.controller.topology.fleet import Fleet
+from pykueue.controller.topology.reconciler import Placements
 from pykueue.controller.workloads.priorities import spread_priorities
 from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.kube import Client
@@ -23,13 +25,15 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
     events = Events(client, clock)
     devices = Devices(client, config)
-    scheduling = Scheduling(caches, devices, config, clock)
+    fleet = Fleet(client, caches.topologies)
+    scheduling = Scheduling(caches, devices, fleet, config, clock)
     workloads = Workloads(caches, scheduling, events, config, clock)
     jobs = Jobs(client, caches, workloads, events, config, clock)
     workloads.has_our_job = jobs.has_pods_to_await
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(devices.run())
+        tasks.create_task(fleet.run())
         await devices.synced()
         await scheduling.load()
         for work in (
@@ -37,6 +41,7 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
             scheduling.run(),
             workloads.run(),
             jobs.run(),
+            Placements(caches, fleet, workloads, scheduling.demands, events, clock).run(),
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
             provision(client, caches, events, clock),

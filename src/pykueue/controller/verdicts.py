@@ -76,7 +76,9 @@ class Verdicts:
         if isinstance(decision, Preempt):
             preemptor, waiting = self._fed[decision.preemptor]
             victim = self._scheduler.get(decision.key)
-            assert victim is not None
+            assert isinstance(victim, Running)
+            if victim.replaces and isinstance(self._open.get(decision.key), Reserve):
+                return  # taking it back would only revive the slice it replaces; once stored, it is preempted anew
             paths = self._path(waiting.cluster_queue), self._path(victim.cluster_queue)
             self._open[decision.key] = Eviction(decision, preemptor, *paths)
         else:

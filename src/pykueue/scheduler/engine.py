@@ -313,10 +313,12 @@ class Scheduler:
         grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
         placed = tuple([grant.placed for grant in grants if grant.placed])
         identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
+        usage = assignment.charges
+        if replaced := assignment.replaced:  # what a smaller successor frees is not free until its admission is stored
+            usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
         # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
-        self._workloads[waiting.key] = running = Running(
-            *identity, now // 1, assignment.charges, replaces=waiting.shape.replaces, placed=placed
-        )
+        running = Running(*identity, now // 1, usage, replaces=waiting.shape.replaces, placed=placed)
+        self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
         if running.replaces or placed:
             self._follow(None, running, now)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pykueue.api import state
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.finalizers import drop_finalizer
-from pykueue.controller.jobs.base import Drafting
+from pykueue.controller.jobs.base import Drafting, forget_reclaimable
 from pykueue.controller.jobs.table import Table
 from pykueue.jobs import Job, slices
 from pykueue.kube import Store
@@ -23,7 +23,7 @@ class Slices:
         for workload in chain.astray:
             await self._table.finish(workload, "OutOfSync", "Its job has a newer slice")
         for workload in own:
-            if state.is_finished(workload) and workload.metadata.deleting:
+            if state.is_finished(workload):
                 await drop_finalizer(self._store, workload)
         return bool(chain.replaced or chain.astray)
 
@@ -38,7 +38,10 @@ class Slices:
         current = waiting or holder
         if current is None or (current is holder and slices.grows(current, pod_sets)):
             return await self._add(job, pod_sets, holder, own)
-        if (resized := slices.resized(current, pod_sets)) != current.spec.pod_sets:
+        sizes = slices.shrunk_to(current, pod_sets, job.reclaimable_pods()) if current is holder else pod_sets
+        if (resized := slices.resized(current, sizes)) != current.spec.pod_sets:
+            if current is waiting:
+                current = await forget_reclaimable(self._store, current)
             await self._store.patch(current, {"spec": {"podSets": resized}})
             return None
         return current
@@ -48,6 +51,8 @@ class Slices:
     ) -> Workload | None:
         if job.on_hold or job.metadata.deleting:
             return holder
+        if holder is None and job.suspended and job.active:
+            return None  # its pods name the old chain, so a new one would neither count them nor let them through
         composed = self._drafting.compose(job, pod_sets)
         if used := next((each for each in own if each.metadata.name == composed.metadata.name), None):
             return holder or used  # this revision has had its slice, so only an edit of the job brings another

@@ -80,7 +80,8 @@ class Ungating:
 
 def openings(admitted: Workload, pods: Iterable[SlicePod]) -> Iterator[tuple[SlicePod, Json]]:
     """The pods to let through now, each with its patch."""
-    room = {pod_set.name: pod_set.count for pod_set in admitted.spec.pod_sets}
+    spare = {each.name: each.count for each in admitted.status.reclaimable_pods}
+    room = {pod_set.name: pod_set.count - spare.get(pod_set.name, 0) for pod_set in admitted.spec.pod_sets}
     gated = []
     for pod in pods:
         if (pod_set := pod.metadata.labels.get(keys.PODSET)) in room and pod.status.phase not in (

@@ -118,3 +118,10 @@ async def ask_server(store: Store[Untyped], key: str) -> Untyped | None:
         return await store.refresh(key)
     except NotFound:
         return None
+
+
+async def forget_reclaimable(store: Store[Workload], workload: Workload) -> Workload:
+    """Before a waiting Workload is resized: they were counted from the old size, and could cancel out the new one."""
+    if not workload.status.reclaimable_pods:
+        return workload
+    return await store.patch(workload, {"status": {"reclaimablePods": None}}, subresource="status")

@@ -11,7 +11,7 @@ from pykueue.api import state
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.elastic.slices import Slices
 from pykueue.controller.finalizers import discard
-from pykueue.controller.jobs.base import Drafting
+from pykueue.controller.jobs.base import Drafting, forget_reclaimable
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
 from pykueue.controller.jobs.table import Table
@@ -90,8 +90,7 @@ class Pairing:
 
     async def _rewrite(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> None:
         spec = replace(self._drafting.compose(job, pod_sets).spec, active=workload.spec.active)
-        if workload.status.reclaimable_pods:  # they were counted from the old size, and could cancel out the new one
-            workload = await self._store.patch(workload, {"status": {"reclaimablePods": None}}, subresource="status")
+        workload = await forget_reclaimable(self._store, workload)
         try:
             await self._store.patch(workload, {"spec": merge_patch(*map(msgspec.to_builtins, (workload.spec, spec)))})
         except Invalid:

@@ -12,6 +12,9 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
     workload, reported = draft.workload, job.reclaimable_pods()
     if not reported and not workload.status.reclaimable_pods:
         return
+    if job.elastic:  # the job counts from its own size, which need not be this slice's
+        needed = {each.name: each.count - reported.get(each.name, 0) for each in job.pod_sets()}
+        reported = {each.name: each.count - needed.get(each.name, each.count) for each in workload.spec.pod_sets}
     # Quota that was given back may be in use by now, so it cannot be taken again under the same reservation.
     floor = {each.name: each.count for each in workload.status.reclaimable_pods if state.is_reserved(workload)}
     if job.elastic and workload.status.admission is not None:

@@ -16,7 +16,8 @@ from pykueue.controller.queues.health import Problem
 from pykueue.controller.verdicts import Eviction, Verdict
 from pykueue.controller.workloads import checks, timers, wording
 from pykueue.controller.workloads.draft import Draft, Notice
-from pykueue.scheduler import Reserve, Wait, WaitReason, admission_of
+from pykueue.scheduler import Place, Reserve, Stranded, Wait, WaitReason, admission_of
+from pykueue.scheduler.placements import with_placements
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
@@ -62,6 +63,8 @@ class Lifecycle:
             draft.notify("Preempted", message)
             victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {verdict.victim_path}"
             draft.notices.append(Notice(verdict.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
+        elif isinstance(verdict, Place | Stranded) and reserved and not state.is_evicted(draft.workload):
+            _end_second_pass(draft, verdict)
 
     def _list_checks(self, draft: Draft) -> None:
         if queue := self.catalog.cluster_queues.get(self.catalog.cluster_queue_name(draft.workload)):
@@ -75,7 +78,7 @@ class Lifecycle:
             draft.notify("AdmissionCheckRejected", message, warning=True)
         elif retried := checks.in_state(draft.workload, "Retry"):
             draft.evict("AdmissionCheck", f"These admission checks asked for a retry: {checks.quote(retried)}")
-        elif state.is_admitted(draft.workload):
+        elif state.is_admitted(draft.workload) or _carries_a_running_job(draft):
             self._drain(draft)
         elif problem := self._loses_reservation(draft):
             draft.unreserve(*problem)
@@ -169,6 +172,24 @@ class Lifecycle:
         if vetoes := checks.in_state(workload, "Retry", "Rejected"):
             return Problem("PendingEvaluation", f"These admission checks hold it back: {checks.quote(vetoes)}")
         return None
+
+
+def _end_second_pass(draft: Draft, verdict: Place | Stranded) -> None:
+    status, seen = draft.workload.status, draft.seen.status
+    if status.admission is None or status.unhealthy_nodes != seen.unhealthy_nodes:
+        return  # this very write outdates the verdict
+    if isinstance(verdict, Place):
+        draft.update(admission=with_placements(status.admission, verdict.placed), unhealthy_nodes=())
+    elif verdict.failed:
+        draft.evict("NodeFailures", wording.why_stranded(verdict))
+    else:
+        draft.notify("SecondPassFailed", wording.why_stranded(verdict), warning=True)
+
+
+def _carries_a_running_job(draft: Draft) -> bool:
+    """A slice that has taken over from another pays for that one's pods, even while it awaits its checks."""
+    never_evicted = conditions.find(draft.workload.status.conditions, state.EVICTED) is None
+    return never_evicted and bool(state.replaced_key(draft.workload))
 
 
 def _deactivate(draft: Draft) -> None:

@@ -61,8 +61,8 @@ class Workloads:
                 raise
             finally:
                 self._scheduling.touch(key, reconcile=False)  # or a write that failed would skip its back-off
-            for notice in draft.notices:
-                self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
+        for notice in draft.notices:
+            self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
         verdicts.close(key, verdict)
         return written
 
@@ -104,6 +104,10 @@ class Workloads:
         retention = self._config.object_retention_policies.workloads.after_finished
         if retention is None or workload.metadata.deleting:
             return None
+        meta = workload.metadata
+        held_group = keys.IS_GROUP_WORKLOAD in meta.annotations and keys.RESOURCE_IN_USE in meta.finalizers
+        if held_group and self.has_our_job(workload):
+            return None  # until its pods are let go, it is the only record that the group has finished
         if self._clock() < finished_at + retention:
             return finished_at + retention
         await discard(self._store, workload)

@@ -23,9 +23,8 @@ LEFT, BAR, TOP, ROW = 200, 400, 44, 44
 def main():
     results = {(result["load"], result["controller"]): result for result in map(json.loads, sys.stdin)}
     width, height = LEFT + BAR + 90, TOP + ROW * len(ROWS)
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">'
-    )
+    font = 'font-family="sans-serif" font-size="13"'
+    print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {font}>')
     print(f'<rect width="{width}" height="{height}" fill="white"/>')
     print('<text x="12" y="24" font-weight="bold">Shorter is better</text>')
     for index, (name, colour) in enumerate(SERIES):

@@ -74,6 +74,43 @@ def test_later_pod_sets_see_what_earlier_ones_took():
     assert [grant.flavors["cpu"] for grant in cluster.grants["w"]] == ["a", "b"]
 
 
+def test_a_scan_that_goes_round_for_ever_does_not_block_the_queue():
+    cluster = cluster_with(q={"resourceGroups": quotas(a=4, b=4)})
+    cluster.submit("hopeless", "q", *(pod_set({"cpu": 3}, name=name) for name in "xyz"))
+    cluster.submit("small", "q", cpu=1)
+    assert cluster.running.keys() == {"small"}
+
+
+def test_a_job_that_is_submitted_again_is_told_why_again():
+    cluster = cluster_with(q={"resourceGroups": quotas(a=4)})
+    cluster.submit("first", "q", cpu=5)
+    cluster.finish("first")
+    cluster.submit("second", "q", cpu=5)
+    assert cluster.reasons["second"] is WaitReason.EXCEEDS_MAX_QUOTA
+
+
+def test_a_preemptor_that_lost_its_quota_to_a_check_may_preempt_the_same_victim_again():
+    cluster = cluster_with(q={"resourceGroups": quotas(a=4), "preemption": {"withinClusterQueue": "LowerPriority"}})
+    cluster.submit("victim", "q", cpu=4)
+    cluster.submit("preemptor", "q", cpu=4, priority=9)
+    for dormant in (True, False):
+        cluster.scheduler.put(replace(cluster.submitted["preemptor"], dormant=dormant, unexplained=True), cluster.now)
+        cluster.settle()
+    assert cluster.evictions == {"victim": 2}
+
+
+def test_a_veto_passes_over_one_workload_and_not_its_shape():
+    cluster = cluster_with(q={"resourceGroups": quotas(a=4)})
+    for name in ("vetoed", "twin"):
+        cluster.enqueue(name, "q", cpu=2)
+    cluster.scheduler.put(replace(cluster.submitted["vetoed"], vetoed=True), cluster.now)
+    cluster.settle()
+    assert (cluster.running.keys(), cluster.reasons) == ({"twin"}, {"vetoed": WaitReason.VETOED})
+    cluster.scheduler.put(cluster.submitted["vetoed"], cluster.now)
+    cluster.settle()
+    assert cluster.running.keys() == {"twin", "vetoed"}
+
+
 def test_undeclared_resources_can_be_ignored():
     cluster = cluster_with(Policy(ignore_undeclared=True), q={"resourceGroups": quotas(a=1)})
     cluster.submit("w", "q", pod_set({"cpu": 1, "memory": 5}))

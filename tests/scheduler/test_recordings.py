@@ -82,13 +82,13 @@ def recorded_admissions(facts):
     return found
 
 
-def first_difference(scenario, recording, policy):
+def first_difference(scenario, recording, policy, pick=list):
     player, facts = Player(policy), {}
     for number, (actions, changes) in enumerate(zip(scenario["steps"], recording, strict=False)):
         before = player.cluster.evictions.copy()
         for action in actions:
             player.perform(action)
-        player.cluster.settle()
+        player.cluster.settle(pick)
         assert max((player.cluster.evictions - before).values(), default=0) <= 3
         facts |= changes
         ours, theirs = player.admissions(), recorded_admissions(facts)
@@ -98,12 +98,13 @@ def first_difference(scenario, recording, policy):
     return None
 
 
+@pytest.mark.parametrize("pick", [list, lambda victims: list(victims)[:1]], ids=["together", "one-by-one"])
 @pytest.mark.parametrize("suite", SUITES)
-def test_decisions_agree_with_the_recording(suite):
+def test_decisions_agree_with_the_recording_however_victims_stop(suite, pick):
     recordings = load("expected", suite)
     differences = {
         scenario["name"]: difference
         for scenario in load("suites", suite)["scenarios"]
-        if (difference := first_difference(scenario, recordings[scenario["name"]], SUITES[suite]))
+        if (difference := first_difference(scenario, recordings[scenario["name"]], SUITES[suite], pick))
     }
     assert differences.keys() == KNOWN_DIFFERENCES.get(suite, set()), differences

@@ -28,7 +28,7 @@ from pykueue.controller.settings import intake_of, policy_of
 from pykueue.controller.topology.fleet import Fleet
 from pykueue.controller.verdicts import Verdicts
 from pykueue.jobs.templates import dig
-from pykueue.scheduler import Delay, Preempt, Scheduler
+from pykueue.scheduler import Delay, Preempt, Scheduler, Wait
 from pykueue.scheduler.nodes import weight_of
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Scheduling:
         self.verdicts = Verdicts(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
-        self.on_workload: Callable[[str], None] = lambda key: None
+        self.on_workload: Callable[[str, bool], None] = lambda key, urgent: None
         self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
         self.on_queue_change: Callable[[str], None] = lambda name: None
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
@@ -91,7 +91,7 @@ class Scheduling:
             # Only now, so that a new Workload's first write already carries its verdict.
             for key, reconcile in taken_in.items():
                 if reconcile:
-                    self.on_workload(key)
+                    self.on_workload(key, False)
             if idle:
                 await self._sleep()
 
@@ -124,7 +124,7 @@ class Scheduling:
                 self.verdicts.take(decision)
                 if isinstance(decision, Preempt):
                     self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
-                self.on_workload(decision.key)
+                self.on_workload(decision.key, not isinstance(decision, Wait))
         await self._pause()
         return False
 
@@ -150,8 +150,9 @@ class Scheduling:
     def _guarded(what: str, key: str, action: Callable[[], None]) -> None:
         try:
             action()
-        except quantity.QuantityError as error:  # it got past the webhooks, and must not stop the others
-            log.warning("ignored until it is corrected: %s", error, extra={"kind": what, "key": key})
+        except Exception as error:  # it got past the webhooks, and must not stop the others
+            subject, unforeseen = {"kind": what, "key": key}, not isinstance(error, quantity.QuantityError)
+            log.warning("ignored until it is corrected: %s", error, extra=subject, exc_info=unforeseen)
 
     def _run_timers(self) -> None:
         now, decay = self._clock(), self.scheduler.policy.usage_decay

@@ -14,7 +14,7 @@ from pykueue.scheduler import turns
 from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import Wait, WaitReason
-from pykueue.scheduler.flavors import Scan
+from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Victim, evicted
@@ -32,6 +32,8 @@ class Cycle:
         self._node_bookings: list[Placed] = []
         self._claimed: dict[str, Victim] = {}
         self._parked = False
+        self._going_on: dict[Head, WaitReason] = {}
+        """Heads that failed, but have flavors left to try."""
         self._stood_at: list[object] = []
         self.reservations: list[Head] = []
         self.preemptions: list[tuple[Head, Victim]] = []
@@ -66,7 +68,10 @@ class Cycle:
         if stood_at in fruitless or (not stood_at and not any(head.entry.positions for head in heads)):
             for head in heads:
                 head.entry.positions = None
-            return not self._bookings and self._ready_the_outrun()
+            # With several pod sets, a scan can go round for ever without ending at the last flavor of them all.
+            for head, reason in self._going_on.items():
+                self._give_up(head, reason)
+            return self._parked or (not self._bookings and self._ready_the_outrun())
         fruitless.add(stood_at)
         return True
 
@@ -80,10 +85,10 @@ class Cycle:
         entry = self._head_of(queue)
         if entry is None or (queue.siting.levels and not queue.siting.is_complete):
             return None
-        if entry.workload.shape.obstructed:
-            if not queue.strict:
-                queue.line.park(entry.workload, None)
-                self._parked = True
+        if entry.workload.vetoed or entry.workload.shape.obstructed:
+            self._turn_away(queue, entry)
+            return None
+        if entry.displaced and queue.line.claimant != entry.workload.key and self._tree.awaits_victims:
             return None
         if entry.positions:
             cycle, revision = entry.positions_at
@@ -92,6 +97,18 @@ class Cycle:
             else:
                 self._stood_at.append((entry.workload.key, *entry.positions.items()))
         return Head(queue, entry, attempt(Scan(self._context, entry.workload, queue, entry.positions)))
+
+    def _turn_away(self, queue: Queue, entry: Entry) -> None:
+        """A head that fails a precondition. Under StrictFIFO it stays, and holds up those behind it."""
+        if entry.workload.vetoed:
+            self._tell(Head(queue, entry, Assignment()), WaitReason.VETOED)
+        if queue.strict:
+            return
+        if entry.workload.vetoed:
+            queue.line.pass_over(entry)
+        else:
+            queue.line.park(entry.workload, None)
+        self._parked = True
 
     def _head_of(self, queue: Queue) -> Entry | None:
         line = queue.line
@@ -233,8 +250,10 @@ class Cycle:
         line, workload = head.queue.line, head.entry.workload
         if line.claimant == workload.key:
             line.claimant = ""
-        if head.entry.positions and any(isinstance(each, Unplaced) for each in head.assignment.obstacles):
-            return  # the next flavor's nodes are tried at once, and only the last word is worth a write
+        if head.entry.positions:
+            self._going_on[head] = reason
+            if any(isinstance(each, Unplaced) for each in head.assignment.obstacles):
+                return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         why = self._tell(head, reason)
         if not (head.queue.strict or head.entry.positions):
             self.waits += line.park(workload, why)

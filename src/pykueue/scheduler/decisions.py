@@ -16,6 +16,11 @@ class WaitReason(StrEnum):
     TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
     WAITING_FOR_PREEMPTED = "WaitingForPreemptedWorkloads"
     WAITING_FOR_PODS_READY = "WaitingForPodsReady"
+    VETOED = "PendingEvaluation"
+
+
+ATTEMPT_REASONS = frozenset(WaitReason) - {WaitReason.VETOED}
+"""Those that stand until the next attempt."""
 
 
 class PreemptionReason(StrEnum):

@@ -106,7 +106,7 @@ class Scheduler:
                 self._charge(queue, workload, 1)
             else:
                 self._enqueue(queue, workload, evicted=isinstance(old, Running) and old.evicted)
-        if old is None or old.priority != workload.priority:
+        if _is_outside_change(old, workload):
             queue.tree.evictions.clear()
         self._workloads[workload.key] = workload
         self._follow(old, workload, now)
@@ -120,6 +120,7 @@ class Scheduler:
             queue = self._forest.queues[old.cluster_queue]
             self._take_out(queue, old, now)
             queue.tree.evictions.clear()
+            self._rota.request_wake(queue.tree, now)
             self._forest.prune(queue)
             self._follow(old, None, now)
 
@@ -226,7 +227,7 @@ class Scheduler:
     def _update_waiting(self, queue: Queue, old: Waiting, new: Waiting) -> None:
         entry = queue.line.remove(old.key)
         entry.workload = new
-        if old.shape != new.shape:
+        if (old.shape, old.vetoed) != (new.shape, new.vetoed):
             entry.positions = entry.told = None
         elif new.unexplained and not old.unexplained:
             entry.told = None
@@ -248,12 +249,11 @@ class Scheduler:
     def _take_out(self, queue: Queue, old: Waiting | Running, now: float) -> None:
         if isinstance(old, Running):
             self._charge(queue, old, -1)
+            queue.tree.has_lost_a_victim |= old.evicted
             self.history.drop_penalty(old.local_queue, old.key)
             self._rota.request_wake(queue.tree, now)
-            return
-        if queue.line.claimant == old.key:
-            self._rota.request_wake(queue.tree, now)  # what was held for it is free again
-        self._dequeue(queue, old)
+        else:
+            self._dequeue(queue, old)
 
     def _dequeue(self, queue: Queue, workload: Waiting) -> None:
         line = queue.line
@@ -273,6 +273,7 @@ class Scheduler:
         else:
             del queue.running[workload.key]
             queue.revision += 1
+        queue.leaving += sign * workload.evicted
         queue.book(workload.usage, sign)
         queue.count(workload.local_queue, running=workload, sign=sign)
         self._unready += sign * (not workload.pods_ready)
@@ -302,6 +303,7 @@ class Scheduler:
     def _evict(self, victim: Victim, preemptor: Waiting | Running, now: float) -> None:
         key = victim.workload.key
         self._workloads[key] = victim.queue.running[key] = leaving = replace(victim.workload, evicted=True)
+        victim.queue.leaving += 1
         if leaving.owed:
             self._second_passes.follow(key, victim.workload, leaving, now)
         victim.queue.tree.evictions[preemptor.uid].add(eviction_of(leaving))
@@ -347,3 +349,11 @@ class Scheduler:
             for queue in tree.queues:
                 queue.siting = self._housing.siting_of(queue)
             self._rota.wake(tree)
+
+
+def _is_outside_change(old: Waiting | Running | None, new: Waiting | Running) -> bool:
+    """Whether something other than our own preemptions has happened, after which an eviction may be repeated."""
+    if old is None or old.priority != new.priority:
+        return True
+    lost_its_quota = new.evicted if isinstance(new, Running) else new.unexplained
+    return isinstance(old, Running) and not old.evicted and lost_its_quota

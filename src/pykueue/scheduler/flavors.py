@@ -36,7 +36,18 @@ class _Result(NamedTuple):
     """How far up the tree it borrows from: 0 is not at all."""
 
 
+class _Choice(NamedTuple):
+    flavor: str
+    results: list[_Result]
+    """One for each resource."""
+    resume_at: int
+    """Where the next attempt starts. 0 is the top."""
+    refusals: list[WaitReason]
+    """Why each flavor that was ruled out would not do."""
+
+
 _NO_FIT = _Result(Mode.NO_FIT)
+_BY_SEVERITY = [WaitReason.WAITING_FOR_QUOTA, WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR]
 
 
 @dataclass(slots=True)
@@ -129,15 +140,18 @@ class Scan:
                     assignment.failure = WaitReason.NO_MATCHING_FLAVOR
                     return False
 
-        choices = []
+        choices: dict[str, _Choice] = {}
         for name in by_group if len(by_group) < 2 else sorted(by_group, key=lambda g: min(map(_fnv, by_group[g]))):
             choice = self._scan(assignment, members, group_of[name], by_group[name])
             if choice is None:
+                # Kueue's reason also counts the flavors that the earlier groups passed over.
+                earlier = [_mildest(each.refusals) for each in choices.values() if each.refusals]
+                assignment.failure = max(filter(None, [assignment.failure, *earlier]), key=_BY_SEVERITY.index)
                 return False
-            choices.append((name, *choice))
+            choices[name] = choice
 
         flavor_of = {}
-        for name, flavor, results, resume_at in choices:
+        for name, (flavor, results, resume_at, _) in choices.items():
             if resume_at:
                 assignment.positions[members[0], name] = resume_at
             for (resource, amount), result in zip(by_group[name].items(), results, strict=True):
@@ -161,11 +175,10 @@ class Scan:
 
     def _scan(
         self, assignment: Assignment, members: list[int], group: ResourceGroup, amounts: dict[str, int]
-    ) -> tuple[str, list[_Result], int] | None:
-        """The flavor to take, its result per resource, and where the next attempt resumes (0: from the top)."""
+    ) -> _Choice | None:
         obstacles: list[Obstacle] = []
-        best: tuple[tuple[int, ...], str, list[_Result]] | None = None
-        reason = WaitReason.NO_MATCHING_FLAVOR
+        refusals: list[WaitReason] = []
+        best: tuple[tuple[int, ...], _Choice] | None = None
         start = self.positions.get((members[0], group.covered_resources[0]), 0) if self.positions else 0
         for position in range(start if start < len(group.flavors) else 0, len(group.flavors)):
             flavor = group.flavors[position].name
@@ -173,25 +186,26 @@ class Scan:
                 continue
             if problem := self._mismatch(members, flavor, group):
                 obstacles.append(problem)
+                refusals.append(WaitReason.NO_MATCHING_FLAVOR)
                 continue
             results, shortages = self._try_flavor(assignment.usage, members[0], flavor, amounts)
             obstacles += shortages
             worst = self._worst(results)
             if worst.mode is Mode.NO_FIT:
-                if reason is not WaitReason.WAITING_FOR_QUOTA:
-                    hopeless = any(shortage.needed > shortage.most for shortage in shortages)
-                    reason = WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA
+                hopeless = any(shortage.needed > shortage.most for shortage in shortages)
+                refusals.append(WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA)
             elif self._stops_at(worst):
                 assignment.obstacles += shortages
-                return flavor, results, (position + 1) % len(group.flavors)
+                return _Choice(flavor, results, (position + 1) % len(group.flavors), refusals)
             elif best is None or self._rank(worst) < best[0]:
-                best = self._rank(worst), flavor, results
+                best = self._rank(worst), _Choice(flavor, results, 0, refusals)
         if best is None:
-            assignment.obstacles, assignment.failure = obstacles, reason
+            assignment.obstacles = obstacles
+            assignment.failure = _mildest(refusals or [WaitReason.NO_MATCHING_FLAVOR])
             return None
-        if any(result.mode is not Mode.FIT for result in best[2]):
+        if any(result.mode is not Mode.FIT for result in best[1].results):
             assignment.obstacles += obstacles
-        return best[1], best[2], 0
+        return best[1]
 
     def _mismatch(self, members: list[int], flavor: str, group: ResourceGroup) -> Mismatch | None:
         for index in members:
@@ -264,6 +278,10 @@ class Scan:
             and (result.mode is Mode.FIT or rules.when_can_preempt == "MayStopSearch")
             and (result.level == 0 or rules.when_can_borrow == "MayStopSearch")
         )
+
+
+def _mildest(reasons: list[WaitReason]) -> WaitReason:
+    return min(reasons, key=_BY_SEVERITY.index)
 
 
 def _together(pod_sets: Sequence[PodSet]) -> list[list[int]]:

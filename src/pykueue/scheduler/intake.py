@@ -14,7 +14,7 @@ from pykueue.api import quantity, state
 from pykueue.api import workload as api
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.meta import Json
-from pykueue.scheduler.decisions import Reserve, WaitReason
+from pykueue.scheduler.decisions import ATTEMPT_REASONS, Reserve, WaitReason
 from pykueue.scheduler.placements import as_approved, read_placements, with_placements
 from pykueue.scheduler.records import Pair, Pod, PodSet, Running, Shape, Usage, Waiting
 from pykueue.scheduler.requests import ResourceRules, chargeable, pod_requests
@@ -30,7 +30,6 @@ _SHAPE_FIELDS = (
     "runtimeClassName",
     "topologySpreadConstraints",
 )
-_ATTEMPT_REASONS = frozenset(WaitReason)
 
 
 class Demand(NamedTuple):
@@ -90,7 +89,7 @@ class Intake:
         shape = Shape(
             workload.spec.priority or 0,
             pod_sets,
-            obstructed=vetoed or bool(demand.problems),
+            obstructed=bool(demand.problems),
             asks_topology=any(pod_set.topology for pod_set in pod_sets),
         )
         return Waiting(
@@ -101,7 +100,8 @@ class Intake:
             self._queued_at(workload),
             _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
             dormant=dormant,
-            unexplained=bool(reason) and reason not in _ATTEMPT_REASONS,
+            vetoed=vetoed,
+            unexplained=bool(reason) and reason not in ATTEMPT_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
         )

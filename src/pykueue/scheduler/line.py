@@ -9,6 +9,8 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from pykueue.scheduler.decisions import Wait, WaitReason
 from pykueue.scheduler.records import Shape, Waiting
 
@@ -145,6 +147,12 @@ class Line:
                 del lane.ready[bisect_left(lane.ready, places[0])]
         owed = self._unexplained.pop(shape, ())
         return [_as_equivalent(why, key) for key in owed if key != workload.key] if why else []
+
+    def pass_over(self, entry: Entry) -> None:
+        """Set this one Workload aside until its record changes."""
+        self.remove(entry.workload.key)
+        entry.workload = replace(entry.workload, dormant=True)
+        self.add(entry)
 
     def unpark(self, key: str) -> bool:
         """Make this Workload's shape ready. Returns whether it was parked."""

@@ -145,6 +145,8 @@ class Queue(Node):
         self.group_of: Mapping[str, ResourceGroup] = {}
         self.line = Line()
         self.running: dict[str, Running] = {}
+        self.leaving = 0
+        """How many of those are evicted."""
         self.tally = Tally()
         self.local_tallies: dict[str, Tally] = {}
         self.revision = 0

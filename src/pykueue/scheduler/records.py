@@ -82,6 +82,8 @@ class Waiting(msgspec.Struct, frozen=True):
     shape: Shape
     dormant: bool = False
     """It counts as pending, but is not tried and holds up nobody: in backoff, or outside the namespace selector."""
+    vetoed: bool = False
+    """An admission check has answered Retry or Rejected, so it is passed over when its turn comes."""
     unexplained: bool = False
     """It shows a stale reason, so it wants to be told why its shape fails even if it is not tried itself."""
     preempting: bool = False

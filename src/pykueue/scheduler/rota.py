@@ -50,8 +50,10 @@ class Rota:
     def _consider_waking(self, tree: Tree, now: float) -> None:
         """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
         assert tree.wake_by is not None
-        if now < tree.wake_by and (tree in self._due or any(queue.line.claimant for queue in tree.queues)):
+        if now < tree.wake_by and (
+            tree in self._due or tree.awaits_victims or any(queue.line.claimant for queue in tree.queues)
+        ):
             return
-        tree.wake_by = None
+        tree.wake_by, tree.has_lost_a_victim = None, False
         del self._waking[tree]
         self.wake(tree)

@@ -26,6 +26,8 @@ class Tree:
         self.cycles = 0
         self.wake_by: float | None = None
         """Set while parked Workloads are owed another try: the latest time for it."""
+        self.has_lost_a_victim = False
+        """Whether an evicted Workload has been released since the last wake-up."""
         self.evictions: defaultdict[str, set[Eviction]] = defaultdict(set)
         """Each preemptor's victims since the last outside change. None is repeated, so evictions cannot loop."""
         self.outrun: dict[str, tuple[Queue, Usage]] = {}
@@ -49,6 +51,11 @@ class Tree:
             queue.revision += 1
             for workload in queue.running.values():
                 queue.book(workload.usage)
+
+    @property
+    def awaits_victims(self) -> bool:
+        """Victims that stop within moments of each other come back together, so it does not matter which is first."""
+        return self.has_lost_a_victim and any(queue.leaving for queue in self.queues)
 
     @property
     def is_current(self) -> bool:

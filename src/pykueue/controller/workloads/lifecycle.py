@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.config import WaitForPodsReady
-from pykueue.api.workload import RequeueState
+from pykueue.api.workload import RequeueState, Workload
 from pykueue.controller.demands import Demands
 from pykueue.controller.queues.catalog import Catalog
 from pykueue.controller.queues.health import Problem
@@ -17,12 +17,12 @@ from pykueue.controller.verdicts import Eviction, Verdict
 from pykueue.controller.workloads import checks, timers, wording
 from pykueue.controller.workloads.draft import Draft, Notice
 from pykueue.scheduler import Place, Reserve, Stranded, Wait, WaitReason, admission_of
+from pykueue.scheduler.decisions import ATTEMPT_REASONS
 from pykueue.scheduler.placements import with_placements
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
 _INADMISSIBLE = "Inadmissible"
-_ATTEMPT_REASONS = frozenset(WaitReason)
 _UNREMARKABLE = ("", "PendingEvaluation", "OnHold", "AdmissionGated", DEACTIVATED)
 
 
@@ -137,13 +137,12 @@ class Lifecycle:
         if workload.spec.active and state.is_on_hold(workload):
             return
         problem = self._obstacle(draft)
-        if problem is None and wait is not None:
+        if problem is None and wait is not None and wait.reason is not WaitReason.VETOED:
             problem = Problem(wait.reason.value, wording.why_waiting(wait))
             if wait.tried:
                 draft.update(resource_requests=self.demands.of(workload).as_requests())
-        elif problem is None and (shown := state.waiting_reason(workload)) and shown not in _ATTEMPT_REASONS:
-            evicted = state.holds(workload, state.EVICTED)
-            problem = Problem("PendingEvaluation", evicted.message if evicted else "It waits for its turn")
+        elif problem is None and (wait or state.waiting_reason(workload) not in ("", *ATTEMPT_REASONS)):
+            problem = Problem("PendingEvaluation", _why_untried(workload))
         if problem is not None:
             draft.set(state.QUOTA_RESERVED, False, *problem)
             if problem.reason != before and problem.reason not in _UNREMARKABLE:
@@ -169,9 +168,14 @@ class Lifecycle:
             return problem
         if state.is_gated(workload):
             return Problem("AdmissionGated", f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
-        if vetoes := checks.in_state(workload, "Retry", "Rejected"):
-            return Problem("PendingEvaluation", f"These admission checks hold it back: {checks.quote(vetoes)}")
         return None
+
+
+def _why_untried(workload: Workload) -> str:
+    if vetoes := checks.in_state(workload, "Retry", "Rejected"):
+        return f"These admission checks hold it back: {checks.quote(vetoes)}"
+    evicted = state.holds(workload, state.EVICTED)
+    return evicted.message if evicted else "It waits for its turn"
 
 
 def _end_second_pass(draft: Draft, verdict: Place | Stranded) -> None:

@@ -32,7 +32,7 @@ class Workloads:
         self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
         self.has_our_job: Callable[[Workload], bool] = lambda workload: False
-        scheduling.on_workload = self._work.add
+        scheduling.on_workload = lambda key, urgent: self._work.add(key, urgent=urgent)
 
     async def run(self) -> None:
         await self._work.run()

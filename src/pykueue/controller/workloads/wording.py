@@ -35,7 +35,7 @@ _MAX_OBSTACLES = 8
 
 
 def why_waiting(wait: Wait) -> str:
-    opening = _OPENINGS[wait.reason].format(wait.cluster_queue)
+    opening = _OPENINGS[_real_reason(wait)].format(wait.cluster_queue)
     if wait.reason in (WaitReason.WAITING_FOR_PREEMPTED, WaitReason.WAITING_FOR_PODS_READY):
         return opening
     if wait.reason is WaitReason.WAITING_FOR_QUOTA and [type(each) for each in wait.obstacles] == [Unplaced]:
@@ -44,6 +44,18 @@ def why_waiting(wait: Wait) -> str:
     if len(wait.obstacles) > _MAX_OBSTACLES:
         details.append(f"and {len(wait.obstacles) - _MAX_OBSTACLES} more")
     return f"{opening}: {'; '.join(details) or 'what is free is promised to a Workload ahead of it'}"
+
+
+def _real_reason(wait: Wait) -> WaitReason:
+    """The reason can come from a flavor that another resource group passed over. The words say what is lacking."""
+    shortages = [each for each in wait.obstacles if isinstance(each, Shortage)]
+    if wait.reason not in (WaitReason.NO_MATCHING_FLAVOR, WaitReason.EXCEEDS_MAX_QUOTA) or not shortages:
+        return wait.reason
+    if not all(isinstance(each, Shortage | Mismatch) for each in wait.obstacles):
+        return wait.reason
+    too_small = {each.flavor for each in shortages if each.needed > each.most}
+    hopeless = too_small.issuperset(each.flavor for each in shortages)
+    return WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA
 
 
 def _describe(obstacle: Obstacle) -> str:

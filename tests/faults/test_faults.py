@@ -20,6 +20,7 @@ RARE_SEEDS = [
     499,  # retention overtakes the release of a finished group's pods
     *(915, 1053),  # an elastic Job is restarted before its pods are gone
     *(2679, 3471),  # a queue is stopped under a slice that awaits its checks
+    273,  # an elastic Job is relabelled for another queue, and then grows
     4281,  # a slice is smaller than the one it replaces
 ]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced

@@ -210,8 +210,8 @@ def test_a_reservation_is_charged_as_admitted_and_scaled_down(count, reclaimable
     assert Intake().running(subject).usage == {("f", "x"): expected}
 
 
-@pytest.mark.parametrize(("state", "obstructed"), [("Pending", 0), ("Ready", 0), ("Retry", 1), ("Rejected", 1)])
-def test_a_check_that_says_no_obstructs(state, obstructed):
+@pytest.mark.parametrize(("state", "vetoed"), [("Pending", 0), ("Ready", 0), ("Retry", 1), ("Rejected", 1)])
+def test_a_check_that_says_no_is_a_veto(state, vetoed):
     check = {"name": "c", "state": state, "lastTransitionTime": "2025-01-01T00:00:00Z"}
     subject = workload(pod(ONE), admissionChecks=[check])
-    assert Intake().waiting(subject, "q", demand(subject)).shape.obstructed == obstructed
+    assert Intake().waiting(subject, "q", demand(subject)).vetoed == vetoed

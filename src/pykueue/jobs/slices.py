@@ -92,5 +92,5 @@ def successor(composed: Workload, holder: Workload) -> Workload:
     return replace(
         composed,
         metadata=replace(composed.metadata, annotations=composed.metadata.annotations | links),
-        spec=replace(composed.spec, pod_sets=tuple(pod_sets)),
+        spec=replace(composed.spec, pod_sets=tuple(pod_sets), queue_name=holder.spec.queue_name),
     )

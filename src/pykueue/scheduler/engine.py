@@ -241,6 +241,8 @@ class Scheduler:
         if new.admitted:
             self.history.admit(new.local_queue, new.key, self.tally(queue.name, new.local_queue).admitted_usage, now)
         self._charge(queue, new, 1)
+        if new.replaces and old.evicted and not new.evicted:
+            queue.tree.evictions.clear()  # it was chosen before its admission was stored, so it may be chosen again
         if old.usage != new.usage or old.priority != new.priority:
             self._rota.request_wake(queue.tree, now)
         elif old.evicted != new.evicted:

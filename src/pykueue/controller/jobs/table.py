@@ -57,7 +57,9 @@ class Table:
     async def follow_labels(self, job: Job, workload: Workload) -> bool:
         """Carry over an edited queue, priority class or gate. Returns whether there was one."""
         spec: Json = {}
-        if job.queue_name and job.queue_name != workload.spec.queue_name and not state.is_reserved(workload):
+        # A slice takes over in the queue where the job's pods are running.
+        settled = state.is_reserved(workload) or (state.replaced_key(workload) and not job.suspended)
+        if job.queue_name and job.queue_name != workload.spec.queue_name and not settled:
             spec["queueName"] = job.queue_name
         label, source = job.metadata.labels.get(keys.PRIORITY_CLASS), workload.spec.priority_class_ref
         may_change = class_name(workload) or (source is None and not state.is_reserved(workload))

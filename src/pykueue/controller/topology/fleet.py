@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from pykueue.api.topology import Topology
 from pykueue.controller.caches import follow
-from pykueue.controller.topology.records import NODE, POD, Node, Pod, read_node, read_pod
+from pykueue.controller.topology.records import NODE, Node, Pod, read_node, read_pod
+from pykueue.jobs.known import POD
 from pykueue.kube import Client, Store
 from pykueue.scheduler import Scheduler
 from pykueue.scheduler.topology import Host

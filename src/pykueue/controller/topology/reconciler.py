@@ -18,10 +18,11 @@ from pykueue.controller.clock import Clock, as_datetime
 from pykueue.controller.demands import Demands
 from pykueue.controller.events import Events
 from pykueue.controller.topology.fleet import Fleet, Watches
-from pykueue.controller.topology.records import POD, Pod, chain_key
+from pykueue.controller.topology.records import Pod, chain_key
 from pykueue.controller.topology.steering import BadOffset, Pods, Share, health_of, selectors_for, shares_of
 from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.controller.workqueue import WorkQueue
+from pykueue.jobs.known import POD
 from pykueue.kube import KubeError
 from pykueue.scheduler.placements import as_approved
 from pykueue.scheduler.topology import Host

@@ -19,7 +19,6 @@ from pykueue.scheduler.topology import Amounts, Host
 from pykueue.scheduler.topology.records import footprint
 
 NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
-POD = Resource("", "v1", "Pod", "pods", namespaced=True)
 
 _ASKS_FOR_TOPOLOGY = frozenset(
     {

@@ -13,7 +13,8 @@ from pykueue.kube.transport import Request
 
 FIELD_MANAGER = "pykueue"
 
-_AS_US = {"fieldManager": FIELD_MANAGER}
+# By default the server parses each body twice, to warn of unknown fields. Nobody reads those warnings.
+_AS_US = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Ignore"}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -48,7 +49,7 @@ def apply(resource: Resource, key: str, body: Json, manager: str, subresource: s
     path = _object_path(resource, key, subresource)
     namespace, _, name = key.rpartition("/")
     named = with_metadata(body, name=name, namespace=namespace) if namespace else with_metadata(body, name=name)
-    params = {"fieldManager": manager, "force": "true"}
+    params = {**_AS_US, "fieldManager": manager, "force": "true"}
     return Request("PATCH", path, params, _encode(_with_kind(resource, named)), "application/apply-patch+yaml")
 
 

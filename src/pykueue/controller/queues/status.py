@@ -37,8 +37,9 @@ from pykueue.kube import Store, merge_patch
 from pykueue.scheduler import Pair
 
 QUIET = 0.3
-WRITES_PER_SECOND = 8
+WRITES_PER_SECOND = 3
 """The pace while changes keep coming."""
+LONGEST_DELAY = 30.0
 MAX_FLAVORS = 64
 """As many as the schema lets a status list."""
 
@@ -72,7 +73,7 @@ class QueueStatus:
 
     async def _wait_for_a_lull(self) -> None:
         waited = 0.0
-        while self._stirred.is_set() and waited < max(1.0, len(self._outdated) / WRITES_PER_SECOND):
+        while self._stirred.is_set() and waited < min(1 + len(self._outdated) / WRITES_PER_SECOND, LONGEST_DELAY):
             self._stirred.clear()
             await asyncio.sleep(QUIET)
             waited += QUIET

@@ -1,6 +1,6 @@
 """The invariants: those that every write must keep, and those that hold once the cluster has come to rest."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from pykueue.api import keys
 from tests.faults import quota
@@ -8,7 +8,7 @@ from tests.faults.bystanders import THEIR_FINALIZER
 from tests.faults.loop import Broken
 from tests.faults.rest import US
 from tests.faults.server import key_of
-from tests.faults.workloads import admission, charge, has_shrunk, holds, is_active, needed_pods, replaces
+from tests.faults.workloads import admission, charge, holds, is_active, needed_pods, replaces
 
 
 def require(condition, problem):
@@ -26,8 +26,6 @@ class Oracle:
         self._given_up = set()
         """Workloads that a user deleted, or whose job a user resized."""
         self._charges = {}
-        self._taken_back = defaultdict(Counter)
-        """By job. A slice that shrinks frees too much until its reclaimable pods are recounted, and takes that back."""
         self._last_admitted = Counter()
         """By job, the CPUs of its latest admitted Workload."""
 
@@ -56,18 +54,12 @@ class Oracle:
         before = self._charges.pop(key, Counter())
         if not admission(workload):
             self._deactivated.discard(key)
-            job = self._simulation.job_of(write.old or workload)
-            if job in self._taken_back and not any(map(admission, self._workloads_of(job))):
-                del self._taken_back[job]
         elif not is_active(workload):
             self._deactivated.add(key)
         elif not (key in self._deactivated and holds(workload, "Evicted")):
             self._charges[key] = charge(workload)
-            rise = self._charges[key] - before
-            if rise and before and has_shrunk(workload):
-                self._taken_back[self._simulation.job_of(workload)] += rise
-            elif rise:
-                problems = quota.excess(self._server, self._usage() - sum(self._taken_back.values(), Counter()))
+            if self._charges[key] - before:
+                problems = quota.excess(self._server, self._usage())
                 require(not problems, f"quota is exceeded with {key}: {'; '.join(problems)}")
 
     def _usage(self, but=None):
@@ -92,9 +84,6 @@ class Oracle:
         """A slice is replaced once its successor has quota. While that awaits its checks, the job keeps what it had."""
         successors = (charge(each).total() for each in self._workloads_of(job) if replaces(each))
         paid = max(self._paid_for(job), min(self._last_admitted[job], max(successors, default=0)))
-        for each in self._workloads_of(job):
-            if holds(each, "Admitted") and has_shrunk(each):  # its reclaimable pods may not be recounted yet
-                paid = max(paid, sum(pod_set["count"] for pod_set in each["spec"]["podSets"]))
         problem = f"a job runs beyond its admission: {job.plan.name} may run {job.allowed_pods} pods, on {paid} CPUs"
         require(job.withdrawn or job.allowed_pods <= paid, problem)
 

@@ -22,6 +22,7 @@ RARE_SEEDS = [
     *(2679, 3471),  # a queue is stopped under a slice that awaits its checks
     273,  # an elastic Job is relabelled for another queue, and then grows
     4281,  # a slice is smaller than the one it replaces
+    *(10383, 11145),  # an elastic Job shrinks after it has given pods back
 ]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 

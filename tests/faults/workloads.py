@@ -29,11 +29,6 @@ def replaces(workload):
     return workload["metadata"].get("annotations", {}).get(keys.WORKLOAD_SLICE_REPLACEMENT_FOR)
 
 
-def has_shrunk(workload):
-    given = {each["name"]: each["count"] for each in (admission(workload) or {}).get("podSetAssignments", ())}
-    return any(each["count"] < given.get(each["name"], 0) for each in workload["spec"]["podSets"])
-
-
 def needed_pods(workload):
     spare = {each["name"]: each["count"] for each in workload.get("status", {}).get("reclaimablePods", ())}
     return {each["name"]: max(0, each["count"] - spare.get(each["name"], 0)) for each in workload["spec"]["podSets"]}

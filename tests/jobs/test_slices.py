@@ -59,14 +59,17 @@ def test_a_successor_is_not_tied_to_the_running_flavor():
     assert running.body["spec"]["template"]["spec"]["nodeSelector"] == {"a": "b"}
 
 
-@pytest.mark.parametrize(("parallelism", "spare"), [(5, [2]), (3, [])])
-def test_pods_given_back_are_counted_anew_after_a_scale_down(parallelism, spare):
-    current = admitted(workload(job(annotations=ELASTIC, parallelism=5)))
+@pytest.mark.parametrize(("parallelism", "count", "grows"), [(1, 3, False), (3, 5, False), (4, 6, True)])
+def test_pods_given_back_are_not_taken_again_after_a_scale_down(parallelism, count, grows):
+    holder = admitted(workload(job(annotations=ELASTIC, parallelism=5)))
+    holder = replace(holder, status=replace(holder.status, reclaimable_pods=(ReclaimablePods("main", 2),)))
     resized = job(annotations=ELASTIC, parallelism=parallelism)
-    status = replace(current.status, reclaimable_pods=(ReclaimablePods("main", 2),))
-    draft = Draft(replace(current, spec=workload(resized).spec, status=status), 0)
+    sizes = slices.sized_for(holder, resized.pod_sets(), resized.reclaimable_pods())
+    assert (sizes[0].count, slices.grows(holder, sizes)) == (count, grows)
+
+    draft = Draft(replace(holder, spec=replace(holder.spec, pod_sets=sizes)), 0)
     note_reclaimable(draft, resized)
-    assert [each.count for each in draft.workload.status.reclaimable_pods] == spare
+    assert draft.workload.status.reclaimable_pods == (ReclaimablePods("main", 2),)
 
 
 def slice_pod(name, *, gated=True, phase="Pending", **spec):

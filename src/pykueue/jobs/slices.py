@@ -54,23 +54,15 @@ def resized(current: Workload, wanted: Sequence[PodSet]) -> tuple[PodSet, ...] |
     return tuple(replace(pod_set, count=counts[pod_set.name]) for pod_set in current.spec.pod_sets)
 
 
-def shrunk_to(holder: Workload, wanted: Sequence[PodSet], spare: Mapping[str, int]) -> tuple[PodSet, ...]:
-    """How far `holder` can shrink for now, given the pods that it has given back and those the job has to `spare`.
+def sized_for(holder: Workload, wanted: Sequence[PodSet], spare: Mapping[str, int]) -> tuple[PodSet, ...]:
+    """The size at which `holder` covers a job that has some of its `wanted` pods to `spare`.
 
-    No count may be below the pods given back. They are counted anew once it is below the admitted count; until then
-    they keep coming off it, so it has to cover them as well as the pods that are needed.
+    The pods that `holder` has given back keep coming off its count, because their quota may be in use by now.
     """
-    assert holder.status.admission is not None
-    admitted = {each.name: each.count or 0 for each in holder.status.admission.pod_set_assignments}
     given_back = {each.name: each.count for each in holder.status.reclaimable_pods}
-    result = []
-    for old, new in zip(holder.spec.pod_sets, wanted, strict=True):
-        back = given_back.get(new.name, 0)
-        count = max(new.count, back)
-        if count >= admitted.get(new.name, 0):
-            count = max(count, min(old.count, new.count - spare.get(new.name, 0) + back))
-        result.append(replace(new, count=count))
-    return tuple(result)
+    return tuple(
+        replace(new, count=new.count + max(0, given_back.get(new.name, 0) - spare.get(new.name, 0))) for new in wanted
+    )
 
 
 def grows(current: Workload, wanted: Sequence[PodSet]) -> bool:

@@ -36,9 +36,9 @@ class Slices:
             await drop_finalizer(self._store, waiting)
             return holder
         current = waiting or holder
-        if current is None or (current is holder and slices.grows(current, pod_sets)):
+        sizes = slices.sized_for(holder, pod_sets, job.reclaimable_pods()) if holder and not waiting else pod_sets
+        if current is None or (current is holder and slices.grows(current, sizes)):
             return await self._add(job, pod_sets, holder, own)
-        sizes = slices.shrunk_to(current, pod_sets, job.reclaimable_pods()) if current is holder else pod_sets
         if (resized := slices.resized(current, sizes)) != current.spec.pod_sets:
             if current is waiting:
                 current = await forget_reclaimable(self._store, current)

@@ -17,10 +17,6 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
         reported = {each.name: each.count - needed.get(each.name, each.count) for each in workload.spec.pod_sets}
     # Quota that was given back may be in use by now, so it cannot be taken again under the same reservation.
     floor = {each.name: each.count for each in workload.status.reclaimable_pods if state.is_reserved(workload)}
-    if job.elastic and workload.status.admission is not None:
-        # What was spare at the admitted size says nothing once the job has shrunk.
-        admitted = {each.name: each.count or 0 for each in workload.status.admission.pod_set_assignments}
-        floor |= {each.name: 0 for each in workload.spec.pod_sets if each.count < admitted.get(each.name, 0)}
     counts = {
         pod_set.name: min(max(reported.get(pod_set.name, 0), floor.get(pod_set.name, 0)), pod_set.count)
         for pod_set in workload.spec.pod_sets

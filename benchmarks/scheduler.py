@@ -131,7 +131,7 @@ def longest_stall():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=3000, help="Workloads that finish, and that arrive")
+    parser.add_argument("--turns", type=int, default=1000, help="Workloads that finish, and that arrive")
     turns = parser.parse_args().turns
     for fair in (False, True):
         results = []

@@ -160,7 +160,9 @@ class Cycle:
         elif assignment.contested and not assignment.victims:
             self._hold(head)
             self._give_up(head, WaitReason.WAITING_FOR_QUOTA)
-        elif not self._still_has_room(head) or self._crosses_a_handover(head):
+        elif self._crosses_a_handover(head):
+            self._tell(head, WaitReason.WAITING_FOR_QUOTA)  # not outrun: having room, it would be readied for ever
+        elif not self._still_has_room(head):
             self._tell(head, WaitReason.WAITING_FOR_QUOTA)
             if assignment.fits and entry.positions:
                 self._tree.outrun[entry.workload.key] = queue, assignment.usage

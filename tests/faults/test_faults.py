@@ -23,6 +23,8 @@ RARE_SEEDS = [
     273,  # an elastic Job is relabelled for another queue, and then grows
     4281,  # a slice is smaller than the one it replaces
     *(10383, 11145),  # an elastic Job shrinks after it has given pods back
+    8967,  # a slice has flavors left to try while the one it replaces is evicted
+    16215,  # a slice is replaced by one in another queue
 ]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 

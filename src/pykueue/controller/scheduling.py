@@ -97,6 +97,8 @@ class Scheduling:
 
     def _workload_changed(self, workload: Workload) -> None:
         self.touch(workload.metadata.key)
+        if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
+            self.on_usage_change(admission.cluster_queue, state.local_queue_key(workload))
         for successor in self._successors[workload.metadata.key]:
             self.touch(successor.metadata.key)
 

@@ -4,17 +4,12 @@ from pathlib import Path
 
 import click
 
+from pykueue.cli._options import job_kind_option
+
 
 @click.command()
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
-@click.option(
-    "--job-kind",
-    "job_kinds",
-    type=Path,
-    multiple=True,
-    metavar="FILE",
-    help="Also queue the kinds that this file describes. Can be repeated.",
-)
+@job_kind_option
 @click.option("--install", is_flag=True, help="First put the CRDs and webhooks in place. Safe to repeat.")
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
 def controller(config_file: Path | None, job_kinds: tuple[Path, ...], install: bool, log_level: str) -> None:

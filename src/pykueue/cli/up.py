@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from pykueue.cli._options import job_kind_option
+
 _WELCOME = """
 The cluster is up. To use it, and the kubectl that came with it, in another terminal:
 
@@ -37,14 +39,7 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A Configuration file for the controller. Its listening addresses are replaced by free loopback ports.",
 )
-@click.option(
-    "--job-kind",
-    "job_kinds",
-    type=Path,
-    multiple=True,
-    metavar="FILE",
-    help="Also queue the kinds that this file describes. Can be repeated.",
-)
+@job_kind_option
 @click.option("--kubernetes", metavar="VERSION", callback=_version, help="Another Kubernetes version, such as 1.33.")
 def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None) -> None:
     """Run a local cluster until Ctrl-C.

@@ -4,10 +4,11 @@ Each command is in the module of its name, and imports its heavy parts only when
 """
 
 import importlib
+import pkgutil
 
 import click
 
-_COMMANDS = ["controller", "demo", "up"]
+_COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
 class _Commands(click.Group):

@@ -1,7 +1,8 @@
-"""Reads YAML from a file, refusing repeated keys and anything too large to be a configuration."""
+"""Reads YAML from a file, refusing repeated keys and anything past a limit of size or nesting."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,26 @@ import yaml
 from pykueue.api.meta import Json
 from pykueue.api.validation.violation import quoted
 
-MAX_BYTES = 128 * 1024
-MAX_DEPTH = 32
-MAX_VALUES = 20_000  # counted with every alias expanded
-MAX_SCALAR_LENGTH = 2048
-
 _MAX_REPORTED = 20
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + name for name in ("map", "seq", "str", "int", "float", "bool", "null", "merge")}
 
 
+@dataclass(frozen=True, slots=True)
+class Limits:
+    size: int  # in bytes
+    depth: int
+    values: int  # counted with every alias expanded
+    scalar_length: int
+
+
+_LIMITS = Limits(size=128 * 1024, depth=32, values=20_000, scalar_length=2048)
+
+
 class ConfigurationError(Exception):
     """The file cannot be used. Each line of the message names the file, the place and the fix."""
 
-    def __init__(self, path: Path, *problems: object) -> None:
+    def __init__(self, path: Path | str, *problems: object) -> None:
         super().__init__("\n".join(f"{path}: {problem}" for problem in problems))
 
 
@@ -40,22 +47,31 @@ def read_document(path: Path) -> Json:
 
 def read_documents(path: Path) -> list[Any]:
     """The documents that are not empty, as plain data, less every field that is null."""
+    return [document for document, _ in parse_documents(read_bytes(path, _LIMITS), path, _LIMITS)]
+
+
+def read_bytes(path: Path, limits: Limits) -> bytes:
+    """Stops just past the limit, which `parse_documents` then reports."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            return file.read(limits.size + 1)
     except OSError as error:
         raise ConfigurationError(path, f"{error.strerror}; give the path of a readable file") from None
-    if len(data) > MAX_BYTES:
-        raise ConfigurationError(path, f"is too large; keep it within {MAX_BYTES // 1024} KiB")
+
+
+def parse_documents(data: bytes, path: Path | str, limits: Limits) -> list[tuple[Any, yaml.Node]]:
+    """Each document that is not empty, with the node that knows its lines."""
+    if len(data) > limits.size:
+        raise ConfigurationError(path, f"is too large; keep it within {limits.size // 1024} KiB")
     try:
-        return [document for document in yaml.load_all(data, _Loader) if document is not None]
+        return list(_Loader(data, limits).documents())
     except yaml.MarkedYAMLError as error:
         raise ConfigurationError(path, _located(error)) from None
     except (yaml.YAMLError, ValueError, OverflowError):  # the last two for escapes of no character
         raise ConfigurationError(path, "is not plain text; save it as UTF-8, with printable characters only") from None
 
 
-def refuse(path: Path, problems: Sequence[object]) -> None:
+def refuse(path: Path | str, problems: Sequence[object]) -> None:
     """Raise `ConfigurationError` if there are any."""
     if problems:
         more = [f"and {len(problems) - _MAX_REPORTED} more"] if len(problems) > _MAX_REPORTED else []
@@ -80,10 +96,22 @@ def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
 class _Loader(yaml.SafeLoader):
     """Yields only what JSON can hold, with text for keys, as Kubernetes reads YAML."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, limits: Limits) -> None:
         super().__init__(data)
+        self._limits = limits
         self._depth = 0
         self._values = count(1)
+
+    def documents(self) -> Iterator[tuple[Any, yaml.Node]]:
+        while self.check_node() and (node := self.get_node()):  # type: ignore[no-untyped-call]
+            if (document := self.construct_document(node)) is not None:
+                yield document, node
+
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        while self.flow_level and self.peek() == "\t":  # type: ignore[no-untyped-call]
+            self.forward()  # type: ignore[no-untyped-call]  # JSON may be indented with tabs
+            super().scan_to_next_token()  # type: ignore[no-untyped-call]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
@@ -110,9 +138,10 @@ class _Loader(yaml.SafeLoader):
         return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
 
     def _check(self, node: yaml.Node, depth: int) -> None:
+        limits = self._limits
         self._check_depth(depth, node.start_mark)
-        if next(self._values) > MAX_VALUES:
-            raise _refusal(f"over {MAX_VALUES} values with aliases expanded; use fewer", node.start_mark)
+        if next(self._values) > limits.values:
+            raise _refusal(f"over {limits.values} values with aliases expanded; use fewer", node.start_mark)
         if node.tag not in _JSON_TAGS:
             raise _refusal(f"the tag {quoted(node.tag)} is not supported; remove it", node.start_mark)
         if isinstance(node, yaml.MappingNode):
@@ -120,8 +149,8 @@ class _Loader(yaml.SafeLoader):
         elif isinstance(node, yaml.SequenceNode):
             for item in node.value:
                 self._check(item, depth + 1)
-        elif len(node.value) > MAX_SCALAR_LENGTH:
-            raise _refusal(f"a value is too long; keep it within {MAX_SCALAR_LENGTH} characters", node.start_mark)
+        elif len(node.value) > limits.scalar_length:
+            raise _refusal(f"a value is too long; keep it within {limits.scalar_length} characters", node.start_mark)
 
     def _check_mapping(self, node: yaml.MappingNode, depth: int) -> None:
         lines: dict[str, int] = {}
@@ -138,8 +167,8 @@ class _Loader(yaml.SafeLoader):
             self._check(value, depth + 1)
 
     def _check_depth(self, depth: int, mark: Any) -> None:
-        if depth > MAX_DEPTH:
-            raise _refusal(f"nested too deeply; keep within {MAX_DEPTH} levels", mark)
+        if depth > self._limits.depth:
+            raise _refusal(f"nested too deeply; keep within {self._limits.depth} levels", mark)
 
 
 # YAML 1.1 takes 1e3 for text, and Kubernetes for a number.

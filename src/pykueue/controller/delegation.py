@@ -1,0 +1,160 @@
+"""Who is calling one of our servers, and whether they may. The API server answers both, and we remember briefly.
+
+A caller shows a bearer token, or comes through the API server, which shows its front-proxy certificate and names the
+user in headers. Refusals are raised as HTTP errors with a Kubernetes Status.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import logging
+import time
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from aiohttp import web
+
+from pykueue.api.meta import Json, Resource, Wire
+from pykueue.kube import Client, KubeError, NotFound, requests
+from pykueue.kube.errors import ProblemLog
+
+log = logging.getLogger(__name__)
+
+MEMORY_SECONDS = 10.0
+MAX_REMEMBERED = 4096
+MAX_REVIEWS = 4
+"""In flight at once, so that a flood of made-up tokens cannot crowd out admissions."""
+
+_TOKEN_REVIEW = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
+_ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
+_CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+_PUBLISHED = "kube-system/extension-apiserver-authentication"
+
+
+class Caller(Wire, frozen=True):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, list[str]] = {}
+
+
+class Access(Wire, frozen=True):
+    """A verb on a resource or, if `path` is set, on a non-resource URL."""
+
+    verb: str
+    path: str = ""
+    group: str = ""
+    version: str = ""
+    resource: str = ""
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        if self.path:
+            return f'{self.verb} path "{self.path}"'
+        resource = "/".join(filter(None, [self.resource, self.subresource]))
+        scope = f'in the namespace "{self.namespace}"' if self.namespace else "at the cluster scope"
+        return f'{self.verb} resource "{resource}" in API group "{self.group}" {scope}'
+
+
+class FrontProxy(msgspec.Struct, frozen=True):
+    """How the API server identifies itself and its users to aggregated APIs."""
+
+    authority: str
+    names: list[str]
+    """The common names that its certificate may have. Any will do if there are none."""
+    username_headers: list[str]
+    uid_headers: list[str]
+    group_headers: list[str]
+    extra_prefixes: list[str]
+
+    @staticmethod
+    async def of(client: Client) -> FrontProxy | None:
+        """None if the API server is not set up for aggregation."""
+        try:
+            data = (await client.get(_CONFIG_MAP, _PUBLISHED)).get("data") or {}
+        except NotFound:
+            return None
+        lists = ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")
+        proxy = FrontProxy(
+            data.get("requestheader-client-ca-file", ""),
+            *(msgspec.json.decode(data.get(f"requestheader-{each}") or "[]") or [] for each in lists),
+        )
+        return proxy if proxy.authority and proxy.username_headers else None
+
+    def caller(self, request: web.Request) -> Caller | None:
+        """The TLS context must trust no authority but this proxy's."""
+        certificate, headers = request.get_extra_info("peercert"), request.headers
+        if not certificate:
+            return None
+        names = [value for part in certificate["subject"] for key, value in part if key == "commonName"]
+        if self.names and not (names and names[-1] in self.names):
+            return None
+        extra: dict[str, list[str]] = {}
+        for header, value in headers.items():
+            for prefix in self.extra_prefixes:
+                if header.lower().startswith(prefix.lower()):
+                    extra.setdefault(unquote(header[len(prefix) :].lower()), []).append(value)
+        username = next(filter(None, map(headers.get, self.username_headers)), "")
+        uid = next(filter(None, map(headers.get, self.uid_headers)), "")
+        groups = tuple(group for header in self.group_headers for group in headers.getall(header, ()))
+        return Caller(username, uid, groups, extra) if username else None
+
+
+class Delegation:
+    def __init__(self, client: Client, front_proxy: FrontProxy | None = None) -> None:
+        self._client, self._front_proxy = client, front_proxy
+        self._answers: dict[bytes, tuple[float, Json]] = {}
+        self._slots = asyncio.Semaphore(MAX_REVIEWS)
+        self._problems = ProblemLog(log, "check a caller's rights")
+
+    async def admit(self, request: web.Request, access: Access) -> Caller:
+        """Raises 401, 403, or 503 if the API server cannot be asked."""
+        caller = (self._front_proxy and self._front_proxy.caller(request)) or await self._bearer(request)
+        if caller is None or caller.username == "system:anonymous":
+            raise refusal(web.HTTPUnauthorized, "Unauthorized", "Unauthorized")
+        if not await self.allows(caller, access):
+            raise refusal(web.HTTPForbidden, "Forbidden", f'User "{caller.username}" cannot {access}')
+        return caller
+
+    async def allows(self, caller: Caller, access: Access) -> bool:
+        if "system:masters" in caller.groups:  # as in the API server, which checks our health as one of them
+            return True
+        who = {"user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra}
+        what = {"nonResourceAttributes" if access.path else "resourceAttributes": access}
+        return bool((await self._review(_ACCESS_REVIEW, who | what)).get("allowed"))
+
+    async def _bearer(self, request: web.Request) -> Caller | None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not token.strip() or not token.isascii():
+            return None
+        status = await self._review(_TOKEN_REVIEW, {"token": token.strip()})
+        return msgspec.convert(status["user"], Caller) if status.get("authenticated") else None
+
+    async def _review(self, resource: Resource, spec: dict[str, Any]) -> Json:
+        request = requests.create(resource, {"spec": spec})
+        key = hashlib.sha256(request.body).digest()  # so that no token is kept
+        if (known := self._answers.get(key)) and known[0] > time.monotonic():
+            return known[1]
+        try:
+            async with self._slots:  # a review stores nothing, so it is a read, which followers may make too
+                status: Json = msgspec.json.decode(await self._client.read(request)).get("status", {})
+        except KubeError as error:
+            self._problems.report(error)
+            message = "pykueue cannot check your rights; see its log"
+            raise refusal(web.HTTPServiceUnavailable, "ServiceUnavailable", message) from None
+        self._problems.clear()
+        self._answers.pop(key, None)
+        self._answers[key] = time.monotonic() + MEMORY_SECONDS, status
+        if len(self._answers) > MAX_REMEMBERED:
+            del self._answers[next(iter(self._answers))]
+        return status
+
+
+def refusal(kind: type[web.HTTPError], reason: str, message: str) -> web.HTTPError:
+    status = {"status": "Failure", "message": message, "reason": reason, "code": kind.status_code}
+    body = msgspec.json.encode({"apiVersion": "v1", "kind": "Status", "metadata": {}, **status})
+    return kind(text=body.decode(), content_type="application/json")

@@ -25,7 +25,11 @@ def load_configuration(path: Path | None) -> Configuration:
     """With no path, all defaults. Raises `ConfigurationError`."""
     if path is None:
         return _completed(Configuration(), {})
-    document = read_document(path)
+    return configuration_of(read_document(path), path)
+
+
+def configuration_of(document: Json, path: Path | str) -> Configuration:
+    """The same for a document that has been read already. Messages start with `path`."""
     refuse(path, check_header(document, _HEADER))
     given = {name: value for name, value in document.items() if name not in _HEADER}
     violations: list[Violation] = []

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -15,11 +16,9 @@ def test_version():
 def test_help_lists_the_commands_without_importing_their_heavy_parts():
     command = [sys.executable, "-X", "importtime", "-m", "pykueue", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert [line.split()[0] for line in result.stdout.partition("Commands:\n")[2].splitlines()] == [
-        "controller",
-        "demo",
-        "up",
-    ]
+    listed = re.findall(r"^  (\w+) ", result.stdout.partition("Try it out:\n")[2], re.MULTILINE)
+    assert listed[:2] == ["demo", "up"]
+    assert sorted(listed) == main.list_commands(None)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"aiohttp", "cryptography", "msgspec", "rattler", "rich", "yaml"}

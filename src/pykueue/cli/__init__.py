@@ -5,13 +5,43 @@ Each command is in the module of its name, and imports its heavy parts only when
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
+from pykueue.cli._cluster import ClusterCommand, ClusterGroup, given_flags
+from pykueue.cli._output import printable
+
 _COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
+_SECTIONS = {
+    "Try it out": ("demo", "up", "simulate"),
+    "Run jobs": ("submit", "wait", "logs", "cancel"),
+    "See what is going on": ("explain", "top", "list", "dashboard"),
+    "Manage queues": ("create", "stop", "resume", "delete"),
+    "Through kubectl": ("get", "describe", "edit", "patch"),
+    "Operate": ("install", "uninstall", "manifests", "migrate", "doctor", "cluster", "controller"),
+}
 
-class _Commands(click.Group):
+
+class _Misuse(click.ClickException):
+    exit_code = click.UsageError.exit_code
+
+
+@contextmanager
+def _misuse_on_one_line() -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        problem = printable(" ".join(error.format_message().split()))
+        stop = "" if problem.endswith((".", "?", "?)")) else "."
+        raise _Misuse(f"{problem}{stop} See `{error.ctx.command_path if error.ctx else 'pykueue'} --help`.") from None
+
+
+class _Commands(ClusterGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 
@@ -21,8 +51,34 @@ class _Commands(click.Group):
         command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _misuse_on_one_line():
+            return super().parse_args(ctx, args)
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+    def invoke(self, ctx: click.Context) -> object:
+        with _misuse_on_one_line():
+            return super().invoke(ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        unplaced = [name for name in _COMMANDS if not any(name in names for names in _SECTIONS.values())]
+        width = max(map(len, _COMMANDS))
+        for title, names in (*_SECTIONS.items(), ("Other", unplaced)):
+            rows = [
+                (name.ljust(width), command.get_short_help_str(formatter.width - width - 4))
+                for name in names
+                if (command := self.get_command(ctx, name)) and not command.hidden
+            ]
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pykueue", message="%(package)s %(version)s")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """Job queueing for Kubernetes. New here? Try `pykueue demo`."""
+    name = ctx.invoked_subcommand or ""
+    if given_flags() and not isinstance(main.get_command(ctx, name), ClusterCommand):
+        # Ignoring the flag could aim the command at another cluster than the one that was named.
+        raise click.UsageError(f"{name} does not take --{next(iter(given_flags()))}.")

@@ -20,6 +20,7 @@ from pykueue.kube.errors import (
     Unreachable,
 )
 from pykueue.kube.http import connect
+from pykueue.kube.kubeconfig import Overrides
 from pykueue.kube.lease import Leadership
 from pykueue.kube.patch import merge_patch
 from pykueue.kube.requests import FIELD_MANAGER
@@ -40,6 +41,7 @@ __all__ = [
     "KubeError",
     "Leadership",
     "NotFound",
+    "Overrides",
     "Request",
     "Response",
     "Store",

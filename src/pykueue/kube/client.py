@@ -33,8 +33,17 @@ _SELF_REVIEW = Resource("authentication.k8s.io", "v1", "SelfSubjectReview", "sel
 class Client:
     """Talks to one API server. A `key` is `namespace/name`, or the name of a cluster-scoped object."""
 
-    def __init__(self, transport: Transport, *, server: str = "", qps: float | None = None, burst: int = 0) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        *,
+        server: str = "",
+        namespace: str = "default",
+        qps: float | None = None,
+        burst: int = 0,
+    ) -> None:
         self.server = server
+        self.namespace = namespace  # the one that kubectl would work in; no request here assumes it
         self.may_write: Callable[[], bool] = lambda: True
         self._transport = transport
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)

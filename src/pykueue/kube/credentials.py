@@ -13,6 +13,7 @@ import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 from lightkube.config.client_adapter import verify_cluster
@@ -95,6 +96,10 @@ class Credentials:
         headers = [("Impersonate-Group", group) for group in user.impersonate_groups or ()]
         if user.impersonate:
             headers.append(("Impersonate-User", user.impersonate))
+        if user.impersonate_uid:
+            headers.append(("Impersonate-Uid", user.impersonate_uid))
+        for key, values in (user.impersonate_extra or {}).items():
+            headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
         if token:
             headers.append(("Authorization", f"Bearer {token}"))
         elif user.username and user.password:

@@ -21,7 +21,7 @@ from yarl import URL
 from pykueue.kube.client import Client
 from pykueue.kube.credentials import Credentials, Proof
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
-from pykueue.kube.kubeconfig import Target, User, find_target
+from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
 from pykueue.kube.transport import Request, Response
 
 CONNECT_SECONDS = 10.0
@@ -34,12 +34,18 @@ _sending: ContextVar[Request] = ContextVar("sending")
 
 @asynccontextmanager
 async def connect(
-    kubeconfig: Path | None = None, context: str | None = None, *, qps: float | None = None, burst: int = 0
+    kubeconfig: Path | None = None,
+    context: str | None = None,
+    *,
+    overrides: Overrides | None = None,
+    request_seconds: float | None = None,
+    qps: float | None = None,
+    burst: int = 0,
 ) -> AsyncIterator[Client]:
     """A client for the cluster that kubectl would use, or the pod's own. Nothing is sent until it is asked to."""
-    target = find_target(kubeconfig, context)
-    async with aclosing(HttpTransport(target)) as transport:
-        yield Client(transport, server=transport.server, qps=qps, burst=burst)
+    target = find_target(kubeconfig, context, overrides)
+    async with aclosing(HttpTransport(target, request_seconds)) as transport:
+        yield Client(transport, server=transport.server, namespace=target.namespace, qps=qps, burst=burst)
 
 
 class _FencingConnector(aiohttp.TCPConnector):
@@ -58,8 +64,9 @@ class _FencingConnector(aiohttp.TCPConnector):
 
 
 class HttpTransport:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, request_seconds: float | None = None) -> None:
         cluster = target.cluster
+        self._request_seconds = request_seconds
         self.server = str(_checked_url(cluster.server, "server", target).with_user(None)).rstrip("/")
         self._proxy = _checked_url(cluster.proxy_url, "proxy-url", target) if cluster.proxy_url else None
         self._tls_name = cluster.tls_server_name
@@ -75,8 +82,10 @@ class HttpTransport:
         await self._credentials.close()
 
     async def send(self, request: Request) -> Response:
-        params = {**request.params, "timeout": f"{SERVER_SECONDS}s"}
-        timeout = aiohttp.ClientTimeout(total=SERVER_SECONDS + GRACE_SECONDS, connect=CONNECT_SECONDS)
+        params = {**request.params, "timeout": f"{self._request_seconds or SERVER_SECONDS:g}s"}
+        timeout = aiohttp.ClientTimeout(
+            total=self._request_seconds or SERVER_SECONDS + GRACE_SECONDS, connect=CONNECT_SECONDS
+        )
         try:
             async with await self._open(request, urlencode(params), timeout) as answer:
                 retry_after = answer.headers.get("Retry-After", "")

@@ -6,9 +6,10 @@ each relative path resolved against the file that names it, and a few fields.
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,16 @@ from pykueue.api.meta import Json
 from pykueue.kube.errors import CredentialsError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+# The kubeconfig's other ways to say what a flag says. They would win over it, or contradict it.
+_RIVALS = {
+    "certificate-authority": ("certificate-authority-data", "insecure-skip-tls-verify"),
+    "insecure-skip-tls-verify": ("certificate-authority", "certificate-authority-data"),
+    "server": ("tls-server-name",),
+    "client-certificate": ("client-certificate-data",),
+    "client-key": ("client-key-data",),
+    "token": ("tokenFile",),
+}
 
 Model = TypeVar("Model")
 
@@ -38,7 +49,18 @@ class Plugin(models.UserExec):
 class User(models.User):
     exec: Plugin | None = None
     impersonate: str | None = msgspec.field(name="as", default=None)
+    impersonate_uid: str | None = msgspec.field(name="as-uid", default=None)
     impersonate_groups: list[str] | None = msgspec.field(name="as-groups", default=None)
+    impersonate_extra: dict[str, list[str]] | None = msgspec.field(name="as-user-extra", default=None)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Overrides:
+    """What kubectl's flags lay over the kubeconfig. Fields go by the names that they have there."""
+
+    context: Json = field(default_factory=dict)
+    cluster: Json = field(default_factory=dict)
+    user: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -48,6 +70,7 @@ class Target:
     source: str  # for messages
     cluster: Cluster
     user: User
+    namespace: str = "default"
 
 
 class _Entry(msgspec.Struct):
@@ -64,12 +87,31 @@ class _File(msgspec.Struct, rename="kebab"):
     users: list[_Entry] | None = None
 
 
-def find_target(kubeconfig: Path | None, context: str | None) -> Target:
+def find_target(kubeconfig: Path | None, context: str | None, overrides: Overrides | None = None) -> Target:
+    overrides = overrides or Overrides()
+    target = _configured(kubeconfig, context, overrides)
+    return dataclasses.replace(
+        target,
+        cluster=_overridden(target.cluster, overrides.cluster),
+        user=_overridden(target.user, overrides.user),
+        namespace=overrides.context.get("namespace") or target.namespace,
+    )
+
+
+def _overridden(model: Model, fields: Json) -> Model:
+    displaced = {rival for name in fields for rival in _RIVALS.get(name, ())}
+    kept = {name: value for name, value in msgspec.to_builtins(model).items() if name not in displaced}
+    return msgspec.convert(kept | _anchored(fields, Path.cwd()), type(model)) if fields else model
+
+
+def _configured(kubeconfig: Path | None, context: str | None, overrides: Overrides) -> Target:
     if kubeconfig is not None:
-        return _select([kubeconfig.expanduser()], context)
+        return _select([kubeconfig.expanduser()], context, overrides)
     names = [name for name in (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep) if name]
     if paths := [path for name in names if (path := Path(name).expanduser()).exists()]:
-        return _select(paths, context)
+        return _select(paths, context, overrides)
+    if "server" in overrides.cluster and not context:
+        return Target("the command line", Cluster(), User())
     if "KUBERNETES_SERVICE_HOST" in os.environ and not context:
         return _in_pod()
     raise CredentialsError(f"found no kubeconfig at {' or '.join(names)}; set KUBECONFIG to your cluster's")
@@ -84,19 +126,21 @@ def _in_pod() -> Target:
         ) from None
     assert found is not None and found.user is not None
     cluster = Cluster(server=found.cluster.server, certificate_auth=found.cluster.certificate_auth)
-    return Target("the pod's service account", cluster, User(token_file=found.user.token_file))
+    user = User(token_file=found.user.token_file)
+    return Target("the pod's service account", cluster, user, found.namespace.strip())
 
 
-def _select(paths: list[Path], context_name: str | None) -> Target:
+def _select(paths: list[Path], context_name: str | None, overrides: Overrides) -> Target:
     files = {path: _read(path) for path in paths}
     source = "kubeconfig " + os.pathsep.join(map(str, paths))
     name = context_name or next((file.current_context for file in files.values() if file.current_context), None)
-    if not name:
+    if not (name or "cluster" in overrides.context or "server" in overrides.cluster):
         raise CredentialsError(f"{source} has no current-context; choose one with `kubectl config use-context`")
-    context = _find(files, "context", name, models.Context, source)
-    cluster = _find(files, "cluster", context.cluster, Cluster, source)
+    context = _find(files, "context", name, models.Context, source) if name else models.Context("")
+    context = _overridden(context, overrides.context)
+    cluster = _find(files, "cluster", context.cluster, Cluster, source) if context.cluster else Cluster()
     user = _find(files, "user", context.user, User, source) if context.user else User()
-    return Target(source, cluster, user)
+    return Target(source, cluster, user, context.namespace or "default")
 
 
 def _read(path: Path) -> _File:

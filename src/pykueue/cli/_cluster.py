@@ -1,0 +1,153 @@
+"""What the commands that talk to a cluster share: kubectl's connection flags, and a way to run with a client.
+
+    @click.command(cls=ClusterCommand)
+    def whoami() -> None:
+        click.echo(run(lambda client: client.username()))
+
+The flags may stand before or after any subcommand, and the last one given wins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from pykueue.cli._options import duration
+
+if TYPE_CHECKING:
+    from pykueue.kube import Client
+
+T = TypeVar("T")
+
+INTERRUPTED = 130  # what a shell reports after Ctrl-C
+
+_PROMINENT = ("namespace", "context", "kubeconfig")
+_TRUTH = {"true": True, "false": False}
+
+
+def given_flags() -> dict[str, Any]:
+    """The connection flags on the command line, by their long names without the dashes."""
+    flags: dict[str, Any] = click.get_current_context().meta.setdefault(__name__, {})
+    return flags
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: Any) -> None:
+    if ctx.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE:
+        name, flags = option.opts[-1].removeprefix("--"), given_flags()
+        flags[name] = flags.get(name, ()) + value if option.multiple else value
+
+
+def _flag(names: str, metavar: str | None, help: str, **settings: Any) -> click.Option:
+    hidden = names.rpartition("--")[2] not in _PROMINENT
+    return click.Option(
+        names.split(), metavar=metavar, help=help, hidden=hidden, expose_value=False, callback=_remember, **settings
+    )
+
+
+CONNECTION_FLAGS = (
+    _flag("-n --namespace", "NAME", "The namespace to work in. Default: the context's."),
+    _flag("--context", "NAME", "The kubeconfig context to use."),
+    _flag("--kubeconfig", "FILE", "The kubeconfig to use. `pykueue options` lists more such flags.", type=click.Path()),
+    _flag("--cluster", "NAME", "The kubeconfig cluster to use."),
+    _flag("--user", "NAME", "The kubeconfig user to use."),
+    _flag("-s --server", "URL", "The address of the API server."),
+    _flag("--certificate-authority", "FILE", "The authority that signed the server's certificate.", type=click.Path()),
+    _flag("--tls-server-name", "NAME", "The name to expect in the server's certificate."),
+    _flag("--insecure-skip-tls-verify", None, "Accept any certificate from the server.", is_flag=True),
+    _flag("--client-certificate", "FILE", "A certificate to log in with.", type=click.Path()),
+    _flag("--client-key", "FILE", "The key of that certificate.", type=click.Path()),
+    _flag("--token", "TOKEN", "A bearer token to log in with."),
+    _flag("--as", "USER", "Act as this user."),
+    _flag("--as-group", "GROUP", "Act as a member of this group. Can be repeated.", multiple=True),
+    _flag("--as-uid", "UID", "Act with this UID."),
+    _flag("--as-user-extra", "KEY=VALUE", "Act with this extra attribute. Can be repeated.", multiple=True),
+    _flag("--request-timeout", "TIME", "How long to wait for each answer. Default: 30s.", type=duration),
+    _flag("--cache-dir", "FOLDER", "Only passed on to kubectl: pykueue keeps no cache."),
+    _flag("--disable-compression", None, "Only passed on to kubectl: pykueue asks for none.", is_flag=True),
+)
+
+
+class ClusterCommand(click.Command):
+    """A command that takes the connection flags, but for any whose name it uses itself."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        taken = {name for param in self.params for name in param.opts}
+        self.params += [flag for flag in CONNECTION_FLAGS if taken.isdisjoint(flag.opts)]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, list(self._respelled(args)))
+
+    def _respelled(self, args: list[str]) -> Iterator[str]:
+        """kubectl also takes `-o=json` and `--yes=true`, which click would misread."""
+        options = {name: param for param in self.params if isinstance(param, click.Option) for name in param.opts}
+        words = iter(args)
+        for word in words:
+            name, equals, value = word.partition("=")
+            option = options.get(name)
+            if option and option.is_flag and value.lower() in _TRUTH:
+                yield from [name] if _TRUTH[value.lower()] else option.secondary_opts[:1]
+            elif option and equals and not option.is_flag and not name.startswith("--"):
+                yield from (name, value)
+            else:
+                yield word
+            if word == "--":
+                yield from words
+
+
+class ClusterGroup(ClusterCommand, click.Group):
+    """A group whose commands, and which itself, take the connection flags."""
+
+    command_class = ClusterCommand
+    group_class = type
+
+
+def connected() -> AbstractAsyncContextManager[Client]:
+    """A client for the cluster that the flags name. Its `namespace` is that of `-n`, or else the context's."""
+    from pykueue.kube import Overrides, connect
+
+    flags = given_flags()
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: flags[name] for name in names if flags.get(name)}
+
+    user = among("client-certificate", "client-key", "token", "as", "as-uid")
+    if "as-group" in flags:
+        user["as-groups"] = flags["as-group"]
+    for pair in flags.get("as-user-extra", ()):
+        key, _, value = pair.partition("=")
+        user.setdefault("as-user-extra", {}).setdefault(key, []).append(value)
+    cluster = among("server", "certificate-authority", "tls-server-name", "insecure-skip-tls-verify")
+    return connect(
+        Path(flags["kubeconfig"]) if flags.get("kubeconfig") else None,
+        flags.get("context"),
+        overrides=Overrides(among("cluster", "user", "namespace"), cluster, user),
+        request_seconds=flags.get("request-timeout"),
+    )
+
+
+def run(work: Callable[[Client], Awaitable[T]]) -> T:
+    """Await `work` with a client. A `KubeError` becomes one line and exit code 1, and Ctrl-C exit code 130."""
+    import asyncio
+
+    from pykueue.kube import KubeError
+
+    async def connect_and_work() -> T:
+        async with connected() as client:
+            return await work(client)
+
+    try:
+        try:
+            return asyncio.run(connect_and_work())
+        except* KubeError as errors:  # also those of a TaskGroup, of which the first says enough
+            first: BaseException = errors
+            while isinstance(first, BaseExceptionGroup):
+                first = first.exceptions[0]
+        raise click.ClickException(str(first))
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(INTERRUPTED) from None

@@ -1,0 +1,73 @@
+"""The fields that v1beta1 lacks travel in an annotation, which a client keeps although it knows nothing of them.
+
+The annotation exists only in the v1beta1 form of an object, and is never stored.
+"""
+
+from typing import Any
+
+import msgspec
+
+from pykueue.api.meta import Json
+from pykueue.api.multikueue import QuotaManagement
+from pykueue.api.queues import ConcurrentAdmissionPolicy
+from pykueue.api.topology import SliceConstraint
+from pykueue.api.v1beta1.paths import fields
+from pykueue.api.workload import PreemptionGate, PreemptionGateState
+
+NEWER_FIELDS = "pykueue.dev/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.
+
+NEWER: dict[str, dict[str, Any]] = {
+    "ClusterQueue": {"spec.concurrentAdmissionPolicy": ConcurrentAdmissionPolicy},
+    "MultiKueueConfig": {"spec.quotaManagement": QuotaManagement},
+    "Workload": {
+        "spec.podSets[].topologyRequest.podsetSliceRequiredTopologyConstraints": list[SliceConstraint],
+        "spec.preemptionGates": list[PreemptionGate],
+        "status.preemptionGates": list[PreemptionGateState],
+    },
+}
+
+
+def pack(obj: Json) -> None:
+    _take_annotation(obj)
+    packed = {
+        place: holder.pop(name)
+        for path in NEWER.get(obj["kind"], ())
+        for place, holder, name in fields(obj, path)
+        if name in holder
+    }
+    if packed:
+        obj.setdefault("metadata", {}).setdefault("annotations", {})[NEWER_FIELDS] = msgspec.json.encode(
+            packed
+        ).decode()
+
+
+def unpack(obj: Json) -> None:
+    """No schema has checked the annotation, so only values of the right type get out of it.
+
+    The others are dropped and not refused, since one stored object that cannot be converted fails every list.
+    """
+    try:
+        packed = msgspec.json.decode(_take_annotation(obj), type=Json)
+    except (msgspec.DecodeError, RecursionError):
+        return
+    for path, wire_type in NEWER.get(obj["kind"], {}).items():
+        for place, holder, name in fields(obj, path):
+            if place in packed and _is_a(wire_type, packed[place]):
+                holder[name] = packed[place]
+
+
+def _take_annotation(obj: Json) -> str:
+    for _, metadata, name in fields(obj, "metadata.annotations"):
+        if isinstance(annotations := metadata.get(name), dict) and NEWER_FIELDS in annotations:
+            if len(annotations) == 1:
+                del metadata[name]
+            return str(annotations.pop(NEWER_FIELDS))
+    return "{}"
+
+
+def _is_a(wire_type: Any, value: Any) -> bool:
+    try:
+        msgspec.convert(value, wire_type)
+    except msgspec.ValidationError:
+        return False
+    return True

@@ -10,6 +10,7 @@ from pykueue.api.fields import STORED_VERSION, Listing
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.schema import schema_of
 from pykueue.api.topology import Topology
@@ -29,14 +30,17 @@ KINDS: tuple[type[Object], ...] = (
     Workload,
     WorkloadPriorityClass,
 )
+"""Those that Kueue has too."""
+POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy)
 
 
 def custom_resource_definitions() -> list[Json]:
-    return [_definition(kind) for kind in KINDS]
+    return [_definition(kind) for kind in (*KINDS, *POLICY_KINDS)]
 
 
 def _definition(kind: Any) -> Json:
     resource, version = kind.resource, _version(schema_of(kind), kind.listing)
+    names = VERSIONS if kind in KINDS else (resource.version,)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -52,7 +56,7 @@ def _definition(kind: Any) -> Json:
             },
             "scope": "Namespaced" if resource.namespaced else "Cluster",
             "conversion": {"strategy": "None"},
-            "versions": [{"name": name, "storage": name == STORED_VERSION, **version} for name in VERSIONS],
+            "versions": [{"name": name, "storage": name == resource.version, **version} for name in names],
         },
     }
 

@@ -1,6 +1,7 @@
 """The labels, annotations, finalizers and scheduling gates that are part of the API."""
 
 GROUP = "kueue.x-k8s.io"  # The API group, and the prefix of every key.
+OUR_GROUP = "pykueue.dev"  # The API group and prefix of what Kueue does not have.
 PROVREQ_PREFIX = f"provreq.{GROUP}/"  # Job annotations under it become ProvisioningRequest parameters.
 
 # Labels that users put on a job
@@ -16,6 +17,7 @@ JOB_MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"  # The fewest pods that a b
 JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"  # "true": completions shrink too.
 
 # Annotations that the controller puts on a job
+SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
 RAYCLUSTER_GENERATION = f"{GROUP}/raycluster-generation"  # The generation of an elastic job's RayCluster.
 RAYCLUSTER_PODSET_REPLICA_SIZES = f"{GROUP}/raycluster-podset-replica-sizes"  # Reserved; never written.

@@ -16,6 +16,9 @@ class WaitReason(StrEnum):
     TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
     WAITING_FOR_PREEMPTED = "WaitingForPreemptedWorkloads"
     WAITING_FOR_PODS_READY = "WaitingForPodsReady"
+    HELD_BY_LOCAL_QUEUE = "HeldByLocalQueue"
+    EXCEEDS_LOCAL_QUEUE_LIMIT = "ExceedsLocalQueueLimit"
+    WOULD_DELAY_RESERVED_START = "WouldDelayReservedStart"
     VETOED = "PendingEvaluation"
 
 
@@ -64,7 +67,55 @@ class Homeless(NamedTuple):
     flavors: tuple[str, ...]
 
 
-Obstacle = Shortage | Mismatch | Uncovered | Homeless | Unplaced
+class Promised(NamedTuple):
+    """A flavor has enough of a resource now, but a Workload with a reserved start will need it too soon."""
+
+    pod_set: str
+    flavor: str
+    resource: str
+
+
+class Protected(NamedTuple):
+    """Workloads that it could otherwise preempt have not had their minimum run time."""
+
+    until: float
+    """When the first of them has."""
+
+
+class TooMany(NamedTuple):
+    """As many Workloads of the LocalQueue hold quota as its policy allows."""
+
+    local_queue: str
+    most: int
+
+
+class OverCap(NamedTuple):
+    """It would take the LocalQueue past its policy's cap on a resource."""
+
+    local_queue: str
+    resource: str
+    needed: int
+    used: int
+    most: int
+
+
+class TooLong(NamedTuple):
+    """Its time limit is more than the LocalQueue's policy allows."""
+
+    local_queue: str
+    seconds: int
+    most: int
+
+
+class OutOfTurn(NamedTuple):
+    """An earlier Workload of the LocalQueue has to start first."""
+
+    local_queue: str
+
+
+Hold = TooMany | OverCap | TooLong | OutOfTurn
+"""Why a LocalQueue keeps a Workload from being tried."""
+Obstacle = Shortage | Mismatch | Uncovered | Homeless | Unplaced | Promised | Protected | Hold
 
 
 class Grant(NamedTuple):
@@ -84,6 +135,8 @@ class Reserve:
     key: str
     cluster_queue: str
     grants: tuple[Grant, ...]
+    default_time_limit: int | None = None
+    """The limit that its LocalQueue gives it, if it has none of its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.cycle import Cycle
@@ -82,6 +83,12 @@ class Scheduler:
         queue.line.split_by_local_queue(by_usage and self.policy.usage_decay is not None)
         queue.claim_for(queue.line.claimant)
         self._forest.prune(queue)
+
+    def set_cluster_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
+        self._forest.set_queue_policy(name, spec)
+
+    def set_local_queue_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
+        self._forest.set_local_policy(key, spec)
 
     def put(self, workload: Waiting | Running, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
@@ -321,7 +328,8 @@ class Scheduler:
         if replaced := assignment.replaced:  # what a smaller successor frees is not free until its admission is stored
             usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
         # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
-        running = Running(*identity, now // 1, usage, replaces=waiting.shape.replaces, placed=placed)
+        ends_by = now // 1 + (waiting.time_limit or math.inf) - waiting.ran_for
+        running = Running(*identity, now // 1, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
         if running.replaces or placed:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.topology import Ledger
@@ -18,6 +19,8 @@ class Forest:
         self._ledger = ledger
         self.queues: dict[str, Queue] = {}
         self.cohorts: dict[str, Node] = {}
+        self.queue_policies: dict[str, ClusterQueuePolicySpec] = {}
+        self.local_policies: dict[str, LocalQueuePolicySpec] = {}
         self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self._edited: dict[Node, None] = {}
 
@@ -45,6 +48,12 @@ class Forest:
         else:
             cohort.declare(spec.parent_name, spec.resource_groups, spec.fair_sharing)
         self._move(cohort, before)
+
+    def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
+        self.queue_policies[name] = spec or ClusterQueuePolicySpec()
+
+    def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
+        self.local_policies[key] = spec or LocalQueuePolicySpec()
 
     def refresh(self, concerns: Callable[[Queue], bool]) -> None:
         """Have the trees of these ClusterQueues planted anew, as something that they refer to has changed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import msgspec
@@ -90,6 +91,12 @@ class Waiting(msgspec.Struct, frozen=True):
     """It was last seen waiting for its victims. This restores its claim after a restart."""
     preempted: bool = False
     """It lost its last reservation to a preemptor."""
+    time_limit: int | None = None
+    """The seconds for which it asks to be admitted, over all its runs."""
+    ran_for: int = 0
+    """The seconds of that which earlier runs have used."""
+    submitted_at: float = 0.0
+    """Its place in a LocalQueue that goes by submission. Ties go by `queued_at`, then by UID."""
 
     @property
     def priority(self) -> int:
@@ -122,3 +129,7 @@ class Running(msgspec.Struct, frozen=True):
     """The key of the slice that it took over from, which is not charged beside it."""
     placed: tuple[Placed, ...] = ()
     owed: Owed | None = None
+    admitted_at: float = 0.0
+    """Later than `reserved_at` if it had to wait for admission checks."""
+    ends_by: float = math.inf
+    """When its time limit runs out."""

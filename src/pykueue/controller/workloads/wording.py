@@ -6,7 +6,20 @@ from pykueue.api import keys
 from pykueue.api.quantity import MAX_AMOUNT, format_amount
 from pykueue.controller.verdicts import Eviction
 from pykueue.scheduler import PreemptionReason, Stranded, Wait, WaitReason
-from pykueue.scheduler.decisions import Homeless, Mismatch, Obstacle, Shortage, Uncovered
+from pykueue.scheduler.decisions import (
+    Hold,
+    Homeless,
+    Mismatch,
+    Obstacle,
+    OutOfTurn,
+    OverCap,
+    Promised,
+    Protected,
+    Shortage,
+    TooLong,
+    TooMany,
+    Uncovered,
+)
 from pykueue.scheduler.topology import Cause, Unplaced
 
 _OPENINGS = {
@@ -16,6 +29,9 @@ _OPENINGS = {
     WaitReason.TOPOLOGY_PLACEMENT_FAILED: "It does not fit the nodes of ClusterQueue {}, even with no other Workload",
     WaitReason.WAITING_FOR_PREEMPTED: "It waits for preempted Workloads to stop and free quota for ClusterQueue {}",
     WaitReason.WAITING_FOR_PODS_READY: "It fits in ClusterQueue {}, once all admitted Workloads have their pods ready",
+    WaitReason.HELD_BY_LOCAL_QUEUE: "It waits for its turn in its LocalQueue",
+    WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT: "It asks for more than the policy of its LocalQueue allows",
+    WaitReason.WOULD_DELAY_RESERVED_START: "It could delay a Workload that has a reserved start",
 }
 _GROUNDS = {
     PreemptionReason.IN_CLUSTER_QUEUE: "which goes first in the same ClusterQueue",
@@ -77,6 +93,26 @@ def _describe(obstacle: Obstacle) -> str:
             if needed > most:
                 return f"{need}, and flavor {flavor} allows at most {format_amount(resource, min(most, MAX_AMOUNT))}"
             return f"{need}, more than is free in flavor {flavor}"
+        case Promised(pod_set, flavor, resource):
+            return f"pod set {pod_set} needs {resource} of flavor {flavor}, and its time limit does not end in time"
+        case Protected():
+            return "Workloads that it may preempt have not had their minimum run time"
+        case _:
+            return _describe_hold(obstacle)
+
+
+def _describe_hold(hold: Hold) -> str:
+    queue = f"LocalQueue {hold.local_queue.rpartition('/')[2]}"
+    match hold:
+        case TooMany(_, most):
+            return f"{queue} runs at most {most} at a time"
+        case OverCap(_, resource, needed, _, most):
+            need, cap = (format_amount(resource, min(amount, MAX_AMOUNT)) for amount in (needed, most))
+            return f"it needs {need} {resource}, and {queue} may hold {cap} in all"
+        case TooLong(_, seconds, most):
+            return f"its time limit is {seconds} s and {queue} allows {most} s; lower {keys.MAX_EXEC_TIME_SECONDS}"
+        case OutOfTurn():
+            return f"{queue} starts its Workloads strictly in order"
 
 
 def _describe_unplaced(failure: Unplaced) -> str:

@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 from pykueue.api.config import Configuration
 from pykueue.controller.errors import StartError
 
+VISIBILITY_SERVICE = "kueue-visibility-server"
+METRICS_SERVICE = "kueue-controller-manager-metrics-service"
+
 _EVERYWHERE = ("", "0.0.0.0", "::")
 
 
@@ -26,6 +29,10 @@ def split_address(address: str) -> tuple[str, int]:
     return bind_host(host.strip("[]")), int(port)
 
 
+def service_host(name: str, namespace: str) -> str:
+    return f"{name}.{namespace}.svc"
+
+
 def webhook_host(config: Configuration) -> str:
     """The host of the webhooks' URL, or "" if they are reached through their Service."""
     if config.webhook.host in _EVERYWHERE:
@@ -36,6 +43,11 @@ def webhook_host(config: Configuration) -> str:
 def webhook_url(config: Configuration) -> str:
     host = webhook_host(config)
     return host and f"https://{f'[{host}]' if ':' in host else host}:{config.webhook.port}"
+
+
+def is_deployed(config: Configuration) -> bool:
+    """Whether our address is meant for the API server, rather than a guess that it runs on this machine."""
+    return in_pod() or config.webhook.host not in _EVERYWHERE
 
 
 def require_reachable(config: Configuration, server: str) -> None:

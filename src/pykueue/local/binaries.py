@@ -1,14 +1,16 @@
-"""etcd and Kubernetes, fetched once from conda-forge into the user's cache.
+"""etcd, Kubernetes and Helm, fetched once from conda-forge into the user's cache.
 
 A fetch works in a staging folder, under a lock, and ends with one rename. So a version's folder is either absent or
 complete, whoever else is fetching and however a fetch ends, and a complete one is used without the network.
 """
 
 import asyncio
+import os
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 import rattler
@@ -20,25 +22,56 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TaskID
 
 from pykueue.local.errors import LocalClusterError
 
-DEFAULT_KUBERNETES = "1.34"
+_NEWEST = "1.34"
+DEFAULT_KUBERNETES = os.environ.get("PYKUEUE_KUBERNETES") or _NEWEST
 _CHANNEL = "conda-forge"
 _UNUSED = {"kubernetes-node"}  # a dependency of kubernetes-server, but our nodes are simulated
 
 
+class _Bundle(NamedTuple):
+    name: str
+    title: str
+    specs: tuple[str, ...]
+
+    @property
+    def prefix(self) -> Path:
+        return platformdirs.user_cache_path("pykueue") / f"{self.name}-{rattler.Subdir.current()}"
+
+
 def ensure_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
     """Like `fetch_binaries`, for synchronous callers."""
-    folder = _prefix(kubernetes) / "bin"
+    folder = _control_plane(kubernetes).prefix / "bin"
     return folder if folder.exists() else asyncio.run(fetch_binaries(kubernetes))
 
 
 async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
     """The folder that holds etcd, kubectl and the Kubernetes servers, downloaded first if need be."""
-    prefix = _prefix(kubernetes)
+    try:
+        return await _fetch_once(_control_plane(kubernetes))
+    except SolverError as error:
+        raise LocalClusterError(
+            f"{_CHANNEL} has no etcd and Kubernetes {kubernetes} servers for {rattler.Subdir.current()}. "
+            f"Kubernetes {_NEWEST} is there for x86-64 Linux, which can be a container, a VM or WSL."
+        ) from error
+
+
+def ensure_helm(major: int) -> Path:
+    """The program, downloaded first if need be."""
+    return asyncio.run(_fetch_once(_Bundle(f"helm-{major}", f"Helm {major}", (f"kubernetes-helm {major}.*",)))) / "helm"
+
+
+def _control_plane(kubernetes: str) -> _Bundle:
+    specs = f"kubernetes-server {kubernetes}.*", f"kubernetes-client {kubernetes}.*", "etcd"
+    return _Bundle(f"kubernetes-{kubernetes}", f"etcd and Kubernetes {kubernetes}", specs)
+
+
+async def _fetch_once(bundle: _Bundle) -> Path:
+    prefix = bundle.prefix
     try:
         if not prefix.exists():
             async with AsyncFileLock(f"{prefix}.lock"):
                 if not prefix.exists():
-                    await _fetch(kubernetes, prefix)
+                    await _fetch(bundle, prefix)
     except OSError as error:
         raise LocalClusterError(
             f"cannot write to {prefix.parent}: {error.strerror}. Set XDG_CACHE_HOME to a writable folder."
@@ -46,43 +79,31 @@ async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
     return prefix / "bin"
 
 
-def _prefix(kubernetes: str) -> Path:
-    return platformdirs.user_cache_path("pykueue") / f"kubernetes-{kubernetes}-{rattler.Subdir.current()}"
-
-
-async def _fetch(kubernetes: str, prefix: Path) -> None:
+async def _fetch(bundle: _Bundle, prefix: Path) -> None:
     staging = prefix.with_name(f"{prefix.name}.partial")
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        packages = await _resolve(kubernetes, staging)
-        title = f"Fetching etcd and Kubernetes {kubernetes}"
-        with _Downloads(packages, title, prefix.parent) as downloads:  # type: ignore[abstract]
+        packages = await _resolve(bundle, staging)
+        with _Downloads(packages, f"Fetching {bundle.title}", prefix.parent) as downloads:  # type: ignore[abstract]
             await rattler.install(packages, staging / "prefix", cache_dir=staging / "packages", reporter=downloads)
         (staging / "prefix").rename(prefix)
     except (GatewayError, InstallerError) as error:
         raise LocalClusterError(
-            f"cannot fetch etcd and Kubernetes from {_CHANNEL} ({' '.join(str(error).split())}). "
+            f"cannot fetch {bundle.title} from {_CHANNEL} ({' '.join(str(error).split())}). "
             "The first run needs the network and 1 GB of disk: check both, and HTTPS_PROXY and SSL_CERT_FILE."
         ) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-async def _resolve(kubernetes: str, staging: Path) -> list[rattler.RepoDataRecord]:
-    platform = rattler.Subdir.current()
-    try:
-        packages = await rattler.solve(
-            [_CHANNEL],
-            [f"kubernetes-server {kubernetes}.*", f"kubernetes-client {kubernetes}.*", "etcd"],
-            gateway=rattler.Gateway(cache_dir=staging / "index"),
-            platforms=[platform, "noarch"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-    except SolverError as error:
-        raise LocalClusterError(
-            f"{_CHANNEL} has no etcd and Kubernetes {kubernetes} servers for {platform}. "
-            f"Kubernetes {DEFAULT_KUBERNETES} is there for x86-64 Linux, which can be a container, a VM or WSL."
-        ) from error
+async def _resolve(bundle: _Bundle, staging: Path) -> list[rattler.RepoDataRecord]:
+    packages = await rattler.solve(
+        [_CHANNEL],
+        bundle.specs,
+        gateway=rattler.Gateway(cache_dir=staging / "index"),
+        platforms=[rattler.Subdir.current(), "noarch"],
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
     return [package for package in packages if package.name.normalized not in _UNUSED]
 
 

@@ -1,15 +1,21 @@
-"""TLS for the webhooks. The replicas share an authority, kept in a Secret, and each issues its own certificate."""
+"""TLS for our servers. The replicas share an authority, kept in a Secret, and each issues its own certificate.
+
+The authority is renewed by signing it again with the same key. Its old and new forms then vouch for the same
+certificates, so replicas and CA bundles can change over in any order.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import ipaddress
+import logging
 import ssl
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -18,86 +24,141 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Resource
+from pykueue.controller.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.controller.errors import StartError
-from pykueue.kube import Client, NotFound
+from pykueue.kube import Client, Conflict, Fenced, KubeError, NotFound
+from pykueue.kube.errors import ProblemLog
+
+log = logging.getLogger(__name__)
 
 SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
 LIFETIME = timedelta(days=3650)
 MIN_REMAINING = timedelta(days=365)
+LOOK_EVERY = 10.0
 
 Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
-@dataclass(frozen=True, slots=True)
+class Authority(NamedTuple):
+    certificate: x509.Certificate
+    key: Key
+
+
 class Tls:
-    context: ssl.SSLContext
-    authority: bytes
-    """What the API server must trust, in PEM. Empty if someone else sees to that."""
+    """`context` always has the current certificate, for every server that uses it."""
+
+    def __init__(self, client: Client, config: Configuration, hosts: Sequence[str]) -> None:
+        self._client, self._config = client, config
+        self._hosts = [
+            *hosts,
+            *(service_host(name, config.namespace) for name in (VISIBILITY_SERVICE, METRICS_SERVICE)),
+        ]
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if config.tls.min_version == "VersionTLS13":
+            self.context.minimum_version = ssl.TLSVersion.TLSv1_3
+        self.authority = b""
+        """What the API server must trust, in PEM. Empty if someone else sees to that."""
+
+    async def refresh(self) -> None:
+        """Raises `Conflict` if another replica wrote the Secret at the same time."""
+        if not self._config.internal_cert_management.enable:
+            self._load_given(Path(self._config.webhook.cert_dir))
+            return
+        authority = await self._shared_authority()
+        if _pem(authority.certificate) != self.authority:
+            self._load(issue(authority, self._hosts))
+            self.authority = _pem(authority.certificate)
+
+    async def keep_fresh(self) -> None:
+        problems = ProblemLog(log, "renew our certificate")
+        while True:
+            await asyncio.sleep(LOOK_EVERY)
+            try:
+                await self.refresh()
+                problems.clear()
+            except (Conflict, Fenced):
+                pass  # the leader sees to it
+            except KubeError as error:
+                problems.report(error)
+            except StartError as error:
+                log.warning("keeping the last good certificate: %s", error)
+
+    def _load_given(self, folder: Path) -> None:
+        try:
+            self._load(b"\n".join((folder / name).read_bytes() for name in ("tls.crt", "tls.key")))
+            self.authority = (folder / "ca.crt").read_bytes() if (folder / "ca.crt").exists() else b""
+        except OSError as error:
+            problem = f"webhook.certDir: cannot load tls.crt and tls.key from {folder} ({error})"
+            raise StartError(f"{problem}; put them there, or set internalCertManagement.enable to true") from None
+
+    def _load(self, chain_and_key: bytes) -> None:
+        with tempfile.NamedTemporaryFile() as file:  # the ssl module reads keys only from files
+            file.write(chain_and_key)
+            file.flush()
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file.name)  # a wrong pair would spoil ours
+            self.context.load_cert_chain(file.name)
+
+    async def _shared_authority(self) -> Authority:
+        namespace, name = self._config.namespace, self._config.internal_cert_management.webhook_secret_name
+        try:
+            secret = await self._client.get(SECRET, f"{namespace}/{name}")
+        except NotFound:
+            secret = {"metadata": {"name": name, "namespace": namespace}}
+        stored = _stored_authority(secret.get("data") or {})
+        if stored and stored.certificate.not_valid_after_utc > datetime.now(UTC) + MIN_REMAINING:
+            return stored
+        authority = renewed(stored, datetime.now(UTC) + LIFETIME)
+        write = self._client.replace if "uid" in secret["metadata"] else self._client.create
+        await write(SECRET, {**secret, "data": secret_data(authority)})
+        return authority
 
 
 async def serving_tls(client: Client, config: Configuration, hosts: Sequence[str]) -> Tls:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    if config.tls.min_version == "VersionTLS13":
-        context.minimum_version = ssl.TLSVersion.TLSv1_3
-    if not config.internal_cert_management.enable:
-        return Tls(context, _load_given(context, Path(config.webhook.cert_dir)))
-    authority, authority_key = await _shared_authority(client, config)
-    key = ec.generate_private_key(ec.SECP256R1())
+    tls = Tls(client, config, hosts)
+    await tls.refresh()
+    return tls
+
+
+def renewed(old: Authority | None, until: datetime) -> Authority:
+    """The same authority with another end, or else a new one."""
+    key = old.key if old else ec.generate_private_key(ec.SECP256R1())
+    name = old.certificate.subject if old else _name("pykueue")
+    builder = _certificate(name, key, name, until).add_extension(x509.BasicConstraints(True, 0), critical=True)
+    return Authority(builder.sign(key, hashes.SHA256()), key)
+
+
+def issue(authority: Authority, hosts: Sequence[str]) -> bytes:
+    """A server's certificate and its key, in PEM. It lasts as long as the authority."""
+    key, issuer = ec.generate_private_key(ec.SECP256R1()), authority.certificate
     certificate = (
-        _certificate(hosts[0][:64], key, authority.subject, authority.not_valid_after_utc)
+        _certificate(_name(hosts[0][:64]), key, issuer.subject, issuer.not_valid_after_utc)
         .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(authority_key, hashes.SHA256())
+        .sign(authority.key, hashes.SHA256())
     )
-    with tempfile.NamedTemporaryFile() as file:  # the ssl module reads keys only from files
-        file.write(_pem(certificate) + _pem(key))
-        file.flush()
-        context.load_cert_chain(file.name)
-    return Tls(context, _pem(authority))
+    return _pem(certificate) + _pem(key)
 
 
-def _load_given(context: ssl.SSLContext, folder: Path) -> bytes:
+def secret_data(authority: Authority) -> Json:
+    return {
+        name: base64.b64encode(_pem(item)).decode() for name, item in zip(("ca.crt", "ca.key"), authority, strict=True)
+    }
+
+
+def _stored_authority(data: Json) -> Authority | None:
     try:
-        context.load_cert_chain(folder / "tls.crt", folder / "tls.key")
-    except OSError as error:
-        fix = "put them there, or set internalCertManagement.enable to true"
-        raise StartError(f"webhook.certDir: cannot load tls.crt and tls.key from {folder} ({error}); {fix}") from None
-    return (folder / "ca.crt").read_bytes() if (folder / "ca.crt").exists() else b""
-
-
-async def _shared_authority(client: Client, config: Configuration) -> tuple[x509.Certificate, Key]:
-    """Raises `Conflict` if another replica made one at the same time."""
-    name = config.internal_cert_management.webhook_secret_name
-    try:
-        secret = await client.get(SECRET, f"{config.namespace}/{name}")
-    except NotFound:
-        secret = {"metadata": {"name": name, "namespace": config.namespace}}
-    if usable := _stored_authority(secret.get("data") or {}):
-        return usable
-    key = ec.generate_private_key(ec.SECP256R1())
-    issuer = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "pykueue")])
-    authority = (
-        _certificate("pykueue", key, issuer, datetime.now(UTC) + LIFETIME)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    data = {"ca.crt": base64.b64encode(_pem(authority)).decode(), "ca.key": base64.b64encode(_pem(key)).decode()}
-    await (client.replace if "uid" in secret["metadata"] else client.create)(SECRET, {**secret, "data": data})
-    return authority, key
-
-
-def _stored_authority(data: Json) -> tuple[x509.Certificate, Key] | None:
-    try:
-        authority = x509.load_pem_x509_certificate(base64.b64decode(data["ca.crt"]))
+        certificate = x509.load_pem_x509_certificate(base64.b64decode(data["ca.crt"]))
         key = serialization.load_pem_private_key(base64.b64decode(data["ca.key"]), None)
     except (KeyError, ValueError):
         return None
-    lasts = authority.not_valid_after_utc > datetime.now(UTC) + MIN_REMAINING
-    return (authority, key) if lasts and isinstance(key, Key) else None
+    return Authority(certificate, key) if isinstance(key, Key) else None
 
 
-def _certificate(name: str, key: Key, issuer: x509.Name, until: datetime) -> x509.CertificateBuilder:
-    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+def _name(common: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common)])
+
+
+def _certificate(subject: x509.Name, key: Key, issuer: x509.Name, until: datetime) -> x509.CertificateBuilder:
     since = datetime.now(UTC) - timedelta(hours=1)  # clocks differ
     return x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), since, until)
 

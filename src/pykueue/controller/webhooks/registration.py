@@ -47,12 +47,16 @@ class Endpoint:
     url: str = ""
     service: tuple[str, str] = ("", "")
 
+    @property
+    def bundle(self) -> str:
+        return base64.b64encode(self.authority).decode()
+
     def client_config(self, path: str) -> Json:
         namespace, name = self.service
         where = (
             {"url": self.url + path} if self.url else {"service": {"namespace": namespace, "name": name, "path": path}}
         )
-        return {**where, "caBundle": base64.b64encode(self.authority).decode()}
+        return {**where, "caBundle": self.bundle}
 
 
 def hook(

@@ -7,12 +7,21 @@ import contextlib
 import hashlib
 
 from pykueue.api.core import LabelSelector, Namespace
-from pykueue.api.crds import custom_resource_definitions
+from pykueue.api.crds import KINDS
+from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
+from pykueue.api.v1beta1 import V1BETA1
+from pykueue.api.v1beta1.definitions import (
+    CONVERT_PATH,
+    StoredVersionError,
+    conversion_route,
+    definitions_replacing,
+    stored_versions,
+)
 from pykueue.controller.errors import StartError
 from pykueue.controller.webhooks.registration import VALIDATING, Endpoint, hook
 from pykueue.controller.webhooks.server import PROBE_ANSWER, PROBE_PATH
-from pykueue.kube import ApiError, Client, Conflict, Forbidden, NotFound
+from pykueue.kube import ApiError, Client, Conflict, Forbidden, NotFound, merge_patch
 
 CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 _LEASE = Resource("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
@@ -38,22 +47,40 @@ async def ensure_namespace(client: Client, name: str) -> None:
         await client.create(Namespace.resource, {"metadata": {"name": name}})
 
 
-async def install_crds(client: Client) -> None:
-    definitions = custom_resource_definitions()
-    for definition in definitions:
-        await _require_readable(client, definition)
+async def install_crds(client: Client, endpoint: Endpoint | None = None, serve_v1beta1: bool | None = None) -> None:
+    """Unless told, v1beta1 is served where it already is. Its conversions then go to `endpoint`."""
+    existing = await installed_crds(client)
+    try:
+        client_config = endpoint.client_config(CONVERT_PATH) if endpoint else {}
+        definitions = definitions_replacing(existing, client_config, serve_v1beta1=serve_v1beta1)
+    except StoredVersionError as error:
+        raise StartError(f"nothing was installed: {error}") from None
     await asyncio.gather(*(_install_crd(client, definition) for definition in definitions))
 
 
-async def _require_readable(client: Client, definition: Json) -> None:
-    name = definition["metadata"]["name"]
-    with contextlib.suppress(NotFound):
-        stored = (await client.get(CRD, name)).get("status", {}).get("storedVersions") or ()
-        if unknown := set(stored) - {version["name"] for version in definition["spec"]["versions"]}:
-            raise StartError(
-                f"CustomResourceDefinition {name} may hold objects stored as {', '.join(sorted(unknown))}, so nothing"
-                " was installed; rewrite them as v1beta2 and remove the old version from its status.storedVersions"
-            )
+async def installed_crds(client: Client) -> list[Json]:
+    """Those of Kueue's group. They are read by name, since a list of all CRDs can be huge."""
+    found = []
+    for resource in (kind.resource for kind in KINDS if kind.resource.group == GROUP):
+        with contextlib.suppress(NotFound):
+            found.append(await client.get(CRD, f"{resource.plural}.{GROUP}"))
+    return found
+
+
+async def reads_need_conversion(client: Client) -> bool:
+    """Whether our own caches may depend on the conversion webhook, for objects still stored as v1beta1."""
+    return any(conversion_route(crd) and V1BETA1 in stored_versions(crd) for crd in await installed_crds(client))
+
+
+async def route_conversions(client: Client, endpoint: Endpoint, *, authority_only: bool = False) -> None:
+    """Point the CRDs that have a conversion webhook at `endpoint`, or only make them trust its certificate."""
+    ours = endpoint.client_config(CONVERT_PATH)
+    for crd in await installed_crds(client):
+        if route := conversion_route(crd):
+            wanted = {**route, "caBundle": ours["caBundle"]} if authority_only else ours
+            if change := merge_patch(route, wanted):
+                patch = {"spec": {"conversion": {"webhook": {"clientConfig": change}}}}
+                await client.patch(CRD, crd["metadata"]["name"], patch)
 
 
 async def _install_crd(client: Client, definition: Json) -> None:

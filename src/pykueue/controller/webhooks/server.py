@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import base64
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from aiohttp import web
 
 from pykueue.api.meta import Json, Wire
+from pykueue.api.v1beta1.definitions import CONVERT_PATH
+from pykueue.controller.webhooks.conversion import review_conversion
 from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
 from pykueue.jobs import JobError
 from pykueue.kube import KubeError
@@ -38,7 +40,11 @@ class _AdmissionReview(Wire, frozen=True):
 _decode = msgspec.json.Decoder(_AdmissionReview).decode
 
 
-def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
+def application(
+    reviewers: Mapping[str, Reviewer], informed: Callable[[], Awaitable[None]] | None = None
+) -> web.Application:
+    """An admission review waits for `informed`, so that none is decided on caches that are still filling."""
+
     async def handle(http: web.Request) -> web.Response:
         try:
             request = _decode(await http.read())
@@ -47,6 +53,8 @@ def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
         if http.path == PROBE_PATH:
             response = _refusal(403, PROBE_ANSWER)
         else:
+            if informed:
+                await informed()
             response = await _respond(reviewers.get(http.path), request.request)
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
         body = msgspec.json.encode({**review, "response": {"uid": request.request.uid, **response}})
@@ -54,6 +62,7 @@ def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
 
     app = web.Application(client_max_size=MAX_REVIEW_BYTES)
     app.router.add_post(PROBE_PATH, handle)
+    app.router.add_post(CONVERT_PATH, review_conversion)
     app.router.add_post("/{hook:(mutate|validate)-.+}", handle)
     return app
 

@@ -1,0 +1,43 @@
+"""Answering the API server's ConversionReviews. It needs no cache, so it works from the moment that the port opens."""
+
+from __future__ import annotations
+
+import msgspec
+from aiohttp import web
+
+from pykueue.api.meta import Json, Wire
+from pykueue.api.v1beta1 import ConversionError, convert
+
+
+class _Request(Wire, frozen=True):
+    uid: str
+    objects: list[Json]
+    desired_api_version: str = msgspec.field(name="desiredAPIVersion")
+
+
+class _ConversionReview(Wire, frozen=True):
+    request: _Request
+
+
+_decode = msgspec.json.Decoder(_ConversionReview).decode
+
+
+async def review_conversion(http: web.Request) -> web.Response:
+    try:
+        request = _decode(await http.read()).request
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise web.HTTPBadRequest(text=f"not a ConversionReview: {error}") from None
+    review = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview"}
+    body = msgspec.json.encode({**review, "response": {"uid": request.uid, **_respond(request)}})
+    return web.Response(body=body, content_type="application/json")
+
+
+def _respond(request: _Request) -> Json:
+    version = request.desired_api_version.rpartition("/")[2]
+    try:
+        converted = [convert(obj, version) for obj in request.objects]
+    except ConversionError as error:
+        return {"result": {"status": "Failure", "message": str(error)}}
+    except (AttributeError, LookupError, RecursionError, TypeError) as error:
+        return {"result": {"status": "Failure", "message": f"the object is malformed: {error}"}}
+    return {"result": {"status": "Success"}, "convertedObjects": converted}

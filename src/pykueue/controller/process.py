@@ -12,6 +12,7 @@ import ssl
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from aiohttp import web
@@ -36,7 +37,9 @@ RETRY_PAUSE = 1.0
 Result = TypeVar("Result")
 
 
-async def run(config: Configuration, kinds: Sequence[JobKind], *, installs: bool) -> None:
+async def run(
+    config: Configuration, kinds: Sequence[JobKind], *, installs: bool, serve_v1beta1: bool | None = None
+) -> None:
     """Returns after SIGTERM or SIGINT. Raises `StartError`, `CredentialsError` or `LostLease`."""
     main = asyncio.current_task()
     assert main is not None
@@ -48,7 +51,7 @@ async def run(config: Configuration, kinds: Sequence[JobKind], *, installs: bool
             connect(qps=limits.qps if limits else None, burst=limits.burst if limits else 0) as client,
             contextlib.AsyncExitStack() as stack,
         ):
-            await _Replica(client, config, kinds, stack, installs=installs).run()
+            await _Replica(client, config, kinds, stack, installs=installs).run(serve_v1beta1)
     except asyncio.CancelledError:
         log.info("stopped")
     except ExceptionGroup as group:
@@ -73,7 +76,7 @@ class _Replica:
         self._ownership = Ownership(client, self._caches, config)
         self._ready = False
 
-    async def run(self) -> None:
+    async def run(self, serve_v1beta1: bool | None) -> None:
         client, config = self._client, self._config
         await self._serve_health()
         if self._installs:
@@ -81,10 +84,16 @@ class _Replica:
         username = await _persist("reach the API server", client.username)
         if self._installs:
             await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
-        endpoint = await self._serve_webhooks()
+        endpoint = self._endpoint = await self._serve_webhooks()
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
-            await _persist("install the CRDs", lambda: install.install_crds(client))
+            await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
+        elif config.internal_cert_management.enable:
+            trust = partial(install.route_conversions, client, endpoint, authority_only=True)
+            await _persist("update the CRDs' certificate authority", trust)
+        if not (self._installs and endpoint.url):
+            # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
+            self._ready = await _persist("read the CRDs", lambda: install.reads_need_conversion(client))
         registration = Registration(endpoint, config, list(self._caches.jobs), username)
         upkeep = Upkeep(client, self._caches, self._ownership, registration)
 
@@ -120,6 +129,10 @@ class _Replica:
             raise LostLease(f"Lease {election.resource_namespace}/{election.resource_name} was not renewed in time")
 
     async def _take_over(self, upkeep: Upkeep) -> None:
+        if self._installs:  # a URL may name the replica that died, and reading may need a conversion
+            await _persist(
+                "take over the conversions", partial(install.route_conversions, self._client, self._endpoint)
+            )
         await self._caches.catch_up()
         await self._lead(upkeep)
 
@@ -150,7 +163,7 @@ class _Replica:
         service = config.namespace, config.internal_cert_management.webhook_service_name
         hosts = list(filter(None, [addresses.webhook_host(config), f"{service[1]}.{service[0]}.svc"]))
         tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        app = server.application(reviews.reviewers(self._caches, self._ownership))
+        app = server.application(reviews.reviewers(self._caches, self._ownership), self._caches.synced)
         host = addresses.bind_host(config.webhook.host)
         await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
         return Endpoint(tls.authority, addresses.webhook_url(config), service)

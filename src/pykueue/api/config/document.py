@@ -103,15 +103,15 @@ class _Loader(yaml.SafeLoader):
         self._values = count(1)
 
     def documents(self) -> Iterator[tuple[Any, yaml.Node]]:
-        while self.check_node() and (node := self.get_node()):  # type: ignore[no-untyped-call]
+        while self.check_node() and (node := self.get_node()):
             if (document := self.construct_document(node)) is not None:
                 yield document, node
 
     def scan_to_next_token(self) -> None:
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
-        while self.flow_level and self.peek() == "\t":  # type: ignore[no-untyped-call]
-            self.forward()  # type: ignore[no-untyped-call]  # JSON may be indented with tabs
-            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
+        while self.flow_level and self.peek() == "\t":
+            self.forward()  # JSON may be indented with tabs
+            super().scan_to_next_token()
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1

@@ -24,7 +24,7 @@ from pykueue.controller.errors import LostLease, StartError
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import lead
 from pykueue.controller.webhooks import reviews, server
-from pykueue.controller.webhooks.certificates import serving_tls
+from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.registration import Endpoint, Registration
 from pykueue.controller.webhooks.upkeep import Upkeep
 from pykueue.jobs import JobKind
@@ -84,7 +84,8 @@ class _Replica:
         username = await _persist("reach the API server", client.username)
         if self._installs:
             await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
-        endpoint = self._endpoint = await self._serve_webhooks()
+        tls, endpoint = await self._serve_webhooks()
+        self._endpoint = endpoint
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
             await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
@@ -95,15 +96,13 @@ class _Replica:
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
             self._ready = await _persist("read the CRDs", lambda: install.reads_need_conversion(client))
         registration = Registration(endpoint, config, list(self._caches.jobs), username)
-        upkeep = Upkeep(client, self._caches, self._ownership, registration)
+        upkeep = Upkeep(client, self._caches, self._ownership, registration, tls, installs=self._installs)
 
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(tls.keep_fresh())
             tasks.create_task(self._caches.run())
             await self._caches.synced()
-            if self._installs:
-                await _persist("install the webhooks", upkeep.register)
-            elif config.internal_cert_management.enable:
-                await _persist("update the webhooks' certificate authority", upkeep.share_authority)
+            await _persist("register the webhooks", upkeep.register)
             _calm_the_collector()
             self._ready = True
             log.info("ready", extra={"server": client.server, "user": username})
@@ -139,8 +138,7 @@ class _Replica:
     async def _lead(self, upkeep: Upkeep) -> None:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
-            if self._installs:
-                tasks.create_task(upkeep.run(time.time))
+            tasks.create_task(upkeep.run(time.time))
             await lead(self._client, self._caches, self._config, time.time)
 
     async def _serve_health(self) -> None:
@@ -158,7 +156,7 @@ class _Replica:
             host, port = addresses.split_address(health.health_probe_bind_address)
             await self._serve(app, host, port, None, setting="health.healthProbeBindAddress")
 
-    async def _serve_webhooks(self) -> Endpoint:
+    async def _serve_webhooks(self) -> tuple[Tls, Endpoint]:
         config = self._config
         service = config.namespace, config.internal_cert_management.webhook_service_name
         hosts = list(filter(None, [addresses.webhook_host(config), f"{service[1]}.{service[0]}.svc"]))
@@ -166,7 +164,7 @@ class _Replica:
         app = server.application(reviews.reviewers(self._caches, self._ownership), self._caches.synced)
         host = addresses.bind_host(config.webhook.host)
         await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
-        return Endpoint(tls.authority, addresses.webhook_url(config), service)
+        return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
 
     async def _serve(
         self, app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str

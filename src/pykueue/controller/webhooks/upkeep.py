@@ -1,82 +1,123 @@
-"""Keeping the webhook configurations true to this process and to the namespaces that have a default LocalQueue."""
+"""Keeping the webhook configurations true to this process and to the namespaces that have a default LocalQueue.
+
+Which hooks there are depends on the cluster's state, so a chart cannot know. It ships both configurations empty and
+marked `KEPT`, and we fill them. Any other is replaced only with `--install`, and otherwise gets just our authority.
+"""
 
 from __future__ import annotations
 
-import asyncio
+import dataclasses
+import hashlib
+import json
 import logging
-from urllib.parse import urlsplit
 
+from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import LocalQueue
+from pykueue.controller import addresses
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock
-from pykueue.controller.install import put
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
-from pykueue.controller.webhooks.registration import MUTATING, NAMES, Registration
+from pykueue.controller.webhooks.certificates import Tls
+from pykueue.controller.webhooks.registration import NAMES, Registration
+from pykueue.controller.webhooks.trust import share_authority
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.kube import Client, NotFound
+from pykueue.kube import Client, Forbidden, NotFound
 
 log = logging.getLogger(__name__)
 
+KEPT = "pykueue.dev/kept-by-controller"
+"""An annotation, "true": the hooks are ours to write."""
+DIGEST = "pykueue.dev/hooks-digest"
+"""An annotation: what was last written. Comparing hooks instead would fight with platforms that amend them."""
+
 LOOK_EVERY = 2.0
+SHARE_EVERY = 60.0
 
 
 class Upkeep:
-    def __init__(self, client: Client, caches: Caches, ownership: Ownership, registration: Registration) -> None:
-        self._client, self._caches, self._ownership, self._registration = client, caches, ownership, registration
-        self._registered: list[str] | None = None
+    def __init__(
+        self,
+        client: Client,
+        caches: Caches,
+        ownership: Ownership,
+        registration: Registration,
+        tls: Tls,
+        *,
+        installs: bool,
+    ) -> None:
+        self._client, self._caches, self._ownership = client, caches, ownership
+        self._registration, self._tls, self._installs = registration, tls, installs
+        self._config = registration.config
+        self._wanted: dict[Resource, Json] = {}
+        self._missing: set[str] = set()
 
     async def register(self) -> None:
-        queues = [queue.metadata for queue in self._caches.local_queues.values() if queue.metadata.name == DEFAULT_NAME]
-        claimed = sorted([each.namespace for each in queues if await self._ownership.covers_namespace(each.namespace)])
-        if claimed != self._registered:
-            for resource, configuration in self._registration.configurations(claimed).items():
-                await put(self._client, resource, configuration)
-            self._registered = claimed
+        """For every replica as it starts. A URL then names this one, until the leader looks."""
+        for resource, wanted in (await self._configurations()).items():
+            await self._keep(resource, wanted["webhooks"], afresh=True)
 
     async def run(self, clock: Clock) -> None:
-        """For the leader, which also points the hooks at itself if they are reached by URL."""
+        """For the leader, which also undoes what other replicas and upgrades of the chart have written."""
 
         def queue_changed(queue: LocalQueue) -> None:
             if queue.metadata.name == DEFAULT_NAME:
                 work.add("hooks")
 
-        async def reconcile(_: str) -> float | None:
-            shared = self._registration.endpoint.url and self._registration.config.leader_election.leader_elect
-            if shared and await self._point_at_a_dead_replica():
-                self._registered = None
-            await self.register()
-            return clock() + LOOK_EVERY if shared else None
+        async def reconcile(key: str) -> float:
+            if key == "authority":
+                if self._tls.authority:
+                    await share_authority(self._client, self._registration.endpoint)
+                return clock() + SHARE_EVERY
+            wanted = await self._configurations()
+            # Without an election there may be another leader, and the last to start must win.
+            if wanted != self._wanted or self._config.leader_election.leader_elect:
+                for resource in NAMES:
+                    if await self._keep(resource, wanted[resource]["webhooks"]):
+                        work.add("authority")
+                self._wanted = wanted
+            return clock() + LOOK_EVERY
 
-        self._registered = None
         work = WorkQueue("webhook configuration", reconcile, clock, workers=1)
         work.add("hooks")
+        work.add("authority")
         follow(self._caches.local_queues, queue_changed, lambda _: None)
         follow(self._caches.namespaces, lambda _: work.add("hooks"), lambda namespace: namespace.metadata.labels)
         await work.run()
 
-    async def _point_at_a_dead_replica(self) -> bool:
-        """A URL names one replica, the last to start. With no Service to route around it, its end is ours to notice."""
-        try:
-            hooks = (await self._client.get(MUTATING, NAMES[MUTATING]))["webhooks"]
-            url = urlsplit(hooks[0]["clientConfig"]["url"])
-            async with asyncio.timeout(LOOK_EVERY):
-                _, connection = await asyncio.open_connection(url.hostname, url.port or 443)
-        except (LookupError, NotFound, OSError):
-            return True
-        connection.close()
-        return False
+    async def _configurations(self) -> dict[Resource, Json]:
+        endpoint = dataclasses.replace(self._registration.endpoint, authority=self._tls.authority)
+        self._registration = dataclasses.replace(self._registration, endpoint=endpoint)
+        queues = [queue.metadata for queue in self._caches.local_queues.values() if queue.metadata.name == DEFAULT_NAME]
+        claimed = sorted([each.namespace for each in queues if await self._ownership.covers_namespace(each.namespace)])
+        return self._registration.configurations(claimed)
 
-    async def share_authority(self) -> None:
-        """Where someone else installed the configurations, only make them trust our certificate."""
-        bundle = self._registration.endpoint.client_config("")["caBundle"]
-        for resource, name in NAMES.items():
-            try:
-                configuration = await self._client.get(resource, name)
-            except NotFound:
-                log.warning(
-                    "%s %s is missing, so jobs can start unqueued; run once with --install", resource.kind, name
-                )
-                continue
-            for hook in configuration.get("webhooks", ()):
-                hook["clientConfig"]["caBundle"] = bundle
-            await self._client.replace(resource, configuration)
+    async def _keep(self, resource: Resource, hooks: list[Json], *, afresh: bool = False) -> bool:
+        """Whether it had to be written."""
+        found = await self._read(resource)
+        metadata, bundle = found["metadata"], self._registration.endpoint.bundle
+        exists, annotations, old = "uid" in metadata, metadata.get("annotations", {}), found.get("webhooks", [])
+        trusted = not bundle or all(hook["clientConfig"].get("caBundle") == bundle for hook in old)
+        if self._installs or (annotations.get(KEPT) == "true" and addresses.is_deployed(self._config)):
+            digest = hashlib.sha256(json.dumps(hooks).encode()).hexdigest()[:16]
+            if not afresh and trusted and annotations.get(DIGEST) == digest and len(old) == len(hooks):
+                return False
+            metadata["annotations"] = {**annotations, DIGEST: digest}
+        elif not trusted and self._config.internal_cert_management.enable:
+            hooks = [{**hook, "clientConfig": {**hook["clientConfig"], "caBundle": bundle}} for hook in old]
+        else:
+            return False
+        await (self._client.replace if exists else self._client.create)(resource, {**found, "webhooks": hooks})
+        return True
+
+    async def _read(self, resource: Resource) -> Json:
+        name = NAMES[resource]
+        try:
+            return await self._client.get(resource, name)
+        except Forbidden:  # which does no harm if someone else sees to both hooks and certificates
+            if self._installs or self._config.internal_cert_management.enable:
+                raise
+        except NotFound:
+            if not self._installs and name not in self._missing:
+                self._missing.add(name)
+                log.warning("%s %s is missing, so jobs can start unqueued; install it again", resource.kind, name)
+        return {"metadata": {"name": name}}

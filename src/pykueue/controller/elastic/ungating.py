@@ -7,7 +7,7 @@ elastic job, and decodes only the few fields that matter.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
 import msgspec
@@ -51,6 +51,7 @@ class Ungating:
         self._slices_by_chain = workloads.index(_chain_of_slice)
         self._work = WorkQueue("elastic job", self._reconcile, clock, workers=8)
         self._needed = asyncio.Event()
+        self.on_ungated: Callable[[str, Workload], None] = lambda gate, workload: None
 
     async def run(self) -> None:
         await self._needed.wait()
@@ -74,8 +75,12 @@ class Ungating:
         newest = next((each for each in admitted if each.metadata.key not in replaced), None)
         if newest is not None and not (state.is_evicted(newest) or newest.metadata.deleting):
             pods = self._pods_by_chain[chain]
-            await for_each(list(openings(newest, pods)), lambda opening: self._pods.patch(*opening))
+            await for_each(list(openings(newest, pods)), lambda opening: self._open(newest, *opening))
             await rest_after(len(pods))
+
+    async def _open(self, workload: Workload, pod: SlicePod, patch: Json) -> None:
+        await self._pods.patch(pod, patch)
+        self.on_ungated(keys.ELASTIC_JOB, workload)
 
 
 def openings(admitted: Workload, pods: Iterable[SlicePod]) -> Iterator[tuple[SlicePod, Json]]:

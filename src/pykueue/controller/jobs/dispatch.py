@@ -41,7 +41,7 @@ class Jobs:
             if (parent := group_parent(kind))
         }
         self._groups = next((GroupReconciler(kind, context) for kind in caches.jobs if kind.bare_pods), None)
-        self._ungating = Ungating(client, caches.workloads, clock)
+        self.ungating = Ungating(client, caches.workloads, clock)
 
     async def run(self) -> None:
         caches, wake = self._caches, self._wakeups.wake
@@ -53,7 +53,7 @@ class Jobs:
         for resource in {resource for kind in caches.jobs for resource in kind.reads}:
             follow(caches.untyped[resource], partial(self._read_changed, resource))
         async with asyncio.TaskGroup() as tasks:
-            for part in (*self._by_owner.values(), *self._by_parent.values(), self._groups, self._ungating):
+            for part in (*self._by_owner.values(), *self._by_parent.values(), self._groups, self.ungating):
                 if part is not None:
                     tasks.create_task(part.run())
 
@@ -73,7 +73,7 @@ class Jobs:
             self._wakeups.wake(("owner", owner.uid))
             if reconciler := self._by_owner.get((owner.group, owner.kind)):
                 reconciler.work.add(f"{meta.namespace}/{owner.name}")
-            self._ungating.slice_changed(workload)
+            self.ungating.slice_changed(workload)
         elif self._groups is not None and keys.IS_GROUP_WORKLOAD in meta.annotations:
             self._groups.work.add(meta.key)
             if parent := self._by_parent.get(meta.annotations.get(keys.JOB_OWNER_GVK, "")):

@@ -20,6 +20,7 @@ from pykueue.local.sandbox import LOOPBACK, Child, Sandbox, free_ports
 
 _IDENTITIES = ("admin", "pykueue-controller", "kube-controller-manager", "kube-scheduler")
 _NAMESPACES = ("default", "kueue-system")
+_FRONT_PROXY = "front-proxy-client"
 
 
 class ControlPlane:
@@ -38,6 +39,8 @@ class ControlPlane:
         self._cert_file = self.sandbox.folder / "tls.crt"
         self._key_file = self.sandbox.folder / "tls.key"
         self._token_file = self.sandbox.folder / "tokens.csv"
+        self._proxy_ca_file = self.sandbox.folder / "front-proxy-ca.crt"
+        self._proxy_file = self.sandbox.folder / "front-proxy.pem"
         self.admin_kubeconfig = self._kubeconfig("admin")
         self.controller_kubeconfig = self._kubeconfig("pykueue-controller")
 
@@ -93,6 +96,10 @@ class ControlPlane:
         authority.cert_pem.write_to_path(self.ca_file)
         certificate.cert_chain_pems[0].write_to_path(self._cert_file)
         certificate.private_key_pem.write_to_path(self._key_file)
+        proxy_authority = trustme.CA()  # of its own, since whoever it vouches for can claim to be any user
+        proxy_authority.cert_pem.write_to_path(self._proxy_ca_file)
+        proxy = proxy_authority.issue_cert(LOOPBACK, common_name=_FRONT_PROXY)
+        proxy.private_key_and_cert_chain_pem.write_to_path(self._proxy_file)
         self._token_file.write_text(
             "".join(f"{token},{identity},{identity},system:masters\n" for identity, token in self._tokens.items())
         )
@@ -149,6 +156,13 @@ class ControlPlane:
             f"--service-account-signing-key-file={self._key_file}",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--endpoint-reconciler-type=none",
+            f"--proxy-client-cert-file={self._proxy_file}",
+            f"--proxy-client-key-file={self._proxy_file}",
+            f"--requestheader-client-ca-file={self._proxy_ca_file}",
+            f"--requestheader-allowed-names={_FRONT_PROXY}",
+            "--requestheader-username-headers=X-Remote-User",
+            "--requestheader-group-headers=X-Remote-Group",
+            "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             "--enable-aggregator-routing",  # never dial a Service's cluster IP: on this network it is someone else's
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",  # both wait on kube-controller-manager
             "--feature-gates=WatchList=false",  # with etcd 3.4, a watch without a resourceVersion would fail

@@ -47,12 +47,11 @@ async def ensure_namespace(client: Client, name: str) -> None:
         await client.create(Namespace.resource, {"metadata": {"name": name}})
 
 
-async def install_crds(client: Client, endpoint: Endpoint | None = None, serve_v1beta1: bool | None = None) -> None:
+async def install_crds(client: Client, endpoint: Endpoint, serve_v1beta1: bool | None) -> None:
     """Unless told, v1beta1 is served where it already is. Its conversions then go to `endpoint`."""
     existing = await installed_crds(client)
     try:
-        client_config = endpoint.client_config(CONVERT_PATH) if endpoint else {}
-        definitions = definitions_replacing(existing, client_config, serve_v1beta1=serve_v1beta1)
+        definitions = definitions_replacing(existing, endpoint.client_config(CONVERT_PATH), serve_v1beta1=serve_v1beta1)
     except StoredVersionError as error:
         raise StartError(f"nothing was installed: {error}") from None
     await asyncio.gather(*(_install_crd(client, definition) for definition in definitions))
@@ -61,7 +60,7 @@ async def install_crds(client: Client, endpoint: Endpoint | None = None, serve_v
 async def installed_crds(client: Client) -> list[Json]:
     """Those of Kueue's group. They are read by name, since a list of all CRDs can be huge."""
     found = []
-    for resource in (kind.resource for kind in KINDS if kind.resource.group == GROUP):
+    for resource in (kind.resource for kind in KINDS):
         with contextlib.suppress(NotFound):
             found.append(await client.get(CRD, f"{resource.plural}.{GROUP}"))
     return found
@@ -69,7 +68,11 @@ async def installed_crds(client: Client) -> list[Json]:
 
 async def reads_need_conversion(client: Client) -> bool:
     """Whether our own caches may depend on the conversion webhook, for objects still stored as v1beta1."""
-    return any(conversion_route(crd) and V1BETA1 in stored_versions(crd) for crd in await installed_crds(client))
+    try:
+        crds = await installed_crds(client)
+    except Forbidden:  # a controller that serves no conversions needs no rights to CRDs
+        return False
+    return any(conversion_route(crd) and V1BETA1 in stored_versions(crd) for crd in crds)
 
 
 async def route_conversions(client: Client, endpoint: Endpoint, *, authority_only: bool = False) -> None:

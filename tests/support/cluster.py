@@ -28,7 +28,7 @@ async def eventually(read, expected=True):
     deadline = time.monotonic() + PATIENCE
     while (found := await read()) != expected and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
-    assert found == expected
+    assert found == expected, f"still {found!r} after {PATIENCE} s"
 
 
 def condition(obj, type):

@@ -26,6 +26,7 @@ from pykueue.controller.leader import lead
 from pykueue.controller.webhooks import reviews, server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.registration import Endpoint, Registration
+from pykueue.controller.webhooks.trust import share_authority
 from pykueue.controller.webhooks.upkeep import Upkeep
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError, Leadership, connect
@@ -90,8 +91,7 @@ class _Replica:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
             await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
         elif config.internal_cert_management.enable:
-            trust = partial(install.route_conversions, client, endpoint, authority_only=True)
-            await _persist("update the CRDs' certificate authority", trust)
+            await _persist("share our certificate authority", lambda: share_authority(client, endpoint))
         if not (self._installs and endpoint.url):
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
             self._ready = await _persist("read the CRDs", lambda: install.reads_need_conversion(client))

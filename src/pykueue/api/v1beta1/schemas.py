@@ -110,12 +110,8 @@ def _workload(schema: Json) -> None:
     ]
     for rule in schema[_RULES]:
         if rule.get("fieldPath") == ".spec.priorityClassRef":
-            # The old object is converted and not defaulted, so it lacks a source that the new one has as "".
-            new, old = (f"{each}.?spec.priorityClassSource.orValue('')" for each in ("self", "oldSelf"))
-            same_name = "self.?spec.priorityClassName == oldSelf.?spec.priorityClassName"
-            kept = f"{new} == {old} && ({new} != 'scheduling.k8s.io/priorityclass' || {same_name})"
             unreserved = rule["rule"][rule["rule"].rindex(" || ") :]
-            rule |= {"rule": kept + unreserved, "fieldPath": ".spec.priorityClassName"}
+            rule |= {"rule": _keeps_its_class() + unreserved, "fieldPath": ".spec.priorityClassName"}
 
     _remove(schema, f"{ASSIGNMENTS}.slices")
     _add(schema, f"{ASSIGNMENTS}.domains", Annotated[tuple[Domain, ...], Doc("In the order of the pods' ranks.")])
@@ -125,6 +121,17 @@ def _workload(schema: Json) -> None:
     _require(schema, "spec.podSets[]", "count")
     _require(schema, "status.admission", "clusterQueue", "podSetAssignments")
     _require(schema, "status.admission.podSetAssignments[]", "name")
+
+
+def _keeps_its_class() -> str:
+    def has_class(obj: str, source: str) -> str:
+        name, given = f"{obj}.spec.priorityClassName", f"{obj}.spec.priorityClassSource"
+        return f"(has({obj}.spec) && has({name}) && has({given}) && {given} == '{source}')"
+
+    for_workloads, for_pods = PRIORITY_SOURCES
+    same_kind = (f"{has_class('self', each)} == {has_class('oldSelf', each)}" for each in (for_workloads, for_pods))
+    same_name = "self.spec.priorityClassName == oldSelf.spec.priorityClassName"
+    return f"{' && '.join(same_kind)} && (!{has_class('self', for_pods)} || {same_name})"
 
 
 _EDITS: dict[str, Callable[[Json], None]] = {

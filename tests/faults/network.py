@@ -89,6 +89,9 @@ class Network:
         if plural == "events":
             _settle(answer, None if self._strikes(self._weather.fault_rate) else self._rest.handle(request))
             return
+        if plural in self._simulation.world.unserved:
+            _settle(answer, rest.refused(Refusal(404, "NotFound", "the server could not find the requested resource")))
+            return
         there, back = rng.uniform(0.001, 0.01), rng.uniform(0.001, 0.01)
         if request.method != "GET":
             self._simulation.write_sent()

@@ -23,6 +23,8 @@ class World:
     largest_job: int
     """This many pods fit in every queue's own quota, so every job can finish."""
     plans: list[Plan]
+    unserved: tuple[str, ...] = ("clusterqueuepolicies", "localqueuepolicies")
+    """The kinds whose CRDs are not installed."""
 
 
 def draw_world(rng, on_offer):

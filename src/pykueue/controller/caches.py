@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object, Resource, Untyped
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
@@ -18,13 +18,14 @@ from pykueue.jobs import Job, JobKind
 from pykueue.jobs.known import POD
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
+from pykueue.kube.group import StoreGroup
 
 T = TypeVar("T", bound=Object | Untyped)
 
 _SELECTORS = {POD: f"{keys.MANAGED}=true"}
 
 
-class Caches:
+class Caches(StoreGroup):
     def __init__(self, client: Client, kinds: Sequence[JobKind]) -> None:
         self.workloads = Store.typed(client, Workload)
         self.local_queues = Store.typed(client, LocalQueue)
@@ -38,7 +39,9 @@ class Caches:
         self.namespaces = Store.typed(client, Namespace)
         self.limit_ranges = Store.typed(client, LimitRange)
         self.runtime_classes = Store.typed(client, RuntimeClass)
-        self._stores: list[Store[Any]] = list(vars(self).values())
+        self.local_policies = Store.typed(client, LocalQueuePolicy, optional=True)
+        self.cluster_policies = Store.typed(client, ClusterQueuePolicy, optional=True)
+        typed = list(vars(self).values())
         resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
         self.untyped = {
             resource: Store.untyped(client, resource, label_selector=_SELECTORS.get(resource, ""), optional=True)
@@ -53,7 +56,7 @@ class Caches:
             if (parent := group_parent(kind))
         }
         """The pods that may be a StatefulSet's or LeaderWorkerSet's, and waiting to be enrolled."""
-        self._stores += (*self.untyped.values(), *self.newcomers.values())
+        super().__init__([*typed, *self.untyped.values(), *self.newcomers.values()])
 
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
@@ -69,19 +72,6 @@ class Caches:
 
     def related(self, resource: Resource, key: str) -> Untyped | None:
         return self.untyped[resource].get(key)
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for store in self._stores:
-                tasks.create_task(store.run())
-
-    async def synced(self) -> None:
-        for store in self._stores:
-            await store.synced.wait()
-
-    async def catch_up(self) -> None:
-        """Return once the caches show all that an earlier leader wrote."""
-        await asyncio.gather(*(store.catch_up() for store in self._stores))
 
 
 def owner_key(group: str, kind: str, job_key: str) -> str:

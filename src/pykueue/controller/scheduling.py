@@ -10,7 +10,7 @@ import asyncio
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from pykueue.api import quantity, state
@@ -28,7 +28,7 @@ from pykueue.controller.settings import intake_of, policy_of
 from pykueue.controller.topology.fleet import Fleet
 from pykueue.controller.verdicts import Verdicts
 from pykueue.jobs.templates import dig
-from pykueue.scheduler import Delay, Preempt, Scheduler, Wait
+from pykueue.scheduler import Decision, Delay, Preempt, Scheduler, Wait
 from pykueue.scheduler.nodes import weight_of
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ _DELAYS = {PROVISIONING_CONTROLLER: Delay.PROVISIONING, MULTIKUEUE_CONTROLLER: D
 class Scheduling:
     def __init__(self, caches: Caches, devices: Devices, fleet: Fleet, config: Configuration, clock: Clock) -> None:
         self._caches, self._fleet, self._clock = caches, fleet, clock
-        intake = intake_of(config)
+        self.intake = intake = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.catalog = Catalog(caches, self.scheduler)
         self.demands = Demands(caches, intake, devices, self.touch)
@@ -53,6 +53,7 @@ class Scheduling:
         self.on_workload: Callable[[str, bool], None] = lambda key, urgent: None
         self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
         self.on_queue_change: Callable[[str], None] = lambda name: None
+        self.on_cycle: Callable[[Sequence[Decision], float], None] = lambda decisions, started: None
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
         self._touched: dict[str, bool] = {}
@@ -79,14 +80,14 @@ class Scheduling:
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
         follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
         follow(caches.workloads, self._workload_changed)
-        self._touched = await self._take_in() | self._touched
+        self._touched = await self.take_in() | self._touched
 
     async def run(self) -> None:
         while True:
             self._stirred.clear()
             self._pause_at = self._clock() + SLICE
             self._run_timers()
-            taken_in = await self._take_in()
+            taken_in = await self.take_in()
             idle = await self._decide(until=self._clock() + ROUND)
             # Only now, so that a new Workload's first write already carries its verdict.
             for key, reconcile in taken_in.items():
@@ -114,7 +115,7 @@ class Scheduling:
 
     async def _decide(self, until: float) -> bool:
         """Run cycles. Returns whether none is left."""
-        while self._clock() <= until:
+        while (started := self._clock()) <= until:
             decisions = None
             async with self.between_cycles:
                 for decisions in self.scheduler.cycle(self._clock()):
@@ -122,6 +123,7 @@ class Scheduling:
                         await self._pause()
             if decisions is None:
                 return True
+            self.on_cycle(decisions, started)
             for decision in decisions:
                 self.verdicts.take(decision)
                 if isinstance(decision, Preempt):
@@ -130,7 +132,7 @@ class Scheduling:
         await self._pause()
         return False
 
-    async def _take_in(self) -> dict[str, bool]:
+    async def take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
         self._fleet.tell(self.scheduler)
         if self._edits:

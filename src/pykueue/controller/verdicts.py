@@ -59,7 +59,7 @@ class Verdicts:
         """Tell the scheduler of the object's present state."""
         if key in self._writing:
             return  # until the write has an outcome, what was booked for it stays booked
-        record = self._record(workload) if workload else None
+        record = self.record(workload) if workload else None
         verdict = self._still_open(key, record)
         if workload is None or record is None:
             self._fed.pop(key, None)
@@ -87,7 +87,7 @@ class Verdicts:
     def open_for(self, workload: Workload) -> Verdict | None:
         key = workload.metadata.key
         verdict = self._open.get(key)
-        return verdict if verdict is not None and self._applies(verdict, key, self._record(workload)) else None
+        return verdict if verdict is not None and self._applies(verdict, key, self.record(workload)) else None
 
     @contextmanager
     def writing(self, key: str) -> Iterator[None]:
@@ -128,7 +128,7 @@ class Verdicts:
         unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
         return unchanged and self._catalog.problem(record.cluster_queue) is None
 
-    def _record(self, workload: Workload) -> Waiting | Running | None:
+    def record(self, workload: Workload) -> Waiting | Running | None:
         if state.is_charged(workload):
             running = self._intake.running(workload, replaced=self._replaced(workload))
             if not is_sited(workload):

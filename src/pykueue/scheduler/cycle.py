@@ -148,7 +148,9 @@ class Cycle:
         if retried:
             with evicted(self._claimed.values()):
                 scan = Scan(self._context, entry.workload, queue, None, head.assignment.grants, self._claimed)
-                head.assignment = attempt(scan)
+                again = head.assignment = attempt(scan)
+            outcome = "deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"
+            queue.overlaps.recomputed[outcome] += 1
         assignment = head.assignment
         entry.positions = None if retried else assignment.positions
         entry.positions_at = self._tree.cycles, queue.revision
@@ -163,9 +165,7 @@ class Cycle:
         elif self._crosses_a_handover(head):
             self._tell(head, WaitReason.WAITING_FOR_QUOTA)  # not outrun: having room, it would be readied for ever
         elif not self._still_has_room(head):
-            self._tell(head, WaitReason.WAITING_FOR_QUOTA)
-            if assignment.fits and entry.positions:
-                self._tree.outrun[entry.workload.key] = queue, assignment.usage
+            self._lose_to_an_earlier_turn(head)
         elif assignment.victims:
             self._preempt(head)
         elif self._claimed and not self._has_room_before_victims_leave(head):
@@ -176,6 +176,13 @@ class Cycle:
         else:
             self._book(queue, assignment.usage, assignment.placed)
             self.reservations.append(head)
+
+    def _lose_to_an_earlier_turn(self, head: Head) -> None:
+        self._tell(head, WaitReason.WAITING_FOR_QUOTA)
+        if head.assignment.fits and head.entry.positions:
+            self._tree.outrun[head.entry.workload.key] = head.queue, head.assignment.usage
+        if head.assignment.victims:
+            head.queue.overlaps.skipped_in_cycle = self._tree, self._tree.cycles
 
     def _still_has_room(self, head: Head) -> bool:
         if not self._bookings:

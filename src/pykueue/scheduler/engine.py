@@ -36,16 +36,16 @@ class Scheduler:
         self._flavors: dict[str, ResourceFlavorSpec] = {}
         self.capacity = Capacity(self._flavors)
         """Tell it of nodes and of foreign pods."""
-        self._context = Context(policy, self.history, self._flavors, self.capacity)
-        self._forest = Forest(self.capacity.actual)
-        self._housing = Housing(self._context)
-        self._second_passes = SecondPasses(self._context, self._housing)
+        self.context = Context(policy, self.history, self._flavors, self.capacity)
+        self.forest = Forest(self.capacity.actual)
+        self.housing = Housing(self.context)
+        self._second_passes = SecondPasses(self.context, self.housing)
         self._rota = Rota()
         self._workloads: dict[str, Waiting | Running] = {}
         self._superseded: dict[str, Running | None] = {}
         """Slices whose successor holds quota. They are not charged, but would be again if that were undone."""
         self._outbox: list[Decision] = []
-        self._unready = 0
+        self.unready = 0
         self._held_back: Head | None = None
 
     # Describing the world
@@ -58,37 +58,37 @@ class Scheduler:
         else:
             self._flavors[name] = spec
         self.capacity.flavor_changed(name)
-        self._forest.refresh(lambda queue: any(pair.flavor == name for pair in queue.limits))
+        self.forest.refresh(lambda queue: any(pair.flavor == name for pair in queue.limits))
 
     def set_topology(self, name: str, levels: tuple[str, ...] | None) -> None:
         """Its ClusterQueues admit nothing until this is called, so call it once `capacity` is complete."""
         if flavors := self.capacity.set_topology(name, levels):
-            self._forest.refresh(lambda queue: any(pair.flavor in flavors for pair in queue.limits))
+            self.forest.refresh(lambda queue: any(pair.flavor in flavors for pair in queue.limits))
 
     def set_check(self, name: str, delay: Delay | None) -> None:
         """Whether placement waits for this admission check."""
-        if self._housing.delays.get(name) != delay:
-            self._housing.delays[name] = delay
-            self._forest.refresh(lambda queue: bool(queue.siting.levels))
+        if self.housing.delays.get(name) != delay:
+            self.housing.delays[name] = delay
+            self.forest.refresh(lambda queue: bool(queue.siting.levels))
 
     def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
-        self._forest.set_cohort(name, spec)
+        self.forest.set_cohort(name, spec)
 
     def set_cluster_queue(self, name: str, spec: ClusterQueueSpec | None, *, active: bool = True) -> None:
         """An inactive ClusterQueue admits nothing and loses nothing to preemption, but still lends."""
-        queue = self._forest.set_queue(name, spec)
+        queue = self.forest.set_queue(name, spec)
         queue.active = active and spec is not None
         scope = queue.spec.admission_scope
         by_usage = scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing"
         queue.line.split_by_local_queue(by_usage and self.policy.usage_decay is not None)
         queue.claim_for(queue.line.claimant)
-        self._forest.prune(queue)
+        self.forest.prune(queue)
 
     def set_cluster_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
-        self._forest.set_queue_policy(name, spec)
+        self.forest.set_queue_policy(name, spec)
 
     def set_local_queue_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
-        self._forest.set_local_policy(key, spec)
+        self.forest.set_local_policy(key, spec)
 
     def put(self, workload: Waiting | Running, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
@@ -101,7 +101,7 @@ class Scheduler:
         if old is not None and (old.uid, old.cluster_queue) != (workload.uid, workload.cluster_queue):
             self.remove(workload.key, now)
             old = None
-        queue = self._forest.queue(workload.cluster_queue)
+        queue = self.forest.queue(workload.cluster_queue)
         if isinstance(old, Running) and isinstance(workload, Running):
             self._update_running(queue, old, workload, now)
         elif isinstance(old, Waiting) and isinstance(workload, Waiting):
@@ -124,17 +124,17 @@ class Scheduler:
             self._superseded[key] = None
         old = self._workloads.pop(key, None)
         if old is not None:
-            queue = self._forest.queues[old.cluster_queue]
+            queue = self.forest.queues[old.cluster_queue]
             self._take_out(queue, old, now)
             queue.tree.evictions.clear()
             self._rota.request_wake(queue.tree, now)
-            self._forest.prune(queue)
+            self.forest.prune(queue)
             self._follow(old, None, now)
 
     def sample(self, cluster_queue: str, local_queue: str, now: float) -> None:
         """Fold a LocalQueue's present usage into its history."""
         self.history.sample(local_queue, self.tally(cluster_queue, local_queue).admitted_usage, now)
-        if (queue := self._forest.queues.get(cluster_queue)) and queue.line.per_local_queue:
+        if (queue := self.forest.queues.get(cluster_queue)) and queue.line.per_local_queue:
             self._rota.make_due(queue.tree)
 
     # Deciding
@@ -148,17 +148,17 @@ class Scheduler:
         self._replant()
         if self._second_passes.turns:
             self._run_second_passes(now)
-        for woken in self._housing.to_wake(self._forest.queues.values(), now):
+        for woken in self.housing.to_wake(self.forest.queues.values(), now):
             self._rota.request_wake(woken, now)
         blocked = self._held_back is not None and not self._release_held_back(self._held_back, now)
         tree = None if blocked else self._rota.next_due(now)
         if tree is not None and tree.is_current:
-            lifted = self._housing.lift_holds(tree) if self._housing.holds else []
-            may_reserve = int(not self._unready) if self.policy.block_admission else None
-            cycle = Cycle(self._context, tree, may_reserve=may_reserve)
+            lifted = self.housing.lift_holds(tree) if self.housing.holds else []
+            may_reserve = int(not self.unready) if self.policy.block_admission else None
+            cycle = Cycle(self.context, tree, may_reserve=may_reserve)
             if not tree.fault and (yield from cycle.run()):
                 self._rota.go_on(tree)
-            self._housing.renew_holds(lifted, cycle)
+            self.housing.renew_holds(lifted, cycle)
             self._record(cycle, now)
         if tree is not None or self._outbox:
             decisions, self._outbox = self._outbox, []
@@ -173,7 +173,7 @@ class Scheduler:
 
     @property
     def next_wake(self) -> float:
-        parked = math.inf if self._held_back is not None else min(self._rota.next_wake, self._housing.next_wake)
+        parked = math.inf if self._held_back is not None else min(self._rota.next_wake, self.housing.next_wake)
         return min(parked, self._second_passes.next_at)
 
     # Asking
@@ -186,14 +186,14 @@ class Scheduler:
 
     def cluster_queue(self, name: str) -> Queue | None:
         self._replant()
-        return self._forest.queues.get(name)
+        return self.forest.queues.get(name)
 
     def cohort(self, name: str) -> Node | None:
         self._replant()
-        return self._forest.cohorts.get(name)
+        return self.forest.cohorts.get(name)
 
     def tally(self, cluster_queue: str, local_queue: str = "") -> Tally:
-        queue = self._forest.queues.get(cluster_queue)
+        queue = self.forest.queues.get(cluster_queue)
         if queue is None:
             return Tally()
         return queue.local_tallies.get(local_queue) or Tally() if local_queue else queue.tally
@@ -205,7 +205,7 @@ class Scheduler:
         before, after = old if isinstance(old, Running) else None, new if isinstance(new, Running) else None
         for each in (before, after):
             if each is not None and (each.placed or each.owed):
-                self._housing.move(before.placed if before else (), after.placed if after else ())
+                self.housing.move(before.placed if before else (), after.placed if after else ())
                 self._second_passes.follow(each.key, before, after, now)
                 break
         self._follow_succession(before.replaces if before else "", after.replaces if after else "", now)
@@ -268,7 +268,7 @@ class Scheduler:
         line = queue.line
         line.remove(workload.key)
         queue.tree.outrun.pop(workload.key, None)
-        self._housing.drop_hold(workload.key)
+        self.housing.drop_hold(workload.key)
         if line.claimant == workload.key:
             line.claimant = ""
         if line.sticky == workload.key:
@@ -285,7 +285,7 @@ class Scheduler:
         queue.leaving += sign * workload.evicted
         queue.book(workload.usage, sign)
         queue.count(workload.local_queue, running=workload, sign=sign)
-        self._unready += sign * (not workload.pods_ready)
+        self.unready += sign * (not workload.pods_ready)
 
     def _record(self, cycle: Cycle, now: float) -> None:
         self._outbox += cycle.waits
@@ -299,7 +299,7 @@ class Scheduler:
         due = [self._workloads[key] for key in self._second_passes.due(now)]
         for workload in sorted(due, key=lambda each: (-each.priority, each.queued_at, each.uid)):
             if isinstance(workload, Running) and workload.key in self._second_passes.turns:  # not a victim by now
-                outcome = self._second_passes.run(self._forest.queues[workload.cluster_queue], workload, now)
+                outcome = self._second_passes.run(self.forest.queues[workload.cluster_queue], workload, now)
                 if isinstance(outcome, Place):
                     self.put(replace(workload, placed=outcome.placed, owed=None), now)
                 if not isinstance(outcome, list):
@@ -346,7 +346,7 @@ class Scheduler:
             and entry.told == (WaitReason.WAITING_FOR_PODS_READY, queue.tree)
             and queue.line.is_ready(entry)
         )
-        if as_decided and self._unready:
+        if as_decided and self.unready:
             return False
         self._held_back = None
         self._rota.make_due(queue.tree)
@@ -355,9 +355,9 @@ class Scheduler:
         return True
 
     def _replant(self) -> None:
-        for tree in self._forest.replant():
+        for tree in self.forest.replant():
             for queue in tree.queues:
-                queue.siting = self._housing.siting_of(queue)
+                queue.siting = self.housing.siting_of(queue)
             self._rota.wake(tree)
 
 

@@ -19,6 +19,7 @@ class Forest:
         self._ledger = ledger
         self.queues: dict[str, Queue] = {}
         self.cohorts: dict[str, Node] = {}
+        self.cohort_specs: dict[str, CohortSpec] = {}
         self.queue_policies: dict[str, ClusterQueuePolicySpec] = {}
         self.local_policies: dict[str, LocalQueuePolicySpec] = {}
         self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
@@ -45,8 +46,10 @@ class Forest:
         before = cohort.parent_name
         if spec is None:
             cohort.undeclare()
+            self.cohort_specs.pop(name, None)
         else:
             cohort.declare(spec.parent_name, spec.resource_groups, spec.fair_sharing)
+            self.cohort_specs[name] = spec
         self._move(cohort, before)
 
     def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:

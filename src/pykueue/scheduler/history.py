@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from pykueue.scheduler.policy import UsageDecay
@@ -48,6 +48,10 @@ class History:
         record = self.records.setdefault(local_queue, Record(now, consumed=stored))
         record.weight = weight
         self._total(record)
+
+    def copy_from(self, other: History) -> None:
+        for key, record in other.records.items():
+            self.records[key] = replace(record, consumed=record.consumed.copy(), penalties=record.penalties.copy())
 
     def forget(self, local_queue: str) -> None:
         self.records.pop(local_queue, None)

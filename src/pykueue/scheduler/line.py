@@ -37,7 +37,7 @@ class Entry:
 Place = tuple[int, float, str, str]
 
 
-def _place(workload: Waiting) -> Place:
+def place_of(workload: Waiting) -> Place:
     return -workload.shape.priority, workload.queued_at, workload.uid, workload.key
 
 
@@ -77,7 +77,7 @@ class Line:
         self.entries[workload.key] = entry
         if workload.dormant:
             return None
-        name, place = self._lane_name(workload), _place(workload)
+        name, place = self._lane_name(workload), place_of(workload)
         lane = self._lanes.get(name) or self._lanes.setdefault(name, _Lane())
         places = lane.by_shape.setdefault(shape, [])
         if not places or place < places[0]:
@@ -97,7 +97,7 @@ class Line:
         name = self._lane_name(workload)
         lane = self._lanes[name]
         places = lane.by_shape[shape]
-        index = bisect_left(places, _place(workload))
+        index = bisect_left(places, place_of(workload))
         place = places.pop(index)
         if index == 0:
             lane.change_leader(place, places[0] if places else None, parked=shape in self._failed)
@@ -128,7 +128,7 @@ class Line:
             return sticky or (self.entries[lane.ready[0][3]] if lane is not None and lane.ready else None)
         fronts = [(usage_of(name), 1, lane.ready[0]) for name, lane in self._lanes.items() if lane.ready]
         if sticky is not None:
-            fronts.append((usage_of(sticky.workload.local_queue), 0, _place(sticky.workload)))
+            fronts.append((usage_of(sticky.workload.local_queue), 0, place_of(sticky.workload)))
         return self.entries[min(fronts)[2][3]] if fronts else None
 
     def foremost(self) -> Place:

@@ -130,6 +130,14 @@ class Tally:
                 self.admitted_usage[pair] += sign * amount
 
 
+@dataclass(slots=True)
+class Overlaps:
+    """How often a ClusterQueue's preemptors wanted what an earlier turn had taken. Only metrics read it."""
+
+    recomputed: Counter[str] = field(default_factory=Counter)
+    skipped_in_cycle: tuple[Tree, int] | None = None
+
+
 class Queue(Node):
     """A ClusterQueue, with the Workloads that wait in it and those that are charged to it."""
 
@@ -149,6 +157,7 @@ class Queue(Node):
         """How many of those are evicted."""
         self.tally = Tally()
         self.local_tallies: dict[str, Tally] = {}
+        self.overlaps = Overlaps()
         self.revision = 0
         """Rises whenever a flavor that was passed over may have gained room."""
 

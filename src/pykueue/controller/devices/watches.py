@@ -5,39 +5,29 @@ Without a mapping no class or device can affect a count, so only the claim templ
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
-from typing import Any
 
 from pykueue.api.config import Configuration
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.controller.caches import follow
 from pykueue.kube import Client, Store
+from pykueue.kube.group import StoreGroup
 from pykueue.scheduler.devices import DeviceCounter, Inventory, Source
 
 
-class Devices:
+class Devices(StoreGroup):
     def __init__(self, client: Client, config: Configuration) -> None:
         mappings = config.resources.device_class_mappings
         templates = Store.typed(client, ResourceClaimTemplate, optional=True)
         self._classes = Store.typed(client, DeviceClass, optional=True)
         self._slices = Store.typed(client, ResourceSlice, optional=True)
-        self._stores: list[Store[Any]] = [templates, self._classes, self._slices] if mappings else [templates]
+        super().__init__([templates, self._classes, self._slices] if mappings else [templates])
         self._inventory = Inventory()
         self.counter = DeviceCounter(mappings, self._inventory, templates.get)
         self.on_change: Callable[[Source], None] = lambda source: None
         follow(templates, lambda each: self.on_change(Source("template", each.metadata.key)), lambda each: each.spec)
         follow(self._classes, self._class_changed, lambda each: each.spec)
         follow(self._slices, self._slice_changed, lambda each: each.spec)
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for store in self._stores:
-                tasks.create_task(store.run())
-
-    async def synced(self) -> None:
-        for store in self._stores:
-            await store.synced.wait()
 
     def _class_changed(self, version: DeviceClass) -> None:
         name = version.metadata.name

@@ -75,6 +75,12 @@ class Capacity:
         self.improved: set[str] = set()
         """The flavors in which a change of nodes or foreign pods may have made room. The reader empties it."""
 
+    def copy_from(self, other: Capacity) -> None:
+        """Before anything is asked of this one."""
+        self._topologies, self._hosts = other._topologies.copy(), other._hosts.copy()
+        self.foreign = {host: used.copy() for host, used in other.foreign.items()}
+        self.actual._placed = {spot: used.copy() for spot, used in other.actual._placed.items()}
+
     def flavor_changed(self, name: str) -> None:
         for built in (self._layouts, self.actual.built, self.cleared.built):
             built.pop(name, None)

@@ -1,0 +1,37 @@
+"""A private copy of one tree, in which to try what would happen."""
+
+from __future__ import annotations
+
+from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.tree import Tree
+
+
+def fork(scheduler: Scheduler, tree: Tree, now: float) -> Scheduler:
+    """The tree with its running Workloads, but none that wait."""
+    copy = fork_empty(scheduler, tree)
+    for queue in tree.queues:
+        for workload in queue.running.values():
+            copy.put(workload, now)
+    return copy
+
+
+def fork_empty(scheduler: Scheduler, tree: Tree) -> Scheduler:
+    """The tree without any of its Workloads. What other trees have placed on its nodes stays there."""
+    copy, forest = Scheduler(scheduler.policy), scheduler.forest
+    for name, flavor in scheduler.context.flavors.items():
+        copy.set_flavor(name, flavor)
+    copy.housing.delays.update(scheduler.housing.delays)
+    copy.forest.local_policies.update(forest.local_policies)
+    copy.forest.queue_policies.update(forest.queue_policies)
+    for name in {node.name: None for queue in tree.queues for node in list(queue.path())[1:]}:
+        copy.set_cohort(name, forest.cohort_specs.get(name))
+    for queue in tree.queues:
+        copy.set_cluster_queue(queue.name, queue.spec, active=queue.active and not tree.fault)
+    copy.history.copy_from(scheduler.history)
+    if any(queue.siting.levels for queue in tree.queues):
+        copy.capacity.copy_from(scheduler.capacity)
+        running = [workload.placed for queue in tree.queues for workload in queue.running.values()]
+        held = [placed for queue, placed in scheduler.housing.holds.values() if queue.tree is tree]
+        for placed in running + held:
+            copy.capacity.actual.book(placed, -1)
+    return copy

@@ -13,9 +13,9 @@ from pykueue.api import domains
 from pykueue.api.fields import Doc, Positive
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Wire
+from pykueue.api.paths import fields, mappings
 from pykueue.api.topology import TopologyAssignment
 from pykueue.api.v1beta1 import luggage
-from pykueue.api.v1beta1.paths import fields, mappings
 
 V1BETA1 = "v1beta1"
 
@@ -56,7 +56,9 @@ def upgraded(obj: Json, version: str = "v1") -> Json:
     group, _, given = str(obj.get("apiVersion")).partition("/")
     if group != GROUP:
         return obj
-    if obj.get("kind") in ("Queue", "LocalQueue") and given in ("v1alpha1", "v1alpha2", V1BETA1):
+    if not isinstance(obj.get("kind"), str):
+        raise ConversionError("kind: is missing or not text; name the kind of the object")
+    if obj["kind"] in ("Queue", "LocalQueue") and given in ("v1alpha1", "v1alpha2", V1BETA1):
         obj = {**obj, "apiVersion": f"{GROUP}/{V1BETA1}", "kind": "LocalQueue"}
     return convert(obj, version)
 
@@ -163,7 +165,8 @@ def _into_source(spec: Json) -> None:
     source = {name: spec.pop(name) for name in ("kubeConfig", "clusterProfileRef") if name in spec}
     if isinstance(config := source.get("kubeConfig"), dict) and not config.get("location"):
         del source["kubeConfig"]
-    spec["clusterSource"] = source
+    if source:
+        spec["clusterSource"] = source
 
 
 def _out_of_source(spec: Json) -> None:

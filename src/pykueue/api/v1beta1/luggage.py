@@ -9,9 +9,9 @@ import msgspec
 
 from pykueue.api.meta import Json
 from pykueue.api.multikueue import QuotaManagement
+from pykueue.api.paths import fields
 from pykueue.api.queues import ConcurrentAdmissionPolicy
 from pykueue.api.topology import SliceConstraint
-from pykueue.api.v1beta1.paths import fields
 from pykueue.api.workload import PreemptionGate, PreemptionGateState
 
 NEWER_FIELDS = "pykueue.dev/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.

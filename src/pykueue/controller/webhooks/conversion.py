@@ -6,7 +6,8 @@ import msgspec
 from aiohttp import web
 
 from pykueue.api.meta import Json, Wire
-from pykueue.api.v1beta1 import ConversionError, convert
+from pykueue.api.quotas import with_quotas_as_text
+from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 
 
 class _Request(Wire, frozen=True):
@@ -35,9 +36,15 @@ async def review_conversion(http: web.Request) -> web.Response:
 def _respond(request: _Request) -> Json:
     version = request.desired_api_version.rpartition("/")[2]
     try:
-        converted = [convert(obj, version) for obj in request.objects]
+        converted = [_converted(obj, version) for obj in request.objects]
     except ConversionError as error:
         return {"result": {"status": "Failure", "message": str(error)}}
     except (AttributeError, LookupError, RecursionError, TypeError) as error:
         return {"result": {"status": "Failure", "message": f"the object is malformed: {error}"}}
     return {"result": {"status": "Success"}, "convertedObjects": converted}
+
+
+def _converted(obj: Json, version: str) -> Json:
+    """Between v1 and v1beta2 nothing changes, so that those read the same whether or not v1beta1 is served."""
+    converted = convert(obj, version)
+    return with_quotas_as_text(converted) if V1BETA1 in (version, obj["apiVersion"].rpartition("/")[2]) else converted

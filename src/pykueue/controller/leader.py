@@ -10,6 +10,8 @@ from pykueue.controller.clock import Clock
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.dispatch import Jobs
+from pykueue.controller.metrics.meters import Meters
+from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
@@ -21,7 +23,9 @@ from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.kube import Client
 
 
-async def lead(client: Client, caches: Caches, config: Configuration, clock: Clock) -> None:
+async def lead(
+    client: Client, caches: Caches, config: Configuration, clock: Clock, meters: Meters | None = None
+) -> None:
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
     events = Events(client, clock)
     devices = Devices(client, config)
@@ -30,6 +34,10 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
     workloads = Workloads(caches, scheduling, events, config, clock)
     jobs = Jobs(client, caches, workloads, events, config, clock)
     workloads.has_our_job = jobs.has_pods_to_await
+    placements = Placements(caches, fleet, workloads, scheduling.demands, events, clock)
+    if meters is not None:
+        recorder = Recorder(meters, caches, scheduling, config, clock)
+        jobs.ungating.on_ungated = placements.on_ungated = recorder.ungated
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(devices.run())
@@ -41,7 +49,7 @@ async def lead(client: Client, caches: Caches, config: Configuration, clock: Clo
             scheduling.run(),
             workloads.run(),
             jobs.run(),
-            Placements(caches, fleet, workloads, scheduling.demands, events, clock).run(),
+            placements.run(),
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
             provision(client, caches, events, clock),

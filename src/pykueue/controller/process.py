@@ -20,9 +20,12 @@ from aiohttp import web
 from pykueue.api.config import Configuration
 from pykueue.controller import addresses, install
 from pykueue.controller.caches import Caches
+from pykueue.controller.delegation import Delegation
 from pykueue.controller.errors import LostLease, StartError
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import lead
+from pykueue.controller.metrics import server as metrics
+from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.webhooks import reviews, server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.registration import Endpoint, Registration
@@ -76,6 +79,7 @@ class _Replica:
         self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
         self._ready = False
+        self._meters: Meters | None = None
 
     async def run(self, serve_v1beta1: bool | None) -> None:
         client, config = self._client, self._config
@@ -87,6 +91,7 @@ class _Replica:
             await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
         tls, endpoint = await self._serve_webhooks()
         self._endpoint = endpoint
+        await self._serve_metrics(tls)
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
             await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
@@ -139,7 +144,7 @@ class _Replica:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(upkeep.run(time.time))
-            await lead(self._client, self._caches, self._config, time.time)
+            await lead(self._client, self._caches, self._config, time.time, self._meters)
 
     async def _serve_health(self) -> None:
         async def alive(_: web.Request) -> web.Response:
@@ -165,6 +170,17 @@ class _Replica:
         host = addresses.bind_host(config.webhook.host)
         await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
         return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
+
+    async def _serve_metrics(self, tls: Tls) -> None:
+        if (address := self._config.metrics.bind_address) == "0":
+            return
+        meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone")
+        app = metrics.application(meters, Delegation(self._client))
+        try:
+            await self._serve(app, *addresses.split_address(address), tls.context, setting="metrics.bindAddress")
+            self._meters = meters
+        except StartError as error:  # queueing matters more
+            log.warning("metrics are not served: %s", error)
 
     async def _serve(
         self, app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str

@@ -45,6 +45,7 @@ class Placements:
         self._hosts_of: dict[str, set[str]] = {}
         self._gathering: set[str] = set()
         self._complaints: dict[str, str] = {}
+        self.on_ungated: Callable[[str, Workload], None] = lambda gate, workload: None
 
     async def run(self) -> None:
         self._fleet.on_node, self._fleet.on_pod = self._node_changed, self._pod_changed
@@ -85,8 +86,9 @@ class Placements:
         health = health_of(shares, pods, partial(_host_named, watches), partial(self._tolerations, workload))
         if await self._report(workload, health.failed):
             return  # the write brings us back here
+        destinations = self._destinations(key, workload, shares, pods)
         writes = [partial(self._fail, watches, pod) for pod in health.stuck]
-        writes += [partial(_ungate, watches, *each) for each in self._destinations(key, workload, shares, pods)]
+        writes += [partial(self._ungate, watches, workload, *each) for each in destinations]
         await _in_batches(writes)
 
     def _track(self, key: str, hostnames: set[str] | None) -> None:
@@ -150,11 +152,11 @@ class Placements:
         await watches.pods.apply(pod, {"status": status}, manager="pykueue-topology", subresource="status")
         self._events.record(POD, pod.metadata, "PodTerminatedByKueue", message)
 
-
-async def _ungate(watches: Watches, pod: Pod, selector: dict[str, str]) -> None:
-    assert pod.steering is not None
-    gates = [{"name": gate} for gate in pod.steering.gates if gate != keys.TOPOLOGY]
-    await watches.pods.patch(pod, {"spec": {"schedulingGates": gates or None, "nodeSelector": selector}})
+    async def _ungate(self, watches: Watches, workload: Workload, pod: Pod, selector: dict[str, str]) -> None:
+        assert pod.steering is not None
+        gates = [{"name": gate} for gate in pod.steering.gates if gate != keys.TOPOLOGY]
+        await watches.pods.patch(pod, {"spec": {"schedulingGates": gates or None, "nodeSelector": selector}})
+        self.on_ungated(keys.TOPOLOGY, workload)
 
 
 async def _in_batches(writes: Sequence[Callable[[], Awaitable[None]]]) -> None:

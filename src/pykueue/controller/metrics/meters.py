@@ -1,0 +1,79 @@
+"""The series of one replica, and their text for Prometheus."""
+
+from __future__ import annotations
+
+import asyncio
+import platform
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from importlib.metadata import version
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from pykueue.api.metrics import BUILD_INFO, LEADING, METRICS, RECOMPUTATIONS, ROLE, Metric
+
+Readings = dict[Metric, dict[tuple[str, ...], float]]
+"""What a scrape reads off the scheduler and the caches, by label values."""
+
+prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Meters:
+    def __init__(self, role: str = "standalone") -> None:
+        """Only the replica that schedules has series with a `role`."""
+        self._role = role
+        self._registry = prometheus.CollectorRegistry()
+        self._counters = {
+            metric: prometheus.Counter(metric.name, metric.help, (*metric.labels, ROLE), registry=self._registry)
+            for metric in METRICS
+            if metric.type == "counter" and metric is not RECOMPUTATIONS  # the scheduler counts those
+        }
+        self._histograms = {
+            metric: prometheus.Histogram(
+                metric.name, metric.help, (*metric.labels, ROLE), buckets=metric.buckets, registry=self._registry
+            )
+            for metric in METRICS
+            if metric.type == "histogram"
+        }
+        prometheus.ProcessCollector(registry=self._registry)
+        self.read_gauges: Callable[[], Awaitable[Readings]] | None = None
+        """Set once this replica leads."""
+
+    def record(self, metric: Metric, *labels: str, value: float = 1.0) -> None:
+        """Add to a counter, or observe in a histogram."""
+        if metric.buckets:
+            self._histograms[metric].labels(*labels, self._role).observe(max(value, 0.0))
+        else:
+            self._counters[metric].labels(*labels, self._role).inc(value)
+
+    def forget(self, **labels: str) -> None:
+        """Drop every series that has these labels."""
+        for metric, series in (*self._counters.items(), *self._histograms.items()):
+            if labels.keys() <= set(metric.labels):
+                series.remove_by_labels(labels)
+
+    async def exposition(self) -> bytes:
+        readings = await self.read_gauges() if self.read_gauges else None
+        # A thousand queues make seconds' worth of text, and admissions must not wait for it.
+        return await asyncio.to_thread(prometheus.generate_latest, _Scrape(self._registry, readings, self._role))
+
+
+class _Scrape(Collector):
+    def __init__(self, registry: prometheus.CollectorRegistry, readings: Readings | None, role: str) -> None:
+        self._registry, self._readings, self._role = registry, readings, role
+
+    def collect(self) -> Iterator[prometheus.Metric]:
+        build = GaugeMetricFamily(BUILD_INFO.name, BUILD_INFO.help, labels=BUILD_INFO.labels)
+        compiler = f"{sys.implementation.name}{platform.python_version()}"
+        build.add_metric((f"v{version('pykueue')}", "", "", "", compiler, f"{sys.platform}/{platform.machine()}"), 1)
+        yield build
+        yield GaugeMetricFamily(LEADING.name, LEADING.help, value=self._readings is not None)
+        for metric, values in (self._readings or {}).items():
+            kind = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
+            family = kind(metric.name, metric.help, labels=(*metric.labels, ROLE))
+            for labels, value in values.items():
+                family.add_metric((*labels, self._role), value)
+            yield family
+        yield from self._registry.collect()

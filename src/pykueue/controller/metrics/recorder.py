@@ -1,0 +1,107 @@
+"""Feeds the counters and histograms from what the leader sees and decides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pykueue.api import keys, metrics, state
+from pykueue.api.config import Configuration
+from pykueue.api.meta import Untyped
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock
+from pykueue.controller.metrics.gauges import Gauges, is_measured
+from pykueue.controller.metrics.meters import Meters
+from pykueue.controller.metrics.milestones import Milestone, milestones
+from pykueue.controller.scheduling import Scheduling
+from pykueue.jobs.known import POD
+from pykueue.jobs.templates import gates_of
+from pykueue.scheduler import Decision, Preempt, Reserve
+
+
+class Recorder:
+    def __init__(
+        self, meters: Meters, caches: Caches, scheduling: Scheduling, config: Configuration, clock: Clock
+    ) -> None:
+        self._meters, self._caches, self._config, self._clock = meters, caches, config.metrics, clock
+        self._scheduler = scheduling.scheduler
+        self._jobs = {(kind.resource.group, kind.resource.kind): store for kind, store in caches.jobs.items()}
+        meters.read_gauges = lambda: Gauges(caches, scheduling, config.metrics).read()
+        scheduling.on_cycle = self._cycle_ended
+        caches.workloads.subscribe(self._workload_changed)
+        caches.cluster_queues.subscribe(self._cluster_queue_changed)
+        caches.local_queues.subscribe(self._local_queue_changed)
+        if POD in caches.untyped:
+            caches.untyped[POD].subscribe(self._pod_changed)
+
+    def ungated(self, gate: str, workload: Workload) -> None:
+        """One of the Workload's pods has lost this scheduling gate."""
+        if (admitted := state.holds(workload, state.ADMITTED)) and (admission := workload.status.admission):
+            is_group = str(keys.IS_GROUP_WORKLOAD in workload.metadata.annotations).lower()
+            waited = self._clock() - admitted.last_transition_time.timestamp()
+            self._meters.record(metrics.GATE_REMOVAL, gate, admission.cluster_queue, is_group, value=waited)
+
+    def _cycle_ended(self, decisions: Sequence[Decision], started: float) -> None:
+        result = "inadmissible"
+        for decision in decisions:
+            if isinstance(decision, Reserve):
+                result = "success"
+            elif isinstance(decision, Preempt) and (preemptor := self._scheduler.get(decision.preemptor)):
+                self._meters.record(metrics.PREEMPTED, preemptor.cluster_queue, decision.reason.value)
+        self._meters.record(metrics.ATTEMPTS, result)
+        self._meters.record(metrics.ATTEMPT_DURATION, result, value=self._clock() - started)
+
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if new is None:
+            return
+        if old is None:
+            self._created(new)
+            return
+        local = self._caches.local_queues.get(state.local_queue_key(new))
+        admission = new.status.admission or old.status.admission
+        cluster_queue = admission.cluster_queue if admission else local and local.spec.cluster_queue
+        if cluster_queue and self._caches.cluster_queues.get(cluster_queue):
+            measured = local if local and is_measured(local, self._config) else None
+            for milestone in milestones(old, new, self._clock()):
+                self._reached(milestone, new, cluster_queue, measured)
+
+    def _reached(self, milestone: Milestone, workload: Workload, cluster_queue: str, local: LocalQueue | None) -> None:
+        metric, value, labels = milestone
+        if metrics.PRIORITY_CLASS in metric.labels:
+            labels += (workload.spec.priority_class_ref.name if workload.spec.priority_class_ref else "",)
+        self._meters.record(metric, cluster_queue, *labels, value=value)
+        if metric.twin and local:
+            self._meters.record(metric.twin, local.metadata.name, local.metadata.namespace, *labels, value=value)
+        if metric is metrics.ADMISSIONS:
+            for cohort in self._cohorts_above(cluster_queue):
+                self._meters.record(metrics.COHORT_ADMISSIONS, cohort, *labels)
+
+    def _cohorts_above(self, cluster_queue: str) -> list[str]:
+        queue, names = self._caches.cluster_queues.get(cluster_queue), list[str]()
+        name = queue.spec.cohort_name if queue else ""
+        while name and name not in names:
+            names.append(name)
+            name = cohort.spec.parent_name if (cohort := self._caches.cohorts.get(name)) else ""
+        return names
+
+    def _created(self, workload: Workload) -> None:
+        if (owner := workload.metadata.controller) and (jobs := self._jobs.get((owner.group, owner.kind))):
+            job = jobs.get(f"{workload.metadata.namespace}/{owner.name}")
+            if job and job.metadata.generation == 1 and (created := job.metadata.creation_timestamp):
+                self._meters.record(metrics.CREATION_LATENCY, owner.kind, value=self._clock() - created.timestamp())
+
+    def _pod_changed(self, old: Untyped | None, new: Untyped | None) -> None:
+        if old and new and keys.ADMISSION in gates_of(old.body) and keys.ADMISSION not in gates_of(new.body):
+            name = new.metadata.annotations.get(keys.WORKLOAD)
+            if workload := self._caches.workloads.get(f"{new.metadata.namespace}/{name}"):
+                self.ungated(keys.ADMISSION, workload)
+
+    def _cluster_queue_changed(self, old: ClusterQueue | None, new: ClusterQueue | None) -> None:
+        if old and not new:
+            self._meters.forget(cluster_queue=old.metadata.name)
+            self._meters.forget(preempting_cluster_queue=old.metadata.name)
+
+    def _local_queue_changed(self, old: LocalQueue | None, new: LocalQueue | None) -> None:
+        if old and is_measured(old, self._config) and not (new and is_measured(new, self._config)):
+            self._meters.forget(name=old.metadata.name, namespace=old.metadata.namespace)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
+from pykueue.scheduler.decisions import Protected
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.placing import find_nodes
 
@@ -15,7 +17,11 @@ def attempt(scan: Scan) -> Assignment:
         return full
     for index, pod_set in enumerate(pod_sets):
         if pod_set.min_count is not None and pod_set.min_count < pod_set.spec_count:
-            return _largest_that_works(scan, index, pod_set.min_count) or full
+            if smaller := _largest_that_works(scan, index, pod_set.min_count):
+                return smaller
+            break
+    if scan.protected_until < math.inf:
+        full.obstacles.append(Protected(scan.protected_until))
     return full
 
 

@@ -10,9 +10,10 @@ from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.topology import Capacity
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Context:
     policy: Policy
     history: History
     flavors: dict[str, ResourceFlavorSpec]
     capacity: Capacity
+    now: float = 0.0

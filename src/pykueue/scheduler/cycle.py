@@ -3,17 +3,19 @@
 1. Take the head of every active ClusterQueue.
 2. Attempt each on its own, against the same view of the accounts.
 3. Give them turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
-4. Undo the bookings. The scheduler then records the reservations and evictions.
+4. If that changed nothing, let one Workload pass a head that backfills.
+5. Undo the bookings. The scheduler then records the reservations and evictions.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Generator, Iterator
 
-from pykueue.scheduler import turns
+from pykueue.scheduler import backfill, turns
 from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.context import Context
-from pykueue.scheduler.decisions import Wait, WaitReason
+from pykueue.scheduler.decisions import Homeless, Protected, Wait, WaitReason
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Queue
@@ -41,10 +43,15 @@ class Cycle:
         self.waits: list[Wait] = []
         self.held_back: Head | None = None
         """The head that fits but must wait for others' pods. Nobody gets a turn after it."""
+        self.recheck_at = math.inf
+        """When a minimum run time that kept a head from preempting is over."""
 
     def run(self) -> Generator[tuple[()], None, bool]:
         """Pauses after each head. Returns whether another cycle could decide anything more."""
         self._tree.cycles += 1
+        if self._tree.backfilling:
+            fronts = {queue: self._head_of(queue) for queue in self._tree.backfilling if queue.active}
+            backfill.plan(self._context, self._tree, {queue: entry for queue, entry in fronts.items() if entry})
         heads = []
         for queue in self._tree.queues:
             if queue.active and queue.line.entries and (head := self._attempt_head(queue)):
@@ -55,11 +62,34 @@ class Cycle:
             if self.held_back is not None:
                 break
             yield ()
+        if self._tree.backfilling and not (self.reservations or self.preemptions or self._parked or self.held_back):
+            yield from self._let_one_pass(heads)
         for queue, usage in self._bookings:
             queue.book(usage, -1)
         if self._node_bookings:
             self._ledger.book(self._node_bookings, -1)
+        if self._could_decide_more(heads):
+            return True
+        for queue in self._tree.queues:
+            if queue.line.gates:
+                self.waits += queue.line.tell_the_held()
+        return False
 
+    def _let_one_pass(self, heads: list[Head]) -> Iterator[tuple[()]]:
+        """Only one, as it uses up what is spare."""
+        found = []
+        for head in (head for head in heads if head.queue.policy.backfill):
+            for passer in backfill.passers(self._context, head):
+                if passer.assignment.fits:
+                    found.append(passer)
+                    break
+                if passer.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+                    self._tell(passer, WaitReason.WOULD_DELAY_RESERVED_START)
+                yield ()
+        if found:
+            self._take_turn(next(self._in_turn(found)))
+
+    def _could_decide_more(self, heads: list[Head]) -> bool:
         fruitless = self._tree.fruitless
         if self.reservations or self.preemptions or self._parked:
             fruitless.clear()
@@ -96,7 +126,9 @@ class Cycle:
                 entry.positions = None
             else:
                 self._stood_at.append((entry.workload.key, *entry.positions.items()))
-        return Head(queue, entry, attempt(Scan(self._context, entry.workload, queue, entry.positions)))
+        ceiling = backfill.ceiling_for(queue, entry.workload, self._context.now) if self._tree.backfilling else None
+        scan = Scan(self._context, queue.allowed(entry.workload), queue, entry.positions, ceiling=ceiling)
+        return Head(queue, entry, attempt(scan), ceiling)
 
     def _turn_away(self, queue: Queue, entry: Entry) -> None:
         """A head that fails a precondition. Under StrictFIFO it stays, and holds up those behind it."""
@@ -122,8 +154,11 @@ class Cycle:
 
     def _in_turn(self, heads: list[Head]) -> Iterator[Head]:
         """The usual order, except that no preempted Workload gets back in ahead of a preemptor that still waits."""
-        order = turns.by_share(heads) if self._context.policy.fair_strategies else turns.by_borrowing(heads)
         claimants = {head: None for head in heads if head.queue.line.claimant == head.entry.workload.key}
+        if len(heads) > 1 and self._tree.backfilling and not claimants:
+            yield from (due := backfill.due_first(heads, self._context.now))
+            heads = [head for head in heads if head not in due]
+        order = turns.by_share(heads) if self._context.policy.fair_strategies else turns.by_borrowing(heads)
         if not claimants:
             yield from order
             return
@@ -141,14 +176,15 @@ class Cycle:
 
     def _take_turn(self, head: Head) -> None:
         entry, queue = head.entry, head.queue
+        if head.ceiling and self.reservations and not head.ceiling.keys().isdisjoint(head.assignment.usage):
+            return  # an earlier turn may have used up what was spare, so it is attempted anew in the next cycle
         if self._node_bookings and self._lost_only_its_nodes(head):
             self._tree.outrun[entry.workload.key] = queue, head.assignment.usage
-            head.assignment = attempt(Scan(self._context, entry.workload, queue, None, head.assignment.grants))
+            self._attempt_again(head, ())
         retried = any(victim.workload.key in self._claimed for victim in head.assignment.victims)
         if retried:
             with evicted(self._claimed.values()):
-                scan = Scan(self._context, entry.workload, queue, None, head.assignment.grants, self._claimed)
-                again = head.assignment = attempt(scan)
+                again = self._attempt_again(head, self._claimed)
             outcome = "deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"
             queue.overlaps.recomputed[outcome] += 1
         assignment = head.assignment
@@ -176,6 +212,12 @@ class Cycle:
         else:
             self._book(queue, assignment.usage, assignment.placed)
             self.reservations.append(head)
+
+    def _attempt_again(self, head: Head, gone: Collection[str]) -> Assignment:
+        """On the same flavors."""
+        workload, pinned = head.queue.allowed(head.entry.workload), head.assignment.grants
+        head.assignment = attempt(Scan(self._context, workload, head.queue, None, pinned, gone, head.ceiling))
+        return head.assignment
 
     def _lose_to_an_earlier_turn(self, head: Head) -> None:
         self._tell(head, WaitReason.WAITING_FOR_QUOTA)
@@ -246,6 +288,9 @@ class Cycle:
         queue, assignment = head.queue, head.assignment
         if queue.spec.preemption.reclaim_within_cohort == "Any":
             return
+        reservation = self._tree.calendar.of(queue, head.entry.workload.key)
+        if reservation is not None and reservation.start < math.inf:  # that protects it, and wastes less
+            return
         held = {}
         for pair, amount in assignment.usage.items():
             account = queue.account(pair)
@@ -259,14 +304,23 @@ class Cycle:
         line, workload = head.queue.line, head.entry.workload
         if line.claimant == workload.key:
             line.claimant = ""
+        if head.assignment.obstacles and isinstance(last := head.assignment.obstacles[-1], Protected):
+            self.recheck_at = min(self.recheck_at, last.until)
         if head.entry.positions:
             self._going_on[head] = reason
             if any(isinstance(each, Unplaced) for each in head.assignment.obstacles):
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         why = self._tell(head, reason)
-        if not (head.queue.strict or head.entry.positions):
+        if not (head.entry.positions or self._keeps_its_turn(head, reason)):
             self.waits += line.park(workload, why)
             self._parked = True
+
+    def _keeps_its_turn(self, head: Head, reason: WaitReason) -> bool:
+        if head.queue.policy.backfill is None:
+            return head.queue.strict
+        hopeless = head.entry.workload.key in self._tree.calendar.hopeless
+        lasting = any(isinstance(each, Homeless) for each in head.assignment.obstacles)
+        return not (hopeless or lasting or reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
     def _tell(self, head: Head, reason: WaitReason) -> Wait:
         entry = head.entry

@@ -24,6 +24,8 @@ class WaitReason(StrEnum):
 
 ATTEMPT_REASONS = frozenset(WaitReason) - {WaitReason.VETOED}
 """Those that stand until the next attempt."""
+LOCAL_REASONS = frozenset({WaitReason.HELD_BY_LOCAL_QUEUE, WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT})
+"""Those that a LocalQueue's policy gives."""
 
 
 class PreemptionReason(StrEnum):

@@ -88,7 +88,12 @@ class Scheduler:
         self.forest.set_queue_policy(name, spec)
 
     def set_local_queue_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
-        self.forest.set_local_policy(key, spec)
+        self._outbox += self.forest.set_local_policy(key, spec)
+
+    def set_awaited(self, local_queue: str, submitted_at: float | None) -> None:
+        """The earliest job that has no Workload yet. Where order is by submission, later ones wait for it."""
+        for tree in self.forest.set_awaited(local_queue, submitted_at):
+            self._rota.make_due(tree)
 
     def put(self, workload: Waiting | Running, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
@@ -145,6 +150,7 @@ class Scheduler:
         The decisions come last. Each empty item before them is a pause, in which the caller may attend to other things
         but must not touch the scheduler.
         """
+        self.context.now = now
         self._replant()
         if self._second_passes.turns:
             self._run_second_passes(now)
@@ -160,6 +166,8 @@ class Scheduler:
                 self._rota.go_on(tree)
             self.housing.renew_holds(lifted, cycle)
             self._record(cycle, now)
+            if cycle.recheck_at < math.inf:
+                self._rota.wake_at(tree, cycle.recheck_at)
         if tree is not None or self._outbox:
             decisions, self._outbox = self._outbox, []
             yield decisions
@@ -234,7 +242,12 @@ class Scheduler:
     def _update_waiting(self, queue: Queue, old: Waiting, new: Waiting) -> None:
         entry = queue.line.remove(old.key)
         entry.workload = new
-        if (old.shape, old.vetoed) != (new.shape, new.vetoed):
+        if (old.shape, old.vetoed, old.time_limit, old.local_queue) != (
+            new.shape,
+            new.vetoed,
+            new.time_limit,
+            new.local_queue,
+        ):
             entry.positions = entry.told = None
         elif new.unexplained and not old.unexplained:
             entry.told = None
@@ -328,7 +341,7 @@ class Scheduler:
         if replaced := assignment.replaced:  # what a smaller successor frees is not free until its admission is stored
             usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
         # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
-        ends_by = now // 1 + (waiting.time_limit or math.inf) - waiting.ran_for
+        ends_by = now // 1 + head.entry.time_left
         running = Running(*identity, now // 1, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
@@ -336,7 +349,8 @@ class Scheduler:
             self._follow(None, running, now)
         if queue.line.per_local_queue:
             self.history.reserve(waiting)
-        self._outbox.append(Reserve(waiting.key, queue.name, grants))
+        rules = None if waiting.time_limit else queue.local_rules.get(waiting.local_queue)
+        self._outbox.append(Reserve(waiting.key, queue.name, grants, rules.default_seconds if rules else None))
 
     def _release_held_back(self, head: Head, now: float) -> bool:
         """Reserve the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""

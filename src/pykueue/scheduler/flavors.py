@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from pykueue.api.quantity import MAX_AMOUNT
 from pykueue.api.queues import ResourceGroup
 from pykueue.scheduler.context import Context
-from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, Shortage, Uncovered, WaitReason
+from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, Promised, Shortage, Uncovered, WaitReason
 from pykueue.scheduler.eligibility import mismatch
 from pykueue.scheduler.line import Positions
 from pykueue.scheduler.nodes import Queue
@@ -47,7 +48,12 @@ class _Choice(NamedTuple):
 
 
 _NO_FIT = _Result(Mode.NO_FIT)
-_BY_SEVERITY = [WaitReason.WAITING_FOR_QUOTA, WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR]
+_BY_SEVERITY = [
+    WaitReason.WOULD_DELAY_RESERVED_START,
+    WaitReason.WAITING_FOR_QUOTA,
+    WaitReason.EXCEEDS_MAX_QUOTA,
+    WaitReason.NO_MATCHING_FLAVOR,
+]
 
 
 @dataclass(slots=True)
@@ -96,12 +102,17 @@ class Scan:
     pinned: dict[int, Grant] | None = None
     """Consider only the flavors of this earlier attempt."""
     gone: Collection[str] = ()
+    ceiling: Usage | None = None
+    """The most that it may take of free quota, for the pairs that have such a limit."""
+    may_preempt: bool = True
+    needs_nodes: bool = True
+    protected_until: float = math.inf
     _last_search: tuple[tuple[Usage, set[Pair]], list[Victim]] | None = None
     """The search for the whole Workload is often the one just made for its only pair."""
 
     @property
     def involves_topology(self) -> bool:
-        return self.workload.shape.asks_topology or bool(self.queue.siting.levels)
+        return self.needs_nodes and (self.workload.shape.asks_topology or bool(self.queue.siting.levels))
 
     def assign(self, counts: Sequence[int]) -> Assignment:
         assignment, shape = Assignment(), self.workload.shape
@@ -117,14 +128,16 @@ class Scan:
         return assignment
 
     def search(self, request: Usage, contested: set[Pair], has_nodes: Callable[[], bool] | None = None) -> list[Victim]:
-        if has_nodes is not None:
-            return find_victims(
-                Search(self.context, self.workload, self.queue, request, contested, self.gone, has_nodes)
-            )
-        if self._last_search is None or self._last_search[0] != (request, contested):
-            search = Search(self.context, self.workload, self.queue, request, contested, self.gone)
-            self._last_search = (request, contested), find_victims(search)
-        return self._last_search[1]
+        if not self.may_preempt:
+            return []
+        if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, contested):
+            return self._last_search[1]
+        search = Search(self.context, self.workload, self.queue, request, contested, self.gone, has_nodes)
+        victims = find_victims(search)
+        self.protected_until = min(self.protected_until, search.protected_until)
+        if has_nodes is None:
+            self._last_search = (request, contested), victims
+        return victims
 
     def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
         pod_sets, group_of = self.workload.shape.pod_sets, self.queue.group_of
@@ -191,7 +204,14 @@ class Scan:
             results, shortages = self._try_flavor(assignment.usage, members[0], flavor, amounts)
             obstacles += shortages
             worst = self._worst(results)
-            if worst.mode is Mode.NO_FIT:
+            if (
+                self.ceiling
+                and not shortages
+                and (promised := self._promised(assignment.usage, members[0], flavor, amounts))
+            ):
+                obstacles.append(promised)
+                refusals.append(WaitReason.WOULD_DELAY_RESERVED_START)
+            elif worst.mode is Mode.NO_FIT:
                 hopeless = any(shortage.needed > shortage.most for shortage in shortages)
                 refusals.append(WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA)
             elif self._stops_at(worst):
@@ -238,6 +258,13 @@ class Scan:
             lost = amount > account.most or _NO_FIT in results
             results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
         return results, shortages
+
+    def _promised(self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]) -> Promised | None:
+        for resource, amount in amounts.items():
+            pair = Pair(flavor, resource)
+            if self.ceiling and amount and amount + taken.get(pair, 0) > self.ceiling.get(pair, math.inf):
+                return Promised(self.workload.shape.pod_sets[index].name, flavor, resource)
+        return None
 
     def _try_preempting(self, pair: Pair, amount: int) -> _Result:
         account, rules = self.queue.account(pair), self.queue.spec.preemption

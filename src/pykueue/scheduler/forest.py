@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import TypeVar
 
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
-from pykueue.scheduler.nodes import Node, Queue
+from pykueue.scheduler.decisions import Wait
+from pykueue.scheduler.local_rules import LocalRules
+from pykueue.scheduler.nodes import NO_POLICY, Node, Queue
+from pykueue.scheduler.policy import QueuePolicies
 from pykueue.scheduler.topology import Ledger
 from pykueue.scheduler.tree import Tree
 
 MAX_COHORT_DEPTH = 32
+
+T = TypeVar("T")
 
 
 class Forest:
@@ -20,8 +26,7 @@ class Forest:
         self.queues: dict[str, Queue] = {}
         self.cohorts: dict[str, Node] = {}
         self.cohort_specs: dict[str, CohortSpec] = {}
-        self.queue_policies: dict[str, ClusterQueuePolicySpec] = {}
-        self.local_policies: dict[str, LocalQueuePolicySpec] = {}
+        self.policies = QueuePolicies()
         self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self._edited: dict[Node, None] = {}
 
@@ -29,7 +34,7 @@ class Forest:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
         queue = self.queues.get(name)
         if queue is None:
-            queue = self.queues[name] = Queue(name, self._ledger)
+            queue = self.queues[name] = Queue(name, self._ledger, self.policies)
             Tree([queue])
         return queue
 
@@ -53,10 +58,24 @@ class Forest:
         self._move(cohort, before)
 
     def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
-        self.queue_policies[name] = spec or ClusterQueuePolicySpec()
+        if _assign(self.policies.cluster, name, spec) and (queue := self.queues.get(name)):
+            queue.policy = spec or NO_POLICY
+            queue.claim_for(queue.line.claimant)
+            self._edited[queue] = None
 
-    def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
-        self.local_policies[key] = spec or LocalQueuePolicySpec()
+    def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> list[Wait]:
+        """Returns what to tell the LocalQueue's Workloads."""
+        if not _assign(self.policies.local, key, None if spec is None else LocalRules.of(spec)):
+            return []
+        self.refresh(lambda queue: key in queue.local_tallies)
+        return [wait for queue in self.fed_by(key) for wait in queue.line.follow_rules(key)]
+
+    def set_awaited(self, key: str, submitted_at: float | None) -> list[Tree]:
+        """Returns the trees that this concerns."""
+        return [queue.tree for queue in self.fed_by(key)] if _assign(self.policies.awaited, key, submitted_at) else []
+
+    def fed_by(self, local_queue: str) -> list[Queue]:
+        return [queue for queue in self.queues.values() if local_queue in queue.local_tallies]
 
     def refresh(self, concerns: Callable[[Queue], bool]) -> None:
         """Have the trees of these ClusterQueues planted anew, as something that they refer to has changed."""
@@ -117,3 +136,11 @@ class Forest:
             seen[node] = len(seen)
             node = self.cohorts[node.parent_name]
         return node, False
+
+
+def _assign(values: dict[str, T], key: str, value: T | None) -> bool:
+    """None removes it. Returns whether anything changed."""
+    old = values.pop(key, None)
+    if value is not None:
+        values[key] = value
+    return old != value

@@ -21,8 +21,8 @@ def fork_empty(scheduler: Scheduler, tree: Tree) -> Scheduler:
     for name, flavor in scheduler.context.flavors.items():
         copy.set_flavor(name, flavor)
     copy.housing.delays.update(scheduler.housing.delays)
-    copy.forest.local_policies.update(forest.local_policies)
-    copy.forest.queue_policies.update(forest.queue_policies)
+    copy.forest.policies.local.update(forest.policies.local)
+    copy.forest.policies.cluster.update(forest.policies.cluster)
     for name in {node.name: None for queue in tree.queues for node in list(queue.path())[1:]}:
         copy.set_cohort(name, forest.cohort_specs.get(name))
     for queue in tree.queues:

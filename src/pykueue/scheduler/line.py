@@ -7,82 +7,53 @@ waking then cost as much as there are shapes, however long the backlog.
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pykueue.scheduler.decisions import Wait, WaitReason
+from pykueue.scheduler.decisions import LOCAL_REASONS, Hold, Wait, WaitReason
+from pykueue.scheduler.gates import Gate
+from pykueue.scheduler.lanes import Entry, Lane, Place, Positions, place_of
+from pykueue.scheduler.local_rules import time_left
 from pykueue.scheduler.records import Shape, Waiting
 
-Positions = dict[tuple[int, str], int]
-"""Where the flavor scan goes on, per pod set and resource group."""
+if TYPE_CHECKING:
+    from pykueue.scheduler.nodes import Queue
 
-
-class Entry:
-    """A waiting Workload, and what the scheduler remembers of its attempts."""
-
-    __slots__ = ("displaced", "positions", "positions_at", "told", "workload")
-
-    def __init__(self, workload: Waiting, *, displaced: bool) -> None:
-        self.workload = workload
-        self.displaced = displaced
-        """It waits because a preemptor took its place."""
-        self.positions: Positions | None = None
-        self.positions_at = (0, 0)
-        """The tree's cycle and the queue's revision when the positions were recorded."""
-        self.told: tuple[WaitReason, object] | None = None
-        """The last reason given, and what it depended on: the tree, and any lasting obstacle to placement."""
-
-
-Place = tuple[int, float, str, str]
-
-
-def place_of(workload: Waiting) -> Place:
-    return -workload.shape.priority, workload.queued_at, workload.uid, workload.key
-
-
-class _Lane:
-    """The whole line or, under admission fair sharing, one LocalQueue's part of it. Every list is sorted."""
-
-    __slots__ = ("by_shape", "leaders", "ready")
-
-    def __init__(self) -> None:
-        self.by_shape: dict[Shape, list[Place]] = {}
-        self.leaders: list[Place] = []
-        self.ready: list[Place] = []
-
-    def change_leader(self, old: Place | None, new: Place | None, *, parked: bool) -> None:
-        for places in (self.leaders,) if parked else (self.leaders, self.ready):
-            if old is not None:
-                del places[bisect_left(places, old)]
-            if new is not None:
-                insort(places, new)
+__all__ = ["Entry", "Line", "Place", "Positions", "place_of"]
 
 
 class Line:
-    def __init__(self) -> None:
+    def __init__(self, queue: Queue) -> None:
         self.entries: dict[str, Entry] = {}
         self.sticky = ""
         """The Workload that last preempted. Under BestEffortFIFO it stays in front until it leaves."""
         self.claimant = ""
         """The Workload for which the quota that its victims free is held."""
         self.per_local_queue = False
-        self._lanes: dict[str, _Lane] = {}
+        """Admission fair sharing: the LocalQueue that has used least goes first."""
+        self.gates: dict[str, Gate] = {}
+        self._queue = queue
+        self._lanes: dict[str, Lane] = {}
         self._failed: dict[Shape, Wait | None] = {}
         self._unexplained: dict[Shape, dict[str, None]] = {}
 
     def add(self, entry: Entry) -> Wait | None:
-        """Returns what to tell the Workload if its shape has failed already."""
+        """Returns what to tell the Workload if its shape has failed already, or its LocalQueue refuses it."""
         workload, shape = entry.workload, entry.workload.shape
         self.entries[workload.key] = entry
+        rules = self._queue.local_rules.get(workload.local_queue)
+        entry.time_left = time_left(workload, rules)
         if workload.dormant:
             return None
-        name, place = self._lane_name(workload), place_of(workload)
-        lane = self._lanes.get(name) or self._lanes.setdefault(name, _Lane())
-        places = lane.by_shape.setdefault(shape, [])
-        if not places or place < places[0]:
-            lane.change_leader(places[0] if places else None, place, parked=shape in self._failed)
-        insort(places, place)
+        if rules is not None and (refusal := rules.refusal(workload)):
+            return self._tell(entry, WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT, refusal)
+        name = workload.local_queue if self.per_local_queue or rules else ""
+        if name not in self._lanes:
+            self._lanes[name] = self.gates.setdefault(name, Gate(name, rules, self._queue)) if rules else Lane(name)
+        entry.lane = self._lanes[name]
+        entry.lane.add(workload, parked=shape in self._failed)
         if workload.unexplained and entry.told is None:
             if failure := self._failed.get(shape):
                 return _as_equivalent(failure, workload.key)
@@ -91,24 +62,13 @@ class Line:
 
     def remove(self, key: str) -> Entry:
         entry = self.entries.pop(key)
-        workload, shape = entry.workload, entry.workload.shape
-        if workload.dormant:
-            return entry
-        name = self._lane_name(workload)
-        lane = self._lanes[name]
-        places = lane.by_shape[shape]
-        index = bisect_left(places, place_of(workload))
-        place = places.pop(index)
-        if index == 0:
-            lane.change_leader(place, places[0] if places else None, parked=shape in self._failed)
-        if not places:
-            del lane.by_shape[shape]
-        if not lane.by_shape:
-            del self._lanes[name]
-        if (owed := self._unexplained.get(shape)) is not None:
-            owed.pop(key, None)
-            if not owed:
-                del self._unexplained[shape]
+        lane, entry.lane = entry.lane, None
+        if lane is not None:
+            lane.remove(entry.workload, parked=entry.workload.shape in self._failed)
+            if not lane.by_shape:
+                del self._lanes[lane.name]
+                self.gates.pop(lane.name, None)
+            self._explained(entry.workload)
         return entry
 
     def split_by_local_queue(self, wanted: bool) -> None:
@@ -119,24 +79,64 @@ class Line:
             for entry in entries:
                 self.add(entry)
 
+    def follow_rules(self, local_queue: str) -> list[Wait]:
+        """Line a LocalQueue up anew after its policy has changed. Returns what to tell its Workloads."""
+        keys = [key for key, entry in self.entries.items() if entry.workload.local_queue == local_queue]
+        waits = []
+        for entry in [self.remove(key) for key in keys]:
+            outdated = entry.told is not None and entry.told[0] in LOCAL_REASONS
+            entry.told = None if outdated else entry.told
+            if wait := self.add(entry) or (self._released(entry) if outdated else None):
+                waits.append(wait)
+        return waits
+
     def head(self, usage_of: Callable[[str], float]) -> Entry | None:
         sticky = self.entries.get(self.sticky) if self.sticky else None
         if sticky is not None and not self.is_ready(sticky):
             sticky = None
-        if not self.per_local_queue:
+        if not (self.per_local_queue or self.gates):
             lane = self._lanes.get("")
             return sticky or (self.entries[lane.ready[0][3]] if lane is not None and lane.ready else None)
-        fronts = [(usage_of(name), 1, lane.ready[0]) for name, lane in self._lanes.items() if lane.ready]
+        fronts = [(name, 1, front) for name, lane in self._lanes.items() if (front := lane.front())]
         if sticky is not None:
-            fronts.append((usage_of(sticky.workload.local_queue), 0, place_of(sticky.workload)))
-        return self.entries[min(fronts)[2][3]] if fronts else None
+            fronts.append((sticky.workload.local_queue, 0, place_of(sticky.workload)))
+        ranked = [(self.per_local_queue and usage_of(name), tier, place) for name, tier, place in fronts]
+        return self.entries[min(ranked)[2][3]] if ranked else None
+
+    def contenders(self) -> Iterator[tuple[Shape, list[Place]]]:
+        """Every Workload that its LocalQueue lets through, by shape."""
+        for lane in self._lanes.values():
+            yield from lane.contenders()
 
     def foremost(self) -> Place:
         """The best place in the line, ready or parked. It is all zeros if nobody has one."""
         return min((lane.leaders[0] for lane in self._lanes.values()), default=(0, 0.0, "", ""))
 
     def is_ready(self, entry: Entry) -> bool:
-        return not entry.workload.dormant and entry.workload.shape not in self._failed
+        if entry.lane is None or entry.workload.shape in self._failed:
+            return False
+        return not (isinstance(entry.lane, Gate) and entry.lane.hold_on(entry.workload))
+
+    def is_parked(self, shape: Shape) -> bool:
+        return shape in self._failed
+
+    def hold_on(self, workload: Waiting) -> Hold | None:
+        """Why its LocalQueue keeps it from being tried. It need not be in the line."""
+        if (rules := self._queue.local_rules.get(workload.local_queue)) is None:
+            return None
+        gate = self.gates.get(workload.local_queue)
+        return rules.refusal(workload) or (gate.hold_on(workload) if gate else rules.hold(workload, self._queue))
+
+    def tell_the_held(self) -> list[Wait]:
+        """Once nothing more can start, so that nobody is told of a hold that is over in a moment."""
+        waits: list[Wait | None] = []
+        for gate in self.gates.values():
+            waits += [self._tell(entry, WaitReason.HELD_BY_LOCAL_QUEUE, hold) for entry, hold in gate.newly_held()]
+            for workload in gate.let_through():
+                gate.may_tell(workload)
+                if (entry := self.entries[workload.key]).told and entry.told[0] in LOCAL_REASONS:
+                    waits.append(self._released(entry))
+        return [wait for wait in waits if wait]
 
     def park(self, workload: Waiting, why: Wait | None) -> list[Wait]:
         """Set this Workload's shape aside until the next wake-up. Returns what to tell its equivalents."""
@@ -171,8 +171,27 @@ class Line:
             for lane in self._lanes.values():
                 lane.ready = lane.leaders.copy()
 
-    def _lane_name(self, workload: Waiting) -> str:
-        return workload.local_queue if self.per_local_queue else ""
+    def _tell(self, entry: Entry, reason: WaitReason, hold: Hold) -> Wait | None:
+        key, told = entry.workload.key, (reason, type(hold))
+        self._explained(entry.workload)
+        if self.claimant == key:
+            self.claimant = ""
+        if entry.told == told:
+            return None
+        entry.told = told
+        return Wait(key, self._queue.name, reason, (hold,))
+
+    def _released(self, entry: Entry) -> Wait:
+        """What to tell a Workload that its LocalQueue no longer holds, but that has not been tried."""
+        entry.told, key = None, entry.workload.key
+        failure = self._failed.get(entry.workload.shape)
+        return _as_equivalent(failure, key) if failure else Wait(key, self._queue.name, WaitReason.VETOED, tried=False)
+
+    def _explained(self, workload: Waiting) -> None:
+        if (owed := self._unexplained.get(workload.shape)) is not None:
+            owed.pop(workload.key, None)
+            if not owed:
+                del self._unexplained[workload.shape]
 
 
 def _as_equivalent(failure: Wait, key: str) -> Wait:

@@ -9,15 +9,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pykueue.api import quantity
+from pykueue.api.policies import ClusterQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, FairSharing, ResourceGroup
 from pykueue.scheduler.line import Line
+from pykueue.scheduler.policy import QueuePolicies
 from pykueue.scheduler.quota import UNLIMITED, Account, Limits
-from pykueue.scheduler.records import Pair, Running, Usage
+from pykueue.scheduler.records import Pair, Running, Usage, Waiting
 from pykueue.scheduler.siting import NO_TOPOLOGY
 from pykueue.scheduler.topology import Ledger
 
 if TYPE_CHECKING:
     from pykueue.scheduler.tree import Tree
+
+NO_POLICY = ClusterQueuePolicySpec()
 
 Share = tuple[bool, float]
 """Whether the weight is zero, then the size: every weightless borrower ranks above every other."""
@@ -143,7 +147,7 @@ class Queue(Node):
 
     tree: Tree
 
-    def __init__(self, name: str, ledger: Ledger) -> None:
+    def __init__(self, name: str, ledger: Ledger, policies: QueuePolicies) -> None:
         super().__init__(name)
         self.ledger = ledger
         """What is placed on the nodes. All ClusterQueues share it."""
@@ -151,7 +155,9 @@ class Queue(Node):
         self.spec = ClusterQueueSpec()
         self.active = False
         self.group_of: Mapping[str, ResourceGroup] = {}
-        self.line = Line()
+        self.policies, self.local_rules = policies, policies.local
+        self.policy = policies.cluster.get(name, NO_POLICY)
+        self.line = Line(self)
         self.running: dict[str, Running] = {}
         self.leaving = 0
         """How many of those are evicted."""
@@ -168,11 +174,16 @@ class Queue(Node):
 
     @property
     def strict(self) -> bool:
-        return self.spec.queueing_strategy == "StrictFIFO"
+        return self.spec.queueing_strategy == "StrictFIFO" and self.policy.backfill is None
 
     def claim_for(self, key: str) -> None:
         self.line.claimant = key
-        self.line.sticky = "" if self.strict else key
+        self.line.sticky = "" if self.strict or self.policy.backfill else key
+
+    def allowed(self, workload: Waiting) -> Waiting:
+        """As much of it as its LocalQueue lets start."""
+        rules = self.local_rules.get(workload.local_queue)
+        return workload if rules is None else rules.trimmed(workload, self)
 
     def book(self, usage: Usage, sign: int = 1) -> None:
         for pair, amount in usage.items():

@@ -1,9 +1,12 @@
-"""The cluster-wide settings that change scheduling decisions."""
+"""The settings that change scheduling decisions: those of the whole cluster, and those of single queues."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from pykueue.api.policies import ClusterQueuePolicySpec
+from pykueue.scheduler.local_rules import LocalRules
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +27,13 @@ class Policy:
     """Admit requests for resources that a ClusterQueue does not cover, free of charge."""
     block_admission: bool = False
     """Reserve nothing while any Workload that holds quota lacks ready pods."""
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePolicies:
+    """A policy can come before its queue, and outlive it."""
+
+    cluster: dict[str, ClusterQueuePolicySpec] = field(default_factory=dict)
+    local: dict[str, LocalRules] = field(default_factory=dict)
+    awaited: dict[str, float] = field(default_factory=dict)
+    """By LocalQueue, the earliest submission whose Workload is still to come."""

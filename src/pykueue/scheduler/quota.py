@@ -51,6 +51,11 @@ class Account:
         return self.used > self.quota
 
     @property
+    def unused(self) -> int:
+        """What is left of the nominal quota, whether or not it is lent."""
+        return self.nominal - self.used
+
+    @property
     def local(self) -> int:
         """What is left of the part that is never lent."""
         return self.keep - self.used if self.keep > self.used else 0

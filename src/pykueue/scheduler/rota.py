@@ -14,12 +14,17 @@ class Rota:
     def __init__(self) -> None:
         self._due: dict[Tree, None] = {}
         self._waking: dict[Tree, None] = {}
+        self._alarms: dict[Tree, float] = {}
 
     @property
     def next_wake(self) -> float:
-        return min((tree.wake_by for tree in self._waking if tree.wake_by is not None), default=math.inf)
+        patience = (tree.wake_by for tree in self._waking if tree.wake_by is not None)
+        return min((*patience, *self._alarms.values()), default=math.inf)
 
     def next_due(self, now: float) -> Tree | None:
+        for ringing in [tree for tree, at in self._alarms.items() if at <= now] if self._alarms else ():
+            del self._alarms[ringing]
+            self.request_wake(ringing, now)
         for waking in list(self._waking):
             self._consider_waking(waking, now)
         tree = next(iter(self._due), None)
@@ -41,6 +46,10 @@ class Rota:
         if tree.wake_by is None:
             tree.wake_by = now + WAKE_PATIENCE
             self._waking[tree] = None
+
+    def wake_at(self, tree: Tree, at: float) -> None:
+        """For a change that no event will announce."""
+        self._alarms[tree] = min(at, self._alarms.get(tree, at))
 
     def wake(self, tree: Tree) -> None:
         for queue in tree.queues:

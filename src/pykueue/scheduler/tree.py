@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from pykueue.scheduler.calendar import Calendar
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.quota import Account, Limits
 from pykueue.scheduler.records import Pair, Running, Usage
@@ -21,6 +22,8 @@ class Tree:
         """Work out every account of `nodes`, which are linked already and list parents before their children."""
         self.root = nodes[0]
         self.queues = [node for node in nodes if isinstance(node, Queue)]
+        self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
+        self.calendar = Calendar()
         self.fault = fault
         """Why nothing can be admitted here, if so."""
         self.cycles = 0

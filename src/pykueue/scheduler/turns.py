@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pykueue.scheduler.flavors import Assignment
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Node, Queue, Share
+from pykueue.scheduler.records import Usage
 
 
 @dataclass(slots=True, eq=False)
@@ -16,6 +17,8 @@ class Head:
     queue: Queue
     entry: Entry
     assignment: Assignment
+    ceiling: Usage | None = None
+    """What reserved starts left to it when it was attempted."""
 
 
 def by_borrowing(heads: list[Head]) -> Iterator[Head]:

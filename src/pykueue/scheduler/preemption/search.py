@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.nodes import NO_POLICY, Queue
 from pykueue.scheduler.records import Pair, Running, Usage, Waiting
 from pykueue.scheduler.tree import eviction_of
 
@@ -53,6 +54,8 @@ class Search:
     """Workloads that are taken out of the accounts already."""
     has_nodes: Callable[[], bool] | None = None
     """Whether the preemptor's pods could be placed now, if they have to be."""
+    protected_until: float = math.inf
+    """When the first Workload that was passed over has had its minimum run time."""
 
     def candidates(self, queue: Queue) -> list[Running]:
         """The Workloads of `queue` that the preemptor's policy lets it evict and that hold something it needs."""
@@ -73,6 +76,20 @@ class Search:
             found = [w for w in found if w.key not in self.gone and w.key != preemptor.shape.replaces]
         if past := self.queue.tree.evictions.get(preemptor.uid):
             found = [w for w in found if w.evicted or eviction_of(w) not in past]
+        if (local := queue.local_rules.get(preemptor.local_queue)) and local.by_submission:
+            found = [w for w in found if w.local_queue != preemptor.local_queue]  # it would be ahead in line again
+        return found if queue.policy is NO_POLICY else self._unprotected(found, queue)
+
+    def _unprotected(self, workloads: list[Running], queue: Queue) -> list[Running]:
+        rules = queue.policy.minimum_run_time
+        least = rules.within_cluster_queue_seconds if queue is self.queue else rules.reclaim_within_cohort_seconds
+        found = []
+        for workload in workloads:
+            until = max(workload.reserved_at, workload.admitted_at) + least
+            if until <= self.context.now or workload.evicted or not least:
+                found.append(workload)
+            else:
+                self.protected_until = min(self.protected_until, until)
         return found
 
     def ranked(self, workloads: list[Running], queue: Queue) -> list[tuple[Rank, Running]]:

@@ -1,0 +1,44 @@
+"""The reserved starts of one tree, and what they leave to others. `backfill` works them out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.records import Usage
+
+Rank = tuple[bool, int]
+"""Whether it borrows, then its negated priority: the order of turns. Nobody respects a higher one's reservation."""
+
+
+class Reservation(NamedTuple):
+    key: str
+    rank: Rank
+    start: float
+    """Infinite if the head waits for a Workload that has no time limit."""
+    end: float
+    usage: Usage
+
+
+class Spare(NamedTuple):
+    """What one ClusterQueue could add at a reserved start, of each pair that is reserved."""
+
+    reservation: Reservation
+    amounts: Usage
+
+
+@dataclass(slots=True)
+class Calendar:
+    reservations: dict[Queue, Reservation] = field(default_factory=dict)
+    spares: dict[Queue, list[Spare]] = field(default_factory=dict)
+    spares_for_head: dict[Queue, list[Spare]] = field(default_factory=dict)
+    """As they would be without the head's own reservation."""
+    hopeless: set[str] = field(default_factory=set)
+    """The heads that would not fit even if nothing ran."""
+    basis: object = None
+    """What all this was worked out from."""
+
+    def of(self, queue: Queue, key: str) -> Reservation | None:
+        reservation = self.reservations.get(queue)
+        return reservation if reservation is not None and reservation.key == key else None

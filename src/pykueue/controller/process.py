@@ -166,7 +166,7 @@ class _Replica:
         service = config.namespace, config.internal_cert_management.webhook_service_name
         hosts = list(filter(None, [addresses.webhook_host(config), f"{service[1]}.{service[0]}.svc"]))
         tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        app = server.application(reviews.reviewers(self._caches, self._ownership), self._caches.synced)
+        app = server.application(reviews.reviewers(self._caches, self._ownership))
         host = addresses.bind_host(config.webhook.host)
         await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
         return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)

@@ -12,7 +12,7 @@ from pykueue.controller.errors import StartError
 VISIBILITY_SERVICE = "kueue-visibility-server"
 METRICS_SERVICE = "kueue-controller-manager-metrics-service"
 
-_EVERYWHERE = ("", "0.0.0.0", "::")
+EVERYWHERE = ("", "0.0.0.0", "::")
 
 
 def in_pod() -> bool:
@@ -35,7 +35,7 @@ def service_host(name: str, namespace: str) -> str:
 
 def webhook_host(config: Configuration) -> str:
     """The host of the webhooks' URL, or "" if they are reached through their Service."""
-    if config.webhook.host in _EVERYWHERE:
+    if config.webhook.host in EVERYWHERE:
         return "" if in_pod() else "127.0.0.1"
     return config.webhook.host
 
@@ -47,19 +47,19 @@ def webhook_url(config: Configuration) -> str:
 
 def is_deployed(config: Configuration) -> bool:
     """Whether our address is meant for the API server, rather than a guess that it runs on this machine."""
-    return in_pod() or config.webhook.host not in _EVERYWHERE
+    return in_pod() or config.webhook.host not in EVERYWHERE
 
 
 def require_reachable(config: Configuration, server: str) -> None:
     host = webhook_host(config)
-    if _is_loopback(host) and not _is_loopback(urlsplit(server).hostname or ""):
+    if is_loopback(host) and not is_loopback(urlsplit(server).hostname or ""):
         raise StartError(
             f"the API server at {server} could not reach webhooks on {host}, so nothing was installed;"
             " run the controller in the cluster, or set webhook.host to an address that the API server can reach"
         )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

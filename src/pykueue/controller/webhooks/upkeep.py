@@ -16,6 +16,7 @@ from pykueue.api.queues import LocalQueue
 from pykueue.controller import addresses
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock
+from pykueue.controller.install import route_conversions
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.certificates import Tls
 from pykueue.controller.webhooks.registration import NAMES, Registration
@@ -65,8 +66,7 @@ class Upkeep:
 
         async def reconcile(key: str) -> float:
             if key == "authority":
-                if self._tls.authority:
-                    await share_authority(self._client, self._registration.endpoint)
+                await self._share_authority()
                 return clock() + SHARE_EVERY
             wanted = await self._configurations()
             # Without an election there may be another leader, and the last to start must win.
@@ -83,6 +83,14 @@ class Upkeep:
         follow(self._caches.local_queues, queue_changed, lambda _: None)
         follow(self._caches.namespaces, lambda _: work.add("hooks"), lambda namespace: namespace.metadata.labels)
         await work.run()
+
+    async def _share_authority(self) -> None:
+        endpoint = self._registration.endpoint
+        takes_back = self._installs and self._config.leader_election.leader_elect  # a URL, as with the hooks
+        if endpoint.authority:
+            await share_authority(self._client, endpoint)
+        if endpoint.authority or takes_back:
+            await route_conversions(self._client, endpoint, authority_only=not takes_back)
 
     async def _configurations(self) -> dict[Resource, Json]:
         endpoint = dataclasses.replace(self._registration.endpoint, authority=self._tls.authority)

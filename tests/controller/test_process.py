@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from pykueue.api.crds import custom_resource_definitions
 from pykueue.controller.install import CRD
 from pykueue.controller.webhooks.registration import MUTATING, VALIDATING
 from pykueue.local import ControllerProcess
@@ -109,7 +110,7 @@ async def test_installing_again_changes_nothing_and_removes_foreign_hooks(plane,
 
     with ControllerProcess(plane) as controller:
         first = await installed()
-        assert len(first) == 11 + 2
+        assert len(first) == len(custom_resource_definitions()) + 2
         assert controller.stop() == 0
         controller.start()
         controller.wait_until_ready()

@@ -95,7 +95,7 @@ class _Replica:
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
             await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
-        elif config.internal_cert_management.enable:
+        elif endpoint.authority:
             await _persist("share our certificate authority", lambda: share_authority(client, endpoint))
         if not (self._installs and endpoint.url):
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.

@@ -43,16 +43,19 @@ def find_victims(search: Search) -> list[Victim]:
 
 def _collect(search: Search) -> Iterator[_Source]:
     own, rules = search.queue, search.queue.spec.preemption
-    yield _Source(own, search.candidates(own), _Ground.OWN_QUEUE, PreemptionReason.IN_CLUSTER_QUEUE, own)
+    at_home = search.candidates(own)
+    yield _Source(own, at_home, _Ground.OWN_QUEUE, PreemptionReason.IN_CLUSTER_QUEUE, own)
     if rules.reclaim_within_cohort == "Never":
         return
+    # One that must borrow and may not preempt to do so gains nothing by priority, and most who wait are such.
+    priority_counts = rules.borrow_within_cohort.policy != "Never" or search.could_stay_within_nominal(at_home)
     node: Node = own
     entitled, beyond = False, search.request
     while (ancestor := node.parent) is not None:
         accounts = [(pair, node.account(pair), amount) for pair, amount in beyond.items()]
         entitled = entitled or all(account.used + amount <= account.quota for _, account, amount in accounts)
         ground = _Ground.ENTITLEMENT if entitled else _Ground.PRIORITY
-        for queue in _borrowers(search, ancestor, skip=node):
+        for queue in _borrowers(search, ancestor, skip=node) if entitled or priority_counts else ():
             workloads = search.candidates(queue)
             if not entitled and rules.borrow_within_cohort.policy == "LowerPriority":
                 threshold = rules.borrow_within_cohort.max_priority_threshold
@@ -61,6 +64,8 @@ def _collect(search: Search) -> Iterator[_Source]:
                 yield _Source(queue, borrowable, ground, PreemptionReason.RECLAIM_WHILE_BORROWING, ancestor)
                 workloads = [workload for workload in workloads if workload.priority >= below]
             yield _Source(queue, workloads, ground, PreemptionReason.RECLAMATION, ancestor)
+        if ancestor.parent is None:
+            return
         node, beyond = ancestor, {pair: max(0, amount - account.local) for pair, account, amount in accounts}
 
 

@@ -9,14 +9,17 @@ from pykueue.scheduler.records import Running, Usage
 
 
 def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
+    own, at_home = search.queue, search.candidates(search.queue)
+    entitled = own.within_nominal({pair: search.request[pair] for pair in search.contested})
+    sources = own.tree.queues if entitled or _could_be_fair(search, at_home) else [own]
     candidates = {
         queue: found
-        for queue in search.queue.tree.queues
-        if (queue is search.queue or queue.over_on(search.contested)) and (found := search.candidates(queue))
+        for queue in sources
+        if (found := at_home if queue is own else queue.over_on(search.contested) and search.candidates(queue))
     }
     if not candidates or not search.could_make_room(candidates.values()):
         return []
-    contest = _Contest(search)
+    contest = _Contest(search, entitled=entitled)
     search.queue.book(search.request)  # every share is judged as if the preemptor ran
     set_aside: dict[Queue, list[Running]] = {}
     found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
@@ -27,6 +30,22 @@ def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
     for victim in contest.removed:
         victim.put_back()
     return []
+
+
+def _could_be_fair(search: Search, at_home: list[Running]) -> bool:
+    """False if the preemptor's side would have the highest share even without those it may evict from its own queue."""
+    own, net = search.queue, dict(search.request)
+    for workload in at_home:
+        for pair, amount in workload.usage.items():
+            net[pair] = net.get(pair, 0) - amount
+    own.book(net)
+    mine = [(node, node.share()) for node in own.path()]
+    own.book(net, -1)
+    for node, share in mine:
+        for sibling in node.parent.children if node.parent else ():
+            if sibling is not node and sibling.share() >= share:
+                return True
+    return False
 
 
 class _Pool:
@@ -89,10 +108,9 @@ class _Pool:
 
 
 class _Contest:
-    def __init__(self, search: Search) -> None:
-        self._search = search
+    def __init__(self, search: Search, *, entitled: bool) -> None:
+        self._search, self._entitled = search, entitled
         self._own_path = list(search.queue.path())
-        self._entitled = search.queue.within_nominal({pair: search.request[pair] for pair in search.contested})
         self.removed: list[Victim] = []
 
     def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[Queue, list[Running]]) -> bool:

@@ -13,6 +13,7 @@ from pykueue.api import keys, state, validation
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort
+from pykueue.api.quotas import with_quotas_as_text
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
@@ -53,7 +54,7 @@ def path_of(verb: str, resource: Resource) -> str:
 def reviewers(caches: Caches, ownership: Ownership) -> dict[str, Reviewer]:
     """By the path that each is served at."""
     found: dict[str, Reviewer] = {path_of("validate", kind.resource): partial(_validate, kind) for kind in VALIDATED}
-    found |= {path_of("mutate", kind.resource): _add_finalizer for kind in GIVEN_A_FINALIZER}
+    found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
     for kind in caches.jobs:
         reviewer = _JobReviewer(kind, caches, ownership)
         found[path_of("mutate", kind.resource)] = reviewer.admit
@@ -66,10 +67,10 @@ async def _validate(kind: type[Object], review: Review) -> Answer:
     return Answer(VALIDATED[kind](msgspec.convert(review.new, kind), old))
 
 
-async def _add_finalizer(review: Review) -> Answer:
+async def _default(review: Review) -> Answer:
     metadata = review.new.get("metadata", {})
     finalizers = list(dict.fromkeys([*metadata.get("finalizers", ()), keys.RESOURCE_IN_USE]))
-    return Answer(changed={**review.new, "metadata": {**metadata, "finalizers": finalizers}})
+    return Answer(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,6 +117,10 @@ class Line:
             return False
         return not (isinstance(entry.lane, Gate) and entry.lane.hold_on(entry.workload))
 
+    @property
+    def has_parked(self) -> bool:
+        return bool(self._failed)
+
     def is_parked(self, shape: Shape) -> bool:
         return shape in self._failed
 

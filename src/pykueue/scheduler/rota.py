@@ -59,8 +59,12 @@ class Rota:
     def _consider_waking(self, tree: Tree, now: float) -> None:
         """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
         assert tree.wake_by is not None
+        # A backfill cycle is dear, so none is spent on a wake-up that has nobody to wake.
+        needless = bool(tree.backfilling) and not any(queue.line.has_parked for queue in tree.queues)
         if now < tree.wake_by and (
-            tree in self._due or tree.awaits_victims or any(queue.line.claimant for queue in tree.queues)
+            (tree in self._due and not needless)
+            or tree.awaits_victims
+            or any(queue.line.claimant for queue in tree.queues)
         ):
             return
         tree.wake_by, tree.has_lost_a_victim = None, False

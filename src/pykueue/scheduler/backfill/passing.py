@@ -9,6 +9,7 @@ from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.backfill.ceilings import ceiling_for
 from pykueue.scheduler.backfill.timeline import could_fit, room_in
 from pykueue.scheduler.context import Context
+from pykueue.scheduler.decisions import WaitReason
 from pykueue.scheduler.flavors import Scan
 from pykueue.scheduler.line import Entry, Place
 from pykueue.scheduler.turns import Head
@@ -23,6 +24,9 @@ def passers(context: Context, head: Head) -> Iterator[Head]:
     for entry in _candidates(context, head):
         workload = entry.workload
         ceiling = ceiling_for(queue, workload, context.now) | {pair: 0 for pair, amount in closed.items() if amount}
+        told = entry.told is not None and entry.told[0] is WaitReason.WOULD_DELAY_RESERVED_START
+        if told and not could_fit(workload.shape, room_in(queue, ceiling)):
+            continue
         found = attempt(Scan(context, queue.allowed(workload), queue, ceiling=ceiling, may_preempt=False))
         if rules and workload.local_queue == blocked.local_queue and rules.hold(blocked, queue, found.usage):
             continue  # it would use up what their LocalQueue allows

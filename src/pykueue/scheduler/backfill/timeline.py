@@ -64,11 +64,14 @@ class Timeline:
         return found
 
 
-def room_in(queue: Queue) -> dict[str, int]:
+def room_in(queue: Queue, ceiling: Usage | None = None) -> dict[str, int]:
     """What is free of each resource, in all flavors together."""
     room: dict[str, int] = {}
     for pair in queue.limits:
-        room[pair.resource] = room.get(pair.resource, 0) + max(0, queue.accounts[pair].free())
+        free = queue.accounts[pair].free()
+        if ceiling and pair in ceiling:
+            free = min(free, ceiling[pair])
+        room[pair.resource] = room.get(pair.resource, 0) + max(0, free)
     return room
 
 

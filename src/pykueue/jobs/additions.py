@@ -8,7 +8,7 @@ from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.validation.names import is_dns_label, is_label_value
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
-from pykueue.jobs.job import JobError, is_elastic
+from pykueue.jobs.job import JobError, is_dispatched, is_elastic
 from pykueue.jobs.templates import Additions, ConflictingAddition, merged
 
 
@@ -64,6 +64,6 @@ def _identity(workload: Workload, cluster_queue: str, pod_set: PodSet, assignmen
         additions.labels[keys.LOCAL_QUEUE_NAME] = workload.spec.queue_name
     if is_dns_label(cluster_queue):
         additions.labels[keys.CLUSTER_QUEUE_NAME] = cluster_queue
-    if keys.MULTIKUEUE_ORIGIN in workload.metadata.labels:
+    if is_dispatched(workload.metadata):
         additions.labels[keys.MULTIKUEUE_WORKER_WORKLOAD_POD] = "true"
     return additions

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
-from pykueue.jobs.job import Edit, Job, JobError, JobKind, Outcome
+from pykueue.jobs.job import Edit, Job, JobError, JobKind, ManagedBy, Outcome, timestamp
 from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
 from pykueue.jobs.topology import topology_request
 from pykueue.jobs.values import boolean, positive_integer
@@ -18,6 +19,7 @@ from pykueue.jobs.values import boolean, positive_integer
 _RANKS = TopologyRequest(pod_index_label="batch.kubernetes.io/job-completion-index")
 _INSTANCE_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controller-uid")
 _GENERATED_LABELS = (*_INSTANCE_LABELS, "batch.kubernetes.io/job-name")
+_COUNTERS = ("succeeded", "failed")
 _STOPPING = ("metadata", "annotations", keys.STOPPING)
 
 
@@ -135,6 +137,34 @@ class BatchJob(Job):
             if self._completions_follow:
                 body["spec"]["completions"] = count
 
+    def trim(self, body: Json) -> None:
+        """Without a time to live, the worker cannot delete the Job before its outcome has been copied back."""
+        put(body, ("spec", "ttlSecondsAfterFinished"), None)
+        if not self._spec.get("manualSelector"):
+            put(body, ("spec", "selector"), None)
+            for label in _INSTANCE_LABELS:
+                put(body, ("spec", "template", "metadata", "labels", label), None)
+
+    def pass_on(self, remote: Json) -> None:
+        if self.elastic:
+            put(remote, ("spec", "parallelism"), self._parallelism)
+
+    def status_from(self, remote: Untyped, now: datetime) -> Json | None:
+        """Kubernetes lets no counter fall and no start time move, even when a job starts afresh on another worker."""
+        twin, ours = BatchJob(remote, self.related), self._status
+        theirs, held, twin_held = twin._status, self._spec.get("suspend"), twin._spec.get("suspend")
+        if not theirs or (twin_held and not held and not twin.outcome):
+            return None
+        if held and not twin_held and not twin.outcome:
+            return _marked_suspended(ours, now)
+        status = theirs | {name: max(ours[name], theirs.get(name, 0)) for name in _COUNTERS if ours.get(name)}
+        # With a start time, the template of a suspended Job could not take its next admission.
+        status["startTime"] = ours.get("startTime") or (None if held and not twin.outcome else theirs.get("startTime"))
+        return status
+
+    def idle_status(self) -> Json | None:
+        return self._status | {"active": None, "ready": 0, "terminating": 0} if self.active else None
+
     def violations(self, old: Job | None) -> Iterator[Violation]:
         assert old is None or isinstance(old, BatchJob)
         minimum = f"metadata.annotations[{keys.JOB_MIN_PARALLELISM}]"
@@ -167,6 +197,16 @@ class BatchJob(Job):
             yield Violation(f"metadata.annotations[{key}]", "cannot change while the Job runs; suspend it first")
 
 
+def _marked_suspended(status: Json, now: datetime) -> Json | None:
+    """No Job controller will say so, and newer versions of Kubernetes ask for it before a template may change."""
+    conditions = status.get("conditions") or ()
+    others = [each for each in conditions if each["type"] != "Suspended"]
+    if any(each["type"] == "Suspended" and each["status"] == "True" for each in conditions):
+        return None
+    mark = {"type": "Suspended", "status": "True", "reason": "MultiKueueAdapter", "lastTransitionTime": timestamp(now)}
+    return status | {"conditions": [*others, mark]}
+
+
 def _count_indexes(text: str, limit: int) -> int:
     """How many distinct indexes below `limit` a list like "1,3-5" names."""
     try:
@@ -180,4 +220,11 @@ def _count_indexes(text: str, limit: int) -> int:
     return total
 
 
-BATCH_JOB = JobKind("batch/job", Resource("batch", "v1", "Job", "jobs", namespaced=True), BatchJob, can_be_elastic=True)
+BATCH_JOB = JobKind(
+    "batch/job",
+    Resource("batch", "v1", "Job", "jobs", namespaced=True),
+    BatchJob,
+    can_be_elastic=True,
+    managed_by=ManagedBy(operator="kubernetes.io/job-controller"),
+    takes_edits=True,
+)

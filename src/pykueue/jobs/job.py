@@ -51,6 +51,8 @@ class Cause(NamedTuple):
 
 
 WORKLOAD_DELETED = "WorkloadDeleted"
+MULTIKUEUE = f"{keys.GROUP}/multikueue"
+"""The `managedBy` of a job that runs in a worker cluster."""
 
 Related = Callable[[Resource, str], Untyped | None]
 """Looks up, by key, a cached object of a kind that the `JobKind` `reads`."""
@@ -169,13 +171,45 @@ class Job(ABC):
         """What is wrong with it by the rules of its own kind. `old` is given for an update."""
         yield from ()
 
+    def trim(self, body: Json) -> None:
+        """Take out of `body`, a copy of the object for a worker cluster, what holds only in this cluster."""
+        return
+
+    def pass_on(self, remote: Json) -> None:
+        """Carry into `remote`, a copy of its twin in a worker cluster, the edits that a running job can take."""
+        return
+
+    def status_from(self, remote: Untyped, now: datetime) -> Json | None:
+        """Its status, given its twin in a worker cluster. None leaves it as it is."""
+        return remote.body.get("status") or None
+
+    def idle_status(self) -> Json | None:
+        """Its status once that twin has stopped or is lost. None if it shows nothing running anyway."""
+        return {} if self.active else None
+
     def draft(self) -> Json:
         """A deep copy of the object, to edit."""
         return copy_of(self.body)
 
 
+def timestamp(at: datetime) -> str:
+    return at.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def is_dispatched(metadata: ObjectMeta) -> bool:
+    """Whether a manager cluster has sent it here."""
+    return keys.MULTIKUEUE_ORIGIN in metadata.labels
+
+
 def is_elastic(metadata: ObjectMeta) -> bool:
     return metadata.annotations.get(keys.ELASTIC_JOB) == "true"
+
+
+class ManagedBy(NamedTuple):
+    """The field that tells a kind's operator to leave a job alone, and the value by which it names that operator."""
+
+    path: tuple[str, ...] = ("spec", "managedBy")
+    operator: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +230,12 @@ class JobKind:
     """Whether its own rules and those for pod sets also apply to an object that is in no queue."""
     serving: bool = False
     """Its objects are never suspended. They mark their pod templates, at every update too, and the pods are queued."""
+    managed_by: ManagedBy | None = None
+    """Without it, a job that runs in a worker cluster stays suspended in this one."""
+    dispatchable: bool = True
+    """Whether its objects can be sent to a worker cluster."""
+    takes_edits: bool = False
+    """Whether `pass_on` can change an object there."""
 
     @property
     def bare_pods(self) -> bool:

@@ -9,7 +9,7 @@ from pykueue.api.validation import Violation, validate_gates
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.compose import time_limit
-from pykueue.jobs.job import Job, JobError, JobKind
+from pykueue.jobs.job import Job, JobError, JobKind, is_dispatched
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.templates import dig
 from pykueue.jobs.topology import contradictions, group_contradictions
@@ -37,7 +37,7 @@ def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: 
         if (name or key in job.metadata.labels) and not is_dns_subdomain(name):
             found.append(Violation(_label(key), "is not an object's name; use lower-case letters, digits, '-' and '.'"))
     unsupported = f"does not work on a {kind.resource.kind}; remove it"
-    if job.prebuilt_workload and not kind.takes_prebuilt:
+    if job.prebuilt_workload and not (kind.takes_prebuilt or is_dispatched(job.metadata)):
         found.append(Violation(_label(keys.PREBUILT_WORKLOAD_NAME), unsupported))
     if job.elastic and not kind.can_be_elastic:
         found.append(Violation(_ELASTIC, unsupported))

@@ -8,6 +8,7 @@ from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock
 from pykueue.controller.events import Events
+from pykueue.controller.jobs.elsewhere import Elsewhere
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.jobs.wakeups import Wakeups
 from pykueue.controller.workloads.reconciler import Workloads
@@ -22,3 +23,4 @@ class Context:
     config: Configuration
     clock: Clock
     wakeups: Wakeups
+    elsewhere: Elsewhere

@@ -14,6 +14,7 @@ from pykueue.controller.clock import Clock
 from pykueue.controller.elastic.ungating import Ungating
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.context import Context
+from pykueue.controller.jobs.elsewhere import Elsewhere
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.jobs.reconciler import JobReconciler
 from pykueue.controller.jobs.wakeups import REMEDY, Wakeups
@@ -29,7 +30,9 @@ class Jobs:
         self, client: Client, caches: Caches, workloads: Workloads, events: Events, config: Configuration, clock: Clock
     ) -> None:
         self._caches, self._wakeups = caches, Wakeups()
-        context = Context(caches, Ownership(client, caches, config), workloads, events, config, clock, self._wakeups)
+        self.elsewhere = Elsewhere()
+        ownership = Ownership(client, caches, config)
+        context = Context(caches, ownership, workloads, events, config, clock, self._wakeups, self.elsewhere)
         self._by_owner = {
             (kind.resource.group, kind.resource.kind): JobReconciler(kind, context)
             for kind in caches.jobs
@@ -45,7 +48,7 @@ class Jobs:
 
     async def run(self) -> None:
         caches, wake = self._caches, self._wakeups.wake
-        follow(caches.workloads, self._workload_changed)
+        follow(caches.workloads, self.revisit)
         follow(caches.namespaces, lambda each: wake(("Namespace", each.metadata.name)), lambda n: n.metadata.labels)
         follow(caches.workload_priorities, lambda each: wake(("WorkloadPriorityClass", each.metadata.name)), _exists)
         follow(caches.pod_priorities, lambda _: wake(REMEDY), _exists)
@@ -66,7 +69,8 @@ class Jobs:
     def _read_changed(self, resource: Resource, obj: Untyped) -> None:
         self._wakeups.wake((resource.kind, obj.metadata.key))
 
-    def _workload_changed(self, workload: Workload) -> None:
+    def revisit(self, workload: Workload) -> None:
+        """Have the Workload's job looked at again."""
         meta = workload.metadata
         self._wakeups.wake(("Workload", meta.key))
         if owner := meta.controller:

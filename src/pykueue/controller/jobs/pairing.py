@@ -16,6 +16,7 @@ from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
 from pykueue.controller.jobs.table import Table
 from pykueue.jobs import Job, JobError, JobKind, compose, slices
+from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.legibility import ODD_DATA, interpret
 from pykueue.kube import Invalid, merge_patch
 
@@ -110,7 +111,7 @@ class Pairing:
         elif (
             pod_sets is None
             or state.is_finished(workload)
-            or (job.elastic and state.replaced_key(workload))
+            or (job.elastic and (state.replaced_key(workload) or is_dispatched(job.metadata)))  # resized in two writes
             or compose.stands_for(workload, job, pod_sets)
         ):
             return workload

@@ -13,12 +13,12 @@ from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs import progress
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
+from pykueue.controller.jobs.elsewhere import dispatch_check
 from pykueue.controller.jobs.priority import priority_of
-from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER
 from pykueue.controller.workloads.lifecycle import DEACTIVATED_BY_US
 from pykueue.controller.workloads.priorities import class_name
-from pykueue.jobs import ConflictingAddition, Job, JobKind
-from pykueue.jobs.job import WORKLOAD_DELETED
+from pykueue.jobs import ConflictingAddition, Job, JobKind, remote
+from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched
 from pykueue.jobs.pods.group import has_parent
 
 
@@ -26,7 +26,7 @@ class Table:
     def __init__(self, kind: JobKind, control: Control, context: Context) -> None:
         self._kind, self._control = kind, control
         self._caches, self._workloads, self._ownership = context.caches, context.workloads, context.ownership
-        self._config, self._clock = context.config, context.clock
+        self._config, self._clock, self._elsewhere = context.config, context.clock, context.elsewhere
 
     async def apply(self, job: Job, workload: Workload) -> float | None:
         """Returns the time at which to look again."""
@@ -56,6 +56,8 @@ class Table:
 
     async def follow_labels(self, job: Job, workload: Workload) -> bool:
         """Carry over an edited queue, priority class or gate. Returns whether there was one."""
+        if is_dispatched(workload.metadata):
+            return False  # its manager does that, from the labels of the original
         spec: Json = {}
         # A slice takes over in the queue where the job's pods are running.
         settled = state.is_reserved(workload) or (state.replaced_key(workload) and not job.suspended)
@@ -89,11 +91,12 @@ class Table:
     async def _report(self, job: Job, workload: Workload) -> bool:
         """Put the job's progress into the Workload's status. Returns whether there was any."""
         draft = self._workloads.draft(workload)
-        if state.is_evicted(workload) and state.is_reserved(workload) and not job.active:
+        if state.is_evicted(workload) and state.is_reserved(workload) and self._has_stopped(job, workload):
             draft.release()
         progress.note_reclaimable(draft, job)
         progress.note_missing_pods(draft, job)
-        if self._config.wait_for_pods_ready is not None:
+        # The pods of a StatefulSet stay gated here while it runs elsewhere, so the dispatcher speaks for them.
+        if self._config.wait_for_pods_ready is not None and not (has_parent(workload) and workload.status.cluster_name):
             progress.note_pods_ready(draft, job)
         if changed := draft.changed:
             await self._workloads.write(draft)
@@ -111,19 +114,25 @@ class Table:
             and await self._ownership.covers_namespace(job.metadata.namespace)
         ):
             await discard(self._caches.workloads, workload)  # the job has left the queues, so its turn goes to others
-        elif not (state.holds(workload, state.DEACTIVATION_TARGET) or self._runs_elsewhere(workload)):
+        elif not (state.holds(workload, state.DEACTIVATION_TARGET) or self._stays_suspended(job, workload)):
             try:
                 await self._control.start(job, workload)
             except ConflictingAddition as conflict:
                 await self.finish(workload, "FailedToStart", f"Its admission cannot be applied to its job: {conflict}")
         return None
 
-    def _runs_elsewhere(self, workload: Workload) -> bool:
-        """A pod has no `managedBy` to keep it from running here too, so it keeps its gate."""
-        checks = (self._caches.checks.get(check.name) for check in workload.status.admission_checks)
-        return self._kind.bare_pods and any(
-            check and check.spec.controller_name == MULTIKUEUE_CONTROLLER for check in checks
+    def _stays_suspended(self, job: Job, workload: Workload) -> bool:
+        """Without a `managedBy`, nothing else would keep a job that runs in a worker cluster from running here too."""
+        elsewhere = workload.status.cluster_name or (
+            (check := dispatch_check(workload, self._caches)) is not None and check.state == "Ready"
         )
+        return bool(elsewhere) and not remote.is_handed_over(self._kind, job)
+
+    def _has_stopped(self, job: Job, workload: Workload) -> bool:
+        if job.active:
+            return False
+        may_be_elsewhere = state.is_admitted(workload) and dispatch_check(workload, self._caches) is not None
+        return not may_be_elsewhere or self._elsewhere.has_stopped(workload)
 
     async def _delete_when_due(self, job: Job, workload: Workload) -> float | None:
         retention = self._config.object_retention_policies.workloads.after_deactivated_by_kueue

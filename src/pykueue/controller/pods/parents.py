@@ -16,6 +16,7 @@ from pykueue.controller.jobs.base import Reconciler, ask_server
 from pykueue.controller.jobs.batches import for_each, rest_after
 from pykueue.controller.jobs.context import Context
 from pykueue.jobs import JobError, JobKind, slices, templates
+from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.known import POD
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import Pod, group_name
@@ -117,7 +118,7 @@ class ParentReconciler(Reconciler):
         await for_each(extra, self._remove)
         await for_each(list(kept.values()), lambda workload: self._keep_workload(parent, workload, pod_sets))
         missing = list(islice((group for group in range(groups) if group not in kept), CREATED_AT_ONCE))
-        if missing and not parent.on_hold:
+        if missing and not (parent.on_hold or is_dispatched(parent.metadata)):  # or its manager sends them
             composed = self._drafting.compose(parent, pod_sets)
             await for_each(missing, lambda group: self._provide(parent, composed, group))
 

@@ -88,6 +88,10 @@ class DescribedJob(Job):
             self._restore(draft, originals)
         return () if self.suspended and draft.value == self.body else [Edit(self.object, draft.value)]
 
+    def trim(self, body: Json) -> None:
+        for path in self._description.dispatch.omit:
+            templates.put(body, path.keys, None)
+
     def _parts(self, job: Field) -> list[Part]:
         """The pod sets as `job`, this object or a draft of it, holds them."""
         ranks = TopologyRequest(pod_index_label=self._description.pod_index_label)

@@ -30,10 +30,13 @@ def _single(path: FieldPath) -> FieldPath:
     return path
 
 
-def _writable(path: FieldPath) -> FieldPath:
-    if path.steps[0] in ("status", "metadata") or not all(isinstance(step, str) for step in path.steps):
-        raise ValueError("must be a boolean outside status, metadata and any list; name one like spec.suspend")
-    return path
+def _writable(what: str, example: str) -> Read:
+    def check(path: FieldPath) -> FieldPath:
+        if path.steps[0] in ("status", "metadata") or not all(isinstance(step, str) for step in path.steps):
+            raise ValueError(f"must be {what} outside status, metadata and any list; name one like {example}")
+        return path
+
+    return Read(check)
 
 
 ManyFields = Annotated[FieldPath, Read(_path)]
@@ -80,9 +83,17 @@ class Test(Wire, frozen=True):
         return None
 
 
+class Dispatch(Wire, frozen=True):
+    """How a job is sent to a worker cluster."""
+
+    managed_by: Annotated[OneField, _writable("a field", "spec.managedBy")] | None = None
+    operator: str = ""
+    omit: tuple[Annotated[OneField, _writable("a field", "spec.ttlSecondsAfterFinished")], ...] = ()
+
+
 class Description(Wire, frozen=True):
     resource: ResourceName
-    suspend: Annotated[OneField, Read(_writable)]
+    suspend: Annotated[OneField, _writable("a boolean", "spec.suspend")]
     active: Test
     pod_sets: Annotated[tuple[PodSetRule, ...], Doc(max=MAX_POD_SETS)] = ()
     ready: Test | None = None
@@ -91,6 +102,7 @@ class Description(Wire, frozen=True):
     message: OneField | None = None
     priority_class: OneField | None = None
     pod_index_label: QualifiedName = ""
+    dispatch: Dispatch = Dispatch()
 
 
 def contradictions(description: Description) -> Iterator[Violation]:
@@ -98,6 +110,8 @@ def contradictions(description: Description) -> Iterator[Violation]:
     for name in ("active", "ready", "succeeded", "failed"):
         if (test := getattr(description, name)) is not None and (problem := _test_problem(test)):
             yield Violation(name, problem)
+    if description.dispatch.operator and description.dispatch.managed_by is None:
+        yield Violation("dispatch.operator", "is a value of the field that dispatch.managedBy names; add that")
     for index, rule in enumerate(description.pod_sets):
         if problem := _rule_problem(rule, description.pod_sets[:index]):
             yield Violation(f"podSets[{index}]", problem)

@@ -12,7 +12,7 @@ from pykueue.api.meta import Resource
 from pykueue.api.validation import Violation
 from pykueue.jobs.described.adapter import DescribedJob
 from pykueue.jobs.described.description import HEADER, Description, contradictions
-from pykueue.jobs.job import JobKind
+from pykueue.jobs.job import JobKind, ManagedBy
 
 _START = "start it with apiVersion: pykueue.dev/v1beta1 and kind: JobKind"
 
@@ -50,6 +50,11 @@ def _decode(document: dict[str, Any], adapter: type[DescribedJob], violations: l
 def _kind(description: Description, adapter: type[DescribedJob]) -> JobKind:
     names = description.resource
     resource = Resource(names.group, names.version, names.kind, names.plural, namespaced=True)
+    field = description.dispatch.managed_by
     return JobKind(
-        f"{names.group}/{names.kind.lower()}", resource, partial(adapter, description), checks_unqueued=False
+        f"{names.group}/{names.kind.lower()}",
+        resource,
+        partial(adapter, description),
+        checks_unqueued=False,
+        managed_by=ManagedBy(field.keys, description.dispatch.operator) if field else None,
     )

@@ -36,6 +36,11 @@ class FieldPath:
     def __str__(self) -> str:
         return "".join(map(_spelled, self.steps)).removeprefix(".")
 
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The steps of a path that passes through no list."""
+        return tuple(map(str, self.steps))
+
     def values(self, root: Any) -> list[Any]:
         """All that it leads to. What has another shape than the path expects holds nothing."""
         found = [root]

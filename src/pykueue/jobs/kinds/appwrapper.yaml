@@ -6,3 +6,6 @@ active: {condition: QuotaReserved}
 ready: {condition: PodsReady}
 succeeded: {field: status.phase, in: [Succeeded]}
 failed: {field: status.phase, in: [Failed]}
+dispatch:
+  managedBy: spec.managedBy
+  operator: workload.codeflare.dev/appwrapper-controller

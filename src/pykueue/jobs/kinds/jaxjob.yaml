@@ -10,3 +10,7 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/training-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]

@@ -5,3 +5,7 @@ suspend: spec.suspend
 active: {field: "status.replicatedJobsStatus[*].active"}
 succeeded: {condition: Completed}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.managedBy
+  operator: jobset.sigs.k8s.io/jobset-controller
+  omit: [spec.ttlSecondsAfterFinished]

@@ -11,6 +11,10 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/training-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]
 ---
 apiVersion: pykueue.dev/v1beta1
 kind: JobKind
@@ -28,6 +32,10 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/training-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]
 ---
 apiVersion: pykueue.dev/v1beta1
 kind: JobKind
@@ -42,6 +50,10 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/training-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]
 ---
 apiVersion: pykueue.dev/v1beta1
 kind: JobKind
@@ -56,3 +68,7 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/training-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]

@@ -11,3 +11,7 @@ active: {field: "status.replicaStatuses[*].active"}
 ready: {condition: Running}
 succeeded: {condition: Succeeded}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.runPolicy.managedBy
+  operator: kubeflow.org/mpi-operator
+  omit: [spec.runPolicy.ttlSecondsAfterFinished]

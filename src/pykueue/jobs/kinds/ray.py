@@ -14,13 +14,12 @@ from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, checked
 from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.job import Job, Outcome
+from pykueue.jobs.job import MULTIKUEUE, Job, Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
 
 _AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
 _REDIS_CLEANUP = {"cpu": "200m", "memory": "256Mi"}
-_MULTIKUEUE = f"{keys.GROUP}/multikueue"
 
 
 class _Ray(DescribedJob):
@@ -32,13 +31,23 @@ class _Ray(DescribedJob):
             fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
             yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
 
+    def pass_on(self, remote: Json) -> None:
+        if not self.elastic or self._autoscaling.flag():
+            return
+        ours, theirs = (job.at(self._CLUSTER)["workerGroupSpecs"].items() for job in (self._root, Field(remote)))
+        groups = {group["groupName"].text(): group for group in ours}
+        for group in theirs:
+            if source := groups.get(group["groupName"].text()):
+                for size in ("replicas", "numOfHosts"):
+                    group[size].set(source[size].value)
+
     @property
     def _autoscaling(self) -> Field:
         return self._root.at(self._CLUSTER)["enableInTreeAutoscaling"]
 
     @property
     def _fault_tolerant(self) -> bool:
-        options = dig(self.body, *map(str, self._CLUSTER.steps), "gcsFaultToleranceOptions")
+        options = dig(self.body, *self._CLUSTER.keys, "gcsFaultToleranceOptions")
         return options is not None or self.metadata.annotations.get("ray.io/ft-enabled", "").lower() == "true"
 
     def _parts(self, job: Field) -> list[Part]:
@@ -65,7 +74,7 @@ class RayCluster(_Ray):
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
         yield from super().violations(old)
-        if self._autoscaling.flag() and self._root["spec"]["managedBy"].value == _MULTIKUEUE:
+        if self._autoscaling.flag() and self._root["spec"]["managedBy"].value == MULTIKUEUE:
             yield Violation(self._autoscaling.path, "does not work across clusters; switch it off")
 
 
@@ -101,6 +110,10 @@ class RayService(_RayOwner):
     def outlives_deletion(self) -> bool:
         """A last pod then cleans up Redis."""
         return self._fault_tolerant
+
+    def pass_on(self, remote: Json) -> None:
+        super().pass_on(remote)
+        Field(remote)["spec"]["serveConfigV2"].set(self._root["spec"]["serveConfigV2"].value)
 
 
 class RayJob(_RayOwner):
@@ -183,9 +196,10 @@ def _make_room_for_cleanup(resources: Field) -> None:
             requests[name].set(least)
 
 
-RAY_CLUSTER = shipped("raycluster", RayCluster, can_be_elastic=True, checks_groups=True)
+_TRAITS = {"can_be_elastic": True, "checks_groups": True, "takes_edits": True}
+RAY_CLUSTER = shipped("raycluster", RayCluster, **_TRAITS)
 KINDS = (
     RAY_CLUSTER,
-    shipped("rayjob", RayJob, can_be_elastic=True, checks_groups=True, reads=(RAY_CLUSTER.resource,)),
-    shipped("rayservice", RayService, can_be_elastic=True, checks_groups=True, reads=(RAY_CLUSTER.resource,)),
+    shipped("rayjob", RayJob, reads=(RAY_CLUSTER.resource,), **_TRAITS),
+    shipped("rayservice", RayService, reads=(RAY_CLUSTER.resource,), **_TRAITS),
 )

@@ -10,3 +10,6 @@ podSets:
   count: replicas
   template: template
 active: {field: status.state, in: [ready]}
+dispatch:
+  managedBy: spec.managedBy
+  operator: ray.io/kuberay-operator

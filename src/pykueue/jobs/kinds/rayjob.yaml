@@ -14,3 +14,6 @@ ready: {field: status.rayClusterStatus.state, in: [ready]}
 # Either state ends the job, and the adapter reads from status.jobStatus whether it succeeded after all.
 failed: {field: status.jobDeploymentStatus, in: [Complete, Failed]}
 message: status.message
+dispatch:
+  managedBy: spec.managedBy
+  operator: ray.io/kuberay-operator

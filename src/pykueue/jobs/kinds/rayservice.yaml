@@ -10,3 +10,6 @@ podSets:
   count: replicas
   template: template
 active: {condition: Ready}
+dispatch:
+  managedBy: spec.managedBy
+  operator: ray.io/kuberay-operator

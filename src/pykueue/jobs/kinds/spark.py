@@ -141,4 +141,4 @@ def _filled(mapping: Json) -> Json:
     return {key: value for key, value in mapping.items() if value}
 
 
-KINDS = (shipped("spark", SparkApplication, takes_prebuilt=False),)
+KINDS = (shipped("spark", SparkApplication, takes_prebuilt=False, dispatchable=False),)

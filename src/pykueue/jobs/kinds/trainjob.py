@@ -27,10 +27,12 @@ class TrainJob(JobSet):
         super().suspend(body)
         _our_patch(Field(body))
 
+    def trim(self, body: Json) -> None:
+        Field(body)["spec"]["runtimePatches"].set([patch.value for patch in _their_patches(Field(body))] or None)
+
     def _parts(self, job: Field) -> list[Part]:
         """Our own patch is left out, so these stay as they were before the admission."""
-        theirs = [patch for patch in job["spec"]["runtimePatches"].items() if patch["manager"].value != _MANAGER]
-        return super()._parts(job_set_of(job["spec"], theirs, self.metadata.namespace, self.related))
+        return super()._parts(job_set_of(job["spec"], _their_patches(job), self.metadata.namespace, self.related))
 
     def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
         patched = [_patch_for(part, each) for part, each in zip(self._parts(draft), additions, strict=True)]
@@ -45,6 +47,10 @@ class TrainJob(JobSet):
             for patch in draft["spec"]["runtimePatches"].items():
                 if patch["manager"].value == _MANAGER:
                     patch["trainingRuntimeSpec"].set(None)
+
+
+def _their_patches(job: Field) -> list[Field]:
+    return [patch for patch in job["spec"]["runtimePatches"].items() if patch["manager"].value != _MANAGER]
 
 
 def _our_patch(job: Field) -> Field:

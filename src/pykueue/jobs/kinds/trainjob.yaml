@@ -5,3 +5,6 @@ suspend: spec.suspend
 active: {field: "status.jobsStatus[*].active"}
 succeeded: {condition: Complete}
 failed: {condition: Failed}
+dispatch:
+  managedBy: spec.managedBy
+  operator: trainer.kubeflow.org/trainjob-controller

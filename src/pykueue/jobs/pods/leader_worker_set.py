@@ -61,7 +61,7 @@ class LeaderWorkerSet(GroupParent):
         return self.pod_set("leader", _LEADER, 1, ""), self.pod_set("worker", _WORKER, self._size - 1, ranks)
 
     def workload_names(self, group: int) -> Sequence[str]:
-        return [compose.workload_name(self.resource, f"{self.metadata.name}-{group}", self.metadata.uid)]
+        return [compose.workload_name(self.resource, f"{self.metadata.name}-{group}", self.original_uid)]
 
     def suspend(self, body: Json) -> None:
         super().suspend(body)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Untyped
@@ -11,7 +12,7 @@ from pykueue.api.validation import Violation
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
-from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobError, JobKind, Outcome, Related
+from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobError, JobKind, Outcome, Related, timestamp
 from pykueue.jobs.known import POD
 from pykueue.jobs.pods.roles import role_hash
 from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
@@ -114,7 +115,7 @@ class Pod(Job):
             "status": "True",
             "reason": cause.reason,
             "message": cause.message,
-            "lastTransitionTime": cause.at.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "lastTransitionTime": timestamp(cause.at),
         }
         others = [each for each in self.status.get("conditions") or () if each["type"] != TERMINATION_TARGET]
         body = self._unheld() if final else self.body  # a pod's status takes metadata too, which saves a write
@@ -129,6 +130,26 @@ class Pod(Job):
     def _unheld(self) -> Json:
         others = [name for name in self.metadata.finalizers if name != keys.MANAGED]
         return {**self.body, "metadata": {**self.body["metadata"], "finalizers": others or None}}
+
+    def trim(self, body: Json) -> None:
+        """The worker works these out from its own PriorityClass, and refuses other values."""
+        for field in ("priority", "preemptionPolicy"):
+            put(body, ("spec", field), None)
+
+    def status_from(self, remote: Untyped, now: datetime) -> Json | None:
+        """A twin that is evicted ends as Failed. This pod does not: it is still gated, and will be sent again."""
+        twin = Pod(remote, self.related)
+        if self.metadata.deleting or self.terminated or self.stopping or twin.holds(TERMINATION_TARGET):
+            return None
+        if twin.phase == "Pending" and not twin.holds("PodScheduled"):
+            return None
+        return twin.status | {"qosClass": self.status.get("qosClass"), "observedGeneration": None}
+
+    def idle_status(self) -> Json | None:
+        if self.phase != "Running" or not self.gated:
+            return None
+        warnings = [each for each in self.status.get("conditions") or () if each["type"] == TERMINATION_TARGET]
+        return {"phase": "Pending", "qosClass": self.status.get("qosClass"), "conditions": warnings or None}
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
         assert old is None or isinstance(old, Pod)

@@ -8,17 +8,18 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import ClassVar
 
 from msgspec.structs import replace
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, ObjectMeta, Resource
+from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose, templates
-from pykueue.jobs.job import Edit, Job, JobKind, Outcome
+from pykueue.jobs.job import Edit, Job, JobKind, Outcome, is_dispatched
 from pykueue.jobs.pods.pod import Pod
 from pykueue.jobs.pods.roles import shape_of
 from pykueue.jobs.templates import Additions, dig, put
@@ -68,6 +69,10 @@ class Parent(Job):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return ()
 
+    def status_from(self, remote: Untyped, now: datetime) -> Json | None:
+        """It has no `managedBy`, so its own controller keeps writing its status."""
+        return None
+
 
 class Deployment(Parent):
     integration = "deployment"
@@ -93,6 +98,12 @@ class GroupParent(Parent):
     @abstractmethod
     def name_in(pod: ObjectMeta) -> str:
         """The name of the parent that a pod belongs to, or ""."""
+
+    @property
+    def original_uid(self) -> str:
+        """In a worker cluster, its Workloads have the names that the manager gave them."""
+        meta = self.metadata
+        return (is_dispatched(meta) and meta.annotations.get(keys.MULTIKUEUE_ORIGIN_UID)) or meta.uid
 
     @property
     @abstractmethod
@@ -165,4 +176,5 @@ DEPLOYMENT = JobKind(
     Deployment,
     checks_topology=False,
     serving=True,
+    dispatchable=False,  # its pods are sent one by one
 )

@@ -42,7 +42,7 @@ class StatefulSet(GroupParent):
 
     def workload_names(self, group: int) -> Sequence[str]:
         """Older versions of Kueue left the UID out."""
-        return [compose.workload_name(self.resource, self.metadata.name, uid) for uid in (self.metadata.uid, "")]
+        return [compose.workload_name(self.resource, self.metadata.name, uid) for uid in (self.original_uid, "")]
 
     def place_of(self, pod: Pod) -> tuple[int, str] | None:
         owner = pod.metadata.controller

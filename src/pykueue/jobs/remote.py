@@ -1,0 +1,134 @@
+"""A job's *twin*: the object that a worker cluster runs in its place. What differs by kind is the adapter's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.workload import PodSet, Workload
+from pykueue.jobs.job import MULTIKUEUE, Edit, Job, JobKind, ManagedBy, Outcome
+from pykueue.jobs.pods.leader_worker_set import LeaderWorkerSet
+from pykueue.jobs.pods.pod import Pod
+from pykueue.jobs.pods.serving import GroupParent
+from pykueue.jobs.templates import Additions, dig, put
+
+_MOST_STEPS_OF_A_STOP = 8
+_PREBUILT = ("metadata", "annotations", keys.PREBUILT_WORKLOAD_NAME)
+
+
+def hand_over(kind: JobKind, body: Json) -> None:
+    """Tell the operator in this cluster to leave a new job alone, unless the job names a third party."""
+    if kind.managed_by is not None and dig(body, *kind.managed_by.path) in (None, "", kind.managed_by.operator):
+        put(body, kind.managed_by.path, MULTIKUEUE)
+
+
+def is_handed_over(kind: JobKind, job: Job) -> bool:
+    return bool(dig(job.body, *_managed_by(kind)) == MULTIKUEUE)
+
+
+def obstacle(kind: JobKind, job: Job) -> str:
+    """Why it can never be sent to a worker, and what to do. Empty if it can."""
+    if not kind.dispatchable:
+        return f"A {kind.resource.kind} cannot run in a worker cluster; use a queue without a MultiKueue check"
+    if kind.managed_by is not None and not is_handed_over(kind, job):
+        field = ".".join(kind.managed_by.path)
+        return (
+            f"The {kind.resource.kind}'s {field} is not {MULTIKUEUE}, so it would run in this cluster too;"
+            " create it anew with that value, which is the default once its queue has a MultiKueue check"
+        )
+    if isinstance(job, Pod) and not (job.gated or job.terminated):
+        return f"Pod {job.metadata.name} has started in this cluster; create it anew"
+    return ""
+
+
+def twin_of(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json:
+    """The job as it was before this cluster started it, tied to the worker's copy of `workload`."""
+    job = _unstarted(kind, job, workload.spec.pod_sets)
+    meta, body = job.metadata, job.draft()
+    labels = {key: value for key, value in meta.labels.items() if key != keys.PREBUILT_WORKLOAD_NAME}
+    body["metadata"] = {
+        "name": meta.name,
+        "namespace": meta.namespace,
+        "labels": labels | {keys.MULTIKUEUE_ORIGIN: origin},
+        "annotations": dict(meta.annotations),
+    }
+    if isinstance(job, GroupParent):
+        put(body, ("metadata", "annotations", keys.MULTIKUEUE_ORIGIN_UID), meta.uid)
+    if not isinstance(job, LeaderWorkerSet):  # which has many Workloads
+        put(body, _PREBUILT, workload.metadata.name)
+    if is_handed_over(kind, job):
+        put(body, _managed_by(kind), None)
+    job.trim(body)
+    body.pop("status", None)
+    return body
+
+
+def updated_twin(job: Job, twin: Job, workload: Workload) -> Json:
+    """An elastic twin grows only to a size that `workload`, which its worker has admitted, pays for."""
+    body = twin.draft()
+    if job.elastic:
+        paid = {each.name: each.count for each in workload.spec.pod_sets}
+        if any(each.count > paid.get(each.name, 0) for each in job.pod_sets()):
+            return body
+        put(body, _PREBUILT, workload.metadata.name)
+    job.pass_on(body)
+    return body
+
+
+def workload_name(twin: Job) -> str:
+    """The Workload that a twin was sent for. That of a LeaderWorkerSet is its first."""
+    return twin.workload_names(0)[0] if isinstance(twin, LeaderWorkerSet) else twin.prebuilt_workload
+
+
+def _managed_by(kind: JobKind) -> tuple[str, ...]:
+    return (kind.managed_by or ManagedBy()).path
+
+
+def _unstarted(kind: JobKind, job: Job, originals: Sequence[PodSet]) -> Job:
+    """Plays a stop through, on a job without a status that could hold it up."""
+    body = {name: value for name, value in job.body.items() if name != "status"}
+    for _ in range(_MOST_STEPS_OF_A_STOP):
+        job = kind.view(Untyped.of(body), job.related)
+        if not (edits := job.stop(originals)) or not (body := edits[0].body):
+            break
+    return job
+
+
+class _External(Job):
+    """A kind that another controller queues. We see no more of it than `spec.managedBy` and whether it has a status."""
+
+    suspended = True
+    pods_ready = False
+
+    @property
+    def active(self) -> bool:
+        return bool(self.body.get("status"))
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return None
+
+    def pod_sets(self) -> tuple[PodSet, ...]:
+        return ()
+
+    def suspend(self, body: Json) -> None:
+        return
+
+    def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
+        return ()
+
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        return ()
+
+    def trim(self, body: Json) -> None:
+        for name in body.keys() - {"metadata", "spec"}:
+            del body[name]
+
+
+def external_kind(resource: Resource) -> JobKind:
+    return JobKind(f"{resource.group}/{resource.kind.lower()}", resource, _External, managed_by=ManagedBy())
+
+
+def is_external(kind: JobKind) -> bool:
+    return kind.view is _External

@@ -1,0 +1,36 @@
+"""What the manager must be allowed on a worker, and asking the worker whether it is."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from pykueue.api.meta import Resource
+from pykueue.kube import Client, requests
+
+REJOIN = "run `pykueue cluster join` again"
+
+_ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
+
+
+async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str], subresource: str = "") -> str:
+    """What of this our credential may not do in all namespaces, in words. Empty if it may do it all."""
+
+    async def is_allowed(verb: str) -> bool:
+        wanted = {"group": resource.group, "resource": resource.plural, "subresource": subresource, "verb": verb}
+        return bool(
+            (await client.create(_ACCESS_REVIEW, {"spec": {"resourceAttributes": wanted}}))["status"]["allowed"]
+        )
+
+    answers = await asyncio.gather(*map(is_allowed, verbs))
+    denied = ", ".join(verb for verb, allowed in zip(verbs, answers, strict=True) if not allowed)
+    name = ".".join(filter(None, (resource.plural, resource.group))) + (f"/{subresource}" if subresource else "")
+    return f"the credential has no permission to {denied} {name}" if denied else ""
+
+
+def missing_crd(resource: Resource) -> str:
+    return f"it has no CRD for {resource.kind} ({resource.api_version})"
+
+
+async def ping(client: Client, resource: Resource) -> None:
+    await client.read(requests.collection(resource, limit="1"))

@@ -1,0 +1,163 @@
+"""A worker's kubeconfig: where it is kept, when it changes, when its credential expires, and renewing that."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import logging
+import math
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from cryptography import x509
+
+from pykueue.api.meta import Json, Resource
+from pykueue.api.multikueue import ClusterSource
+from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.controller.clock import as_datetime
+from pykueue.controller.multikueue.access import REJOIN
+from pykueue.controller.queues.health import Problem
+from pykueue.kube import Client, Forbidden, KubeError, Request, decoding, requests
+from pykueue.kube.errors import ProblemLog
+from pykueue.kube.kubeconfig import Target
+from pykueue.kube.untrusted import LIMITS
+from pykueue.kube.watcher import WATCH_SECONDS
+
+log = logging.getLogger(__name__)
+
+SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
+SERVICE_ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
+KEY = "kubeconfig"
+RENEW = "pykueue.dev/renew-token"
+"""An annotation, "true": the Secret's token may ask its worker for a successor."""
+FOLDER = Path("/etc/multikueue/kubeconfigs")
+TOKEN_SECONDS = 365 * 86400
+WARNING_SECONDS = 30 * 86400
+PAUSE = 1.0
+
+_BAD = "BadKubeConfig"
+
+
+@dataclass(frozen=True, slots=True)
+class Kubeconfig:
+    content: bytes = field(repr=False)
+    renewable_in: str = ""
+    """The key of its Secret, if we are to renew its token."""
+
+
+class _Claims(msgspec.Struct):
+    sub: str = ""
+    iat: int = 0
+    exp: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Lifetime:
+    expires_at: float = math.inf
+    renew_at: float = math.inf
+    account: str = ""
+    """The key of the ServiceAccount whose token it is."""
+
+    @property
+    def date(self) -> str:
+        return f"{as_datetime(self.expires_at):%Y-%m-%d %H:%M} UTC"
+
+    def warning(self, now: float, *, renewed: bool) -> str:
+        """A token that we renew deserves one only once its renewal is well overdue."""
+        if now >= self.expires_at:
+            return f"the credential expired on {self.date}; {REJOIN}"
+        notice = min(WARNING_SECONDS, (self.expires_at - self.renew_at) / 2) if renewed else WARNING_SECONDS
+        return f"the credential expires on {self.date}; {REJOIN}" if now >= self.expires_at - notice else ""
+
+
+def lifetime_of(target: Target) -> Lifetime:
+    """As the credential itself states it. An opaque token states nothing."""
+    with suppress(ValueError, IndexError, OverflowError):
+        if certificate := target.user.client_cert_data:
+            pem = base64.b64decode(certificate)
+            return Lifetime(x509.load_pem_x509_certificate(pem).not_valid_after_utc.timestamp())
+        payload = base64.urlsafe_b64decode((target.user.token or "").split(".")[1] + "==")
+        if (claims := msgspec.json.decode(payload, type=_Claims)).exp:
+            account = claims.sub.removeprefix("system:serviceaccount:").replace(":", "/")
+            return Lifetime(as_datetime(claims.exp).timestamp(), (claims.iat + claims.exp) / 2, account)
+    return Lifetime()
+
+
+async def issue_token(worker: Client, account: str) -> str:
+    """A token for a year, or for as long as the worker allows."""
+    body = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}
+    encoded = msgspec.json.encode({**body, "spec": {"expirationSeconds": TOKEN_SECONDS}})
+    answer = await worker.write(Request("POST", f"{requests.get(SERVICE_ACCOUNT, account).path}/token", body=encoded))
+    return str(decoding.decode(answer, Json)["status"]["token"])
+
+
+async def renew(manager: Client, worker: Client, secret_key: str, target: Target) -> None:
+    token = await issue_token(worker, lifetime_of(target).account)
+    secret = await manager.get(SECRET, secret_key)
+    content = content_of(secret).replace((target.user.token or "").encode(), token.encode())
+    unchanged = {"resourceVersion": secret["metadata"]["resourceVersion"]}
+    await manager.patch(SECRET, secret_key, {"metadata": unchanged, "data": {KEY: content}})
+
+
+def content_of(secret: Json) -> bytes:
+    return base64.b64decode(secret.get("data", {}).get(KEY, ""))
+
+
+def from_secret(secret: Json | None, key: str) -> Kubeconfig | Problem:
+    if secret is None:
+        return Problem(_BAD, f"Secret {key} does not exist; create it with `pykueue cluster join`")
+    if not (content := content_of(secret)):
+        return Problem(_BAD, f"Secret {key} has nothing under the key {KEY}; put the worker's kubeconfig there")
+    return Kubeconfig(content, key if secret["metadata"].get("annotations", {}).get(RENEW) == "true" else "")
+
+
+def from_file(location: str, folder: Path = FOLDER) -> Kubeconfig | Problem:
+    try:
+        path = Path(location).resolve()
+        if not (Path(location).is_absolute() and path.is_relative_to(folder.resolve())):
+            return Problem(_BAD, f"the path {location} is not allowed; mount the kubeconfig under {folder}")
+        if path.is_file():
+            with path.open("rb") as file:
+                return Kubeconfig(file.read(LIMITS.size + 1))
+    except (OSError, ValueError, RuntimeError):  # the last two for a NUL and for a loop of links
+        pass
+    return Problem(_BAD, f"the file {location} is missing or unreadable; mount it into the controller's container")
+
+
+async def kubeconfigs(client: Client, namespace: str, source: ClusterSource) -> AsyncIterator[Kubeconfig | Problem]:
+    """The kubeconfig now, and again whenever it may have changed."""
+    if (where := source.kube_config) is None:
+        yield Problem("MultiKueueClusterProfileFeatureDisabled", "clusterProfileRef is not supported; use kubeConfig")
+    elif where.location_type == "Path":
+        while True:
+            yield await asyncio.to_thread(from_file, where.location)
+            await asyncio.sleep(PAUSE)
+    elif not is_dns_subdomain(where.location):
+        yield Problem(_BAD, "kubeConfig.location is not the name of a Secret; correct it, or set locationType to Path")
+    else:
+        async for found in _secret_versions(client, namespace, where.location):
+            yield found
+
+
+async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncIterator[Kubeconfig | Problem]:
+    """Only this one Secret is ever asked for, so no other enters our memory."""
+    key, only = f"{namespace}/{name}", f"metadata.name={name}"
+    problems = ProblemLog(log, f"read Secret {key}")
+    while True:
+        try:
+            page = decoding.page(await client.read(requests.collection(SECRET, namespace, fieldSelector=only)))
+            yield from_secret(decoding.decode(page.items[0], Json) if page.items else None, key)
+            since = {"resourceVersion": page.metadata.resource_version, "timeoutSeconds": str(WATCH_SECONDS)}
+            watch = requests.collection(SECRET, namespace, fieldSelector=only, watch="true", **since)
+            async with aclosing(client.watch(watch)) as events:
+                await anext(events, None)
+            problems.clear()
+            await asyncio.sleep(PAUSE / 20)
+        except KubeError as error:
+            if isinstance(error, Forbidden):
+                yield Problem(_BAD, f"the controller may not list and watch Secret {key}; grant that with a Role")
+            problems.report(error)
+            await asyncio.sleep(PAUSE)

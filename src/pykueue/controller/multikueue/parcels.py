@@ -1,0 +1,140 @@
+"""Finding, in this cluster, the objects that make up a Workload's job, and writing their status."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pykueue.api import keys
+from pykueue.api.config import Configuration
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches, follow, owner_key
+from pykueue.controller.jobs.batches import for_each
+from pykueue.jobs import Job, JobKind, remote
+from pykueue.jobs.legibility import interpret
+from pykueue.jobs.pods.pod import group_name
+from pykueue.jobs.pods.serving import type_name
+from pykueue.kube import Client, KubeError, Store, merge_patch
+from pykueue.kube.errors import ProblemLog
+
+log = logging.getLogger(__name__)
+
+DISCOVERY_PAUSE = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """What is sent to a worker: one object, or the pods of a group. None while the cache has yet to see them."""
+
+    kind: JobKind
+    store: Store[Untyped]
+    jobs: tuple[Job, ...]
+
+    @property
+    def obstacle(self) -> str:
+        return next(filter(None, (remote.obstacle(self.kind, job) for job in self.jobs)), "")
+
+    @property
+    def is_idle(self) -> bool:
+        return all(interpret(job, lambda job: job.idle_status()) is None for job in self.jobs)
+
+    async def show(self, status_of: Callable[[Job], Json | None]) -> None:
+        async def write(job: Job) -> None:
+            status = interpret(job, status_of)
+            if status is not None and (patch := merge_patch(job.body.get("status") or {}, status)):
+                await self.store.patch(job.object, {"status": patch}, subresource="status")
+
+        await for_each(self.jobs, write)
+
+
+class Parcels:
+    def __init__(self, client: Client, caches: Caches, config: Configuration, on_change: Callable[[str], None]) -> None:
+        """`on_change` is given the key of a Workload whose job came, went or was edited."""
+        self._client, self._caches, self._on_change = client, caches, on_change
+        self.stores: dict[JobKind, Store[Untyped]] = {}
+        self._kinds: dict[tuple[str, str], JobKind] = {}
+        self._parents = {type_name(kind.resource): kind for kind in caches.jobs if kind.serving}
+        self._by_job = caches.workloads.index(self._job_keys)
+        pods = next((store for kind, store in caches.jobs.items() if kind.bare_pods), None)
+        self._members = pods.index(_group_of) if pods is not None else None
+        for kind, store in caches.jobs.items():
+            self._add(kind, store)
+        external = (each.name.split(".", 2) for each in config.multi_kueue.external_frameworks)
+        self._external = {
+            (group, kind): version for kind, version, group in external if (group, kind) not in self._kinds
+        }
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for (group, kind), version in self._external.items():
+                tasks.create_task(self._watch_external(group, version, kind))
+
+    def find(self, workload: Workload) -> Parcel | str | None:
+        """Text says why there will never be one. None is for an external kind that is not watched yet."""
+        if (owner := self._owner_of(workload)) is None:
+            return "It has no job to send to a worker cluster; submit a job instead of a bare Workload"
+        group, name, key = owner
+        if (kind := self._kinds.get((group, name))) is None:
+            fix = "enable it in integrations.frameworks, describe it with --job-kind, or list it in"
+            unknown = f"A {name} cannot be sent to a worker cluster; {fix} multiKueue.externalFrameworks"
+            return None if (group, name) in self._external else unknown
+        store, controller = self.stores[kind], workload.metadata.controller
+        if kind.bare_pods and controller is None and self._members is not None:
+            found = [pod for pod in self._members[workload.metadata.key] if not pod.metadata.deleting]
+        else:
+            obj = store.get(key)
+            found = [obj] if obj and (controller is None or controller.uid == obj.metadata.uid) else []
+        return Parcel(kind, store, tuple(self._caches.view(kind, obj) for obj in found))
+
+    def siblings(self, workload: Workload) -> list[Workload]:
+        """The other slices of an elastic job, or the other groups of a LeaderWorkerSet."""
+        all_of_them = (each for key in self._job_keys(workload) for each in self._by_job[key])
+        return [each for each in all_of_them if each.metadata.name != workload.metadata.name]
+
+    def _owner_of(self, workload: Workload) -> tuple[str, str, str] | None:
+        """Its group, kind and key."""
+        meta = workload.metadata
+        if parent := self._parents.get(meta.annotations.get(keys.JOB_OWNER_GVK, "")):
+            name = meta.annotations.get(keys.JOB_OWNER_NAME)
+            return parent.resource.group, parent.resource.kind, f"{meta.namespace}/{name}"
+        owner = meta.controller or next(iter(meta.owner_references), None)
+        return (owner.group, owner.kind, f"{meta.namespace}/{owner.name}") if owner else None
+
+    def _job_keys(self, workload: Workload) -> Iterator[str]:
+        if owner := self._owner_of(workload):
+            yield owner_key(*owner)
+
+    def _add(self, kind: JobKind, store: Store[Untyped]) -> None:
+        self.stores[kind], self._kinds[kind.resource.group, kind.resource.kind] = store, kind
+        # Not at a change of status, or we would never stop contradicting an operator that writes it too.
+        follow(store, partial(self._job_changed, kind), lambda obj: (obj.metadata.generation, obj.metadata.deleting))
+
+    def _job_changed(self, kind: JobKind, obj: Untyped) -> None:
+        for workload in self._by_job[owner_key(kind.resource.group, kind.resource.kind, obj.metadata.key)]:
+            self._on_change(workload.metadata.key)
+        for key in _group_of(obj) if kind.bare_pods else ():
+            self._on_change(key)
+
+    async def _watch_external(self, group: str, version: str, name: str) -> None:
+        problems = ProblemLog(log, f"look up {name}.{version}.{group} of multiKueue.externalFrameworks")
+        while True:
+            try:
+                resource = await self._client.discover(group, version, name)
+                break
+            except KubeError as error:
+                problems.report(error)
+                await asyncio.sleep(DISCOVERY_PAUSE)
+        store = Store.untyped(self._client, resource, optional=True)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(store.run())
+            await store.synced.wait()
+            self._add(remote.external_kind(resource), store)
+
+
+def _group_of(pod: Untyped) -> Iterator[str]:
+    if name := group_name(pod.metadata):
+        yield f"{pod.metadata.namespace}/{name}"

@@ -93,6 +93,8 @@ class Registration:
     def _mutating(self, claimed_namespaces: Sequence[str]) -> Iterator[Json]:
         for kind in GIVEN_A_FINALIZER:
             yield hook(self.endpoint, "default", path_of("mutate", kind.resource), kind.resource, ["CREATE"])
+        stamp = path_of("mutate", Workload.resource)
+        yield hook(self.endpoint, "default", stamp, Workload.resource, ["CREATE"], matchConditions=[self._not_us()])
         claimed = None
         if self.config.manage_jobs_without_queue_name:
             claimed = self.config.managed_jobs_namespace_selector

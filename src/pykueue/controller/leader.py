@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
@@ -12,6 +13,7 @@ from pykueue.controller.events import Events
 from pykueue.controller.jobs.dispatch import Jobs
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
+from pykueue.controller.multikueue.service import Surroundings, dispatch
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
@@ -35,9 +37,11 @@ async def lead(
     jobs = Jobs(client, caches, workloads, events, config, clock)
     workloads.has_our_job = jobs.has_pods_to_await
     placements = Placements(caches, fleet, workloads, scheduling.demands, events, clock)
+    multikueue = Surroundings(client, caches, workloads, jobs, events, config, clock)
     if meters is not None:
         recorder = Recorder(meters, caches, scheduling, config, clock)
         jobs.ungating.on_ungated = placements.on_ungated = recorder.ungated
+        multikueue = replace(multikueue, on_dispatched=recorder.dispatched, on_admitted=recorder.admitted_remotely)
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(devices.run())
@@ -53,6 +57,7 @@ async def lead(
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
             provision(client, caches, events, clock),
+            dispatch(multikueue),
             events.run(),
         ):
             tasks.create_task(work)

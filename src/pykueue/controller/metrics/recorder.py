@@ -42,6 +42,12 @@ class Recorder:
             waited = self._clock() - admitted.last_transition_time.timestamp()
             self._meters.record(metrics.GATE_REMOVAL, gate, admission.cluster_queue, is_group, value=waited)
 
+    def dispatched(self, cluster_queue: str, cluster: str) -> None:
+        self._meters.record(metrics.DISPATCHED, cluster_queue, cluster)
+
+    def admitted_remotely(self, cluster_queue: str, cluster: str) -> None:
+        self._meters.record(metrics.ADMITTED_REMOTELY, cluster_queue, cluster)
+
     def _cycle_ended(self, decisions: Sequence[Decision], started: float) -> None:
         result = "inadmissible"
         for decision in decisions:

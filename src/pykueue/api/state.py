@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 from typing import Final
 
 from pykueue.api import keys
 from pykueue.api.conditions import Condition, find, is_true
+from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload
 
 QUOTA_RESERVED: Final = "QuotaReserved"
@@ -18,6 +20,8 @@ REQUEUED: Final = "Requeued"
 DEACTIVATION_TARGET: Final = "DeactivationTarget"
 WAITING_FOR_REPLACEMENT_PODS: Final = "WaitingForReplacementPods"
 FINISHED: Final = "Finished"
+TIME_LIMIT: Final = f"{keys.OUR_GROUP}/TimeLimit"
+"""The default that came with its quota, so that no edit of the policy ends it. The message opens with the seconds."""
 
 
 def holds(workload: Workload, condition: str) -> Condition | None:
@@ -69,6 +73,24 @@ def is_on_hold(workload: Workload) -> bool:
 
 def requeue_at(workload: Workload) -> datetime | None:
     return workload.status.requeue_state.requeue_at if workload.status.requeue_state else None
+
+
+def time_limit(workload: Workload) -> int | None:
+    """The seconds for which it may be admitted, over all its runs."""
+    if workload.spec.maximum_execution_time_seconds is not None:
+        return workload.spec.maximum_execution_time_seconds
+    given = holds(workload, TIME_LIMIT)
+    return int(seconds[0]) if given and (seconds := re.match("[0-9]{1,10}", given.message)) else None
+
+
+def submitted_at(meta: ObjectMeta) -> float | None:
+    """What the webhook has noted on a job, and the job has passed on to its Workload."""
+    if (text := meta.annotations.get(keys.SUBMITTED_AT)) is None:
+        return None
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        return None
 
 
 def local_queue_key(workload: Workload) -> str:

@@ -16,6 +16,7 @@ from functools import partial
 from pykueue.api import quantity, state
 from pykueue.api.config import Configuration
 from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
@@ -24,6 +25,7 @@ from pykueue.controller.demands import Demands
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.queues.catalog import Catalog
 from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
+from pykueue.controller.queues.submissions import Submissions
 from pykueue.controller.settings import intake_of, policy_of
 from pykueue.controller.topology.fleet import Fleet
 from pykueue.controller.verdicts import Verdicts
@@ -54,6 +56,7 @@ class Scheduling:
         self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
         self.on_queue_change: Callable[[str], None] = lambda name: None
         self.on_cycle: Callable[[Sequence[Decision], float], None] = lambda decisions, started: None
+        self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
         self._touched: dict[str, bool] = {}
@@ -76,6 +79,9 @@ class Scheduling:
         follow(caches.checks, lambda check: self._edit(self._set_check, check.metadata.name))
         follow(caches.topologies, lambda _: self._recheck(caches.cluster_queues.values()), lambda _: None)
         follow(caches.local_queues, lambda queue: self._edit(self._set_local_queue, queue.metadata.key), _spec)
+        follow(caches.local_policies, lambda policy: self._edit(self._set_local_policy, policy.metadata.key), _spec)
+        follow(caches.cluster_policies, lambda policy: self._edit(self._set_policy, policy.metadata.name), _spec)
+        self._submissions.follow()
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
         follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
@@ -98,13 +104,14 @@ class Scheduling:
 
     def _workload_changed(self, workload: Workload) -> None:
         self.touch(workload.metadata.key)
-        if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
-            self.on_usage_change(admission.cluster_queue, state.local_queue_key(workload))
         for successor in self._successors[workload.metadata.key]:
             self.touch(successor.metadata.key)
+            if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
+                self.on_usage_change(admission.cluster_queue, state.local_queue_key(workload))
 
     async def _sleep(self) -> None:
-        until = min(self.scheduler.next_wake, self._sample_at, *self.verdicts.paused_until.values())
+        timers = self._sample_at, self._submissions.next_expiry, *self.verdicts.paused_until.values()
+        until = min(self.scheduler.next_wake, *timers)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
                 await self._stirred.wait()
@@ -160,6 +167,7 @@ class Scheduling:
 
     def _run_timers(self) -> None:
         now, decay = self._clock(), self.scheduler.policy.usage_decay
+        self._submissions.expire()
         for key in [key for key, until in self.verdicts.paused_until.items() if until <= now]:
             del self.verdicts.paused_until[key]
             self.touch(key)
@@ -207,6 +215,17 @@ class Scheduling:
             history.track(key, weight_of(queue.spec.fair_sharing), consumed, self._clock())
             self.on_usage_change(queue.spec.cluster_queue, key)
 
+    def _set_policy(self, name: str) -> None:
+        policy = self._caches.cluster_policies.get(name)
+        self.scheduler.set_cluster_queue_policy(name, policy.spec if policy else None)
+
+    def _set_local_policy(self, key: str) -> None:
+        policy = self._caches.local_policies.get(key)
+        self.scheduler.set_local_queue_policy(key, policy.spec if policy else None)
+
+    def _set_awaited(self, key: str) -> None:
+        self.scheduler.set_awaited(key, self._submissions.earliest(key))
+
     def _trees_changed(self) -> None:
         for name in self.catalog.refresh_faults():
             self._revisit_cluster_queue(name)
@@ -237,5 +256,5 @@ class Scheduling:
             self.touch(workload.metadata.key)
 
 
-def _spec(obj: ResourceFlavor | LocalQueue) -> object:
+def _spec(obj: ResourceFlavor | LocalQueue | LocalQueuePolicy | ClusterQueuePolicy) -> object:
     return obj.spec

@@ -126,6 +126,7 @@ class Verdicts:
         if not isinstance(record, Waiting) or not isinstance(basis, Waiting) or record.dormant:
             return False
         unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
+        unchanged = unchanged and record.time_limit == basis.time_limit
         return unchanged and self._catalog.problem(record.cluster_queue) is None
 
     def record(self, workload: Workload) -> Waiting | Running | None:

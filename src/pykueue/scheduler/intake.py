@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -104,11 +105,17 @@ class Intake:
             unexplained=bool(reason) and reason not in ATTEMPT_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
+            time_limit=workload.spec.maximum_execution_time_seconds,
+            ran_for=workload.status.accumulated_past_execution_time_seconds or 0,
+            submitted_at=state.submitted_at(workload.metadata) or _created_at(workload),
         )
 
     def running(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Running:
         admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
         assert admission is not None and reserved is not None
+        admitted, limit = state.holds(workload, state.ADMITTED), state.time_limit(workload)
+        since = (admitted or reserved).last_transition_time.timestamp()
+        ran_for = workload.status.accumulated_past_execution_time_seconds or 0
         return Running(
             workload.metadata.key,
             workload.metadata.uid,
@@ -118,10 +125,12 @@ class Intake:
             workload.spec.priority or 0,
             reserved.last_transition_time.timestamp(),
             _charges(workload, admission),
-            admitted=state.is_admitted(workload),
+            admitted=admitted is not None,
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
             replaces=replaced.metadata.key if replaced else "",
+            admitted_at=since,
+            ends_by=math.inf if limit is None else since + limit - ran_for,
         )
 
     @staticmethod
@@ -137,8 +146,7 @@ class Intake:
             timed_out = evicted.reason == "PodsReadyTimeout" and not self.requeue_by_creation
             if timed_out or evicted.reason == "AdmissionCheck":
                 return evicted.last_transition_time.timestamp()
-        created = workload.metadata.creation_timestamp
-        return created.timestamp() if created else 0.0
+        return _created_at(workload)
 
 
 def admission_of(decision: Reserve) -> api.Admission:
@@ -155,6 +163,11 @@ def admission_of(decision: Reserve) -> api.Admission:
     admission = api.Admission(decision.cluster_queue, tuple(assignments))
     placed = [grant.placed for grant in decision.grants if grant.placed]
     return with_placements(admission, placed) if placed else admission
+
+
+def _created_at(workload: api.Workload) -> float:
+    created = workload.metadata.creation_timestamp
+    return created.timestamp() if created else 0.0
 
 
 def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pykueue.api import selectors, state
 from pykueue.api.queues import ClusterQueueSpec, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches
-from pykueue.controller.queues.health import PROVISIONING_CONTROLLER, Problem, problem_of
+from pykueue.controller.queues.health import PROVISIONING_CONTROLLER, Objects, Problem, problem_of
 from pykueue.scheduler import Scheduler
 
 
@@ -20,7 +19,7 @@ class QueueState:
 
 
 class Catalog:
-    def __init__(self, caches: Caches, scheduler: Scheduler) -> None:
+    def __init__(self, caches: Objects, scheduler: Scheduler) -> None:
         self._caches, self._scheduler = caches, scheduler
         self.cluster_queues: dict[str, QueueState] = {}
         self._faults: dict[str, str] = {}
@@ -59,6 +58,9 @@ class Catalog:
 
     def local_queue(self, workload: Workload) -> LocalQueue | None:
         return self._caches.local_queues.get(state.local_queue_key(workload))
+
+    def has_local_policy(self, workload: Workload) -> bool:
+        return state.local_queue_key(workload) in self._scheduler.forest.policies.local
 
     def cluster_queue_name(self, workload: Workload) -> str:
         """Where it holds quota, or else where it would queue."""

@@ -3,15 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from datetime import datetime
+from typing import NamedTuple, Protocol, TypeVar
+
+from msgspec.structs import replace
 
 from pykueue.api import conditions, keys
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.queues import ClusterQueueSpec
-from pykueue.controller.caches import Caches, checks_of, flavors_of
+from pykueue.api.core import Namespace
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, LocalQueue
+from pykueue.api.topology import Topology
+from pykueue.controller.caches import checks_of, flavors_of
 
 MULTIKUEUE_CONTROLLER = f"{keys.GROUP}/multikueue"
 PROVISIONING_CONTROLLER = f"{keys.GROUP}/provisioning-request"
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Lookup(Protocol[T_co]):
+    def get(self, key: str, /) -> T_co | None: ...
+
+
+class Objects(Protocol):
+    """What queues are made of, by key: the controller's caches, or plain dictionaries."""
+
+    @property
+    def flavors(self) -> Lookup[ResourceFlavor]: ...
+    @property
+    def checks(self) -> Lookup[AdmissionCheck]: ...
+    @property
+    def topologies(self) -> Lookup[Topology]: ...
+    @property
+    def cluster_queues(self) -> Lookup[ClusterQueue]: ...
+    @property
+    def local_queues(self) -> Lookup[LocalQueue]: ...
+    @property
+    def namespaces(self) -> Lookup[Namespace]: ...
 
 
 class Problem(NamedTuple):
@@ -19,13 +48,21 @@ class Problem(NamedTuple):
     message: str
 
 
-def problem_of(spec: ClusterQueueSpec, caches: Caches, *, deleting: bool) -> Problem | None:
+def with_active(
+    old: conditions.Conditions, active: bool, reason: str, message: str, *, now: datetime, generation: int
+) -> conditions.Conditions:
+    """Tools wait for observedGeneration to catch up, so it counts as a change here."""
+    new = conditions.put(old, "Active", active, reason, message, now=now, generation=generation)
+    return tuple(replace(each, observed_generation=generation) if each.type == "Active" else each for each in new)
+
+
+def problem_of(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool) -> Problem | None:
     """The reason is that of the first problem. The message names them all."""
     found = list(_problems(spec, caches, deleting=deleting))
     return Problem(found[0].reason, "; ".join(problem.message for problem in found)) if found else None
 
 
-def _problems(spec: ClusterQueueSpec, caches: Caches, *, deleting: bool) -> Iterator[Problem]:
+def _problems(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool) -> Iterator[Problem]:
     if deleting:
         yield Problem("Terminating", "it is being deleted, and will go once no Workload holds its quota")
     if spec.stop_policy != "None":

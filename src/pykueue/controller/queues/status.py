@@ -30,7 +30,8 @@ from pykueue.api.queues import (
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.clock import Clock, as_datetime
 from pykueue.controller.finalizers import add_finalizer, drop_finalizer
-from pykueue.controller.queues.health import Problem
+from pykueue.controller.queues.health import Problem, with_active
+from pykueue.controller.queues.policies import report_policies
 from pykueue.controller.scheduling import Scheduling
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store, merge_patch
@@ -65,6 +66,7 @@ class QueueStatus:
         async with asyncio.TaskGroup() as tasks:
             for work in (self._cluster_queues, self._local_queues, self._cohorts):
                 tasks.create_task(work.run())
+            tasks.create_task(report_policies(self._caches, self._clock))
             while await self._stirred.wait():
                 await self._wait_for_a_lull()
                 for work, key in self._outdated:
@@ -165,14 +167,7 @@ class QueueStatus:
     ) -> conditions.Conditions:
         reason, message = (problem.reason, f"It admits nothing: {problem.message}") if problem else ("Ready", fine)
         now, generation = as_datetime(self._clock()), queue.metadata.generation
-        # Tools wait for observedGeneration to catch up, so it counts as a change here.
-        current = conditions.put(
-            queue.status.conditions, "Active", problem is None, reason, message, now=now, generation=generation
-        )
-        return tuple(
-            msgspec.structs.replace(each, observed_generation=generation) if each.type == "Active" else each
-            for each in current
-        )
+        return with_active(queue.status.conditions, problem is None, reason, message, now=now, generation=generation)
 
 
 def _not_ours(queue: ClusterQueue | LocalQueue | Cohort) -> object:

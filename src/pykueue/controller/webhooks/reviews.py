@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.jobs import Job, JobKind, rules
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
-from pykueue.jobs.templates import add_gates, put
+from pykueue.jobs.templates import add_gates, dig, put
 
 VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {
     ClusterQueue: validation.validate_cluster_queue,
@@ -55,6 +56,7 @@ def reviewers(caches: Caches, ownership: Ownership) -> dict[str, Reviewer]:
     """By the path that each is served at."""
     found: dict[str, Reviewer] = {path_of("validate", kind.resource): partial(_validate, kind) for kind in VALIDATED}
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
+    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches)
     for kind in caches.jobs:
         reviewer = _JobReviewer(kind, caches, ownership)
         found[path_of("mutate", kind.resource)] = reviewer.admit
@@ -71,6 +73,21 @@ async def _default(review: Review) -> Answer:
     metadata = review.new.get("metadata", {})
     finalizers = list(dict.fromkeys([*metadata.get("finalizers", ()), keys.RESOURCE_IN_USE]))
     return Answer(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
+
+
+async def _admit_workload(caches: Caches, review: Review) -> Answer:
+    await caches.synced()
+    return Answer(changed=_stamped(review.new, caches, review.namespace, dig(review.new, "spec", "queueName")))
+
+
+def _stamped(body: Json, caches: Caches, namespace: str, queue: str | None) -> Json:
+    """With the moment of submission if its LocalQueue goes by that, since a creationTimestamp has whole seconds."""
+    policy = caches.local_policies.get(f"{namespace}/{queue}")
+    if policy is None or policy.spec.order != "Submission":
+        return body
+    metadata = body.get("metadata", {})
+    stamp = {keys.SUBMITTED_AT: datetime.now(UTC).isoformat(timespec="microseconds")}
+    return {**body, "metadata": {**metadata, "annotations": (metadata.get("annotations") or {}) | stamp}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +127,10 @@ class _JobReviewer:
                 put(body, ("metadata", "labels", label), DEFAULT_NAME)
         job = self._view(body)
         meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
-        return interpret(job, partial(_held_back, suspend=self._is_served(meta) or await self._must_wait(meta)))
+        waits = self._is_served(meta) or await self._must_wait(meta)
+        body = interpret(job, partial(_held_back, suspend=waits))
+        queue = meta.labels.get(keys.QUEUE_NAME)
+        return _stamped(body, self.caches, review.namespace, queue) if waits and review.old is None else body
 
     def _is_served(self, meta: ObjectMeta) -> bool:
         """Whether it is a pod whose serving parent has decided for it."""

@@ -62,17 +62,20 @@ class Draft:
     def notify(self, reason: str, message: str, *, warning: bool = False) -> None:
         self.notices.append(Notice(self.workload.metadata, reason, message, warning))
 
-    def reserve(self, admission: Admission) -> None:
+    def reserve(self, admission: Admission, default_time_limit: int | None = None) -> None:
         self.update(admission=admission, resource_requests=())
         self.set(
             state.QUOTA_RESERVED, True, "QuotaReserved", f"It holds quota in ClusterQueue {admission.cluster_queue}"
         )
+        if default_time_limit is not None:
+            self.set(state.TIME_LIMIT, True, "LocalQueuePolicy", f"{default_time_limit} s, its LocalQueue's default")
         for type in (state.EVICTED, state.PREEMPTED):
             if before := state.holds(self.workload, type):
                 self.set(type, False, "QuotaReserved", f"Previously: {before.message}")
 
     def unreserve(self, reason: str, message: str) -> None:
         self.update(admission=None)
+        self.unset(state.TIME_LIMIT)
         self.set(state.QUOTA_RESERVED, False, reason, message)
         self.deny_admitted("NoReservation", "It holds no quota")
 

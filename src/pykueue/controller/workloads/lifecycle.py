@@ -17,7 +17,7 @@ from pykueue.controller.verdicts import Eviction, Verdict
 from pykueue.controller.workloads import checks, timers, wording
 from pykueue.controller.workloads.draft import Draft, Notice
 from pykueue.scheduler import Place, Reserve, Stranded, Wait, WaitReason, admission_of
-from pykueue.scheduler.decisions import ATTEMPT_REASONS
+from pykueue.scheduler.decisions import ATTEMPT_REASONS, LOCAL_REASONS
 from pykueue.scheduler.placements import with_placements
 
 DEACTIVATED = "Deactivated"
@@ -55,7 +55,7 @@ class Lifecycle:
     def _carry_out(self, draft: Draft, verdict: Verdict | None) -> None:
         reserved = state.is_reserved(draft.workload)
         if isinstance(verdict, Reserve) and not reserved and not state.is_on_hold(draft.workload):
-            draft.reserve(admission_of(verdict))
+            draft.reserve(admission_of(verdict), verdict.default_time_limit)
         elif isinstance(verdict, Eviction) and reserved and not state.is_evicted(draft.workload):
             message = wording.why_preempted(verdict)
             draft.evict("Preempted", message)
@@ -141,12 +141,18 @@ class Lifecycle:
             problem = Problem(wait.reason.value, wording.why_waiting(wait))
             if wait.tried:
                 draft.update(resource_requests=self.demands.of(workload).as_requests())
-        elif problem is None and (wait or state.waiting_reason(workload) not in ("", *ATTEMPT_REASONS)):
+        elif problem is None and (wait or self._has_outlived_its_reason(workload)):
             problem = Problem("PendingEvaluation", _why_untried(workload))
         if problem is not None:
             draft.set(state.QUOTA_RESERVED, False, *problem)
             if problem.reason != before and problem.reason not in _UNREMARKABLE:
                 draft.notify(*problem, warning=True)
+
+    def _has_outlived_its_reason(self, workload: Workload) -> bool:
+        reason = state.waiting_reason(workload)
+        if reason in LOCAL_REASONS:
+            return not self.catalog.has_local_policy(workload)
+        return bool(reason) and reason not in ATTEMPT_REASONS
 
     def _obstacle(self, draft: Draft) -> Problem | None:
         """What keeps it from a scheduling attempt."""

@@ -27,6 +27,7 @@ _OUR_CONDITIONS = frozenset(
         state.DEACTIVATION_TARGET,
         state.WAITING_FOR_REPLACEMENT_PODS,
         state.FINISHED,
+        state.TIME_LIMIT,
     }
 )
 

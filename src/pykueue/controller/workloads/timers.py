@@ -10,7 +10,7 @@ from pykueue.controller.workloads.draft import MAX_INT32, Draft
 
 
 def enforce_time_limit(draft: Draft, admitted_at: float) -> None:
-    workload, limit = draft.workload, draft.workload.spec.maximum_execution_time_seconds
+    workload, limit = draft.workload, state.time_limit(draft.workload)
     past = workload.status.accumulated_past_execution_time_seconds or 0
     if limit is not None and draft.is_due(admitted_at + limit - past):
         message = f"It ran for its maximum execution time of {limit} s"

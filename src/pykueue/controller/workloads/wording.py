@@ -33,13 +33,13 @@ _OPENINGS = {
     WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT: "It asks for more than the policy of its LocalQueue allows",
     WaitReason.WOULD_DELAY_RESERVED_START: "It could delay a Workload that has a reserved start",
 }
-_GROUNDS = {
+GROUNDS = {
     PreemptionReason.IN_CLUSTER_QUEUE: "which goes first in the same ClusterQueue",
     PreemptionReason.RECLAMATION: "which takes back quota that was lent",
     PreemptionReason.RECLAIM_WHILE_BORROWING: "which has the higher priority for borrowed quota",
     PreemptionReason.FAIR_SHARING: "whose queue has the smaller share",
 }
-_EXCLUSIONS = {
+EXCLUSIONS = {
     Cause.NOT_READY: "are not ready",
     Cause.CORDONED: "are cordoned",
     Cause.UNLABELLED: "lack the label {}",
@@ -51,7 +51,7 @@ _MAX_OBSTACLES = 8
 
 
 def why_waiting(wait: Wait) -> str:
-    opening = _OPENINGS[_real_reason(wait)].format(wait.cluster_queue)
+    opening = _OPENINGS[real_reason(wait)].format(wait.cluster_queue)
     if wait.reason in (WaitReason.WAITING_FOR_PREEMPTED, WaitReason.WAITING_FOR_PODS_READY):
         return opening
     if wait.reason is WaitReason.WAITING_FOR_QUOTA and [type(each) for each in wait.obstacles] == [Unplaced]:
@@ -62,7 +62,7 @@ def why_waiting(wait: Wait) -> str:
     return f"{opening}: {'; '.join(details) or 'what is free is promised to a Workload ahead of it'}"
 
 
-def _real_reason(wait: Wait) -> WaitReason:
+def real_reason(wait: Wait) -> WaitReason:
     """The reason can come from a flavor that another resource group passed over. The words say what is lacking."""
     shortages = [each for each in wait.obstacles if isinstance(each, Shortage)]
     if wait.reason not in (WaitReason.NO_MATCHING_FLAVOR, WaitReason.EXCEEDS_MAX_QUOTA) or not shortages:
@@ -123,7 +123,7 @@ def _describe_unplaced(failure: Unplaced) -> str:
     text = f"pod set {failure.pod_set} needs room for {pods} {where}"
     if failure.slices:
         text += ", in slices of " + " and ".join(f"{size} per {level}" for level, size in failure.slices)
-    if causes := [_EXCLUSIONS[cause].format(subject) for (cause, subject), _ in failure.ruled_out[:_MAX_OBSTACLES]]:
+    if causes := [EXCLUSIONS[cause].format(subject) for (cause, subject), _ in failure.ruled_out[:_MAX_OBSTACLES]]:
         text += f" (not counting nodes that {' or '.join(causes)})"
     return text
 
@@ -140,6 +140,6 @@ def why_preempted(eviction: Eviction) -> str:
     preemptor = eviction.preemptor
     job = preemptor.labels.get(keys.JOB_UID, "UNKNOWN")
     return (
-        f"It made way for a Workload (UID: {preemptor.uid}, JobUID: {job}) {_GROUNDS[eviction.decision.reason]};"
+        f"It made way for a Workload (UID: {preemptor.uid}, JobUID: {job}) {GROUNDS[eviction.decision.reason]};"
         f" preemptor path: {eviction.preemptor_path}; preemptee path: {eviction.victim_path}"
     )

@@ -1,0 +1,94 @@
+"""The status of each policy: whether it applies, and what in it has no effect."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from pykueue.api import quantity
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.clock import Clock, as_datetime
+from pykueue.controller.queues.health import with_active
+from pykueue.controller.workqueue import WorkQueue
+from pykueue.kube import Store
+
+APPLIED = "Applied"
+
+AnyPolicy = TypeVar("AnyPolicy", ClusterQueuePolicy, LocalQueuePolicy)
+
+
+class Standing(NamedTuple):
+    reason: str
+    message: str
+
+
+async def report_policies(caches: Caches, clock: Clock) -> None:
+    async def reconcile_local(key: str) -> None:
+        if policy := caches.local_policies.get(key):
+            queue = caches.local_queues.get(key)
+            target = caches.cluster_queues.get(queue.spec.cluster_queue) if queue else None
+            await _write(caches.local_policies, policy, local_standing(policy, queue, target), clock)
+
+    async def reconcile_cluster(name: str) -> None:
+        if policy := caches.cluster_policies.get(name):
+            standing = cluster_standing(policy, caches.cluster_queues.get(name))
+            await _write(caches.cluster_policies, policy, standing, clock)
+
+    def revisit_local(queues: Iterable[LocalQueue | LocalQueuePolicy]) -> None:
+        for key in (queue.metadata.key for queue in queues):
+            if caches.local_policies.get(key):
+                local.add(key)
+
+    def revisit_cluster(queue: ClusterQueue | ClusterQueuePolicy) -> None:
+        if caches.cluster_policies.get(queue.metadata.name):
+            cluster.add(queue.metadata.name)
+        revisit_local(caches.local_queues_by_cluster_queue[queue.metadata.name])
+
+    local = WorkQueue("LocalQueuePolicy", reconcile_local, clock, workers=2)
+    cluster = WorkQueue("ClusterQueuePolicy", reconcile_cluster, clock, workers=2)
+    follow(caches.local_policies, lambda policy: revisit_local([policy]))
+    follow(caches.local_queues, lambda queue: revisit_local([queue]), lambda queue: queue.spec)
+    follow(caches.cluster_policies, revisit_cluster)
+    follow(caches.cluster_queues, revisit_cluster, lambda queue: queue.spec)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(local.run())
+        tasks.create_task(cluster.run())
+
+
+def local_standing(policy: LocalQueuePolicy, queue: LocalQueue | None, target: ClusterQueue | None) -> Standing:
+    name, caps = policy.metadata.name, policy.spec.max_resources
+    for resource, cap in caps.items():
+        try:
+            quantity.parse(cap)
+        except quantity.QuantityError as error:
+            return Standing("Invalid", f"spec.maxResources[{resource}]: {error}")
+    if queue is None:
+        return Standing("LocalQueueDoesNotExist", f"This namespace has no LocalQueue {name}; name it after its queue")
+    message = f"It applies to LocalQueue {name}"
+    if target is not None:
+        covered = {resource for group in target.spec.resource_groups for resource in group.covered_resources}
+        if uncounted := ", ".join(sorted(caps.keys() - covered)):
+            message += (
+                f", but ClusterQueue {target.metadata.name} does not count {uncounted}, so each job is capped alone"
+            )
+    return Standing(APPLIED, message)
+
+
+def cluster_standing(policy: ClusterQueuePolicy, queue: ClusterQueue | None) -> Standing:
+    name = policy.metadata.name
+    if queue is None:
+        return Standing("ClusterQueueDoesNotExist", f"There is no ClusterQueue {name}; name it after its queue")
+    instead = f", and backfill takes the place of {queue.spec.queueing_strategy}" if policy.spec.backfill else ""
+    return Standing(APPLIED, f"It applies to ClusterQueue {name}{instead}")
+
+
+async def _write(store: Store[AnyPolicy], policy: AnyPolicy, standing: Standing, clock: Clock) -> None:
+    old, now, generation = policy.status.conditions, as_datetime(clock()), policy.metadata.generation
+    new = with_active(old, standing.reason == APPLIED, *standing, now=now, generation=generation)
+    if new != old:
+        await store.patch(policy, {"status": {"conditions": msgspec.to_builtins(new)}}, subresource="status")

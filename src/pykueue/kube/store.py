@@ -181,15 +181,20 @@ class Store(Generic[T]):
         return bool(deleted.finalizers or deleted.deletion_grace_period_seconds or is_namespace)
 
     async def _write(self, key: str, request: Request) -> bytes:
+        before = self._version(key)
         try:
             return await self._client.write(request)
         except KubeError as error:
-            overtaken = isinstance(error, Conflict | NotFound)
-            if error.may_have_landed and not overtaken:
+            if refused := isinstance(error, Conflict | NotFound):
+                await self._reread_until_answered(key)
+            # A 409 can have other causes, so only a new version proves that an earlier attempt cannot land any more.
+            if error.may_have_landed and not (refused and self._version(key) != before):
                 await asyncio.sleep(LANDING_PAUSE)
-            if error.may_have_landed or overtaken:
                 await self._reread_until_answered(key)
             raise
+
+    def _version(self, key: str) -> str:
+        return cached.metadata.resource_version if (cached := self.get(key)) else ""
 
     async def _reread(self, key: str) -> None:
         before = self.get(key)  # a 404 says nothing about an object that the watch brings while we wait for it

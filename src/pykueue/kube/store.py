@@ -45,7 +45,7 @@ class _DeleteAnswer(msgspec.Struct):
 
 
 class Store(Generic[T]):
-    """The objects of one kind in all namespaces. Build it with `typed` or `untyped`, and keep `run` running.
+    """The objects of one kind, in one namespace or all. Build it with `typed` or `untyped`, and keep `run` running.
 
     An `optional` kind may not be installed. It then counts as synced, and is picked up once it appears.
     """
@@ -58,8 +58,9 @@ class Store(Generic[T]):
         label_selector: str,
         field_selector: str,
         optional: bool,
+        namespace: str = "",
     ) -> None:
-        selectors = {"labelSelector": label_selector, "fieldSelector": field_selector}
+        selectors = {"namespace": namespace, "labelSelector": label_selector, "fieldSelector": field_selector}
         self.resource = resource
         self._client = client
         self._decoder = decoder
@@ -77,8 +78,10 @@ class Store(Generic[T]):
         label_selector: str = "",
         field_selector: str = "",
         optional: bool = False,
+        namespace: str = "",
     ) -> Store[TypedObject]:
-        return Store(client, cls.resource, msgspec.json.Decoder(cls).decode, label_selector, field_selector, optional)
+        decoder = msgspec.json.Decoder(cls).decode
+        return Store(client, cls.resource, decoder, label_selector, field_selector, optional, namespace)
 
     @staticmethod
     def untyped(
@@ -103,6 +106,11 @@ class Store(Generic[T]):
     @property
     def served(self) -> bool:
         return self._watcher.served
+
+    @property
+    def problem(self) -> KubeError | None:
+        """Why the cache is not keeping up, while that lasts."""
+        return self._watcher.problem
 
     def get(self, key: str) -> T | None:
         return self._cache.objects.get(key)

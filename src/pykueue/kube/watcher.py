@@ -37,6 +37,7 @@ class Watcher(Generic[T]):
     ) -> None:
         self.synced = asyncio.Event()
         self.served = True
+        self.problem: KubeError | None = None
         self._optional = optional
         self._client = client
         self._resource = resource
@@ -61,6 +62,7 @@ class Watcher(Generic[T]):
                 if self._optional and isinstance(error, NotFound):
                     self._do_without()
                 elif not isinstance(error, Gone):
+                    self.problem = error
                     self._problems.report(error)
             await self._rest()
             self._pause = min(max(2 * self._pause, SHORTEST_PAUSE), LONGEST_PAUSE)
@@ -102,14 +104,15 @@ class Watcher(Generic[T]):
             log.info(
                 "%s (%s) is not served, and is skipped until it is", self._resource.kind, self._resource.api_version
             )
-        self.served = False
+        self.served, self.problem = False, None
         for _ in self._cache.merge_list({}, self._cache.position):
             pass  # its objects went with its CRD, whether or not the watch lived to say so
         self._announce_list(len(self._awaiting_list))
 
     async def _history_was_rewound(self) -> bool:
         """After etcd is restored from a backup, a watch from our position would not fail but stay silent."""
-        page = decoding.page(await self._client.read(requests.collection(self._resource, limit="1")))
+        request = requests.collection(self._resource, self._selectors.get("namespace", ""), limit="1")
+        page = decoding.page(await self._client.read(request))
         return decoding.version(page.metadata.resource_version) < self._cache.position
 
     async def _list(self) -> None:
@@ -139,7 +142,7 @@ class Watcher(Generic[T]):
             recovery.cancel()
 
     def _recovered(self) -> None:
-        self._pause = 0.0
+        self._pause, self.problem = 0.0, None
         self._problems.clear()
 
     async def _watch(self) -> None:

@@ -13,7 +13,7 @@ from pykueue.kube import decoding, requests
 from pykueue.kube.cache import Cache
 from pykueue.kube.client import Client
 from pykueue.kube.decoding import Encoded, T, Unreadable
-from pykueue.kube.errors import Gone, KubeError, NotFound, ProblemLog, Status
+from pykueue.kube.errors import Forbidden, Gone, KubeError, NotFound, ProblemLog, Status
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Watcher(Generic[T]):
                     continue
             except KubeError as error:
                 self._must_list |= isinstance(error, Gone | NotFound)
-                if self._optional and isinstance(error, NotFound):
+                if self._optional and await self._means_not_served(error):
                     self._do_without()
                 elif not isinstance(error, Gone):
                     self.problem = error
@@ -98,6 +98,15 @@ class Watcher(Generic[T]):
         for listed in self._awaiting_list[:waiting]:
             listed.set()
         del self._awaiting_list[:waiting]
+
+    async def _means_not_served(self, error: KubeError) -> bool:
+        """RBAC answers before the path is looked up, and nobody has rights to a kind that was never installed."""
+        if isinstance(error, Forbidden):
+            try:
+                await self._client.read(requests.discovery(self._resource.group, self._resource.version))
+            except KubeError as answer:
+                error = answer
+        return isinstance(error, NotFound)
 
     def _do_without(self) -> None:
         if self.served:

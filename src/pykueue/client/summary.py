@@ -1,0 +1,92 @@
+"""A Workload in the few facts that people look for. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pykueue.api import state
+from pykueue.api.conditions import Condition, find
+from pykueue.api.workload import Workload
+
+Status = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadSummary:
+    """`reason` and `message` say why it waits, or how it ended."""
+
+    name: str
+    namespace: str
+    jobs: tuple[str, ...]  # its owners as kubectl names them, such as job.batch/train; a pod group has many
+    local_queue: str
+    cluster_queue: str  # where it holds quota, or held it when it finished
+    status: Status
+    reason: str
+    message: str
+    active: bool
+    priority: int
+    priority_class: str
+    pods: int
+    flavors: tuple[str, ...]
+    evictions: int
+    worker_cluster: str
+    created_at: datetime | None
+    admitted_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "Finished" and self.reason == "Succeeded"
+
+    def run_time(self, now: datetime) -> timedelta | None:
+        """From the current admission to the finish, or to `now`."""
+        return self.admitted_at and (self.finished_at or now) - self.admitted_at
+
+
+def summarize(workload: Workload) -> WorkloadSummary:
+    metadata, spec, admission = workload.metadata, workload.spec, workload.status.admission
+    admitted, finished = state.holds(workload, state.ADMITTED), state.holds(workload, state.FINISHED)
+    assignments = admission.pod_set_assignments if admission else ()
+    granted = {each.name: each.count for each in assignments if each.count is not None}
+    status, telling = _standing(workload)
+    stats = workload.status.scheduling_stats
+    return WorkloadSummary(
+        name=metadata.name,
+        namespace=metadata.namespace,
+        jobs=tuple(f"{type_name(owner.kind, owner.group)}/{owner.name}" for owner in metadata.owner_references),
+        local_queue=spec.queue_name,
+        cluster_queue=admission.cluster_queue if admission else "",
+        status=status,
+        reason=telling.reason if telling else "",
+        message=telling.message if telling else "",
+        active=spec.active,
+        priority=spec.priority or 0,
+        priority_class=spec.priority_class_ref.name if spec.priority_class_ref else "",
+        pods=sum(granted.get(pod_set.name, pod_set.count) for pod_set in spec.pod_sets),
+        flavors=tuple(sorted({flavor for each in assignments for flavor in each.flavors.values()})),
+        evictions=sum(each.count for each in stats.evictions) if stats else 0,
+        worker_cluster=workload.status.cluster_name,
+        created_at=metadata.creation_timestamp,
+        admitted_at=admitted.last_transition_time if admitted else None,
+        finished_at=finished.last_transition_time if finished else None,
+    )
+
+
+def type_name(kind: str, group: str) -> str:
+    """A kind as kubectl prints it: `pod`, or `job.batch`."""
+    return f"{kind.lower()}.{group}" if group else kind.lower()
+
+
+def _standing(workload: Workload) -> tuple[Status, Condition | None]:
+    """The status, and the condition that says most about it."""
+    if finished := state.holds(workload, state.FINISHED):
+        return "Finished", finished
+    evicted = state.holds(workload, state.EVICTED)
+    if state.is_admitted(workload):
+        return "Admitted", evicted
+    if state.holds(workload, state.QUOTA_RESERVED):
+        return "QuotaReserved", evicted or state.fails(workload, state.ADMITTED)
+    waiting = find(workload.status.conditions, state.QUOTA_RESERVED)
+    return "Pending", (waiting or evicted) if workload.spec.active else (evicted or waiting)

@@ -1,0 +1,220 @@
+"""The tree of cohorts and queues as their status shows it. Pure, and it needs no Workloads, however many wait."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pykueue.api import quantity
+from pykueue.api.conditions import find
+from pykueue.api.queues import ClusterQueue, Cohort, FlavorUsage, LocalQueue, ResourceGroup
+
+_Pair = tuple[str, str]  # flavor and resource
+
+
+@dataclass(slots=True)
+class Quota:
+    """One resource of one flavor, in millicores for `cpu` and whole units otherwise. A cohort sums its subtree."""
+
+    flavor: str
+    resource: str
+    nominal: int = 0
+    used: int = 0  # reserved, whether or not the admission checks have passed
+    borrowed: int = 0
+    lent: int = 0  # nobody borrows from anyone in particular, so lenders share the loans by what they offer
+    borrowing_limit: int | None = None
+    lending_limit: int | None = None
+
+
+@dataclass(slots=True)
+class QueueNode:
+    """A cohort with its members, a ClusterQueue with its LocalQueues, or a LocalQueue, which has only usage."""
+
+    kind: Literal["Cohort", "ClusterQueue", "LocalQueue"]
+    name: str
+    namespace: str = ""
+    listed: bool = True  # false if it is only named by others: it has no object, or none that the caller may read
+    problem: str = ""  # why it admits nothing
+    pending: int = 0
+    reserving: int = 0
+    admitted: int = 0
+    weighted_share: int | None = None
+    quotas: list[Quota] = field(default_factory=list)
+    children: list[QueueNode] = field(default_factory=list)
+
+    def walk(self) -> Iterator[QueueNode]:
+        """This node and all below it, each before its children."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.children)
+
+
+def queue_tree(
+    cluster_queues: Iterable[ClusterQueue], cohorts: Iterable[Cohort] = (), local_queues: Iterable[LocalQueue] = ()
+) -> list[QueueNode]:
+    """The roots. Among siblings cohorts come first, and then the order is by name."""
+    queue_nodes, cohort_nodes = _Nodes("ClusterQueue"), _Nodes("Cohort")
+    parents: dict[str, str] = {}
+    for cohort in cohorts:
+        cohort_nodes[cohort.metadata.name] = _cohort_node(cohort)
+        if cohort.spec.parent_name:
+            parents[cohort.metadata.name] = cohort.spec.parent_name
+    for name in _cycle_breakers(parents):
+        cohort_nodes[name].problem = f"Its parent {parents.pop(name)} leads back to it; change a parentName"
+    for name, parent in parents.items():
+        cohort_nodes[parent].children.append(cohort_nodes[name])
+    members = set()
+    for queue in cluster_queues:
+        node = queue_nodes[queue.metadata.name] = _queue_node(queue)
+        if queue.spec.cohort_name:
+            cohort_nodes[queue.spec.cohort_name].children.append(node)
+            members.add(node.name)
+    for local in local_queues:
+        queue_nodes[local.spec.cluster_queue].children.append(_queue_node(local))
+    roots = [node for name, node in cohort_nodes.items() if name not in parents]
+    roots += (node for name, node in queue_nodes.items() if name not in members)
+    for root in roots:
+        _add_up(root)
+    return sorted(roots, key=_order)
+
+
+class _Nodes(dict[str, QueueNode]):
+    def __init__(self, kind: Literal["Cohort", "ClusterQueue"]) -> None:
+        self._kind = kind
+
+    def __missing__(self, name: str) -> QueueNode:
+        return self.setdefault(name, QueueNode(self._kind, name, listed=False))
+
+
+def _order(node: QueueNode) -> tuple[bool, str, str]:
+    return node.kind != "Cohort", node.namespace, node.name
+
+
+def _cycle_breakers(parents: dict[str, str]) -> list[str]:
+    """One cohort of each cycle."""
+    reached_from: dict[str, str] = {}
+    breakers = []
+    for start in sorted(parents):
+        name = start
+        while name in parents and name not in reached_from:
+            reached_from[name] = start
+            name = parents[name]
+        if reached_from.get(name) == start:
+            breakers.append(name)
+    return breakers
+
+
+def _cohort_node(cohort: Cohort) -> QueueNode:
+    share = cohort.status.fair_sharing
+    quotas = _quotas(cohort.spec.resource_groups, ())
+    return QueueNode(
+        "Cohort", cohort.metadata.name, weighted_share=share.weighted_share if share else None, quotas=quotas
+    )
+
+
+def _queue_node(queue: ClusterQueue | LocalQueue) -> QueueNode:
+    status, active = queue.status, find(queue.status.conditions, "Active")
+    groups = queue.spec.resource_groups if isinstance(queue, ClusterQueue) else ()
+    return QueueNode(
+        "ClusterQueue" if isinstance(queue, ClusterQueue) else "LocalQueue",
+        queue.metadata.name,
+        queue.metadata.namespace,
+        problem="No controller has seen it yet"
+        if active is None
+        else ""
+        if active.status == "True"
+        else active.message,
+        pending=status.pending_workloads or 0,
+        reserving=status.reserving_workloads or 0,
+        admitted=status.admitted_workloads or 0,
+        weighted_share=status.fair_sharing.weighted_share if status.fair_sharing else None,
+        quotas=_quotas(groups, status.flavors_reservation),
+    )
+
+
+def _quotas(groups: Iterable[ResourceGroup], reservation: Iterable[FlavorUsage]) -> list[Quota]:
+    quotas = {
+        (flavor.name, each.name): Quota(
+            flavor.name,
+            each.name,
+            _amount(each.name, each.nominal_quota),
+            borrowing_limit=None if each.borrowing_limit is None else _amount(each.name, each.borrowing_limit),
+            lending_limit=None if each.lending_limit is None else _amount(each.name, each.lending_limit),
+        )
+        for group in groups
+        for flavor in group.flavors
+        for each in flavor.resources
+    }
+    for usage in reservation:
+        for held in usage.resources:
+            quota = quotas.setdefault((usage.name, held.name), Quota(usage.name, held.name))
+            quota.used = _amount(held.name, held.total or 0)
+    return list(quotas.values())
+
+
+def _amount(resource: str, text: quantity.Quantity) -> int:
+    try:
+        return quantity.to_amount(resource, quantity.parse(text))
+    except quantity.QuantityError:  # longer than we read, which Kueue's CRDs allow
+        return 0
+
+
+@dataclass(slots=True)
+class _Account:
+    """A quota as the parent sees it: without what lending limits keep further down."""
+
+    quota: Quota
+    pool: int
+    drawn: int
+    members: list[_Account] = field(default_factory=list)
+
+    @property
+    def kept(self) -> int:
+        return 0 if self.quota.lending_limit is None else max(0, self.pool - self.quota.lending_limit)
+
+    @property
+    def offered(self) -> int:
+        return max(0, self.pool - max(self.drawn, self.kept))
+
+    def take_in(self, member: _Account) -> None:
+        self.members.append(member)
+        self.quota.nominal += member.quota.nominal
+        self.quota.used += member.quota.used
+        self.pool += member.pool - member.kept
+        self.drawn += max(0, member.drawn - member.kept)
+
+    def settle(self) -> None:
+        """Work out what the members borrow and lend. A cohort's own quota is lent before theirs."""
+        own = self.pool - sum(member.pool - member.kept for member in self.members)
+        for member in self.members:
+            member.quota.borrowed = max(0, member.drawn - member.pool)
+        offers = sum(member.offered for member in self.members)
+        loans = min(offers, max(0, sum(member.quota.borrowed for member in self.members) + self.quota.lent - own))
+        for member in self.members:
+            if member.offered:
+                member.quota.lent = loans * member.offered // offers
+                loans, offers = loans - member.quota.lent, offers - member.offered
+
+
+def _add_up(root: QueueNode) -> None:
+    accounts: dict[int, dict[_Pair, _Account]] = defaultdict(dict)
+    nodes = [node for node in root.walk() if node.kind != "LocalQueue"]
+    for node in reversed(nodes):
+        node.children.sort(key=_order)
+        own = accounts[id(node)]
+        own |= {(quota.flavor, quota.resource): _Account(quota, quota.nominal, quota.used) for quota in node.quotas}
+        if node.kind == "ClusterQueue" and node.listed:
+            continue
+        for child in node.children:
+            node.pending += child.pending
+            node.reserving += child.reserving
+            node.admitted += child.admitted
+            for pair, member in accounts[id(child)].items():
+                own.setdefault(pair, _Account(Quota(*pair), 0, 0)).take_in(member)
+        node.quotas = [account.quota for account in own.values()]
+    for node in nodes:
+        for account in accounts[id(node)].values():
+            account.settle()

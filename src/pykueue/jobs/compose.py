@@ -60,7 +60,7 @@ def workload_for(
     annotations = {
         key: value
         for key, value in meta.annotations.items()
-        if key.startswith(keys.PROVREQ_PREFIX) or (key == keys.ADMISSION_GATED_BY and value)
+        if key.startswith(keys.PROVREQ_PREFIX) or (key in (keys.ADMISSION_GATED_BY, keys.SUBMITTED_AT) and value)
     }
     if job.elastic:
         # A job that already runs makes pods that name its earlier chain of slices.

@@ -167,7 +167,7 @@ class Scheduling:
 
     def _run_timers(self) -> None:
         now, decay = self._clock(), self.scheduler.policy.usage_decay
-        self._submissions.expire()
+        self._submissions.expire(now)
         for key in [key for key, until in self.verdicts.paused_until.items() if until <= now]:
             del self.verdicts.paused_until[key]
             self.touch(key)

@@ -52,8 +52,8 @@ class Submissions:
     def next_expiry(self) -> float:
         return next((each.until for each in self._awaited.values()), math.inf)
 
-    def expire(self) -> None:
-        while self.next_expiry <= self._clock():
+    def expire(self, now: float) -> None:
+        while self.next_expiry <= now:
             self._forget(next(iter(self._awaited)))
 
     def _job_changed(self, kind: JobKind, version: Untyped) -> None:

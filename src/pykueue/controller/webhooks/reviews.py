@@ -18,8 +18,9 @@ from pykueue.api.quotas import with_quotas_as_text
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
+from pykueue.controller.jobs.elsewhere import queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
-from pykueue.jobs import Job, JobKind, rules
+from pykueue.jobs import Job, JobKind, remote, rules
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
 from pykueue.jobs.templates import add_gates, dig, put
@@ -129,8 +130,9 @@ class _JobReviewer:
         meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
         waits = self._is_served(meta) or await self._must_wait(meta)
         body = interpret(job, partial(_held_back, suspend=waits))
-        queue = meta.labels.get(keys.QUEUE_NAME)
-        return _stamped(body, self.caches, review.namespace, queue) if waits and review.old is None else body
+        if waits and queue_dispatches(f"{review.namespace}/{job.queue_name}", self.caches):
+            remote.hand_over(self.kind, body)
+        return _stamped(body, self.caches, review.namespace, job.queue_name) if waits and review.old is None else body
 
     def _is_served(self, meta: ObjectMeta) -> bool:
         """Whether it is a pod whose serving parent has decided for it."""

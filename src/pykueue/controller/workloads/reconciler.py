@@ -32,6 +32,8 @@ class Workloads:
         self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
         self.has_our_job: Callable[[Workload], bool] = lambda workload: False
+        self.amend: Callable[[Draft], None] = lambda draft: None
+        """Lets the dispatcher to worker clusters add to a write, which saves it one of its own."""
         scheduling.on_workload = lambda key, urgent: self._work.add(key, urgent=urgent)
 
     async def run(self) -> None:
@@ -48,6 +50,7 @@ class Workloads:
         verdict = verdicts.open_for(draft.seen)
         self._expect_pods(draft)
         self._lifecycle.advance(draft, verdict)
+        self.amend(draft)
         written = draft.seen
         if draft.changed:
             try:

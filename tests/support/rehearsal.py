@@ -11,6 +11,7 @@ from pykueue.api import conditions, state
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.meta import ObjectMeta
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
@@ -45,12 +46,15 @@ def host(name, allocatable, ready="True", spec=None, **labels):
 
 
 class Rehearsal:
-    def __init__(self, policy=CLASSICAL):
+    def __init__(self, policy=CLASSICAL, tick=1):
+        """Each arrival and each end takes `tick` seconds."""
+        self.tick = tick
         self.scheduler = Scheduler(policy)
         self.now = 1000.0
         self.submitted = {}
         self.workloads = {}
         self.grants = {}
+        self.started = {}
         self.obstacles = {}
         self.reasons = {}
         self.leaving = {}
@@ -72,9 +76,17 @@ class Rehearsal:
     def queue(self, name, **spec):
         self.scheduler.set_cluster_queue(name, msgspec.convert(spec, ClusterQueueSpec))
 
-    def enqueue(self, name, queue, *pod_sets, cpu=None, priority=0, local_queue="main"):
-        self.now += 1
-        spec = WorkloadSpec(pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority)
+    def policy(self, name, **spec):
+        self.scheduler.set_cluster_queue_policy(name, msgspec.convert(spec, ClusterQueuePolicySpec))
+
+    def local_policy(self, name="main", **spec):
+        self.scheduler.set_local_queue_policy(f"/{name}", msgspec.convert(spec, LocalQueuePolicySpec))
+
+    def enqueue(self, name, queue, *pod_sets, cpu=None, priority=0, local_queue="main", limit=None):
+        self.now += self.tick
+        spec = WorkloadSpec(
+            pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
+        )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
         demand = Intake().demand(workload, (), lambda _: {})
         waiting = replace(Intake().waiting(workload, queue, demand), queued_at=self.now)
@@ -86,10 +98,20 @@ class Rehearsal:
         self.settle()
 
     def finish(self, name):
-        self.now += 1
+        self.now += self.tick
         self.scheduler.remove(name, self.now)
         for record in (self.submitted, self.workloads, self.grants, self.leaving):
             record.pop(name, None)
+
+    def wait(self, seconds):
+        """Let time pass. Each Workload ends at its time limit."""
+        until = self.now + seconds
+        while (at := min([self.scheduler.next_wake, *(each.ends_by for each in self.charged())])) <= until:
+            self.now = max(self.now, at)
+            for over in [each.key for each in self.charged() if each.ends_by <= self.now]:
+                self.finish(over)
+            self.settle()
+        self.now = max(self.now, until)
 
     def release(self, name):
         """The victim's pods are gone."""
@@ -115,7 +137,7 @@ class Rehearsal:
         for decision in decisions:
             match decision:
                 case Reserve(key, _, grants):
-                    self.grants[key] = grants
+                    self.grants[key], self.started[key] = grants, self.now
                     self.reasons.pop(key, None)
                     self.scheduler.put(replace(self.scheduler.get(key), admitted=True), self.now)
                 case Preempt(key, _, reason):
@@ -133,14 +155,14 @@ class Rehearsal:
         return decisions
 
     def settle(self, pick=list):
-        """Go on until nothing happens for a second. `pick` chooses which of the victims leave next."""
+        """Go on until nothing happens for a tick. `pick` chooses which of the victims leave next."""
         before = self.evictions.total()
-        while self.decide() or self.leaving or self.scheduler.next_wake <= self.now + 1:
+        while self.decide() or self.leaving or self.scheduler.next_wake <= self.now + self.tick:
             assert self.evictions.total() - before < MAX_EVICTIONS, "evictions loop"
             if self.leaving:
                 for name in pick(self.leaving):
                     self.release(name)
-            elif self.scheduler.next_wake <= self.now + 1:
+            elif self.scheduler.next_wake <= self.now + self.tick:
                 self.now = max(self.now, self.scheduler.next_wake)
 
     @property

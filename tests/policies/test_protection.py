@@ -1,0 +1,46 @@
+"""The minimum run time."""
+
+import pytest
+from msgspec.structs import replace
+
+from pykueue.scheduler import Policy
+from pykueue.scheduler.decisions import Protected
+from tests.policies.builders import BY_PRIORITY, one_queue
+from tests.support.rehearsal import FAIR, Rehearsal, quotas
+
+
+@pytest.mark.parametrize("policy", [Policy(), FAIR])
+@pytest.mark.parametrize(("preemptors_queue", "at"), [("q", 1030), ("owner", 1060)])
+def test_the_preemptor_is_woken_when_the_protection_lapses(policy, preemptors_queue, at):
+    cluster = Rehearsal(policy, tick=0)
+    cluster.flavor("a")
+    cluster.queue("q", cohortName="all", resourceGroups=quotas(a=2), preemption=BY_PRIORITY)
+    cluster.queue("owner", cohortName="all", resourceGroups=quotas(a=2), preemption={"reclaimWithinCohort": "Any"})
+    cluster.policy("q", minimumRunTime={"withinClusterQueueSeconds": 30, "reclaimWithinCohortSeconds": 60})
+    cluster.submit("victim", "q", cpu=4)
+    cluster.submit("preemptor", preemptors_queue, cpu=2, priority=1)
+    assert cluster.obstacles["preemptor"][-1] == Protected(at)
+    assert cluster.scheduler.next_wake == at
+    cluster.wait(100)
+    assert cluster.started["preemptor"] == at
+
+
+def test_an_older_workload_goes_instead_of_a_protected_one():
+    cluster = one_queue(2, preemption=BY_PRIORITY)
+    cluster.policy("q", minimumRunTime={"withinClusterQueueSeconds": 30})
+    cluster.submit("old", "q", cpu=1)
+    cluster.wait(30)
+    cluster.submit("new", "q", cpu=1)
+    cluster.submit("urgent", "q", cpu=1, priority=1)
+    assert set(cluster.running) == {"new", "urgent"}
+
+
+def test_waiting_for_admission_checks_does_not_use_it_up():
+    cluster = one_queue(1, preemption=BY_PRIORITY)
+    cluster.policy("q", minimumRunTime={"withinClusterQueueSeconds": 30})
+    cluster.submit("victim", "q", cpu=1)
+    cluster.wait(20)
+    cluster.scheduler.put(replace(cluster.scheduler.get("victim"), admitted_at=cluster.now), cluster.now)
+    cluster.submit("urgent", "q", cpu=1, priority=1)
+    cluster.wait(100)
+    assert cluster.started["urgent"] == 1050

@@ -44,10 +44,12 @@ async def running_cluster(
     configuration: Json | None = None,
     kubernetes: str = DEFAULT_KUBERNETES,
     job_kinds: Sequence[Path] = (),
+    workers: int = 0,
 ) -> AsyncIterator[LocalCluster]:
     await fetch_binaries(kubernetes)  # first, because it has a progress bar of its own
-    console.print(f"Starting etcd, Kubernetes {kubernetes}, simulated nodes and the pykueue controller...")
-    async with LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds) as cluster:
+    times = f", for each of {workers + 1} clusters" if workers else ""
+    console.print(f"Starting etcd, Kubernetes {kubernetes}, simulated nodes and the pykueue controller{times}...")
+    async with LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds, workers=workers) as cluster:
         yield cluster
 
 

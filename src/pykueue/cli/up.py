@@ -23,8 +23,16 @@ Then try:
 Jobs in the namespace "default" go through the queue "default". A pod runs for as
 long as its `sleep` command says, and no container starts.
 The controller's log is {log}
-
+{workers}
 Ctrl-C stops the cluster and deletes everything in it."""
+
+_WORKERS = """
+This cluster is a manager: its jobs run in the workers, which `pykueue cluster list` shows.
+To look inside one:
+
+{commands}
+"""
+_MOST_WORKERS = 8
 
 
 def _version(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
@@ -41,7 +49,14 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
 )
 @job_kind_option
 @click.option("--kubernetes", metavar="VERSION", callback=_version, help="Another Kubernetes version, such as 1.33.")
-def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None) -> None:
+@click.option(
+    "--workers",
+    type=click.IntRange(0, _MOST_WORKERS),
+    default=0,
+    metavar="N",
+    help="Also start N worker clusters, and send every job to them.",
+)
+def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int) -> None:
     """Run a local cluster until Ctrl-C.
 
     It has a real control plane, simulated nodes, the controller and a default queue, all on loopback. It needs neither
@@ -49,7 +64,7 @@ def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None)
     """
     from pykueue.cli._local import run_until_signalled
 
-    run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes))
+    run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes, workers))
 
 
 def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | None:
@@ -64,19 +79,26 @@ def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | 
         raise click.ClickException(str(error)) from error
 
 
-async def _up(configuration: dict[str, Any] | None, job_kinds: tuple[Path, ...], kubernetes: str | None) -> None:
+async def _up(
+    configuration: dict[str, Any] | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int
+) -> None:
     import asyncio
 
     from pykueue.cli._local import plain_console, running_cluster
     from pykueue.local.binaries import DEFAULT_KUBERNETES
 
     console = plain_console()
-    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES, job_kinds) as cluster:
+    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES, job_kinds, workers) as cluster:
+        commands = "\n".join(
+            f"  kubectl get jobs,pods --kubeconfig {shlex.quote(str(worker.kubeconfig))}  # {name}"
+            for name, worker in cluster.workers.items()
+        )
         console.print(
             _WELCOME.format(
                 kubeconfig=shlex.quote(str(cluster.kubeconfig)),
                 binaries=shlex.quote(str(cluster.plane.binary("kubectl").parent)),
                 log=cluster.controller.log,
+                workers=_WORKERS.format(commands=commands) if workers else "",
             )
         )
         while True:

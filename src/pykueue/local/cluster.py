@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pykueue.api.queues import LocalQueue
+from pykueue.clusters.joining import CONTROLLER_NAMESPACE, Invitation, join
 from pykueue.kube import Client, connect
 from pykueue.local import manifests
 from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
@@ -21,6 +22,7 @@ _QUEUE_TIMEOUT = 60
 class LocalCluster:
     """An async context manager. `configuration` holds fields of the controller's Configuration.
 
+    With `workers`, it is the manager of so many further clusters, and its default queue sends every job to them.
     The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
     """
 
@@ -34,7 +36,12 @@ class LocalCluster:
         *,
         kubernetes: str = DEFAULT_KUBERNETES,
         job_kinds: Sequence[Path] = (),
+        workers: int = 0,
     ) -> None:
+        self.workers = {
+            f"worker-{number}": LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds)
+            for number in range(1, workers + 1)
+        }
         self._job_kinds = job_kinds
         self._configuration = configuration
         self._kubernetes = kubernetes
@@ -61,9 +68,26 @@ class LocalCluster:
         self.controller.check()
         if self._kubelet.done():
             self._kubelet.result()
+        for worker in self.workers.values():
+            worker.check()
 
     async def _start(self) -> None:
         await fetch_binaries(self._kubernetes)
+        try:
+            async with asyncio.TaskGroup() as starts:
+                starts.create_task(self._start_own())
+                for worker in self.workers.values():
+                    starts.create_task(self._cleanup.enter_async_context(worker))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        namespace = (self._configuration or {}).get("namespace") or CONTROLLER_NAMESPACE
+        for name, worker in self.workers.items():
+            invitation = Invitation(
+                name, worker.kubeconfig, queues=["default"], namespace=namespace, worker_namespace=namespace
+            )
+            await join(self.client, invitation)
+
+    async def _start_own(self) -> None:
         self.plane = ControlPlane(run_pods=True, kubernetes=self._kubernetes)
         self._cleanup.callback(self.plane.close)  # which also ends a wait that cancellation left behind in a thread
         await asyncio.to_thread(self.plane.start)
@@ -76,7 +100,7 @@ class LocalCluster:
         self._cleanup.push_async_callback(self._stop_kubelet)
 
         await asyncio.to_thread(self.controller.wait_until_ready)
-        await manifests.create_all(self.client, manifests.default_queue())
+        await manifests.create_all(self.client, manifests.default_queue(clusters=len(self.workers) or 1))
         await self._wait_for_default_queue()
 
     async def _stop_kubelet(self) -> None:

@@ -76,7 +76,7 @@ class Dispatcher:
 
     async def run(self) -> None:
         self._around.jobs.elsewhere.has_stopped = self._has_stopped
-        self._around.workloads.amend = self._amend  # type: ignore[attr-defined, unused-ignore]
+        self._around.workloads.amend = self._amend
         self._store.subscribe(self._workload_changed)
         self.revisit_all()
         await self.work.run()

@@ -1,0 +1,1 @@
+"""Joining worker clusters to a manager, checking on them, and parting from them."""

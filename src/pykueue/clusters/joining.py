@@ -1,0 +1,261 @@
+"""Making a cluster a worker. All is checked before anything is written, and each write is safe to repeat."""
+
+from __future__ import annotations
+
+import base64
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from pykueue.api.checks import AdmissionCheck
+from pykueue.api.core import Namespace
+from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.queues import ClusterQueue
+from pykueue.api.validation.names import is_dns_label
+from pykueue.clusters import objects
+from pykueue.clusters.manager import ClusterError, Setup, active, edit, find, queued_kinds, read_setup, wait_for
+from pykueue.clusters.objects import DEFAULT_NAME, Manifest
+from pykueue.controller.multikueue import credentials
+from pykueue.controller.multikueue.access import ping
+from pykueue.controller.multikueue.answers import MAX_NOMINATED
+from pykueue.controller.multikueue.health import config_name
+from pykueue.kube import Client, Conflict, CredentialsError, NotFound
+from pykueue.kube.http import HttpTransport
+from pykueue.kube.kubeconfig import Target, find_target
+from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+
+CONTROLLER_NAMESPACE = "kueue-system"
+
+_FIELD_MANAGER = "pykueue-cluster-join"
+
+
+@dataclass(frozen=True, slots=True)
+class Invitation:
+    name: str
+    worker_kubeconfig: Path
+    worker_context: str | None = None
+    queues: Sequence[str] = ()
+    namespace: str = CONTROLLER_NAMESPACE
+    worker_namespace: str = CONTROLLER_NAMESPACE
+    worker_server: str = ""
+    """Where the manager reaches the worker, if not where we do."""
+    kinds: Sequence[str] = ()
+    """Further kinds, as `Kind.version.group`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    on_worker: list[Manifest]
+    account: str
+    address: Json
+    """The `cluster` of the kubeconfig."""
+    secret_key: str
+    cluster: Manifest
+    configs: list[Manifest]
+    """Each as it will be. An existing one only gains the worker."""
+    checks: list[str]
+    new_checks: list[Manifest]
+    attachments: dict[str, Json]
+    """The patch for each ClusterQueue that gains the default check."""
+
+    def shown(self) -> dict[str, list[Json]]:
+        """By the cluster that they go to, and without the credential."""
+        made = [objects.secret(self.secret_key, None), self.cluster, *self.configs, *self.new_checks]
+        kind = ClusterQueue.resource
+        head = {"apiVersion": kind.api_version, "kind": kind.kind}
+        queues = [{**head, "metadata": {"name": name}, **patch} for name, patch in self.attachments.items()]
+        return {"worker": [each.body for each in self.on_worker], "manager": [each.body for each in made] + queues}
+
+
+@asynccontextmanager
+async def connect_to_worker(kubeconfig: Path, context: str | None) -> AsyncIterator[tuple[Client, Target]]:
+    target = find_target(kubeconfig, context)
+    async with aclosing(HttpTransport(target)) as transport:
+        yield Client(transport, server=transport.server), target
+
+
+async def identity(client: Client) -> str:
+    """A cluster has no UID, so by custom that of kube-system stands for it."""
+    return str((await client.get(Namespace.resource, "kube-system"))["metadata"]["uid"])
+
+
+async def plan(manager: Client, invitation: Invitation) -> Plan:
+    """Writes nothing."""
+    if not is_dns_label(name := invitation.name):
+        raise ClusterError(f"{name!r} cannot name a worker; use up to 63 lower-case letters, digits and '-'")
+    async with connect_to_worker(invitation.worker_kubeconfig, invitation.worker_context) as (worker, target):
+        address = _address(target, invitation.worker_server)
+        worker_id, manager_id = await identity(worker), await identity(manager)
+        if worker_id == manager_id:
+            raise ClusterError("the worker is the manager itself; name another with --worker-kubeconfig or its context")
+        await _require_installation(worker, invitation.worker_namespace, "worker", "--worker-namespace")
+    await _require_installation(manager, invitation.namespace, "manager", "--namespace")
+    setup = await read_setup(manager)
+    for other, cluster in setup.clusters.items():
+        if other != name and cluster.metadata.annotations.get(objects.WORKER_ID) == worker_id:
+            raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
+    secret_key = f"{invitation.namespace}/multikueue-{name}"
+    if (secret := await find(manager, credentials.SECRET, secret_key)) and not objects.is_ours(
+        Untyped.of(secret).metadata
+    ):
+        raise ClusterError(f"Secret {secret_key} is not from `cluster join`; delete it, or choose another name")
+    account = f"{invitation.worker_namespace}/pykueue-manager-{manager_id[:8]}"
+    external = {kind: await _discover(manager, kind) for kind in invitation.kinds}
+    for kind in objects.external_kinds(setup.clusters.get(name)):
+        with suppress(NotFound):
+            external[kind] = await _discover(manager, kind)
+    kinds = [*await queued_kinds(manager), *(external[kind] for kind in sorted(external))]
+    marks = {objects.WORKER_ID: worker_id, objects.ACCOUNT: account, objects.EXTERNAL_KINDS: " ".join(sorted(external))}
+    checks = await _checks(manager, setup, invitation.queues)
+    new_queues = [queue for queue in invitation.queues if not setup.checks_of(setup.queues[queue])]
+    return Plan(
+        objects.on_worker(account, kinds),
+        account,
+        address,
+        secret_key,
+        objects.cluster(name, f"multikueue-{name}", marks),
+        [_with_worker(setup, config, name) for config in dict.fromkeys(checks.values())],
+        list(checks),
+        [objects.check(check, config) for check, config in checks.items() if check not in setup.checks],
+        {
+            queue: objects.with_check(msgspec.to_builtins(setup.queues[queue]), DEFAULT_NAME, listed=True)
+            for queue in new_queues
+        },
+    )
+
+
+async def join(
+    manager: Client, invitation: Invitation, *, timeout: float = 60, tell: Callable[[str], None] = lambda step: None
+) -> str:
+    """Returns what the manager says of the worker, once it is connected. Only then is a queue attached."""
+    steps, name = await plan(manager, invitation), invitation.name
+    async with connect_to_worker(invitation.worker_kubeconfig, invitation.worker_context) as (worker, target):
+        for manifest in steps.on_worker:
+            await _apply(worker, manifest)
+        token = await _working_token(manager, steps, target) or await credentials.issue_token(worker, steps.account)
+    tell(f"On the worker: ServiceAccount {steps.account}, with its roles")
+    await _apply(manager, objects.secret(steps.secret_key, objects.kubeconfig(steps.address, token)))
+    await _apply(manager, steps.cluster)
+    for config in steps.configs:
+        await _enlist(manager, config, name)
+    for check in steps.new_checks:
+        await _apply(manager, check)
+    tell(
+        f"On the manager: Secret {steps.secret_key}, MultiKueueCluster {name}, AdmissionCheck {', '.join(steps.checks)}"
+    )
+    summary = await _await_active(manager, MultiKueueCluster, name, timeout)
+    for check_name in steps.checks:
+        await _await_active(manager, AdmissionCheck, check_name, timeout)
+    for queue in steps.attachments:
+        await edit(manager, ClusterQueue.resource, queue, lambda it: objects.with_check(it, DEFAULT_NAME, listed=True))
+        tell(f"ClusterQueue {queue} now sends its jobs to the workers")
+    return summary
+
+
+def _address(target: Target, server: str) -> Json:
+    """Held to the controller's own rules now, rather than after half the work."""
+    address: Json = msgspec.to_builtins(target.cluster)
+    address["server"] = server or target.cluster.server
+    if path := address.pop("certificate-authority", None):
+        address["certificate-authority-data"] = base64.b64encode(Path(path).read_bytes()).decode()
+    if server:  # the proxy was our way there
+        address.pop("proxy-url", None)
+    try:
+        vet(objects.kubeconfig(address, "placeholder"))
+    except UnsafeKubeconfig as error:
+        raise ClusterError(f"the manager would refuse {target.source}: {error}") from None
+    return address
+
+
+async def _require_installation(client: Client, namespace: str, role: str, flag: str) -> None:
+    try:
+        await ping(client, MultiKueueCluster.resource if role == "manager" else ClusterQueue.resource)
+    except NotFound:
+        raise ClusterError(f"the {role} at {client.server} has no queueing API; run `pykueue install` there") from None
+    if await find(client, Namespace.resource, namespace) is None:
+        raise ClusterError(f"the {role} has no namespace {namespace}; name that of its controller with {flag}")
+
+
+async def _discover(manager: Client, name: str) -> Resource:
+    if name.count(".") < 2:
+        raise ClusterError(f"{name!r} is not Kind.version.group; write it as multiKueue.externalFrameworks does")
+    kind, version, group = name.split(".", 2)
+    return await manager.discover(group, version, kind)
+
+
+async def _checks(manager: Client, setup: Setup, queues: Sequence[str]) -> dict[str, str]:
+    """The checks that are to reach the worker, with their configs. A queue that has one already keeps it."""
+    names = [] if queues else [DEFAULT_NAME]
+    for queue in queues:
+        if queue not in setup.queues:
+            known = ", ".join(setup.queues) or "none"
+            raise ClusterError(f"the manager has no ClusterQueue {queue}; create it first. It has: {known}")
+        names += [check.metadata.name for check in setup.checks_of(setup.queues[queue])] or [DEFAULT_NAME]
+    checks = {name: config_name(setup.checks[name]) if name in setup.checks else DEFAULT_NAME for name in names}
+    for name, config in checks.items():
+        if not config or (name not in setup.checks and await find(manager, AdmissionCheck.resource, name)):
+            raise ClusterError(f"AdmissionCheck {name} exists and names no MultiKueueConfig; correct it or delete it")
+    return checks
+
+
+def _with_worker(setup: Setup, config: str, worker: str) -> Manifest:
+    clusters = dict.fromkeys((*(setup.configs[config].spec.clusters if config in setup.configs else ()), worker))
+    if len(clusters) > MAX_NOMINATED:
+        raise ClusterError(f"MultiKueueConfig {config} is full, with {MAX_NOMINATED} workers; let one leave first")
+    return objects.config(config, list(clusters))
+
+
+async def _working_token(manager: Client, steps: Plan, admin: Target) -> str:
+    """That of an earlier join, so that a repeat changes nothing."""
+    if (secret := await find(manager, credentials.SECRET, steps.secret_key)) is None:
+        return ""
+    with suppress(CredentialsError):
+        stored = vet(credentials.content_of(secret))
+        lifetime = credentials.lifetime_of(stored)
+        if (
+            lifetime.account == steps.account
+            and time.time() < lifetime.renew_at
+            and stored.cluster.server == steps.address["server"]
+        ):
+            async with aclosing(
+                DiscreetTransport(Target(admin.source, admin.cluster, stored.user), "the worker")
+            ) as way:
+                await Client(way).username()
+            return stored.user.token or ""
+    return ""
+
+
+async def _apply(client: Client, manifest: Manifest) -> None:
+    await client.apply(manifest.resource, manifest.key, manifest.body, manager=_FIELD_MANAGER)
+
+
+async def _enlist(manager: Client, config: Manifest, worker: str) -> None:
+    def change(current: Json) -> Json:
+        listed = current["spec"]["clusters"]
+        return {} if worker in listed else {"spec": {"clusters": [*listed, worker]}}
+
+    try:
+        await manager.create(config.resource, config.body)
+    except Conflict:
+        await edit(manager, MultiKueueConfig.resource, config.key, change)
+
+
+async def _await_active(
+    manager: Client, kind: type[MultiKueueCluster | AdmissionCheck], name: str, timeout: float
+) -> str:
+    said = "the controller has not reported on it; check that it is running on the manager"
+
+    async def is_active() -> bool:
+        nonlocal said
+        condition = active(msgspec.convert(await manager.get(kind.resource, name), kind))
+        said = condition.message if condition else said
+        return condition is not None and condition.status == "True"
+
+    if not await wait_for(is_active, timeout):
+        raise ClusterError(f"{kind.resource.kind} {name} is not active after {timeout:g} s: {said}")
+    return said

@@ -1,0 +1,195 @@
+"""Parting from a worker. Its jobs are stopped while the manager can still reach it, so that none runs twice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pykueue.api import keys, state
+from pykueue.api.checks import AdmissionCheck
+from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.queues import ClusterQueue
+from pykueue.api.workload import Workload
+from pykueue.clusters import objects
+from pykueue.clusters.joining import connect_to_worker, identity
+from pykueue.clusters.manager import (
+    ClusterError,
+    Setup,
+    active,
+    by_key,
+    edit,
+    find,
+    read_setup,
+    runs_on,
+    stored_target,
+    wait_for,
+)
+from pykueue.controller.multikueue.copies import COPY_OF
+from pykueue.controller.multikueue.credentials import SECRET
+from pykueue.controller.multikueue.health import config_name
+from pykueue.kube import Client, KubeError, NotFound
+from pykueue.kube.untrusted import DiscreetTransport
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    setup: Setup
+    cluster: MultiKueueCluster
+    running: list[Workload]
+    emptied: list[str]
+    """The MultiKueueConfigs of which it is the last worker."""
+    stranded: list[Workload]
+    """Those that will have no worker left to go to."""
+
+    @property
+    def name(self) -> str:
+        return self.cluster.metadata.name
+
+    @property
+    def is_connected(self) -> bool:
+        return (condition := active(self.cluster)) is not None and condition.status == "True"
+
+    @property
+    def idle_checks(self) -> list[str]:
+        return [name for name, check in self.setup.checks.items() if config_name(check) in self.emptied]
+
+
+async def foresee(manager: Client, name: str) -> Departure:
+    """Writes nothing."""
+    setup = await read_setup(manager)
+    if (cluster := setup.clusters.get(name)) is None:
+        raise ClusterError(f"there is no worker {name}; the manager has: {', '.join(setup.clusters) or 'none'}")
+    emptied = [each for each, config in setup.configs.items() if config.spec.clusters == (name,)]
+    for config in emptied:
+        if not objects.is_ours(setup.configs[config].metadata):
+            raise ClusterError(
+                f"{name} is the only worker in MultiKueueConfig {config}, which is not from `cluster join`;"
+                " add another worker to that, or delete it"
+            )
+    # An earlier attempt may have got as far as deleting the config.
+    emptied += [config for check in setup.checks.values() if (config := _lost_config(setup, check))]
+    checks = {each for each, check in setup.checks.items() if config_name(check) in emptied}
+    unfinished = [each for each in (await by_key(manager, Workload)).values() if not state.is_finished(each)]
+    stranded = [each for each in unfinished if any(check.name in checks for check in each.status.admission_checks)]
+    return Departure(setup, cluster, [each for each in unfinished if runs_on(each, name)], emptied, stranded)
+
+
+async def leave(
+    manager: Client,
+    departure: Departure,
+    namespace: str,
+    *,
+    worker_kubeconfig: Path | None = None,
+    worker_context: str | None = None,
+    timeout: float = 60,
+    tell: Callable[[str], None] = lambda step: None,
+) -> None:
+    """The MultiKueueCluster goes last, so that this can be repeated after any failure."""
+    name, marks = departure.name, departure.cluster.metadata.annotations
+    async with AsyncExitStack() as stack:
+        admin = None
+        if worker_kubeconfig is not None:
+            admin, _ = await stack.enter_async_context(connect_to_worker(worker_kubeconfig, worker_context))
+            if marks.get(objects.WORKER_ID) not in (None, await identity(admin)):
+                raise ClusterError(f"{admin.server} is not the cluster that joined as {name}; name that one")
+        await _delist(manager, departure)
+        if departure.is_connected:
+            await _await_removal(manager, departure, namespace, timeout)
+        elif departure.running:
+            tell(f"{name} is not connected, so its jobs could not be stopped: delete them there, or they may run twice")
+        await _dismantle(manager, departure, tell)
+        if account := marks.get(objects.ACCOUNT):
+            await _revoke(admin, account, tell)
+    if where := departure.cluster.spec.cluster_source.kube_config:
+        await _delete_ours(manager, SECRET, f"{namespace}/{where.location}")
+    await manager.delete(MultiKueueCluster.resource, name)
+
+
+def _lost_config(setup: Setup, check: AdmissionCheck) -> str:
+    return config_name(check) if objects.is_ours(check.metadata) and config_name(check) not in setup.configs else ""
+
+
+async def _delist(manager: Client, departure: Departure) -> None:
+    """The controller evicts what runs on a worker that is off the list. As no list can be empty, the last we evict."""
+    name, checks = departure.name, departure.idle_checks
+
+    def without(config: Json) -> Json:
+        return {"spec": {"clusters": [each for each in config["spec"]["clusters"] if each != name]}}
+
+    def retried(workload: Json) -> Json:
+        status, retry = workload["status"], {"state": "Retry", "message": f"Worker cluster {name} has left"}
+        answers = [each | retry if each["name"] in checks else each for each in status.get("admissionChecks", ())]
+        return {"status": {"admissionChecks": answers}} if status.get("clusterName") == name else {}
+
+    for each, config in departure.setup.configs.items():
+        if each in departure.emptied:
+            await manager.delete(MultiKueueConfig.resource, each)
+        elif name in config.spec.clusters:
+            await edit(manager, MultiKueueConfig.resource, each, without)
+    for key, workload in (await by_key(manager, Workload)).items() if checks else ():
+        if runs_on(workload, name):
+            with suppress(NotFound):
+                await edit(manager, Workload.resource, key, retried, "status")
+
+
+async def _await_removal(manager: Client, departure: Departure, namespace: str, timeout: float) -> None:
+    """The worker itself is asked where we can reach it. Otherwise the manager's word must do."""
+    name, left = departure.name, list[str]()
+    ours = {each.metadata.uid for each in (await by_key(manager, Workload)).values()}
+    stopping = {each.metadata.uid for each in departure.running}
+
+    async def are_stopped() -> bool:
+        workloads = (await by_key(manager, Workload)).values()
+        evicted = (each for each in workloads if each.metadata.uid in stopping and state.is_evicted(each))
+        left[:] = [each.metadata.key for each in workloads if runs_on(each, name)]
+        left.extend(each.metadata.key for each in evicted if state.is_reserved(each) and not state.is_finished(each))
+        return not left
+
+    async def are_removed(worker: Client) -> bool:
+        copies = (
+            Untyped.of(each).metadata
+            for each in await worker.list(Workload.resource, label_selector=keys.MULTIKUEUE_ORIGIN)
+        )
+        left[:] = [copy.key for copy in copies if copy.annotations.get(COPY_OF, "").partition("/")[0] in ours]
+        return not left
+
+    if await wait_for(are_stopped, timeout):
+        with suppress(KubeError):
+            if stored := await stored_target(manager, namespace, departure.cluster):
+                async with aclosing(DiscreetTransport(stored[0], name)) as transport:
+                    await wait_for(partial(are_removed, Client(transport)), timeout)
+    if left:
+        raise ClusterError(
+            f"{name} takes no new jobs, but after {timeout:g} s still has {len(left)}, such as {left[0]};"
+            " check that both controllers are running, and run this again"
+        )
+
+
+async def _dismantle(manager: Client, departure: Departure, tell: Callable[[str], None]) -> None:
+    setup = departure.setup
+    for check in departure.idle_checks:
+        for name, queue in setup.queues.items():
+            if setup.checks[check] in setup.checks_of(queue):
+                await edit(manager, ClusterQueue.resource, name, partial(objects.with_check, name=check, listed=False))
+                tell(f"ClusterQueue {name} has no worker left, and runs new jobs in this cluster")
+        await _delete_ours(manager, AdmissionCheck.resource, check)
+
+
+async def _revoke(admin: Client | None, account: str, tell: Callable[[str], None]) -> None:
+    namespace, _, name = account.partition("/")
+    if admin is None:
+        kinds = "serviceaccount,role,rolebinding,clusterrole,clusterrolebinding"
+        tell(f"To revoke the manager's access, run this on the worker: kubectl -n {namespace} delete {kinds} {name}")
+        return
+    for manifest in objects.on_worker(account):
+        await _delete_ours(admin, manifest.resource, manifest.key)
+    tell(f"On the worker: deleted ServiceAccount {account} and its roles")
+
+
+async def _delete_ours(client: Client, resource: Resource, key: str) -> None:
+    if (found := await find(client, resource, key)) and objects.is_ours(metadata := Untyped.of(found).metadata):
+        await client.delete(resource, key, uid=metadata.uid)

@@ -1,0 +1,154 @@
+"""Acting as an admin and as a user of a manager and its two workers."""
+
+import asyncio
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import yaml
+from click.testing import CliRunner
+
+from pykueue.api import keys
+from pykueue.api.meta import Resource
+from pykueue.cli import main
+from pykueue.kube import NotFound, connect
+from tests.jobs.kinds.samples import EXAMPLE
+from tests.support.cluster import RESOURCES, Tenant, condition, eventually
+
+LOST_SECONDS = 8
+CONFIGURATION = {
+    "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+    "kind": "Configuration",
+    "integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset", "pod", "statefulset"]},
+    "multiKueue": {"workerLostTimeout": f"{LOST_SECONDS}s", "externalFrameworks": [{"name": "Render.v1.example.com"}]},
+}
+CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
+CUSTOM = {
+    "JobSet": Resource("jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets", True),
+    "Simulation": Resource("example.com", "v1", "Simulation", "simulations", True),
+    "Render": Resource("example.com", "v1", "Render", "renders", True),
+}
+RESOURCES |= CUSTOM | {
+    "StatefulSet": Resource("apps", "v1", "StatefulSet", "statefulsets", True),
+    "Secret": Resource("", "v1", "Secret", "secrets", True),
+}
+QUEUED = {"labels": {keys.QUEUE_NAME: "main"}}
+
+
+@dataclass
+class Fleet:
+    manager: Path
+    workers: dict[str, Path]
+    processes: list[psutil.Process]
+
+    def logs(self):
+        folders = (path.parent for path in (self.manager, *self.workers.values()))
+        return [next(folder.glob("controller-*.log")).read_text() for folder in folders]
+
+    async def cli(self, *words, input=None):
+        arguments = ["cluster", *map(str, words), f"--kubeconfig={self.manager}"]
+        return await asyncio.to_thread(CliRunner().invoke, main, arguments, input=input, catch_exceptions=False)
+
+    async def join(self, name, *flags):
+        return await self.cli("join", name, f"--worker-kubeconfig={self.workers[name]}", *flags)
+
+    @contextlib.contextmanager
+    def hanging(self, worker):
+        """Its API server keeps its connections open, and answers nothing."""
+        folder = str(self.workers[worker].parent)
+        [server] = [each for each in self.processes if each.name() == "kube-apiserver" and each.cwd() == folder]
+        server.suspend()
+        try:
+            yield
+        finally:
+            server.resume()
+
+
+async def install_crds(fleet):
+    """The second worker lacks that of JobSet."""
+    template = yaml.safe_load((EXAMPLE / "crd.yaml").read_text())["spec"]
+    for path in (fleet.manager, *fleet.workers.values()):
+        async with connect(path) as client:
+            for kind in CUSTOM.values():
+                if (kind.kind, path) != ("JobSet", fleet.workers["worker-2"]):
+                    names = {"group": kind.group, "names": {"kind": kind.kind, "plural": kind.plural}}
+                    spec = template | names | {"versions": [template["versions"][0] | {"name": kind.version}]}
+                    await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec})
+
+
+class Team:
+    """One namespace, with the same queue in all three clusters."""
+
+    def __init__(self, *clients):
+        self.manager, self.first, self.second = self.tenants = [Tenant(client) for client in clients]
+        self.name = self.first.name = self.second.name = self.manager.name
+
+    async def set_up(self, manager=4, first=4, second=0):
+        preemption = {"withinClusterQueue": "LowerPriority"}
+        dispatching = {"admissionChecks": [{"name": "multikueue"}]}
+        await asyncio.gather(
+            self.manager.set_up(manager, preemption=preemption, admissionChecksStrategy=dispatching),
+            self.first.set_up(first, preemption=preemption),
+            self.second.set_up(second, preemption=preemption),
+        )
+        await self.manager.patch("ResourceFlavor", self.name, {"spec": {"nodeLabels": {"only-on": "the-manager"}}})
+
+    async def set_quota(self, tenant, cpu):
+        groups = (await tenant.get("ClusterQueue", self.name))["spec"]["resourceGroups"]
+        groups[0]["flavors"][0]["resources"][0]["nominalQuota"] = cpu
+        await tenant.patch("ClusterQueue", self.name, {"spec": {"resourceGroups": groups}})
+
+    async def urgent(self):
+        """The labels of a job that preempts the others."""
+        for tenant in self.tenants:
+            await tenant.create("WorkloadPriorityClass", self.name, value=100)
+        return {keys.PRIORITY_CLASS: self.name}
+
+    async def workers_are_empty(self, *kinds):
+        async def names():
+            found = [await worker.list(kind) for worker in self.tenants[1:] for kind in ("Workload", *kinds)]
+            return [each["metadata"]["name"] for objects in found for each in objects]
+
+        await eventually(names, [])
+
+    async def describe(self):
+        for role, tenant in zip(("manager", "first", "second"), self.tenants, strict=True):
+            for kind in ("Workload", "Job", "Pod", *CUSTOM):
+                with contextlib.suppress(NotFound):
+                    for each in await tenant.list(kind):
+                        print(role, kind, each["metadata"]["name"], each.get("status"))
+
+
+async def shows(tenant, kind, name, read, expected=True):
+    """Wait until the object exists and `read` gives that of it. Returns the object."""
+    found = None
+
+    async def look():
+        nonlocal found
+        found = await (tenant.workload(name) if kind == "Workload of" else tenant.get(kind, name))
+        with contextlib.suppress(LookupError, TypeError):
+            return read(found)
+
+    await eventually(look, expected)
+    return found
+
+
+async def only_workload(tenant, type="Admitted", expected="True/Admitted"):
+    async def look():
+        return [condition(each, type) for each in await tenant.list("Workload")]
+
+    await eventually(look, [expected])
+    return (await tenant.list("Workload"))[0]
+
+
+def host(workload):
+    return workload["status"].get("clusterName")
+
+
+def answer(workload):
+    return workload["status"]["admissionChecks"][0]
+
+
+def active_pods(job):
+    return job["status"].get("active", 0)

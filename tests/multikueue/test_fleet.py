@@ -1,0 +1,372 @@
+"""Dispatching, and the commands that set it up, on three real clusters."""
+
+import asyncio
+import base64
+import json
+import time
+
+import pytest
+import yaml
+
+from pykueue.api import keys
+from pykueue.clusters import objects
+from pykueue.controller.multikueue import credentials
+from pykueue.controller.multikueue.access import missing_rights
+from pykueue.jobs.job import MULTIKUEUE
+from pykueue.kube import Client
+from pykueue.kube.untrusted import DiscreetTransport, vet
+from tests.jobs.builders import pod_spec
+from tests.multikueue.fleet import (
+    EXAMPLE,
+    LOST_SECONDS,
+    QUEUED,
+    active_pods,
+    answer,
+    host,
+    only_workload,
+    shows,
+)
+from tests.support.cluster import RESOURCES, condition, eventually, job_body, message
+
+pytestmark = pytest.mark.cluster
+
+FOREVER = ("sleep", "3600")
+SECRET = RESOURCES["Secret"]
+
+
+async def stored_kubeconfig(team, worker):
+    return credentials.content_of(await team.manager.client.get(SECRET, f"kueue-system/multikueue-{worker}"))
+
+
+async def runs(team, name, worker, pods=1):
+    """Wait until the manager shows the Job running there."""
+    await shows(team.manager, "Workload of", name, host, worker)
+    await shows(team.manager, "Job", name, active_pods, pods)
+
+
+async def pod_phases(tenant):
+    return [pod["status"]["phase"] for pod in await tenant.list("Pod") if "deletionTimestamp" not in pod["metadata"]]
+
+
+async def test_a_job_runs_where_it_fits_and_reports_back(team):
+    await team.set_up(first=1, second=4)
+    job = await team.manager.submit("a", 1, count=2, command=("sleep", "2"), ttlSecondsAfterFinished=600)
+    assert job["spec"]["managedBy"] == MULTIKUEUE
+    await runs(team, "a", "worker-2", pods=2)
+    twin = await team.second.get("Job", "a")
+    assert twin["metadata"]["labels"][keys.MULTIKUEUE_ORIGIN] == "multikueue"
+    assert {"managedBy", "ttlSecondsAfterFinished"}.isdisjoint(twin["spec"])
+    assert "nodeSelector" not in twin["spec"]["template"]["spec"]
+    assert await team.manager.list("Pod") == []
+
+    await only_workload(team.manager, "Finished", "True/Succeeded")
+    job = await team.manager.get("Job", "a")
+    assert (job["status"]["succeeded"], condition(job, "Complete")) == (2, "True/CompletionsReached")
+    await team.workers_are_empty("Job")
+
+
+async def test_a_jobset_passes_over_a_worker_without_its_crd(team):
+    await team.set_up(first=0, second=4)
+    spec = {"replicatedJobs": [{"name": "main", "replicas": 2, "template": {"spec": job_body()}}]}
+    await team.manager.create("JobSet", "a", QUEUED, spec=spec)
+    await team.manager.submit("plain", command=FOREVER)
+    await runs(team, "plain", "worker-2")
+    name = next(w["metadata"]["name"] for w in await team.manager.list("Workload") if "jobset" in w["metadata"]["name"])
+    waiting = await shows(team.manager, "Workload", name, lambda w: "worker-1: " in answer(w)["message"])
+    await shows(team.manager, "Workload", name, lambda w: "worker-2: it has no CRD for JobSet" in answer(w)["message"])
+    assert host(waiting) is None
+
+    await team.set_quota(team.first, 4)
+    await shows(team.first, "JobSet", "a", lambda twin: twin["spec"]["suspend"], False)
+    status = {"replicatedJobsStatus": [{"name": "main", "active": 2}]}
+    await team.first.patch("JobSet", "a", {"status": status}, "status")
+    await shows(team.manager, "JobSet", "a", lambda job: job["status"], status)
+    done = {"conditions": [{"type": "Completed", "status": "True"}]}
+    await team.first.patch("JobSet", "a", {"status": done}, "status")
+    await team.manager.reaches("Workload", name, "Finished", "True/Succeeded")
+    assert (await team.manager.get("JobSet", "a"))["status"] == status | done
+    await eventually(lambda: team.first.list("JobSet"), [])
+    await team.manager.delete("Job", "plain")
+    await team.workers_are_empty("Job")
+
+
+async def test_a_described_kind_stays_suspended_on_the_manager(team):
+    await team.set_up()
+    spec = yaml.safe_load((EXAMPLE / "simulation.yaml").read_text())["spec"]
+    await team.manager.create("Simulation", "a", QUEUED, spec=spec)
+    twin = await shows(team.first, "Simulation", "a", lambda twin: twin["spec"]["paused"], False)
+    assert twin["spec"]["mesh"] == spec["mesh"]
+    await team.first.patch("Simulation", "a", {"status": {"pods": 3}}, "status")
+    local = await shows(team.manager, "Simulation", "a", lambda job: job["status"], {"pods": 3})
+    assert local["spec"]["paused"]
+    await team.first.patch("Simulation", "a", {"status": {"phase": "Diverged", "summary": "NaN"}}, "status")
+    assert message(await only_workload(team.manager, "Finished", "True/Failed"), "Finished") == "NaN"
+    await team.workers_are_empty("Simulation")
+
+
+async def test_an_external_kind_waits_for_its_rights(fleet, team):
+    """The test plays the kind's own integration on both sides."""
+    await team.set_up()
+    job = await team.manager.create("Render", "a", spec={"managedBy": MULTIKUEUE, "frames": 7})
+    owner = {"apiVersion": "example.com/v1", "kind": "Render", "name": "a", "uid": job["metadata"]["uid"]}
+    spec = {"queueName": "main", "podSets": [{"name": "main", "template": {"spec": pod_spec()}}]}
+    await team.manager.create("Workload", "a", {"ownerReferences": [owner | {"controller": True}]}, spec=spec)
+    await shows(team.manager, "Workload", "a", lambda w: "--kind Render.v1.example.com" in answer(w)["message"])
+
+    for worker in fleet.workers:
+        assert (await fleet.join(worker, "--kind=Render.v1.example.com")).exit_code == 0
+    twin = await shows(team.first, "Render", "a", lambda twin: twin["spec"], {"frames": 7})
+    assert twin["metadata"]["annotations"] == {keys.PREBUILT_WORKLOAD_NAME: "a"}
+    await team.first.patch("Render", "a", {"status": {"frames": 7}}, "status")
+    finished = {"type": "Finished", "status": "True", "reason": "Succeeded", "message": "Rendered"}
+    conditions = (await team.first.get("Workload", "a"))["status"]["conditions"]
+    conditions.append(conditions[0] | finished)
+    await team.first.patch("Workload", "a", {"status": {"conditions": conditions}}, "status")
+    assert message(await only_workload(team.manager, "Finished", "True/Succeeded"), "Finished") == "Rendered"
+    assert (await team.manager.get("Render", "a"))["status"] == {"frames": 7}
+    await team.workers_are_empty("Render")
+
+
+async def test_a_pod_group_is_preempted_and_runs_again(team):
+    await team.set_up(manager=2)
+    group = {keys.POD_GROUP_NAME: "group", keys.POD_GROUP_TOTAL_COUNT: "2"}
+    for name in "ab":
+        spec = job_body(command=("sleep", "4"))["template"]["spec"]
+        await team.manager.create("Pod", name, QUEUED | {"annotations": group}, spec=spec)
+    urgent = await team.urgent()
+    await eventually(lambda: pod_phases(team.manager), ["Running"] * 2)
+    assert all(pod["spec"]["schedulingGates"] for pod in await team.manager.list("Pod"))
+
+    await team.manager.submit("urgent", 2, labels=urgent, command=FOREVER)
+    await runs(team, "urgent", "worker-1")
+    assert await pod_phases(team.manager) == ["Pending"] * 2
+    await eventually(lambda: team.first.is_gone("Pod", "a"))
+    await team.manager.delete("Job", "urgent")
+    await team.manager.reaches("Workload", "group", "Finished", "True/Succeeded")
+    assert await pod_phases(team.manager) == ["Succeeded"] * 2
+    await team.workers_are_empty("Pod")
+
+
+async def test_a_stateful_set_has_its_pods_on_the_worker(team):
+    await team.set_up()
+    template = {"metadata": {"labels": {"app": "a"}}, "spec": pod_spec()}
+    spec = {"replicas": 2, "selector": {"matchLabels": {"app": "a"}}, "template": template}
+    await team.manager.create("StatefulSet", "a", QUEUED, spec=spec)
+    await eventually(lambda: pod_phases(team.first), ["Running"] * 2)
+    ours = await only_workload(team.manager, "PodsReady", "True/Started")
+    assert (await only_workload(team.first))["metadata"]["name"] == ours["metadata"]["name"]
+    assert await pod_phases(team.manager) == ["Pending"]
+    await team.manager.delete("StatefulSet", "a")
+    await team.workers_are_empty("StatefulSet", "Pod")
+
+
+async def test_an_elastic_job_grows_and_shrinks_on_its_worker(team):
+    await team.set_up()
+    await team.manager.submit("a", annotations={keys.ELASTIC_JOB: "true"}, command=FOREVER, completions=9)
+    await eventually(lambda: pod_phases(team.first), ["Running"])
+    uid = (await team.first.get("Job", "a"))["metadata"]["uid"]
+    await team.set_quota(team.second, 4)
+    for size in (3, 2):
+        await team.manager.patch("Job", "a", {"spec": {"parallelism": size}})
+        await eventually(lambda: pod_phases(team.first), ["Running"] * size)
+        await shows(team.manager, "Job", "a", active_pods, size)
+    assert (await only_workload(team.first))["spec"]["podSets"][0]["count"] == 2
+    assert (await team.first.get("Job", "a"))["metadata"]["uid"] == uid
+    await team.manager.delete("Job", "a")
+    await team.workers_are_empty("Job")
+
+
+async def test_a_victim_on_the_manager_stops_in_both_clusters(team):
+    await team.set_up(manager=1)
+    await team.manager.submit("victim", command=FOREVER)
+    await runs(team, "victim", "worker-1")
+    await team.manager.submit("urgent", labels=await team.urgent(), command=FOREVER)
+    await runs(team, "urgent", "worker-1")
+    await eventually(lambda: team.first.is_gone("Job", "victim"))
+    victim = await team.manager.get("Job", "victim")
+    assert (victim["spec"]["suspend"], active_pods(victim)) == (True, 0)
+    assert await pod_phases(team.first) in (["Pending"], ["Running"])
+    await team.manager.delete("Job", "urgent")
+    await runs(team, "victim", "worker-1")
+
+
+async def test_a_victim_on_a_worker_stops_in_both_clusters_and_moves(team):
+    await team.set_up(first=1)
+    await team.manager.submit("victim", command=FOREVER)
+    await runs(team, "victim", "worker-1")
+    await team.first.submit("native", labels=await team.urgent(), command=FOREVER)
+    await shows(team.first, "Job", "native", active_pods, 1)
+    await eventually(lambda: team.first.is_gone("Job", "victim"))
+    await shows(team.manager, "Job", "victim", lambda job: (job["spec"]["suspend"], active_pods(job)), (True, 0))
+    assert "In worker cluster worker-1, it was evicted" in message(await team.manager.workload("victim"), "Evicted")
+    await team.set_quota(team.second, 1)
+    await runs(team, "victim", "worker-2")
+
+
+async def test_objects_of_another_origin_are_never_touched(team):
+    await team.set_up()
+    theirs = {keys.MULTIKUEUE_ORIGIN: "another-manager"}
+    namesake = await team.first.submit("a", queue=None, labels=theirs, suspend=True)
+    spec = {"queueName": "none", "podSets": [{"name": "main", "template": {"spec": pod_spec()}}]}
+    await team.first.create("Workload", "theirs", {"labels": theirs}, spec=spec)
+    await team.manager.submit("a", command=FOREVER)
+    taken = "worker-1: it has a Job a that this manager did not make"
+    waiting = await shows(team.manager, "Workload of", "a", lambda workload: taken in answer(workload)["message"])
+    assert condition(waiting, "Admitted") == "False/UnsatisfiedAdmissionChecks"
+    await team.manager.delete("Job", "a")
+    await eventually(lambda: team.second.list("Workload"), [])
+    assert (await team.first.get("Job", "a"))["metadata"]["uid"] == namesake["metadata"]["uid"]
+    assert [each["metadata"]["name"] for each in await team.first.list("Workload")] == ["theirs"]
+
+
+async def test_a_job_that_another_controller_manages_is_rejected(team):
+    await team.set_up()
+    await team.manager.submit("a", managedBy="example.com/other")
+    workload = await team.manager.reaches("Job", "a", "Evicted", "True/DeactivatedDueToAdmissionCheck")
+    assert f"spec.managedBy is not {MULTIKUEUE}" in message(workload, "Evicted")
+
+
+async def test_a_worker_is_lost_and_comes_back(fleet, team):
+    await team.set_up(manager=2)
+    await team.manager.submit("moved", command=FOREVER)
+    await runs(team, "moved", "worker-1")
+    await team.set_quota(team.second, 4)
+    with fleet.hanging("worker-1"):
+        since = time.monotonic()
+        await team.manager.submit("prompt", command=FOREVER)
+        await shows(team.manager, "Workload of", "prompt", host, "worker-2")
+        assert host(await team.manager.workload("moved")) == "worker-1"  # so it did not wait for the other's timeout
+        await runs(team, "moved", "worker-2")
+        assert time.monotonic() - since > LOST_SECONDS / 2
+        lost = await team.manager.reaches("MultiKueueCluster", "worker-1", "Active", "False/ClientConnectionFailed")
+        assert message(lost, "Active").startswith("The worker is unreachable: it does not answer")
+    await eventually(lambda: team.first.is_gone("Job", "moved"))
+    await eventually(lambda: team.first.list("Workload"), [])
+    assert await team.second.running() == {"moved", "prompt"}
+    await team.manager.reaches("AdmissionCheck", "multikueue", "Active", "True/Active")
+
+
+async def test_the_token_has_few_rights_and_renews_itself(team):
+    target = vet(await stored_kubeconfig(team, "worker-1"))
+    transport = DiscreetTransport(target, "worker-1")
+    worker = Client(transport)
+    try:
+        for resource, verbs in (
+            (SECRET, ("get", "list", "create")),
+            (objects.CLUSTER_ROLE, ("create", "patch", "bind")),
+            (RESOURCES["ClusterQueue"], ("create", "patch", "delete")),
+            (RESOURCES["Pod"], ("patch", "update")),
+        ):
+            assert ", ".join(verbs) in await missing_rights(worker, resource, verbs)
+        assert await missing_rights(worker, credentials.SERVICE_ACCOUNT, ("create",), "token")
+        assert credentials.lifetime_of(target).expires_at == pytest.approx(time.time() + 365 * 86400, abs=3600)
+        await credentials.renew(team.manager.client, worker, "kueue-system/multikueue-worker-1", target)
+    finally:
+        await transport.aclose()
+    assert vet(await stored_kubeconfig(team, "worker-1")).user.token != target.user.token
+    await team.set_up()
+    await team.manager.submit("a", command=FOREVER)
+    await runs(team, "a", "worker-1")
+
+
+async def test_join_is_safe_to_repeat_and_to_rehearse(fleet, team):
+    before = await stored_kubeconfig(team, "worker-1")
+    assert (await fleet.join("worker-1", "--queue=default")).exit_code == 0
+    assert await stored_kubeconfig(team, "worker-1") == before
+
+    await team.manager.set_up()
+    rehearsal = await fleet.join("worker-1", f"--queue={team.name}", "--dry-run")
+    printed = {each["kind"]: each for each in yaml.safe_load_all(rehearsal.stdout)}
+    assert {"ServiceAccount", "ClusterRole", "Secret", "MultiKueueCluster", "MultiKueueConfig"} < printed.keys()
+    assert "data" not in printed["Secret"]
+    assert ["renders"] in [rule["resources"] for rule in printed["ClusterRole"]["rules"]]
+    assert printed["ClusterQueue"]["spec"] == {"admissionChecksStrategy": {"admissionChecks": [{"name": "multikueue"}]}}
+    assert "admissionChecksStrategy" not in (await team.manager.get("ClusterQueue", team.name))["spec"]
+
+    for name, kubeconfig, flags, problem in (
+        ("again", fleet.workers["worker-1"], [], "has joined already, as worker-1"),
+        ("itself", fleet.manager, [], "the worker is the manager itself"),
+        ("worker-1", fleet.workers["worker-1"], ["--queue=absent"], "no ClusterQueue absent"),
+        ("worker-1", fleet.workers["worker-1"], ["--worker-server=http://127.0.0.1:1"], "is plain HTTP"),
+        ("Worker/1", fleet.workers["worker-1"], [], "cannot name a worker"),
+    ):
+        result = await fleet.cli("join", name, f"--worker-kubeconfig={kubeconfig}", *flags)
+        assert (result.exit_code, problem in result.stderr) == (1, True), result.output
+
+
+async def test_check_names_what_would_stop_a_job(fleet, team):
+    await team.manager.set_up(9, admissionChecksStrategy={"admissionChecks": [{"name": "multikueue"}]})
+    await team.first.set_up(4)
+    await team.manager.submit("a", 5)
+    lacking = f'worker-2: namespaces "{team.name}" not found; create that namespace there'
+    await shows(team.manager, "Workload of", "a", lambda workload: lacking in answer(workload)["message"])
+    [role] = await team.second.client.list(objects.CLUSTER_ROLE, label_selector="app.kubernetes.io/managed-by")
+    fewer = [rule | {"verbs": ["list", "watch"]} if rule["resources"] == ["jobs"] else rule for rule in role["rules"]]
+    await team.second.client.patch(objects.CLUSTER_ROLE, role["metadata"]["name"], {"rules": fewer})
+    try:
+        result = await fleet.cli("check")
+    finally:
+        assert (await fleet.join("worker-2")).exit_code == 0
+    assert result.exit_code == 1
+    for line in (
+        "ok       worker worker-1",
+        "worker worker-2: it has no CRD for JobSet",
+        "worker worker-2: the credential has no permission to create, delete, get, patch jobs.batch; run `pykueue",
+        f"worker worker-2: it has no namespace {team.name}; create it",
+        f"worker worker-2: it has no LocalQueue main in namespace {team.name}; create one",
+        f"ClusterQueue {team.name}: its quota of 9 cpu is above the 4 of its workers together",
+    ):
+        assert line in result.stdout
+
+
+async def test_a_bad_kubeconfig_is_explained_and_never_quoted(fleet, team):
+    good = await stored_kubeconfig(team, "worker-2")
+    token, server = vet(good).user.token, vet(good).cluster.server
+    expired = base64.urlsafe_b64encode(json.dumps({"iat": 1, "exp": 86400}).encode()).decode()
+    try:
+        for content, reason, words in (
+            (good.replace(b"token:", b"tokenFile:"), "InsecureKubeConfig", "users[0].user.tokenFile is a file path"),
+            (
+                good.replace(token.encode(), f"a.{expired}.c".encode()),
+                "ClientConnectionFailed",
+                "expired on 1970-01-02",
+            ),
+            (b"", "BadKubeConfig", "has nothing under the key kubeconfig"),
+        ):
+            await team.manager.client.patch(
+                SECRET, "kueue-system/multikueue-worker-2", {"data": {"kubeconfig": content}}
+            )
+            cluster = await team.manager.reaches("MultiKueueCluster", "worker-2", "Active", f"False/{reason}")
+            assert words in message(cluster, "Active")
+            assert words in (await fleet.cli("check", "worker-2")).stdout
+    finally:
+        assert (await fleet.join("worker-2")).exit_code == 0
+    assert not any(secret in fleet.logs()[0] for secret in (token, server))
+
+
+async def test_leave_asks_first_and_undoes_the_join(fleet, team):
+    """It comes last, since no worker is left afterwards."""
+    await team.set_up()
+    await team.manager.submit("a", command=FOREVER)
+    await runs(team, "a", "worker-1")
+    await team.set_quota(team.second, 4)
+    first, _ = json.loads((await fleet.cli("list", "-o", "json")).stdout)
+    assert (first["name"], first["active"], team.name in first["queues"]) == ("worker-1", True, True)
+    assert f"worker-1   True     {first['running']}" in (await fleet.cli("list")).stdout
+
+    declined = await fleet.cli("leave", "worker-1", input="n\n")
+    assert (declined.exit_code, f"still running on worker-1: {first['running']}" in declined.output) == (1, True)
+    assert await team.first.running() == {"a"}
+
+    for (name, kubeconfig), worker in zip(fleet.workers.items(), (team.first, team.second), strict=True):
+        await runs(team, "a", name)
+        result = await fleet.cli("leave", name, f"--worker-kubeconfig={kubeconfig}", input="y\n")
+        assert result.exit_code == 0, result.output
+        assert await worker.list("Job") == []
+        assert await worker.client.list(objects.CLUSTER_ROLE, label_selector="app.kubernetes.io/managed-by") == []
+    kinds = ("MultiKueueCluster", "MultiKueueConfig", "AdmissionCheck")
+    await eventually(lambda: asyncio.gather(*map(team.manager.list, kinds)), [[], [], []])
+    assert (
+        await team.manager.client.list(SECRET, label_selector="app.kubernetes.io/managed-by=pykueue-cluster-join") == []
+    )
+    assert "admissionChecksStrategy" not in (await team.manager.get("ClusterQueue", "default"))["spec"]

@@ -1,0 +1,99 @@
+"""What is asked of the API server only while a page shows it: pods, Events, nodes and whole objects."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+import yaml
+
+from pykueue.api import keys, quantity
+from pykueue.api.core import Taint
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Json, Resource
+from pykueue.api.validation.names import is_label_value, is_qualified_name
+from pykueue.api.workload import Workload
+from pykueue.controller.events import EVENT
+from pykueue.controller.topology.records import NODE
+from pykueue.jobs.known import POD
+from pykueue.kube import Client
+from pykueue.web import wording
+
+MOST_ROWS = 100
+
+
+async def as_yaml(client: Client, resource: Resource, key: str) -> str:
+    found = await client.get(resource, key)
+    found["metadata"].pop("managedFields", None)
+    return yaml.safe_dump(found, allow_unicode=True, width=120)
+
+
+async def events(client: Client, workload: Workload) -> list[Json]:
+    """Those of the Workload and of its job. A pod group has an owner for each pod, and the first speaks for all."""
+    metadata = workload.metadata
+    uids = [metadata.uid, *(owner.uid for owner in metadata.owner_references[:1])]
+    return [
+        event
+        for uid in uids
+        for event in await client.list(EVENT, metadata.namespace, field_selector=f"involvedObject.uid={_escaped(uid)}")
+    ]
+
+
+async def pods(client: Client, workload: Workload) -> Json:
+    """A job's pods name the Workload that admitted them. Plain pods are its owners, and exist while it waits."""
+    metadata = workload.metadata
+    owners = {owner.uid for owner in metadata.owner_references if owner.kind == "Pod"}
+    found = await client.list(POD, metadata.namespace, label_selector=keys.MANAGED if owners else keys.PODSET)
+    return _first(
+        _pod(pod)
+        for pod in found
+        if pod["metadata"]["uid"] in owners
+        or pod["metadata"].get("annotations", {}).get(keys.WORKLOAD) == metadata.name
+    )
+
+
+async def nodes(client: Client, flavor: ResourceFlavor) -> Json:
+    labels = flavor.spec.node_labels
+    if not all(is_qualified_name(key) and is_label_value(value) for key, value in labels.items()):
+        return _first(())  # no node can have such a label, and a selector would misread it
+    selector = ",".join(wording.labels(labels))
+    return _first(map(_node, await client.list(NODE, label_selector=selector)))
+
+
+def _escaped(value: str) -> str:
+    """For a field selector. An owner's UID is whatever the Workload's author wrote."""
+    return re.sub(r"[\\,=]", r"\\\g<0>", value)
+
+
+def _first(rows: Iterable[Json]) -> Json:
+    every = list(rows)
+    return {"rows": every[:MOST_ROWS], "total": len(every)}
+
+
+def _pod(pod: Json) -> Json:
+    metadata, status = pod["metadata"], pod.get("status", {})
+    states = [state for each in status.get("containerStatuses", ()) for state in each.get("state", {}).values()]
+    unscheduled = [
+        each for each in status.get("conditions", ()) if (each["type"], each["status"]) == ("PodScheduled", "False")
+    ]
+    cause: Json = next((each for each in (status, *unscheduled, *states) if each.get("reason")), {})
+    return {
+        "key": metadata["name"],
+        "created": metadata["creationTimestamp"],
+        "phase": "Terminating" if "deletionTimestamp" in metadata else status.get("phase", "Pending"),
+        "reason": cause.get("message") or cause.get("reason", ""),
+        "node": pod["spec"].get("nodeName", ""),
+    }
+
+
+def _node(node: Json) -> Json:
+    spec, status = node.get("spec", {}), node.get("status", {})
+    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in status.get("conditions", ()))
+    amounts = {
+        name: quantity.to_amount(name, quantity.parse(text)) for name, text in status.get("allocatable", {}).items()
+    }
+    return {
+        "key": node["metadata"]["name"],
+        "state": "Not ready" if not ready else "Cordoned" if spec.get("unschedulable") else "Ready",
+        "allocatable": {name: amount for name, amount in amounts.items() if amount},
+        "taints": [wording.taint(taint) for taint in msgspec.convert(spec.get("taints", ()), list[Taint])],
+    }

@@ -1,0 +1,117 @@
+"""Watched copies of the queueing objects, as far as the caller may read them. Pages are answered from memory."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Object
+from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.workload import Workload
+from pykueue.kube import Client, Forbidden, NotFound, Store, requests
+from pykueue.web.errors import Unavailable
+from pykueue.web.rows import Row, State
+
+KINDS = (
+    *(Workload, LocalQueue, ClusterQueue, Cohort, ResourceFlavor),
+    *(LocalQueuePolicy, ClusterQueuePolicy, MultiKueueCluster, MultiKueueConfig),
+)
+SAMPLE_SECONDS = 5
+SAMPLES = 180
+
+T = TypeVar("T", bound=Object)
+
+
+async def widest_scope(client: Client) -> str:
+    """The namespace that the caller is confined to, or "" for all. Raises if the API server cannot be asked."""
+    try:
+        with suppress(NotFound):
+            await client.read(requests.collection(Workload.resource, limit="1"))
+    except Forbidden:
+        return client.namespace
+    return ""
+
+
+class Mirror:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self.namespace = namespace
+        self.counts: Counter[State] = Counter()
+        self.trend: deque[Counter[State]] = deque(maxlen=SAMPLES)
+        self._rows: dict[str, Row] = {}
+        self._stores: dict[type[Object], Store[Any]] = {
+            kind: Store.typed(client, kind, namespace=namespace, optional=True) for kind in KINDS
+        }
+        self._stores[Workload].subscribe(self._workload_changed)
+
+    async def run(self) -> None:
+        """Keep up until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for store in self._stores.values():
+                tasks.create_task(store.run())
+            await self._stores[Workload].synced.wait()
+            while True:
+                self.trend.append(self.counts.copy())
+                await asyncio.sleep(SAMPLE_SECONDS)
+
+    @property
+    def lost(self) -> str:
+        """Why what it holds may be out of date. A kind that was never allowed holds nothing, so it does not count."""
+        for store in self._stores.values():
+            if store.problem and (store.synced.is_set() or not isinstance(store.problem, Forbidden)):
+                return str(store.problem)
+        return ""
+
+    def has(self, kind: type[Object]) -> bool:
+        return self._stores[kind].synced.is_set() and self._stores[kind].served
+
+    def forbids(self, kind: type[Object]) -> bool:
+        return not self.has(kind) and isinstance(self._stores[kind].problem, Forbidden)
+
+    def known(self, kind: type[T]) -> Collection[T]:
+        """For a kind that a page can do without: whatever has been read of it."""
+        return self._stores[kind].values()
+
+    def find(self, kind: type[T], key: str) -> T | None:
+        return self._stores[kind].get(key)
+
+    def all(self, kind: type[T]) -> list[T]:
+        """In order of their keys. Like the rest below, it raises `Unavailable` unless the kind has been read."""
+        self._require(kind)
+        return sorted(self.known(kind), key=lambda each: each.metadata.key)
+
+    def get(self, kind: type[T], key: str) -> T:
+        self._require(kind)
+        if (found := self.find(kind, key)) is None:
+            where = (
+                f" Only the namespace {self.namespace} is shown." if self.namespace and kind.resource.namespaced else ""
+            )
+            raise Unavailable("NotFound", f"There is no {kind.resource.kind} {key}.{where}")
+        return found
+
+    def rows(self) -> Collection[Row]:
+        self._require(Workload)
+        return self._rows.values()
+
+    def row(self, key: str) -> Row:
+        return self._rows[self.get(Workload, key).metadata.key]
+
+    def _require(self, kind: type[Object]) -> None:
+        store, name = self._stores[kind], kind.resource.kind
+        if not store.served:
+            advice = "Install pykueue there, or choose another cluster with --context. This page will notice."
+            raise Unavailable("NotInstalled", f"The API server knows no {name}s. {advice}")
+        if not store.synced.is_set():
+            raise Unavailable.of(store.problem) if store.problem else Unavailable("Loading", f"Reading the {name}s…")
+
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if old is not None:
+            self.counts[self._rows.pop(old.metadata.key).state] -= 1
+        if new is not None:
+            row = self._rows[new.metadata.key] = Row.of(new)
+            self.counts[row.state] += 1

@@ -1,0 +1,38 @@
+const BYTES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const SPANS = [[86400, "d"], [3600, "h"], [60, "m"], [1, "s"]];
+const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
+const rough = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+
+export const number = (value) => decimal.format(value);
+
+export function plural(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Amounts come as quota counts them: millicores for cpu, and whole units for all else. */
+export function amount(resource, value) {
+  if (resource === "cpu") return number(value / 1000);
+  if (!/^(memory|ephemeral-storage|hugepages-.*)$/.test(resource)) return number(value);
+  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), BYTES.length - 1);
+  return rough.format(value / 1024 ** power) + BYTES[power];
+}
+
+/** `nvidia.com/gpu` is `gpu`. */
+export const shortName = (resource) => resource.split("/").at(-1);
+
+/** Devices are what queues are usually short of, so they come before cpu and memory. */
+export function byScarcity(left, right) {
+  return right.includes("/") - left.includes("/") || left.localeCompare(right);
+}
+
+export function span(seconds) {
+  const [size, unit] = SPANS.find(([size]) => seconds >= size) ?? SPANS.at(-1);
+  return `${Math.max(0, Math.floor(seconds / size))}${unit}`;
+}
+
+export const secondsSince = (time) => (Date.now() - Date.parse(time)) / 1000;
+
+/** `WaitingForQuota` is `Waiting for quota`. */
+export function words(reason) {
+  return reason.replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+}

@@ -1,0 +1,99 @@
+import { h } from "../dom.js";
+import { number, plural, words } from "../format.js";
+import { SLOWLY, live } from "../live.js";
+import { age, card, chips, empty, facts, link, ready, state, table } from "../parts/basics.js";
+import { columns, conditions, detail } from "../parts/detail.js";
+import { explanation } from "../parts/explanation.js";
+import { badge, needs } from "../parts/workloads.js";
+import { workloadsHref } from "../router.js";
+
+const PHASES = { Running: "good", Pending: "warn", Failed: "bad" };
+const ANSWERS = { Ready: "good", Pending: "warn", Retry: "warn", Rejected: "bad" };
+
+const share = (count, asked) => (count === asked ? number(count) : `${number(count)} of ${number(asked)}`);
+const flavorLinks = (names) => names.map((name) => [link("resourceflavors", name), " "]);
+
+export function workload(here) {
+  return ready(live(here.path), (data) => {
+    const { row } = data;
+    const ask = (part) => live(`${here.path}/${part}`, { version: data.version }, SLOWLY); // and at once on a change
+    const namespace = h("a", { href: workloadsHref({ namespace: row.namespace }) }, row.namespace);
+    const trail = [h("a", { href: workloadsHref({}) }, "Workloads"), namespace];
+    return detail(here, { kind: row.kind, name: row.title, badge: badge(row), trail }, () =>
+      columns(
+        [why(row, ask("explanation")), checks(data.checks), podSets(data.podSets), pods(row, ask("pods")), conditions(data.conditions)],
+        [card("Details", about(data)), card("History", ready(ask("history"), history))],
+      ),
+    );
+  });
+}
+
+function why(row, { data, error }) {
+  const title = row.state === "Waiting" ? "Why it waits" : "How it stands";
+  if (data) return card(title, explanation(data));
+  const note = error ? `No full explanation: ${error.message}` : "Asking the scheduler…";
+  return card(title, [h("p.verdict", row.message || row.state), h("div.part", h("p.muted.prose", note))]);
+}
+
+function about({ row, podSets, timeLimit, nominated }) {
+  const flavors = new Set(podSets.flatMap((podSet) => podSet.flavors));
+  const asked = podSets.reduce((sum, podSet) => sum + podSet.asked, 0);
+  return facts([
+    ["Workload", row.name],
+    ["LocalQueue", link("localqueues", row.queue && `${row.namespace}/${row.queue}`, row.queue)],
+    ["ClusterQueue", link("clusterqueues", row.clusterQueue)],
+    ["Pods", share(row.pods, asked)],
+    ["Needs", needs(row.requests)],
+    ["Flavors", flavors.size > 0 && flavorLinks([...flavors])],
+    ["Priority", number(row.priority) + (row.priorityClass && ` (${row.priorityClass})`)],
+    ["Submitted", age(row.created, " ago")],
+    ["Time limit", timeLimit],
+    ["Evicted", row.evictions > 0 && plural(row.evictions, "time")],
+    ["Worker", row.worker && h("a", { href: "#/workers" }, row.worker)],
+    ["Offered to", nominated.length > 0 && chips(nominated)],
+  ]);
+}
+
+function checks(list) {
+  const rows = table(list, {
+    Check: (check) => check.name,
+    Answer: (check) => state(ANSWERS[check.state], check.state),
+    Message: (check) => h("span.prose", check.message),
+    "#For": (check) => age(check.lastTransitionTime),
+  });
+  return list.length > 0 && card("Admission checks", rows);
+}
+
+function podSets(list) {
+  const rows = table(list, {
+    Name: (podSet) => podSet.name,
+    Flavors: list.some((podSet) => podSet.flavors.length) && ((podSet) => flavorLinks(podSet.flavors)),
+    "#Pods": ({ count, asked }) => share(count, asked),
+  });
+  return list.length > 1 && card("Pod sets", rows);
+}
+
+function pods(row, answer) {
+  const draw = ({ rows, total }) => {
+    if (!rows.length) return empty("No pods", row.worker && `They run in the worker cluster ${row.worker}.`);
+    const list = table(rows, {
+      Name: (pod) => pod.key,
+      Phase: (pod) => [state(PHASES[pod.phase] ?? "calm", pod.phase), h("p.muted.prose", pod.reason)],
+      Node: (pod) => pod.node,
+      "#Age": (pod) => age(pod.created),
+    });
+    return [list, total > rows.length && h("footer.muted", `and ${number(total - rows.length)} more`)];
+  };
+  return (answer.data?.total > 0 || row.state === "Running") && card("Pods", ready(answer, draw));
+}
+
+function history({ moments, gap }) {
+  const moment = ({ time, reason, message, warning, count }) =>
+    h(
+      "li",
+      { class: warning && "warning" },
+      h("div", h("strong", words(reason), count > 1 && ` ×${number(count)}`), h("span.muted", age(time, " ago"))),
+      h("p.muted.prose", message),
+    );
+  return [h("ol.timeline", moments.map(moment)), gap && h("footer.muted.prose", `Events are missing: ${gap}`)];
+}

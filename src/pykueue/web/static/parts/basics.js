@@ -1,0 +1,80 @@
+import { h } from "../dom.js";
+import { secondsSince, span } from "../format.js";
+import { href } from "../router.js";
+
+const ICONS = {
+  theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5Z",
+  keyboard: "M5 6h14a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V8a2 2 0 0 1 2-2ZM7 10h.1M12 10h.1M17 10h.1M8 14.5h8",
+  search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14Zm5 12 4.5 4.5",
+};
+const FAILURES = {
+  Forbidden: "You may not see this",
+  NotInstalled: "This is not installed in the cluster",
+  NotFound: "This does not exist, or not any more",
+};
+
+export function icon(name) {
+  return h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: ICONS[name] }));
+}
+
+export function link(page, key, text = key) {
+  return key && h("a", { href: href(page, key) }, text);
+}
+
+/** The link that a click anywhere in its row follows, and that the keyboard steps through. */
+export function rowLink(page, key, text = key) {
+  return h("a.row-link", { href: href(page, key) }, text);
+}
+
+/** `mood` is good, busy, warn, bad or calm. */
+export function state(mood, text) {
+  return h("span.state", { class: mood }, text);
+}
+
+export function chips(texts) {
+  return h("span.chips", texts.map((text) => h("span.chip", text)));
+}
+
+export function age(time, suffix = "") {
+  return time && h("time", { datetime: time, title: new Date(time).toLocaleString() }, span(secondsSince(time)), suffix);
+}
+
+export function card(title, body, ...tools) {
+  return h("section.card", { key: title, "aria-label": title }, h("header", h("h2", title), tools), body);
+}
+
+export function notice(mood, title, ...detail) {
+  return h("div.notice", { class: mood, role: mood === "bad" && "alert" }, h("strong", title), h("span", detail));
+}
+
+export function empty(title, ...advice) {
+  return h("div.empty", h("strong", title), advice.map((line) => h("p", line)));
+}
+
+/** `pairs` are `[label, value]`. One without a value is left out. */
+export function facts(pairs) {
+  const given = pairs.filter(([, value]) => value || value === 0);
+  return h("dl.facts", given.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+}
+
+/** `columns` maps each heading to the function that draws its cell. A heading that starts with # is for numbers. */
+export function table(rows, columns) {
+  const cell = (tag, heading, content) =>
+    h(tag, { class: heading.startsWith("#") && "number", scope: tag === "th" && "col" }, content);
+  const headings = Object.keys(columns).filter((heading) => columns[heading]);
+  const line = (row) => h("tr", { key: row.key, onclick: follow }, headings.map((each) => cell("td", each, columns[each](row))));
+  const head = h("tr", headings.map((heading) => cell("th", heading, heading.replace("#", ""))));
+  return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
+}
+
+export function follow(event) {
+  if (event.target.closest("a") || String(getSelection())) return;
+  event.currentTarget.querySelector("a.row-link")?.click();
+}
+
+/** Draws the data of a `live` answer, or else why there is none. */
+export function ready({ data, error }, draw) {
+  if (data) return draw(data);
+  if (!error || error.reason === "Loading") return h("div.loading", { role: "status" }, error?.message ?? "Loading…");
+  return empty(FAILURES[error.reason] ?? "This cannot be shown now", error.message);
+}

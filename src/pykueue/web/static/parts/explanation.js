@@ -1,0 +1,62 @@
+// The scheduler's own account of a Workload or a queue, as `pykueue explain` gives it.
+
+import { h } from "../dom.js";
+import { number, plural, secondsSince, shortName, span } from "../format.js";
+import { workloadsHref } from "../router.js";
+import { age, facts, link, table } from "./basics.js";
+
+export function explanation(told) {
+  const { flavors = [], remedies = [], holders = [], ahead = [], notes = [], eviction } = told;
+  const part = (title, shown, body) => shown && h("div.part", { key: title }, h("h3", title), body());
+  return [
+    h("p.verdict", told.summary),
+    (told.position || told.estimatedStart) && facts(outlook(told)),
+    part("What would admit it", remedies.length > 0, () => h("ul.remedies", remedies.map(remedy))),
+    part("What it needs", flavors.length > 0, () => fits(flavors)),
+    part("Last eviction", eviction, () => h("p.prose", eviction.text, " ", h("span.muted", age(eviction.time, " ago")))),
+    part("Ahead in line", ahead.length > 0, () => peers(ahead)),
+    part(`Quota held by ${plural(told.holderCount || holders.length, "workload")}`, holders.length > 0, () => peers(holders)),
+    part("Notes", notes.length > 0, () => notes.map((note) => h("p.muted.prose", note))),
+  ];
+}
+
+function outlook({ position, estimatedStart }) {
+  const wait = -secondsSince(estimatedStart);
+  return [
+    ["Place in line", position && `${number(position.inClusterQueue + 1)} of ${number(position.waiting)}`],
+    ["Estimated start", estimatedStart && (wait < 1 ? "now" : `in about ${span(wait)}`)],
+  ];
+}
+
+function remedy({ text, by }) {
+  return h("li", h("span.prose", text), h("span.chip", by));
+}
+
+function fits(flavors) {
+  const rows = flavors.flatMap(({ flavor, needs = [], problem }) => [
+    ...(problem ? [{ flavor, limit: problem }] : []),
+    ...needs.map((need) => ({ flavor, ...need })),
+  ]);
+  return table(rows, {
+    Flavor: (row) => link("resourceflavors", row.flavor),
+    Resource: (row) => row.resource && shortName(row.resource),
+    "#Needed": (row) => h("b", row.needed),
+    "#Free": (row) => row.free,
+    "#At most": (row) => row.most,
+    "In the way": (row) => (row.limit ? h("span.blocking.prose", row.limit) : h("span.muted", "nothing")),
+  });
+}
+
+function peers(list) {
+  const name = ({ job }) =>
+    job
+      ? h("a", { href: workloadsHref({ namespace: job.namespace, search: job.name }) }, `${job.namespace}/${job.name}`)
+      : h("span.muted", "in another namespace");
+  const usage = (peer) => Object.entries(peer.usage ?? {}).map(([resource, held]) => `${held} ${shortName(resource)}`);
+  return table(list, {
+    Job: name,
+    ClusterQueue: (peer) => link("clusterqueues", peer.clusterQueue),
+    Holds: list.some((peer) => peer.usage) && ((peer) => usage(peer).join(" · ")),
+    "#Priority": (peer) => number(peer.priority ?? 0),
+  });
+}

@@ -1,0 +1,159 @@
+"""Cohorts, ClusterQueues and LocalQueues."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from pykueue.api import quantity
+from pykueue.api.meta import Json
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.client.tree import QueueNode, Quota, queue_tree
+from pykueue.web import wording
+from pykueue.web.errors import Unavailable
+from pykueue.web.mirror import Mirror
+
+_DEEPEST_INDENT = 12
+
+
+class Queues:
+    """The tree as it stands now, for one answer."""
+
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self.roots = queue_tree(mirror.known(ClusterQueue), mirror.known(Cohort), mirror.known(LocalQueue))
+        nodes = [node for root in self.roots for node in root.walk()]
+        self._nodes: dict[tuple[str, str], QueueNode] = {(node.kind, key_of(node)): node for node in nodes}
+        self._parents = {id(child): node for node in nodes for child in node.children}
+
+    def of_kind(self, kind: str) -> list[QueueNode]:
+        return sorted((node for node in self._nodes.values() if node.kind == kind), key=key_of)
+
+    def cluster_queues(self) -> list[Json]:
+        return [self._cluster_queue_row(queue) for queue in self._mirror.all(ClusterQueue)]
+
+    def local_queues(self) -> list[Json]:
+        return [self._local_queue_row(self._node(queue)) for queue in self._mirror.all(LocalQueue)]
+
+    def cohorts(self) -> list[Json]:
+        return [
+            _counts(node) | {"parent": self._parent(node), "members": [each.name for each in node.children]}
+            for node in self.of_kind("Cohort")
+        ]
+
+    def cluster_queue(self, name: str) -> Json:
+        queue = self._mirror.get(ClusterQueue, name)
+        node, policy = self._node(queue), self._mirror.find(ClusterQueuePolicy, name)
+        return _counts(node) | {
+            "ancestors": self._ancestors(node),
+            "quotas": _with_admitted(node, queue),
+            "localQueues": [self._local_queue_row(each) for each in node.children],
+            "conditions": queue.status.conditions,
+            "settings": wording.cluster_queue(queue.spec)
+            + wording.fair_sharing(queue.spec.fair_sharing, node.weighted_share)
+            + (wording.cluster_queue_policy(policy.spec) if policy else []),
+        }
+
+    def local_queue(self, key: str) -> Json:
+        queue = self._mirror.get(LocalQueue, key)
+        node, policy = self._node(queue), self._mirror.find(LocalQueuePolicy, key)
+        return self._local_queue_row(node) | {
+            "usage": _with_admitted(node, queue),
+            "conditions": queue.status.conditions,
+            "settings": wording.local_queue(queue.spec)
+            + wording.fair_sharing(queue.spec.fair_sharing, None)
+            + (wording.local_queue_policy(policy.spec) if policy else []),
+        }
+
+    def cohort(self, name: str) -> Json:
+        members = [queue for queue in self._mirror.all(ClusterQueue) if queue.spec.cohort_name == name]
+        if (node := self._nodes.get(("Cohort", name))) is None:
+            raise Unavailable("NotFound", f"There is no cohort {name}.")
+        stored = self._mirror.find(Cohort, name)
+        return _counts(node) | {
+            "ancestors": self._ancestors(node),
+            "stored": stored is not None,
+            "tree": list(branches([node])),
+            "clusterQueues": [self._cluster_queue_row(queue) for queue in members],
+            "settings": [
+                ("Members", len(node.children)),
+                *wording.fair_sharing(stored.spec.fair_sharing if stored else None, node.weighted_share),
+            ],
+        }
+
+    def _node(self, queue: ClusterQueue | LocalQueue) -> QueueNode:
+        return self._nodes[queue.resource.kind, queue.metadata.key]
+
+    def _parent(self, node: QueueNode) -> str:
+        return parent.name if (parent := self._parents.get(id(node))) else ""
+
+    def _ancestors(self, node: QueueNode) -> list[str]:
+        """From the root down."""
+        names = []
+        while parent := self._parents.get(id(node)):
+            names.append((node := parent).name)
+        return names[::-1]
+
+    def _cluster_queue_row(self, queue: ClusterQueue) -> Json:
+        node = self._node(queue)
+        return _counts(node) | {
+            "cohort": queue.spec.cohort_name,
+            "flavors": [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors],
+            "preempts": wording.preempts(queue.spec.preemption),
+            "share": node.weighted_share,
+        }
+
+    def _local_queue_row(self, node: QueueNode) -> Json:
+        used: Counter[str] = Counter()
+        for quota in node.quotas:
+            used[quota.resource] += quota.used
+        return _counts(node) | {"clusterQueue": self._parent(node), "used": +used}
+
+
+def key_of(node: QueueNode) -> str:
+    return f"{node.namespace}/{node.name}" if node.namespace else node.name
+
+
+def branches(roots: list[QueueNode]) -> Iterator[Json]:
+    """The cohorts and ClusterQueues from top to bottom. It is flat, since a tree can be deeper than JSON may nest."""
+    stack: list[tuple[QueueNode, list[bool]]] = [
+        (root, []) for root in reversed(roots) if root.listed or root.kind == "Cohort"
+    ]
+    while stack:
+        node, guides = stack.pop()
+        members = node.children if node.kind == "Cohort" else []
+        quotas = [quota_json(quota) for quota in sorted(node.quotas, key=lambda quota: quota.flavor)]
+        yield _counts(node) | {"kind": node.kind, "guides": guides, "hasMembers": bool(members), "quotas": quotas}
+        stack += [(each, [*guides, each is not members[-1]][-_DEEPEST_INDENT:]) for each in reversed(members)]
+
+
+def quota_json(quota: Quota) -> Json:
+    return {
+        "flavor": quota.flavor,
+        "resource": quota.resource,
+        "nominal": quota.nominal,
+        "used": quota.used,
+        "borrowed": quota.borrowed,
+        "lent": quota.lent,
+        "borrowingLimit": quota.borrowing_limit,
+        "lendingLimit": quota.lending_limit,
+    }
+
+
+def _with_admitted(node: QueueNode, queue: ClusterQueue | LocalQueue) -> list[Json]:
+    """Its quotas, each with the part of its usage that has passed the admission checks."""
+    admitted = {
+        (flavor.name, each.name): quantity.to_amount(each.name, quantity.parse(each.total or 0))
+        for flavor in queue.status.flavors_usage
+        for each in flavor.resources
+    }
+    return [quota_json(each) | {"admitted": admitted.get((each.flavor, each.resource), 0)} for each in node.quotas]
+
+
+def _counts(node: QueueNode) -> Json:
+    return {
+        "key": key_of(node),
+        "problem": node.problem,
+        "running": node.admitted,
+        "reserved": node.reserving - node.admitted,
+        "waiting": node.pending,
+    }

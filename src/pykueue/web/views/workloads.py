@@ -1,0 +1,126 @@
+"""Workloads: searched, one at a time, and as the latest news."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+
+from pykueue.api import state
+from pykueue.api.meta import Json, Wire
+from pykueue.api.queues import LocalQueue
+from pykueue.api.workload import PodSet, PodSetAssignment
+from pykueue.web import wording
+from pykueue.web.mirror import Mirror
+from pykueue.web.rows import Row, State
+
+Order = Literal["newest", "changed", "longest", "priority", "name"]
+
+BRIEF_ROWS = 5
+_ORDERS: dict[Order, tuple[Callable[[Row], Any], bool]] = {  # the key, and whether the greatest comes first
+    "newest": (lambda row: (row.created, row.key), True),
+    "changed": (lambda row: (row.since, row.key), True),
+    "longest": (lambda row: (row.since, row.key), False),
+    "priority": (lambda row: (-row.summary.priority, row.created, row.key), False),
+    "name": (lambda row: (row.title, row.key), False),
+}
+
+
+class Query(Wire, frozen=True):
+    search: Annotated[str, msgspec.Meta(max_length=500)] = ""
+    state: State | None = None
+    namespace: str = ""
+    local_queue: str = ""
+    cluster_queue: str = ""
+    worker: str = ""
+    order: Order = "newest"
+    offset: Annotated[int, msgspec.Meta(ge=0)] = 0
+    page_size: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
+
+
+def search(mirror: Mirror, query: Query) -> Json:
+    """One page of the matches. `counts` ignores the state asked for, to show what choosing another would give."""
+    rows = _matching(mirror, query)
+    counts = Counter(row.state for row in rows)
+    if query.state:
+        rows = [row for row in rows if row.state == query.state]
+    last_page = max(len(rows) - 1, 0) // query.page_size * query.page_size
+    offset = query.offset if query.offset < len(rows) else last_page
+    return {
+        "rows": _first(mirror, rows, query.order, offset + query.page_size, offset),
+        "total": len(rows),
+        "offset": offset,
+        "pageSize": query.page_size,
+        "counts": by_state(counts),
+        "namespaces": sorted({row.summary.namespace for row in mirror.rows()}),
+    }
+
+
+def activity(mirror: Mirror) -> Json:
+    rows = mirror.rows()
+    return {
+        "latest": _first(mirror, rows, "changed", BRIEF_ROWS),
+        "longestWaiting": _first(mirror, (row for row in rows if row.state == "Waiting"), "longest", BRIEF_ROWS),
+        "pods": sum(row.summary.pods for row in rows if row.state == "Running"),
+        "trend": {each: [sample[each] for sample in (*mirror.trend, mirror.counts)] for each in get_args(State)},
+    }
+
+
+def detail(mirror: Mirror, key: str) -> Json:
+    row = mirror.row(key)
+    spec, status = row.workload.spec, row.workload.status
+    assignments = {each.name: each for each in status.admission.pod_set_assignments} if status.admission else {}
+    return {
+        "row": shown(mirror, row),
+        "version": row.workload.metadata.resource_version,
+        "timeLimit": wording.duration(spec.maximum_execution_time_seconds),
+        "podSets": [_pod_set(each, assignments.get(each.name, PodSetAssignment())) for each in spec.pod_sets],
+        "checks": status.admission_checks,
+        "nominated": status.nominated_cluster_names,
+        "conditions": status.conditions,
+    }
+
+
+def shown(mirror: Mirror, row: Row) -> Json:
+    return row.as_json(_cluster_queue(mirror, row))
+
+
+def by_state(counts: Counter[State]) -> dict[State, int]:
+    return {each: counts[each] for each in get_args(State)}
+
+
+def _matching(mirror: Mirror, query: Query) -> list[Row]:
+    rows = list(mirror.rows())
+    if query.namespace:
+        rows = [row for row in rows if row.summary.namespace == query.namespace]
+    if query.local_queue:
+        rows = [row for row in rows if row.summary.local_queue == query.local_queue]
+    if query.cluster_queue:
+        rows = [row for row in rows if _cluster_queue(mirror, row) == query.cluster_queue]
+    if query.worker:
+        rows = [row for row in rows if row.summary.worker_cluster == query.worker]
+    for word in set(query.search.casefold().split()):
+        rows = [row for row in rows if word in row.text or word in _cluster_queue(mirror, row)]
+    return rows
+
+
+def _first(mirror: Mirror, rows: Iterable[Row], order: Order, count: int, skip: int = 0) -> list[Json]:
+    key, greatest_first = _ORDERS[order]
+    return [shown(mirror, row) for row in sorted(rows, key=key, reverse=greatest_first)[skip:count]]
+
+
+def _cluster_queue(mirror: Mirror, row: Row) -> str:
+    """Where it holds quota, or else where it would."""
+    if row.summary.cluster_queue:
+        return row.summary.cluster_queue
+    local = mirror.find(LocalQueue, state.local_queue_key(row.workload))
+    return local.spec.cluster_queue if local else ""
+
+
+def _pod_set(pod_set: PodSet, assignment: PodSetAssignment) -> Json:
+    return {
+        "name": pod_set.name,
+        "asked": pod_set.count,
+        "count": pod_set.count if assignment.count is None else assignment.count,
+        "flavors": sorted(set(assignment.flavors.values())),
+    }

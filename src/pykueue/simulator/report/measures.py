@@ -1,0 +1,132 @@
+"""The figures that tables and cards show, and how each is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pykueue.simulator.figures import Figures
+from pykueue.simulator.simulation import Result
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+GIB = 2**30
+
+
+class Measure(NamedTuple):
+    title: str
+    value: Callable[[Figures], float | None]
+    write: Callable[[float], str]
+    hint: str = ""
+    """Those that have one are the headline figures."""
+    minor: bool = False
+    """Left out of a terminal's tables of queues, which would be too wide."""
+    full_scale: float = 0.0
+    """The least that a full bar stands for."""
+
+    def text(self, figures: Figures | None) -> str:
+        value = self.value(figures) if figures else None
+        return "-" if value is None else self.write(value)
+
+    def widths(self, compared: Sequence[Figures]) -> list[float]:
+        """Of their bars, in percent."""
+        values = [self.value(figures) or 0 for figures in compared]
+        return [100 * value / (max(self.full_scale, *values) or 1) for value in values]
+
+
+class QueueRow(NamedTuple):
+    queue: str
+    figures: list[Figures | None]
+    """One for each result."""
+
+
+def time_span(seconds: float) -> str:
+    for size, unit, start in ((DAY, "d", 2 * DAY), (HOUR, "h", HOUR), (MINUTE, "min", MINUTE)):
+        if seconds >= start:
+            return f"{number(seconds / size)} {unit}"
+    return f"{number(seconds)} s"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}".removesuffix(".0")
+
+
+def percent(share: float) -> str:
+    return f"{number(share * 100)}%"
+
+
+def amount(resource: str, value: float) -> str:
+    return f"{number(value / GIB)} GiB {resource}" if _is_bytes(resource) else f"{number(value)} {resource}"
+
+
+def resources_of(results: Sequence[Result]) -> list[str]:
+    """Those that were used, the scarcest first."""
+    use = {name: share for result in reversed(results) for name, share in result.overall.utilisation.items()}
+    return sorted(use, key=lambda name: -use[name])
+
+
+def measures_of(results: Sequence[Result]) -> list[Measure]:
+    """Counts that are zero throughout are left out."""
+    resources = resources_of(results)
+    exceptions = [
+        Measure("Timed out", lambda figures: figures.timed_out, number, minor=True),
+        Measure("Stuck", lambda figures: figures.stuck, number),
+    ]
+    return [
+        Measure("Jobs", lambda figures: figures.jobs, number),
+        *(each for each in exceptions if any(each.value(result.overall) for result in results)),
+        Measure("Mean wait", lambda figures: figures.mean_wait_seconds, time_span, "Time in the queue, per job"),
+        Measure("Median wait", lambda figures: figures.median_wait_seconds, time_span, minor=True),
+        Measure("p95 wait", lambda figures: figures.p95_wait_seconds, time_span, "19 in 20 wait no longer", minor=True),
+        Measure("Longest wait", lambda figures: figures.max_wait_seconds, time_span),
+        Measure(
+            "Longest big-job wait",
+            lambda figures: figures.max_big_job_wait_seconds,
+            time_span,
+            "Of jobs that take over half of their queue's quota",
+            minor=True,
+        ),
+        Measure("Slowdown", lambda figures: figures.mean_bounded_slowdown, number, "Mean of (wait + run) / run"),
+        *(_use(name, "Mean share of the nominal quota in use" * (name == resources[0])) for name in resources),
+        Measure("Evictions", lambda figures: figures.evictions, number, "Times that a running job was preempted"),
+        *(_loss(name) for name in resources[:1]),
+    ]
+
+
+def queue_tables(results: Sequence[Result]) -> dict[str, list[QueueRow]]:
+    """By kind of queue. A table that would only repeat the one before it is left out."""
+    tables, before = {}, 1
+    for kind, groups in (
+        ("ClusterQueue", [result.cluster_queues for result in results]),
+        ("LocalQueue", [result.local_queues for result in results]),
+    ):
+        names = sorted({name for group in groups for name in group})
+        if len(names) > before:
+            tables[kind] = [QueueRow(name, [group.get(name) for group in groups]) for name in names]
+        before = len(names)
+    return tables
+
+
+def notes_of(results: Sequence[Result]) -> list[str]:
+    """Each once. One that does not hold for all results starts with the names of those that it does hold for."""
+    concerned: dict[str, list[str]] = {}
+    for result in results:
+        for note in (*result.trace.notes, *result.notes):
+            concerned.setdefault(note, []).append(result.name)
+    return [note if len(names) >= len(results) else f"{', '.join(names)}: {note}" for note, names in concerned.items()]
+
+
+def _use(resource: str, hint: str) -> Measure:
+    return Measure(f"Use of {resource}", lambda figures: figures.utilisation.get(resource), percent, hint, not hint, 1)
+
+
+def _loss(resource: str) -> Measure:
+    scale, unit = (GIB, "GiB") if _is_bytes(resource) else (1, resource.rpartition("/")[2])
+    return Measure(
+        "Lost work",
+        lambda figures: figures.lost_work.get(resource, 0) / scale / HOUR,
+        lambda hours: f"{number(hours)} {unit}-h",
+    )
+
+
+def _is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")

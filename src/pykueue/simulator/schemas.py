@@ -1,0 +1,99 @@
+"""What the API server does with a new object before any webhook sees it: defaults, the CRD's schema and its rules."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import ext_optional  # type: ignore[import-untyped]
+
+from pykueue.api.config.decoding import suggestion
+from pykueue.api.config.values import describe
+from pykueue.api.meta import Json
+from pykueue.api.validation.violation import Violation, shown
+
+_TYPES: dict[str, tuple[Any, str]] = {
+    "object": (dict, "a mapping"),
+    "array": (list, "a list"),
+    "string": (str, "text, in quotes if it looks like a number"),
+    "integer": (int, "a whole number"),
+    "boolean": (bool, "true or false"),
+}
+_QUANTITY = 'a whole number or a quantity, like 2, "0.5", 500m or 4Gi'
+_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+_BITS = {"int32": 31, "int64": 63}
+_CEL = cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=[ext_optional.ExtOptional()])
+_compiled = cache(_CEL.compile)
+
+
+def admit(value: Any, schema: Json, path: str, violations: list[Violation]) -> Any:
+    """The value with its defaults. The result means nothing once a violation has been added."""
+    before = len(violations)
+    if problem := next(_problems(value, schema), ""):
+        violations.append(Violation(path, problem))
+    elif "properties" in schema:
+        value = _admit_fields(value, schema, f"{path}." if path else "", violations)
+    elif inner := schema.get("additionalProperties"):
+        value = {key: admit(item, inner, f"{path}[{shown(key)}]", violations) for key, item in value.items()}
+    elif inner := schema.get("items"):
+        value = [admit(item, inner, f"{path}[{index}]", violations) for index, item in enumerate(value)]
+    if len(violations) == before:
+        violations += _repeats(value, schema, path)
+        violations += _broken_rules(value, schema, path)
+    return value
+
+
+def _admit_fields(given: Json, schema: Json, prefix: str, violations: list[Violation]) -> Json:
+    known = schema["properties"]
+    fields = {name: field["default"] for name, field in known.items() if "default" in field} | given
+    for name in fields:
+        if name in known:
+            fields[name] = admit(fields[name], known[name], prefix + name, violations)
+        else:
+            violations.append(Violation(prefix + shown(name), f"unknown field; {suggestion(name, known)}"))
+    missing = (name for name in schema.get("required", ()) if name not in fields)
+    violations += (Violation(prefix + name, "is missing; add it") for name in missing)
+    return fields
+
+
+def _problems(value: Any, schema: Json) -> Iterator[str]:
+    if schema.get("x-kubernetes-int-or-string"):
+        if type(value) is not int and not (isinstance(value, str) and re.fullmatch(schema["pattern"], value)):
+            yield f"{describe(value)} is not valid here; write {_QUANTITY}"
+        return
+    expected, wording = _TYPES[schema["type"]]
+    if type(value) is not expected:
+        yield f"{describe(value)} is not valid here; write {wording}"
+        return
+    if value not in schema.get("enum", [value]):
+        yield f"{describe(value)} is unknown; {suggestion(str(value), schema['enum'])}"
+    if isinstance(value, int):
+        limit = 2 ** _BITS.get(schema.get("format", ""), 63)
+        yield from _out_of_bounds("is", value, schema.get("minimum", -limit), schema.get("maximum", limit - 1))
+        return
+    unit, size = _SIZES[schema["type"]], len(value)
+    yield from _out_of_bounds("has a length of", size, schema.get(f"min{unit}", 0), schema.get(f"max{unit}", size))
+    if "pattern" in schema and not re.search(schema["pattern"].replace("^(?i)", "(?i)^"), value):
+        yield f"{describe(value)} is not a valid name; it must match {schema['pattern']}"
+
+
+def _out_of_bounds(verb: str, size: int, least: int, most: int) -> Iterator[str]:
+    if not least <= size <= most:
+        yield f"{verb} {describe(size)}; use {f'at least {least}' if size < least else f'at most {most}'}"
+
+
+def _repeats(value: Any, schema: Json, path: str) -> Iterator[Violation]:
+    if schema.get("x-kubernetes-list-type") in ("map", "set"):
+        keys = schema.get("x-kubernetes-list-map-keys")
+        identities = Counter("/".join(str(item.get(key)) for key in keys) if keys else item for item in value)
+        for identity, times in identities.items():
+            if times > 1:
+                yield Violation(path, f"{describe(identity)} is repeated; list it once")
+
+
+def _broken_rules(value: Any, schema: Json, path: str) -> Iterator[Violation]:
+    for rule in schema.get("x-kubernetes-validations", ()):
+        if "oldSelf" not in rule["rule"] and _compiled(rule["rule"]).eval(data={"self": value}).value() is not True:
+            yield Violation((path + rule.get("fieldPath", "")).lstrip("."), rule["message"])

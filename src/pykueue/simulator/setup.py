@@ -1,0 +1,114 @@
+"""The queues to simulate, and all else in a cluster that bears on who starts when."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pykueue.api.checks import AdmissionCheck
+from pykueue.api.config import Configuration, ConfigurationError
+from pykueue.api.config.loading import configuration_of
+from pykueue.api.manifests import Manifest, parse_manifests, read_manifests
+from pykueue.api.meta import Json
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.validation.violation import shown
+from pykueue.kube import connect
+from pykueue.simulator.objects import object_of
+from pykueue.simulator.snapshot import CONFIG_KEY, CONFIG_MAP_KEY, SOURCE, snapshot
+
+T = TypeVar("T")
+Source = str | os.PathLike[str] | Json | Manifest
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Setup:
+    """Objects as after `kubectl apply`, with the controller's Configuration.
+
+    A source is a YAML or JSON file, a folder of those, or one object as a dict. A later object replaces an earlier one
+    of the same kind and name. `namespace` is for objects that name none.
+
+    Raises `ConfigurationError` for whatever a cluster would refuse.
+    """
+
+    def __init__(self, *sources: Source, name: str = "", namespace: str = "default") -> None:
+        self.name, self._namespace = name or _name_of(sources), namespace
+        self._manifests = [manifest for source in sources for manifest in _manifests_in(source)]
+        self._objects: defaultdict[type, dict[str, Any]] = defaultdict(dict)
+        self._config: Configuration | None = None
+        self._ignored: Counter[str] = Counter()
+        for manifest in self._manifests:
+            self._apply(manifest)
+        if not self._objects[LocalQueue]:
+            where = self._manifests[0].source if self._manifests else self.name
+            raise ConfigurationError(where, "has no LocalQueue; give the queues as you would to kubectl apply")
+
+    @classmethod
+    def from_cluster(cls, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> Setup:
+        """A snapshot of the cluster that kubectl would use. It is only read. Raises `pykueue.kube.KubeError`."""
+
+        async def read() -> list[Manifest]:
+            async with connect(Path(kubeconfig) if kubeconfig else None, context) as client:
+                return await snapshot(client)
+
+        return cls(*asyncio.run(read()), name="cluster")
+
+    def changed(self, *sources: Source, name: str = "") -> Setup:
+        """Another setup: this one after applying the sources."""
+        return Setup(*self._manifests, *sources, name=name or _name_of(sources), namespace=self._namespace)
+
+    @property
+    def config(self) -> Configuration:
+        return self._config or Configuration()
+
+    def objects(self, kind: type[T]) -> dict[str, T]:
+        """By `namespace/name`, or by name alone."""
+        return self._objects[kind]
+
+    def notes(self) -> Iterator[str]:
+        """Where a simulation may differ from what its user expects."""
+        for policy, queue in ((ClusterQueuePolicy, ClusterQueue), (LocalQueuePolicy, LocalQueue)):
+            for key in sorted(self._objects[policy].keys() - self._objects[queue].keys()):
+                yield f"{policy.__name__} {key} has no effect, as there is no {queue.__name__} of that name."
+        if self._config is None and self._manifests[0].source == SOURCE:
+            yield f"ConfigMap {CONFIG_MAP_KEY} could not be read, so the default Configuration applies."
+        if self._objects[AdmissionCheck]:
+            yield "Admission checks are taken to pass at once."
+        if self._ignored:
+            counts = ", ".join(f"{count} {kind}" for kind, count in self._ignored.most_common())
+            yield f"Objects among the queues that play no part: {counts}."
+
+    def _apply(self, manifest: Manifest) -> None:
+        data = manifest.body.get("data")
+        if manifest.kind == "ConfigMap" and isinstance(data, dict) and CONFIG_KEY in data:
+            for inner in parse_manifests(str(data[CONFIG_KEY]).encode(), f"{manifest.source}: {manifest.place}"):
+                self._config = configuration_of(inner.body, inner.source)
+        elif manifest.kind == "Configuration" and "kueue" in manifest.group:
+            self._config = configuration_of(manifest.body, f"{manifest.source}: {manifest.place}")
+        elif stored := object_of(manifest, self._namespace):
+            self._objects[type(stored)][stored.metadata.key] = stored
+        else:
+            self._ignored[shown(manifest.kind)] += 1
+
+
+def _name_of(sources: tuple[Source, ...]) -> str:
+    return next((Path(source).stem for source in sources if isinstance(source, str | os.PathLike)), "") or "queues"
+
+
+def _manifests_in(source: Source) -> Iterator[Manifest]:
+    if isinstance(source, Manifest):
+        yield source
+    elif isinstance(source, dict):
+        yield from parse_manifests(msgspec.json.encode(source), "a dict")
+    elif (path := Path(source)).is_dir():
+        for file in sorted(file for file in path.iterdir() if file.suffix in _SUFFIXES):
+            yield from read_manifests(file)
+    else:
+        yield from read_manifests(path)

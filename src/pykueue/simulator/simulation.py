@@ -1,0 +1,111 @@
+"""One simulation, from a setup and jobs to its result."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+from pykueue.api.meta import Json
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.simulator.cluster import Cluster
+from pykueue.simulator.figures import Figures, by_resource, figures_of
+from pykueue.simulator.jobs import Job, Trace
+from pykueue.simulator.outcomes import Outcome
+from pykueue.simulator.playback import Playback, Progress
+from pykueue.simulator.routing import route
+from pykueue.simulator.setup import Setup
+
+_MAX_REASONS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    name: str
+    overall: Figures
+    cluster_queues: Mapping[str, Figures] = field(repr=False)
+    local_queues: Mapping[str, Figures] = field(repr=False)
+    outcomes: Sequence[Outcome] = field(repr=False)
+    """In the order of the jobs."""
+    trace: Trace = field(repr=False)
+    quota: Mapping[str, float]
+    """By resource, of all ClusterQueues and Cohorts together."""
+    start: float
+    end: float
+    notes: Sequence[str]
+    """What to know before trusting the figures, besides the trace's own notes."""
+
+    def as_json(self) -> Json:
+        return {
+            "name": self.name,
+            **asdict(self.overall),
+            "simulated_seconds": self.end - self.start,
+            "dropped_rows": sum(map(len, self.trace.dropped.values())),
+            "dropped_lines": {reason: list(lines) for reason, lines in self.trace.dropped.items()},
+            "notes": [*self.trace.notes, *self.notes],
+            "cluster_queues": {name: asdict(figures) for name, figures in self.cluster_queues.items()},
+            "local_queues": {key: asdict(figures) for key, figures in self.local_queues.items()},
+        }
+
+
+def simulate(
+    setup: Setup, jobs: Iterable[Job], *, spread: bool = False, progress: Progress = lambda ended: None
+) -> Result:
+    """Play the jobs until none can start any more. Raises `ConfigurationError` if a job's queue is ambiguous.
+
+    Jobs that name no queue go to the only LocalQueue. With `spread`, their users are dealt out among all.
+    """
+    trace = jobs if isinstance(jobs, Trace) else Trace("jobs", list(jobs))
+    cluster = Cluster(setup)
+    targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}
+    routes = zip(trace, route(trace.jobs, setup, spread=spread), strict=True)
+    outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
+    Playback(cluster, outcomes).play(progress)
+
+    quotas = {name: cluster.quota_of(name) for name in setup.objects(ClusterQueue)}
+    for outcome in (outcome for outcome in outcomes if outcome.runs):
+        quota, usage = quotas[outcome.cluster_queue], outcome.runs[-1].usage
+        outcome.size = max((amount / quota[pair] for pair, amount in usage.items() if amount), default=0.0)
+    start = min((job.submit for job in trace), default=0.0)
+    end = max((outcome.runs[-1].end for outcome in outcomes if outcome.runs), default=start)
+
+    def figures_by(key_of: Callable[[Outcome], str]) -> dict[str, Figures]:
+        groups = defaultdict(list)
+        for outcome in (outcome for outcome in outcomes if outcome.cluster_queue in quotas):
+            groups[key_of(outcome)].append(outcome)
+        return {
+            key: figures_of(group, by_resource(quotas[group[0].cluster_queue].items()), end - start)
+            for key, group in sorted(groups.items())
+        }
+
+    total = _total_quota(setup, cluster)
+    return Result(
+        name=setup.name,
+        overall=figures_of(outcomes, total, end - start),
+        cluster_queues=figures_by(lambda outcome: outcome.cluster_queue),
+        local_queues=figures_by(lambda outcome: outcome.local_queue),
+        outcomes=outcomes,
+        trace=trace,
+        quota=total,
+        start=start,
+        end=end,
+        notes=[*_on_the_stuck(trace, outcomes), *setup.notes()],
+    )
+
+
+def _total_quota(setup: Setup, cluster: Cluster) -> dict[str, float]:
+    scheduler = cluster.scheduler
+    owners = [*map(scheduler.cluster_queue, setup.objects(ClusterQueue)), *map(scheduler.cohort, setup.objects(Cohort))]
+    return by_resource((pair, limits.nominal) for owner in owners if owner for pair, limits in owner.limits.items())
+
+
+def _on_the_stuck(trace: Trace, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    stuck = defaultdict(list)
+    for number, outcome in enumerate(outcomes):
+        if outcome.state == "Stuck":
+            stuck[outcome.reason].append(number)
+    for reason, numbers in list(stuck.items())[:_MAX_REASONS]:
+        others = f" and {len(numbers) - 1:,} more are" if numbers[1:] else " is"
+        yield f"Job {trace.describe(numbers[0])}{others} stuck, and left out of the waits. {reason}."
+    if rest := list(stuck.values())[_MAX_REASONS:]:
+        yield f"Stuck for other reasons: {sum(map(len, rest)):,}."

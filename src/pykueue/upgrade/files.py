@@ -8,13 +8,17 @@ from typing import Any
 
 import yaml
 
+from pykueue.api.config.decoding import suggestion
 from pykueue.api.config.document import parse_documents
+from pykueue.api.crds import KINDS
 from pykueue.api.keys import GROUP
 from pykueue.api.manifests import LIMITS, ConfigurationError
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, obsolete_fields, upgraded
 from pykueue.api.validation.violation import shown
 from pykueue.upgrade.editing import Edit, Editor, Reshaped, edited
+
+_KINDS = [kind.resource.kind for kind in KINDS]
 
 
 @dataclass(slots=True)
@@ -40,9 +44,8 @@ def convert_file(data: bytes, source: str, version: str) -> Converted:
         result.data = edited(text, edits).encode()
         if not edits or [body for body, _ in _documents(result.data, source)] == wanted:
             return result
-    raise ConfigurationError(
-        source, "a field that must change is shared through a YAML anchor; write it out in each object that uses it"
-    )
+    fix = "write out any field that must change and is shared through a YAML anchor, and end lines with LF or CRLF"
+    raise ConfigurationError(source, f"cannot be edited safely; {fix}")
 
 
 def _converted(body: Any, node: yaml.Node, source: str, version: str, result: Converted) -> Any:
@@ -61,6 +64,8 @@ def _converted(body: Any, node: yaml.Node, source: str, version: str, result: Co
             whole = _converted({**implied, **item} if left_out else item, item_node, source, version, result)
             items.append({name: whole[name] for name in whole if name not in left_out} if left_out else whole)
         return {**new, "items": items}
+    if new is not body and new["kind"] not in _KINDS:
+        raise ConfigurationError(source, f"{place}: kind: is unknown; {suggestion(new['kind'], _KINDS)}")
     result.objects += new != body
     if body.get("apiVersion") == f"{GROUP}/{V1BETA1}":
         result.notes += [f"{source}: {place}: dropped {path}, which had no effect" for path in obsolete_fields(body)]

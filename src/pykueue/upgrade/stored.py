@@ -17,7 +17,7 @@ from pykueue.api.fields import STORED_VERSION
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1.definitions import stored_versions
 from pykueue.controller.install import CRD, installed_crds
-from pykueue.kube import Client, Conflict, Gone, Invalid, KubeError, NotFound, requests
+from pykueue.kube import Client, Conflict, Forbidden, Gone, Invalid, KubeError, NotFound, requests
 from pykueue.upgrade.managed_fields import named_versions, restated
 
 MIGRATED_UP_TO = "pykueue.dev/migrated-up-to"
@@ -109,7 +109,9 @@ class _Migration:
             self._tally.rewritten += 1
         except NotFound:
             pass
-        except Invalid as error:
+        except (Forbidden, Invalid) as error:
+            if isinstance(error, Forbidden) and "denied" not in error.message:
+                raise  # not a webhook or policy but our rights, which would fail for every object
             self._tally.refused.append(f"{self._resource.kind} {key}: {error.message}")
 
     def _patch(self, obj: Json) -> Json:

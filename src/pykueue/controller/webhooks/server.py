@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -40,11 +40,7 @@ class _AdmissionReview(Wire, frozen=True):
 _decode = msgspec.json.Decoder(_AdmissionReview).decode
 
 
-def application(
-    reviewers: Mapping[str, Reviewer], informed: Callable[[], Awaitable[None]] | None = None
-) -> web.Application:
-    """An admission review waits for `informed`, so that none is decided on caches that are still filling."""
-
+def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
     async def handle(http: web.Request) -> web.Response:
         try:
             request = _decode(await http.read())
@@ -53,8 +49,6 @@ def application(
         if http.path == PROBE_PATH:
             response = _refusal(403, PROBE_ANSWER)
         else:
-            if informed:
-                await informed()
             response = await _respond(reviewers.get(http.path), request.request)
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
         body = msgspec.json.encode({**review, "response": {"uid": request.request.uid, **response}})

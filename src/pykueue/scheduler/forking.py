@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.tree import Tree
 
 
@@ -23,8 +24,11 @@ def fork_empty(scheduler: Scheduler, tree: Tree) -> Scheduler:
     copy.housing.delays.update(scheduler.housing.delays)
     copy.forest.policies.local.update(forest.policies.local)
     copy.forest.policies.cluster.update(forest.policies.cluster)
-    for name in {node.name: None for queue in tree.queues for node in list(queue.path())[1:]}:
-        copy.set_cohort(name, forest.cohort_specs.get(name))
+    nodes = [tree.root]
+    for node in nodes:  # a cohort with no ClusterQueue below it still lends
+        nodes += node.children
+        if not isinstance(node, Queue):
+            copy.set_cohort(node.name, forest.cohort_specs.get(node.name))
     for queue in tree.queues:
         copy.set_cluster_queue(queue.name, queue.spec, active=queue.active and not tree.fault)
     copy.history.copy_from(scheduler.history)

@@ -7,13 +7,13 @@ import time
 from pykueue.api import keys
 from pykueue.api.autoscaling import POD_TEMPLATE, ProvisioningRequest
 from pykueue.api.core import Namespace
-from pykueue.api.crds import KINDS
+from pykueue.api.crds import KINDS, POLICY_KINDS
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.meta import Resource
 from pykueue.controller.events import EVENT
 from pykueue.kube import NotFound
 
-TYPED = (*KINDS, Namespace, ProvisioningRequest, DeviceClass, ResourceClaimTemplate, ResourceSlice)
+TYPED = (*KINDS, *POLICY_KINDS, Namespace, ProvisioningRequest, DeviceClass, ResourceClaimTemplate, ResourceSlice)
 RESOURCES = {kind.resource.kind: kind.resource for kind in TYPED} | {
     "PodTemplate": POD_TEMPLATE,
     "Job": Resource("batch", "v1", "Job", "jobs", namespaced=True),

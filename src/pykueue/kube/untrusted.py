@@ -75,6 +75,8 @@ def vet(content: bytes) -> Target:
     if problems := list(_problems(file, user)):
         raise UnsafeKubeconfig(". ".join(problems[:_MOST_REPORTED]))
     target = Target("the kubeconfig", _converted(cluster.cluster, Cluster), _converted(user.user, User))
+    if not (target.user.token or "").strip().isprintable():
+        raise UnsafeKubeconfig("the token has a line break or control character; put it on one line")
     try:
         # OpenSSL would ask the terminal for the password, and wait.
         if b"ENCRYPTED" in base64.b64decode(target.user.client_key_data or ""):

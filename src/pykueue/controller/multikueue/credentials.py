@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from cryptography import x509
@@ -39,6 +40,7 @@ WARNING_SECONDS = 30 * 86400
 PAUSE = 1.0
 
 _BAD = "BadKubeConfig"
+_Time = Annotated[int, msgspec.Meta(ge=0, le=2**37)]  # one that has a date
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +52,8 @@ class Kubeconfig:
 
 class _Claims(msgspec.Struct):
     sub: str = ""
-    iat: int = 0
-    exp: int = 0
+    iat: _Time = 0
+    exp: _Time = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,14 +77,14 @@ class Lifetime:
 
 def lifetime_of(target: Target) -> Lifetime:
     """As the credential itself states it. An opaque token states nothing."""
-    with suppress(ValueError, IndexError, OverflowError):
+    with suppress(ValueError, IndexError, RecursionError, x509.InvalidVersion):
         if certificate := target.user.client_cert_data:
             pem = base64.b64decode(certificate)
             return Lifetime(x509.load_pem_x509_certificate(pem).not_valid_after_utc.timestamp())
         payload = base64.urlsafe_b64decode((target.user.token or "").split(".")[1] + "==")
         if (claims := msgspec.json.decode(payload, type=_Claims)).exp:
             account = claims.sub.removeprefix("system:serviceaccount:").replace(":", "/")
-            return Lifetime(as_datetime(claims.exp).timestamp(), (claims.iat + claims.exp) / 2, account)
+            return Lifetime(claims.exp, (claims.iat + claims.exp) / 2, account)
     return Lifetime()
 
 

@@ -1,0 +1,62 @@
+import base64
+import json
+import math
+from datetime import UTC, datetime
+
+import pytest
+import trustme
+
+from pykueue.controller.multikueue.credentials import Kubeconfig, from_file, lifetime_of
+from pykueue.kube.kubeconfig import Cluster, Target, User
+
+DAY = 86400
+
+
+def lifetime(**user):
+    return lifetime_of(Target("", Cluster(), User(**user)))
+
+
+def token(**claims):
+    return f"head.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.signature"
+
+
+def test_a_credential_states_its_own_end():
+    year = lifetime(token=token(sub="system:serviceaccount:ns:me", iat=0, exp=360 * DAY))
+    assert (year.expires_at, year.renew_at, year.account) == (360 * DAY, 180 * DAY, "ns/me")
+    end = datetime(2030, 1, 1, tzinfo=UTC)
+    pem = trustme.CA().issue_cert("me", not_after=end).cert_chain_pems[0].bytes()
+    assert lifetime(client_cert_data=base64.b64encode(pem).decode()).expires_at == end.timestamp()
+
+
+@pytest.mark.parametrize("text", ["opaque", "a.b.c", token(sub="legacy"), token(exp="soon"), token(exp=10**18)])
+def test_any_other_token_has_no_known_end(text):
+    assert lifetime(token=text).expires_at == math.inf
+    assert lifetime(token=text).warning(0, renewed=True) == ""
+
+
+@pytest.mark.parametrize(
+    ("days", "age", "renewed", "words"),
+    [
+        (365, 334, False, ""),
+        (365, 336, True, "expires"),
+        (1, 0, False, "expires"),
+        (1, 0.7, True, ""),
+        (1, 0.8, True, "expires"),
+        (1, 1, True, "expired"),
+    ],
+)
+def test_the_warning_comes_early_unless_a_renewal_is_still_due(days, age, renewed, words):
+    warning = lifetime(token=token(exp=days * DAY)).warning(age * DAY, renewed=renewed)
+    assert warning.removeprefix("the credential ")[:7] == words
+
+
+def test_a_file_must_lie_in_the_folder(tmp_path):
+    (folder := tmp_path / "allowed").mkdir()
+    (folder / "east").write_bytes(b"content")
+    (tmp_path / "outside").write_bytes(b"content")
+    (folder / "link").symlink_to(tmp_path / "outside")
+    assert from_file(str(folder / "east"), folder) == Kubeconfig(b"content")
+    for location in (folder / "link", folder / ".." / "outside", "east"):
+        assert "is not allowed" in from_file(str(location), folder).message
+    for location in (folder / "absent", folder, f"{folder}/\0"):
+        assert "missing or unreadable" in from_file(str(location), folder).message

@@ -169,7 +169,8 @@ async def test_markup_stays_text(page, address, admin, controller):
     said = {"status": "False", "reason": "Odd", "message": MARKUP, "lastTransitionTime": "2024-01-01T00:00:00Z"}
     subject = {"kind": "Workload", "namespace": tenant.name, "name": metadata["name"], "uid": metadata["uid"]}
     await tenant.create("Event", "odd", involvedObject=subject, reason="<b>Odd</b>", message=MARKUP)
-    of_job = {"labels": {keys.PODSET: "main"}, "annotations": {keys.WORKLOAD: metadata["name"]}}
+    labels = {"batch.kubernetes.io/controller-uid": metadata["ownerReferences"][0]["uid"]}
+    of_job = {"labels": labels, "annotations": {keys.WORKLOAD: metadata["name"]}}
     await tenant.create("Pod", "odd-1", of_job, spec=job_body()["template"]["spec"])
     await tenant.patch("Pod", "odd-1", {"status": {"conditions": [said | {"type": "PodScheduled"}]}}, "status")
     await tenant.patch("Workload", metadata["name"], {"metadata": {"annotations": {"note": MARKUP}}})

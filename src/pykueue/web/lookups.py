@@ -9,7 +9,7 @@ import yaml
 from pykueue.api import keys, quantity
 from pykueue.api.core import Taint
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
 from pykueue.api.validation.names import is_label_value, is_qualified_name
 from pykueue.api.workload import Workload
 from pykueue.controller.events import EVENT
@@ -42,7 +42,7 @@ async def pods(client: Client, workload: Workload) -> Json:
     """A job's pods name the Workload that admitted them. Plain pods are its owners, and exist while it waits."""
     metadata = workload.metadata
     owners = {owner.uid for owner in metadata.owner_references if owner.kind == "Pod"}
-    found = await client.list(POD, metadata.namespace, label_selector=keys.MANAGED if owners else keys.PODSET)
+    found = await client.list(POD, metadata.namespace, label_selector=_pod_selector(metadata))
     return _first(
         _pod(pod)
         for pod in found
@@ -57,6 +57,16 @@ async def nodes(client: Client, flavor: ResourceFlavor) -> Json:
         return _first(())  # no node can have such a label, and a selector would misread it
     selector = ",".join(wording.labels(labels))
     return _first(map(_node, await client.list(NODE, label_selector=selector)))
+
+
+def _pod_selector(workload: ObjectMeta) -> str:
+    """It narrows the list as far as labels can."""
+    match workload.owner_references:
+        case [OwnerReference(api_version="batch/v1", kind="Job", uid=uid)] if is_label_value(uid):
+            return f"batch.kubernetes.io/controller-uid={uid}"
+        case owners if any(owner.kind == "Pod" for owner in owners):
+            return keys.MANAGED
+    return keys.PODSET
 
 
 def _escaped(value: str) -> str:

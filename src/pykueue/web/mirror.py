@@ -106,6 +106,11 @@ class Mirror:
         if not store.served:
             advice = "Install pykueue there, or choose another cluster with --context. This page will notice."
             raise Unavailable("NotInstalled", f"The API server knows no {name}s. {advice}")
+        if kind.resource.namespaced and self.forbids(kind):
+            advice = "Start the dashboard with -n and a namespace where you may."
+            raise Unavailable(
+                "Forbidden", f"You may not list {name}s in {self.namespace or 'all namespaces'}. {advice}"
+            )
         if not store.synced.is_set():
             raise Unavailable.of(store.problem) if store.problem else Unavailable("Loading", f"Reading the {name}s…")
 

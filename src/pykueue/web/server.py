@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
@@ -51,7 +51,8 @@ async def serving(client: Client, *, namespace: str = "", port: int = 0) -> Asyn
 
 async def _stop(task: asyncio.Task[None]) -> None:
     task.cancel()
-    await asyncio.wait([task])
+    with suppress(asyncio.CancelledError):
+        await task
 
 
 def _page(prefix: str) -> list[web.RouteDef]:

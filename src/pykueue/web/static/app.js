@@ -13,25 +13,20 @@ import { empty, icon, notice } from "./parts/basics.js";
 import { route } from "./router.js";
 import { switchTheme } from "./theme.js";
 
-// Each section's own page, and under the first word of their addresses, the pages of its objects.
-const SECTIONS = [
-  { title: "Overview", path: "", view: overview, details: {} },
-  { title: "Workloads", path: "workloads", view: workloads, details: { workloads: workload } },
-  {
-    title: "Queues",
-    path: "queues",
-    view: queues,
-    details: { cohorts: cohort, clusterqueues: clusterQueue, localqueues: localQueue },
-  },
-  { title: "Flavors", path: "resourceflavors", view: flavors, details: { resourceflavors: flavor } },
-  { title: "Workers", path: "workers", view: workers, details: {} },
-];
+// The first page of each section is the one that its tab leads to.
+const SECTIONS = {
+  Overview: { "": overview },
+  Workloads: { workloads, "workloads/*/*": workload },
+  Queues: { queues, "cohorts/*": cohort, "clusterqueues/*": clusterQueue, "localqueues/*/*": localQueue },
+  Flavors: { resourceflavors: flavors, "resourceflavors/*": flavor },
+  Workers: { workers },
+};
 
 function draw() {
   const here = route();
   const status = live("status");
-  const section = SECTIONS.find(({ path, details }) => (here.key ? Object.hasOwn(details, here.page) : path === here.page));
-  const view = (here.key ? section?.details[here.page] : section?.view) ?? nowhere;
+  const section = Object.keys(SECTIONS).find((title) => Object.hasOwn(SECTIONS[title], here.pattern));
+  const view = section ? SECTIONS[section][here.pattern] : nowhere;
   patch(document.getElementById("app"), [
     header(section, status),
     h("main", { key: here.path, tabindex: -1 }, trouble(status), status.data && view(here, status.data)),
@@ -39,17 +34,19 @@ function draw() {
   ]);
   dropUnwanted();
   const waiting = status.data?.counts?.Waiting;
-  document.title = [waiting && `${number(waiting)} waiting`, here.key || section?.title, "pykueue"].filter(Boolean).join(" · ");
+  document.title = [waiting && `${number(waiting)} waiting`, here.key || section, "pykueue"]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function header(current, { data, error }) {
-  const tab = (section) =>
-    h("a", { href: `#/${section.path}`, "aria-current": section === current && "page" }, section.title);
+  const tab = ([title, pages]) =>
+    h("a", { href: `#/${Object.keys(pages)[0]}`, "aria-current": title === current && "page" }, title);
   const [mood, word] = error || data?.lost ? ["bad", "Offline"] : data ? ["good", "Live"] : ["calm", "Connecting"];
   return h(
     "header.top",
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "pykueue"),
-    h("nav.sections", { "aria-label": "Sections" }, SECTIONS.map(tab)),
+    h("nav.sections", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(tab)),
     data?.namespace && h("span.chip.scope", `namespace ${data.namespace}`),
     h("span.connection", h("span.state", { class: mood, role: "status" }, word), h("span.server", data?.server)),
     h("button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
@@ -62,7 +59,10 @@ function trouble({ data, error }) {
     const advice = ["Run ", h("code", "pykueue dashboard"), " again, and open the new address that it prints."];
     return notice("bad", "The dashboard has stopped", advice);
   }
-  return data?.lost && notice("bad", "Out of touch with the cluster, and trying again. This is how things last stood", data.lost);
+  return (
+    data?.lost &&
+    notice("bad", "Out of touch with the cluster, and trying again. This is how things last stood", data.lost)
+  );
 }
 
 function nowhere() {

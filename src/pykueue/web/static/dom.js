@@ -55,7 +55,8 @@ function update(node, view) {
 
 function assign(node, name, value) {
   if (name.startsWith("on") || name === "value") node[name] = value;
-  else if (name === "style") node.style.cssText = value ?? ""; // the Content-Security-Policy forbids the attribute
+  else if (name === "style")
+    node.style.cssText = value ?? ""; // the Content-Security-Policy forbids the attribute
   else if (value == null || value === false) node.removeAttribute(name);
   else node.setAttribute(name, value === true ? "" : value);
 }

@@ -1,5 +1,10 @@
 const BYTES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-const SPANS = [[86400, "d"], [3600, "h"], [60, "m"], [1, "s"]];
+const SPANS = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "m"],
+  [1, "s"],
+];
 const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const rough = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 

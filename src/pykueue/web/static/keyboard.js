@@ -12,7 +12,13 @@ const SHORTCUTS = [
 ];
 
 export function help() {
-  const rows = SHORTCUTS.map(({ keys, does }) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)]);
+  const rows = SHORTCUTS.map(({ keys, does }) => [
+    h(
+      "dt",
+      keys.map((key) => h("kbd", key)),
+    ),
+    h("dd", does),
+  ]);
   return h("aside.help", { id: "help", popover: true }, h("h2", "Keyboard"), h("dl", rows));
 }
 

@@ -1,7 +1,7 @@
 // A view asks for data with `live` while it is drawn, and is drawn again when the answer changes.
 // Whatever the last drawing did not ask for is no longer fetched.
 
-import { query } from "./router.js";
+import { query, route } from "./router.js";
 
 export const SLOWLY = 5; // seconds, for what the dashboard's server must ask the API server for
 const WHILE_LOADING = 0.25;
@@ -41,8 +41,10 @@ class Feed {
   }
 
   want(url) {
-    this.wanted = true;
+    const wasElsewhere = this.page !== route().path;
+    Object.assign(this, { wanted: true, page: route().path });
     if (url === this.url) return;
+    if (wasElsewhere) this.answer = {};
     this.url = url;
     this.fetch();
   }

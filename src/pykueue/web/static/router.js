@@ -1,10 +1,11 @@
 // All that the page shows follows from its address, so reloading, going back and bookmarks work.
 
-/** `#/workloads/team-a/train?yaml=1` is the page `workloads`, with two names and one parameter. */
+/** `#/workloads/team-a/train?yaml=1` has the pattern `workloads/*/*` and the key `team-a/train`. */
 export function route() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
   const [page, ...names] = path.split("/");
-  return { page, key: names.join("/"), path, params: Object.fromEntries(new URLSearchParams(search)) };
+  const pattern = page + "/*".repeat(names.length);
+  return { path, pattern, key: names.join("/"), params: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 export function query(params) {

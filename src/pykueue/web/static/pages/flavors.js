@@ -17,8 +17,10 @@ export function flavors() {
 export function flavor(here) {
   return ready(live(here.path), (data) => {
     const trail = [h("a", { href: "#/resourceflavors" }, "Flavors")];
-    const owner = { ClusterQueue: (quota) => rowLink("clusterqueues", quota.clusterQueue) };
-    const quotas = data.quotas.length ? quotaTable(data.quotas, owner) : empty("No ClusterQueue has quota in this flavor");
+    const owner = ["ClusterQueue", "clusterQueue", "clusterqueues"];
+    const quotas = data.quotas.length
+      ? quotaTable(data.quotas, owner)
+      : empty("No ClusterQueue has quota in this flavor");
     const settings = facts([
       ["Node labels", labels(data)],
       ["Taints", data.taints.length > 0 && chips(data.taints)],
@@ -36,7 +38,11 @@ export function flavor(here) {
 
 function list(rows) {
   if (!rows.length) {
-    return empty("No ResourceFlavors yet", "Quota is given for each kind of node.", h("code", "pykueue create resourceflavor --help"));
+    return empty(
+      "No ResourceFlavors yet",
+      "Quota is given for each kind of node.",
+      h("code", "pykueue create resourceflavor --help"),
+    );
   }
   return table(rows, {
     Name: (flavor) => rowLink("resourceflavors", flavor.key),

@@ -12,7 +12,8 @@ const VERBS = { Waiting: "Queued", Reserved: "Reserved quota", Running: "Started
 
 export function overview({ params }, status) {
   const activity = live("activity");
-  const feed = (title, filter, draw) => card(title, ready(activity, draw), h("a", { href: workloadsHref(filter) }, "All"));
+  const feed = (title, filter, draw) =>
+    card(title, ready(activity, draw), h("a", { href: workloadsHref(filter) }, "All"));
   return ready(live("overview"), (data) => [
     h("h1.unseen", "Overview"),
     tiles(status.counts, data, activity.data),
@@ -26,13 +27,30 @@ export function overview({ params }, status) {
 
 function tiles(counts, { queueCounts }, activity) {
   const tile = (title, mood, href, value, remark, chart) =>
-    h("a.tile", { class: mood, href }, h("h2", title), h("b", value == null ? "…" : number(value)), h("p.muted", remark), chart);
+    h(
+      "a.tile",
+      { class: mood, href },
+      h("h2", title),
+      h("b", value == null ? "…" : number(value)),
+      h("p.muted", remark),
+      chart,
+    );
   const ofState = (state, mood, remark) =>
-    tile(state, mood, workloadsHref({ state }), counts?.[state], counts && activity && remark(), sparkline(activity?.trend[state]));
+    tile(
+      state,
+      mood,
+      workloadsHref({ state }),
+      counts?.[state],
+      counts && activity && remark(),
+      sparkline(activity?.trend[state]),
+    );
   const longest = ([first]) => (first ? ["the longest for ", age(first.since)] : "the line is empty");
   return h(
     "div.tiles",
-    ofState("Running", "good", () => [plural(activity.pods, "pod"), counts.Reserved > 0 && ` · ${number(counts.Reserved)} more reserved`]),
+    ofState("Running", "good", () => [
+      plural(activity.pods, "pod"),
+      counts.Reserved > 0 && ` · ${number(counts.Reserved)} more reserved`,
+    ]),
     ofState("Waiting", "warn", () => longest(activity.longestWaiting)),
     ofState("Succeeded", "busy", () => `${counts.Failed ? number(counts.Failed) : "none"} failed`),
     tile("LocalQueues", "calm", "#/queues", queueCounts.local, `into ${plural(queueCounts.cluster, "ClusterQueue")}`),
@@ -52,8 +70,15 @@ function sparkline(values = []) {
 }
 
 function alerts({ alerts: all }) {
-  const shown = all.slice(0, 3).map(({ page, key, title, message }) => notice("warn", h("a", { href: key ? href(page, key) : `#/${page}` }, title), message));
-  return [shown, all.length > shown.length && h("a", { href: "#/queues" }, `and ${number(all.length - shown.length)} more`)];
+  const shown = all
+    .slice(0, 3)
+    .map(({ page, key, title, message }) =>
+      notice("warn", h("a", { href: key ? href(page, key) : `#/${page}` }, title), message),
+    );
+  return [
+    shown,
+    all.length > shown.length && h("a", { href: "#/queues" }, `and ${number(all.length - shown.length)} more`),
+  ];
 }
 
 function quota({ tree, localQueues }, params) {

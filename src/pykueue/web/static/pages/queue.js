@@ -43,8 +43,7 @@ export function cohort(here) {
     const trail = [home(), ...ancestors.map((name) => link("cohorts", name))];
     return detail(here, { kind: "Cohort", name: key, trail, stored }, () => [
       problem && notice("warn", "Nothing is admitted in this cohort", problem),
-      h("section.card.across", facts(settings)),
-      treeCard("Quota", tree, here.params),
+      columns(treeCard("Quota", tree, here.params), card("Settings", facts(settings))),
       clusterQueues.length > 0 && card("ClusterQueues", clusterQueueTable(clusterQueues)),
     ]);
   });

@@ -45,7 +45,11 @@ export function clusterQueueTable(rows) {
 
 export function localQueueTable(rows) {
   if (!rows.length) {
-    return empty("No LocalQueues yet", "Jobs need one in their namespace.", h("code", "pykueue create localqueue --help"));
+    return empty(
+      "No LocalQueues yet",
+      "Jobs need one in their namespace.",
+      h("code", "pykueue create localqueue --help"),
+    );
   }
   return table(rows, {
     Name: (queue) => rowLink("localqueues", queue.key),

@@ -11,7 +11,10 @@ export function workers() {
 
 function list(rows) {
   if (!rows.length) {
-    return empty("No worker clusters", "Jobs run in this cluster. With MultiKueue, each MultiKueueCluster appears here.");
+    return empty(
+      "No worker clusters",
+      "Jobs run in this cluster. With MultiKueue, each MultiKueueCluster appears here.",
+    );
   }
   const connection = (worker) =>
     worker.problem ? [state("bad", "Not connected"), h("p.muted.prose", worker.problem)] : state("good", "Connected");

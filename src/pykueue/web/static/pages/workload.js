@@ -21,7 +21,13 @@ export function workload(here) {
     const trail = [h("a", { href: workloadsHref({}) }, "Workloads"), namespace];
     return detail(here, { kind: row.kind, name: row.title, badge: badge(row), trail }, () =>
       columns(
-        [why(row, ask("explanation")), checks(data.checks), podSets(data.podSets), pods(row, ask("pods")), conditions(data.conditions)],
+        [
+          why(row, ask("explanation")),
+          checks(data.checks),
+          podSets(data.podSets),
+          pods(row, ask("pods")),
+          conditions(data.conditions),
+        ],
         [card("Details", about(data)), card("History", ready(ask("history"), history))],
       ),
     );

@@ -21,7 +21,10 @@ export function workloads({ params }) {
   return [
     h("header.heading", h("h1", "Workloads")),
     filters(params, answer.data?.namespaces ?? []),
-    h("section.card", ready(answer, (found) => [states(params, found.counts), results(params, found)])),
+    h(
+      "section.card",
+      ready(answer, (found) => [states(params, found.counts), results(params, found)]),
+    ),
   ];
 }
 
@@ -29,7 +32,12 @@ function filters(params, namespaces) {
   const select = (name, label, options) =>
     h(
       "select",
-      { key: name, "aria-label": label, value: params[name] ?? "", onchange: (event) => narrow({ [name]: event.target.value }) },
+      {
+        key: name,
+        "aria-label": label,
+        value: params[name] ?? "",
+        onchange: (event) => narrow({ [name]: event.target.value }),
+      },
       options.map(([value, text]) => h("option", { key: value, value }, text)),
     );
   const field = {
@@ -41,7 +49,8 @@ function filters(params, namespaces) {
     oninput: (event) => narrow({ search: event.target.value }),
   };
   const place = ([name, label]) =>
-    params[name] && h("button", { title: "Remove this filter", onclick: () => narrow({ [name]: "" }) }, `${label} ${params[name]} ✕`);
+    params[name] &&
+    h("button", { title: "Remove this filter", onclick: () => narrow({ [name]: "" }) }, `${label} ${params[name]} ✕`);
   const known = [...new Set([...namespaces, params.namespace])].filter(Boolean);
   return h(
     "div.filters",
@@ -67,7 +76,8 @@ function states(params, counts) {
 
 function results(params, { rows, offset, total, pageSize }) {
   if (rows.length) {
-    const turn = (text, to) => h("button", { disabled: to < 0 || to >= total, onclick: () => refine({ offset: to }) }, text);
+    const turn = (text, to) =>
+      h("button", { disabled: to < 0 || to >= total, onclick: () => refine({ offset: to }) }, text);
     const range = h("span.muted", `${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}`);
     const pager = h("footer.pager", range, turn("Previous", offset - pageSize), turn("Next", offset + pageSize));
     return [workloadTable(rows), total > pageSize && pager];
@@ -75,5 +85,9 @@ function results(params, { rows, offset, total, pageSize }) {
   if (Object.keys(params).some((name) => name !== "order")) {
     return empty("No workload matches", h("a", { href: "#/workloads" }, "Clear the search and filters"));
   }
-  return empty("No workloads yet", "A job appears here as soon as it is submitted to a queue.", h("code", "pykueue submit --help"));
+  return empty(
+    "No workloads yet",
+    "A job appears here as soon as it is submitted to a queue.",
+    h("code", "pykueue submit --help"),
+  );
 }

@@ -32,11 +32,16 @@ export function state(mood, text) {
 }
 
 export function chips(texts) {
-  return h("span.chips", texts.map((text) => h("span.chip", text)));
+  return h(
+    "span.chips",
+    texts.map((text) => h("span.chip", text)),
+  );
 }
 
 export function age(time, suffix = "") {
-  return time && h("time", { datetime: time, title: new Date(time).toLocaleString() }, span(secondsSince(time)), suffix);
+  return (
+    time && h("time", { datetime: time, title: new Date(time).toLocaleString() }, span(secondsSince(time)), suffix)
+  );
 }
 
 export function card(title, body, ...tools) {
@@ -48,13 +53,20 @@ export function notice(mood, title, ...detail) {
 }
 
 export function empty(title, ...advice) {
-  return h("div.empty", h("strong", title), advice.map((line) => h("p", line)));
+  return h(
+    "div.empty",
+    h("strong", title),
+    advice.map((line) => h("p", line)),
+  );
 }
 
 /** `pairs` are `[label, value]`. One without a value is left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value || value === 0);
-  return h("dl.facts", given.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 }
 
 /** `columns` maps each heading to the function that draws its cell. A heading that starts with # is for numbers. */
@@ -62,8 +74,16 @@ export function table(rows, columns) {
   const cell = (tag, heading, content) =>
     h(tag, { class: heading.startsWith("#") && "number", scope: tag === "th" && "col" }, content);
   const headings = Object.keys(columns).filter((heading) => columns[heading]);
-  const line = (row) => h("tr", { key: row.key, onclick: follow }, headings.map((each) => cell("td", each, columns[each](row))));
-  const head = h("tr", headings.map((heading) => cell("th", heading, heading.replace("#", ""))));
+  const line = (row) =>
+    h(
+      "tr",
+      { key: row.key, onclick: follow },
+      headings.map((each) => cell("td", each, columns[each](row))),
+    );
+  const head = h(
+    "tr",
+    headings.map((heading) => cell("th", heading, heading.replace("#", ""))),
+  );
   return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
 }
 

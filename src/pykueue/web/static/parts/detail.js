@@ -12,8 +12,17 @@ export function detail(here, { kind, name, badge, trail = [], stored = true }, b
   const toggle = { onclick: () => refine({ yaml: open ? "" : "1" }), "aria-pressed": String(open) };
   const steps = [...trail.filter(Boolean).map((step) => [step, h("span.separator", "/")]), kind];
   return [
-    h("header.heading", h("div", h("p.trail", steps), h("h1", name, badge)), stored && h("button.show-yaml", toggle, "YAML")),
-    open ? card("YAML", ready(live(`${here.path}/yaml`, {}, SLOWLY), ({ text }) => h("pre", { tabindex: 0 }, text))) : body(),
+    h(
+      "header.heading",
+      h("div", h("p.trail", steps), h("h1", name, badge)),
+      stored && h("button.show-yaml", toggle, "YAML"),
+    ),
+    open
+      ? card(
+          "YAML",
+          ready(live(`${here.path}/yaml`, {}, SLOWLY), ({ text }) => h("pre", { tabindex: 0 }, text)),
+        )
+      : body(),
   ];
 }
 

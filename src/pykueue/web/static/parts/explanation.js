@@ -13,9 +13,13 @@ export function explanation(told) {
     (told.position || told.estimatedStart) && facts(outlook(told)),
     part("What would admit it", remedies.length > 0, () => h("ul.remedies", remedies.map(remedy))),
     part("What it needs", flavors.length > 0, () => fits(flavors)),
-    part("Last eviction", eviction, () => h("p.prose", eviction.text, " ", h("span.muted", age(eviction.time, " ago")))),
+    part("Last eviction", eviction, () =>
+      h("p.prose", eviction.text, " ", h("span.muted", age(eviction.time, " ago"))),
+    ),
     part("Ahead in line", ahead.length > 0, () => peers(ahead)),
-    part(`Quota held by ${plural(told.holderCount || holders.length, "workload")}`, holders.length > 0, () => peers(holders)),
+    part(`Quota held by ${plural(told.holderCount || holders.length, "workload")}`, holders.length > 0, () =>
+      peers(holders),
+    ),
     part("Notes", notes.length > 0, () => notes.map((note) => h("p.muted.prose", note))),
   ];
 }

@@ -11,21 +11,36 @@ export function treeCard(title, nodes, params) {
   const chosen = resources.includes(params.resource) ? params.resource : resources[0];
   const choice = (resource) =>
     h("button", { onclick: () => refine({ resource }), "aria-pressed": String(resource === chosen) }, resource);
-  const head = h("div.branch.labels", ["Cohort or queue", "Flavor", "", "In use", "", "Running", "Waiting"].map((text) => h("span", text)));
+  const head = h(
+    "div.branch.labels",
+    ["Cohort or queue", "Flavor", "", "In use", "", "Running", "Waiting"].map((text) => h("span", text)),
+  );
   return card(
     title,
-    [h("div.scroll", h("div.tree", head, nodes.map((each) => branch(each, chosen)))), legend()],
+    [
+      h(
+        "div.scroll",
+        h(
+          "div.tree",
+          head,
+          nodes.map((each) => branch(each, chosen)),
+        ),
+      ),
+      legend(),
+    ],
     h("div.segments", { role: "group", "aria-label": "Resource" }, resources.map(choice)),
   );
 }
 
-export function quotaTable(quotas, first = { Flavor: (quota) => link("resourceflavors", quota.flavor) }) {
-  const optional = (field) =>
-    quotas.some((quota) => quota[field] != null) &&
-    ((quota) => (quota[field] == null ? h("span.muted", "none") : amount(quota.resource, quota[field])));
+/** The rows are grouped by `field`, which names an object of `page`. */
+export function quotaTable(quotas, [heading, field, page] = ["Flavor", "flavor", "resourceflavors"]) {
+  const opensGroup = (quota) => quotas[quotas.indexOf(quota) - 1]?.[field] !== quota[field];
+  const optional = (name) =>
+    quotas.some((quota) => quota[name] != null) &&
+    ((quota) => (quota[name] == null ? h("span.muted", "none") : amount(quota.resource, quota[name])));
   const unadmitted = quotas.some((quota) => quota.admitted < quota.used);
   const rows = table(quotas, {
-    ...first,
+    [heading]: (quota) => opensGroup(quota) && link(page, quota[field]),
     Resource: (quota) => shortName(quota.resource),
     Usage: bar,
     "#In use": fraction,
@@ -40,7 +55,12 @@ export function quotaTable(quotas, first = { Flavor: (quota) => link("resourcefl
 function branch(node, resource) {
   const isCohort = node.kind === "Cohort";
   const quotas = node.quotas.filter((quota) => quota.resource === resource);
-  const lines = quotas.map((quota) => [h("span.muted.flavor", quota.flavor), bar(quota), fraction(quota), exchange(quota)]);
+  const lines = quotas.map((quota) => [
+    h("span.muted.flavor", quota.flavor),
+    bar(quota),
+    fraction(quota),
+    exchange(quota),
+  ]);
   return h(
     "div.branch",
     { key: `${node.kind} ${node.key}`, class: isCohort && "cohort", onclick: follow },
@@ -84,5 +104,8 @@ function exchange({ resource, borrowed, lent }) {
 
 function legend() {
   const entries = { own: "Own quota", borrowed: "Borrowed", lent: "Lent", free: "Idle" };
-  return h("footer.legend", Object.entries(entries).map(([name, text]) => h("span", h("i", { class: name }), text)));
+  return h(
+    "footer.legend",
+    Object.entries(entries).map(([name, text]) => h("span", h("i", { class: name }), text)),
+  );
 }

@@ -4,7 +4,14 @@ import { h } from "../dom.js";
 import { amount, byScarcity, number, shortName, words } from "../format.js";
 import { age, follow, link, rowLink, state, table } from "./basics.js";
 
-export const MOODS = { Waiting: "warn", Reserved: "busy", Running: "good", Inactive: "calm", Succeeded: "calm", Failed: "bad" };
+export const MOODS = {
+  Waiting: "warn",
+  Reserved: "busy",
+  Running: "good",
+  Inactive: "calm",
+  Succeeded: "calm",
+  Failed: "bad",
+};
 
 export const badge = (row) => state(MOODS[row.state], row.state);
 
@@ -15,11 +22,16 @@ export function needs(requests, most = Infinity) {
 
 export function workloadTable(rows) {
   const twoLines = (first, second, title) => [first, h("p.muted.clipped", { title }, second)];
-  const remark = (row) => [words(row.reason), row.preempted && `preempted: ${words(row.preempted).toLowerCase()}`, row.worker && `on ${row.worker}`];
+  const remark = (row) => [
+    words(row.reason),
+    row.preempted && `preempted: ${words(row.preempted).toLowerCase()}`,
+    row.worker && `on ${row.worker}`,
+  ];
   return table(rows, {
     Name: (row) => twoLines(rowLink("workloads", row.key, row.title), `${row.kind} in ${row.namespace}`),
     State: (row) => twoLines(badge(row), remark(row).filter(Boolean).join(" · "), row.message),
-    Queue: (row) => twoLines(link("localqueues", row.queue && `${row.namespace}/${row.queue}`, row.queue), row.clusterQueue),
+    Queue: (row) =>
+      twoLines(link("localqueues", row.queue && `${row.namespace}/${row.queue}`, row.queue), row.clusterQueue),
     Needs: (row) => needs(row.requests, 3),
     "#Pods": (row) => number(row.pods),
     "#Priority": (row) => twoLines(number(row.priority), row.priorityClass),

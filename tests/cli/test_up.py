@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import psutil
@@ -52,6 +53,12 @@ def test_the_suggested_job_and_the_first_example(welcome, shell):
     shell("kubectl apply -f examples/first-job.yaml")
     for job in ("first-job", "hello"):
         assert finished_workload(shell, job)["admission"]["clusterQueue"] == "default"
+
+
+def test_the_dashboard_shows_the_default_queue(welcome):
+    address = re.search(r"http://127\.0\.0\.1:\S+", welcome)[0]
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}api/clusterqueues") as answer:
+        assert "default" in [queue["key"] for queue in json.load(answer)]
 
 
 def test_two_teams(shell):

@@ -20,6 +20,10 @@ Then try:
   kubectl create job hello --image=busybox -- sleep 10
   kubectl get workloads --watch
 
+Watch the queues in a browser:
+
+  {dashboard}
+
 Jobs in the namespace "default" go through the queue "default". A pod runs for as
 long as its `sleep` command says, and no container starts.
 The controller's log is {log}
@@ -86,9 +90,13 @@ async def _up(
 
     from pykueue.cli._local import plain_console, running_cluster
     from pykueue.local.binaries import DEFAULT_KUBERNETES
+    from pykueue.web import serving
 
     console = plain_console()
-    async with running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES, job_kinds, workers) as cluster:
+    async with (
+        running_cluster(console, configuration, kubernetes or DEFAULT_KUBERNETES, job_kinds, workers) as cluster,
+        serving(cluster.client) as dashboard,
+    ):
         commands = "\n".join(
             f"  kubectl get jobs,pods --kubeconfig {shlex.quote(str(worker.kubeconfig))}  # {name}"
             for name, worker in cluster.workers.items()
@@ -97,6 +105,7 @@ async def _up(
             _WELCOME.format(
                 kubeconfig=shlex.quote(str(cluster.kubeconfig)),
                 binaries=shlex.quote(str(cluster.plane.binary("kubectl").parent)),
+                dashboard=dashboard,
                 log=cluster.controller.log,
                 workers=_WORKERS.format(commands=commands) if workers else "",
             )

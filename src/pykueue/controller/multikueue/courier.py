@@ -97,7 +97,7 @@ class Courier:
         link, workload = self._link, case.situation.workload
         key = workload.metadata.key
         try:
-            if not case.situation.pinned:
+            if not (case.replaces or case.situation.follower):  # whose twin is there already
                 await for_each(_to_send(parcel), lambda job: self._require_room(parcel, job, workload))
             await link.copies.create(copies.copy_of(workload, link.origin, case.replaces))
         except ApiError as error:

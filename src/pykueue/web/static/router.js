@@ -1,6 +1,6 @@
 // All that the page shows follows from its address, so reloading, going back and bookmarks work.
 
-/** `#/workloads/team-a/train?yaml=1` has the pattern `workloads/*/*` and the key `team-a/train`. */
+// `#/workloads/team-a/train?yaml=1` has the pattern `workloads/*/*` and the key `team-a/train`.
 export function route() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/);
   const [page, ...names] = path.split("/");

@@ -20,6 +20,7 @@ from click.core import ParameterSource
 from pykueue.cli._options import duration
 
 if TYPE_CHECKING:
+    from pykueue.client import AsyncClient
     from pykueue.kube import Client
 
 T = TypeVar("T")
@@ -151,3 +152,14 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
         raise click.ClickException(str(first))
     except KeyboardInterrupt:
         raise click.exceptions.Exit(INTERRUPTED) from None
+
+
+def run_sdk(work: Callable[[AsyncClient], Awaitable[T]]) -> T:
+    """Like `run`, with the SDK's client."""
+    from pykueue.client.asynchronous import over
+
+    async def with_sdk(client: Client) -> T:
+        async with over(client) as sdk:
+            return await work(sdk)
+
+    return run(with_sdk)

@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -32,4 +33,33 @@ job_kind_option = click.option(
     multiple=True,
     metavar="FILE",
     help="Also queue the kinds that this file describes. Can be repeated.",
+)
+
+
+def pairs(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> dict[str, str]:
+    """The `callback` of an option that takes KEY=VALUE and can be repeated."""
+    found = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not (key and equals):
+            raise click.BadParameter(f"{text!r} is not of the form KEY=VALUE.")
+        found[key] = value
+    return found
+
+
+def comma_list(_context: click.Context, _option: click.Parameter, texts: Iterable[str]) -> list[str]:
+    """The `callback` of an option that takes a list with commas and can be repeated."""
+    return [item for text in texts for item in text.split(",") if item]
+
+
+def comma_pairs(context: click.Context, option: click.Parameter, texts: Iterable[str]) -> dict[str, str]:
+    """`pairs`, of which each word may hold several."""
+    return pairs(context, option, comma_list(context, option, texts))
+
+
+dry_run_option = click.option(
+    "--dry-run",
+    type=click.Choice(["none", "client", "server"]),
+    default="none",
+    help="Change nothing. With server, the API server checks the change.",
 )

@@ -1,10 +1,23 @@
 """Printing, as kubectl does it. What comes from a cluster is text, and can never steer the terminal."""
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 
 import click
 
 _GAP = 3
+_MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
+_UNITS = {1: "s", _MINUTE: "m", _HOUR: "h", _DAY: "d", _YEAR: "y"}
+_PRECISIONS = (  # up to how many seconds, in which units
+    (2 * _MINUTE, (1,)),
+    (10 * _MINUTE, (_MINUTE, 1)),
+    (3 * _HOUR, (_MINUTE,)),
+    (8 * _HOUR, (_HOUR, _MINUTE)),
+    (2 * _DAY, (_HOUR,)),
+    (8 * _DAY, (_DAY, _HOUR)),
+    (2 * _YEAR, (_DAY,)),
+    (8 * _YEAR, (_YEAR, _DAY)),
+)
 
 
 def printable(text: str) -> str:
@@ -12,6 +25,16 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in text)
+
+
+def short_duration(length: timedelta) -> str:
+    """As in kubectl's AGE column: `95s`, `3m20s`, `17h`."""
+    seconds = max(0, int(length.total_seconds()))
+    parts = []
+    for unit in next((units for limit, units in _PRECISIONS if seconds < limit), (_YEAR,)):
+        count, seconds = divmod(seconds, unit)
+        parts += [f"{count}{_UNITS[unit]}"] if count else []
+    return "".join(parts) or "0s"
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,1 +1,37 @@
-"""The Python SDK."""
+"""The Python SDK. It needs only Kueue's API, so it works whichever controller a cluster runs.
+
+    with Client() as kueue:
+        job = kueue.submit(batch_job("busybox", ["sleep", "5"], requests={"cpu": 1}))
+        print(kueue.wait(job).succeeded)
+
+The names below are all that programs may rely on.
+"""
+
+from pykueue.api.explanation import Explanation
+from pykueue.api.visibility import PendingWorkload
+from pykueue.client.asynchronous import AsyncClient
+from pykueue.client.blocking import Client
+from pykueue.client.logs import LogLine
+from pykueue.client.manifests import batch_job, cluster_queue, local_queue, resource_flavor
+from pykueue.client.summary import WorkloadSummary
+from pykueue.client.tree import QueueNode, Quota
+from pykueue.kube import Conflict, Forbidden, KubeError, NotFound
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Explanation",
+    "Forbidden",
+    "KubeError",
+    "LogLine",
+    "NotFound",
+    "PendingWorkload",
+    "QueueNode",
+    "Quota",
+    "WorkloadSummary",
+    "batch_job",
+    "cluster_queue",
+    "local_queue",
+    "resource_flavor",
+]

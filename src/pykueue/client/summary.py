@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
@@ -35,14 +36,20 @@ class WorkloadSummary:
     created_at: datetime | None
     admitted_at: datetime | None
     finished_at: datetime | None
+    deleted: bool = False  # only in a watch: this is the last that was seen of it
 
     @property
     def succeeded(self) -> bool:
         return self.status == "Finished" and self.reason == "Succeeded"
 
+    def matches(self, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> bool:
+        """An empty argument matches anything."""
+        in_queues = local_queue in ("", self.local_queue) and cluster_queue in ("", self.cluster_queue)
+        return in_queues and (not statuses or self.status.lower() in map(str.lower, statuses))
+
     def run_time(self, now: datetime) -> timedelta | None:
         """From the current admission to the finish, or to `now`."""
-        return self.admitted_at and (self.finished_at or now) - self.admitted_at
+        return (self.finished_at or now) - self.admitted_at if self.admitted_at else None
 
 
 def summarize(workload: Workload) -> WorkloadSummary:

@@ -56,7 +56,7 @@ class Client:
         fields = as_json(body)
         request = requests.create(resource, fields)
         if dry_run:
-            request = dataclasses.replace(request, params={**request.params, "dryRun": "All"})
+            request = requests.with_params(request, dryRun="All")
         return _json(await self.write(request, repeatable=bool(requests.key_of(resource, fields))))
 
     async def replace(self, resource: Resource, body: Body) -> Json:

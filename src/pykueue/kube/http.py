@@ -96,12 +96,15 @@ class HttpTransport:
             raise self._unreachable(error) from None
 
     async def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
-        silence = int(request.params["timeoutSeconds"]) + GRACE_SECONDS
+        is_watch = "timeoutSeconds" in request.params  # a log may be silent for ever, and may end in mid-line
+        silence = int(request.params["timeoutSeconds"]) + GRACE_SECONDS if is_watch else None
         timeout = aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS, sock_read=silence)
         try:
             async with await self._open(request, urlencode(request.params), timeout) as answer:
                 if answer.status != 200:
-                    raise refusal(answer.status, await answer.read(), f"a watch of {request.path}")
+                    raise refusal(
+                        answer.status, await answer.read(), f"a watch of {request.path}" if is_watch else str(request)
+                    )
                 unfinished = bytearray()
                 async for chunk in answer.content.iter_any():
                     *lines, rest = chunk.split(b"\n")
@@ -110,7 +113,9 @@ class HttpTransport:
                         unfinished.clear()
                     unfinished += rest
                     if len(unfinished) > LONGEST_EVENT:
-                        raise Unreachable(f"{self.server} sent a watch event of over {LONGEST_EVENT >> 20} MiB")
+                        raise Unreachable(f"{self.server} sent a line of over {LONGEST_EVENT >> 20} MiB")
+                if unfinished and not is_watch:
+                    yield bytes(unfinished)
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(error) from None
 
@@ -133,7 +138,7 @@ class HttpTransport:
                 request.method,
                 url,
                 data=request.body or None,
-                headers=[*proof.headers, ("Content-Type", request.content_type)],
+                headers=[*proof.headers, ("Content-Type", request.content_type), ("Accept", request.accept)],
                 ssl=proof.tls,
                 server_hostname=self._tls_name,
                 proxy=self._proxy,
@@ -162,7 +167,7 @@ def _session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=_FencingConnector(limit=0),
         # Compression would cost the API server, which is the bottleneck, more than it saves.
-        headers={"Accept": "application/json", "Accept-Encoding": "identity", "User-Agent": "pykueue"},
+        headers={"Accept-Encoding": "identity", "User-Agent": "pykueue"},
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 from urllib.parse import quote
 
@@ -53,11 +54,20 @@ def apply(resource: Resource, key: str, body: Json, manager: str, subresource: s
     return Request("PATCH", path, params, _encode(_with_kind(resource, named)), "application/apply-patch+yaml")
 
 
-def delete(resource: Resource, key: str, uid: str, resource_version: str) -> Request:
+def delete(resource: Resource, key: str, uid: str, resource_version: str, dry_run: bool = False) -> Request:
     options: Json = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
     if preconditions := {name: text for name, text in (("uid", uid), ("resourceVersion", resource_version)) if text}:
         options["preconditions"] = preconditions
+    if dry_run:
+        options["dryRun"] = ["All"]  # not in the query, which the server ignores when there is a body
     return Request("DELETE", _object_path(resource, key), body=_encode(options))
+
+
+def with_params(request: Request, **params: str) -> Request:
+    """Empty parameters are left out."""
+    return dataclasses.replace(
+        request, params={**request.params, **{name: text for name, text in params.items() if text}}
+    )
 
 
 def key_of(resource: Resource, body: Json) -> str:

@@ -16,6 +16,7 @@ class Request:
     content_type: str = "application/json"
     fence: Callable[[Request], None] | None = field(default=None, repr=False, compare=False)
     """Raises `Fenced` if the request must not go out. A transport that waits before it sends calls this afterwards."""
+    accept: str = "application/json"
 
     @property
     def for_lease(self) -> bool:
@@ -38,4 +39,4 @@ class Transport(Protocol):
         """The answer, whatever its status. Raises `Unreachable` when there is none."""
 
     def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
-        """One watch event per item, until the server ends the watch. Raises `Unreachable` or the server's refusal."""
+        """Each line of a watch or a log, until the server ends it. Raises `Unreachable` or the server's refusal."""

@@ -1,0 +1,103 @@
+"""kubectl's `-o` for commands that print objects."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from pykueue.cli._output import print_data, printable
+
+_OURS = ("json", "yaml", "name")
+_TEMPLATES = (
+    "go-template",
+    "go-template-file",
+    "template",
+    "templatefile",
+    "jsonpath",
+    "jsonpath-as-json",
+    "jsonpath-file",
+)
+_DRY_RUNS = {"none": "", "client": " (dry run)", "server": " (server dry run)"}
+
+
+@dataclass(frozen=True, slots=True)
+class Printer:
+    output: str
+    template: str | None
+    allow_missing_template_keys: bool
+    show_managed_fields: bool
+
+    def outcome(self, body: dict[str, Any], verb: str, dry_run: str) -> None:
+        """The object, or else a line on what became of it."""
+        if self.output:
+            self._print(self._tidy(body), [body])
+        else:
+            report(_name(body), verb, dry_run)
+
+    def objects(self, items: Sequence[dict[str, Any]]) -> None:
+        self._print({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": [*map(self._tidy, items)]}, items)
+
+    def _tidy(self, body: dict[str, Any]) -> dict[str, Any]:
+        if self.show_managed_fields:
+            return body
+        return {**body, "metadata": {key: value for key, value in body["metadata"].items() if key != "managedFields"}}
+
+    def _print(self, document: dict[str, Any], items: Sequence[dict[str, Any]]) -> None:
+        if self.output == "name":
+            click.echo("".join(f"{_name(item)}\n" for item in items), nl=False)
+        elif self.output in _OURS:
+            print_data(document, self.output)
+        else:
+            import msgspec
+
+            from pykueue.cli._kubectl import render
+
+            flags = [f"--output={self.output}", f"--allow-missing-template-keys={self.allow_missing_template_keys}"]
+            render(msgspec.json.encode(document), flags + ([f"--template={self.template}"] if self.template else []))
+
+
+def report(name: str, verb: str, dry_run: str) -> None:
+    click.echo(f"{printable(name)} {verb}{_DRY_RUNS[dry_run]}")
+
+
+def _name(body: dict[str, Any]) -> str:
+    from pykueue.client.objects import reference_of
+
+    return reference_of(body)
+
+
+def printer_options(*extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives the command a `printer`. `extra` are formats that it handles itself."""
+    formats = (*extra, *_OURS, "kyaml", *_TEMPLATES)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option(
+            "-o",
+            "--output",
+            metavar="FORMAT",
+            shell_complete=lambda _context, _option, start: [each for each in formats if each.startswith(start)],
+            help=f"{', '.join((*extra, *_OURS))}, or with kubectl installed jsonpath=... or go-template=...",
+        )
+        @click.option("--template", metavar="TEXT", help="The template, or its file, for such a format.")
+        @click.option("--allow-missing-template-keys/--no-allow-missing-template-keys", default=True, hidden=True)
+        @click.option("--show-managed-fields", is_flag=True, hidden=True)
+        @functools.wraps(command)
+        def with_printer(
+            output: str | None,
+            template: str | None,
+            allow_missing_template_keys: bool,
+            show_managed_fields: bool,
+            **rest: Any,
+        ) -> None:
+            output = output or ("go-template" if template else "")
+            if output and output not in formats and output.partition("=")[0] not in _TEMPLATES:
+                raise click.BadParameter(f"{output!r} is not one of {', '.join(formats)}.", param_hint="'-o'")
+            command(printer=Printer(output, template, allow_missing_template_keys, show_managed_fields), **rest)
+
+        return with_printer
+
+    return decorate

@@ -1,0 +1,125 @@
+"""`pykueue top` on screen. Lines are laid out here, since a rich Table takes seconds over thousands of queues."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+import click
+
+from pykueue.api.quantity import format_amount
+from pykueue.cli._output import printable
+from pykueue.client import KubeError, QueueNode, Quota
+
+_BAR = 20
+_HEADERS = ("QUEUE", "PENDING", "ADMITTED", "FLAVOR", "RESOURCE", "USAGE", "USED/QUOTA", "")
+_OWN, _BORROWED, _LENT, _IDLE = ("█", "green"), ("▓", "magenta"), ("▒", "cyan"), ("·", "bright_black")
+_EMPTY = "There are no queues here. `pykueue create clusterqueue --help` shows how to make the first."
+_BYTES = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
+
+
+def print_once(roots: Sequence[QueueNode]) -> None:
+    click.echo("\n".join(lines(roots)) if roots else _EMPTY, err=not roots)
+
+
+async def keep_showing(read: Callable[[], Awaitable[Sequence[QueueNode]]], interval: float) -> None:
+    """Once something is on screen it stays there through an error, marked as stale."""
+    from rich.live import Live
+    from rich.text import Text
+
+    roots, footer = await read(), _fresh()
+    with Live(screen=True, auto_refresh=False) as live:
+        while True:
+            shown, room = lines(roots) if roots else [_EMPTY], max(live.console.height - 2, 2)
+            if len(shown) > room:
+                shown[room - 1 :] = [f"… {len(shown) - room + 1} more lines; name a cohort or a queue, or use --once"]
+            live.update(
+                Text.from_ansi("\n".join([*shown, "", footer]), no_wrap=True, overflow="ellipsis"), refresh=True
+            )
+            await asyncio.sleep(interval)
+            try:
+                roots, footer = await read(), _fresh()
+            except KubeError as error:
+                footer = click.style(f"Stale: {error}", "red")
+
+
+def lines(roots: Sequence[QueueNode]) -> list[str]:
+    """The table, in colours."""
+    rows = [_HEADERS, *(row for node, lead, rest in _branches(roots) for row in _rows(node, lead, rest))]
+    lengths = [[len(click.unstyle(cell) if "\x1b" in cell else cell) for cell in row] for row in rows]
+    widths = [max(column) for column in zip(*lengths, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if header in ("PENDING", "ADMITTED") else cell + " " * (width - length)
+            for cell, length, width, header in zip(row, row_lengths, widths, _HEADERS, strict=True)
+        ).rstrip()
+        for row, row_lengths in zip(rows, lengths, strict=True)
+    ]
+
+
+def _fresh() -> str:
+    kinds = zip((_OWN, _BORROWED, _LENT, _IDLE), ("own", "borrowed", "lent", "idle"), strict=True)
+    return "  ".join(
+        [*(f"{click.style(*mark)} {name}" for mark, name in kinds), f"  {time.strftime('%X')}  Ctrl-C leaves"]
+    )
+
+
+def _branches(roots: Sequence[QueueNode]) -> Iterator[tuple[QueueNode, str, str]]:
+    """Each node, with what stands before its name and before the lines under it."""
+    stack = [(root, "", "") for root in reversed(roots)]
+    while stack:
+        yield (entry := stack.pop())
+        node, _, rest = entry
+        for index, child in enumerate(reversed(node.children)):
+            stack.append((child, rest + ("├─ " if index else "└─ "), rest + ("│  " if index else "   ")))
+
+
+def _rows(node: QueueNode, lead: str, rest: str) -> Iterator[tuple[str, ...]]:
+    if node.kind == "LocalQueue":
+        name = printable(f"{node.namespace}/{node.name}")
+    else:
+        name = click.style(printable(node.name) or "(none)", bold=True) + (" (cohort)" if node.kind == "Cohort" else "")
+    has_quota = node.kind == "Cohort" or (node.kind == "ClusterQueue" and node.listed)
+    figures = [_figures(each, has_quota) for each in node.quotas if has_quota or each.used] or [("",) * 5]
+    for index, (*cells, note) in enumerate(figures):
+        if index:
+            yield (rest + ("│" if node.children else ""), "", "", *cells, note)
+        else:
+            problem = node.problem and click.style(printable(node.problem), "red")
+            yield (lead + name, str(node.pending), str(node.admitted), *cells, "  ".join(filter(None, (note, problem))))
+
+
+def _figures(quota: Quota, has_quota: bool) -> tuple[str, ...]:
+    def amount(number: int) -> str:
+        return _readable(quota.resource, number)
+
+    names = printable(quota.flavor), printable(quota.resource)
+    if not has_quota:
+        return *names, "", amount(quota.used), ""
+    note = (
+        f"borrows {amount(quota.borrowed)}" if quota.borrowed else f"lends {amount(quota.lent)}" if quota.lent else ""
+    )
+    return *names, _bar(quota), f"{amount(quota.used)}/{amount(quota.nominal)}", note
+
+
+def _bar(quota: Quota) -> str:
+    """The whole is the quota, or the usage if that is more. Whatever is not nothing gets at least one cell."""
+    own = quota.used - quota.borrowed
+    parts = [own, quota.borrowed, quota.lent, max(0, quota.nominal - quota.used - quota.lent)]
+    if not any(parts):
+        parts[-1] = 1
+    cells = [max(1, part * _BAR // sum(parts)) if part else 0 for part in parts]
+    cells[cells.index(max(cells))] += _BAR - sum(cells)
+    marks = zip((_OWN, _BORROWED, _LENT, _IDLE), cells, strict=True)
+    return "".join(click.style(mark * count, colour) for (mark, colour), count in marks if count)
+
+
+def _readable(resource: str, amount: int) -> str:
+    """To one decimal where the exact quantity would be long."""
+    if resource == "cpu":
+        return f"{amount / 1000:.3f}".rstrip("0").rstrip(".")
+    if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):
+        power = min(max(amount.bit_length() - 1, 0) // 10, len(_BYTES) - 1)
+        return f"{amount / 1024**power:.1f}".removesuffix(".0") + _BYTES[power]
+    return format_amount(resource, amount)

@@ -1,0 +1,248 @@
+"""The SDK's client. `blocking.Client` is made from it, method by method."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import copy
+import math
+import os
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pykueue import kube
+from pykueue.api import visibility
+from pykueue.api.explanation import Explanation, Subject
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.visibility import PendingWorkload
+from pykueue.api.workload import Workload
+from pykueue.client import belongings, objects, submitting, waiting
+from pykueue.client.belongings import FoundJob, Query
+from pykueue.client.errors import Unusable
+from pykueue.client.explaining import Explainer
+from pykueue.client.logs import LogLine, Logs
+from pykueue.client.objects import Typed
+from pykueue.client.summary import Status, WorkloadSummary, summarize
+from pykueue.client.tree import QueueNode, queue_tree
+
+
+class _Connection(NamedTuple):
+    client: kube.Client
+    explainer: Explainer
+
+
+class AsyncClient:
+    """Jobs and queues of the cluster that kubectl would use, or of the pod's own. Use it with `async with`.
+
+    Objects are named as kubectl names them, `TYPE/NAME`. A name alone is a batch Job's, and a Workload may stand
+    wherever a job does. Every failure is a `KubeError` whose text is one line.
+    """
+
+    def __init__(
+        self, *, namespace: str = "", context: str | None = None, kubeconfig: str | os.PathLike[str] | None = None
+    ) -> None:
+        self.namespace = namespace
+        self._connect: Callable[[], AbstractAsyncContextManager[kube.Client]]
+        self._connect = lambda: kube.connect(Path(kubeconfig) if kubeconfig else None, context)
+        self._connection: _Connection | None = None
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        client = await self._stack.enter_async_context(self._connect())
+        self._connection = _Connection(client, await self._stack.enter_async_context(Explainer(client)))
+        self.namespace = self.namespace or client.namespace
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._connection = None
+        await self._stack.aclose()
+
+    def in_namespace(self, namespace: str) -> Self:
+        """A client for another namespace that shares this one's connection, and lasts as long."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
+    # Jobs
+
+    async def submit(self, manifest: Json, *, queue: str = "") -> str:
+        """Create a job of any kind in a LocalQueue, and return its `TYPE/NAME`.
+
+        Unless `queue` or the manifest names one, that is the namespace's `default` queue, or its only one.
+        """
+        return objects.reference_of(
+            await self.create(await submitting.queued(self._kube, manifest, self.namespace, queue))
+        )
+
+    async def wait(
+        self, job: str, *, until: waiting.Goal = "Finished", timeout: float | None = None
+    ) -> WorkloadSummary:
+        """Return once the job is that far, or has been deactivated. Raises `TimeoutError` after `timeout` seconds."""
+        return await waiting.wait(self._kube, await self._job(job), until, timeout)
+
+    async def cancel(self, job: str, *, dry_run: bool = False) -> builtins.list[str]:
+        """Delete a queued job with its pods, or all of a pod group. Returns what was deleted."""
+        found = await self._job(job)
+        doomed = [found.target]
+        if found.is_workload or found.pod_group or not found.has_queue:
+            workloads = [Untyped.of(each).metadata for each in await belongings.workloads_of(self._kube, found)]
+            if workloads:
+                doomed = await belongings.owners_of(self._kube, workloads[0])
+            elif not found.has_queue:
+                raise Unusable(f"{found.target} is in no queue; delete it with kubectl if you mean to")
+        for target in doomed:
+            with suppress(kube.NotFound):
+                await objects.delete(self._kube, target, dry_run=dry_run)
+        return [str(target) for target in doomed]
+
+    async def logs(
+        self,
+        job: str,
+        *,
+        follow: bool = False,
+        container: str = "",
+        tail: int | None = None,
+        since: float | None = None,
+        timestamps: bool = False,
+    ) -> AsyncGenerator[LogLine, None]:
+        """What the job's containers wrote. `follow` waits for its pods, and goes on until the job has ended."""
+        params = {
+            "tailLines": "" if tail is None else str(tail),
+            "sinceSeconds": str(math.ceil(since)) if since else "",
+            "timestamps": "true" if timestamps else "",
+        }
+        logs = Logs(self._kube, await self._job(job), container, params)
+        async with aclosing(logs.follow() if follow else logs.so_far()) as lines:
+            async for line in lines:
+                yield line
+
+    async def pods(self, job: str, *, selector: str = "", field_selector: str = "") -> builtins.list[Json]:
+        """The job's pods. For a member of a pod group, the whole group."""
+        query = await belongings.pods_query(self._kube, await self._job(job))
+        return await belongings.pods_of(self._kube, self.namespace, query.narrowed(selector, field_selector))
+
+    # Looking
+
+    async def workloads(
+        self,
+        job: str = "",
+        *,
+        local_queue: str = "",
+        cluster_queue: str = "",
+        status: Status | Collection[Status] = (),
+        selector: str = "",
+        all_namespaces: bool = False,
+    ) -> builtins.list[WorkloadSummary]:
+        """The Workloads of one job, or all. `cluster_queue` matches only those that have been given quota."""
+        if job:
+            bodies = await belongings.workloads_of(self._kube, await self._job(job), selector)
+        else:
+            bodies = await self.list("workload", selector=selector, all_namespaces=all_namespaces)
+        summaries = (summarize(objects.typed(body, Workload)) for body in bodies)
+        statuses = [status] if isinstance(status, str) else status
+        return [each for each in summaries if each.matches(local_queue, cluster_queue, statuses)]
+
+    async def watch(
+        self, job: str = "", *, selector: str = "", all_namespaces: bool = False
+    ) -> AsyncGenerator[WorkloadSummary, None]:
+        """Each Workload as it is now, and again whenever its summary changes. It ends when you stop reading."""
+        query = (await self._job(job)).workloads if job else Query()
+        namespace = "" if all_namespaces else self.namespace
+        async with aclosing(waiting.changes(self._kube, namespace, query.narrowed(selector, ""))) as feed:
+            async for batch in feed:
+                for summary in batch:
+                    yield summary
+
+    async def explain(self, subject: str | Json) -> Explanation:
+        """Why a job or a queue waits. Given a manifest, what would happen if it were submitted now."""
+        explainer = self._open.explainer
+        if isinstance(subject, str):
+            return await explainer.explain(Subject(*objects.split(subject), self.namespace))
+        return await explainer.preview(subject, submitting.namespace_of(subject, self.namespace))
+
+    async def pending(
+        self, queue: str, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT
+    ) -> Sequence[PendingWorkload]:
+        """Who waits in `localqueue/NAME` or `clusterqueue/NAME`, in order."""
+        target = await objects.locate(self._kube, queue, self.namespace)
+        if target.resource not in (LocalQueue.resource, ClusterQueue.resource):
+            raise Unusable(f"{queue!r} is not a queue; write localqueue/NAME or clusterqueue/NAME")
+        subject = Subject(target.resource.kind, target.name, self.namespace if target.resource.namespaced else "")
+        return (await self._open.explainer.pending(subject, offset=offset, limit=limit)).items
+
+    async def queues(self, *, all_namespaces: bool = False) -> builtins.list[QueueNode]:
+        """The roots of the tree of cohorts and queues. What the caller may not list is left out."""
+
+        async def visible(kind: type[Typed], *namespaces: str) -> builtins.list[Typed]:
+            for namespace in namespaces:
+                with suppress(kube.Forbidden):
+                    return [objects.typed(body, kind) for body in await self._kube.list(kind.resource, namespace)]
+            return []
+
+        scopes = ("", self.namespace) if all_namespaces else (self.namespace,)
+        found = await asyncio.gather(visible(ClusterQueue, ""), visible(Cohort, ""), visible(LocalQueue, *scopes))
+        if not any(found):
+            await self.list("localqueue")  # so that having no rights does not pass for having no queues
+        return queue_tree(*found)
+
+    async def list(
+        self, kind: str, *, selector: str = "", field_selector: str = "", all_namespaces: bool = False
+    ) -> builtins.list[Json]:
+        """The objects of a type, such as `clusterqueue`, as the API server has them."""
+        resource, namespace = await objects.resource_named(self._kube, kind), "" if all_namespaces else self.namespace
+        bodies = await self._kube.list(resource, namespace, label_selector=selector, field_selector=field_selector)
+        return [{"apiVersion": resource.api_version, "kind": resource.kind, **body} for body in bodies]
+
+    # Managing queues
+
+    async def create(self, manifest: Json, *, dry_run: bool = False) -> Json:
+        """Create an object as it is. With `dry_run` the API server checks it and stores nothing."""
+        return await objects.create(self._kube, manifest, self.namespace, dry_run=dry_run)
+
+    async def get(self, name: str) -> Json:
+        """An object as the API server has it."""
+        return (await objects.read(self._kube, await self._target(name))).body
+
+    async def patch(self, name: str, changes: Json, *, dry_run: bool = False) -> Json:
+        """Apply a JSON merge patch."""
+        return await objects.patch(self._kube, await self._target(name), changes, dry_run=dry_run)
+
+    async def stop(self, name: str, *, keep_running: bool = False, dry_run: bool = False) -> Json:
+        """Hold a queue and evict what it has admitted, unless `keep_running`. Or deactivate a Workload."""
+        spec = objects.holding((await self._target(name)).resource.kind, stop=True, keep_running=keep_running)
+        return await self.patch(name, {"spec": spec}, dry_run=dry_run)
+
+    async def resume(self, name: str, *, dry_run: bool = False) -> Json:
+        """Undo `stop`."""
+        spec = objects.holding((await self._target(name)).resource.kind, stop=False)
+        return await self.patch(name, {"spec": spec}, dry_run=dry_run)
+
+    async def delete(self, name: str, *, dry_run: bool = False) -> None:
+        """Delete an object. A queue or flavor stays until nothing uses it."""
+        await objects.delete(self._kube, await self._target(name), dry_run=dry_run)
+
+    @property
+    def _open(self) -> _Connection:
+        if self._connection is None:
+            raise Unusable("the client is not connected; use it inside `async with`")
+        return self._connection
+
+    @property
+    def _kube(self) -> kube.Client:
+        return self._open.client
+
+    async def _target(self, name: str) -> objects.Target:
+        return await objects.locate(self._kube, name, self.namespace)
+
+    async def _job(self, name: str) -> FoundJob:
+        return await belongings.find_job(self._kube, name, self.namespace)
+
+
+def over(client: kube.Client) -> AsyncClient:
+    """The SDK on a connection that the caller has opened, and will close."""
+    sdk = AsyncClient()
+    sdk._connect = lambda: nullcontext(client)
+    return sdk

@@ -1,0 +1,133 @@
+"""What belongs together: a job, its Workloads and its pods."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, ObjectMeta, Untyped
+from pykueue.api.workload import Workload
+from pykueue.client import objects
+from pykueue.client.errors import Unusable
+from pykueue.client.objects import POD, Target
+from pykueue.kube import Client
+
+# The label in which each operator writes the job's name on its pods, by API group.
+_NAME_LABELS = {
+    "jobset.x-k8s.io": "jobset.sigs.k8s.io/jobset-name",
+    "trainer.kubeflow.org": "jobset.sigs.k8s.io/jobset-name",
+    "kubeflow.org": "training.kubeflow.org/job-name",
+    "leaderworkerset.x-k8s.io": "leaderworkerset.sigs.k8s.io/name",
+    "sparkoperator.k8s.io": "sparkoperator.k8s.io/app-name",
+    "workload.codeflare.dev": "workload.codeflare.dev/appwrapper",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Selectors for the API server, and a test for what those cannot express."""
+
+    labels: str = ""
+    fields: str = ""
+    accepts: Callable[[ObjectMeta], bool] = lambda _: True
+
+    def narrowed(self, labels: str, fields: str) -> Query:
+        return dataclasses.replace(self, labels=_both(self.labels, labels), fields=_both(self.fields, fields))
+
+
+@dataclass(frozen=True, slots=True)
+class FoundJob:
+    """A job of any kind as it was when it was read, or a Workload that stands for one."""
+
+    target: Target
+    object: Untyped
+
+    @property
+    def is_workload(self) -> bool:
+        return (self.target.resource.group, self.target.resource.kind) == (keys.GROUP, "Workload")
+
+    @property
+    def pod_group(self) -> str:
+        return _marked(self.object.metadata, keys.POD_GROUP_NAME) if self.target.resource == POD else ""
+
+    @property
+    def has_queue(self) -> bool:
+        return self.is_workload or keys.QUEUE_NAME in self.object.metadata.labels
+
+    @property
+    def workloads(self) -> Query:
+        metadata = self.object.metadata
+        name = metadata.name if self.is_workload else _marked(metadata, keys.PREBUILT_WORKLOAD_NAME) or self.pod_group
+        return Query(fields=by_name(name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
+
+
+async def find_job(client: Client, reference: str, namespace: str) -> FoundJob:
+    target = await objects.locate(client, reference, namespace)
+    if not target.resource.namespaced or (target.resource.group == keys.GROUP and target.resource.kind != "Workload"):
+        raise Unusable(f"{target} is not a job; name a job of any kind, or a workload")
+    found = await objects.read(client, target)
+    return FoundJob(dataclasses.replace(target, uid=found.metadata.uid), found)
+
+
+async def workloads_of(client: Client, job: FoundJob, labels: str = "", fields: str = "") -> list[Json]:
+    query = job.workloads.narrowed(labels, fields)
+    namespace = job.target.namespace
+    return await client.list(Workload.resource, namespace, label_selector=query.labels, field_selector=query.fields)
+
+
+async def owners_of(client: Client, workload: ObjectMeta) -> list[Target]:
+    """What to delete to be rid of a Workload: its owners, which would only make another, or else itself."""
+    return [
+        Target(await objects.resource_of(client, each.api_version, each.kind), each.name, workload.namespace, each.uid)
+        for each in workload.owner_references
+    ] or [Target(Workload.resource, workload.name, workload.namespace, workload.uid)]
+
+
+async def pods_query(client: Client, job: FoundJob) -> Query:
+    if job.is_workload and (owners := job.object.metadata.owner_references):
+        owner, *_ = await owners_of(client, job.object.metadata)
+        if len(owners) > 1:  # a pod group, of which any one member may be gone
+            return Query(accepts=lambda pod: any(pod.uid == each.uid for each in owners))
+        job = FoundJob(owner, await objects.read(client, owner))
+    if query := _known_pods(job):
+        return query
+    names = {workload["metadata"]["name"] for workload in await workloads_of(client, job)}
+    return Query(accepts=lambda pod: pod.annotations.get(keys.WORKLOAD) in names or _is_owned(pod, job.target.uid))
+
+
+async def pods_of(client: Client, namespace: str, query: Query) -> list[Json]:
+    pods = await client.list(POD, namespace, label_selector=query.labels, field_selector=query.fields)
+    return [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in pods if query.accepts(Untyped.of(pod).metadata)]
+
+
+def _known_pods(job: FoundJob) -> Query | None:
+    resource, name, body = job.target.resource, job.target.name, job.object.body
+    if group := job.pod_group:
+        return Query(accepts=lambda pod: _marked(pod, keys.POD_GROUP_NAME) == group)
+    if resource == POD:
+        return Query(fields=by_name(name))
+    if resource.group in ("batch", "apps") and (labels := body["spec"].get("selector", {}).get("matchLabels")):
+        return Query(",".join(f"{key}={value}" for key, value in labels.items()))
+    if resource.group == "ray.io":
+        status = body.get("status", {})
+        cluster = status.get("activeServiceStatus", status).get("rayClusterName")
+        return Query(f"ray.io/cluster={cluster or name}")
+    return Query(f"{_NAME_LABELS[resource.group]}={name}") if resource.group in _NAME_LABELS else None
+
+
+def _is_owned(metadata: ObjectMeta, uid: str) -> bool:
+    return any(owner.uid == uid for owner in metadata.owner_references)
+
+
+def _marked(metadata: ObjectMeta, key: str) -> str:
+    return metadata.annotations.get(key) or metadata.labels.get(key, "")
+
+
+def by_name(name: str) -> str:
+    return "metadata.name=" + "".join(f"\\{each}" if each in "\\,=" else each for each in name)
+
+
+def _both(one: str, other: str) -> str:
+    return ",".join(filter(None, (one, other)))

@@ -1,0 +1,151 @@
+"""Finding, creating and changing objects that people name as `TYPE/NAME`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.workload import Workload
+from pykueue.client.errors import Unusable
+from pykueue.client.summary import type_name
+from pykueue.kube import Client, Conflict, NotFound, Request, decoding, requests
+from pykueue.kube.discovery import find_resource
+
+Typed = TypeVar("Typed", bound=Object)
+
+JOB = Resource("batch", "v1", "Job", "jobs", namespaced=True)
+POD = Resource("", "v1", "Pod", "pods", namespaced=True)
+
+# These need no discovery. It also keeps `workload` ours, whatever else a cluster calls that.
+_WELL_KNOWN = {
+    f"{name}{suffix}": resource
+    for resource, short_names in (
+        (JOB, ()),
+        (POD, ("po",)),
+        (Workload.resource, (*Workload.listing.short_names, "wl")),
+        *((kind.resource, kind.listing.short_names) for kind in (ClusterQueue, Cohort, LocalQueue, ResourceFlavor)),
+    )
+    for name in (resource.kind.lower(), resource.plural, *short_names)
+    for suffix in ("", f".{resource.group}")
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One object, which may not exist."""
+
+    resource: Resource
+    name: str
+    namespace: str = ""
+    uid: str = ""  # if known, a deletion spares any successor of the same name
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.resource.namespaced else self.name
+
+    @property
+    def place(self) -> str:
+        return f" in namespace {self.namespace}" if self.resource.namespaced else ""
+
+    def __str__(self) -> str:
+        return f"{type_name(self.resource.kind, self.resource.group)}/{self.name}"
+
+
+def split(reference: str) -> tuple[str, str]:
+    """The type and the name. A name alone is a Job's."""
+    kind, slash, name = reference.rpartition("/")
+    if not name or (slash and not kind) or "/" in kind:
+        raise Unusable(f"{reference!r} names no object; write TYPE/NAME, such as job/train")
+    return kind or "job", name
+
+
+def reference_of(body: Json) -> str:
+    name = body["metadata"].get("name") or body["metadata"].get("generateName", "")
+    return f"{type_name(body['kind'], body['apiVersion'].rpartition('/')[0])}/{name}"
+
+
+async def resource_named(client: Client, kind: str) -> Resource:
+    return _WELL_KNOWN.get(kind.lower()) or await find_resource(client, kind)
+
+
+async def resource_of(client: Client, api_version: str, kind: str) -> Resource:
+    group, _, version = api_version.rpartition("/")
+    known = _WELL_KNOWN.get(f"{kind.lower()}.{group}")
+    if known and (known.version, known.kind) == (version, kind):
+        return known
+    return await client.discover(group, version, kind)
+
+
+async def locate(client: Client, reference: str, namespace: str) -> Target:
+    kind, name = split(reference)
+    return Target(await resource_named(client, kind), name, namespace)
+
+
+async def read(client: Client, target: Target) -> Untyped:
+    with _named(target):
+        return Untyped.of(await client.get(target.resource, target.key))
+
+
+async def create(client: Client, manifest: Json, namespace: str, *, dry_run: bool) -> Json:
+    if not (manifest.get("apiVersion") and manifest.get("kind")):
+        raise Unusable("the manifest does not say what it is; give it an apiVersion and a kind")
+    resource = await resource_of(client, manifest["apiVersion"], manifest["kind"])
+    metadata = manifest.get("metadata") or {}
+    target = Target(resource, metadata.get("name", ""), metadata.get("namespace") or namespace)
+    body = requests.with_metadata(manifest, namespace=target.namespace) if resource.namespaced else manifest
+    try:
+        return await _write(client, requests.create(resource, body), dry_run, repeatable=False)
+    except Conflict:
+        advice = "choose another name, or delete it first"
+        raise Conflict(409, "AlreadyExists", f"{target} exists already{target.place}; {advice}") from None
+
+
+async def patch(client: Client, target: Target, changes: Json, *, dry_run: bool) -> Json:
+    with _named(target):
+        return await _write(client, requests.patch(target.resource, target.key, changes, ""), dry_run, repeatable=True)
+
+
+async def delete(client: Client, target: Target, *, dry_run: bool) -> None:
+    with _named(target):
+        await client.write(requests.delete(target.resource, target.key, target.uid, "", dry_run))
+
+
+def holding(kind: str, stop: bool, keep_running: bool = False) -> Json:
+    """The fields of the spec that stop or resume a queue or a Workload."""
+    if kind == "Workload":
+        return {"active": not stop}
+    if kind not in ("ClusterQueue", "LocalQueue"):
+        raise Unusable(f"a {kind} cannot be stopped or resumed; name a clusterqueue, a localqueue or a workload")
+    return {"stopPolicy": "None" if not stop else "Hold" if keep_running else "HoldAndDrain"}
+
+
+def typed(body: Json, kind: type[Typed]) -> Typed:
+    """An object that we cannot understand keeps its metadata, so that it is still listed."""
+    try:
+        return msgspec.convert(body, kind)
+    except msgspec.ValidationError:
+        return kind(msgspec.convert(body["metadata"], ObjectMeta))
+
+
+async def _write(client: Client, request: Request, dry_run: bool, *, repeatable: bool) -> Json:
+    """People write these bodies, so a misspelt field is refused rather than dropped."""
+    request = requests.with_params(request, fieldValidation="Strict", dryRun="All" if dry_run else "")
+    return decoding.decode(await client.write(request, repeatable=repeatable), Json)
+
+
+@contextmanager
+def _named(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except NotFound as error:
+        if error.kind_missing:
+            raise
+        check = "the name and the namespace" if target.resource.namespaced else "the name"
+        raise NotFound(404, "NotFound", f"there is no {target}{target.place}; check {check}") from None

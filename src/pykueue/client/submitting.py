@@ -1,0 +1,58 @@
+"""Choosing a job's LocalQueue. Without one it would run past every quota, and in a misspelt one wait for ever."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pykueue.api import keys
+from pykueue.api.meta import Json
+from pykueue.api.queues import LocalQueue
+from pykueue.client.errors import Unusable
+from pykueue.kube import Client, Forbidden
+
+_DEFAULT = "default"
+
+
+def namespace_of(manifest: Json, otherwise: str) -> str:
+    return (manifest.get("metadata") or {}).get("namespace") or otherwise
+
+
+async def queued(client: Client, manifest: Json, namespace: str, queue: str) -> Json:
+    """`manifest` in a queue that exists, as far as the caller may tell."""
+    if not isinstance(manifest.get("spec"), dict):
+        raise Unusable(f"the {manifest.get('kind', 'manifest')} has no spec, so it is no job; create it with kubectl")
+    namespace, wanted = namespace_of(manifest, namespace), queue or _queue_of(manifest)
+    try:
+        existing = [each["metadata"]["name"] for each in await client.list(LocalQueue.resource, namespace)]
+    except Forbidden:
+        return in_queue(manifest, wanted or _DEFAULT)
+    return in_queue(manifest, _choose(wanted, existing, namespace))
+
+
+def in_queue(manifest: Json, queue: str) -> Json:
+    if _is_workload(manifest):
+        return {**manifest, "spec": {**manifest.get("spec", {}), "queueName": queue}}
+    metadata = manifest.get("metadata") or {}
+    return {**manifest, "metadata": {**metadata, "labels": {**(metadata.get("labels") or {}), keys.QUEUE_NAME: queue}}}
+
+
+def _queue_of(manifest: Json) -> str:
+    labels = (manifest.get("metadata") or {}).get("labels") or {}
+    return str(manifest["spec"].get("queueName", "") if _is_workload(manifest) else labels.get(keys.QUEUE_NAME, ""))
+
+
+def _is_workload(manifest: Json) -> bool:
+    return manifest.get("kind") == "Workload" and manifest.get("apiVersion", "").startswith(f"{keys.GROUP}/")
+
+
+def _choose(wanted: str, existing: Sequence[str], namespace: str) -> str:
+    if not existing:
+        raise Unusable(
+            f"namespace {namespace} has no LocalQueue; use another namespace, or `pykueue create localqueue`"
+        )
+    choice = wanted or (existing[0] if len(existing) == 1 else _DEFAULT)
+    if choice not in existing:
+        raise Unusable(
+            f"namespace {namespace} has no LocalQueue {choice!r}; name one of {', '.join(existing)} as the queue"
+        )
+    return choice

@@ -1,0 +1,127 @@
+"""Following Workloads as they change, through broken connections and restarts of the API server."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from typing import Literal
+
+from pykueue.api import state
+from pykueue.api.conditions import Condition
+from pykueue.api.meta import ObjectMeta
+from pykueue.api.workload import Workload, WorkloadStatus
+from pykueue.client import objects
+from pykueue.client.belongings import FoundJob, Query
+from pykueue.client.errors import TimedOut, Unusable
+from pykueue.client.summary import WorkloadSummary, summarize, type_name
+from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store
+
+Goal = Literal["Admitted", "Finished"]
+
+_TICK = 0.5
+_HOPELESS = (CredentialsError, Forbidden, Invalid, NotFound)
+_REPLACED = "WorkloadSliceReplaced"  # an elastic job goes on in another Workload
+_ENDINGS = {"Complete": "Succeeded", "Completed": "Succeeded", "Succeeded": "Succeeded", "Failed": "Failed"}
+
+
+async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerator[list[WorkloadSummary], None]:
+    """First every Workload there is, then those whose summary changed. When nothing does, an empty list each tick."""
+    store = Store.typed(client, Workload, namespace=namespace, label_selector=query.labels, field_selector=query.fields)
+    batch: list[WorkloadSummary] = []
+    arrived = asyncio.Event()
+
+    def note(old: Workload | None, new: Workload | None) -> None:
+        before = summarize(old) if old else None
+        after = summarize(new) if new else before and dataclasses.replace(before, deleted=True)
+        if after and after != before:
+            batch.append(after)
+            arrived.set()
+
+    store.subscribe(note)
+    watching = asyncio.create_task(store.run())
+    try:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TICK):
+                    await (arrived if store.synced.is_set() else store.synced).wait()
+            if store.problem and (isinstance(store.problem, _HOPELESS) or not store.synced.is_set()):
+                raise store.problem
+            if store.synced.is_set():
+                arrived.clear()
+                ready, batch[:] = batch[:], []
+                yield ready
+    finally:
+        watching.cancel()
+        await asyncio.wait([watching])
+
+
+async def wait(client: Client, job: FoundJob, until: Goal, timeout: float | None) -> WorkloadSummary:
+    if until not in ("Admitted", "Finished"):
+        raise Unusable(f"cannot wait until {until!r}; wait until 'Admitted' or 'Finished'")
+    if job.target.resource.kind == "Deployment":
+        raise Unusable(f"each pod of {job.target} is queued by itself; name one as pod/NAME")
+    current: dict[str, WorkloadSummary] = {}
+    try:
+        # The clock starts once we have looked, so that even a timeout of 0 sees a job that is already there.
+        async with (
+            asyncio.timeout(None) as limit,
+            aclosing(changes(client, job.target.namespace, job.workloads)) as feed,
+        ):
+            async for batch in feed:
+                if found := _arrival(current, batch, until) or (not current and await _without_workload(client, job)):
+                    return found
+                if timeout is not None and limit.when() is None:
+                    limit.reschedule(asyncio.get_running_loop().time() + timeout)
+    except TimeoutError:
+        pass
+    now = next((f"it is {each.status}" for each in current.values()), "it has no Workload yet")
+    raise TimedOut(
+        f"{job.target} was not {until.lower()} within {timeout:g} s: {now}; try `pykueue explain {job.target}`"
+    )
+
+
+def _arrival(
+    current: dict[str, WorkloadSummary], batch: Collection[WorkloadSummary], until: Goal
+) -> WorkloadSummary | None:
+    """Bring `current` up to date, and give the Workload that ends the wait. One may finish and go in the same batch."""
+    for each in batch:
+        if each.reason == _REPLACED or (each.deleted and each.status != "Finished"):
+            current.pop(each.name, None)
+        else:
+            current[each.name] = each
+    if stopped := [each for each in current.values() if _has_stopped(each)]:
+        return stopped[0]
+    if all(each.status in (until, "Finished") for each in current.values()):
+        return min(current.values(), key=lambda each: each.succeeded, default=None)
+    return None
+
+
+def _has_stopped(workload: WorkloadSummary) -> bool:
+    """Deactivated, and its conditions have caught up to say why."""
+    caught_up = workload.status == "Pending" or workload.reason.startswith("Deactivated")
+    return not workload.active and caught_up
+
+
+async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | None:
+    """How a job ended whose Workload has been cleared away. Raises if no Workload is going to come."""
+    try:
+        found = await objects.read(client, job.target)
+    except NotFound:
+        found = None
+    if found is None or found.metadata.uid != job.target.uid:
+        raise NotFound(404, "NotFound", f"{job.target} was deleted before it finished; submit it again")
+    status = found.body.get("status") or {}
+    facts = [each["type"] for each in status.get("conditions") or () if each.get("status") == "True"]
+    if ending := next((_ENDINGS[fact] for fact in (*facts, status.get("phase")) if fact in _ENDINGS), None):
+        finished = Condition(state.FINISHED, "True", ending, "", datetime.now(UTC))
+        stand_in = Workload(ObjectMeta(namespace=job.target.namespace), status=WorkloadStatus((finished,)))
+        return dataclasses.replace(summarize(stand_in), jobs=(str(job.target),), finished_at=None)
+    if (owner := found.metadata.controller) and not job.has_queue:
+        parent = f"{type_name(owner.kind, owner.group)}/{owner.name}"
+        raise Unusable(f"{job.target} has no Workload of its own; name its owner, {parent}")
+    if not job.has_queue:
+        raise Unusable(f"{job.target} is in no queue; submit it again with one")
+    return None

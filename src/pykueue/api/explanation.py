@@ -66,6 +66,13 @@ class Peer(Wire, frozen=True):
     usage: dict[str, str] = {}
     """What it holds, of the resources that are short."""
 
+    def title(self, seen_from: str) -> str:
+        """What to call it in a text about something in that namespace."""
+        if self.job is None:
+            return "a job of another namespace"
+        elsewhere = f" in {self.job.namespace}" if self.job.namespace != seen_from else ""
+        return f"{self.job.kind.lower()}/{self.job.name}{elsewhere}"
+
 
 class Position(Wire, frozen=True):
     """Positions start at 0, as in the visibility API."""
@@ -83,13 +90,15 @@ class Edit(Wire, frozen=True):
     plural: str
     target: Subject
     patch: tuple[Json, ...]
+    subresource: str = ""
 
 
 class Remedy(Wire, frozen=True):
     """A change that would get it past what blocks it."""
 
     text: str
-    by: Literal["User", "Administrator"]
+    by: Literal["User", "Administrator", "Others"]
+    """`Others` are the owners of other jobs."""
     edits: tuple[Edit, ...] = ()
     """Empty where the change is not a patch to an existing object."""
 

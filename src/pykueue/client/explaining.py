@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from contextlib import AsyncExitStack
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from pykueue.api import explanation, visibility
 from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Json, Resource
 from pykueue.api.visibility import PendingWorkloadsSummary
-from pykueue.kube import Client, Request, decoding, requests
+from pykueue.kube import ApiError, Client, Forbidden, NotFound, Request, decoding, requests
+
+if TYPE_CHECKING:
+    from pykueue.client.snapshot import Snapshot
+
+ASK_AGAIN_AFTER = 60.0
 
 
 class Explainer:
@@ -22,36 +30,83 @@ class Explainer:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._stack = AsyncExitStack()
+        self._stack, self._loading = AsyncExitStack(), asyncio.Lock()
+        self._snapshot: Snapshot | None = None
+        self._absent_until: dict[str, float] = {}
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._snapshot = None
         await self._stack.aclose()
 
     async def explain(self, subject: Subject) -> Explanation:
         """Of a job of any kind, a Workload, a LocalQueue or a ClusterQueue."""
-        plural = explanation.plural_of(subject.kind)
-        request = _get(explanation.GROUP, explanation.VERSION, plural, subject, "explanation", kind=subject.kind)
-        return decoding.decode(await self._client.read(request), Explanation)
+        request = _get(explanation.GROUP, explanation.VERSION, subject, "explanation", kind=subject.kind)
+        if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
+            return decoding.decode(answer, Explanation)
+        return _with_notes(await answer.insight.explain(_scoped(subject), sees_all=True), answer)
 
     async def preview(self, manifest: Json, namespace: str) -> Explanation:
         """Of a job or Workload as if it were submitted now. Nothing is created."""
-        path = requests.collection(explanation.PREVIEWS, namespace).path
-        request = Request("POST", path, body=msgspec.json.encode(manifest))
-        return decoding.decode(await self._client.read(request), Explanation)
+        request = Request(
+            "POST", requests.collection(explanation.PREVIEWS, namespace).path, {}, msgspec.json.encode(manifest)
+        )
+        if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
+            return decoding.decode(answer, Explanation)
+        return _with_notes(
+            await answer.insight.preview(msgspec.json.decode(request.body), namespace, sees_all=True), answer
+        )
 
     async def pending(
         self, queue: Subject, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT
     ) -> PendingWorkloadsSummary:
         """Who waits in a LocalQueue or ClusterQueue, in order."""
-        plural, paging = explanation.plural_of(queue.kind), {"offset": str(offset), "limit": str(limit)}
-        request = _get(visibility.GROUP, "v1beta2", plural, queue, "pendingworkloads", **paging)
-        return decoding.decode(await self._client.read(request), PendingWorkloadsSummary)
+        request = _get(visibility.GROUP, "v1beta2", queue, "pendingworkloads", offset=str(offset), limit=str(limit))
+        if isinstance(answer := await self._ask(visibility.GROUP, request), bytes):
+            return decoding.decode(answer, PendingWorkloadsSummary)
+        return await answer.insight.pending(_scoped(queue), offset, limit)
+
+    async def _ask(self, group: str, request: Request) -> bytes | Snapshot:
+        """The API server checks rights first, so a refusal can also mean that the API is absent."""
+        if self._snapshot and time.monotonic() < self._absent_until.get(group, 0):
+            return self._snapshot
+        try:
+            return await self._client.read(request)
+        except ApiError as error:
+            if not (error.status in (403, 503) or (isinstance(error, NotFound) and error.kind_missing)):
+                raise
+            refusal = error
+        try:
+            snapshot = await self._load()
+        except Forbidden:
+            if isinstance(refusal, Forbidden):
+                raise refusal from None
+            problem = f"the API {group} is not available, and doing without it takes the right to list everything"
+            raise Forbidden(403, "Forbidden", f"{problem}; ask an administrator to run `pykueue doctor`") from None
+        self._absent_until[group] = time.monotonic() + ASK_AGAIN_AFTER
+        return snapshot
+
+    async def _load(self) -> Snapshot:
+        from pykueue.client.snapshot import take_snapshot  # it imports the whole scheduler
+
+        async with self._loading:
+            if self._snapshot is None:
+                self._snapshot = await self._stack.enter_async_context(take_snapshot(self._client))
+            return self._snapshot
 
 
-def _get(group: str, version: str, plural: str, subject: Subject, subresource: str, **params: str) -> Request:
+def _scoped(subject: Subject) -> Subject:
+    return replace(subject, namespace="") if explanation.plural_of(subject.kind) == "clusterqueues" else subject
+
+
+def _get(group: str, version: str, subject: Subject, subresource: str, **params: str) -> Request:
+    plural = explanation.plural_of(subject.kind)
     resource = Resource(group, version, subject.kind, plural, namespaced=plural != "clusterqueues")
     key = f"{subject.namespace}/{subject.name}" if resource.namespaced else subject.name
     return Request("GET", f"{requests.get(resource, key).path}/{subresource}", params)
+
+
+def _with_notes(answer: Explanation, snapshot: Snapshot) -> Explanation:
+    return replace(answer, notes=answer.notes + snapshot.notes)

@@ -1,0 +1,44 @@
+"""The controller's scheduler run in this process, read-only, for clusters without the aggregated APIs."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from pykueue.api.config import Configuration, ConfigurationError, load_configuration
+from pykueue.api.config.document import parse_documents
+from pykueue.api.config.loading import configuration_of
+from pykueue.api.manifests import LIMITS
+from pykueue.api.meta import Resource
+from pykueue.controller.insight import Insight, observe
+from pykueue.jobs.registry import KindError, enabled_kinds
+from pykueue.kube import Client, Forbidden, NotFound
+
+_CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+_SETTINGS = "kueue-system/kueue-manager-config"
+
+
+class Snapshot(NamedTuple):
+    insight: Insight
+    notes: tuple[str, ...]
+    """What it had to assume."""
+
+
+@asynccontextmanager
+async def take_snapshot(client: Client) -> AsyncIterator[Snapshot]:
+    notes: tuple[str, ...] = ()
+    try:
+        config = await _configuration(client)
+        kinds = enabled_kinds(config.integrations)
+    except (ConfigurationError, Forbidden, KindError, LookupError, NotFound):
+        config = load_configuration(None)
+        kinds = enabled_kinds(config.integrations)
+        notes = (f"This assumes the default Configuration, as ConfigMap {_SETTINGS} could not be used.",)
+    async with observe(client, config, kinds) as insight:
+        yield Snapshot(insight, notes)
+
+
+async def _configuration(client: Client) -> Configuration:
+    text = (await client.get(_CONFIG_MAP, _SETTINGS))["data"]["controller_manager_config.yaml"]
+    return configuration_of(parse_documents(text.encode(), _SETTINGS, LIMITS)[0][0], _SETTINGS)

@@ -1,0 +1,172 @@
+"""From what a person names, or has written in a file, to a Workload."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from pykueue.api import keys, state, validation
+from pykueue.api.config import Configuration
+from pykueue.api.explanation import Subject
+from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.workload import PodSet, Workload, WorkloadStatus
+from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock, as_datetime
+from pykueue.controller.jobs.ownership import DEFAULT_NAME, MAX_NESTING, Ownership
+from pykueue.controller.jobs.priority import priority_of
+from pykueue.jobs import Job, JobError, JobKind, compose
+from pykueue.jobs.known import KNOWN_OWNERS, POD
+from pykueue.jobs.legibility import ODD_DATA, Illegible, interpret
+from pykueue.jobs.pods.pod import Pod, group_name
+from pykueue.jobs.templates import dig
+from pykueue.kube import Client, Invalid, NotFound
+
+_SHORT_NAMES = {"po": "pod", "deploy": "deployment", "sts": "statefulset", "lws": "leaderworkerset"}
+
+
+class NotQueued(Exception):
+    def __init__(self, reason: str, summary: str, remedy: str = "") -> None:
+        self.reason, self.summary, self.remedy = reason, summary, remedy
+
+
+def not_found(kind: str, subject: Subject) -> NotFound:
+    where = f" in namespace {subject.namespace}" if subject.namespace else ""
+    return NotFound(404, "NotFound", f"there is no {kind} {subject.name}{where}; check the name")
+
+
+def refused(problem: str) -> Invalid:
+    return Invalid(400, "BadRequest", problem)
+
+
+@dataclass(frozen=True, slots=True)
+class Finder:
+    client: Client
+    caches: Caches
+    config: Configuration
+    kinds: Sequence[JobKind]
+    clock: Clock
+
+    async def workloads_of(self, subject: Subject) -> list[Workload] | tuple[Resource, Json]:
+        """Those of a job or of an owner of it, the most wanting first. Failing that, the job itself."""
+        nearby = [each for each in self.caches.workloads.values() if each.metadata.namespace == subject.namespace]
+        found = [
+            each
+            for each in nearby
+            for owner in each.metadata.owner_references
+            if owner.name == subject.name and _names(subject.kind, owner.group, owner.kind)
+        ]
+        resource = next((r for r in self._resources if _names(subject.kind, r.group, r.kind, r.plural)), None)
+        if resource is None and not found:
+            known = ", ".join(kind.resource.kind.lower() for kind in self.kinds)
+            raise refused(
+                f"{subject.kind!r} cannot be explained; use workload, localqueue, clusterqueue or one of {known}"
+            )
+        if resource is not None:
+            try:
+                job = await self.client.get(resource, f"{subject.namespace}/{subject.name}")
+            except NotFound:
+                raise not_found(resource.kind, subject) from None
+            uids = await self._family(resource, job)
+            found = [each for each in nearby if any(owner.uid in uids for owner in each.metadata.owner_references)]
+            if not found:
+                return resource, job
+        return sorted(found, key=lambda each: (state.is_finished(each), state.is_admitted(each), each.metadata.name))
+
+    async def draft(self, manifest: Json, namespace: str) -> Workload:
+        """The Workload that it would get if it were submitted now. Raises `NotQueued`."""
+        group, kind = str(manifest.get("apiVersion")).rpartition("/")[0], manifest.get("kind")
+        try:
+            if (group, kind) == (keys.GROUP, Workload.resource.kind):
+                workload = replace(msgspec.convert(manifest, Workload), status=WorkloadStatus())
+                workload = replace(workload, metadata=replace(workload.metadata, owner_references=()))
+            else:
+                workload = await self._compose(self._enabled(group, str(kind)), manifest, namespace)
+                workload = msgspec.json.decode(msgspec.json.encode(workload), type=Workload)
+        except JobError as error:
+            raise NotQueued(error.reason, f"It cannot be queued: {error}") from None
+        except ODD_DATA as error:
+            raise refused(f"this {kind} is malformed: {Illegible(error)}") from None
+        uid, now = str(uuid.uuid4()), as_datetime(self.clock() + 1)  # after all that were created in this second
+        meta = replace(workload.metadata, name=f"preview-{uid}", namespace=namespace, uid=uid, creation_timestamp=now)
+        workload = replace(workload, metadata=meta)
+        if not workload.spec.pod_sets or any(each.count < 0 for each in workload.spec.pod_sets):
+            raise refused(f"this {kind} has no pods, or a negative number of them; correct its spec")
+        if violations := validation.validate_workload(workload, None):
+            raise NotQueued("InvalidRequest", f"Its Workload would be refused: {violations[0]}")
+        return workload
+
+    @property
+    def _resources(self) -> list[Resource]:
+        return [*(kind.resource for kind in self.kinds), *KNOWN_OWNERS]
+
+    def _enabled(self, group: str, name: str) -> JobKind:
+        for kind in self.kinds:
+            if (kind.resource.group, kind.resource.kind) == (group, name):
+                return kind
+        raise NotQueued(
+            "KindNotEnabled", f"A {name} is not queued here; see integrations.frameworks in the Configuration"
+        )
+
+    async def _family(self, resource: Resource, job: Json) -> set[str]:
+        """Its UID, those of its owners and, for a Deployment, those of its pods."""
+        meta = Untyped.of(job).metadata
+        uids, namespace = {meta.uid}, meta.namespace
+        if resource.kind == "Deployment" and (labels := dig(job, "spec", "selector", "matchLabels")):
+            selector = ",".join(f"{key}={value}" for key, value in labels.items())
+            uids |= {pod["metadata"]["uid"] for pod in await self.client.list(POD, namespace, label_selector=selector)}
+        for _ in range(MAX_NESTING):
+            if (owner := meta.controller) is None:
+                break
+            uids.add(owner.uid)
+            parent = next((r for r in self._resources if (r.group, r.kind) == (owner.group, owner.kind)), None)
+            if parent is None or (found := await self._get(parent, f"{namespace}/{owner.name}")) is None:
+                break
+            meta = found.metadata
+        return uids
+
+    async def _compose(self, kind: JobKind, manifest: Json, namespace: str) -> Workload:
+        ownership = Ownership(self.client, self.caches, self.config)
+        defaults = {keys.QUEUE_NAME: DEFAULT_NAME} if await ownership.has_default_queue(namespace) else {}
+        if self.caches.workload_priorities.get(DEFAULT_NAME):
+            defaults[keys.PRIORITY_CLASS] = DEFAULT_NAME
+        meta = manifest.get("metadata") or {}
+        labels = defaults | (meta.get("labels") or {})
+        obj = Untyped.of({**manifest, "metadata": {**meta, "namespace": namespace, "labels": labels}})
+        if not ownership.asks_to_queue(obj.metadata):
+            remedy = f"To queue it, set the label {keys.QUEUE_NAME}"
+            raise NotQueued("NoQueueName", "It names no LocalQueue, so it runs without waiting for quota", remedy)
+        related: dict[tuple[Resource, str], Untyped | None] = {}
+        while True:  # until the view has looked up nothing new
+            known = set(related)
+            try:
+                job = kind.view(obj, lambda *wanted: related.setdefault(wanted, None))
+                pod_sets = interpret(job, _pod_sets)
+            except JobError:
+                if related.keys() == known:
+                    raise
+            if related.keys() == known:
+                return compose.workload_for(kind.resource, job, pod_sets, priority_of(job, pod_sets, self.caches), ())
+            for wanted in related.keys() - known:
+                related[wanted] = await self._get(*wanted)
+
+    async def _get(self, resource: Resource, key: str) -> Untyped | None:
+        try:
+            return Untyped.of(await self.client.get(resource, key))
+        except NotFound:
+            return None
+
+
+def _pod_sets(job: Job) -> tuple[PodSet, ...]:
+    """One pod of a group stands for all, and a Deployment's pods are queued one by one."""
+    if isinstance(job, Pod) and group_name(job.metadata):
+        return (job.pod_set("main", job.total_count),)
+    return job.pod_sets() or tuple(PodSet("main", template) for template in job.templates_in(job.draft()))
+
+
+def _names(typed: str, group: str, kind: str, plural: str = "") -> bool:
+    noun, _, suffix = typed.lower().partition(".")
+    return _SHORT_NAMES.get(noun, noun) in (kind.lower(), plural or f"{kind.lower()}s") and suffix in ("", group)

@@ -1,0 +1,168 @@
+"""Playing the real scheduler on a private copy of one tree, to see what becomes of one Workload."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from pykueue.scheduler.attempt import attempt
+from pykueue.scheduler.backfill import ceiling_for
+from pykueue.scheduler.decisions import Decision, Hold, Preempt, Wait
+from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.explain.changes import Change
+from pykueue.scheduler.explain.order import in_order
+from pykueue.scheduler.flavors import Assignment, Scan
+from pykueue.scheduler.forking import fork
+from pykueue.scheduler.line import place_of
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.records import Pod, PodSet, Running, Shape, Waiting
+
+MAX_ALIKE = 20
+"""Of the waiting Workloads with one shape and LocalQueue, so many take part."""
+MAX_CAST = 200
+"""Of its own ClusterQueue, and as many again of the rest of the tree."""
+_HANDOVERS = 5
+
+
+@dataclass
+class Play:
+    scheduler: Scheduler
+    workload: Waiting
+    """With the changes made."""
+    now: float
+    admitted: bool = False
+    wait: Wait | None = None
+    """The last that it was told. None if its turn never came."""
+    awaited: tuple[Running, ...] = ()
+    """The evicted Workloads that had to stop first."""
+    preempts: int = 0
+
+    @property
+    def queue(self) -> Queue:
+        return queue_of(self.scheduler, self.workload)
+
+    @cached_property
+    def assignment(self) -> Assignment:
+        return self.attempt(self.workload)
+
+    @property
+    def hold(self) -> Hold | None:
+        return self.queue.line.hold_on(self.workload)
+
+    @cached_property
+    def ahead(self) -> list[Waiting]:
+        line = in_order(self.queue, self.scheduler.history, self.workload)
+        return [each for each in line[: line.index(self.workload)] if not each.dormant]
+
+    def attempt(self, workload: Waiting) -> Assignment:
+        return attempt_now(self.scheduler, workload, self.now)
+
+
+class Stage:
+    """Making it reads the scheduler, which must be between cycles. After that the two are independent."""
+
+    def __init__(self, scheduler: Scheduler, workload: Waiting, now: float) -> None:
+        queue = queue_of(scheduler, workload)
+        self.workload, self.now = workload, now
+        self.line = in_order(queue, scheduler.history, workload)
+        self.scheduler = fork(scheduler, queue.tree, now)
+        self.work = 0
+        """How many Workloads all plays so far have had in them."""
+        self._cast: list[Waiting] = []
+        self._left_out: list[tuple[Waiting, str]] = []
+        """The first of each kind that does not take part, and the key of the last like it that does."""
+        self._choose_cast(self.line, MAX_CAST)
+        neighbours = [each for each in queue.tree.queues if each is not queue and each.line.entries]
+        for neighbour in neighbours:
+            self._choose_cast(in_order(neighbour, scheduler.history), max(MAX_CAST // len(neighbours), 1))
+
+    def play(self, changes: Sequence[Change] = ()) -> Play:
+        """Pods become ready at once here, and evicted Workloads stop at once."""
+        tree = queue_of(self.scheduler, self.workload).tree
+        scheduler, now = fork(self.scheduler, tree, self.now), self.now
+        scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
+        self.work += len(self._cast) + sum(len(queue.running) for queue in tree.queues)
+        workload = replace(self.workload, unexplained=True)
+        for change in changes:
+            workload = change.apply(scheduler, workload, now)
+        for each in (*self._cast, workload):
+            scheduler.put(each, now)
+
+        play = Play(scheduler, workload, now)
+        for _ in range(_HANDOVERS):
+            self._note(play, scheduler.settle(play.now))
+            leaving = [each for queue in play.queue.tree.queues for each in queue.running.values() if each.evicted]
+            if isinstance(scheduler.get(workload.key), Running):
+                scheduler.put(workload, play.now)  # so that the play shows the room that it took
+                play.admitted = self._is_conclusive(play, changes)
+                break
+            if not leaving:
+                break
+            play.awaited += tuple(leaving)
+            play.now += 1
+            for stopped in leaving:
+                scheduler.put(_requeued(stopped), play.now)
+        return play
+
+    def _choose_cast(self, line: list[Waiting], most: int) -> None:
+        alike: defaultdict[object, list[Waiting]] = defaultdict(list)
+        for each in line:
+            if each is not self.workload and not each.dormant:
+                alike[each.shape, each.local_queue].append(each)
+        for group in alike.values():
+            taken = group[: min(MAX_ALIKE, most)]
+            self._cast += taken
+            most -= len(taken)
+            if len(taken) < len(group) and line is self.line:
+                self._left_out.append((group[len(taken)], taken[-1].key if taken else ""))
+
+    @staticmethod
+    def _note(play: Play, decisions: list[Decision]) -> None:
+        for decision in decisions:
+            if isinstance(decision, Wait) and decision.key == play.workload.key:
+                play.wait = decision
+            play.preempts += isinstance(decision, Preempt) and decision.preemptor == play.workload.key
+
+    def _is_conclusive(self, play: Play, changes: Sequence[Change]) -> bool:
+        """Whether its admission owes nothing to luck, or to those that were left out."""
+        makes_room, shape, queue = any(change.makes_room for change in changes), play.workload.shape, play.queue
+        rivals = {each.shape: each for each in play.ahead if not queue.line.hold_on(each)}
+        if makes_room and any(play.attempt(each).fits for each in rivals.values()):
+            return False
+        if not makes_room and shape != self.workload.shape and not (queue.strict or queue.policy.backfill):
+            others = (entry.workload for entry in queue.line.entries.values() if entry.workload is not play.workload)
+            if play.preempts and any(each.shape == shape for each in others):
+                return False  # it would join a shape that is parked, and not be tried until something wakes that
+        return not any(
+            isinstance(play.scheduler.get(stand_in), Running) if stand_in else makes_room
+            for first, stand_in in self._left_out
+            if place_of(first) < place_of(play.workload)
+        )
+
+
+def _requeued(victim: Running) -> Waiting:
+    """Its pods are not known, so it asks for what it held as one."""
+    held = Counter[str]()
+    for pair, amount in victim.usage.items():
+        held[pair.resource] += amount
+    shape = Shape(victim.priority, (PodSet("main", Pod(tuple(held.items())), 1, 1),))
+    identity = victim.key, victim.uid, victim.cluster_queue, victim.local_queue, victim.queued_at
+    return Waiting(*identity, shape, preempted=True)
+
+
+def attempt_now(scheduler: Scheduler, workload: Waiting, now: float) -> Assignment:
+    """What it would be told if it were tried out of turn."""
+    queue, scheduler.context.now = queue_of(scheduler, workload), now
+    allowed = workload if queue.line.hold_on(workload) else queue.allowed(workload)
+    return attempt(Scan(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))
+
+
+def queue_of(scheduler: Scheduler, workload: Waiting) -> Queue:
+    queue = scheduler.cluster_queue(workload.cluster_queue)
+    assert queue is not None
+    return queue

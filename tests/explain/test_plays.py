@@ -1,0 +1,108 @@
+"""Plays on a copy, held against the scheduler that they were copied from, in seeded random worlds."""
+
+import pytest
+
+from pykueue.scheduler import Pair
+from pykueue.scheduler.explain import changes
+from pykueue.scheduler.explain.limits import binding_limit
+from pykueue.scheduler.explain.order import in_order
+from pykueue.scheduler.explain.remedies import find_cures
+from pykueue.scheduler.explain.stage import MAX_CAST, Stage
+from tests.scheduler.worlds import World
+from tests.support.rehearsal import Rehearsal, quotas
+
+SEEDS = range(40)
+
+
+def settled(seed):
+    world = World(seed)
+    for _ in range(12):
+        world.step()
+        world.cluster.settle()
+    return world.cluster
+
+
+def cures_of(cluster, name):
+    stage = Stage(cluster.scheduler, cluster.scheduler.get(name), cluster.now)
+    today = stage.play()
+    return None if today.admitted else list(find_cures(stage, today, {}))
+
+
+def is_admitted_after(cure, cluster, name):
+    workload, evictions = cluster.scheduler.get(name), cluster.evictions[name]
+    for change in cure.changes:
+        if isinstance(change, changes.Departure):
+            for each in change.workloads:
+                cluster.finish(each.key)
+        else:
+            workload = change.apply(cluster.scheduler, workload, cluster.now)
+    cluster.submitted[name] = workload
+    cluster.scheduler.put(workload, cluster.now)
+    cluster.settle()
+    return name in cluster.grants or cluster.evictions[name] > evictions
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_waiting_workload_has_cures_and_each_admits_it(seed):
+    cluster = settled(seed)
+    for name in sorted(cluster.submitted.keys() - cluster.grants.keys())[:2]:
+        cures = cures_of(cluster, name)
+        assert cures, name
+        for cure in cures:
+            assert is_admitted_after(cure, settled(seed), name), cure
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_asking_changes_no_later_decision(seed):
+    asked, left_alone = World(seed), World(seed)
+    for _ in range(12):
+        for world in (asked, left_alone):
+            world.step()
+        for name in list(asked.cluster.submitted.keys() - asked.cluster.grants.keys())[:1]:
+            cures_of(asked.cluster, name)
+        assert asked.cluster.decide() == left_alone.cluster.decide()
+        for world in (asked, left_alone):
+            world.cluster.settle()
+
+
+def test_far_back_in_a_long_line_it_takes_priority_as_well_as_quota():
+    cluster = Rehearsal()
+    cluster.flavor("a")
+    cluster.queue("q", resourceGroups=quotas(a=1))
+    for number in range(2 * MAX_CAST):
+        cluster.enqueue(f"w{number}", "q", cpu=1)
+    cluster.submit("x", "q", cpu=1)
+    (cure,) = cures_of(cluster, "x")
+    assert cure.changes == (changes.Priority(1), changes.MoreQuota(Pair("a", "cpu"), "nominal_quota", 2000))
+    assert is_admitted_after(cure, cluster, "x")
+
+
+@pytest.mark.parametrize(
+    ("own", "team", "needed", "expected"),
+    [
+        ((2, 1), 0, 4, ("q", 2000, 1000, 0)),
+        (2, (0, 3), 6, ("team", 2000, 3000, 0)),
+        (2, 0, 9, ("root", 8000, None, 4000)),
+    ],
+)
+def test_the_limit_that_binds(own, team, needed, expected):
+    cluster = Rehearsal()
+    cluster.flavor("a")
+    cluster.cohort("team", parentName="root", resourceGroups=quotas(a=team))
+    cluster.queue("q", cohortName="team", resourceGroups=quotas(a=own))
+    cluster.queue("lender", cohortName="root", resourceGroups=quotas(a=(10, None, 6)))
+    cluster.submit("x", "q", cpu=needed)
+    (shortage,) = cluster.obstacles["x"]
+    limit = binding_limit(cluster.scheduler.cluster_queue("q"), shortage)
+    assert (limit.node.name, limit.quota, limit.borrowing, limit.withheld) == expected
+
+
+def test_the_line_is_in_the_order_of_admission():
+    cluster = Rehearsal()
+    cluster.flavor("a")
+    cluster.queue("q", resourceGroups=quotas(a=0))
+    for number, priority in enumerate([0, 5, 0, -1, 5]):
+        cluster.submit(f"w{number}", "q", cpu=1, priority=priority)
+    line = [each.key for each in in_order(cluster.scheduler.cluster_queue("q"), cluster.scheduler.history)]
+    cluster.queue("q", resourceGroups=quotas(a=9))
+    assert line == [decision.key for decision in cluster.decide()] == ["w1", "w4", "w0", "w2", "w3"]

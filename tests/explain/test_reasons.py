@@ -1,0 +1,362 @@
+"""Each reason for waiting, with each change that is suggested for it: once that is made, the job is admitted.
+
+In every scene the job `x` waits, and `{}` stands for the team's name. A remedy is made by its own patches, unless the
+scene says how a person would make it.
+"""
+
+import contextlib
+
+import pytest
+
+from pykueue.api import keys
+from pykueue.api.core import LimitRange
+from pykueue.api.domains import HOSTNAME
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.cli._explanation import lines
+from pykueue.kube import Conflict
+from pykueue.local.manifests import NODE
+from tests.explain.helpers import limit, priority
+from tests.support.cluster import condition
+
+pytestmark = pytest.mark.cluster
+
+CASES = []
+PREEMPTING = {"withinClusterQueue": "LowerPriority"}
+RAISE = "Raise the nominalQuota of ClusterQueue {0} for cpu in flavor {0} to "
+
+
+def scene(reason, remedies):
+    def register(set_up):
+        for index, text in enumerate(remedies):
+            CASES.append(pytest.param(set_up, reason, remedies, text, id=f"{set_up.__name__}-{index}"))
+
+    return register
+
+
+def again(**fields):
+    """A pod template cannot be edited, so the job is submitted anew."""
+
+    async def resubmit(team):
+        await team.patch("Job", "x", {"metadata": {"labels": {keys.QUEUE_NAME: "none"}}})
+        await (team.submit if "cpu" in fields else team.submit_pods)("y", **fields)
+        return "y"
+
+    return resubmit
+
+
+def ending(name):
+    return lambda team: team.finish(name)
+
+
+@scene("WaitingForQuota", {"Run 1 pod at a time": None, RAISE + "6": None})
+async def quota_in_use(team):
+    await team.queue(4)
+    await team.run("holder", 3)
+    await team.submit("x", count=3)
+
+
+@scene("ExceedsMaxQuota", {"Request at most 4 cpu for each pod": again(cpu=4), RAISE + "5": None})
+async def too_big(team):
+    await team.queue(4)
+    await team.submit("x", 5)
+
+
+@scene("WaitingForQuota", {"Move it to LocalQueue spare": None, RAISE + "2": None})
+async def room_elsewhere(team):
+    await team.queue(1)
+    await team.queue(1, name=f"{team.name}-spare", local="spare")
+    await team.reaches("LocalQueue", "spare", "Active", "True/Ready")
+    await team.run("holder")
+    await team.submit("x")
+
+
+@scene("WaitingForQuota", {RAISE + "3": None})
+async def another_would_take_it_first(team):
+    await team.queue(1)
+    await team.run("holder")
+    await team.wait("first", labels=priority("high"))
+    await team.submit("x")
+
+
+@scene("WaitingForQuota", {"Give it the priority class high (100); it then preempts 1 job": None, RAISE + "2": None})
+async def too_low_to_preempt(team):
+    await team.queue(1, preemption=PREEMPTING)
+    await team.run("holder", labels=priority("low"))
+    await team.submit("x")
+
+
+@scene("WaitingForQuota", {RAISE.replace("nominalQuota", "borrowingLimit") + "2": None})
+async def borrowing_limit(team):
+    await team.queue(1, {"borrowingLimit": "1"}, cohortName=team.name)
+    flavors = [{"name": team.name, "resources": [{"name": "cpu", "nominalQuota": "9"}]}]
+    await team.create("Cohort", team.name, spec={"resourceGroups": [{"coveredResources": ["cpu"], "flavors": flavors}]})
+    await team.run("holder", 2)
+    await team.submit("x")
+
+
+@scene(
+    "WaitingForQuota",
+    {
+        "Let ClusterQueue {} take back what it lent, with reclaimWithinCohort: Any; it then preempts 1 job": None,
+        RAISE + "2": None,
+    },
+)
+async def quota_is_lent(team):
+    await team.queue(1, cohortName=team.name)
+    await team.queue(0, name=f"{team.name}-other", local="other", cohortName=team.name)
+    await team.run("borrower", queue="other")
+    await team.submit("x")
+
+
+@scene(
+    "BehindInLine",
+    {
+        "Give it the priority class high (100)": None,
+        "Set the queueingStrategy of ClusterQueue {} to BestEffortFIFO": None,
+        RAISE + "4": None,
+    },
+)
+async def strict_order(team):
+    await team.queue(2, queueingStrategy="StrictFIFO")
+    await team.wait("big", 3, labels=priority("low"))
+    await team.submit("x")
+
+
+@scene(
+    "WaitingForPreemptedWorkloads",
+    {"Wait for job/victim to stop": lambda team: team.patch("Job", "victim", {"status": {"active": 0}}, "status")},
+)
+async def victim_is_stopping(team):
+    await team.queue(1, preemption=PREEMPTING)
+    await team.run("victim")
+    await team.patch("Job", "victim", {"status": {"active": 1, "startTime": "2026-01-01T00:00:00Z"}}, "status")
+    await team.submit("x", labels=priority("high"))
+
+
+@scene("NoMatchingFlavor", {"Tolerate the taint spot": again(tolerations=[{"key": "spot", "operator": "Exists"}])})
+async def taint(team):
+    await team.queue(flavor={"nodeTaints": [{"key": "spot", "effect": "NoSchedule"}]})
+    await team.submit("x")
+
+
+@scene("NoMatchingFlavor", {"Drop zone from the node selector": again()})
+async def node_selector(team):
+    await team.queue(flavor={"nodeLabels": {"zone": "a"}})
+    await team.submit_pods("x", nodeSelector={"zone": "b"})
+
+
+@scene("NoMatchingFlavor", {"Request no example.com/gpu": again(), RAISE.replace("cpu", "example.com/gpu") + "2": None})
+async def resource_without_quota(team):
+    await team.queue()
+    await team.submit_pods("x", requests={"example.com/gpu": "2"})
+
+
+async def two_racks(team):
+    await team.create("Topology", team.name, spec={"levels": [{"nodeLabel": "rack"}, {"nodeLabel": HOSTNAME}]})
+    for rack in "ab":
+        name = f"{team.name}-{rack}"
+        status = {"allocatable": {"cpu": "2", "pods": "9"}, "conditions": [{"type": "Ready", "status": "True"}]}
+        labels = {"team": team.name, "rack": rack, HOSTNAME: name}
+        await team.client.create(NODE, {"metadata": {"name": name, "labels": labels}, "status": status})
+    await team.queue(9, flavor={"nodeLabels": {"team": team.name}, "topologyName": team.name})
+
+
+@scene(
+    "TopologyPlacementFailed",
+    {
+        f"Only prefer one rack, with {keys.PODSET_PREFERRED_TOPOLOGY} in place of the required one": again(
+            count=3, annotations={keys.PODSET_PREFERRED_TOPOLOGY: "rack"}
+        ),
+        "Run 2 pods at a time": None,
+    },
+)
+async def no_rack_is_big_enough(team):
+    await two_racks(team)
+    await team.submit_pods("x", 3, {keys.PODSET_REQUIRED_TOPOLOGY: "rack"})
+
+
+@scene("WaitingForQuota", {"Wait for job/holder to end": ending("holder")})
+async def nodes_are_full(team):
+    await two_racks(team)
+    await team.run("holder", count=4)
+    await team.submit("x")
+
+
+@scene("HeldByLocalQueue", {"Set maxRunning to 2 in LocalQueuePolicy main": None})
+async def one_at_a_time(team):
+    await team.queue()
+    await team.policy(LocalQueuePolicy, "main", maxRunning=1)
+    await team.run("holder")
+    await team.submit("x")
+
+
+@scene("HeldByLocalQueue", {"Run 1 pod at a time": None, "Set maxResources.cpu to 3 in LocalQueuePolicy main": None})
+async def local_cap(team):
+    await team.queue()
+    await team.policy(LocalQueuePolicy, "main", maxResources={"cpu": "2"})
+    await team.run("holder")
+    await team.submit("x", count=2)
+
+
+@scene("HeldByLocalQueue", {"Set order to Priority in LocalQueuePolicy main": None})
+async def out_of_turn(team):
+    await team.queue(2)
+    await team.policy(LocalQueuePolicy, "main", order="Submission")
+    await team.wait("big", 3)
+    await team.submit("x")
+
+
+@scene(
+    "ExceedsLocalQueueLimit",
+    {"Limit its run time to 600 s": None, "Set timeLimit.maxSeconds to 900 in LocalQueuePolicy main": None},
+)
+async def too_long(team):
+    await team.queue()
+    await team.policy(LocalQueuePolicy, "main", timeLimit={"maxSeconds": 600})
+    await team.submit("x", labels=limit(900))
+
+
+@scene("WouldDelayReservedStart", {"Limit its run time to 840 s": None, "Give it the priority class high (100)": None})
+async def backfill(team):
+    await team.queue(2)
+    await team.policy(ClusterQueuePolicy, team.name, backfill={})
+    await team.run("holder", labels=limit(999))
+    await team.wait("big", 2, labels=priority("low"))
+    await team.submit("x")
+
+
+@scene(
+    "WaitingForQuota",
+    {"Remove the minimumRunTime of ClusterQueuePolicy {}; it then preempts 1 job": None, RAISE + "2": None},
+)
+async def minimum_run_time(team):
+    await team.queue(1, preemption=PREEMPTING)
+    await team.policy(ClusterQueuePolicy, team.name, minimumRunTime={"withinClusterQueueSeconds": 999})
+    await team.run("holder")
+    await team.submit("x", labels=priority("high"))
+
+
+async def checked(team):
+    await team.create("AdmissionCheck", team.name, spec={"controllerName": "example.com/review"})
+    active = {
+        "type": "Active",
+        "status": "True",
+        "reason": "Active",
+        "message": "",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    await team.patch("AdmissionCheck", team.name, {"status": {"conditions": [active]}}, "status")
+    await team.queue(admissionChecksStrategy={"admissionChecks": [{"name": team.name}]})
+    await team.submit("x")
+    await team.reaches("Job", "x", "QuotaReserved", "True/QuotaReserved")
+
+
+scene(
+    "WaitingForAdmissionCheck",
+    {
+        "Have example.com/review approve it": lambda team: team.answer_check("x", "Ready"),
+        "Take the check off ClusterQueue {}": None,
+    },
+)(checked)
+
+
+@scene("BackingOff", {"End its back-off": None})
+async def back_off(team):
+    await checked(team)
+    await team.answer_check("x", "Retry", requeueAfterSeconds=999)
+    await team.reaches("Job", "x", "Requeued", "False/AdmissionCheck")
+    await team.patch("ClusterQueue", team.name, {"spec": {"admissionChecksStrategy": None}})
+
+
+@scene("LocalQueueNotFound", {"Move it to LocalQueue main": None})
+async def misspelt_queue(team):
+    await team.set_up()
+    await team.submit("x", queue="mian")
+
+
+@scene("LocalQueueStopped", {"Resume LocalQueue main": None})
+async def local_queue_stopped(team):
+    await team.queue()
+    await team.patch("LocalQueue", "main", {"spec": {"stopPolicy": "Hold"}})
+    await team.submit("x")
+
+
+@scene("ClusterQueueStopped", {"Resume ClusterQueue {}": None})
+async def cluster_queue_stopped(team):
+    await team.queue(stopPolicy="Hold")
+    await team.submit("x")
+
+
+@scene(
+    "ClusterQueueNotFound",
+    {"Create ClusterQueue {}-new": lambda team: team.queue(name=f"{team.name}-new", local="new")},
+)
+async def cluster_queue_missing(team):
+    await team.queue()
+    await team.create("LocalQueue", "early", spec={"clusterQueue": f"{team.name}-new"})
+    await team.submit("x", queue="early")
+
+
+@scene(
+    "ClusterQueueInactive", {"Create what is missing": lambda team: team.create("ResourceFlavor", f"{team.name}-new")}
+)
+async def flavor_missing(team):
+    flavors = [{"name": f"{team.name}-new", "resources": [{"name": "cpu", "nominalQuota": "1"}]}]
+    await team.queue(resourceGroups=[{"coveredResources": ["cpu"], "flavors": flavors}])
+    await team.submit("x")
+
+
+@scene("NamespaceNotAllowed", {"Label namespace {} with tier=gold": None})
+async def namespace_lacks_a_label(team):
+    await team.queue(namespaceSelector={"matchLabels": {"tier": "gold"}})
+    await team.submit("x")
+
+
+@scene("NamespaceNotAllowed", {"Give it a namespaceSelector; {{}} lets every namespace in": None})
+async def open_to_nobody(team):
+    await team.queue(namespaceSelector=None)
+    await team.submit("x")
+
+
+@scene("InvalidRequest", {"Correct that in its pod template, and submit it again": again(cpu=1)})
+async def beyond_a_limit_range(team):
+    await team.queue()
+    await team.client.create(
+        LimitRange.resource,
+        {
+            "metadata": {"name": "small", "namespace": team.name},
+            "spec": {"limits": [{"type": "Container", "max": {"cpu": "1"}}]},
+        },
+    )
+    await team.submit("x", 2)
+
+
+@scene("AdmissionGated", {f"Remove the annotation {keys.ADMISSION_GATED_BY}": None})
+async def gated(team):
+    await team.queue()
+    await team.submit("x", annotations={keys.ADMISSION_GATED_BY: "example.com/budget"})
+
+
+@scene("Deactivated", {"Activate it again": None})
+async def deactivated(team):
+    await team.queue()
+    await team.run("x")
+    await team.patch("Workload", (await team.workload("x"))["metadata"]["name"], {"spec": {"active": False}})
+
+
+@pytest.mark.parametrize(("set_up", "reason", "remedies", "text"), CASES)
+async def test_the_suggested_change_admits_the_job(team, set_up, reason, remedies, text):
+    with contextlib.suppress(Conflict):
+        for name, value in {"low": 10, "high": 100, "top": 1000}.items():
+            await team.create("WorkloadPriorityClass", name, value=value)
+    await set_up(team)
+    answer = await team.explained("x", reason)
+    print("\n".join(lines(answer, commands=True)))
+    assert [each.text for each in answer.remedies] == [each.format(team.name) for each in remedies]
+    assert condition(await team.workload("x"), "Admitted") != "True/Admitted"
+
+    edits, by_hand = answer.remedies[list(remedies).index(text)].edits, remedies[text]
+    assert bool(edits) != bool(by_hand)
+    for edit in edits:
+        await team.apply(edit)
+    await team.starts("y" if by_hand and await by_hand(team) == "y" else "x")

@@ -16,6 +16,7 @@ import trustme
 import yaml
 
 from pykueue.local.binaries import DEFAULT_KUBERNETES, ensure_binaries
+from pykueue.local.egress import Relay
 from pykueue.local.sandbox import LOOPBACK, Child, Sandbox, free_ports
 
 _IDENTITIES = ("admin", "pykueue-controller", "kube-controller-manager", "kube-scheduler")
@@ -41,6 +42,8 @@ class ControlPlane:
         self._token_file = self.sandbox.folder / "tokens.csv"
         self._proxy_ca_file = self.sandbox.folder / "front-proxy-ca.crt"
         self._proxy_file = self.sandbox.folder / "front-proxy.pem"
+        self._egress_file = self.sandbox.folder / "egress.yaml"
+        self._relay = Relay(self.sandbox.folder / "egress.sock")
         self.admin_kubeconfig = self._kubeconfig("admin")
         self.controller_kubeconfig = self._kubeconfig("pykueue-controller")
 
@@ -57,6 +60,7 @@ class ControlPlane:
 
     def start(self) -> None:
         self._write_credentials()
+        self._egress_file.write_text(yaml.safe_dump(self._relay.configuration))
         self._start_etcd()
         self._start_api_server()
         for namespace in _NAMESPACES:
@@ -72,6 +76,7 @@ class ControlPlane:
 
     def close(self) -> None:
         self.sandbox.close()
+        self._relay.close()
 
     def binary(self, name: str) -> Path:
         """The path of a fetched program, such as `kubectl`."""
@@ -163,7 +168,7 @@ class ControlPlane:
             "--requestheader-username-headers=X-Remote-User",
             "--requestheader-group-headers=X-Remote-Group",
             "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-            "--enable-aggregator-routing",  # never dial a Service's cluster IP: on this network it is someone else's
+            f"--egress-selector-config-file={self._egress_file}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",  # both wait on kube-controller-manager
             "--feature-gates=WatchList=false",  # with etcd 3.4, a watch without a resourceVersion would fail
         ).wait_until(self._ready)

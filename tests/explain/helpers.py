@@ -42,6 +42,13 @@ class Team(Tenant):
 
         await eventually(lambda: _starts_with(active, "True/"))
 
+    async def submit(self, name, cpu=1, *, low=False, **fields):
+        """`low` gives it priority 10, from a pod class: no suggestion can then tie with it."""
+        if low:
+            fields["template"] = job_body(cpu)["template"]
+            fields["template"]["spec"]["priorityClassName"] = "low"
+        await super().submit(name, cpu, **fields)
+
     async def run(self, name, cpu=1, **fields):
         await self.submit(name, cpu, **fields)
         await self.starts(name)

@@ -36,11 +36,11 @@ async def rival(team):
     await rival.create("Namespace", rival.name)
     await rival.create("LocalQueue", "secret-queue", spec={"clusterQueue": team.name})
     for value in (-1, 1, 2):
-        await team.create("WorkloadPriorityClass", f"{team.name}.{value}", value=value)
+        await team.create("WorkloadPriorityClass", f"{team.name}-{value}", value=value)
     await team.run("mine", 2)
-    await rival.run("secret-holder", 2, queue="secret-queue", labels=priority(f"{team.name}.2"))
-    await rival.wait("secret-first", queue="secret-queue", labels=priority(f"{team.name}.1"))
-    await rival.wait("secret-last", queue="secret-queue", labels=priority(f"{team.name}.-1"))
+    await rival.run("secret-holder", 2, queue="secret-queue", labels=priority(f"{team.name}-2"))
+    await rival.wait("secret-first", queue="secret-queue", labels=priority(f"{team.name}-1"))
+    await rival.wait("secret-last", queue="secret-queue", labels=priority(f"{team.name}--1"))
     await team.explained("mine", "WaitingForQuota")
     await eventually(lambda: places(team.client, f"clusterqueues/{team.name}", count=True), 3)
     return rival
@@ -213,7 +213,7 @@ async def test_the_command_reads_files_and_names_what_is_wrong(team, plane):
     assert f"kubectl patch clusterqueues.{keys.GROUP} {team.name} --type=json -p '" in read.stdout
     assert (missing.returncode, missing.stderr) == (
         1,
-        f"Error: there is no Job none in namespace {team.name}; check the name\n",
+        f"Error: there is no Job none in namespace {team.name}; check the name (404 NotFound)\n",
     )
     with pytest.raises(Invalid, match="'secret' cannot be explained"):
         await team.explain("any", "secret")

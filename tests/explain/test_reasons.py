@@ -5,11 +5,12 @@ scene says how a person would make it.
 """
 
 import contextlib
+import time
 
 import pytest
 
 from pykueue.api import keys
-from pykueue.api.core import LimitRange
+from pykueue.api.core import LimitRange, PriorityClass
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.cli._explanation import lines
@@ -81,7 +82,7 @@ async def another_would_take_it_first(team):
 @scene("WaitingForQuota", {"Give it the priority class high (100); it then preempts 1 job": None, RAISE + "2": None})
 async def too_low_to_preempt(team):
     await team.queue(1, preemption=PREEMPTING)
-    await team.run("holder", labels=priority("low"))
+    await team.run("holder", low=True)
     await team.submit("x")
 
 
@@ -118,7 +119,7 @@ async def quota_is_lent(team):
 )
 async def strict_order(team):
     await team.queue(2, queueingStrategy="StrictFIFO")
-    await team.wait("big", 3, labels=priority("low"))
+    await team.wait("big", 3, low=True)
     await team.submit("x")
 
 
@@ -198,7 +199,7 @@ async def local_cap(team):
     await team.submit("x", count=2)
 
 
-@scene("HeldByLocalQueue", {"Set order to Priority in LocalQueuePolicy main": None})
+@scene("HeldByLocalQueue", {"Set order to Priority in LocalQueuePolicy main": None, RAISE + "4": None})
 async def out_of_turn(team):
     await team.queue(2)
     await team.policy(LocalQueuePolicy, "main", order="Submission")
@@ -221,7 +222,7 @@ async def backfill(team):
     await team.queue(2)
     await team.policy(ClusterQueuePolicy, team.name, backfill={})
     await team.run("holder", labels=limit(999))
-    await team.wait("big", 2, labels=priority("low"))
+    await team.wait("big", 2, low=True)
     await team.submit("x")
 
 
@@ -344,14 +345,24 @@ async def deactivated(team):
     await team.patch("Workload", (await team.workload("x"))["metadata"]["name"], {"spec": {"active": False}})
 
 
+async def test_the_estimated_start_is_when_the_holder_must_end(team):
+    await team.queue(1)
+    await team.run("holder", labels=limit(600))
+    await team.submit("x")
+    answer = await team.explained("x", "WaitingForQuota")
+    assert 500 < answer.estimated_start.timestamp() - time.time() <= 601
+    assert "Each Workload runs until its time limit" in answer.estimate_basis
+
+
 @pytest.mark.parametrize(("set_up", "reason", "remedies", "text"), CASES)
 async def test_the_suggested_change_admits_the_job(team, set_up, reason, remedies, text):
     with contextlib.suppress(Conflict):
-        for name, value in {"low": 10, "high": 100, "top": 1000}.items():
+        await team.client.create(PriorityClass.resource, {"metadata": {"name": "low"}, "value": 10})
+        for name, value in {"high": 100, "top": 1000}.items():
             await team.create("WorkloadPriorityClass", name, value=value)
     await set_up(team)
     answer = await team.explained("x", reason)
-    print("\n".join(lines(answer, commands=True)))
+    assert answer.summary in next(lines(answer))
     assert [each.text for each in answer.remedies] == [each.format(team.name) for each in remedies]
     assert condition(await team.workload("x"), "Admitted") != "True/Admitted"
 

@@ -139,6 +139,8 @@ class Explanation(Wire, frozen=True):
     """The few that hold most of the quota that it lacks."""
     holder_count: int = 0
     estimated_start: datetime | None = None
+    estimate_basis: tuple[str, ...] = ()
+    """What the estimated start assumes, or why there is none."""
     remedies: tuple[Remedy, ...] = ()
     """Alternatives, the smallest first."""
     eviction: Eviction | None = None

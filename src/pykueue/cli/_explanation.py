@@ -39,7 +39,7 @@ def lines(answer: Explanation, *, commands: bool = False) -> Iterator[str]:
         "Held by": [_listed(answer.holders, answer.holder_count, subject.namespace)],
         "Checks": (": ".join(filter(None, [f"{c.name} is {c.state}", c.message])) for c in answer.checks),
         "Evicted": _eviction(answer),
-        "Start": [_when(answer.estimated_start)] if answer.estimated_start else [],
+        "Start": _start(answer),
         "To admit": _remedies(answer, commands),
         "Note": answer.notes,
     }
@@ -92,6 +92,15 @@ def _eviction(answer: Explanation) -> Iterator[str]:
     if eviction := answer.eviction:
         when = f"{_when(eviction.time)}: " if eviction.time else ""
         yield f"{when}{eviction.text}" + (f" ({eviction.count} evictions in all)" if eviction.count > 1 else "")
+
+
+def _start(answer: Explanation) -> Iterator[str]:
+    basis = [each[0].lower() + each[1:] for each in answer.estimate_basis]
+    if answer.estimated_start:
+        yield _when(answer.estimated_start)
+        yield f"assuming: {'; '.join(basis)}"
+    elif basis:
+        yield f"no estimate: {basis[0]}"
 
 
 def _when(moment: datetime) -> str:

@@ -76,6 +76,7 @@ class Explainer:
             return await self._client.read(request)
         except ApiError as error:
             if not (error.status in (403, 503) or (isinstance(error, NotFound) and error.kind_missing)):
+                error.request = ""  # the message is ours, and names the object
                 raise
             refusal = error
         try:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 OUTSIDE_SERVICE_NAME = "pykueue-outside"
 """An ExternalName for a controller that does not run in a pod."""
-PATIENCE = 20.0
+PATIENCE = 10.0
 FAREWELL_SECONDS = 2.0
 
 _SERVICE = Resource("", "v1", "Service", "services", namespaced=True)

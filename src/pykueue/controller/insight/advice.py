@@ -9,7 +9,6 @@ from itertools import chain
 from pykueue.api import keys
 from pykueue.api.explanation import Edit, Remedy
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
-from pykueue.api.queues import ClusterQueue
 from pykueue.api.topology import TopologyRequest
 from pykueue.controller.insight.edits import JobEditor, edit, put, remove, respecify
 from pykueue.controller.insight.peers import Viewer, amount
@@ -95,7 +94,7 @@ class Adviser:
             elif isinstance(change, changes.NoMinimumRunTime):
                 yield edit(ClusterQueuePolicy.resource, change.cluster_queue, remove("spec", "minimumRunTime"))
         if spec != queue.spec:
-            yield respecify(ClusterQueue.resource, queue.name, queue.spec, spec)
+            yield respecify(queue.name, queue.spec, spec)
 
 
 def _about_pods(change: changes.PodSetChange) -> str:

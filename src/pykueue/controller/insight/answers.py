@@ -34,10 +34,13 @@ from pykueue.jobs import JobKind
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client
 from pykueue.scheduler import Pair, Running, Waiting
+from pykueue.scheduler.estimates import estimate
 from pykueue.scheduler.explain.order import in_order
 from pykueue.scheduler.explain.stage import Stage, attempt_now
 
 MAX_OTHER_QUEUES = 2
+MOST_FORECAST_STEPS = 5000
+"""Enough for several hundred jobs ahead, in a fraction of a second."""
 
 
 class Insight:
@@ -150,7 +153,9 @@ class Insight:
         record, now = replace(record, dormant=False), self._clock()
         classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
         others = [Stage(self._scheduler, moved, now) for moved in list(self._moved(record))[:MAX_OTHER_QUEUES]]
-        return known, Case(Stage(self._scheduler, record, now), editor, viewer, classes, others, self._unready())
+        stage = Stage(self._scheduler, record, now)
+        forecast = estimate(self._scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
+        return known, Case(stage, editor, viewer, classes, others, self._unready(), forecast)
 
     def _moved(self, record: Waiting) -> Iterator[Waiting]:
         """As it would be in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""

@@ -11,6 +11,7 @@ import msgspec
 from pykueue.api import keys
 from pykueue.api.explanation import Edit, Subject
 from pykueue.api.meta import Json, Resource
+from pykueue.api.queues import ClusterQueue, ClusterQueueSpec
 from pykueue.api.workload import Workload
 from pykueue.jobs import JobKind
 
@@ -29,13 +30,14 @@ def remove(*path: str | int) -> Json:
     return {"op": "remove", "path": _pointer(path)}
 
 
-def respecify(resource: Resource, key: str, old: msgspec.Struct, new: msgspec.Struct) -> Edit:
-    return edit(resource, key, *_differences(msgspec.to_builtins(old), msgspec.to_builtins(new), ("spec",)))
+def respecify(name: str, old: ClusterQueueSpec, new: ClusterQueueSpec) -> Edit:
+    # A field that goes back to its default is left out when encoded, and this is the only one that we so change.
+    before, after = ({"queueingStrategy": each.queueing_strategy} | msgspec.to_builtins(each) for each in (old, new))
+    return edit(ClusterQueue.resource, name, *_differences(before, after, ("spec",)))
 
 
 def _differences(old: Any, new: Any, path: tuple[str | int, ...]) -> Iterator[Json]:
     if isinstance(old, dict) and isinstance(new, dict):
-        yield from (remove(*path, name) for name in old if name not in new)
         for name, value in new.items():
             yield from _differences(old[name], value, (*path, name)) if name in old else [put(value, *path, name)]
     elif isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):

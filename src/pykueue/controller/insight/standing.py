@@ -125,23 +125,20 @@ class Standing:
         return Finding("Starting", "Starting", f"It has been given quota in ClusterQueue {queue}")
 
     def _checked(self, workload: Workload, queue: str, check: AdmissionCheckState) -> Finding:
-        found, said = self.caches.checks.get(check.name), f": {check.message}" if check.message else ""
+        found = self.caches.checks.get(check.name)
         controller = found.spec.controller_name if found else "its controller"
         if controller == MULTIKUEUE_CONTROLLER:
-            workers = ", ".join(filter(None, [workload.status.cluster_name, *workload.status.nominated_cluster_names]))
-            where = (
-                f"is offered to {workers}, but no worker has admitted it" if workers else "waits for a worker cluster"
-            )
             ask = f"pykueue explain workload/{workload.metadata.name} -n {workload.metadata.namespace} --context WORKER"
             remedy = Remedy(f"Make room on a worker; `{ask}` says how", "Administrator")
-            return Finding("Reserved", "WaitingForWorkerCluster", f"It holds quota here and {where}{said}", (remedy,))
+            summary = "It holds quota here, but no worker cluster has admitted it"
+            return Finding("Reserved", "WaitingForWorkerCluster", summary, (remedy,))
         remedies = [Remedy(f"Have {controller} approve it", "Administrator")]
         names = checks_of(known.spec) if (known := self.catalog.cluster_queues.get(queue)) else []
         if check.name in names:
             inner = ("admissionChecks", names.index(check.name)) if len(names) > 1 else ()
             removal = edit(ClusterQueue.resource, queue, remove("spec", "admissionChecksStrategy", *inner))
             remedies.append(Remedy(f"Take the check off ClusterQueue {queue}", "Administrator", (removal,)))
-        summary = f"It holds quota, and waits for AdmissionCheck {check.name}{said}"
+        summary = f"It holds quota, and waits for AdmissionCheck {check.name}"
         return Finding("Reserved", "WaitingForAdmissionCheck", summary, tuple(remedies))
 
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Remedy
+from pykueue.controller.clock import as_datetime
 from pykueue.controller.insight.advice import Adviser, counted
 from pykueue.controller.insight.edits import JobEditor
 from pykueue.controller.insight.peers import Viewer, amount
 from pykueue.controller.workloads import wording
 from pykueue.scheduler import Pair, Running, Wait, Waiting, WaitReason
 from pykueue.scheduler.decisions import Mismatch, Shortage
+from pykueue.scheduler.estimates import Estimate, Starts, Unknown
 from pykueue.scheduler.explain.changes import OtherQueue
 from pykueue.scheduler.explain.limits import Limit, below, binding_limit
 from pykueue.scheduler.explain.remedies import Cure, find_cures
@@ -37,6 +39,7 @@ class Case:
     """For other LocalQueues of its namespace that seem to have room."""
     unready: Sequence[Running]
     """The Workloads whose pods must be ready before anything more is admitted."""
+    forecast: Generator[tuple[()], None, Estimate]
 
     def explain(self, known: Explanation) -> Explanation:
         stage = self.stage
@@ -45,6 +48,7 @@ class Case:
         if today.admitted:
             return self._about_to_start(known, today)
         reason, summary = self._blocker(today)
+        known = self._with_estimate(known)
         shortages = [each for each in today.assignment.obstacles if isinstance(each, Shortage)]
         holders, pairs = _holders(today, shortages)
         adviser = Adviser(stage, self.editor, self.viewer)
@@ -56,6 +60,18 @@ class Case:
             holders=tuple(self.viewer.peer(each, pairs) for each in holders[:MAX_PEERS]),
             holder_count=len(holders),
             remedies=tuple(map(adviser.remedy, (*self._moves(), *find_cures(stage, today, self.classes)))),
+        )
+
+    def _with_estimate(self, known: Explanation) -> Explanation:
+        try:
+            while True:
+                next(self.forecast)
+        except StopIteration as end:
+            found: Estimate = end.value
+        if isinstance(found, Starts):
+            return replace(known, estimated_start=as_datetime(found.at), estimate_basis=found.assumptions)
+        return replace(
+            known, estimate_basis=(found.reason if isinstance(found, Unknown) else "It cannot start as it is",)
         )
 
     def _blocker(self, today: Play) -> tuple[str, str]:
@@ -81,7 +97,9 @@ class Case:
             return "BehindInLine", f"It waits for those ahead of it in ClusterQueue {queue.name}"
         elif wait.reason is not WaitReason.WOULD_DELAY_RESERVED_START:
             wait = Wait(today.workload.key, queue.name, WaitReason.WAITING_FOR_QUOTA)  # it lost its room to another
-        return wording.real_reason(wait).value, wording.why_waiting(wait)
+        summary = wording.why_waiting(wait)
+        told_by_flavor = wait.obstacles and all(isinstance(each, Shortage | Mismatch) for each in wait.obstacles)
+        return wording.real_reason(wait).value, summary.partition(": ")[0] if told_by_flavor else summary
 
     def _about_to_start(self, known: Explanation, today: Play) -> Explanation:
         queue = today.queue.name
@@ -143,7 +161,7 @@ def _problem(found: Mismatch | Unplaced) -> str:
     where = f"the best {found.level}, {found.best[-1]}, lacks" if found.level and found.best else "its nodes lack"
     causes = {**wording.EXCLUSIONS, Cause.FULL: "have too little free {}"}
     excluded = [f"nodes that {causes[cause].format(what)}: {n}" for (cause, what), n in found.ruled_out[:MAX_PEERS]]
-    return "; ".join([f"{where} room for {found.short} of the {counted(found.pods, 'pod')}", *excluded])
+    return "; ".join([f"{where} room for {counted(found.short, 'more pod')}", *excluded])
 
 
 def _in_words(limit: Limit) -> str:

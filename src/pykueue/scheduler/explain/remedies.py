@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from pykueue.scheduler.decisions import WaitReason
 from pykueue.scheduler.explain import steps
 from pykueue.scheduler.explain.changes import Change, Priority
 from pykueue.scheduler.explain.stage import Play, Stage, queue_of
@@ -74,7 +75,7 @@ class _Search:
             play = self._stage.play([change]) if self._stage.work <= MAX_WORK else None
             return Cure((change,), play.preempts) if play and play.admitted else None
 
-        if self._today.assignment.failure is None or self._may_preempt():
+        if self._today.assignment.failure in (None, WaitReason.WOULD_DELAY_RESERVED_START) or self._may_preempt():
             for values in (self._higher(classes), self._outranking()):
                 if values and cure(values[-1]):
                     return cure(values[bisect_left(values, True, key=lambda value: bool(cure(value)))])

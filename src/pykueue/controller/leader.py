@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 
 from pykueue.api.config import Configuration
@@ -26,7 +27,12 @@ from pykueue.kube import Client
 
 
 async def lead(
-    client: Client, caches: Caches, config: Configuration, clock: Clock, meters: Meters | None = None
+    client: Client,
+    caches: Caches,
+    config: Configuration,
+    clock: Clock,
+    meters: Meters | None = None,
+    on_loaded: Callable[[Scheduling], None] = lambda scheduling: None,
 ) -> None:
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
     events = Events(client, clock)
@@ -48,6 +54,7 @@ async def lead(
         tasks.create_task(fleet.run())
         await devices.synced()
         await scheduling.load()
+        on_loaded(scheduling)
         for work in (
             QueueStatus(caches, scheduling, clock).run(),
             scheduling.run(),

@@ -19,6 +19,7 @@ from aiohttp import web
 
 from pykueue.api.config import Configuration
 from pykueue.controller import addresses, install
+from pykueue.controller.aggregated.service import AggregatedApis
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegation import Delegation
 from pykueue.controller.errors import LostLease, StartError
@@ -78,6 +79,7 @@ class _Replica:
         self._client, self._config, self._stack, self._installs = client, config, stack, installs
         self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
+        self._apis = AggregatedApis(client, self._caches, config, kinds)
         self._ready = False
         self._meters: Meters | None = None
 
@@ -106,6 +108,7 @@ class _Replica:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(tls.keep_fresh())
             tasks.create_task(self._caches.run())
+            tasks.create_task(self._apis.run())
             await self._caches.synced()
             await _persist("register the webhooks", upkeep.register)
             _calm_the_collector()
@@ -144,7 +147,9 @@ class _Replica:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(upkeep.run(time.time))
-            await lead(self._client, self._caches, self._config, time.time, self._meters)
+            if self._installs:
+                tasks.create_task(self._apis.register())
+            await lead(self._client, self._caches, self._config, time.time, self._meters, self._apis.answer_from)
 
     async def _serve_health(self) -> None:
         async def alive(_: web.Request) -> web.Response:

@@ -12,18 +12,21 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Generator, Iterator
 
-from pykueue.scheduler import backfill, turns
+from pykueue.scheduler import backfill
 from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import Homeless, Protected, Wait, WaitReason
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.precedence import in_turn
 from pykueue.scheduler.preemption import Victim, evicted
 from pykueue.scheduler.records import Usage
 from pykueue.scheduler.topology import Placed, Unplaced
 from pykueue.scheduler.tree import Tree
 from pykueue.scheduler.turns import Head
+
+_WAITS_PER_PAUSE = 100
 
 
 class Cycle:
@@ -57,7 +60,7 @@ class Cycle:
             if queue.active and queue.line.entries and (head := self._attempt_head(queue)):
                 heads.append(head)
                 yield ()
-        for head in self._in_turn(heads):
+        for head in in_turn(self._context, self._tree, heads):
             self._take_turn(head)
             if self.held_back is not None:
                 break
@@ -70,10 +73,16 @@ class Cycle:
             self._ledger.book(self._node_bookings, -1)
         if self._could_decide_more(heads):
             return True
-        for queue in self._tree.queues:
-            if queue.line.gates:
-                self.waits += queue.line.tell_the_held()
+        if self._tree.queues[0].local_rules:
+            yield from self._tell_the_held()
         return False
+
+    def _tell_the_held(self) -> Iterator[tuple[()]]:
+        for queue in self._tree.queues:
+            for wait in queue.line.tell_the_held():
+                self.waits.append(wait)
+                if len(self.waits) % _WAITS_PER_PAUSE == 0:
+                    yield ()
 
     def _let_one_pass(self, heads: list[Head]) -> Iterator[tuple[()]]:
         """Only one, as it uses up what is spare."""
@@ -87,7 +96,7 @@ class Cycle:
                     self._tell(passer, WaitReason.WOULD_DELAY_RESERVED_START)
                 yield ()
         if found:
-            self._take_turn(next(self._in_turn(found)))
+            self._take_turn(next(in_turn(self._context, self._tree, found)))
 
     def _could_decide_more(self, heads: list[Head]) -> bool:
         fruitless = self._tree.fruitless
@@ -151,28 +160,6 @@ class Cycle:
         if entry.displaced and entry.workload.priority <= claimant.workload.priority:
             return claimant if line.is_ready(claimant) else entry
         return entry
-
-    def _in_turn(self, heads: list[Head]) -> Iterator[Head]:
-        """The usual order, except that no preempted Workload gets back in ahead of a preemptor that still waits."""
-        claimants = {head: None for head in heads if head.queue.line.claimant == head.entry.workload.key}
-        if len(heads) > 1 and self._tree.backfilling and not claimants:
-            yield from (due := backfill.due_first(heads, self._context.now))
-            heads = [head for head in heads if head not in due]
-        order = turns.by_share(heads) if self._context.policy.fair_strategies else turns.by_borrowing(heads)
-        if not claimants:
-            yield from order
-            return
-        everyone = set(claimants)
-        put_off: list[Head] = []
-        for head in order:
-            if claimants and head.entry.displaced and head not in everyone:
-                put_off.append(head)
-                continue
-            claimants.pop(head, None)
-            yield head
-            if not claimants:
-                yield from put_off
-                put_off.clear()
 
     def _take_turn(self, head: Head) -> None:
         entry, queue = head.entry, head.queue
@@ -329,7 +316,7 @@ class Cycle:
         if reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
             basis = basis, [each.gist for each in wait.obstacles if isinstance(each, Unplaced)]
         if entry.told != (reason, basis):
-            entry.told = reason, basis
+            head.queue.line.note_told(entry, (reason, basis))
             self.waits.append(wait)
         return wait
 

@@ -12,7 +12,7 @@ from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.cycle import Cycle
-from pykueue.scheduler.decisions import Decision, Place, Preempt, Reserve, WaitReason
+from pykueue.scheduler.decisions import Decision, Place, Preempt, WaitReason
 from pykueue.scheduler.forest import Forest
 from pykueue.scheduler.history import History
 from pykueue.scheduler.housing import Housing
@@ -21,6 +21,7 @@ from pykueue.scheduler.nodes import Node, Queue, Tally
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.records import Running, Waiting
+from pykueue.scheduler.reserving import reserved
 from pykueue.scheduler.rota import Rota
 from pykueue.scheduler.second_pass import SecondPasses
 from pykueue.scheduler.siting import Delay
@@ -332,25 +333,16 @@ class Scheduler:
         self._outbox.append(Preempt(key, preemptor.key, victim.reason))
 
     def _reserve(self, head: Head, now: float) -> None:
-        queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
+        queue, waiting = head.queue, head.entry.workload
         self._dequeue(queue, waiting)
-        grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
-        placed = tuple([grant.placed for grant in grants if grant.placed])
-        identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
-        usage = assignment.charges
-        if replaced := assignment.replaced:  # what a smaller successor frees is not free until its admission is stored
-            usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
-        # Whole seconds, as the API stores them: the order of victims must be the same after a restart.
-        ends_by = now // 1 + head.entry.time_left
-        running = Running(*identity, now // 1, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
+        running, decision = reserved(head, now)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
-        if running.replaces or placed:
+        if running.replaces or running.placed:
             self._follow(None, running, now)
         if queue.line.per_local_queue:
             self.history.reserve(waiting)
-        rules = None if waiting.time_limit else queue.local_rules.get(waiting.local_queue)
-        self._outbox.append(Reserve(waiting.key, queue.name, grants, rules.default_seconds if rules else None))
+        self._outbox.append(decision)
 
     def _release_held_back(self, head: Head, now: float) -> bool:
         """Reserve the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""

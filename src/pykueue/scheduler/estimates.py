@@ -81,7 +81,8 @@ class _Play:
         yield from self._load(running, waiting)
         scheduler = self._scheduler
         backfills = any(queue.policy.backfill for queue in scheduler.forest.queues.values())
-        overhead = (len(running) + len(waiting)) // 100 if backfills else 0  # a backfill cycle looks at them all
+        # A backfill cycle looks at all that run, and at each kind that waits.
+        overhead = (len(running) + len({(each.shape, each.time_limit) for each in waiting})) // 25 if backfills else 0
         while self._steps > 0:
             decisions = None
             for decisions in scheduler.cycle(self._now):  # noqa: B007 (the last item counts)

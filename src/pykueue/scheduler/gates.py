@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pykueue.scheduler.decisions import Hold, OutOfTurn
@@ -67,9 +67,10 @@ class Gate(Lane):
         is_parked = self._queue.line.is_parked
         return next((place_of(each) for each in self.let_through() if not is_parked(each.shape)), None)
 
-    def contenders(self) -> Iterator[tuple[Shape, list[Place]]]:
+    def contenders(self, entries: Mapping[str, Entry], wanted: Callable[[Shape], bool]) -> Iterator[Entry]:
         for each in self.let_through():
-            yield each.shape, [place_of(each)] if self._rules.by_submission else self.by_shape[each.shape]
+            if wanted(each.shape):
+                yield from [entries[each.key]] if self._rules.by_submission else self._ever_shorter(each.shape, entries)
 
     def let_through(self) -> Iterator[Waiting]:
         """The first of each shape that is not held, in the order of the line."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from pykueue.scheduler.decisions import WaitReason
 from pykueue.scheduler.records import Shape, Waiting
@@ -43,7 +43,7 @@ def place_of(workload: Waiting) -> Place:
 class Lane:
     """One LocalQueue's part of a line or, without a name, that of all which need none of their own."""
 
-    __slots__ = ("by_shape", "leaders", "name", "ready")
+    __slots__ = ("by_shape", "leaders", "name", "ready", "shortest")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -52,6 +52,8 @@ class Lane:
         """The first of each shape."""
         self.ready: list[Place] = []
         """The leaders that are not parked. Like the other lists, it is sorted."""
+        self.shortest: dict[Shape, float] = {}
+        """No Workload of the shape has less time left. A shape in which none has a limit may be missing."""
 
     def add(self, workload: Waiting, *, parked: bool) -> None:
         place, places = place_of(workload), self.by_shape.setdefault(workload.shape, [])
@@ -67,13 +69,26 @@ class Lane:
             self._change_leader(place, places[0] if places else None, parked=parked)
         if not places:
             del self.by_shape[workload.shape]
+            self.shortest.pop(workload.shape, None)
 
     def front(self) -> Place | None:
         return self.ready[0] if self.ready else None
 
-    def contenders(self) -> Iterator[tuple[Shape, list[Place]]]:
-        """All that nothing but the ClusterQueue holds back, parked or not."""
-        return iter(self.by_shape.items())
+    def contenders(self, entries: Mapping[str, Entry], wanted: Callable[[Shape], bool]) -> Iterator[Entry]:
+        """Those that only the ClusterQueue holds back, but for any that cannot start if an earlier one cannot."""
+        for shape in filter(wanted, self.by_shape):
+            yield from self._ever_shorter(shape, entries)
+
+    def _ever_shorter(self, shape: Shape, entries: Mapping[str, Entry]) -> Iterator[Entry]:
+        shortest, bound = None, self.shortest.get(shape, math.inf)
+        for place in self.by_shape[shape]:
+            entry = entries[place[3]]
+            if (shortest is None or entry.time_left < shortest) and not entry.workload.vetoed:
+                yield entry
+                if (shortest := entry.time_left) <= bound:
+                    return
+        if shortest is not None:
+            self.shortest[shape] = shortest
 
     def _change_leader(self, old: Place | None, new: Place | None, *, parked: bool) -> None:
         for places in (self.leaders,) if parked else (self.leaders, self.ready):

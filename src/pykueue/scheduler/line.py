@@ -6,6 +6,7 @@ waking then cost as much as there are shapes, however long the backlog.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
@@ -54,6 +55,8 @@ class Line:
             self._lanes[name] = self.gates.setdefault(name, Gate(name, rules, self._queue)) if rules else Lane(name)
         entry.lane = self._lanes[name]
         entry.lane.add(workload, parked=shape in self._failed)
+        if entry.time_left < math.inf:
+            entry.lane.shortest[shape] = min(entry.time_left, entry.lane.shortest.get(shape, math.inf))
         if workload.unexplained and entry.told is None:
             if failure := self._failed.get(shape):
                 return _as_equivalent(failure, workload.key)
@@ -103,10 +106,9 @@ class Line:
         ranked = [(self.per_local_queue and usage_of(name), tier, place) for name, tier, place in fronts]
         return self.entries[min(ranked)[2][3]] if ranked else None
 
-    def contenders(self) -> Iterator[tuple[Shape, list[Place]]]:
-        """Every Workload that its LocalQueue lets through, by shape."""
-        for lane in self._lanes.values():
-            yield from lane.contenders()
+    def contenders(self, wanted: Callable[[Shape], bool]) -> list[Entry]:
+        """Of each wanted shape the first that is not held, and each with less time left than all before."""
+        return [entry for lane in self._lanes.values() for entry in lane.contenders(self.entries, wanted)]
 
     def foremost(self) -> Place:
         """The best place in the line, ready or parked. It is all zeros if nobody has one."""
@@ -131,16 +133,21 @@ class Line:
         gate = self.gates.get(workload.local_queue)
         return rules.refusal(workload) or (gate.hold_on(workload) if gate else rules.hold(workload, self._queue))
 
-    def tell_the_held(self) -> list[Wait]:
+    def tell_the_held(self) -> Iterator[Wait]:
         """Once nothing more can start, so that nobody is told of a hold that is over in a moment."""
-        waits: list[Wait | None] = []
         for gate in self.gates.values():
-            waits += [self._tell(entry, WaitReason.HELD_BY_LOCAL_QUEUE, hold) for entry, hold in gate.newly_held()]
+            for entry, hold in gate.newly_held():
+                if wait := self._tell(entry, WaitReason.HELD_BY_LOCAL_QUEUE, hold):
+                    yield wait
             for workload in gate.let_through():
-                gate.may_tell(workload)
                 if (entry := self.entries[workload.key]).told and entry.told[0] in LOCAL_REASONS:
-                    waits.append(self._released(entry))
-        return [wait for wait in waits if wait]
+                    gate.may_tell(workload)
+                    yield self._released(entry)
+
+    def note_told(self, entry: Entry, told: tuple[WaitReason, object]) -> None:
+        entry.told = told
+        if isinstance(entry.lane, Gate):
+            entry.lane.may_tell(entry.workload)
 
     def park(self, workload: Waiting, why: Wait | None) -> list[Wait]:
         """Set this Workload's shape aside until the next wake-up. Returns what to tell its equivalents."""

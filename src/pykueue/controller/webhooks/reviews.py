@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ from pykueue.api.quotas import with_quotas_as_text
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
+from pykueue.controller.clock import Clock
 from pykueue.controller.jobs.elsewhere import queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.jobs import Job, JobKind, remote, rules
@@ -53,13 +55,13 @@ def path_of(verb: str, resource: Resource) -> str:
     return f"/{verb}-{resource.group.replace('.', '-')}-{resource.version}-{resource.kind.lower()}"
 
 
-def reviewers(caches: Caches, ownership: Ownership) -> dict[str, Reviewer]:
+def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) -> dict[str, Reviewer]:
     """By the path that each is served at."""
     found: dict[str, Reviewer] = {path_of("validate", kind.resource): partial(_validate, kind) for kind in VALIDATED}
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
-    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches)
+    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
     for kind in caches.jobs:
-        reviewer = _JobReviewer(kind, caches, ownership)
+        reviewer = _JobReviewer(kind, caches, ownership, clock)
         found[path_of("mutate", kind.resource)] = reviewer.admit
         found[path_of("validate", kind.resource)] = reviewer.validate
     return found
@@ -76,18 +78,19 @@ async def _default(review: Review) -> Answer:
     return Answer(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
 
 
-async def _admit_workload(caches: Caches, review: Review) -> Answer:
+async def _admit_workload(caches: Caches, clock: Clock, review: Review) -> Answer:
     await caches.synced()
-    return Answer(changed=_stamped(review.new, caches, review.namespace, dig(review.new, "spec", "queueName")))
+    local_queue = f"{review.namespace}/{dig(review.new, 'spec', 'queueName')}"
+    return Answer(changed=_stamped(review.new, local_queue, caches, clock))
 
 
-def _stamped(body: Json, caches: Caches, namespace: str, queue: str | None) -> Json:
+def _stamped(body: Json, local_queue: str, caches: Caches, clock: Clock) -> Json:
     """With the moment of submission if its LocalQueue goes by that, since a creationTimestamp has whole seconds."""
-    policy = caches.local_policies.get(f"{namespace}/{queue}")
+    policy = caches.local_policies.get(local_queue)
     if policy is None or policy.spec.order != "Submission":
         return body
     metadata = body.get("metadata", {})
-    stamp = {keys.SUBMITTED_AT: datetime.now(UTC).isoformat(timespec="microseconds")}
+    stamp = {keys.SUBMITTED_AT: datetime.fromtimestamp(clock(), UTC).isoformat(timespec="microseconds")}
     return {**body, "metadata": {**metadata, "annotations": (metadata.get("annotations") or {}) | stamp}}
 
 
@@ -96,6 +99,7 @@ class _JobReviewer:
     kind: JobKind
     caches: Caches
     ownership: Ownership
+    clock: Clock
 
     async def admit(self, review: Review) -> Answer:
         """Default a job. A new one is validated too, which saves the API server a second call."""
@@ -130,9 +134,10 @@ class _JobReviewer:
         meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
         waits = self._is_served(meta) or await self._must_wait(meta)
         body = interpret(job, partial(_held_back, suspend=waits))
-        if waits and queue_dispatches(f"{review.namespace}/{job.queue_name}", self.caches):
+        local_queue = f"{review.namespace}/{job.queue_name}"
+        if waits and queue_dispatches(local_queue, self.caches):
             remote.hand_over(self.kind, body)
-        return _stamped(body, self.caches, review.namespace, job.queue_name) if waits and review.old is None else body
+        return _stamped(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
 
     def _is_served(self, meta: ObjectMeta) -> bool:
         """Whether it is a pod whose serving parent has decided for it."""

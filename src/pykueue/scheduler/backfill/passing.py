@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from pykueue.scheduler.attempt import attempt
@@ -11,7 +10,7 @@ from pykueue.scheduler.backfill.timeline import could_fit, room_in
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import WaitReason
 from pykueue.scheduler.flavors import Scan
-from pykueue.scheduler.line import Entry, Place
+from pykueue.scheduler.line import Entry, Place, place_of
 from pykueue.scheduler.turns import Head
 
 
@@ -34,22 +33,12 @@ def passers(context: Context, head: Head) -> Iterator[Head]:
 
 
 def _candidates(context: Context, head: Head) -> list[Entry]:
-    """Of one shape, only a Workload with a shorter time limit can succeed where an earlier one has failed."""
     line, room, backfill = head.queue.line, room_in(head.queue), head.queue.policy.backfill
     shortest_first = backfill is not None and backfill.order == "ShortestFirst"
-    found: list[tuple[float, float, Place, Entry]] = []
-    for shape, places in line.contenders():
-        if shape.obstructed or line.is_parked(shape) or not could_fit(shape, room):
-            continue
-        shortest = None
-        for place in places:
-            entry = line.entries[place[3]]
-            if (
-                (shortest is None or entry.time_left < shortest)
-                and entry is not head.entry
-                and not entry.workload.vetoed
-            ):
-                shortest = entry.time_left
-                usage = context.history.usage(entry.workload.local_queue) if line.per_local_queue else 0.0
-                found.append((shortest if shortest_first else math.inf, usage, place, entry))
-    return [entry for *_, entry in sorted(found)]
+
+    def order(entry: Entry) -> tuple[float, float, Place]:
+        usage = context.history.usage(entry.workload.local_queue) if line.per_local_queue else 0.0
+        return entry.time_left if shortest_first else 0.0, usage, place_of(entry.workload)
+
+    found = line.contenders(lambda shape: could_fit(shape, room) and not (shape.obstructed or line.is_parked(shape)))
+    return sorted((entry for entry in found if entry is not head.entry and not entry.workload.vetoed), key=order)

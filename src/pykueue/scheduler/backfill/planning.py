@@ -30,7 +30,7 @@ def plan(context: Context, tree: Tree, heads: Mapping[Queue, Entry]) -> None:
     if basis == calendar.basis and all(each.start >= now for each in calendar.reservations.values()):
         return
     before = calendar.reservations
-    calendar.basis, calendar.hopeless, calendar.spares_for_head = basis, set(), {}
+    calendar.basis, calendar.hopeless, calendar.spares, calendar.spares_for_head = basis, set(), {}, {}
     calendar.reservations = {q: each for q, each in before.items() if q in heads and each.key in q.line.entries}
     if heads:
         _plan_all(context, tree, heads, Timeline(tree.queues, now))

@@ -181,7 +181,9 @@ def test_newer_fields_follow_their_pod_set_through_an_edit():
     assert convert(old, "v1") == make("Workload", "v1", f"metadata: {{}}, spec: {{podSets: [{sets[1]}, {sets[0]}]}}")
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"spec.preemptionGates": 3}', '{"spec.active": false}', "[" * 5000], ids=len)
+@pytest.mark.parametrize(
+    "text", ["{", "[]", '{"spec.preemptionGates": 3}', '{"spec.active": false}', "[" * 5000], ids=len
+)
 def test_a_spoilt_annotation_brings_nothing_in(text):
     old = make("Workload", "v1beta1", "spec: {}") | {"metadata": {"annotations": {NEWER_FIELDS: text}}}
     assert convert(old, "v1") == make("Workload", "v1", "metadata: {}, spec: {}")

@@ -135,8 +135,8 @@ class Oracle:
             self._check_waiting(workload, queue)
 
     def _check_waiting(self, workload, queue):
-        """Only a StrictFIFO queue may keep a Workload from free quota."""
-        if any(
+        """Only a policy or a StrictFIFO queue may keep a Workload from free quota."""
+        if self._simulation.world.policies or any(
             each["spec"]["queueingStrategy"] == "StrictFIFO" for each in self._server.objects["clusterqueues"].values()
         ):
             return

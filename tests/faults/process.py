@@ -34,7 +34,8 @@ class Process:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.caches.run())
             await self.caches.synced()
-            self.webhooks = reviewers(self.caches, Ownership(self._client, self.caches, self._config))
+            ownership = Ownership(self._client, self.caches, self._config)
+            self.webhooks = reviewers(self.caches, ownership, lambda: EPOCH + self._simulation.loop.now)
             if standby:
                 await asyncio.sleep(standby)
                 await self.caches.catch_up()

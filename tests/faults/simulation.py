@@ -9,7 +9,7 @@ import traceback
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tests.faults import leaks, trace, workloads
+from tests.faults import leaks, policies, trace, workloads
 from tests.faults.bystanders import CheckController, GarbageCollector, OtherOwner
 from tests.faults.kinds import kinds_on_offer, pods
 from tests.faults.kinds.job import NAMESPACE, SERIAL
@@ -76,6 +76,8 @@ class Simulation:
         self.jobs = {}
         self.loop = VirtualLoop()
         self.world = draw_world(self.random("world"), kinds_on_offer(case.seed))
+        if case.seed >= policies.FIRST_SEED:
+            self.world = policies.with_policies(self.world, self.random("policies"))
         self.weather = Weather.draw(self.random("weather"), until=BUSY_SECONDS + 10)
         rules = {plan.kind.resource.plural: plan.kind.forbidden_changes for plan in self.world.plans}
         self.server = Server(
@@ -83,6 +85,7 @@ class Simulation:
         )
         self.other_owner, self.users, self._oracle = OtherOwner(self), Users(self), Oracle(self)
         observers = (self, self._oracle, self.users, GarbageCollector(self), CheckController(self))
+        observers += (policies.PolicyOracle(self),)
         self.server.observers += [each.observe for each in observers]
         self.process = None
 
@@ -100,6 +103,8 @@ class Simulation:
 
     async def _story(self):
         self.server.create("user", "namespaces", {"metadata": {"name": NAMESPACE}})
+        for resource, policy in self.world.policies:
+            self.server.create("user", resource.plural, policy)
         self._start(standby=0)
         for at in self.weather.crashes:
             self.loop.call_at(at, self._crash)

@@ -12,6 +12,7 @@ from pykueue.controller.queues import status
 from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
+from tests.faults import policies
 from tests.faults.simulation import Case, run, sweep
 
 SEEDS = 100
@@ -26,6 +27,7 @@ RARE_SEEDS = [
     8967,  # a slice has flavors left to try while the one it replaces is evicted
     16215,  # a slice is replaced by one in another queue
 ]
+POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 
 
@@ -33,7 +35,7 @@ def failures(outcomes):
     return "\n".join(outcome.report() for outcome in outcomes if outcome.failure)
 
 
-@pytest.mark.parametrize("seeds", [range(SEEDS), RARE_SEEDS], ids=["first", "rare"])
+@pytest.mark.parametrize("seeds", [range(SEEDS), RARE_SEEDS, POLICY_SEEDS], ids=["first", "rare", "policies"])
 def test_invariants_hold_under_faults(seeds):
     if found := failures(run(Case(seed)) for seed in seeds):
         pytest.fail(found, pytrace=False)

@@ -54,7 +54,7 @@ class Users:
     def clear_up(self, *, queues_too):
         for job in self._simulation.jobs.values():
             job.withdraw()
-        for resource, manifest in self._world.objects if queues_too else ():
+        for resource, manifest in (*self._world.objects, *self._world.policies) if queues_too else ():
             self.delete(resource.plural, key_of(manifest))
 
     async def _submit(self, plan):

@@ -23,8 +23,13 @@ class World:
     largest_job: int
     """This many pods fit in every queue's own quota, so every job can finish."""
     plans: list[Plan]
-    unserved: tuple[str, ...] = ("clusterqueuepolicies", "localqueuepolicies")
-    """The kinds whose CRDs are not installed."""
+    policies: list = ()
+    """Pairs like `objects`."""
+
+    @property
+    def unserved(self):
+        """The kinds whose CRDs are not installed."""
+        return () if self.policies else ("clusterqueuepolicies", "localqueuepolicies")
 
 
 def draw_world(rng, on_offer):
@@ -33,19 +38,19 @@ def draw_world(rng, on_offer):
     flavors, largest = ["spot", "reserved"][: rng.choice([1, 1, 2])], rng.randint(2, 3)
     cohorts = rng.choice([[""], ["left"], ["left"], ["left", "right"]])
     checked = rng.random() < 0.3
-    objects = [_object(ResourceFlavor, name, spec={"nodeLabels": {"pool": name}}) for name in flavors]
-    objects += [_object(WorkloadPriorityClass, name, value=value) for name, value in PRIORITIES.items()]
+    objects = [manifest(ResourceFlavor, name, spec={"nodeLabels": {"pool": name}}) for name in flavors]
+    objects += [manifest(WorkloadPriorityClass, name, value=value) for name, value in PRIORITIES.items()]
     if checked:
-        objects.append(_object(AdmissionCheck, "budget", spec={"controllerName": "example.com/budget"}))
+        objects.append(manifest(AdmissionCheck, "budget", spec={"controllerName": "example.com/budget"}))
     if len(cohorts) > 1:
         for name in cohorts:
             groups = _quota(rng, flavors, 0, shared=True)
-            objects.append(_object(Cohort, name, spec={"parentName": "top", "resourceGroups": groups}))
+            objects.append(manifest(Cohort, name, spec={"parentName": "top", "resourceGroups": groups}))
     local_queues = [f"lq-{number}" for number in range(rng.randint(1, 3 if cohorts[0] else 2))]
     for number, name in enumerate(local_queues):
         spec = _cluster_queue(rng, flavors, largest, rng.choice(cohorts), checked=checked)
-        objects.append(_object(ClusterQueue, f"cq-{number}", spec=spec))
-        objects.append(_object(LocalQueue, name, spec={"clusterQueue": f"cq-{number}"}))
+        objects.append(manifest(ClusterQueue, f"cq-{number}", spec=spec))
+        objects.append(manifest(LocalQueue, name, spec={"clusterQueue": f"cq-{number}"}))
     rng.shuffle(objects)
     rush = rng.choice([0.1, 5, BUSY_SECONDS / 2])
     plans = [
@@ -119,6 +124,6 @@ def _quota(rng, flavors, least, *, shared):
     return [{"coveredResources": ["cpu"], "flavors": quotas}]
 
 
-def _object(kind, name, **fields):
+def manifest(kind, name, **fields):
     metadata = {"name": name, "namespace": NAMESPACE} if kind.resource.namespaced else {"name": name}
     return kind.resource, {"metadata": metadata, **fields}

@@ -7,14 +7,25 @@ SUITES ?= jobs lifecycle lifecycle-blocked edges configured validation reports r
 LOADS ?= burst handover
 KUBE_BIN ?= $$($(BIN)/python -c 'from pykueue.local.binaries import ensure_binaries; print(ensure_binaries())' | tail -n 1)
 CONTROLLER := --controller 'exec $(BIN)/pykueue controller --config "$$KUEUE_CONFIG" --install'
+KUBERNETES ?= $$($(BIN)/python -c 'from pykueue.deploy.support import policy; print(*policy().releases[0].kubernetes)')
+E2E ?= tests/controller/test_end_to_end.py tests/controller/test_queueing.py tests/pods tests/topology
 
-.PHONY: demo test lint conformance load lock
+.PHONY: demo test e2e generate lint conformance load lock
 
 demo: $(READY)
 	$(BIN)/pykueue demo
 
 test: $(READY)
 	$(BIN)/pytest
+
+# On each supported Kubernetes, with the controller installed from the manifests and holding only their ServiceAccount.
+e2e: $(READY)
+	set -e; for minor in $(KUBERNETES); do \
+		echo "Kubernetes $$minor"; PYKUEUE_KUBERNETES=$$minor $(BIN)/pytest --deployed -m cluster $(E2E) $(FLAGS); \
+	done
+
+generate: $(READY)
+	$(BIN)/python tools/generate.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,11 +2,26 @@ import pytest
 
 from pykueue.local import ControlPlane
 from pykueue.local.binaries import ensure_binaries
+from tests.support.confined import confine_every_controller
+
+
+def pytest_addoption(parser):
+    parser.addoption("--deployed", action="store_true", help="Install from the manifests, not with --install.")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cluster"):
         ensure_binaries()  # here, because a first fetch cannot run inside an async test's event loop
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _least_privilege(pytestconfig):
+    if pytestconfig.getoption("--deployed"):
+        with pytest.MonkeyPatch.context() as patch:
+            confine_every_controller(patch, deployed=True)
+            yield
+    else:
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, given_flags, run
+from pykueue.cli._cluster import ClusterCommand, run
+from pykueue.cli._deploy import own_namespace
 from pykueue.cli._options import output_option
 from pykueue.cli._output import print_data, printable
 
@@ -48,15 +49,13 @@ async def _of_cluster(client: Client, client_version: str) -> Json:
     import contextlib
     from datetime import date
 
-    from pykueue.api.config.settings import DEFAULT_NAMESPACE
     from pykueue.deploy import names
     from pykueue.deploy.support import kubernetes_version, policy
     from pykueue.kube import Forbidden, NotFound
 
     facts: Json = {"kubernetesVersion": await kubernetes_version(client)}
     with contextlib.suppress(Forbidden, NotFound):
-        namespace = given_flags().get("namespace") or DEFAULT_NAMESPACE
-        deployment = await client.get(names.DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")
+        deployment = await client.get(names.DEPLOYMENT, f"{own_namespace()}/{names.CONTROLLER}")
         facts["controllerImage"] = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
         if names.is_ours(deployment):
             facts["controllerVersion"] = deployment["metadata"]["labels"].get(names.VERSION_LABEL, "unknown")

@@ -6,6 +6,11 @@ CONTROLLER = "kueue-controller-manager"
 """The Deployment and its ServiceAccount."""
 DEPLOYMENT = Resource("apps", "v1", "Deployment", "deployments", namespaced=True)
 
+SETTINGS = "kueue-manager-config"
+CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+CONFIG_KEY = "controller_manager_config.yaml"
+JOB_KINDS_KEY = "job_kinds.yaml"
+
 NAME_LABEL = "app.kubernetes.io/name"
 VERSION_LABEL = "app.kubernetes.io/version"
 MANAGER_LABEL = "app.kubernetes.io/managed-by"

@@ -47,7 +47,7 @@ class Policy(Wire, frozen=True):
         ours, theirs = minor(pykueue), minor(kubernetes)
         release = next((each for each in self.releases if each.version == ours), None)
         if release is None:
-            return Coverage(False, f"The support policy does not list pykueue {ours}.")
+            return Coverage(False, f"This command's support policy does not list pykueue {ours}.")
         if today > release.until:
             return Coverage(False, f"Fixes for pykueue {ours} ended on {release.until}. Upgrade it.")
         covered = theirs in release.kubernetes
@@ -58,10 +58,12 @@ class Policy(Wire, frozen=True):
             reason += f" The Kubernetes community's support of {theirs} ended on {end}."
         return Coverage(covered, reason)
 
+    def tested(self) -> set[str]:
+        return {version for release in self.releases for version in release.kubernetes}
+
     def untested(self) -> list[str]:
         """What the community supported on the day of `checked`, and none of our releases is tested on."""
-        tested = {version for release in self.releases for version in release.kubernetes}
-        return [version for version, end in self.end_of_life.items() if end >= self.checked and version not in tested]
+        return [each for each, end in self.end_of_life.items() if end >= self.checked and each not in self.tested()]
 
 
 def policy() -> Policy:

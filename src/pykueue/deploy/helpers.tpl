@@ -1,0 +1,36 @@
+{{- define "pykueue.config" -}}
+{{- $config := deepCopy .Values.config }}
+{{- range include "pykueue.droppedSections" . | fromJsonArray }}{{ $_ := unset $config . }}{{ end }}
+{{- mergeOverwrite $config (include "pykueue.fixedSettings" . | fromYaml) | toYaml }}
+{{- end }}
+
+{{- define "pykueue.frameworks" -}}
+{{- $default := include "pykueue.defaultFrameworks" . | fromJsonArray }}
+{{- (.Values.config.integrations | default dict).frameworks | default $default | toJson }}
+{{- end }}
+
+{{- define "pykueue.jobKinds" -}}
+{{- range .Values.jobKinds }}{{ printf "---\n%s\n" (toYaml .) }}{{ end }}
+{{- end }}
+
+{{- define "pykueue.checksum" -}}
+{{- list (include "pykueue.config" .) .Values.jobKinds (include "pykueue.v1beta1" .) | toJson | sha256sum }}
+{{- end }}
+
+{{- /* "true" or "false". `helm template` cannot look at the cluster, so there null means false. */}}
+{{- define "pykueue.v1beta1" -}}
+{{- $asked := .Values.serveV1beta1 }}
+{{- $inUse := false }}
+{{- range $name := include "pykueue.crdNames" . | fromJsonArray }}
+  {{- with lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+    {{- if has "v1beta1" (.status.storedVersions | default list) }}
+      {{- if eq (toJson $asked) "false" }}
+        {{- fail (print $name " may hold objects stored as v1beta1; keep serving that version until `pykueue migrate` has run") }}
+      {{- end }}
+      {{- $inUse = true }}
+    {{- end }}
+    {{- range .spec.versions }}{{ if and .served (eq .name "v1beta1") }}{{ $inUse = true }}{{ end }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- ternary $asked $inUse (kindIs "bool" $asked) }}
+{{- end }}

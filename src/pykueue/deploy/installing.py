@@ -1,0 +1,157 @@
+"""`pykueue install`: applying the manifests. Repeating it upgrades, and keeps the values that are not given again."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from pykueue.api.config.document import Limits, parse_documents
+from pykueue.api.meta import Json, Resource
+from pykueue.api.v1beta1 import V1BETA1
+from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
+from pykueue.controller.install import CRD, ensure_namespace, installed_crds
+from pykueue.deploy import names
+from pykueue.deploy.holes import When
+from pykueue.deploy.manifests import manifests
+from pykueue.deploy.objects import key_of, resource_of
+from pykueue.deploy.values import Values, values_of
+from pykueue.kube import Client, KubeError, NotFound
+
+MANAGER = "pykueue-install"
+_VALUES = "pykueue.dev/values"
+"""An annotation on the ConfigMap: the values that were given, but for those that it holds as data."""
+_LIMITS = Limits(size=2**20, depth=32, values=20_000, scalar_length=2048)  # a ConfigMap holds 1 MiB
+_KUEUES = f"{names.NAME_LABEL}=kueue,control-plane=controller-manager"
+_POLL = 0.5
+
+
+class Refusal(KubeError):
+    """The cluster is in a state that a person must resolve first."""
+
+
+async def plan(client: Client, namespace: str, file: Json | None, flags: Json) -> list[Json]:
+    """What to apply, given a values file and flags that outrank it. It changes nothing.
+
+    Raises `Refusal`, `StoredVersionError` or `ConfigurationError`.
+    """
+    await require_ours(client, "install")
+    remembered, settings = await _installed_values(client, namespace)
+    if file is not None:
+        remembered = {"image": remembered.get("image", ""), **file}
+    given = settings | remembered | flags
+    values = values_of(given, f"ConfigMap {namespace}/{names.SETTINGS}", namespace)
+    crds = definitions_replacing(await installed_crds(client), {}, serve_v1beta1=values.serve_v1beta1)
+    values = replace(values, serve_v1beta1=V1BETA1 in served_versions(crds[0]))
+    objects = rendered(values, namespace)
+    for resource in dict.fromkeys(map(resource_of, objects)):
+        await _require_served(client, resource)
+    to_remember = {name: value for name, value in given.items() if name not in ("config", "jobKinds")}
+    next(obj for obj in objects if obj["kind"] == "ConfigMap")["metadata"]["annotations"] = {
+        _VALUES: json.dumps(to_remember)
+    }
+    return objects
+
+
+def rendered(values: Values, namespace: str) -> list[Json]:
+    if not values.image:
+        raise Refusal("no image is set; build one from the Dockerfile, and name it with --image")
+    return values.manifests(namespace)
+
+
+async def apply(client: Client, namespace: str, objects: Sequence[Json]) -> None:
+    """Also deletes what an earlier installation had and this one has not."""
+    await ensure_namespace(client, namespace)
+    converting = {crd["metadata"]["name"] for crd in await installed_crds(client) if conversion_route(crd)}
+    for obj in objects:
+        if obj["kind"] == CRD.kind and key_of(obj) in converting and not conversion_route(obj):
+            await stop_converting(client, obj)
+        await client.apply(resource_of(obj), key_of(obj), obj, manager=MANAGER)
+    wanted = {(resource_of(obj), key_of(obj)) for obj in objects}
+    for resource, key in await installed(client):
+        if (resource, key) not in wanted:
+            await delete(client, resource, key)
+
+
+async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) -> None:
+    try:
+        async with asyncio.timeout(seconds):
+            while not _rolled_out(await client.get(names.DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")):
+                await asyncio.sleep(_POLL)
+    except TimeoutError:
+        raise Refusal(
+            f"everything was applied, but the controller was not ready within {seconds:g} s; see"
+            f" `kubectl -n {namespace} describe pods`, then run this again, or `pykueue uninstall`"
+        ) from None
+
+
+async def require_ours(client: Client, verb: str) -> None:
+    """Kueue and Helm use the same names, in any namespace. Kueue's chart can also give its Deployment another."""
+    named = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
+    for found in named + await client.list(names.DEPLOYMENT, label_selector=_KUEUES):
+        if not names.is_ours(found):
+            raise Refusal(
+                f"Deployment {key_of(found)} is Kueue's, so nothing was changed; `pykueue doctor` says how to switch"
+            )
+        if (manager := found["metadata"]["labels"].get(names.MANAGER_LABEL)) != names.PYKUEUE:
+            raise Refusal(f"{manager} manages Deployment {key_of(found)}, so nothing was changed; {verb} with that")
+
+
+async def installed(client: Client) -> list[tuple[Resource, str]]:
+    """What `apply` has put there, but for the CRDs."""
+    found = []
+    selector = f"{names.NAME_LABEL}={names.PYKUEUE},{names.MANAGER_LABEL}={names.PYKUEUE}"
+    for resource in dict.fromkeys(resource_of(_inside(obj)) for topic in manifests().values() for obj in topic):
+        if resource != CRD:
+            with contextlib.suppress(NotFound):
+                found += [(resource, key_of(obj)) for obj in await client.list(resource, label_selector=selector)]
+    return found
+
+
+async def delete(client: Client, resource: Resource, key: str) -> None:
+    with contextlib.suppress(NotFound):
+        await client.delete(resource, key)
+
+
+async def stop_converting(client: Client, definition: Json) -> None:
+    """Applying would leave the CA bundle behind, which is another writer's."""
+    spec = {"conversion": {"strategy": "None", "webhook": None}, "versions": definition["spec"]["versions"]}
+    await client.patch(CRD, key_of(definition), {"spec": spec})
+
+
+async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]:
+    """Those that were last given, and the settings as they are now. Kueue's ConfigMap has the same name and key."""
+    try:
+        found = await client.get(names.CONFIG_MAP, f"{namespace}/{names.SETTINGS}")
+    except NotFound:
+        return {}, {}
+
+    def documents(text: str) -> list[Any]:
+        return [document for document, _ in parse_documents(text.encode(), f"ConfigMap {key_of(found)}", _LIMITS)]
+
+    data = found.get("data", {})
+    config, job_kinds = (documents(data.get(key, "")) for key in (names.CONFIG_KEY, names.JOB_KINDS_KEY))
+    settings = {"config": config[0] if config else {}, "jobKinds": job_kinds}
+    return json.loads(found["metadata"].get("annotations", {}).get(_VALUES, "{}")), settings
+
+
+async def _require_served(client: Client, resource: Resource) -> None:
+    try:
+        await client.discover(resource.group, resource.version, resource.kind)
+    except NotFound:
+        problem = f"this cluster does not serve {resource.kind} ({resource.api_version}), so nothing was changed"
+        raise Refusal(f"{problem}; install what provides it, or turn off the value that asks for it") from None
+
+
+def _rolled_out(deployment: Json) -> bool:
+    status, wanted = deployment["status"], deployment["spec"]["replicas"]
+    counts = {status.get(count, 0) for count in ("replicas", "updatedReplicas", "availableReplicas")}
+    return status.get("observedGeneration") == deployment["metadata"]["generation"] and counts == {wanted}
+
+
+def _inside(part: Any) -> Any:
+    return _inside(part.content) if isinstance(part, When) else part

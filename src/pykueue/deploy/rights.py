@@ -1,0 +1,108 @@
+"""What the controller may do. It can change only the kinds of job that its Configuration enables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from pykueue.api import autoscaling, devices
+from pykueue.api.config.frameworks import BUILT_IN
+from pykueue.api.crds import KINDS, POLICY_KINDS
+from pykueue.api.keys import GROUP
+from pykueue.api.meta import Json, Resource
+from pykueue.controller.install import CRD
+from pykueue.controller.webhooks.registration import NAMES
+from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
+from pykueue.deploy.holes import NAMESPACE, Each, Hole, When, at, queues
+from pykueue.deploy.names import CONTROLLER
+from pykueue.deploy.objects import READ, aggregate, binding, manifest, role, rule
+from pykueue.jobs import JobKind, pods
+from pykueue.jobs.known import KNOWN_OWNERS
+from pykueue.jobs.registry import kind_named
+
+AGGREGATE_TO_CONTROLLER = "pykueue.dev/aggregate-to-controller"
+"""A label, "true": the controller also gets this ClusterRole's rights."""
+
+KUEUE_CRDS = tuple(f"{kind.resource.plural}.{GROUP}" for kind in KINDS)
+
+_CHANGE = (*READ, "patch", "delete")
+
+
+def rights() -> list[Json]:
+    return [
+        manifest("v1", "ServiceAccount", CONTROLLER),
+        role("kueue-manager-role", [*_queueing(), *_surroundings(), *_jobs(), *_serving()]),
+        binding("kueue-manager-rolebinding", "kueue-manager-role", CONTROLLER),
+        aggregate("pykueue-custom-kinds-role", AGGREGATE_TO_CONTROLLER),
+        binding("pykueue-custom-kinds-rolebinding", "pykueue-custom-kinds-role", CONTROLLER),
+        role("pykueue-own-namespace-role", list(_own_namespace()), namespace=NAMESPACE),
+        binding("pykueue-own-namespace-rolebinding", "pykueue-own-namespace-role", CONTROLLER, namespace=NAMESPACE),
+        binding(
+            "pykueue-auth-reader", "extension-apiserver-authentication-reader", CONTROLLER, namespace="kube-system"
+        ),
+    ]
+
+
+def by_group(resources: Iterable[Resource], verbs: tuple[str, ...], suffix: str = "") -> Iterator[Json]:
+    for group, members in groupby(sorted(resources, key=lambda each: each.group), lambda each: each.group):
+        yield rule(group, [each.plural + suffix for each in members], verbs)
+
+
+def _queueing() -> Iterator[Json]:
+    yield from by_group((kind.resource for kind in (*KINDS, *POLICY_KINDS)), READ)
+    yield rule(GROUP, "workloads", ("create", "patch", "delete"))
+    yield rule(GROUP, "workloads/finalizers", ("update",))  # to be an owner that blocks deletion
+    yield rule(GROUP, "admissionchecks clusterqueues resourceflavors topologies", ("patch",))  # their finalizer
+    reporting = "admissionchecks", "clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"
+    yield rule(GROUP, [f"{plural}/status" for plural in reporting], ("patch",))
+    yield from by_group((kind.resource for kind in POLICY_KINDS), ("patch",), "/status")
+
+
+def _surroundings() -> Iterator[Json]:
+    yield rule("", "limitranges namespaces nodes pods", READ)
+    yield rule("", "pods pods/status", ("patch",))  # topology and elastic jobs hold and release pods of any job
+    yield rule("", "events", ("create",))
+    yield rule("node.k8s.io", "runtimeclasses", READ)
+    yield rule("scheduling.k8s.io", "priorityclasses", READ)
+    yield rule(devices.GROUP, "deviceclasses resourceclaimtemplates resourceslices", READ)
+    yield rule("", "podtemplates", ("get", "create", "patch", "delete"))
+    yield rule(autoscaling.GROUP, "provisioningrequests", (*READ, "create", "delete"))
+    yield rule(autoscaling.GROUP, "provisioningrequests/finalizers", ("update",))
+
+
+def _jobs() -> Iterator[Any]:
+    yield from by_group(KNOWN_OWNERS, ("get",))
+    for kind in map(kind_named, BUILT_IN):
+        enabling = [each.name for each in pods.KINDS] if kind.bare_pods else [kind.name]
+        yield from (When(queues(*enabling), each) for each in _built_in(kind))
+
+    def described(suffix: str) -> list[Hole]:
+        return [Hole(f'print .resource.plural "{suffix}"', lambda kind: kind["resource"]["plural"] + suffix)]
+
+    for suffix, verbs in (("", _CHANGE), ("/status", ("patch",)), ("/finalizers", ("update",))):
+        yield Each(at(".Values.jobKinds"), rule(at(".resource.group"), described(suffix), verbs))
+
+
+def _built_in(kind: JobKind) -> Iterator[Json]:
+    group, plural = kind.resource.group, kind.resource.plural
+    yield rule(group, plural, READ if kind.serving else _CHANGE)
+    if not kind.serving:
+        yield rule(group, f"{plural}/status", ("patch",))
+    yield rule(group, f"{plural}/finalizers", ("update",))
+    yield from by_group(kind.reads, READ)
+
+
+def _serving() -> Iterator[Json]:
+    """It keeps what the API server knows of its servers, and asks the API server who calls them."""
+    for resource, name in NAMES.items():
+        yield rule(resource.group, resource.plural, ("get", "update"), name)
+    yield rule(API_SERVICE.group, API_SERVICE.plural, ("get", "patch"), *API_SERVICES)
+    yield rule(CRD.group, CRD.plural, ("get", "patch"), *KUEUE_CRDS)
+    yield rule("authentication.k8s.io", "tokenreviews", ("create",))
+    yield rule("authorization.k8s.io", "subjectaccessreviews", ("create",))
+
+
+def _own_namespace() -> Iterator[Json]:
+    yield rule("coordination.k8s.io", "leases", ("get", "create", "update"))
+    yield rule("", "secrets", (*READ, "create", "update", "patch"))  # its authority, and its tokens for worker clusters

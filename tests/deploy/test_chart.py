@@ -1,0 +1,147 @@
+"""The chart and `pykueue install --dry-run`, without a cluster."""
+
+import json
+import re
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from pykueue.api.config import load_configuration
+from pykueue.cli import main
+from pykueue.deploy import names
+from pykueue.deploy.pods import PORTS
+from pykueue.jobs.registry import enabled_kinds
+from tools.generate import CHART, ROOT, generated
+
+SIMULATION = ROOT / "examples/custom-kind/job-kind.yaml"
+HEADER = {"apiVersion": "config.kueue.x-k8s.io/v1", "kind": "Configuration"}
+EVERYTHING = {
+    "image": "example.com/pykueue@sha256:abc",
+    "imagePullPolicy": "Always",
+    "imagePullSecrets": [{"name": "pull"}],
+    "config": {
+        "integrations": {"frameworks": ["ray.io/rayjob", "statefulset", "trainer.kubeflow.org/trainjob"]},
+        "metrics": {"bindAddress": ":1", "enableClusterQueueResources": True},
+        "leaderElection": {"leaderElect": False},
+        "health": {"healthProbeBindAddress": "0"},
+        "webhook": {"host": "elsewhere", "port": 2},
+    },
+    "jobKinds": [yaml.safe_load(SIMULATION.read_text())],
+    "serveV1beta1": True,
+    "logLevel": "debug",
+    "replicas": 3,
+    "resources": {"limits": {"memory": "2Gi"}},
+    "nodeSelector": {"pool": 'a "b": {{ .Release.Namespace }}\n#'},
+    "tolerations": [{"operator": "Exists"}],
+    "extraVolumes": [{"name": "workers", "secret": {"secretName": "workers"}}],
+    "extraVolumeMounts": [{"name": "workers", "mountPath": "/etc/multikueue/kubeconfigs"}],
+    "priorityClassName": "123",
+    "certManager": {"enabled": True},
+    "serviceMonitor": {"enabled": True, "release": "true"},
+}
+OWN_ISSUER = {"image": "i", "certManager": {"enabled": True, "issuerRef": {"kind": "ClusterIssuer", "name": "ours"}}}
+
+
+def parse(text):
+    return [obj for obj in yaml.load_all(text, yaml.CSafeLoader) if obj]
+
+
+def dry_run(*arguments):
+    result = CliRunner().invoke(main, ["install", *map(str, arguments), "--dry-run"], catch_exceptions=False)
+    return parse(result.stdout) if result.exit_code == 0 else result.stderr
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(values):
+        (tmp_path / "values.yaml").write_text(json.dumps(values))
+        return tmp_path / "values.yaml"
+
+    return write
+
+
+def by_name(objects):
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
+
+
+def comparable(objects):
+    """Without the installer's name, and with texts that each spells in its own way parsed."""
+    found = by_name(json.loads(json.dumps(objects).replace('managed-by": "Helm"', 'managed-by": "pykueue"')))
+    found.pop(("Namespace", "123"), None)
+    del found["Deployment", names.CONTROLLER]["spec"]["template"]["metadata"]["annotations"]
+    data = found["ConfigMap", names.SETTINGS]["data"]
+    data.update({name: parse(text) for name, text in data.items()})
+    return found
+
+
+def test_generated_files_are_current():
+    committed = {path: path.read_text() for path in (*CHART.rglob("*.*"), ROOT / "docs/support.md")}
+    assert {path.name for path, _ in committed.items() ^ generated().items()} == set(), "run `make generate`"
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_helm_lint_passes(helm, written, major):
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, "-f", written(EVERYTHING), major=major)
+
+
+@pytest.mark.parametrize(
+    ("values", "major"),
+    [({"image": "i", "serviceMonitor": {"enabled": True}}, 3), (EVERYTHING, 4), (OWN_ISSUER, 4)],
+    ids=["defaults", "everything", "own issuer"],
+)
+def test_helm_and_the_command_make_the_same_objects(helm, written, values, major):
+    arguments = "-n", "123", "-f", written(values)
+    charted = parse(helm("template", "any", CHART, "--no-hooks", "--kube-version=1.34.0", *arguments, major=major))
+    assert comparable(charted) == comparable(dry_run(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("values", "by_helm", "by_us"),
+    [
+        ({}, "image is not set", "name it with --image"),
+        ({"image": "i", "replica": 3}, "replica", "values.yaml: replica: unknown field; did you mean replicas?"),
+        ({"image": "i", "replicas": "two"}, "replicas", "values.yaml: replicas: .* write a whole number"),
+        ({"image": "i", "certManager": {"enable": True}}, "enable", "certManager.enable: unknown field"),
+    ],
+)
+def test_both_refuse_wrong_values(helm, written, values, by_helm, by_us):
+    with pytest.raises(RuntimeError, match=by_helm):
+        helm("template", "any", CHART, "--kube-version=1.34.0", "-f", written(values))
+    assert re.search(by_us, dry_run("-f", written(values)))
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ({"config": {"fairShare": {}}}, "values.yaml: config: fairShare: unknown field; did you mean fairSharing?"),
+        ({"jobKinds": [{"kind": "Job"}]}, "values.yaml: jobKinds: apiVersion: is missing"),
+        (["image"], "values.yaml: is not one YAML mapping"),
+    ],
+)
+def test_the_command_also_checks_what_the_pod_would_read(written, values, said):
+    assert said in dry_run("--image=i", "-f", written(values))
+
+
+@pytest.mark.parametrize("version", ["v1", "v1beta1"])
+def test_the_pod_listens_where_its_services_lead_whatever_the_configuration_says(tmp_path, version):
+    given = EVERYTHING["config"] | HEADER | {"apiVersion": f"config.kueue.x-k8s.io/{version}"}
+    others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "ours"]}
+    given["managedJobsNamespaceSelector"] = {"matchExpressions": [others]}
+    (tmp_path / "given").write_text(json.dumps(given))
+    found = by_name(dry_run("--image=i", "-n=ours", "--config", tmp_path / "given", "--job-kind", SIMULATION))
+    for name, text in found["ConfigMap", names.SETTINGS]["data"].items():
+        (tmp_path / name).write_text(text)
+    config = load_configuration(tmp_path / names.CONFIG_KEY)
+    assert (config.namespace, config.webhook.host, config.leader_election.leader_elect) == ("ours", "", True)
+    assert config.metrics.enable_cluster_queue_resources
+    assert {
+        "health": int(config.health.health_probe_bind_address.removeprefix(":")),
+        "webhook": config.webhook.port,
+        "metrics": int(config.metrics.bind_address.removeprefix(":")),
+        "visibility": config.visibility_server.bind_port,
+    } == PORTS
+    [port] = found["Service", config.internal_cert_management.webhook_service_name]["spec"]["ports"]
+    assert (port["port"], port["targetPort"]) == (443, "webhook")
+    kinds = enabled_kinds(config.integrations, [tmp_path / names.JOB_KINDS_KEY])
+    assert "Simulation" in [kind.resource.kind for kind in kinds]

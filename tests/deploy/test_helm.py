@@ -1,0 +1,95 @@
+"""One release of the chart, from `helm install` to `helm uninstall`. The test runs what the pods would."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from pykueue.api import keys
+from pykueue.controller.install import CRD
+from pykueue.controller.webhooks.registration import MUTATING, NAMES, VALIDATING
+from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
+from pykueue.deploy import names
+from pykueue.local import ControllerProcess
+from tests.support.cluster import Tenant, eventually
+from tests.support.confined import as_in_a_pod, kubeconfig_of
+from tools.generate import CHART
+
+pytestmark = pytest.mark.cluster
+
+WORKLOADS = f"workloads.{keys.GROUP}"
+
+
+async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the_way(plane, client, helm):
+    home = Tenant(client)
+    await home.create("Namespace", home.name, {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}})
+
+    async def release(*arguments):
+        return await asyncio.to_thread(
+            helm, *arguments, "-n", home.name, "--qps=1000", "--kubeconfig", plane.admin_kubeconfig
+        )
+
+    async def callbacks():
+        hooks = [(await client.get(resource, name)).get("webhooks") for resource, name in NAMES.items()]
+        return hooks, [(await client.get(API_SERVICE, name))["spec"].get("caBundle") for name in API_SERVICES]
+
+    async def conversion():
+        return (await client.get(CRD, WORKLOADS))["spec"]["conversion"]
+
+    await release("install", "pykueue", CHART, "--set=image=one,serveV1beta1=true")
+    deployment = await client.get(names.DEPLOYMENT, f"{home.name}/{names.CONTROLLER}")
+    await home.create("Pod", "restricted", spec=deployment["spec"]["template"]["spec"])
+
+    config = yaml.safe_load(
+        (await client.get(names.CONFIG_MAP, f"{home.name}/{names.SETTINGS}"))["data"][names.CONFIG_KEY]
+    )
+    account = await kubeconfig_of(plane, client, home.name, names.CONTROLLER)
+    with as_in_a_pod(ControllerProcess(plane, config), account) as controller:
+        tenant = await Tenant(client).set_up()
+        await tenant.create("LocalQueue", "default", spec={"clusterQueue": tenant.name})
+
+        async def is_claimed_and_trusted():
+            hooks, bundles = await callbacks()
+            return tenant.name in str(hooks) and set(bundles) == {hooks[0][0]["clientConfig"]["caBundle"]}
+
+        await eventually(is_claimed_and_trusted)
+        await tenant.submit("runs", 4, queue=None)
+        await eventually(tenant.running, {"runs"})
+        await tenant.submit("waits", 4)
+        await tenant.reaches("Job", "waits", "QuotaReserved", "False/WaitingForQuota")
+
+        before = await callbacks()
+        await client.patch(MUTATING, NAMES[MUTATING], {"webhooks": None})  # as a forced upgrade would
+        await eventually(callbacks, before)
+        assert controller.stop() == 0
+
+    converting = await conversion()
+    assert converting["webhook"]["clientConfig"]["caBundle"] == before[1][0]
+    await release("upgrade", "pykueue", CHART, "--set=image=two")
+    assert (await callbacks(), await conversion()) == (before, converting)
+    await release("upgrade", "pykueue", CHART, "--set=image=two,serveV1beta1=false", "--server-side=false")
+    assert await conversion() == {"strategy": "None"}
+
+    uninstalling = asyncio.create_task(release("uninstall", "pykueue"))
+    await run_the_hook(plane, home)
+    await uninstalling
+    assert [await client.list(resource) for resource in (MUTATING, VALIDATING)] == [[], []]
+    assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)
+    kept = [await tenant.get("ClusterQueue", tenant.name), *await tenant.list("Workload")]
+    assert [each["metadata"].get("finalizers") for each in kept] == [None] * 3
+    assert await tenant.running() == {"runs"}
+
+
+async def run_the_hook(plane, home):
+    async def is_there():
+        return not await home.is_gone("Job", "pykueue-cleanup")
+
+    await eventually(is_there)
+    pod = (await home.get("Job", "pykueue-cleanup"))["spec"]["template"]["spec"]
+    await home.create("Pod", "also-restricted", spec=pod)
+    account = await kubeconfig_of(plane, home.client, home.name, pod["serviceAccountName"])
+    command = [sys.executable, "-m", "pykueue", *pod["containers"][0]["args"], f"--kubeconfig={account}"]
+    await asyncio.to_thread(subprocess.run, command, check=True)
+    await home.finish("pykueue-cleanup")

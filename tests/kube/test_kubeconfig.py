@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from pykueue.kube import CredentialsError, connect, kubeconfig
+from pykueue.kube import CredentialsError, Overrides, connect, kubeconfig
 from pykueue.kube.credentials import Credentials
 from pykueue.kube.kubeconfig import find_target
 from tests.support.proxy import write_kubeconfig
@@ -115,3 +115,21 @@ async def test_a_plugin_is_run_again_when_its_token_expires_or_is_refused(tmp_pa
     assert (first.headers != second.headers) == renewed
     assert credentials.refused(second)
     assert (await credentials.current()).headers != second.headers
+
+
+def test_flags_displace_what_the_file_says_in_another_way(monkeypatch, tmp_path):
+    cluster = {**CLUSTER, "certificate-authority-data": "AA==", "tls-server-name": "old"}
+    path = write_kubeconfig(tmp_path / "config", cluster, {"tokenFile": "token"})
+    assert find_target(path, None).namespace == "default"
+    monkeypatch.chdir(tmp_path)
+    flags = {"server": "https://127.0.0.1:2", "certificate-authority": "ca.crt"}
+    target = find_target(path, None, Overrides({"namespace": "team"}, flags, {"token": "t", "as-groups": ("g",)}))
+    assert target.cluster == kubeconfig.Cluster(server=flags["server"], certificate_auth=f"{tmp_path}/ca.crt")
+    assert target.user == kubeconfig.User(token="t", impersonate_groups=["g"])
+    assert target.namespace == "team"
+    with pytest.raises(CredentialsError, match="has no user 'nobody'"):
+        find_target(path, None, Overrides({"user": "nobody"}))
+
+
+def test_a_server_on_the_command_line_needs_no_kubeconfig():
+    assert find_target(None, None, Overrides(cluster=CLUSTER)).cluster.server == CLUSTER["server"]

@@ -32,8 +32,10 @@ class Verb(ClusterGroup):
         return self.commands.get(_NOUNS.get(cmd_name, ""))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = (each for noun in self.commands.values() for each in noun.params if isinstance(each, click.Option))
+        before_a_value = {name for option in options if not option.is_flag for name in option.opts}
         for position, word in enumerate(args):
-            if (noun := self.get_command(ctx, word)) and not (position and _takes_value(noun, args[position - 1])):
+            if self.get_command(ctx, word) and not (position and args[position - 1] in before_a_value):
                 return click.Group.parse_args(self, ctx, [word, *args[:position], *args[position + 1 :]])
         return super().parse_args(ctx, args)
 
@@ -42,10 +44,6 @@ class Verb(ClusterGroup):
             formatter.write_dl(
                 [(f"{noun}, {ALIASES[noun][0]}", each.get_short_help_str(60)) for noun, each in self.commands.items()]
             )
-
-
-def _takes_value(command: click.Command, flag: str) -> bool:
-    return any(isinstance(each, click.Option) and flag in each.opts and not each.is_flag for each in command.params)
 
 
 def names_of(kind: str) -> Completer:

@@ -9,6 +9,8 @@ import pytest
 import yaml
 
 from pykueue.api import keys
+from pykueue.api.explanation import Subject
+from pykueue.client.explaining import Explainer
 from pykueue.clusters import objects
 from pykueue.controller.multikueue import credentials
 from pykueue.controller.multikueue.access import missing_rights
@@ -224,6 +226,19 @@ async def test_a_job_that_another_controller_manages_is_rejected(team):
     await team.manager.submit("a", managedBy="example.com/other")
     workload = await team.manager.reaches("Job", "a", "Evicted", "True/DeactivatedDueToAdmissionCheck")
     assert f"spec.managedBy is not {MULTIKUEUE}" in message(workload, "Evicted")
+
+
+async def test_explain_leads_to_the_worker_that_lacks_room(team):
+    await team.set_up(first=1, second=0)
+    await team.manager.submit("a", 2, command=FOREVER)
+    waiting = await shows(team.manager, "Workload of", "a", lambda w: "worker-1: It needs more" in answer(w)["message"])
+    subject = Subject("workload", waiting["metadata"]["name"], team.name)
+    async with Explainer(team.manager.client) as manager, Explainer(team.first.client) as worker:
+        here, there = await manager.explain(subject), await worker.explain(subject)
+    assert (here.reason, there.reason) == ("WaitingForWorkerCluster", "ExceedsMaxQuota")
+    assert "worker-1: It needs more" in here.checks[0].message and "--context WORKER" in here.remedies[0].text
+    await team.set_quota(team.first, there.remedies[-1].edits[0].patch[0]["value"])
+    await runs(team, "a", "worker-1")
 
 
 async def test_a_worker_is_lost_and_comes_back(fleet, team):

@@ -26,7 +26,8 @@ def fleet(tmp_path_factory):
         try:
             welcome = ""
             while "Ctrl-C" not in welcome:
-                assert (line := up.stdout.readline()), "pykueue up has ended"
+                line = up.stdout.readline()
+                assert line, "pykueue up has ended"
                 welcome += line
             servers = psutil.Process(up.pid).children(recursive=True)
             kubeconfigs = {name: Path(path) for path, name in re.findall(r"--kubeconfig (\S+)  # (\S+)", welcome)}

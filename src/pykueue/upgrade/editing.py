@@ -12,6 +12,9 @@ import yaml
 from pykueue.api.meta import Json
 
 _INDENT = "  "
+_COMMENT = re.compile(r"#[^\r\n]*")
+_BEFORE_TEXT = re.compile(r"\n(?=.*\S)")
+_REST_OF_LINE = re.compile(r"[ \t]*(?P<newline>\r?\n)?")
 
 
 class Edit(NamedTuple):
@@ -110,7 +113,7 @@ class Editor:
     def _nested(self, entry: _Entry, name: str) -> list[Edit]:
         if entry.flow:
             return _in_braces(entry.start, entry.end, "", f"{_spelled_like(entry.key, name)}: ")
-        lines = re.compile(r"\n(?=.*\S)").finditer(self._text, entry.start, entry.end)
+        lines = _BEFORE_TEXT.finditer(self._text, entry.start, entry.end)
         opening = Edit(entry.start, entry.start, f"{name}:{self._next_line(entry)}{_INDENT}")
         return [opening, *(Edit(line.end(), line.end(), _INDENT) for line in lines)]
 
@@ -120,14 +123,13 @@ class Editor:
             if all(later.key.value in removed for later in siblings[at:]):
                 return self._replaced(siblings[at - 1].end, end, entry, "")
             return self._replaced(start, siblings[at + 1].start, entry, "")
-        line_start, rest = start - entry.key.start_mark.column, re.compile(r"[ \t]*(\r?\n)?").match(self._text, end)
+        indent = self._text[start - entry.key.start_mark.column : start]
+        rest = _REST_OF_LINE.match(self._text, end)
         assert rest
-        if rest[1] and not self._text[line_start:start].strip():
-            indent = self._text[line_start:start]
-            return Edit(
-                line_start, rest.end(), "".join(indent + each + rest[1] for each in self._comments(start, end, entry))
-            )
-        return self._replaced(start, end if rest[1] else rest.end(), entry, "")
+        if rest["newline"] and not indent.strip():  # the entry has its lines to itself
+            comments = "".join(indent + each + rest["newline"] for each in self._comments(start, end, entry))
+            return Edit(start - len(indent), rest.end(), comments)
+        return self._replaced(start, end if rest["newline"] else rest.end(), entry, "")
 
     def _replaced(self, start: int, end: int, entry: _Entry, text: str) -> Edit:
         """The comments that were inside go above."""
@@ -137,7 +139,7 @@ class Editor:
     def _comments(self, start: int, end: int, entry: _Entry) -> list[str]:
         scalars = [(node.start_mark.index, node.end_mark.index) for node in (entry.key, *_scalars(entry.value))]
         gaps = zip((start, *(after for _, after in scalars)), (*(before for before, _ in scalars), end), strict=True)
-        return [comment for gap in gaps for comment in re.compile(r"#[^\r\n]*").findall(self._text, *gap)]
+        return [comment for gap in gaps for comment in _COMMENT.findall(self._text, *gap)]
 
     def _dumped(self, entry: _Entry, mapping: Json) -> str:
         if entry.flow:

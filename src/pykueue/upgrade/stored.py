@@ -55,8 +55,9 @@ def resource_of(crd: Json) -> Resource:
     return Resource(spec["group"], storage, spec["names"]["kind"], spec["names"]["plural"], spec["scope"] != "Cluster")
 
 
-async def pages_of(client: Client, resource: Resource, after: str = "") -> AsyncIterator[list[Json]]:
+async def pages_of(client: Client, resource: Resource) -> AsyncIterator[list[Json]]:
     """In the order of their keys. A listing that has expired is begun again, less what has been seen."""
+    after = ""
     while True:
         with contextlib.suppress(Gone):
             async for page in client.pages(requests.collection(resource)):

@@ -1,0 +1,163 @@
+"""Reading what the checks need. What cannot be read is noted, and the survey goes on."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pykueue.api.config import ConfigurationError, LeaderElection
+from pykueue.api.config.document import parse_documents
+from pykueue.api.fields import STORED_VERSION
+from pykueue.api.manifests import LIMITS
+from pykueue.api.meta import Json, Resource
+from pykueue.api.queues import ClusterQueue
+from pykueue.api.v1beta1 import V1BETA1
+from pykueue.api.v1beta1.definitions import served_versions
+from pykueue.controller.install import installed_crds
+from pykueue.controller.webhooks.certificates import SECRET
+from pykueue.controller.webhooks.registration import NAMES
+from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
+from pykueue.deploy import names
+from pykueue.deploy.support import kubernetes_version
+from pykueue.kube import ApiError, Client, Forbidden, NotFound
+from pykueue.kube.lease import LEASE
+from pykueue.upgrade.doctor import helm
+from pykueue.upgrade.doctor.settings import Settings, judged
+from pykueue.upgrade.stored import pages_of, resource_of
+
+
+@dataclass(slots=True)
+class Survey:
+    kubernetes: str
+    crds: list[Json]
+    deployments: list[Json] = field(default_factory=list)
+    """Of Kueue's controller or ours."""
+    settings: Settings | None = None
+    objects: dict[str, list[Json]] = field(default_factory=dict)
+    """By kind, without pod sets."""
+    hooks: list[Json] | None = None
+    """Every webhook configuration, or None if they could not be read."""
+    api_services: list[Json] = field(default_factory=list)
+    lease: Json | None = None
+    helm_releases: list[tuple[str, str]] = field(default_factory=list)
+    """The namespace and name of each whose removal would delete the CRDs."""
+    writes: dict[str, str] = field(default_factory=dict)
+    """For each version that a dry run was tried at, why it failed, or nothing."""
+    unchecked: list[tuple[str, str]] = field(default_factory=list)
+    """What could not be read, and why."""
+
+    @property
+    def is_kueues(self) -> bool:
+        """Kueue is deployed, or was the last to install its CRDs."""
+        without_v1 = bool(self.crds) and not any("v1" in served_versions(crd) for crd in self.crds)
+        return without_v1 or not all(map(names.is_ours, self.deployments))
+
+
+async def take_survey(client: Client, settings: Settings | None = None) -> Survey:
+    """`settings` stand in for those of the Deployment."""
+    survey = Survey(await kubernetes_version(client), await installed_crds(client), settings=settings)
+    for what, read in (
+        ("the Deployment", _deployments),
+        ("the Configuration", _settings),
+        ("the webhook configurations", _hooks),
+        ("the APIServices", _api_services),
+        ("the Lease", _lease),
+        ("Helm's records", _helm_releases),
+        ("the webhooks", _writes),
+    ):
+        with _noting_failure(survey, what):
+            await read(client, survey)
+    await asyncio.gather(*(_objects(client, survey, resource_of(crd)) for crd in survey.crds))
+    return survey
+
+
+@contextlib.contextmanager
+def _noting_failure(survey: Survey, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ApiError, ConfigurationError) as error:
+        survey.unchecked.append((what, str(error)))
+
+
+async def _deployments(client: Client, survey: Survey) -> None:
+    found = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
+    found += await client.list(names.DEPLOYMENT, label_selector=f"{names.NAME_LABEL}=kueue")  # Helm may prefix its name
+    controllers = (each for each in found if each["metadata"]["name"].endswith("controller-manager"))
+    survey.deployments = list({each["metadata"]["uid"]: each for each in controllers}.values())
+
+
+async def _settings(client: Client, survey: Survey) -> None:
+    if survey.settings or not survey.deployments:
+        return
+    namespace, pod = survey.deployments[0]["metadata"]["namespace"], survey.deployments[0]["spec"]["template"]["spec"]
+    arguments = [word for each in pod["containers"] for word in (*each.get("command", ()), *each.get("args", ()))]
+    for volume in pod.get("volumes", ()):
+        if "configMap" in volume:
+            key = f"{namespace}/{volume['configMap']['name']}"
+            text = (await client.get(names.CONFIG_MAP, key)).get("data", {}).get(names.CONFIG_KEY, "")
+            for document, _ in parse_documents(text.encode(), f"ConfigMap {key}", LIMITS):
+                if isinstance(document, dict):
+                    survey.settings = judged({"namespace": namespace, **document}, f"ConfigMap {key}", arguments)
+
+
+async def _hooks(client: Client, survey: Survey) -> None:
+    survey.hooks = [{"kind": resource.kind, **each} for resource in NAMES for each in await client.list(resource)]
+
+
+async def _api_services(client: Client, survey: Survey) -> None:
+    survey.api_services = [found for name in API_SERVICES if (found := await _find(client, API_SERVICE, name))]
+
+
+async def _lease(client: Client, survey: Survey) -> None:
+    election = (
+        survey.settings.config.leader_election if survey.settings and survey.settings.config else LeaderElection()
+    )
+    if election.leader_elect:
+        survey.lease = await _find(client, LEASE, f"{election.resource_namespace}/{election.resource_name}")
+
+
+async def _helm_releases(client: Client, survey: Survey) -> None:
+    for namespace, name in sorted(set(filter(None, map(helm.owning_release, survey.crds)))):
+        try:
+            dangerous = helm.deletes_crds(await client.list(SECRET, namespace, label_selector="owner=helm"), name)
+        except Forbidden:
+            dangerous = survey.is_kueues  # our own chart keeps them
+        if dangerous:
+            survey.helm_releases.append((namespace, name))
+
+
+async def _writes(client: Client, survey: Survey) -> None:
+    """A dry run goes through the admission webhooks, and at v1beta1 through the conversion webhook too."""
+    served = [
+        version for crd in survey.crds if resource_of(crd).kind == "ClusterQueue" for version in served_versions(crd)
+    ]
+    for version in (each for each in (STORED_VERSION, V1BETA1) if each in served):
+        queue = {"metadata": {"generateName": "pykueue-doctor-"}, "spec": {}}
+        try:
+            await client.create(dataclasses.replace(ClusterQueue.resource, version=version), queue, dry_run=True)
+            survey.writes[version] = ""
+        except ApiError as error:
+            if error.status < 500:
+                raise
+            survey.writes[version] = error.message
+
+
+async def _objects(client: Client, survey: Survey, resource: Resource) -> None:
+    with _noting_failure(survey, f"the objects of kind {resource.kind}"):
+        survey.objects[resource.kind] = [_slim(obj) async for page in pages_of(client, resource) for obj in page]
+
+
+async def _find(client: Client, resource: Resource, key: str) -> Json | None:
+    with contextlib.suppress(NotFound):
+        return await client.get(resource, key)
+    return None
+
+
+def _slim(obj: Json) -> Json:
+    obj.get("spec", {}).pop("podSets", None)
+    for entry in obj["metadata"].get("managedFields", ()):
+        entry.pop("fieldsV1", None)
+    return obj

@@ -8,14 +8,10 @@ import gc
 import logging
 import signal
 import socket
-import ssl
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import TypeVar
-
-from aiohttp import web
 
 from pykueue.api.config import Configuration
 from pykueue.controller import addresses, install
@@ -25,6 +21,7 @@ from pykueue.controller.delegation import Delegation
 from pykueue.controller.errors import LostLease, StartError
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import lead
+from pykueue.controller.listening import listening, probes
 from pykueue.controller.metrics import server as metrics
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.webhooks import reviews, server
@@ -77,6 +74,7 @@ class _Replica:
         installs: bool,
     ) -> None:
         self._client, self._config, self._stack, self._installs = client, config, stack, installs
+        self._enter = stack.enter_async_context
         self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
         self._apis = AggregatedApis(client, self._caches, config, kinds)
@@ -92,7 +90,6 @@ class _Replica:
         if self._installs:
             await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
         tls, endpoint = await self._serve_webhooks()
-        self._endpoint = endpoint
         await self._serve_metrics(tls)
         if self._installs:
             await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
@@ -114,9 +111,9 @@ class _Replica:
             _calm_the_collector()
             self._ready = True
             log.info("ready", extra={"server": client.server, "user": username})
-            await (self._contend(upkeep) if config.leader_election.leader_elect else self._lead(upkeep))
+            await (self._contend(upkeep, endpoint) if config.leader_election.leader_elect else self._lead(upkeep))
 
-    async def _contend(self, upkeep: Upkeep) -> None:
+    async def _contend(self, upkeep: Upkeep, endpoint: Endpoint) -> None:
         election = self._config.leader_election
         leadership = Leadership(
             self._client,
@@ -131,15 +128,13 @@ class _Replica:
         await leadership.acquire()
         self._stack.push_async_callback(leadership.release)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._take_over(upkeep))
+            tasks.create_task(self._take_over(upkeep, endpoint))
             await leadership.hold()
             raise LostLease(f"Lease {election.resource_namespace}/{election.resource_name} was not renewed in time")
 
-    async def _take_over(self, upkeep: Upkeep) -> None:
+    async def _take_over(self, upkeep: Upkeep, endpoint: Endpoint) -> None:
         if self._installs:  # a URL may name the replica that died, and reading may need a conversion
-            await _persist(
-                "take over the conversions", partial(install.route_conversions, self._client, self._endpoint)
-            )
+            await _persist("take over the conversions", lambda: install.route_conversions(self._client, endpoint))
         await self._caches.catch_up()
         await self._lead(upkeep)
 
@@ -152,51 +147,31 @@ class _Replica:
             await lead(self._client, self._caches, self._config, time.time, self._meters, self._apis.answer_from)
 
     async def _serve_health(self) -> None:
-        async def alive(_: web.Request) -> web.Response:
-            return web.Response(text="ok")
-
-        async def ready(_: web.Request) -> web.Response:
-            return web.Response(text="ok") if self._ready else web.Response(status=503, text="starting")
-
         health = self._config.health
-        if health.health_probe_bind_address != "0":
-            app = web.Application()
-            app.router.add_get(f"/{health.liveness_endpoint_name.strip('/')}", alive)
-            app.router.add_get(f"/{health.readiness_endpoint_name.strip('/')}", ready)
-            host, port = addresses.split_address(health.health_probe_bind_address)
-            await self._serve(app, host, port, None, setting="health.healthProbeBindAddress")
+        if (address := health.health_probe_bind_address) != "0":
+            app, setting = probes(health, lambda: self._ready), "health.healthProbeBindAddress"
+            await self._enter(listening(app, *addresses.split_address(address), None, setting=setting))
 
     async def _serve_webhooks(self) -> tuple[Tls, Endpoint]:
         config = self._config
         service = config.namespace, config.internal_cert_management.webhook_service_name
-        hosts = list(filter(None, [addresses.webhook_host(config), f"{service[1]}.{service[0]}.svc"]))
+        hosts = list(filter(None, [addresses.webhook_host(config), addresses.service_host(service[1], config.namespace)]))
         tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
         app = server.application(reviews.reviewers(self._caches, self._ownership))
         host = addresses.bind_host(config.webhook.host)
-        await self._serve(app, host, config.webhook.port, tls.context, setting="webhook.port")
+        await self._enter(listening(app, host, config.webhook.port, tls.context, setting="webhook.port"))
         return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
 
     async def _serve_metrics(self, tls: Tls) -> None:
         if (address := self._config.metrics.bind_address) == "0":
             return
         meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone")
-        app = metrics.application(meters, Delegation(self._client))
+        app, setting = metrics.application(meters, Delegation(self._client)), "metrics.bindAddress"
         try:
-            await self._serve(app, *addresses.split_address(address), tls.context, setting="metrics.bindAddress")
+            await self._enter(listening(app, *addresses.split_address(address), tls.context, setting=setting))
             self._meters = meters
         except StartError as error:  # queueing matters more
             log.warning("metrics are not served: %s", error)
-
-    async def _serve(
-        self, app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str
-    ) -> None:
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
-        await runner.setup()
-        self._stack.push_async_callback(runner.cleanup)
-        try:
-            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
-        except OSError as error:
-            raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
 
 
 def _calm_the_collector() -> None:

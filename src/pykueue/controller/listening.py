@@ -1,0 +1,42 @@
+"""Opening a port, and the probes that the kubelet calls."""
+
+from __future__ import annotations
+
+import ssl
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from pykueue.api.config import Health
+from pykueue.controller.errors import StartError
+
+
+@asynccontextmanager
+async def listening(
+    app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str
+) -> AsyncIterator[None]:
+    """Raises `StartError`, which names the `setting` to change."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+        except OSError as error:
+            raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def probes(health: Health, is_ready: Callable[[], bool]) -> web.Application:
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def ready(_: web.Request) -> web.Response:
+        return web.Response(text="ok") if is_ready() else web.Response(status=503, text="starting")
+
+    app = web.Application()
+    app.router.add_get(f"/{health.liveness_endpoint_name.strip('/')}", alive)
+    app.router.add_get(f"/{health.readiness_endpoint_name.strip('/')}", ready)
+    return app

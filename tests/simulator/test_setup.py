@@ -80,6 +80,11 @@ def test_the_configuration_can_be_in_the_controllers_config_map():
     assert one_queue(config_map).config.admission_fair_sharing.usage_half_life_time == 3600
 
 
+def test_only_the_last_configuration_counts():
+    header = {"apiVersion": "config.kueue.x-k8s.io/v1", "kind": "Configuration"}
+    assert one_queue(header | {"unknown": 1}, header | {"namespace": "ours"}).config.namespace == "ours"
+
+
 def test_a_folder_of_manifests_may_hold_other_kinds():
     setup = Setup(EXAMPLES)
     assert {"team-a", "by-priority", "training"} <= setup.objects(ClusterQueue).keys()

@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     from pykueue.kube import Client
     from pykueue.simulator import Setup
 
-_NEEDS = {"seed": "generate", "load": "generate"} | dict.fromkeys(
-    ("resource", "keep_unlimited", "skip_bad_rows"), "jobs"
-)
+_READING = ("resource", "keep_unlimited", "skip_bad_rows")
+_NEEDS = {"seed": "generate", "load": "generate"} | dict.fromkeys(_READING, "jobs")
 
 
 def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
@@ -36,7 +35,11 @@ def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
 @click.option("--generate", type=click.IntRange(1, 10**6), metavar="COUNT", help="Make up so many jobs instead.")
 @click.option("--seed", default=0, show_default=True, help="For --generate.")
 @click.option(
-    "--load", type=click.FloatRange(0.01, 100), default=0.9, show_default=True, help="Work over quota, for --generate."
+    "--load",
+    type=click.FloatRange(0.01, 100),
+    default=0.9,
+    show_default=True,
+    help="For --generate: 1 fills the quota.",
 )
 @click.option("--resource", default="cpu", show_default=True, metavar="NAME", help="What a processor of a .swf is.")
 @click.option("--keep-unlimited", is_flag=True, help="Keep the jobs of a .swf that have no time limit.")
@@ -62,8 +65,7 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
     try:
         setups = _setups(options["queues"], options["from_cluster"], options["change"], options["config"])
         if options["jobs"]:
-            reading = {name: options[name] for name, needed in _NEEDS.items() if needed == "jobs"}
-            trace = simulator.read_jobs(options["jobs"], **reading)
+            trace = simulator.read_jobs(options["jobs"], **{name: options[name] for name in _READING})
         else:
             trace = simulator.generate_jobs(setups[0], options["generate"], seed=options["seed"], load=options["load"])
         results = []

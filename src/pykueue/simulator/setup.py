@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +20,10 @@ from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.validation.violation import shown
+from pykueue.deploy.names import CONFIG_KEY
 from pykueue.kube import connect
 from pykueue.simulator.objects import object_of
-from pykueue.simulator.snapshot import CONFIG_KEY, CONFIG_MAP_KEY, SOURCE, snapshot
+from pykueue.simulator.snapshot import CONFIG_MAP_KEY, SOURCE, snapshot
 
 T = TypeVar("T")
 Source = str | os.PathLike[str] | Json | Manifest
@@ -42,10 +44,16 @@ class Setup:
         self.name, self._namespace = name or _name_of(sources), namespace
         self._manifests = [manifest for source in sources for manifest in _manifests_in(source)]
         self._objects: defaultdict[type, dict[str, Any]] = defaultdict(dict)
-        self._config: Configuration | None = None
         self._ignored: Counter[str] = Counter()
+        configs: list[Manifest] = []
         for manifest in self._manifests:
-            self._apply(manifest)
+            if found := _configurations_in(manifest):
+                configs = found
+            elif stored := object_of(manifest, namespace):
+                self._objects[type(stored)][stored.metadata.key] = stored
+            else:
+                self._ignored[shown(manifest.kind)] += 1
+        self._config = configuration_of(configs[-1].body, configs[-1].source) if configs else None
         if not self._objects[LocalQueue]:
             where = self._manifests[0].source if self._manifests else self.name
             raise ConfigurationError(where, "has no LocalQueue; give the queues as you would to kubectl apply")
@@ -54,11 +62,12 @@ class Setup:
     def from_cluster(cls, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> Setup:
         """A snapshot of the cluster that kubectl would use. It is only read. Raises `pykueue.kube.KubeError`."""
 
-        async def read() -> list[Manifest]:
+        async def read() -> Setup:
             async with connect(Path(kubeconfig) if kubeconfig else None, context) as client:
-                return await snapshot(client)
+                return cls(*await snapshot(client), name="cluster", namespace=client.namespace)
 
-        return cls(*asyncio.run(read()), name="cluster")
+        with ThreadPoolExecutor(1) as thread:  # in a notebook, this one runs an event loop already
+            return thread.submit(asyncio.run, read()).result()
 
     def changed(self, *sources: Source, name: str = "") -> Setup:
         """Another setup: this one after applying the sources."""
@@ -85,17 +94,12 @@ class Setup:
             counts = ", ".join(f"{count} {kind}" for kind, count in self._ignored.most_common())
             yield f"Objects among the queues that play no part: {counts}."
 
-    def _apply(self, manifest: Manifest) -> None:
-        data = manifest.body.get("data")
-        if manifest.kind == "ConfigMap" and isinstance(data, dict) and CONFIG_KEY in data:
-            for inner in parse_manifests(str(data[CONFIG_KEY]).encode(), f"{manifest.source}: {manifest.place}"):
-                self._config = configuration_of(inner.body, inner.source)
-        elif manifest.kind == "Configuration" and "kueue" in manifest.group:
-            self._config = configuration_of(manifest.body, f"{manifest.source}: {manifest.place}")
-        elif stored := object_of(manifest, self._namespace):
-            self._objects[type(stored)][stored.metadata.key] = stored
-        else:
-            self._ignored[shown(manifest.kind)] += 1
+
+def _configurations_in(manifest: Manifest) -> list[Manifest]:
+    data = manifest.body.get("data")
+    if manifest.kind == "ConfigMap" and isinstance(data, dict) and CONFIG_KEY in data:
+        return parse_manifests(str(data[CONFIG_KEY]).encode(), f"{manifest.source}: {manifest.place}")
+    return [manifest] if manifest.kind == "Configuration" and "kueue" in manifest.group else []
 
 
 def _name_of(sources: tuple[Source, ...]) -> str:

@@ -7,13 +7,12 @@ from pykueue.api.manifests import Manifest
 from pykueue.api.meta import Json, Resource
 from pykueue.api.topology import Topology
 from pykueue.controller.topology.records import NODE
+from pykueue.deploy.names import CONFIG_MAP, SETTINGS
 from pykueue.kube import Client, Forbidden, NotFound
 from pykueue.simulator.objects import KINDS
 
 SOURCE = "the cluster"
-CONFIG_MAP_KEY = f"{DEFAULT_NAMESPACE}/kueue-manager-config"
-CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
-CONFIG_KEY = "controller_manager_config.yaml"
+CONFIG_MAP_KEY = f"{DEFAULT_NAMESPACE}/{SETTINGS}"
 
 
 async def snapshot(client: Client) -> list[Manifest]:

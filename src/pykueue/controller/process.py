@@ -155,7 +155,8 @@ class _Replica:
     async def _serve_webhooks(self) -> tuple[Tls, Endpoint]:
         config = self._config
         service = config.namespace, config.internal_cert_management.webhook_service_name
-        hosts = list(filter(None, [addresses.webhook_host(config), addresses.service_host(service[1], config.namespace)]))
+        in_cluster = addresses.service_host(service[1], config.namespace)
+        hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
         app = server.application(reviews.reviewers(self._caches, self._ownership))
         host = addresses.bind_host(config.webhook.host)

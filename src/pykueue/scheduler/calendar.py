@@ -1,4 +1,4 @@
-"""The reserved starts of one tree, and what they leave to others. `backfill` works them out."""
+"""The reserved starts of one tree, and what they leave to others. `backfill` and `lapses` work them out."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Usage
+from pykueue.scheduler.records import Usage, Waiting
 
 Rank = tuple[bool, int]
 """Whether it borrows, then its negated priority: the order of turns. Nobody respects a higher one's reservation."""
@@ -28,6 +28,15 @@ class Spare(NamedTuple):
     amounts: Usage
 
 
+class Lapse(NamedTuple):
+    """A preemptor will have the victims that it needs once their minimum run times are over."""
+
+    queue: Queue
+    preemptor: Waiting
+    until: float
+    usage: Usage
+
+
 @dataclass(slots=True)
 class Calendar:
     reservations: dict[Queue, Reservation] = field(default_factory=dict)
@@ -38,6 +47,8 @@ class Calendar:
     """The heads that would not fit even if nothing ran."""
     basis: object = None
     """What all this was worked out from."""
+    lapses: dict[str, Lapse] = field(default_factory=dict)
+    """By the preemptor's key."""
 
     def of(self, queue: Queue, key: str) -> Reservation | None:
         reservation = self.reservations.get(queue)

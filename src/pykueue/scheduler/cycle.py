@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Generator, Iterator
 
-from pykueue.scheduler import backfill
+from pykueue.scheduler import backfill, lapses
 from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import Homeless, Protected, Wait, WaitReason
@@ -71,10 +71,12 @@ class Cycle:
             queue.book(usage, -1)
         if self._node_bookings:
             self._ledger.book(self._node_bookings, -1)
-        if self._could_decide_more(heads):
+        if self._could_decide_more(heads) or lapses.drop_outdated(self._tree, self._context.now):
             return True
         if self._tree.queues[0].local_rules:
             yield from self._tell_the_held()
+        for lapse in self._tree.calendar.lapses.values():
+            self.recheck_at = min(self.recheck_at, lapse.until if lapse.until > self._context.now else math.inf)
         return False
 
     def _tell_the_held(self) -> Iterator[tuple[()]]:
@@ -135,7 +137,8 @@ class Cycle:
                 entry.positions = None
             else:
                 self._stood_at.append((entry.workload.key, *entry.positions.items()))
-        ceiling = backfill.ceiling_for(queue, entry.workload, self._context.now) if self._tree.backfilling else None
+        promises = self._tree.backfilling or self._tree.calendar.lapses
+        ceiling = backfill.ceiling_for(queue, entry.workload, self._context.now) if promises else None
         scan = Scan(self._context, queue.allowed(entry.workload), queue, entry.positions, ceiling=ceiling)
         return Head(queue, entry, attempt(scan), ceiling)
 
@@ -291,8 +294,10 @@ class Cycle:
         line, workload = head.queue.line, head.entry.workload
         if line.claimant == workload.key:
             line.claimant = ""
-        if head.assignment.obstacles and isinstance(last := head.assignment.obstacles[-1], Protected):
+        last = head.assignment.obstacles[-1] if head.assignment.obstacles else None
+        if isinstance(last, Protected):
             self.recheck_at = min(self.recheck_at, last.until)
+            lapses.note(self._context, head.queue, workload)
         if head.entry.positions:
             self._going_on[head] = reason
             if any(isinstance(each, Unplaced) for each in head.assignment.obstacles):

@@ -137,7 +137,7 @@ class _Play:
         self._has_preempted = True
         self._unlimited.discard(victim.key)
         left = None if victim.ends_by == math.inf else max(1, int(victim.ends_by - self._now))
-        waiting = self._waiting.get(victim.key) or _as_waiting(victim)
+        waiting = self._waiting.get(victim.key) or as_waiting(victim)
         self._scheduler.put(replace(waiting, preempted=True, preempting=False, time_limit=left, ran_for=0), self._now)
 
     def _advance(self) -> bool:
@@ -173,7 +173,7 @@ class _Play:
             yield "The LocalQueues' past usage does not fade"
 
 
-def _as_waiting(victim: Running) -> Waiting:
+def as_waiting(victim: Running) -> Waiting:
     """Its pod sets are not on record, so it comes back as one pod that needs what it had."""
     requests: Counter[str] = Counter()
     for pair, amount in victim.usage.items():

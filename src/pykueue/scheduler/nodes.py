@@ -180,6 +180,10 @@ class Queue(Node):
         self.line.claimant = key
         self.line.sticky = "" if self.strict or self.policy.backfill else key
 
+    def minimum_run_time(self, preemptors: Queue) -> int:
+        rules = self.policy.minimum_run_time
+        return rules.within_cluster_queue_seconds if preemptors is self else rules.reclaim_within_cohort_seconds
+
     def allowed(self, workload: Waiting) -> Waiting:
         """As much of it as its LocalQueue lets start."""
         rules = self.local_rules.get(workload.local_queue)

@@ -133,3 +133,8 @@ class Running(msgspec.Struct, frozen=True):
     """Later than `reserved_at` if it had to wait for admission checks."""
     ends_by: float = math.inf
     """When its time limit runs out."""
+
+    @property
+    def since(self) -> float:
+        """From when its minimum run time counts."""
+        return max(self.reserved_at, self.admitted_at)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
+from pykueue.scheduler import lapses
 from pykueue.scheduler.calendar import Reservation, Spare
 from pykueue.scheduler.local_rules import time_left
 from pykueue.scheduler.nodes import Queue
@@ -15,9 +16,17 @@ from pykueue.scheduler.turns import Head
 def ceiling_for(queue: Queue, workload: Waiting, now: float) -> Usage:
     """The most that it may take now, of each pair that is promised to another."""
     calendar = queue.tree.calendar
-    if not calendar.reservations or queue.line.claimant == workload.key:  # victims have made way for a claimant
+    if queue.line.claimant == workload.key:  # victims have made way for it
         return {}
-    ends_by = now // 1 + time_left(workload, queue.local_rules.get(workload.local_queue))
+    left = time_left(workload, queue.local_rules.get(workload.local_queue))
+    ceiling = _beside_heads(queue, workload, now // 1 + left) if calendar.reservations else {}
+    if calendar.lapses:
+        lapses.lower(ceiling, queue, workload, left, now)
+    return ceiling
+
+
+def _beside_heads(queue: Queue, workload: Waiting, ends_by: float) -> Usage:
+    calendar = queue.tree.calendar
     own = calendar.reservations.get(queue)
     if own is None or own.key == workload.key:
         spares = calendar.spares_for_head.get(queue, calendar.spares[queue])

@@ -81,11 +81,10 @@ class Search:
         return found if queue.policy is NO_POLICY else self._unprotected(found, queue)
 
     def _unprotected(self, workloads: list[Running], queue: Queue) -> list[Running]:
-        rules = queue.policy.minimum_run_time
-        least = rules.within_cluster_queue_seconds if queue is self.queue else rules.reclaim_within_cohort_seconds
+        least = queue.minimum_run_time(self.queue)
         found = []
         for workload in workloads:
-            until = max(workload.reserved_at, workload.admitted_at) + least
+            until = workload.since + least
             if until <= self.context.now or workload.evicted or not least:
                 found.append(workload)
             else:

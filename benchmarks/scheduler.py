@@ -26,6 +26,10 @@ from pykueue.scheduler import Intake, Policy, Preempt, Reserve, Scheduler
 
 QUEUES, COHORTS, CPUS = 1000, 100, 20
 CLASSES = [(1, 50)] * 35 + [(5, 100)] * 10 + [(20, 200)] * 5  # (cpu, priority), as in `load.py mixed`
+BACKLOGS = {
+    "low": [(4, 50), (5, 50), (10, 50)],  # arrivals preempt as often whatever its length, so the lengths compare
+    "mixed": CLASSES,  # a long one fills the queues with the top priority, and then nothing preempts
+}
 FAIR = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
 
 
@@ -88,12 +92,12 @@ class Cluster:
         return time.process_time() - started
 
 
-def measure(backlog, fair, turns):
+def measure(backlog, mix, fair, turns):
     cluster = Cluster(fair)
     cluster.settle()
     tracemalloc.start()
     for number in range(backlog):
-        cluster.submit(cluster.arrival(f"queue-{number % QUEUES}", cluster.random.choice(CLASSES)))
+        cluster.submit(cluster.arrival(f"queue-{number % QUEUES}", cluster.random.choice(BACKLOGS[mix])))
     memory = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     gc.freeze()
@@ -132,12 +136,13 @@ def longest_stall():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=1000, help="Workloads that finish, and that arrive")
-    turns = parser.parse_args().turns
+    parser.add_argument("--backlog", choices=BACKLOGS, default="low", help="The priorities of those that wait at first")
+    options = parser.parse_args()
     for fair in (False, True):
         results = []
         for backlog in (10_000, 100_000):
             with ProcessPoolExecutor(1) as process:
-                results.append(process.submit(measure, backlog, fair, turns).result())
+                results.append(process.submit(measure, backlog, options.backlog, fair, options.turns).result())
             print(json.dumps(results[-1]), flush=True)
         small, large = results
         cost = large["us_per_decision"] / small["us_per_decision"]

@@ -82,6 +82,9 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
     assert (facts["controllerImage"], facts["covered"]) == ("one", True)
     assert f"tested on Kubernetes {DEFAULT_KUBERNETES}." in facts["support"]
 
+    assert "add `-n kueue-system`" in await pykueue("install", "--image=two", "-n=other", fails=True)
+    values.write_text("tolerations: [{operator: Sometimes}]")
+    assert "so nothing was applied" in await pykueue("install", "-f", values, fails=True)
     values.write_text("replicas: 3")
     await pykueue("install", "-f", values, "--no-wait")
     assert not {"Certificate", "Issuer", "ServiceMonitor"} & await kinds_installed(client)

@@ -34,7 +34,7 @@ def test_a_refused_configuration_is_reported_with_the_field(plane):
 
 @pytest.mark.parametrize("version", ["v1", "v1beta2", "v1beta1"])
 def test_its_configuration_is_valid_in_every_version(tmp_path, version):
-    plane = SimpleNamespace(sandbox=SimpleNamespace(folder=tmp_path), controller_kubeconfig=None)
+    plane = SimpleNamespace(sandbox=SimpleNamespace(folder=tmp_path))
     controller = ControllerProcess(plane, {"apiVersion": f"config.kueue.x-k8s.io/{version}", "namespace": "ours"})
     config = load_configuration(*tmp_path.iterdir())
     assert (config.namespace, config.webhook.port) == ("ours", controller.webhook_port)

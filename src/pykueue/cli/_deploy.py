@@ -8,15 +8,20 @@ import click
 from pykueue.cli._cluster import given_flags
 
 
-def own_namespace() -> str:
-    """That of -n. The context's is where a person works, and no place for the controller."""
+def _own_namespace(_context: click.Context, _option: click.Parameter, given: str | None) -> str:
+    """The context's namespace is where a person works, and no place for the controller."""
     from pykueue.api.config.settings import DEFAULT_NAMESPACE
     from pykueue.api.validation import is_dns_label
 
-    namespace: str = given_flags().get("namespace") or DEFAULT_NAMESPACE
+    namespace: str = given or given_flags().get("namespace") or DEFAULT_NAMESPACE
     if not is_dns_label(namespace):
-        raise click.UsageError(f"{namespace!r} is no namespace; use at most 63 lower-case letters, digits and '-'")
+        raise click.BadParameter("use at most 63 lower-case letters, digits and '-'")
     return namespace
+
+
+own_namespace_option = click.option(
+    "-n", "--namespace", metavar="NAME", callback=_own_namespace, help="The controller's.  [default: kueue-system]"
+)
 
 
 @contextmanager

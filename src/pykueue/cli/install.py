@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pykueue.cli._cluster import ClusterCommand, run
-from pykueue.cli._deploy import own_namespace, refusals
+from pykueue.cli._deploy import own_namespace_option, refusals
 from pykueue.cli._options import duration, job_kind_option
 from pykueue.cli._output import print_data
 
@@ -36,16 +36,16 @@ if TYPE_CHECKING:
 )
 @click.option("--wait/--no-wait", default=True, help="Whether to wait until the controller is ready.")
 @click.option("--timeout", type=duration, default="5m", metavar="TIME", show_default=True, help="How long to wait.")
-def install(values_file: Path | None, dry_run: str | None, wait: bool, timeout: float, **given: Any) -> None:
+@own_namespace_option
+def install(
+    namespace: str, values_file: Path | None, dry_run: str | None, wait: bool, timeout: float, **given: Any
+) -> None:
     """Install or upgrade the controller in a cluster.
 
-    It goes into the namespace kueue-system, or that of -n. The values, the Configuration and the job kinds each stay as
-    they are unless they are given again.
+    The image, the Configuration, the job kinds and the other values each stay as they are unless given again.
     """
     from pykueue.deploy import installing
     from pykueue.deploy.values import read_values, values_of
-
-    namespace = own_namespace()
 
     async def work(client: Client) -> None:
         objects = await installing.plan(client, namespace, file, flags)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pykueue.cli._cluster import ClusterCommand, run
-from pykueue.cli._deploy import own_namespace, refusals
+from pykueue.cli._deploy import own_namespace_option, refusals
 from pykueue.cli._output import printable
 
 if TYPE_CHECKING:
@@ -23,7 +23,10 @@ _DELETED = "Queues and Workloads are deleted. Jobs that were waiting stay suspen
 @click.option("--leftovers", is_flag=True, help="Only finish what another tool has deleted, as the chart's hook does.")
 @click.option("--dry-run", is_flag=True, help="Only print the steps.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before deleting queues.")
-def uninstall(delete_queues: bool, keep_finalizers: bool, leftovers: bool, dry_run: bool, yes: bool) -> None:
+@own_namespace_option
+def uninstall(
+    namespace: str, delete_queues: bool, keep_finalizers: bool, leftovers: bool, dry_run: bool, yes: bool
+) -> None:
     """Remove the controller, and keep the queues.
 
     No webhook, APIService or finalizer is left to block the cluster. Running jobs keep running.
@@ -32,7 +35,6 @@ def uninstall(delete_queues: bool, keep_finalizers: bool, leftovers: bool, dry_r
 
     if delete_queues and (keep_finalizers or leftovers):
         raise click.UsageError("--delete-queues goes with neither --keep-finalizers nor --leftovers")
-    namespace = own_namespace()
 
     async def work(client: Client) -> None:
         if leftovers:

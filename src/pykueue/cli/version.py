@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pykueue.cli._cluster import ClusterCommand, run
-from pykueue.cli._deploy import own_namespace
+from pykueue.cli._deploy import own_namespace_option
 from pykueue.cli._options import output_option
 from pykueue.cli._output import print_data, printable
 
@@ -27,17 +27,15 @@ _LABELS = {
 @click.command(cls=ClusterCommand)
 @click.option("--client", "client_only", is_flag=True, help="Ask no cluster.")
 @output_option
-def version(client_only: bool, output: str | None) -> None:
-    """Show versions, and whether this cluster is supported.
-
-    The controller is looked for in the namespace kueue-system, or in that of -n.
-    """
+@own_namespace_option
+def version(namespace: str, client_only: bool, output: str | None) -> None:
+    """Show versions, and whether this cluster is supported."""
     from importlib import metadata
 
     facts: Json = {"clientVersion": metadata.version("pykueue")}
     try:
         if not client_only:
-            facts |= run(lambda client: _of_cluster(client, facts["clientVersion"]))
+            facts |= run(lambda client: _of_cluster(client, namespace, facts["clientVersion"]))
     finally:  # our own version is worth having without a cluster
         if output:
             print_data(facts, output)
@@ -45,7 +43,7 @@ def version(client_only: bool, output: str | None) -> None:
             click.echo("\n".join(f"{label}: {printable(facts[key])}" for key, label in _LABELS.items() if key in facts))
 
 
-async def _of_cluster(client: Client, client_version: str) -> Json:
+async def _of_cluster(client: Client, namespace: str, client_version: str) -> Json:
     import contextlib
     from datetime import date
 
@@ -55,7 +53,7 @@ async def _of_cluster(client: Client, client_version: str) -> Json:
 
     facts: Json = {"kubernetesVersion": await kubernetes_version(client)}
     with contextlib.suppress(Forbidden, NotFound):
-        deployment = await client.get(names.DEPLOYMENT, f"{own_namespace()}/{names.CONTROLLER}")
+        deployment = await client.get(names.DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")
         facts["controllerImage"] = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
         if names.is_ours(deployment):
             facts["controllerVersion"] = deployment["metadata"]["labels"].get(names.VERSION_LABEL, "unknown")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +21,7 @@ from pykueue.deploy.holes import When
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.objects import key_of, resource_of
 from pykueue.deploy.values import Values, values_of
-from pykueue.kube import Client, KubeError, NotFound
+from pykueue.kube import ApiError, Client, KubeError, NotFound, requests
 
 MANAGER = "pykueue-install"
 _VALUES = "pykueue.dev/values"
@@ -39,7 +40,7 @@ async def plan(client: Client, namespace: str, file: Json | None, flags: Json) -
 
     Raises `Refusal`, `StoredVersionError` or `ConfigurationError`.
     """
-    await require_ours(client, "install")
+    await require_ours(client, namespace, "install")
     remembered, settings = await _installed_values(client, namespace)
     if file is not None:
         remembered = {"image": remembered.get("image", ""), **file}
@@ -66,6 +67,7 @@ def rendered(values: Values, namespace: str) -> list[Json]:
 async def apply(client: Client, namespace: str, objects: Sequence[Json]) -> None:
     """Also deletes what an earlier installation had and this one has not."""
     await ensure_namespace(client, namespace)
+    await _try_deployment(client, next(obj for obj in objects if obj["kind"] == names.DEPLOYMENT.kind))
     converting = {crd["metadata"]["name"] for crd in await installed_crds(client) if conversion_route(crd)}
     for obj in objects:
         if obj["kind"] == CRD.kind and key_of(obj) in converting and not conversion_route(obj):
@@ -89,7 +91,7 @@ async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) 
         ) from None
 
 
-async def require_ours(client: Client, verb: str) -> None:
+async def require_ours(client: Client, namespace: str, verb: str) -> None:
     """Kueue and Helm use the same names, in any namespace. Kueue's chart can also give its Deployment another."""
     named = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
     for found in named + await client.list(names.DEPLOYMENT, label_selector=_KUEUES):
@@ -99,6 +101,8 @@ async def require_ours(client: Client, verb: str) -> None:
             )
         if (manager := found["metadata"]["labels"].get(names.MANAGER_LABEL)) != names.PYKUEUE:
             raise Refusal(f"{manager} manages Deployment {key_of(found)}, so nothing was changed; {verb} with that")
+        if (home := found["metadata"]["namespace"]) != namespace:
+            raise Refusal(f"pykueue is installed in the namespace {home}, so nothing was changed; add `-n {home}`")
 
 
 async def installed(client: Client) -> list[tuple[Resource, str]]:
@@ -137,6 +141,15 @@ async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]
     config, job_kinds = (documents(data.get(key, "")) for key in (names.CONFIG_KEY, names.JOB_KINDS_KEY))
     settings = {"config": config[0] if config else {}, "jobKinds": job_kinds}
     return json.loads(found["metadata"].get("annotations", {}).get(_VALUES, "{}")), settings
+
+
+async def _try_deployment(client: Client, deployment: Json) -> None:
+    """It holds the values that only the API server can check, and must not be refused halfway through."""
+    request = requests.apply(names.DEPLOYMENT, key_of(deployment), deployment, MANAGER, "")
+    try:
+        await client.write(dataclasses.replace(request, params={**request.params, "dryRun": "All"}), repeatable=False)
+    except ApiError as error:
+        raise Refusal(f"the Deployment would be refused, so nothing was applied: {error}") from None
 
 
 async def _require_served(client: Client, resource: Resource) -> None:

@@ -33,7 +33,7 @@ class Step(NamedTuple):
 
 async def uninstallation(client: Client, namespace: str, *, keep_finalizers: bool, delete_queues: bool) -> list[Step]:
     """Nothing changes until the steps are run, in order. Raises `Refusal` or `StoredVersionError`."""
-    await require_ours(client, "uninstall")
+    await require_ours(client, namespace, "uninstall")
     objects = dict.fromkeys([*await _callbacks(client), *await installed(client)])
     steps = [_deletion(client, *each) for each in sorted(objects, key=lambda each: each[0].kind not in _FIRST)]
     steps += await leftovers(client, namespace, keep_finalizers=keep_finalizers)

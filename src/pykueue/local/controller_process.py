@@ -29,7 +29,6 @@ class ControllerProcess:
         self, plane: ControlPlane, configuration: Mapping[str, Any] | None = None, *, job_kinds: Sequence[Path] = ()
     ) -> None:
         self._plane = plane
-        self._kubeconfig = plane.controller_kubeconfig
         self._flags = ["--install", *(f"--job-kind={path.absolute()}" for path in job_kinds)]
         self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
         self._name = f"controller-{self.health_port}"
@@ -63,7 +62,7 @@ class ControllerProcess:
         self._child = self._plane.sandbox.spawn(
             self._name,
             [sys.executable, "-m", "pykueue", "controller", "--config", self._config_file, *self._flags],
-            env={"KUBECONFIG": str(self._kubeconfig)},
+            env={"KUBECONFIG": str(self._plane.controller_kubeconfig)},
         )
 
     def wait_until_ready(self) -> None:

@@ -10,16 +10,16 @@ CONTROLLER := --controller 'exec $(BIN)/pykueue controller --config "$$KUEUE_CON
 KUBERNETES ?= $$($(BIN)/python -c 'from pykueue.deploy.support import policy; print(*policy().releases[0].kubernetes)')
 E2E ?= tests/controller/test_end_to_end.py tests/controller/test_queueing.py tests/pods tests/topology
 
-.PHONY: demo test e2e generate lint conformance load lock
+.PHONY: demo test e2e generate lint conformance load compiled lock
 
 demo: $(READY)
 	$(BIN)/pykueue demo
 
-test: $(READY)
+test: compiled
 	$(BIN)/pytest
 
 # On each supported Kubernetes, with the controller installed from the manifests and holding only their ServiceAccount.
-e2e: $(READY)
+e2e: compiled
 	set -e; for minor in $(KUBERNETES); do \
 		echo "Kubernetes $$minor"; PYKUEUE_KUBERNETES=$$minor $(BIN)/pytest --deployed -m cluster $(E2E) $(FLAGS); \
 	done
@@ -39,12 +39,16 @@ conformance: $(READY)
 load: $(READY)
 	KUBE_BIN="$(KUBE_BIN)" $(BIN)/python conformance/load.py $(LOADS) $(CONTROLLER) $(FLAGS)
 
+# Tests start many controllers, and where Python may not write bytecode each would compile its imports again.
+compiled: $(READY)
+	$(BIN)/python -m compileall -q src
+
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --group dev pyproject.toml -o requirements.txt
 
 $(READY): requirements.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
-	$(UV) pip install --quiet --python .venv -r requirements.txt -e .
+	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements.txt -e .
 	touch $@
 
 $(UV):

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import yaml
 
 from pykueue.api.config.document import ConfigurationError, read_documents
+from pykueue.cli import main
 from pykueue.controller.addresses import VISIBILITY_SERVICE
 from pykueue.controller.install import ensure_namespace
 from pykueue.deploy import names
@@ -28,7 +30,7 @@ def confine_every_controller(patch, *, deployed):
     start, close = ControllerProcess.start, Sandbox.close
 
     def start_confined(controller):
-        if controller._kubeconfig == controller._plane.controller_kubeconfig:
+        if "--install" in controller._flags:
             with ThreadPoolExecutor() as thread, suppress(ConfigurationError):  # which the controller is to report
                 thread.submit(asyncio.run, _confine(controller, deployed)).result()  # this thread may have a loop
         start(controller)
@@ -44,7 +46,7 @@ def confine_every_controller(patch, *, deployed):
 
 
 def as_in_a_pod(controller, kubeconfig):
-    controller._kubeconfig = kubeconfig
+    kubeconfig.replace(controller._plane.controller_kubeconfig)
     controller._flags.remove("--install")
     return controller
 
@@ -64,9 +66,10 @@ async def _confine(controller, deployed):
         await ensure_namespace(client, namespace)
         for obj in (*objects, *fill(_as_role("external", _external(config)), dot)):
             await client.apply(resource_of(obj), key_of(obj), obj, manager="tests")
-        controller._kubeconfig = await kubeconfig_of(controller._plane, client, namespace, names.CONTROLLER)
+        kubeconfig = await kubeconfig_of(controller._plane, client, namespace, names.CONTROLLER)
+    kubeconfig.replace(controller._plane.controller_kubeconfig)
     if deployed:
-        as_in_a_pod(controller, controller._kubeconfig)
+        controller._flags.remove("--install")
 
 
 async def kubeconfig_of(plane, client, namespace, account):
@@ -105,3 +108,8 @@ def _on_loopback(obj, port):
     elif (obj["kind"], obj["metadata"]["name"]) == ("Service", VISIBILITY_SERVICE):
         obj["spec"] = {"type": "ExternalName", "externalName": LOOPBACK}
     return obj
+
+
+if __name__ == "__main__":  # in place of `python -m pykueue`, for a test that runs `up`
+    confine_every_controller(pytest.MonkeyPatch(), deployed=False)
+    main()

@@ -21,11 +21,22 @@ class View {
 
 export function patch(parent, children) {
   const views = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
-  const spare = Map.groupBy(parent.childNodes, (node) => identity(shown.get(node)));
+  let node = parent.firstChild;
+  let kept = 0;
+  for (; node && kept < views.length && identity(shown.get(node)) === identity(views[kept]); node = node.nextSibling) {
+    update(node, views[kept++]);
+  }
+  if (node || kept < views.length) rearrange(parent, views.slice(kept), kept);
+}
+
+/** Make the children from `start` on show `views`, moving only those that must move, since that takes their focus. */
+function rearrange(parent, views, start) {
+  const spare = Map.groupBy([...parent.childNodes].slice(start), (node) => identity(shown.get(node)));
   const nodes = views.map((view) => spare.get(identity(view))?.shift() ?? create(view));
   for (const node of [...spare.values()].flat()) node.remove();
   nodes.forEach((node, index) => {
-    if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
+    const occupant = parent.childNodes[start + index] ?? null;
+    if (occupant !== node) parent.insertBefore(node, occupant);
     update(node, views[index]);
   });
 }

@@ -62,7 +62,7 @@ class Courier:
     def _local_changed(self, key: str, workload: Workload | None) -> None:
         if workload is None:
             self._deleted.add(key)
-        self._work.add(key)
+        self._work.add(key, urgent=self._link.copies.get(key) is not None)  # its quota there is idle until we act
 
     def _announce(self, key: str, error: ApiError) -> None:
         self._dispatcher.warn(key, f"Dispatching to worker cluster {self._link.name}: {error.message}")

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from pykueue.api import state
 from pykueue.api.config import Configuration
-from pykueue.api.workload import Workload
+from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock
 from pykueue.controller.events import Events
@@ -28,6 +30,8 @@ from pykueue.jobs import Job, remote
 from pykueue.kube import Client
 
 WORKERS = 16
+MESSAGE_PAUSE = 1.0
+"""Seconds for which a new reason for waiting is held back. Most are overtaken by an admission before that."""
 
 Counter = Callable[[str, str], None]
 """Takes a ClusterQueue and a worker."""
@@ -72,6 +76,7 @@ class Dispatcher:
         """A key for each Workload that is ours to dispatch and holds quota. The value outlives its `clusterName`."""
         self._unstarted: dict[str, Job] = {}
         """Jobs of external kinds, as they were before their own controller started them here."""
+        self._message_due: dict[str, float] = {}
         self.parcels = Parcels(around.client, around.caches, around.config, self._revisit)
 
     async def run(self) -> None:
@@ -131,6 +136,7 @@ class Dispatcher:
         else:
             self._hosts.pop(key, None)
             self._unstarted.pop(key, None)
+            self._message_due.pop(key, None)
         if was_ours or key in self._hosts or (host and kin.may_have_any(workload)):
             self._wake(key)
             if kin.may_have_any(workload) and (old is None or new is None or kin.facts(old) != kin.facts(new)):
@@ -204,7 +210,10 @@ class Dispatcher:
         situation = case.situation
         draft = self._around.workloads.draft(situation.workload)
         self._answers.advance(draft, situation)
-        if draft.changed:
+        due = self._message_due.pop(key, draft.now + MESSAGE_PAUSE)
+        if draft.changed and _only_rewords(draft) and not draft.is_due(due):
+            self._message_due[key] = due
+        elif draft.changed:
             await self._write(draft, case)
         elif situation.is_open and state.is_evicted(situation.workload):
             # A courier that is stopping a twin reports it itself, once it has fetched the last status.
@@ -226,6 +235,14 @@ class Dispatcher:
             await self._around.workloads.write(draft)
         if winner:
             self._around.on_admitted(_cluster_queue(workload), winner)
+
+
+def _only_rewords(draft: Draft) -> bool:
+    def wordless(workload: Workload) -> WorkloadStatus:
+        checks = tuple(replace(check, message="") for check in workload.status.admission_checks)
+        return replace(workload.status, admission_checks=checks)
+
+    return wordless(draft.seen) == wordless(draft.workload)
 
 
 def _cluster_queue(workload: Workload) -> str:

@@ -49,3 +49,5 @@ async def team(fleet):
         team = Team(*[await stack.enter_async_context(connect(path)) for path in paths])
         yield team
         await team.describe()  # which pytest shows if the test has failed
+        for job in await team.manager.list("Job"):
+            await team.manager.delete("Job", job["metadata"]["name"])

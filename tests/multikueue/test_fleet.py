@@ -133,7 +133,7 @@ async def test_a_pod_group_is_preempted_and_runs_again(team):
     await team.set_up(manager=2)
     group = {keys.POD_GROUP_NAME: "group", keys.POD_GROUP_TOTAL_COUNT: "2"}
     for name in "ab":
-        spec = job_body(command=("sleep", "4"))["template"]["spec"]
+        spec = job_body(command=FOREVER)["template"]["spec"]
         await team.manager.create("Pod", name, QUEUED | {"annotations": group}, spec=spec)
     urgent = await team.urgent()
     await eventually(lambda: pod_phases(team.manager), ["Running"] * 2)
@@ -144,6 +144,9 @@ async def test_a_pod_group_is_preempted_and_runs_again(team):
     assert await pod_phases(team.manager) == ["Pending"] * 2
     await eventually(lambda: team.first.is_gone("Pod", "a"))
     await team.manager.delete("Job", "urgent")
+    await eventually(lambda: pod_phases(team.manager), ["Running"] * 2)
+    for name in "ab":
+        await team.first.patch("Pod", name, {"status": {"phase": "Succeeded"}}, "status")
     await team.manager.reaches("Workload", "group", "Finished", "True/Succeeded")
     assert await pod_phases(team.manager) == ["Succeeded"] * 2
     await team.workers_are_empty("Pod")

@@ -1,9 +1,29 @@
+import contextlib
+import json
+
 import pytest
 
+from pykueue.api.core import PriorityClass
 from pykueue.client.explaining import Explainer
-from tests.controller.conftest import client, controller, plane  # noqa: F401
+from pykueue.kube import Conflict
+from pykueue.local import ControllerProcess, ControlPlane
+from tests.controller.conftest import client  # noqa: F401
 from tests.explain.helpers import Team, apis_are_available
 from tests.support.cluster import eventually
+
+
+@pytest.fixture(scope="package")
+def plane():
+    with ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture(scope="package")
+def controller(plane):
+    with ControllerProcess(plane) as controller:
+        yield controller
+        controller.check()
+        assert [line for line in controller.log.read_text().splitlines() if "exc_info" in json.loads(line)] == []
 
 
 @pytest.fixture
@@ -11,5 +31,10 @@ async def team(client, controller):  # noqa: F811
     """It has no queue yet."""
     await eventually(lambda: apis_are_available(client))
     async with Explainer(client) as explainer:
-        yield Team(client, explainer)
+        team = Team(client, explainer)
+        with contextlib.suppress(Conflict):
+            await client.create(PriorityClass.resource, {"metadata": {"name": "low"}, "value": 10})
+            await team.create("WorkloadPriorityClass", "high", value=100)
+            await team.create("WorkloadPriorityClass", "top", value=1000)
+        yield team
         assert explainer._snapshot is None, "the controller must have answered"

@@ -35,12 +35,10 @@ async def rival(team):
     await team.set_up(2, preemption={"withinClusterQueue": "LowerPriority"})
     await rival.create("Namespace", rival.name)
     await rival.create("LocalQueue", "secret-queue", spec={"clusterQueue": team.name})
-    for value in (-1, 1, 2):
-        await team.create("WorkloadPriorityClass", f"{team.name}-{value}", value=value)
-    await team.run("mine", 2)
-    await rival.run("secret-holder", 2, queue="secret-queue", labels=priority(f"{team.name}-2"))
-    await rival.wait("secret-first", queue="secret-queue", labels=priority(f"{team.name}-1"))
-    await rival.wait("secret-last", queue="secret-queue", labels=priority(f"{team.name}--1"))
+    await team.run("mine", 2, low=True)
+    await rival.run("secret-holder", 2, queue="secret-queue", labels=priority("top"))
+    await rival.wait("secret-first", queue="secret-queue", labels=priority("high"))
+    await rival.wait("secret-last", queue="secret-queue")
     await team.explained("mine", "WaitingForQuota")
     await eventually(lambda: places(team.client, f"clusterqueues/{team.name}", count=True), 3)
     return rival

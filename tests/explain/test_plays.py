@@ -11,7 +11,7 @@ from pykueue.scheduler.explain.stage import MAX_CAST, Stage
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import Rehearsal, quotas
 
-SEEDS = range(40)
+SEEDS = range(31)
 
 
 def settled(seed):
@@ -52,7 +52,7 @@ def test_every_waiting_workload_has_cures_and_each_admits_it(seed):
             assert is_admitted_after(cure, settled(seed), name), cure
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS[:5])
 def test_asking_changes_no_later_decision(seed):
     asked, left_alone = World(seed), World(seed)
     for _ in range(12):

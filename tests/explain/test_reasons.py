@@ -4,17 +4,15 @@ In every scene the job `x` waits, and `{}` stands for the team's name. A remedy 
 scene says how a person would make it.
 """
 
-import contextlib
 import time
 
 import pytest
 
 from pykueue.api import keys
-from pykueue.api.core import LimitRange, PriorityClass
+from pykueue.api.core import LimitRange
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.cli._explanation import lines
-from pykueue.kube import Conflict
 from pykueue.local.manifests import NODE
 from tests.explain.helpers import limit, priority
 from tests.support.cluster import condition
@@ -356,10 +354,6 @@ async def test_the_estimated_start_is_when_the_holder_must_end(team):
 
 @pytest.mark.parametrize(("set_up", "reason", "remedies", "text"), CASES)
 async def test_the_suggested_change_admits_the_job(team, set_up, reason, remedies, text):
-    with contextlib.suppress(Conflict):
-        await team.client.create(PriorityClass.resource, {"metadata": {"name": "low"}, "value": 10})
-        for name, value in {"high": 100, "top": 1000}.items():
-            await team.create("WorkloadPriorityClass", name, value=value)
     await set_up(team)
     answer = await team.explained("x", reason)
     assert answer.summary in next(lines(answer))

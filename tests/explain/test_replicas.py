@@ -12,6 +12,7 @@ from pykueue.api.explanation import Explanation
 from pykueue.client.explaining import Explainer
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.local import ControllerProcess
+from tests.controller.conftest import plane  # noqa: F401 (one of its own)
 from tests.explain.helpers import Team, apis_are_available
 from tests.support.cluster import eventually
 
@@ -23,7 +24,7 @@ CONFIGURATION = {
 }
 
 
-async def ask_directly(replica, plane, team):
+async def ask_directly(replica, plane, team):  # noqa: F811
     token = yaml.safe_load(plane.admin_kubeconfig.read_text())["users"][0]["user"]["token"]
     path = f"/apis/{explanation.GROUP}/v1beta1/namespaces/{team.name}/jobs/x/explanation"
     async with (
@@ -33,7 +34,7 @@ async def ask_directly(replica, plane, team):
         return msgspec.json.decode(await answer.read(), type=Explanation)
 
 
-async def test_a_follower_answers_as_the_leader_does_and_a_snapshot_stands_in_for_both(plane, client):
+async def test_a_follower_answers_as_the_leader_does_and_a_snapshot_stands_in_for_both(plane, client):  # noqa: F811
     async with Explainer(client) as explainer:
         team = Team(client, explainer)
         with ControllerProcess(plane, CONFIGURATION) as leader:

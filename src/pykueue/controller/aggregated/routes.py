@@ -50,7 +50,7 @@ class _Routes:
 
     async def pending(self, request: web.Request) -> web.Response:
         await self._admit(request, "get")
-        offset, limit = _number(request, "offset"), _number(request, "limit") or visibility.DEFAULT_LIMIT
+        offset, limit = _number(request, "offset"), _number(request, "limit")
         return _answer(request, await (await self._insight()).pending(_subject(request), offset, limit))
 
     async def explain(self, request: web.Request) -> web.Response:

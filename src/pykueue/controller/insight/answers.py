@@ -8,34 +8,30 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
-from pykueue.api import visibility
 from pykueue.api.config import Configuration
-from pykueue.api.explanation import Check, Explanation, FlavorFit, Need, Remedy, Subject, plural_of
-from pykueue.api.meta import Json, ObjectMeta, OwnerReference
-from pykueue.api.queues import LocalQueue
-from pykueue.api.visibility import PendingWorkload, PendingWorkloadsSummary
+from pykueue.api.explanation import Check, Explanation, Subject, plural_of
+from pykueue.api.meta import Json, ObjectMeta
+from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock, as_datetime
-from pykueue.controller.insight.advice import counted
 from pykueue.controller.insight.edits import JobEditor
 from pykueue.controller.insight.finding import Finder, NotQueued, not_found, refused
-from pykueue.controller.insight.peers import Viewer, amount, job_of
+from pykueue.controller.insight.peers import Viewer, job_of
+from pykueue.controller.insight.queues import Queues
 from pykueue.controller.insight.standing import Standing
-from pykueue.controller.insight.waiting import MAX_PEERS, Case, placed_in_line
+from pykueue.controller.insight.waiting import Case, placed_in_line
 from pykueue.controller.scheduling import Scheduling
 from pykueue.jobs import JobKind
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client
-from pykueue.scheduler import Pair, Running, Waiting
+from pykueue.scheduler import Running, Waiting
 from pykueue.scheduler.estimates import estimate
-from pykueue.scheduler.explain.order import in_order
 from pykueue.scheduler.explain.stage import Stage, attempt_now
 
 MAX_OTHER_QUEUES = 2
@@ -62,6 +58,7 @@ class Insight:
         self._kinds, self._clock, self._passive = kinds, clock, passive
         self._finder = Finder(client, caches, config, kinds, clock)
         self._standing = Standing(caches, scheduling.catalog, scheduling.demands)
+        self._queues = Queues(caches, self._scheduler, self._standing)
         self._turn = asyncio.Lock()
         self._rested_at = 0.0
 
@@ -71,19 +68,9 @@ class Insight:
 
     async def pending(self, subject: Subject, offset: int, limit: int) -> PendingWorkloadsSummary:
         async with self._one_at_a_time(), self._between_cycles():
-            name, local = self._queues(subject)
-            line = self._line(name)
-        positions, items = Counter[str](), []
-        wanted = range(max(offset, 0), max(offset, 0) + min(limit, visibility.MAX_LIMIT))
-        for index, each in enumerate(line):
-            in_local = positions[each.local_queue]
-            positions[each.local_queue] += 1
-            listed = in_local in wanted and each.local_queue == local.metadata.key if local else index in wanted
-            if listed and (workload := self._caches.workloads.get(each.key)):
-                meta, queue = _identity(workload.metadata), workload.spec.queue_name
-                items.append(PendingWorkload(meta, each.priority, queue, index, in_local))
+            items = tuple(self._queues.pending(subject, offset, limit))
         meta = ObjectMeta(subject.name, subject.namespace, creation_timestamp=as_datetime(self._clock()))
-        return PendingWorkloadsSummary(meta, tuple(items))
+        return PendingWorkloadsSummary(meta, items)
 
     async def explain(self, subject: Subject, *, sees_all: bool) -> Explanation:
         plural, viewer = plural_of(subject.kind), Viewer(self._caches.workloads, subject.namespace, sees_all)
@@ -93,28 +80,32 @@ class Insight:
             if (workload := self._caches.workloads.get(f"{subject.namespace}/{subject.name}")) is None:
                 raise not_found("Workload", subject)
             return await self._of_workload(job_of(workload), workload, viewer, exists=True)
-        found = await self._finder.workloads_of(subject)
-        if isinstance(found, tuple):
-            answer = await self.preview(found[1], subject.namespace, sees_all=sees_all)
-            return answer if answer.state == "NotQueued" else _noted(answer, "It has no Workload yet.")
+        try:
+            found = await self._finder.workloads_of(subject)
+        except NotQueued as why:
+            return why.explain(subject)
+        if isinstance(found, dict):
+            return await self._of_manifest(found, viewer, submitted=True)
         answer = await self._of_workload(job_of(found[0]), found[0], viewer, exists=True)
         return _noted(answer, f"This is one of its {len(found)} Workloads.") if len(found) > 1 else answer
 
     async def preview(self, manifest: Json, namespace: str, *, sees_all: bool) -> Explanation:
         if not isinstance(manifest.get("metadata", {}), dict) or not manifest.get("kind"):
             raise refused("this is not a Kubernetes object; give it an apiVersion, a kind and metadata")
+        return await self._of_manifest(manifest, Viewer(self._caches.workloads, namespace, sees_all), submitted=False)
+
+    async def _of_manifest(self, manifest: Json, viewer: Viewer, *, submitted: bool) -> Explanation:
         name = dig(manifest, "metadata", "name") or dig(manifest, "metadata", "generateName") or ""
-        subject = Subject(str(manifest["kind"]), str(name), namespace)
+        subject = Subject(str(manifest["kind"]), str(name), viewer.namespace)
         try:
-            workload = await self._finder.draft(manifest, namespace)
+            workload = await self._finder.draft(manifest, viewer.namespace, submitted=submitted)
         except NotQueued as why:
-            remedies = (Remedy(why.remedy, "User"),) if why.remedy else ()
-            return Explanation(subject, "NotQueued", why.reason, why.summary, remedies=remedies)
+            return why.explain(subject)
         try:
-            viewer = Viewer(self._caches.workloads, namespace, sees_all)
-            return await self._of_workload(subject, workload, viewer, exists=False)
+            answer = await self._of_workload(subject, workload, viewer, exists=False)
         finally:
             self._scheduling.demands.forget(workload.metadata.key)
+        return _noted(answer, "It has no Workload yet." if submitted else "This is as if it were submitted now.")
 
     async def _of_workload(self, subject: Subject, workload: Workload, viewer: Viewer, *, exists: bool) -> Explanation:
         async with self._one_at_a_time():
@@ -144,7 +135,7 @@ class Insight:
         if finding := self._standing.of(workload, editor):
             known = replace(known, **finding._asdict())
             if isinstance(told, Waiting):
-                known = placed_in_line(known, self._line(told.cluster_queue), told, viewer)
+                known = placed_in_line(known, self._queues.line(told.cluster_queue), told, viewer)
             return known, None
         record = self._scheduling.verdicts.record(workload)
         if isinstance(told, Running) or not isinstance(record, Waiting):
@@ -173,49 +164,14 @@ class Insight:
 
     async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:
         """How it stands, and why the first in line waits."""
-        async with self._between_cycles():
-            name, local = self._queues(subject)
-            key = local.metadata.key if local else ""
-            line = [each for each in self._line(name) if key in ("", each.local_queue)]
-            tally, flavors = self._scheduler.tally(name, key), tuple(self._room(name))
-            finding = self._standing.of_local_queue(local) if local else self._standing.of_cluster_queue(name)
-        subject = replace(subject, kind="LocalQueue" if local else "ClusterQueue")
-        summary = f"It has {counted(len(line), 'job')} waiting and {tally.reserving} holding quota"
-        ahead = tuple(map(viewer.peer, line[:MAX_PEERS]))
-        known = Explanation(
-            subject, "Active", "Ready", summary, "", key.partition("/")[2], name, None, flavors, None, ahead
-        )
-        if finding:
-            return replace(known, **finding._replace(state="Inactive")._asdict())
-        first = next((each for each in line if not each.dormant), None)
+        async with self._one_at_a_time(), self._between_cycles():
+            known, first = self._queues.explain(subject, viewer)
         if first is None or not viewer.sees(first.key) or not (workload := self._caches.workloads.get(first.key)):
             return known
         head = await self._of_workload(subject, workload, viewer, exists=True)
         note = f"First in line is {viewer.name(first)}. {head.summary}."
-        figures = {name: getattr(head, name) for name in ("holders", "holder_count", "remedies")}
-        return replace(known, flavors=head.flavors or flavors, notes=(note,), **figures)
-
-    def _room(self, name: str) -> Iterator[FlavorFit]:
-        queue = self._scheduler.cluster_queue(name)
-        for group in queue.spec.resource_groups if queue else ():
-            for flavor in group.flavors:
-                accounts = {each: queue.account(Pair(flavor.name, each)) for each in group.covered_resources if queue}
-                needs = (Need(each, "0", amount(each, a.free()), amount(each, a.most)) for each, a in accounts.items())
-                yield FlavorFit(flavor.name, needs=tuple(needs))
-
-    def _queues(self, subject: Subject) -> tuple[str, LocalQueue | None]:
-        """The name of the ClusterQueue, and the LocalQueue if it is one that is meant."""
-        if plural_of(subject.kind) == "clusterqueues":
-            if subject.name not in self._scheduling.catalog.cluster_queues:
-                raise not_found("ClusterQueue", replace(subject, namespace=""))
-            return subject.name, None
-        if (local := self._caches.local_queues.get(f"{subject.namespace}/{subject.name}")) is None:
-            raise not_found("LocalQueue", subject)
-        return local.spec.cluster_queue, local
-
-    def _line(self, name: str) -> list[Waiting]:
-        queue = self._scheduler.cluster_queue(name)
-        return in_order(queue, self._scheduler.history) if queue else []
+        known = replace(known, holders=head.holders, holder_count=head.holder_count, remedies=head.remedies)
+        return _noted(replace(known, flavors=head.flavors or known.flavors), note)
 
     @asynccontextmanager
     async def _between_cycles(self) -> AsyncIterator[None]:
@@ -238,8 +194,3 @@ class Insight:
 
 def _noted(explanation: Explanation, note: str) -> Explanation:
     return replace(explanation, notes=(*explanation.notes, note))
-
-
-def _identity(meta: ObjectMeta) -> ObjectMeta:
-    owners = tuple(OwnerReference(each.api_version, each.kind, each.name, each.uid) for each in meta.owner_references)
-    return ObjectMeta(meta.name, meta.namespace, creation_timestamp=meta.creation_timestamp, owner_references=owners)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys, state, validation
 from pykueue.api.config import Configuration
-from pykueue.api.explanation import Subject
+from pykueue.api.explanation import Explanation, Remedy, State, Subject
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.workload import PodSet, Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
@@ -29,8 +29,18 @@ _SHORT_NAMES = {"po": "pod", "deploy": "deployment", "sts": "statefulset", "lws"
 
 
 class NotQueued(Exception):
+    """A job has no Workload, and would get none."""
+
     def __init__(self, reason: str, summary: str, remedy: str = "") -> None:
-        self.reason, self.summary, self.remedy = reason, summary, remedy
+        self._reason, self._summary, self._remedies = reason, summary, (Remedy(remedy, "User"),) if remedy else ()
+
+    def explain(self, subject: Subject) -> Explanation:
+        state: State = "Finished" if self._reason == "Finished" else "NotQueued"
+        return Explanation(subject, state, self._reason, self._summary, remedies=self._remedies)
+
+
+def _not_enabled(kind: str) -> NotQueued:
+    return NotQueued("KindNotEnabled", f"A {kind} is not queued here; see integrations.frameworks in the Configuration")
 
 
 def not_found(kind: str, subject: Subject) -> NotFound:
@@ -50,41 +60,34 @@ class Finder:
     kinds: Sequence[JobKind]
     clock: Clock
 
-    async def workloads_of(self, subject: Subject) -> list[Workload] | tuple[Resource, Json]:
-        """Those of a job or of an owner of it, the most wanting first. Failing that, the job itself."""
+    async def workloads_of(self, subject: Subject) -> list[Workload] | Json:
+        """Those of a job or of an owner of it, the most wanting first; else the job itself. Raises `NotQueued`."""
         nearby = [each for each in self.caches.workloads.values() if each.metadata.namespace == subject.namespace]
-        found = [
-            each
-            for each in nearby
-            for owner in each.metadata.owner_references
-            if owner.name == subject.name and _names(subject.kind, owner.group, owner.kind)
-        ]
-        resource = next((r for r in self._resources if _names(subject.kind, r.group, r.kind, r.plural)), None)
-        if resource is None and not found:
-            known = ", ".join(kind.resource.kind.lower() for kind in self.kinds)
-            raise refused(
-                f"{subject.kind!r} cannot be explained; use workload, localqueue, clusterqueue or one of {known}"
-            )
-        if resource is not None:
-            try:
-                job = await self.client.get(resource, f"{subject.namespace}/{subject.name}")
-            except NotFound:
-                raise not_found(resource.kind, subject) from None
+        owned = [(owner, each) for each in nearby for owner in each.metadata.owner_references]
+        if resource := _named(subject.kind, [kind.resource for kind in self.kinds]):
+            if (job := await self._get(resource, f"{subject.namespace}/{subject.name}")) is None:
+                raise not_found(resource.kind, subject)
             uids = await self._family(resource, job)
-            found = [each for each in nearby if any(owner.uid in uids for owner in each.metadata.owner_references)]
-            if not found:
-                return resource, job
+            if not (found := [each for owner, each in owned if owner.uid in uids]):
+                return job.body
+        else:  # another controller may make Workloads for it
+            found = [w for o, w in owned if o.name == subject.name and _is_called(subject.kind, o.group, o.kind)]
+        if not found and (known := _named(subject.kind, KNOWN_OWNERS)):
+            raise _not_enabled(known.kind)
+        if not found:
+            kinds = ", ".join(kind.resource.kind.lower() for kind in self.kinds)
+            raise refused(f"{subject.kind!r} cannot be explained; use workload, localqueue, clusterqueue or {kinds}")
         return sorted(found, key=lambda each: (state.is_finished(each), state.is_admitted(each), each.metadata.name))
 
-    async def draft(self, manifest: Json, namespace: str) -> Workload:
-        """The Workload that it would get if it were submitted now. Raises `NotQueued`."""
+    async def draft(self, manifest: Json, namespace: str, *, submitted: bool) -> Workload:
+        """The Workload that it would get now. Raises `NotQueued`."""
         group, kind = str(manifest.get("apiVersion")).rpartition("/")[0], manifest.get("kind")
         try:
             if (group, kind) == (keys.GROUP, Workload.resource.kind):
                 workload = replace(msgspec.convert(manifest, Workload), status=WorkloadStatus())
                 workload = replace(workload, metadata=replace(workload.metadata, owner_references=()))
             else:
-                workload = await self._compose(self._enabled(group, str(kind)), manifest, namespace)
+                workload = await self._compose(self._enabled(group, str(kind)), manifest, namespace, submitted)
                 workload = msgspec.json.decode(msgspec.json.encode(workload), type=Workload)
         except JobError as error:
             raise NotQueued(error.reason, f"It cannot be queued: {error}") from None
@@ -99,42 +102,36 @@ class Finder:
             raise NotQueued("InvalidRequest", f"Its Workload would be refused: {violations[0]}")
         return workload
 
-    @property
-    def _resources(self) -> list[Resource]:
-        return [*(kind.resource for kind in self.kinds), *KNOWN_OWNERS]
-
     def _enabled(self, group: str, name: str) -> JobKind:
         for kind in self.kinds:
             if (kind.resource.group, kind.resource.kind) == (group, name):
                 return kind
-        raise NotQueued(
-            "KindNotEnabled", f"A {name} is not queued here; see integrations.frameworks in the Configuration"
-        )
+        raise _not_enabled(name)
 
-    async def _family(self, resource: Resource, job: Json) -> set[str]:
+    async def _family(self, resource: Resource, job: Untyped) -> set[str]:
         """Its UID, those of its owners and, for a Deployment, those of its pods."""
-        meta = Untyped.of(job).metadata
+        meta, resources = job.metadata, [*(kind.resource for kind in self.kinds), *KNOWN_OWNERS]
         uids, namespace = {meta.uid}, meta.namespace
-        if resource.kind == "Deployment" and (labels := dig(job, "spec", "selector", "matchLabels")):
+        if resource.kind == "Deployment" and (labels := dig(job.body, "spec", "selector", "matchLabels")):
             selector = ",".join(f"{key}={value}" for key, value in labels.items())
             uids |= {pod["metadata"]["uid"] for pod in await self.client.list(POD, namespace, label_selector=selector)}
         for _ in range(MAX_NESTING):
             if (owner := meta.controller) is None:
                 break
             uids.add(owner.uid)
-            parent = next((r for r in self._resources if (r.group, r.kind) == (owner.group, owner.kind)), None)
+            parent = next((r for r in resources if (r.group, r.kind) == (owner.group, owner.kind)), None)
             if parent is None or (found := await self._get(parent, f"{namespace}/{owner.name}")) is None:
                 break
             meta = found.metadata
         return uids
 
-    async def _compose(self, kind: JobKind, manifest: Json, namespace: str) -> Workload:
+    async def _compose(self, kind: JobKind, manifest: Json, namespace: str, submitted: bool) -> Workload:
         ownership = Ownership(self.client, self.caches, self.config)
         defaults = {keys.QUEUE_NAME: DEFAULT_NAME} if await ownership.has_default_queue(namespace) else {}
         if self.caches.workload_priorities.get(DEFAULT_NAME):
             defaults[keys.PRIORITY_CLASS] = DEFAULT_NAME
         meta = manifest.get("metadata") or {}
-        labels = defaults | (meta.get("labels") or {})
+        labels = ({} if submitted else defaults) | (meta.get("labels") or {})
         obj = Untyped.of({**manifest, "metadata": {**meta, "namespace": namespace, "labels": labels}})
         if not ownership.asks_to_queue(obj.metadata):
             remedy = f"To queue it, set the label {keys.QUEUE_NAME}"
@@ -149,6 +146,8 @@ class Finder:
                 if related.keys() == known:
                     raise
             if related.keys() == known:
+                if submitted and job.outcome:
+                    raise NotQueued("Finished", "It has finished, and its Workload is gone")
                 return compose.workload_for(kind.resource, job, pod_sets, priority_of(job, pod_sets, self.caches), ())
             for wanted in related.keys() - known:
                 related[wanted] = await self._get(*wanted)
@@ -167,6 +166,10 @@ def _pod_sets(job: Job) -> tuple[PodSet, ...]:
     return job.pod_sets() or tuple(PodSet("main", template) for template in job.templates_in(job.draft()))
 
 
-def _names(typed: str, group: str, kind: str, plural: str = "") -> bool:
+def _named(typed: str, resources: Sequence[Resource]) -> Resource | None:
+    return next((each for each in resources if _is_called(typed, each.group, each.kind, each.plural)), None)
+
+
+def _is_called(typed: str, group: str, kind: str, plural: str = "") -> bool:
     noun, _, suffix = typed.lower().partition(".")
     return _SHORT_NAMES.get(noun, noun) in (kind.lower(), plural or f"{kind.lower()}s") and suffix in ("", group)

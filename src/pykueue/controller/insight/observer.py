@@ -6,16 +6,20 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 
-from pykueue.api import keys
+from pykueue.api import keys, quantity
 from pykueue.api.config import Configuration
-from pykueue.controller.caches import Caches
+from pykueue.api.queues import LocalQueue
+from pykueue.controller.caches import Caches, follow
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.insight.answers import Insight
 from pykueue.controller.scheduling import Scheduling
 from pykueue.controller.topology.fleet import Fleet
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
+from pykueue.scheduler import Scheduler
+from pykueue.scheduler.nodes import weight_of
 
 LOOK_EVERY = 5.0
 
@@ -50,12 +54,25 @@ async def _watch(
         scheduling = Scheduling(caches, devices, fleet, config, time.time)
         await devices.synced()
         await scheduling.load()
+        follow(
+            caches.local_queues, partial(_recall, caches, scheduling.scheduler), lambda queue: queue.status.fair_sharing
+        )
         insight = Insight(client, caches, scheduling, config, kinds, time.time, passive=True)
         if not loaded.done():
             loaded.set_result(insight)
         while True:
             await asyncio.sleep(LOOK_EVERY)
             await insight.catch_up()
+
+
+def _recall(caches: Caches, scheduler: Scheduler, version: LocalQueue) -> None:
+    """Only the leader samples usage for admission fair sharing. Others go by what it last wrote."""
+    queue = caches.local_queues.get(version.metadata.key)
+    stored = queue and queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
+    if queue and stored and scheduler.policy.usage_decay:
+        consumed = {name: quantity.parse(value) for name, value in stored.consumed_resources.items()}
+        scheduler.history.forget(queue.metadata.key)
+        scheduler.history.track(queue.metadata.key, weight_of(queue.spec.fair_sharing), consumed, time.time())
 
 
 class _Reader:

@@ -15,6 +15,7 @@ from pykueue.controller.workloads.wording import GROUNDS
 from pykueue.kube import Store
 from pykueue.scheduler import Pair, Running, Waiting
 
+MAX_PEERS = 5
 _PREEMPTOR = re.compile(r"\(UID: ([-0-9a-f]+)")  # in our message and in Kueue's
 
 

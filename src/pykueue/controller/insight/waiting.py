@@ -12,7 +12,7 @@ from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Reme
 from pykueue.controller.clock import as_datetime
 from pykueue.controller.insight.advice import Adviser, counted
 from pykueue.controller.insight.edits import JobEditor
-from pykueue.controller.insight.peers import Viewer, amount
+from pykueue.controller.insight.peers import MAX_PEERS, Viewer, amount
 from pykueue.controller.workloads import wording
 from pykueue.scheduler import Pair, Running, Wait, Waiting, WaitReason
 from pykueue.scheduler.decisions import Mismatch, Shortage
@@ -25,7 +25,6 @@ from pykueue.scheduler.explain.steps import obstacles
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.topology import Cause, Unplaced
 
-MAX_PEERS = 5
 _HOPELESS = (WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR, WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
 

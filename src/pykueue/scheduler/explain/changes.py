@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -17,12 +18,12 @@ from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pair, PodSet, Running, Waiting
 
 
-class Change:
+class Change(ABC):
     makes_room: ClassVar[bool] = False
     """It changes the cluster rather than the Workload, so others may gain from it too."""
 
-    def apply(self, scheduler: Scheduler, workload: Waiting, now: float) -> Waiting:
-        raise NotImplementedError
+    @abstractmethod
+    def apply(self, scheduler: Scheduler, workload: Waiting, now: float) -> Waiting: ...
 
     @property
     def topic(self) -> object:
@@ -61,8 +62,8 @@ class TimeLimit(Change):
 class PodSetChange(Change):
     pod_set: str
 
-    def alter(self, pod_set: PodSet) -> PodSet:
-        raise NotImplementedError
+    @abstractmethod
+    def alter(self, pod_set: PodSet) -> PodSet: ...
 
     def apply(self, scheduler: Scheduler, workload: Waiting, now: float) -> Waiting:
         pod_sets = tuple(self.alter(each) if each.name == self.pod_set else each for each in workload.shape.pod_sets)
@@ -135,8 +136,8 @@ class OtherTopology(PodSetChange):
 class QueueChange(Change):
     makes_room = True
 
-    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec:
-        raise NotImplementedError
+    @abstractmethod
+    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec: ...
 
     def apply(self, scheduler: Scheduler, workload: Waiting, now: float) -> Waiting:
         queue = scheduler.cluster_queue(workload.cluster_queue)

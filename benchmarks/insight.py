@@ -118,6 +118,7 @@ async def measure(plane, jobs):
             "explain_early": await seconds(command(*pykueue, "explain", early)),
             "explain_last": await seconds(command(*pykueue, "explain", last)),
             "top": await seconds(command(*pykueue, "top", "--once")),
+            "list_workloads": await seconds(command(*pykueue, "list", "workload"), 1),
             "explain_queue": await seconds(command(*pykueue, "explain", "cq/q0")),
         }
         result |= await dashboard((*pykueue, "dashboard", "--port=0", *flags), jobs)

@@ -20,7 +20,7 @@ def plane():
 
 @pytest.fixture(scope="package")
 def controller(plane):
-    with ControllerProcess(plane) as controller:
+    with ControllerProcess(plane, {"integrations": {"frameworks": ["batch/job", "pod", "deployment"]}}) as controller:
         yield controller
         controller.check()
         assert [line for line in controller.log.read_text().splitlines() if "exc_info" in json.loads(line)] == []

@@ -69,12 +69,12 @@ class Team(Tenant):
     async def explain(self, name, kind="job"):
         return await self.explainer.explain(Subject(kind, name, self.name))
 
-    async def explained(self, name, reason):
+    async def explained(self, name, reason, kind="job"):
         answer = None
 
         async def read():
             nonlocal answer
-            answer = await self.explain(name)
+            answer = await self.explain(name, kind)
             return answer.workload and answer.reason
 
         await eventually(read, reason)

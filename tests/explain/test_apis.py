@@ -198,6 +198,27 @@ async def test_jobs_that_are_not_submitted(team):
     assert await team.list("Workload") == []
 
 
+async def test_pod_groups_and_deployments(team):
+    await team.set_up(1)
+    pod, queued = job_body()["template"]["spec"], {"labels": {keys.QUEUE_NAME: "main"}}
+    grouped = queued | {"annotations": {keys.POD_GROUP_NAME: "pair", keys.POD_GROUP_TOTAL_COUNT: "2"}}
+    manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": grouped, "spec": pod}
+    assert (await team.explainer.preview(manifest, team.name)).flavors[0].needs[0].needed == "2"
+    for name in "ab":
+        await team.create("Pod", name, grouped, spec=pod)
+    assert (await team.explained("b", "ExceedsMaxQuota", "po")).workload == "pair"
+
+    template = {"metadata": {"labels": {"app": "web"}}, "spec": pod | {"restartPolicy": "Always"}}
+    spec = {"replicas": 5, "selector": {"matchLabels": {"app": "web"}}, "template": template}
+    manifest = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": queued | {"name": "web"}, "spec": spec}
+    assert (await team.explainer.preview(manifest, team.name)).state == "Starting"
+    manifest["metadata"]["namespace"] = team.name
+    stored = await team.client.create(Resource("apps", "v1", "Deployment", "deployments", True), manifest)
+    await team.create("Pod", "web-1", **stored["spec"]["template"])
+    await team.explained("web", "Admitted", "deployments.apps")
+    assert (await team.explain("any", "rayjob")).reason == "KindNotEnabled"
+
+
 async def test_the_command_reads_files_and_names_what_is_wrong(team, plane):
     await team.set_up(2)
     job = {"apiVersion": "batch/v1", "kind": "Job", "spec": job_body(count=3)}

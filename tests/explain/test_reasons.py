@@ -13,6 +13,7 @@ from pykueue.api.core import LimitRange
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.cli._explanation import lines
+from pykueue.client.snapshot import take_snapshot
 from pykueue.local.manifests import NODE
 from tests.explain.helpers import limit, priority
 from tests.support.cluster import condition
@@ -235,7 +236,7 @@ async def minimum_run_time(team):
     await team.submit("x", labels=priority("high"))
 
 
-async def checked(team):
+async def checked(team, **spec):
     await team.create("AdmissionCheck", team.name, spec={"controllerName": "example.com/review"})
     active = {
         "type": "Active",
@@ -245,9 +246,8 @@ async def checked(team):
         "lastTransitionTime": "2026-01-01T00:00:00Z",
     }
     await team.patch("AdmissionCheck", team.name, {"status": {"conditions": [active]}}, "status")
-    await team.queue(admissionChecksStrategy={"admissionChecks": [{"name": team.name}]})
+    await team.queue(admissionChecksStrategy={"admissionChecks": [{"name": team.name}]}, **spec)
     await team.submit("x")
-    await team.reaches("Job", "x", "QuotaReserved", "True/QuotaReserved")
 
 
 scene(
@@ -259,9 +259,23 @@ scene(
 )(checked)
 
 
+async def reconsider(team):
+    await team.answer_check("x", "Pending")
+    await team.reaches("Job", "x", "QuotaReserved", "True/QuotaReserved")
+    await team.answer_check("x", "Ready")
+
+
+@scene("HeldByAdmissionCheck", {"Have their controllers set them back to Pending": reconsider})
+async def vetoed(team):
+    await checked(team, stopPolicy="Hold")
+    await team.answer_check("x", "Retry")
+    await team.patch("ClusterQueue", team.name, {"spec": {"stopPolicy": "None"}})
+
+
 @scene("BackingOff", {"End its back-off": None})
 async def back_off(team):
     await checked(team)
+    await team.reaches("Job", "x", "QuotaReserved", "True/QuotaReserved")
     await team.answer_check("x", "Retry", requeueAfterSeconds=999)
     await team.reaches("Job", "x", "Requeued", "False/AdmissionCheck")
     await team.patch("ClusterQueue", team.name, {"spec": {"admissionChecksStrategy": None}})
@@ -341,6 +355,15 @@ async def deactivated(team):
     await team.queue()
     await team.run("x")
     await team.patch("Workload", (await team.workload("x"))["metadata"]["name"], {"spec": {"active": False}})
+
+
+async def test_a_snapshot_knows_the_nodes_too(team):
+    await two_racks(team)
+    await team.submit_pods("x", 3, {keys.PODSET_REQUIRED_TOPOLOGY: "rack"})
+    answer = await team.explained("x", "TopologyPlacementFailed")
+    assert answer.flavors[0].problem == "the best rack, a, lacks room for 1 more pod"
+    async with take_snapshot(team.client) as snapshot:
+        assert await snapshot.insight.explain(answer.subject, sees_all=True) == answer
 
 
 async def test_the_estimated_start_is_when_the_holder_must_end(team):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pykueue.cli._cluster import ClusterCommand, given_flags, run
+from pykueue.cli._nouns import complete_job
 from pykueue.cli._options import output_option
 from pykueue.cli._output import print_data
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=ClusterCommand)
-@click.argument("target", nargs=-1, metavar="[KIND/NAME]")
+@click.argument("target", nargs=-1, metavar="[KIND/NAME]", shell_complete=complete_job)
 @click.option(
     "-f", "--filename", metavar="FILE", help="Explain the jobs of this file, without submitting them. - is stdin."
 )

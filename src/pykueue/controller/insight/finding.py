@@ -77,7 +77,8 @@ class Finder:
         if not found:
             kinds = ", ".join(kind.resource.kind.lower() for kind in self.kinds)
             raise refused(f"{subject.kind!r} cannot be explained; use workload, localqueue, clusterqueue or {kinds}")
-        return sorted(found, key=lambda each: (state.is_finished(each), state.is_admitted(each), each.metadata.name))
+        distinct = {each.metadata.name: each for each in found}.values()
+        return sorted(distinct, key=lambda each: (state.is_finished(each), state.is_admitted(each), each.metadata.name))
 
     async def draft(self, manifest: Json, namespace: str, *, submitted: bool) -> Workload:
         """The Workload that it would get now. Raises `NotQueued`."""
@@ -146,8 +147,7 @@ class Finder:
                 if related.keys() == known:
                     raise
             if related.keys() == known:
-                if submitted and job.outcome:
-                    raise NotQueued("Finished", "It has finished, and its Workload is gone")
+                _require_queueing(job, submitted)
                 return compose.workload_for(kind.resource, job, pod_sets, priority_of(job, pod_sets, self.caches), ())
             for wanted in related.keys() - known:
                 related[wanted] = await self._get(*wanted)
@@ -157,6 +157,15 @@ class Finder:
             return Untyped.of(await self.client.get(resource, key))
         except NotFound:
             return None
+
+
+def _require_queueing(job: Job, submitted: bool) -> None:
+    if submitted and job.outcome:
+        raise NotQueued("Finished", "It has finished, and its Workload is gone")
+    if name := job.prebuilt_workload:
+        raise NotQueued(
+            "PrebuiltWorkload", f"It runs when Workload {name} is admitted", f"Create or explain Workload {name}"
+        )
 
 
 def _pod_sets(job: Job) -> tuple[PodSet, ...]:

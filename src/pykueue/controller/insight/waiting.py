@@ -112,7 +112,7 @@ class Case:
         summary, names = wording.why_waiting(Wait("", queue, reason)), counted(len(awaited), "job")
         if len(awaited) <= 2:
             names = " and ".join(map(self.viewer.name, awaited))
-        if not (self.unready or self.editor.exists):
+        if today.preempts and not (self.unready or self.editor.exists):
             summary = f"It fits in ClusterQueue {queue} by preempting {names}"
         action = "have all pods ready, or end" if self.unready else "stop"
         return replace(

@@ -97,6 +97,20 @@ async def test_positions_at_every_version_with_paging(team, rival):
         await places(team.client, "clusterqueues/nowhere")
 
 
+async def test_kubectl_discovers_the_apis_without_a_complaint(team, plane, tmp_path):
+    async def listed():
+        flags = [
+            f"--kubeconfig={plane.admin_kubeconfig}",
+            f"--cache-dir={tmp_path}",
+            f"--api-group={explanation.GROUP}",
+        ]
+        command = [plane.binary("kubectl"), "api-resources", "--output=name", *flags]
+        done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    await eventually(listed, f"previews.{explanation.GROUP}\n")
+
+
 async def test_a_member_of_one_namespace_learns_no_name_from_another(team, rival, plane, tmp_path):
     kubeconfig = kubeconfig_with(await token_of_a_member(team), plane, tmp_path)
     manifest = {

@@ -1,6 +1,7 @@
 """Two replicas that admit one job at a time, from the first answer to the withdrawal of the APIServices."""
 
 import asyncio
+import socket
 
 import aiohttp
 import msgspec
@@ -64,3 +65,12 @@ async def test_a_follower_answers_as_the_leader_does_and_a_snapshot_stands_in_fo
         assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)
         answer = await team.explain("x")
         assert answer.state == "Admitted" and "default Configuration" in answer.notes[0]
+
+
+async def test_a_controller_whose_port_is_taken_queues_on_and_registers_nothing(plane, client):  # noqa: F811
+    controller = ControllerProcess(plane)
+    with socket.create_server(("127.0.0.1", controller._visibility_port)), controller:
+        team = await Team(client, None).set_up()
+        await team.run("a")
+        assert "visibilityServer.bindPort: cannot listen" in controller.log.read_text()
+        assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)

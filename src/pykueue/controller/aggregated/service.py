@@ -7,11 +7,10 @@ import contextlib
 import logging
 import ssl
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from aiohttp import web
 from msgspec.structs import replace
 
 from pykueue.api.config import Configuration
@@ -21,6 +20,7 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.delegation import Delegation, FrontProxy
 from pykueue.controller.errors import StartError
 from pykueue.controller.insight import Insight, observe
+from pykueue.controller.listening import listening
 from pykueue.controller.scheduling import Scheduling
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.jobs import JobKind
@@ -55,8 +55,8 @@ class AggregatedApis:
                     continue
                 except KubeError as error:
                     problems.report(error)
-                except (OSError, StartError) as error:
-                    problems.report(KubeError(f"visibilityServer: {error}"))
+                except (ssl.SSLError, StartError) as error:
+                    problems.report(KubeError(str(error)))
                 await asyncio.sleep(LOOK_EVERY)
 
     def answer_from(self, scheduling: Scheduling) -> None:
@@ -86,7 +86,11 @@ class AggregatedApis:
         if proxy is not None:
             tls.context.verify_mode = ssl.CERT_OPTIONAL
             tls.context.load_verify_locations(cadata=proxy.authority)
-        async with self._listening(routes.application(Delegation(self._client, proxy), self._insight), tls.context):
+        app, port = (
+            routes.application(Delegation(self._client, proxy), self._insight),
+            self._config.visibility_server.bind_port,
+        )
+        async with listening(app, self._host, port, tls.context, setting="visibilityServer.bindPort"):
             if proxy is not None and not self._proxied.done():
                 self._proxied.set_result(tls)
             latest = proxy
@@ -103,17 +107,6 @@ class AggregatedApis:
             config = replace(config, webhook=replace(config.webhook, cert_dir=str(KUEUE_CERTIFICATES)))
         outside = addresses.service_host(registration.OUTSIDE_SERVICE_NAME, config.namespace)
         return await serving_tls(self._client, config, [outside, *filter(None, [addresses.webhook_host(config)])])
-
-    @contextlib.asynccontextmanager
-    async def _listening(self, app: web.Application, context: ssl.SSLContext) -> AsyncIterator[None]:
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            port = self._config.visibility_server.bind_port
-            await web.TCPSite(runner, self._host or None, port, ssl_context=context).start()
-            yield
-        finally:
-            await runner.cleanup()
 
     async def _insight(self) -> Insight:
         """A follower builds a scheduler of its own when it is first asked."""

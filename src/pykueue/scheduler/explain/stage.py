@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,13 +14,14 @@ from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.backfill import ceiling_for
 from pykueue.scheduler.decisions import Decision, Hold, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.estimates import as_waiting
 from pykueue.scheduler.explain.changes import Change
 from pykueue.scheduler.explain.order import in_order
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.forking import fork
 from pykueue.scheduler.line import place_of
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Pod, PodSet, Running, Shape, Waiting
+from pykueue.scheduler.records import Running, Waiting
 
 MAX_ALIKE = 20
 """Of the waiting Workloads with one shape and LocalQueue, so many take part."""
@@ -106,7 +107,7 @@ class Stage:
             play.awaited += tuple(leaving)
             play.now += 1
             for stopped in leaving:
-                scheduler.put(_requeued(stopped), play.now)
+                scheduler.put(replace(as_waiting(stopped), preempted=True), play.now)
         return play
 
     def _choose_cast(self, line: list[Waiting], most: int) -> None:
@@ -143,16 +144,6 @@ class Stage:
             for first, stand_in in self._left_out
             if place_of(first) < place_of(play.workload)
         )
-
-
-def _requeued(victim: Running) -> Waiting:
-    """Its pods are not known, so it asks for what it held as one."""
-    held = Counter[str]()
-    for pair, amount in victim.usage.items():
-        held[pair.resource] += amount
-    shape = Shape(victim.priority, (PodSet("main", Pod(tuple(held.items())), 1, 1),))
-    identity = victim.key, victim.uid, victim.cluster_queue, victim.local_queue, victim.queued_at
-    return Waiting(*identity, shape, preempted=True)
 
 
 def attempt_now(scheduler: Scheduler, workload: Waiting, now: float) -> Assignment:

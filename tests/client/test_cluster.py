@@ -123,7 +123,7 @@ async def test_mistakes_are_refused_and_create_nothing(sdk, tenant):
     assert await tenant.get("Job", "a")
 
 
-async def test_the_blocking_client_with_namespace_rights_alone(tenant, member_kubeconfig):
+async def test_the_blocking_client_with_namespace_rights_alone(tenant, member_kubeconfig, caplog):
     def script():
         with Client(kubeconfig=member_kubeconfig) as kueue:
             name = kueue.submit(batch_job("registry.example/team/Trainer:1", requests={"cpu": 1}))
@@ -141,8 +141,10 @@ async def test_the_blocking_client_with_namespace_rights_alone(tenant, member_ku
             with pytest.raises(TimeoutError):
                 kueue.wait(name, timeout=0)
             assert kueue.cancel(name) == [name]
+            left_open = kueue.watch()
+            next(left_open)
         with pytest.raises(KubeError, match="has been closed"):
-            kueue.workloads()
+            next(left_open)
 
     async def may_list():
         async with AsyncClient(kubeconfig=member_kubeconfig) as member:
@@ -150,6 +152,28 @@ async def test_the_blocking_client_with_namespace_rights_alone(tenant, member_ku
 
     await eventually(may_list, [])
     await asyncio.to_thread(script)
+    assert [record.message for record in caplog.records if record.name == "asyncio"] == []
+
+
+async def test_cancelling_a_member_takes_its_pod_group_but_never_a_parent(sdk, tenant):
+    async def group(name, *more_owners):
+        metadata = {"labels": {keys.POD_GROUP_NAME: name}}
+        pods = [await tenant.create("Pod", f"{name}-{n}", metadata, spec=template["spec"]) for n in range(2)]
+        owners = [
+            {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]}
+            for pod in pods
+        ]
+        spec = {"podSets": [{"template": template}]}
+        await tenant.create("Workload", name, {"ownerReferences": [*owners, *more_owners]}, spec=spec)
+
+    template = job("")["spec"]["template"]
+    await group("plain")
+    await group("served", {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "1"})
+    assert [pod["metadata"]["name"] for pod in await sdk.pods("workload/plain")] == ["plain-0", "plain-1"]
+    with pytest.raises(ValueError, match=r"only a part of statefulset\.apps/db"):
+        await sdk.cancel("pod/served-0")
+    assert await sdk.cancel("pod/plain-1") == ["pod/plain-0", "pod/plain-1"]
+    assert [pod["metadata"]["name"] for pod in await tenant.list("Pod")] == ["served-0", "served-1"]
 
 
 async def test_creating_stopping_and_resuming_queues(cli, tenant):

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 from pykueue import kube
 from pykueue.api import visibility
 from pykueue.api.explanation import Explanation, Subject
-from pykueue.api.meta import Json, Untyped
+from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
@@ -85,14 +85,7 @@ class AsyncClient:
 
     async def cancel(self, job: str, *, dry_run: bool = False) -> builtins.list[str]:
         """Delete a queued job with its pods, or all of a pod group. Returns what was deleted."""
-        found = await self._job(job)
-        doomed = [found.target]
-        if found.is_workload or found.pod_group or not found.has_queue:
-            workloads = [Untyped.of(each).metadata for each in await belongings.workloads_of(self._kube, found)]
-            if workloads:
-                doomed = await belongings.owners_of(self._kube, workloads[0])
-            elif not found.has_queue:
-                raise Unusable(f"{found.target} is in no queue; delete it with kubectl if you mean to")
+        doomed = await belongings.doomed_with(self._kube, await self._job(job))
         for target in doomed:
             with suppress(kube.NotFound):
                 await objects.delete(self._kube, target, dry_run=dry_run)

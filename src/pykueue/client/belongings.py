@@ -54,7 +54,8 @@ class FoundJob:
 
     @property
     def has_queue(self) -> bool:
-        return self.is_workload or keys.QUEUE_NAME in self.object.metadata.labels
+        labels = self.object.metadata.labels
+        return self.is_workload or keys.QUEUE_NAME in labels or keys.MANAGED in labels
 
     @property
     def workloads(self) -> Query:
@@ -83,6 +84,19 @@ async def owners_of(client: Client, workload: ObjectMeta) -> list[Target]:
         Target(await objects.resource_of(client, each.api_version, each.kind), each.name, workload.namespace, each.uid)
         for each in workload.owner_references
     ] or [Target(Workload.resource, workload.name, workload.namespace, workload.uid)]
+
+
+async def doomed_with(client: Client, job: FoundJob) -> list[Target]:
+    """What to delete to cancel a job."""
+    if job.has_queue and not (job.is_workload or job.pod_group):
+        return [job.target]
+    workloads = await workloads_of(client, job)
+    if not (workloads or job.has_queue):
+        raise Unusable(f"{job.target} is in no queue; delete it with kubectl if you mean to")
+    doomed = await owners_of(client, Untyped.of(workloads[0]).metadata) if workloads else [job.target]
+    if not job.is_workload and (parents := [each for each in doomed if each.resource.kind != job.target.resource.kind]):
+        raise Unusable(f"{job.target} is only a part of {parents[0]}; cancel that")
+    return doomed
 
 
 async def pods_query(client: Client, job: FoundJob) -> Query:

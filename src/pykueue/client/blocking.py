@@ -9,7 +9,8 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from weakref import WeakSet
 
 from pykueue.client.asynchronous import AsyncClient
 from pykueue.client.errors import Unusable
@@ -19,48 +20,60 @@ T = TypeVar("T")
 
 
 class _Loop:
-    """Keeps a client connected on a thread, from `start` to `stop`."""
+    """Keeps a client connected on a thread, until `stop`."""
 
-    def __init__(self) -> None:
-        self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
-
-    @property
-    def is_running(self) -> bool:
-        return self._running is not None
-
-    def start(self, client: AsyncClient) -> None:
-        connected: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-
-        async def serve() -> None:
-            try:
-                async with client:
-                    connected.set_result((asyncio.get_running_loop(), stopping := asyncio.Event()))
-                    await stopping.wait()
-            except Exception as error:
-                connected.set_exception(error)
-
-        thread = threading.Thread(target=asyncio.run, args=(serve(),), name="pykueue", daemon=True)
-        thread.start()
-        self._running = (thread, *connected.result())
+    def __init__(self, client: AsyncClient) -> None:
+        self._stopped = False
+        self._stopping = asyncio.Event()
+        self._calls: WeakSet[asyncio.Future[Any]] = WeakSet()
+        self._iterators: WeakSet[AsyncGenerator[Any, None]] = WeakSet()
+        connected: Future[asyncio.AbstractEventLoop] = Future()
+        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(client, connected),), daemon=True)
+        self._thread.start()
+        self._loop = connected.result()
 
     def stop(self) -> None:
-        if self._running:
-            (thread, loop, stopping), self._running = self._running, None
-            loop.call_soon_threadsafe(stopping.set)
-            thread.join()
+        if not self._stopped:
+            self._stopped = True
+            self._loop.call_soon_threadsafe(self._stopping.set)
+            self._thread.join()
 
     def call(self, work: Callable[[], Awaitable[T]]) -> T:
-        if self._running is None:
+        if self._stopped:
             raise Unusable("the client has been closed; make another")
 
         async def call() -> T:
-            return await work()
+            self._calls.add(task := asyncio.ensure_future(work()))
+            return await task
 
-        future = asyncio.run_coroutine_threadsafe(call(), self._running[1])
+        future = asyncio.run_coroutine_threadsafe(call(), self._loop)
         try:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C
+
+    def iterate(self, items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+        self._iterators.add(items)
+        try:
+            while True:
+                yield self.call(items.__anext__)
+        except StopAsyncIteration:
+            return
+        except GeneratorExit:  # which the garbage collector may raise on the loop's own thread
+            if not self._stopped and threading.current_thread() is not self._thread:
+                self.call(items.aclose)
+
+    async def _serve(self, client: AsyncClient, connected: Future[asyncio.AbstractEventLoop]) -> None:
+        try:
+            await client.__aenter__()
+        except Exception as error:
+            connected.set_exception(error)
+            return
+        connected.set_result(asyncio.get_running_loop())
+        await self._stopping.wait()
+        await asyncio.gather(*(call for call in self._calls if call.cancel()), return_exceptions=True)
+        await asyncio.gather(*(items.aclose() for items in self._iterators))
+        await client.__aexit__()
 
 
 def _blocking(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate[Client, P], T]:
@@ -74,15 +87,7 @@ def _iterating(
     method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T, None]],
 ) -> Callable[Concatenate[Client, P], Generator[T, None, None]]:
     def iterate(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
-        items = method(self._client, *args, **kwargs)
-        try:
-            while True:
-                yield self._loop.call(items.__anext__)
-        except StopAsyncIteration:
-            return
-        except GeneratorExit:
-            if self._loop.is_running:  # or else the loop has closed it
-                self._loop.call(items.aclose)
+        return self._loop.iterate(method(self._client, *args, **kwargs))
 
     return functools.update_wrapper(iterate, method)
 
@@ -94,8 +99,7 @@ class Client:
         self, *, namespace: str = "", context: str | None = None, kubeconfig: str | os.PathLike[str] | None = None
     ) -> None:
         self._client = AsyncClient(namespace=namespace, context=context, kubeconfig=kubeconfig)
-        self._loop = _Loop()
-        self._loop.start(self._client)
+        self._loop = _Loop(self._client)
 
     def __enter__(self) -> Self:
         return self

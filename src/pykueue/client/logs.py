@@ -103,8 +103,11 @@ class Logs:
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
 
     async def _runs(self) -> list[_Run]:
-        self._job = await belongings.find_job(self._client, str(self._job.target), self._job.target.namespace)
-        query = await belongings.pods_query(self._client, self._job)  # anew, as a RayJob names its cluster late
+        try:  # read anew, as a RayJob names its cluster late
+            job = await belongings.find_job(self._client, str(self._job.target), self._job.target.namespace)
+            query = await belongings.pods_query(self._client, job)
+        except NotFound:  # cleared away as it ended, while we are still reading its last lines
+            return []
         pods = await belongings.pods_of(self._client, self._job.target.namespace, query)
         pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
         names = {each["name"] for pod in pods for each in _containers(pod["spec"], "initContainers", "containers")}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import logging
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
@@ -17,11 +18,15 @@ from pykueue.client import objects
 from pykueue.client.belongings import FoundJob, Query
 from pykueue.client.errors import TimedOut, Unusable
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
-from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store
+from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store, Unreachable
+
+# A watch's problems are raised here or waited out. Only a program that sets up logging should hear of them as well.
+logging.getLogger("pykueue.kube.watcher").addHandler(logging.NullHandler())
 
 Goal = Literal["Admitted", "Finished"]
 
 _TICK = 0.5
+_TICKS_OF_REFUSAL = 20  # an API server that is starting refuses what it will soon allow
 _HOPELESS = (CredentialsError, Forbidden, Invalid, NotFound)
 _REPLACED = "WorkloadSliceReplaced"  # an elastic job goes on in another Workload
 _ENDINGS = {"Complete": "Succeeded", "Completed": "Succeeded", "Succeeded": "Succeeded", "Failed": "Failed"}
@@ -42,12 +47,14 @@ async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerato
 
     store.subscribe(note)
     watching = asyncio.create_task(store.run())
+    refusals = 0
     try:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TICK):
                     await (arrived if store.synced.is_set() else store.synced).wait()
-            if store.problem and (isinstance(store.problem, _HOPELESS) or not store.synced.is_set()):
+            refusals = refusals + (not batch) if isinstance(store.problem, _HOPELESS) else 0
+            if store.problem and (refusals > _TICKS_OF_REFUSAL or not store.synced.is_set()):
                 raise store.problem
             if store.synced.is_set():
                 arrived.clear()
@@ -111,6 +118,8 @@ async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | 
         found = await objects.read(client, job.target)
     except NotFound:
         found = None
+    except Unreachable:
+        return None
     if found is None or found.metadata.uid != job.target.uid:
         raise NotFound(404, "NotFound", f"{job.target} was deleted before it finished; submit it again")
     status = found.body.get("status") or {}
@@ -122,6 +131,6 @@ async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | 
     if (owner := found.metadata.controller) and not job.has_queue:
         parent = f"{type_name(owner.kind, owner.group)}/{owner.name}"
         raise Unusable(f"{job.target} has no Workload of its own; name its owner, {parent}")
-    if not job.has_queue:
+    if not (job.has_queue or found.body.get("spec", {}).get("suspend")):  # a cluster may queue unlabelled jobs too
         raise Unusable(f"{job.target} is in no queue; submit it again with one")
     return None

@@ -211,8 +211,8 @@ async def test_listing_watching_and_deleting_workloads(cli, sdk, tenant):
     columns = ("JOB TYPE", "JOB NAME", "LOCALQUEUE", "CLUSTERQUEUE", "STATUS", "POSITION IN QUEUE")
     rows = table(await cli("list workload"))
     assert [tuple(row[column] for column in columns) for row in rows] == [
-        ("job.batch", "first", "main", tenant.name, "ADMITTED", ""),
-        ("job.batch", "second", "main", tenant.name, "PENDING", "0"),
+        ("job", "first", "main", tenant.name, "ADMITTED", ""),
+        ("job", "second", "main", tenant.name, "PENDING", "0"),
     ]
     first, second = (row["NAME"] for row in rows)
     for flags, expected in (("--status pending", second), (f"-c {tenant.name}", first), ("--for job/second", second)):

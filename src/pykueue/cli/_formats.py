@@ -5,11 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pykueue.cli._output import print_data, printable
+
+if TYPE_CHECKING:
+    from pykueue.api.meta import Resource
 
 _OURS = ("json", "yaml", "name")
 _TEMPLATES = (
@@ -21,7 +24,7 @@ _TEMPLATES = (
     "jsonpath-as-json",
     "jsonpath-file",
 )
-_DRY_RUNS = {"none": "", "client": " (dry run)", "server": " (server dry run)"}
+_DRY_RUNS = {"none": "", "client": " (client dry run)", "server": " (server dry run)"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +41,9 @@ class Printer:
         else:
             report(_name(body), verb, dry_run)
 
-    def objects(self, items: Sequence[dict[str, Any]]) -> None:
-        self._print({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": [*map(self._tidy, items)]}, items)
+    def objects(self, resource: Resource, items: Sequence[dict[str, Any]]) -> None:
+        envelope = {"apiVersion": resource.api_version, "kind": f"{resource.kind}List", "metadata": {}}
+        self._print({**envelope, "items": [*map(self._tidy, items)]}, items)
 
     def _tidy(self, body: dict[str, Any]) -> dict[str, Any]:
         if self.show_managed_fields:

@@ -73,13 +73,13 @@ class Listing:
         rows = [(body, summarize(objects.typed(body, Workload))) for body in bodies]
         rows = [row for row in rows if row[1].matches(local_queue, cluster_queue, statuses)]
         if self._printer.output:
-            self._printer.objects([body for body, _ in rows])
+            self._printer.objects(Workload.resource, [body for body, _ in rows])
             return
         summaries = [summary for _, summary in rows]
         targets, positions = await asyncio.gather(self._targets(summaries), self._positions(summaries))
 
         def row(each: WorkloadSummary) -> _Row:
-            types = ", ".join(sorted({job.partition("/")[0] for job in each.jobs}))
+            types = ", ".join(sorted({job.partition("/")[0].removesuffix(".batch") for job in each.jobs}))
             run_time = each.run_time(self._now)
             return ObjectMeta(each.name, each.namespace, creation_timestamp=each.created_at), (
                 types if len(types) <= _LONGEST_TYPE else f"{types[:_LONGEST_TYPE]}...",
@@ -102,7 +102,9 @@ class Listing:
             for found in await self._jobs(job)
         ]
         if self._printer.output not in ("", "wide"):
-            self._printer.objects([pod for each in queries for pod in await belongings.pods_of(self._client, *each)])
+            self._printer.objects(
+                POD, [pod for each in queries for pod in await belongings.pods_of(self._client, *each)]
+            )
             return
         headers: list[str] = []
         rows: list[_Row] = []
@@ -171,7 +173,7 @@ class Listing:
         typed = ((body, objects.typed(body, kind)) for body in bodies)
         kept = [(body, each.metadata, row) for body, each in typed if (row := cells(each)) is not None]
         if self._printer.output:
-            self._printer.objects([body for body, _, _ in kept])
+            self._printer.objects(kind.resource, [body for body, _, _ in kept])
         else:
             self._aged_table(columns, ((metadata, row) for _, metadata, row in kept), kind.resource.namespaced)
 

@@ -36,4 +36,4 @@ def cancel(jobs: tuple[str, ...], dry_run: str) -> None:
                 missed = True
         return missed
 
-    sys.exit(run_sdk(cancel_each))
+    sys.exit(1 if run_sdk(cancel_each) else 0)

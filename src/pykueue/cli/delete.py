@@ -52,7 +52,7 @@ def workload(names: tuple[str, ...], everything: bool, all_namespaces: bool, yes
         run(lambda client: _delete(client, doomed, dry_run))
     elif not missing:
         click.echo("No resources found", err=True)
-    sys.exit(bool(missing))
+    sys.exit(1 if missing else 0)
 
 
 async def _find(client: Client, names: Sequence[str], all_namespaces: bool) -> tuple[list[Target], list[str]]:

@@ -73,7 +73,8 @@ def _standing(workload: WorkloadSummary) -> str:
         after = "" if ran is None else f" after {short_duration(ran)}"
         return f"succeeded{after}" if workload.succeeded else f"failed{after}{why}"
     if not workload.active:
-        return f"was deactivated{why.rstrip('.')}; `pykueue resume workload {workload.name}` queues it again"
+        cause = f" ({workload.message})" if workload.reason.startswith("DeactivatedDueTo") else ""
+        return f"was deactivated{cause}; `pykueue resume workload {workload.name}` queues it again"
     if workload.status == "Admitted":
         return f"is being evicted{why}" if why else f"is admitted by {workload.cluster_queue}"
     return why and f"is waiting{why}"

@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from contextlib import asynccontextmanager
+from functools import partial
 
 import aiohttp
 import pytest
@@ -15,9 +16,9 @@ from playwright.async_api import expect
 from pykueue.api import keys
 from pykueue.api.meta import Resource
 from pykueue.kube import Overrides, connect
-from pykueue.local import ControllerProcess
+from pykueue.local import ControllerProcess, ControlPlane
+from pykueue.local.manifests import NODE
 from pykueue.web import serving
-from tests.controller.conftest import plane  # noqa: F401
 from tests.support.browser import chromium, strict_page
 from tests.support.cluster import PATIENCE, RESOURCES, Tenant, job_body
 from tests.support.proxy import Proxy
@@ -28,7 +29,6 @@ shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
 MARKUP = """<img src=x onerror="alert(1)"></p><script>alert(2)</script>&amp;"""
 RBAC = "rbac.authorization.k8s.io"
 ROLE, BINDING = (Resource(RBAC, "v1", kind, f"{kind.lower()}s", namespaced=True) for kind in ("Role", "RoleBinding"))
-NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 
 
 @shared
@@ -38,8 +38,15 @@ async def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def plane(browser):
+    """Without a browser, none is started."""
+    with ControlPlane() as plane:
+        yield plane
+
+
 @shared
-async def admin(browser, plane):  # noqa: F811
+async def admin(plane):
     async with connect(plane.admin_kubeconfig) as client:
         yield client
 
@@ -51,7 +58,7 @@ async def address(admin):
 
 
 @pytest.fixture(scope="module")
-def controller(plane):  # noqa: F811
+def controller(plane):
     with ControllerProcess(plane) as controller:
         yield controller
 
@@ -131,6 +138,7 @@ async def test_from_the_tree_to_queues_flavors_and_nodes(page, address, admin, t
 
     await page.keyboard.press("3")
     await card(page, "Cohorts").locator(".row-link", has_text="lab").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("lab")
     await shows(card(page, "ClusterQueues"), borrower.name, lender.name)
 
 
@@ -208,7 +216,7 @@ async def test_worker_clusters(page, address, admin, controller):
     await shows(page.get_by_role("row").filter(has_text="west"), "Not connected", "no-such-secret", "fleet")
 
 
-async def test_a_user_of_one_namespace_sees_only_that(page, plane, admin, teams):  # noqa: F811
+async def test_a_user_of_one_namespace_sees_only_that(page, plane, admin, teams):
     borrower, lender = teams
     metadata = {"name": "reader", "namespace": borrower.name}
     rule = {"apiGroups": [keys.GROUP], "resources": ["workloads", "localqueues"], "verbs": ["get", "list", "watch"]}
@@ -228,16 +236,17 @@ async def test_a_user_of_one_namespace_sees_only_that(page, plane, admin, teams)
         await expect(page.locator("main")).not_to_contain_text(lender.name)
 
 
-async def test_losing_the_api_server_and_then_the_dashboard(page, plane, teams, tmp_path, monkeypatch):  # noqa: F811
+async def test_losing_the_api_server_and_then_the_dashboard(page, plane, teams, tmp_path, monkeypatch):
     monkeypatch.setattr("pykueue.kube.client.RETRY_DELAYS", ())
     monkeypatch.setattr("pykueue.kube.watcher.LONGEST_PAUSE", 0.2)
     async with Proxy(plane, tmp_path) as proxy, connect(proxy.kubeconfig) as client, serving(client) as address:
         await page.goto(address)
         await shows(card(page, "Waiting longest"), "patient")
-        proxy.answer("GET", 503, times=100, message="down for repair")
+        proxy.answer("GET", 503, times=10_000, message="down for repair")
         proxy.cut_watches()
         await shows(page.get_by_role("alert"), "Out of touch with the cluster", "down for repair")
         await shows(card(page, "Quota"), "borrows 2")
+        proxy._faults.clear()
         await expect(page.get_by_role("alert")).to_have_count(0)
     await shows(page.get_by_role("alert"), "The dashboard has stopped")
     await shows(card(page, "Quota"), "borrows 2")
@@ -252,7 +261,7 @@ async def test_the_theme_follows_the_system_until_it_is_switched(browser, addres
         await expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 249)")
 
 
-async def test_the_command_prints_its_address_and_ends_on_ctrl_c(plane, teams):  # noqa: F811
+async def test_the_command_prints_its_address_and_ends_on_ctrl_c(plane, teams):
     borrower, _ = teams
     async with command("--kubeconfig", plane.admin_kubeconfig, "-n", borrower.name) as first:
         address = (await first.stdout.readline()).decode().strip()
@@ -270,7 +279,9 @@ async def test_the_command_prints_its_address_and_ends_on_ctrl_c(plane, teams): 
 @asynccontextmanager
 async def command(*flags):
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
-    process = await asyncio.create_subprocess_exec(sys.executable, "-m", "pykueue", "dashboard", *flags, **pipes)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    words = (sys.executable, "-m", "pykueue", "dashboard", *flags)
+    process = await asyncio.create_subprocess_exec(*words, preexec_fn=heed_ctrl_c, **pipes)
     try:
         yield process
     finally:

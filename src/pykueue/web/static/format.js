@@ -1,10 +1,4 @@
 const BYTES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-const SPANS = [
-  [86400, "d"],
-  [3600, "h"],
-  [60, "m"],
-  [1, "s"],
-];
 const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const rough = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
@@ -31,8 +25,10 @@ export function byScarcity(left, right) {
 }
 
 export function span(seconds) {
-  const [size, unit] = SPANS.find(([size]) => seconds >= size) ?? SPANS.at(-1);
-  return `${Math.max(0, Math.floor(seconds / size))}${unit}`;
+  const [minutes, hours, days] = [60, 3600, 86400].map((size) => Math.floor(seconds / size));
+  if (days > 0) return `${days}d ${hours % 24}h`;
+  if (hours > 0) return `${hours}h ${minutes % 60}m`;
+  return minutes > 0 ? `${minutes}m` : `${Math.max(0, Math.floor(seconds))}s`;
 }
 
 export const secondsSince = (time) => (Date.now() - Date.parse(time)) / 1000;

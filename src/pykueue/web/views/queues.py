@@ -22,11 +22,11 @@ class Queues:
         self._mirror = mirror
         self.roots = queue_tree(mirror.known(ClusterQueue), mirror.known(Cohort), mirror.known(LocalQueue))
         nodes = [node for root in self.roots for node in root.walk()]
-        self._nodes: dict[tuple[str, str], QueueNode] = {(node.kind, key_of(node)): node for node in nodes}
+        self._nodes: dict[tuple[str, str], QueueNode] = {(node.kind, _key(node)): node for node in nodes}
         self._parents = {id(child): node for node in nodes for child in node.children}
 
     def of_kind(self, kind: str) -> list[QueueNode]:
-        return sorted((node for node in self._nodes.values() if node.kind == kind), key=key_of)
+        return sorted((node for node in self._nodes.values() if node.kind == kind), key=_key)
 
     def cluster_queues(self) -> list[Json]:
         return [self._cluster_queue_row(queue) for queue in self._mirror.all(ClusterQueue)]
@@ -109,7 +109,7 @@ class Queues:
         return _counts(node) | {"clusterQueue": self._parent(node), "used": +used}
 
 
-def key_of(node: QueueNode) -> str:
+def _key(node: QueueNode) -> str:
     return f"{node.namespace}/{node.name}" if node.namespace else node.name
 
 
@@ -151,7 +151,7 @@ def _with_admitted(node: QueueNode, queue: ClusterQueue | LocalQueue) -> list[Js
 
 def _counts(node: QueueNode) -> Json:
     return {
-        "key": key_of(node),
+        "key": _key(node),
         "problem": node.problem,
         "running": node.admitted,
         "reserved": node.reserving - node.admitted,

@@ -7,6 +7,7 @@ import { explanation } from "../parts/explanation.js";
 import { badge, needs } from "../parts/workloads.js";
 import { workloadsHref } from "../router.js";
 
+const EXPLAIN_SECONDS = 15; // each answer has the controller run its scheduler several times
 const PHASES = { Running: "good", Pending: "warn", Failed: "bad" };
 const ANSWERS = { Ready: "good", Pending: "warn", Retry: "warn", Rejected: "bad" };
 
@@ -16,13 +17,14 @@ const flavorLinks = (names) => names.map((name) => [link("resourceflavors", name
 export function workload(here) {
   return ready(live(here.path), (data) => {
     const { row } = data;
-    const ask = (part) => live(`${here.path}/${part}`, { version: data.version }, SLOWLY); // and at once on a change
+    // With the version in the address, a change of the Workload has these asked again at once.
+    const ask = (part, seconds = SLOWLY) => live(`${here.path}/${part}`, { version: data.version }, seconds);
     const namespace = h("a", { href: workloadsHref({ namespace: row.namespace }) }, row.namespace);
     const trail = [h("a", { href: workloadsHref({}) }, "Workloads"), namespace];
     return detail(here, { kind: row.kind, name: row.title, badge: badge(row), trail }, () =>
       columns(
         [
-          why(row, ask("explanation")),
+          why(row, ask("explanation", EXPLAIN_SECONDS)),
           checks(data.checks),
           podSets(data.podSets),
           pods(row, ask("pods")),

@@ -1,4 +1,4 @@
-// The scheduler's own account of a Workload or a queue, as `pykueue explain` gives it.
+// The scheduler's own account of a Workload, as `pykueue explain` gives it.
 
 import { h } from "../dom.js";
 import { number, plural, secondsSince, shortName, span } from "../format.js";
@@ -14,7 +14,7 @@ export function explanation(told) {
     part("What would admit it", remedies.length > 0, () => h("ul.remedies", remedies.map(remedy))),
     part("What it needs", flavors.length > 0, () => fits(flavors)),
     part("Last eviction", eviction, () =>
-      h("p.prose", eviction.text, " ", h("span.muted", age(eviction.time, " ago"))),
+      h("p.prose", eviction.text, " · ", h("span.muted", age(eviction.time, " ago"))),
     ),
     part("Ahead in line", ahead.length > 0, () => peers(ahead)),
     part(`Quota held by ${plural(told.holderCount || holders.length, "workload")}`, holders.length > 0, () =>
@@ -24,11 +24,14 @@ export function explanation(told) {
   ];
 }
 
-function outlook({ position, estimatedStart }) {
+function outlook({ position, estimatedStart, estimateBasis = [] }) {
   const wait = -secondsSince(estimatedStart);
+  const start = !estimatedStart ? "unknown" : wait < 1 ? "now" : `in about ${span(wait)}`;
+  const basis =
+    estimateBasis.length > 0 && h("p.muted.basis", estimatedStart && "Assuming: ", estimateBasis.join(". "));
   return [
     ["Place in line", position && `${number(position.inClusterQueue + 1)} of ${number(position.waiting)}`],
-    ["Estimated start", estimatedStart && (wait < 1 ? "now" : `in about ${span(wait)}`)],
+    ["Estimated start", (estimatedStart || basis) && [start, basis]],
   ];
 }
 

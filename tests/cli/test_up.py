@@ -80,3 +80,11 @@ def test_priorities(shell):
 def test_partial_admission(shell):
     shell("kubectl apply -f examples/partial-admission.yaml")
     assert finished_workload(shell, "flexible")["admission"]["podSetAssignments"][0]["count"] == 3
+
+
+def test_the_quick_start(shell):
+    page = (EXAMPLES.parent / "docs/quick-start.md").read_text()
+    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    output = shell(f'pykueue() {{ "{sys.executable}" -m pykueue "$@"; }}\n{commands}')
+    assert "job/pretrain is waiting" in output
+    assert re.search(r"Evicted .*finetune", output)

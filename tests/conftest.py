@@ -16,11 +16,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _least_privilege(pytestconfig):
-    if pytestconfig.getoption("--deployed"):
-        with pytest.MonkeyPatch.context() as patch:
-            confine_every_controller(patch, deployed=True)
-            yield
-    else:
+    with pytest.MonkeyPatch.context() as patch:
+        confine_every_controller(patch, deployed=pytestconfig.getoption("--deployed"))
         yield
 
 

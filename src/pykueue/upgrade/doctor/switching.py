@@ -16,6 +16,7 @@ from pykueue.upgrade.doctor.survey import Survey
 _IDLE_SETTINGS = (
     "controller",
     "integrations.podOptions",
+    "metrics.customLabels",
     "multiKueue.clusterProfile",
     "pprofBindAddress",
     "queueVisibility",

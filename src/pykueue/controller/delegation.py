@@ -30,6 +30,7 @@ MAX_REVIEWS = 4
 _TOKEN_REVIEW = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
 _ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 _CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+_AUTHENTICATED = "system:authenticated"
 _PUBLISHED = "kube-system/extension-apiserver-authentication"
 
 
@@ -101,7 +102,9 @@ class FrontProxy(msgspec.Struct, frozen=True):
         username = next(filter(None, map(headers.get, self.username_headers)), "")
         uid = next(filter(None, map(headers.get, self.uid_headers)), "")
         groups = tuple(group for header in self.group_headers for group in headers.getall(header, ()))
-        return Caller(username, uid, groups, extra) if username else None
+        # The API server reads our discovery under a name without groups, and has that right only as one of these.
+        implied = () if _AUTHENTICATED in groups else (_AUTHENTICATED,)
+        return Caller(username, uid, groups + implied, extra) if username else None
 
 
 class Delegation:

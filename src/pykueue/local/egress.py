@@ -45,10 +45,14 @@ class Relay:
 class _Tunnel(BaseHTTPRequestHandler):
     def do_CONNECT(self) -> None:
         host, _, port = self.path.rpartition(":")
-        if host not in (LOOPBACK, "localhost"):
-            self.send_error(HTTPStatus.FORBIDDEN, "the local cluster connects to loopback only")
-            return
-        with contextlib.suppress(OSError), socket.create_connection((LOOPBACK, int(port))) as far:
+        with contextlib.suppress(OSError):  # either end may hang up at any time
+            if host in (LOOPBACK, "localhost"):
+                self._tunnel_to(int(port))
+            else:
+                self.send_error(HTTPStatus.FORBIDDEN, "the local cluster connects to loopback only")
+
+    def _tunnel_to(self, port: int) -> None:
+        with socket.create_connection((LOOPBACK, port)) as far:
             far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             self.send_response_only(HTTPStatus.OK)
             self.end_headers()

@@ -37,6 +37,7 @@ def invoke(line, input=None, **env):
         ("delete workload a -A", 2, "-A goes with --all"),
         ("submit", 2, "Give an --image"),
         ("submit --image i -t soon", 2, "'soon' is not a length of time"),
+        ("submit --image \udcff --dry-run client -o json", 2, "use UTF-8 in arguments"),
         ("submit -f job.yaml --cpu 1", 2, "--cpu does not go with -f"),
         ("submit -f missing.yaml", 1, "missing.yaml"),
         ("submit -f -", 1, "holds no object"),

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from pykueue.api import keys
 from pykueue.api.meta import Resource
 from pykueue.cli import main
-from pykueue.client import AsyncClient, Client, Conflict, Forbidden, KubeError, NotFound, batch_job
+from pykueue.client import AsyncClient, Client, Conflict, Forbidden, KubeError, NotFound, batch_job, cluster_queue
 from tests.support.cluster import condition, eventually
 
 pytestmark = pytest.mark.cluster
@@ -91,7 +91,7 @@ async def test_a_wait_that_cannot_succeed_ends(sdk, tenant):
 
     slow = await sdk.wait(await sdk.submit(job("slow", time_limit=1)), timeout=30)
     assert (slow.active, slow.succeeded) == (False, False)
-    assert "execution time" in slow.message
+    assert slow.reason == "DeactivatedDueToMaximumExecutionTimeExceeded" and "execution time" in slow.message
 
     await sdk.submit(job("huge", cpu=9))
     workload = await tenant.reaches("Job", "huge", "QuotaReserved", "False/ExceedsMaxQuota")
@@ -114,6 +114,10 @@ async def test_mistakes_are_refused_and_create_nothing(sdk, tenant):
         await sdk.wait("sts/a")
     with pytest.raises(ValueError, match="is not a job"):
         await sdk.cancel(f"namespace/{tenant.name}")
+    with pytest.raises(ValueError, match="ClusterQueue: this is not a job"):
+        await sdk.submit(cluster_queue("a"))
+    with pytest.raises(ValueError, match=r"metadata\.labels: must be a mapping"):
+        await sdk.submit(job("a") | {"metadata": {"name": "a", "labels": ["x"]}})
     assert await tenant.list("Job") == []
 
     await sdk.submit(job("a"))

@@ -35,6 +35,9 @@ def _misuse_on_one_line() -> Iterator[None]:
         yield
     except click.exceptions.NoArgsIsHelpError:
         raise
+    except UnicodeEncodeError as error:
+        text = ascii(error.object[error.start : error.end][:20])
+        raise _Misuse(f"cannot write {text} as {error.encoding}; use UTF-8 in arguments and in the locale") from None
     except click.UsageError as error:
         problem = printable(" ".join(error.format_message().split()))
         stop = "" if problem.endswith((".", "?", "?)")) else "."

@@ -98,6 +98,7 @@ def _build(image: str | None, cpu: str | None, memory: str | None, gpu: str | No
 def _read(filename: str, job: _Json) -> list[_Json]:
     from pykueue.api.config import ConfigurationError
     from pykueue.api.manifests import LIMITS, parse_manifests, read_manifests
+    from pykueue.client.submitting import flaw
 
     ctx = click.get_current_context()
     for param in ctx.command.params:
@@ -112,8 +113,8 @@ def _read(filename: str, job: _Json) -> list[_Json]:
         for each in manifests:
             if asked and each.namespace not in ("", asked):
                 raise each.error(f"metadata.namespace: is not {asked}; remove it, or leave out -n")
-            if not isinstance(each.body.get("spec"), dict):
-                raise each.error("has no spec, so it is no job; create it with kubectl")
+            if problem := flaw(each.body):
+                raise each.error(problem)
     except ConfigurationError as error:
         raise click.ClickException(str(error)) from None
     if not manifests:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, ObjectMeta, Untyped
+from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.workload import Workload
 from pykueue.client import objects
 from pykueue.client.errors import Unusable
@@ -64,9 +64,14 @@ class FoundJob:
         return Query(fields=by_name(name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
 
 
+def can_be_job(resource: Resource) -> bool:
+    """Which other kinds are queued, only the controller knows."""
+    return resource.namespaced and (resource.group != keys.GROUP or resource.kind == "Workload")
+
+
 async def find_job(client: Client, reference: str, namespace: str) -> FoundJob:
     target = await objects.locate(client, reference, namespace)
-    if not target.resource.namespaced or (target.resource.group == keys.GROUP and target.resource.kind != "Workload"):
+    if not can_be_job(target.resource):
         raise Unusable(f"{target} is not a job; name a job of any kind, or a workload")
     found = await objects.read(client, target)
     return FoundJob(dataclasses.replace(target, uid=found.metadata.uid), found)

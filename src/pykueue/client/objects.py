@@ -83,6 +83,12 @@ async def resource_of(client: Client, api_version: str, kind: str) -> Resource:
     return await client.discover(group, version, kind)
 
 
+async def resource_for(client: Client, manifest: Json) -> Resource:
+    if not (manifest.get("apiVersion") and manifest.get("kind")):
+        raise Unusable("the manifest does not say what it is; give it an apiVersion and a kind")
+    return await resource_of(client, manifest["apiVersion"], manifest["kind"])
+
+
 async def locate(client: Client, reference: str, namespace: str) -> Target:
     kind, name = split(reference)
     return Target(await resource_named(client, kind), name, namespace)
@@ -94,9 +100,7 @@ async def read(client: Client, target: Target) -> Untyped:
 
 
 async def create(client: Client, manifest: Json, namespace: str, *, dry_run: bool) -> Json:
-    if not (manifest.get("apiVersion") and manifest.get("kind")):
-        raise Unusable("the manifest does not say what it is; give it an apiVersion and a kind")
-    resource = await resource_of(client, manifest["apiVersion"], manifest["kind"])
+    resource = await resource_for(client, manifest)
     metadata = manifest.get("metadata") or {}
     target = Target(resource, metadata.get("name", ""), metadata.get("namespace") or namespace)
     body = requests.with_metadata(manifest, namespace=target.namespace) if resource.namespaced else manifest

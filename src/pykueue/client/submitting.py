@@ -7,20 +7,31 @@ from collections.abc import Sequence
 from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.api.queues import LocalQueue
+from pykueue.client.belongings import can_be_job
 from pykueue.client.errors import Unusable
+from pykueue.client.objects import resource_for
 from pykueue.kube import Client, Forbidden
 
 _DEFAULT = "default"
+_NO_JOB = "this is not a job; create it with kubectl"
 
 
 def namespace_of(manifest: Json, otherwise: str) -> str:
     return (manifest.get("metadata") or {}).get("namespace") or otherwise
 
 
+def flaw(manifest: Json) -> str:
+    """What keeps us from giving it a queue. The rest is for the API server to judge."""
+    if not isinstance((manifest.get("metadata") or {}).get("labels") or {}, dict):
+        return "metadata.labels: must be a mapping; write each label as `key: value`"
+    return "" if isinstance(manifest.get("spec"), dict) else _NO_JOB
+
+
 async def queued(client: Client, manifest: Json, namespace: str, queue: str) -> Json:
     """`manifest` in a queue that exists, as far as the caller may tell."""
-    if not isinstance(manifest.get("spec"), dict):
-        raise Unusable(f"the {manifest.get('kind', 'manifest')} has no spec, so it is no job; create it with kubectl")
+    resource = await resource_for(client, manifest)
+    if problem := flaw(manifest) if can_be_job(resource) else _NO_JOB:
+        raise Unusable(f"{resource.kind}: {problem}")
     namespace, wanted = namespace_of(manifest, namespace), queue or _queue_of(manifest)
     try:
         existing = [each["metadata"]["name"] for each in await client.list(LocalQueue.resource, namespace)]

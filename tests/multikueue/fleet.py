@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from pykueue.api import keys
 from pykueue.api.meta import Resource
 from pykueue.cli import main
+from pykueue.jobs.pods.leader_worker_set import LEADER_WORKER_SET
 from pykueue.kube import NotFound, connect
 from tests.jobs.kinds.samples import EXAMPLE
 from tests.support.cluster import RESOURCES, Tenant, condition, eventually
@@ -31,6 +32,7 @@ CUSTOM = {
 }
 RESOURCES |= CUSTOM | {
     "StatefulSet": Resource("apps", "v1", "StatefulSet", "statefulsets", True),
+    "LeaderWorkerSet": LEADER_WORKER_SET.resource,
     "Secret": Resource("", "v1", "Secret", "secrets", True),
 }
 QUEUED = {"labels": {keys.QUEUE_NAME: "main"}}
@@ -65,16 +67,21 @@ class Fleet:
             server.resume()
 
 
+async def install_crd(client, kind):
+    """One that takes any fields."""
+    template = yaml.safe_load((EXAMPLE / "crd.yaml").read_text())["spec"]
+    names = {"group": kind.group, "names": {"kind": kind.kind, "plural": kind.plural}}
+    spec = template | names | {"versions": [template["versions"][0] | {"name": kind.version}]}
+    await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec})
+
+
 async def install_crds(fleet):
     """The second worker lacks that of JobSet."""
-    template = yaml.safe_load((EXAMPLE / "crd.yaml").read_text())["spec"]
     for path in (fleet.manager, *fleet.workers.values()):
         async with connect(path) as client:
             for kind in CUSTOM.values():
                 if (kind.kind, path) != ("JobSet", fleet.workers["worker-2"]):
-                    names = {"group": kind.group, "names": {"kind": kind.kind, "plural": kind.plural}}
-                    spec = template | names | {"versions": [template["versions"][0] | {"name": kind.version}]}
-                    await client.create(CRD, {"metadata": {"name": f"{kind.plural}.{kind.group}"}, "spec": spec})
+                    await install_crd(client, kind)
 
 
 class Team:

@@ -13,6 +13,7 @@ from tests.jobs.kinds.samples import EXAMPLE
 pytestmark = pytest.mark.cluster
 
 QUEUES = """
+---
 {apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: a}, spec: {nodeLabels: {pool: a}}}
 ---
 apiVersion: kueue.x-k8s.io/v1beta2

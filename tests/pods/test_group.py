@@ -1,10 +1,11 @@
 import random
 
+import msgspec
 import pytest
 
 from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta
-from pykueue.api.workload import PodSet, Workload, WorkloadSpec
+from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.jobs import Additions, JobError
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.jobs.pods.roster import is_live
@@ -39,6 +40,7 @@ def names(pods):
         ([RUNS, RUNS], "", "", False),
         ([GATED, RUNS, RUNS], "a", "", False),
         ([RUNS | {"held": False}, GATED, GATED], "a", "", False),
+        ([DONE | {"held": False}, RUNS, GATED], "c", "", False),
         ([RUNS, FAILED], "", "", True),
         ([RUNS | FAST, FAILED], "", "", False),
         ([RUNS, FAILED, GATED], "", "b", False),
@@ -125,3 +127,16 @@ def test_no_workload_until_the_pods_are_complete_and_agree():
         group(GATED, FAILED, workload=None).pod_sets()
     with pytest.raises(JobError, match=keys.QUEUE_NAME):
         group(GATED, GATED | {"labels": {keys.QUEUE_NAME: "other"}}, workload=None).require_agreement(())
+
+
+def test_a_pod_that_succeeded_and_was_deleted_leaves_no_place_without_quota():
+    reserved = {"type": "QuotaReserved", "status": "True", "reason": "R", "message": "", "lastTransitionTime": NOON}
+    status = {
+        "conditions": [reserved],
+        "admission": {"clusterQueue": "q", "podSetAssignments": []},
+        "reclaimablePods": [{"name": "worker", "count": 1}],
+    }
+    workload = Workload(spec=PAIR.spec, status=msgspec.convert(status, WorkloadStatus))
+    going_on = group(RUNS, GATED, workload=workload)
+    assert (names(going_on.roster.surplus), going_on.lacks_pods, going_on.outcome) == ("b", False, None)
+    assert names(group(DONE, GATED, workload=workload).roster.members) == "ab"

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from pykueue.api import keys
+from pykueue.api import keys, state
 from pykueue.api.meta import Json, OwnerReference, Untyped
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose
@@ -31,10 +31,12 @@ class PodGroup(Job):
         self.speaker = min(pods, key=lambda pod: (not is_live(pod), pod.metadata.name))
         super().__init__(self.speaker.object, self.speaker.related)
         self.pods, self.name, self._workload, self._now = pods, group_name(self.metadata), workload, now
+        self._vanished = _succeeded_and_gone(pods, workload)
         if workload is None:
             self.roster = self._muster()
         else:
-            self.roster = call_roll(pods, {pod_set.name: pod_set.count for pod_set in workload.spec.pod_sets})
+            self._places = {each.name: each.count - self._vanished[each.name] for each in workload.spec.pod_sets}
+            self.roster = call_roll(pods, self._places)
         self._members = self.roster.members
 
     def _muster(self) -> Roster:
@@ -124,7 +126,7 @@ class PodGroup(Job):
     @property
     def pods_ready(self) -> bool:
         ready = (pod.pods_ready or _has_completed(pod) for pod in self._members)
-        return len(self._members) >= self._size and all(ready)
+        return len(self._members) + self._vanished.total() >= self._size and all(ready)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -145,7 +147,7 @@ class PodGroup(Job):
         if self._workload is None or self.prebuilt_workload:
             return False  # a prebuilt Workload queues ahead of its pods
         fast = self._is(keys.POD_GROUP_FAST_ADMISSION)
-        needed = {each.name: min(each.count, 1) if fast else each.count for each in self._workload.spec.pod_sets}
+        needed = {role: min(count, 1) if fast else count for role, count in self._places.items()}
         return any(live < needed[role] for role, live in self.roster.live.items())
 
     def suspend(self, body: Json) -> None:
@@ -163,6 +165,14 @@ class PodGroup(Job):
 
     def let_go(self) -> Sequence[Edit]:
         return [edit for pod in self.pods for edit in pod.let_go()]
+
+
+def _succeeded_and_gone(pods: Sequence[Pod], workload: Workload | None) -> Counter[str]:
+    """By role. Their quota has been given back, so a successor has no place until another member succeeds."""
+    if workload is None or not (workload.status.reclaimable_pods and state.is_reserved(workload)):
+        return Counter()
+    given_back = Counter({each.name: each.count for each in workload.status.reclaimable_pods})
+    return given_back - Counter(pod.role for pod in pods if pod.phase == "Succeeded")
 
 
 def _overdue_at(pod: Pod) -> float:

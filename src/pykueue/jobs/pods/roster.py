@@ -35,8 +35,12 @@ def by_role(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
 
 
 def by_seniority(live: Sequence[Pod]) -> list[Pod]:
-    """Those to keep come first."""
-    return sorted(live, key=lambda pod: (not pod.held, pod.gated, pod.metadata.creation_timestamp, pod.metadata.name))
+    """Those to keep come first. The place of one that has succeeded has no quota left for another."""
+
+    def seniority(pod: Pod) -> tuple[bool, bool, bool, datetime | None, str]:
+        return pod.phase != "Succeeded", not pod.held, pod.gated, pod.metadata.creation_timestamp, pod.metadata.name
+
+    return sorted(live, key=seniority)
 
 
 def call_roll(pods: Sequence[Pod], places: Mapping[str, int]) -> Roster:

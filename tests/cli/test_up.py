@@ -5,11 +5,13 @@ import re
 import signal
 import subprocess
 import sys
-import urllib.request
 from pathlib import Path
 
+import aiohttp
 import psutil
 import pytest
+
+from tests.support.cluster import eventually
 
 pytestmark = pytest.mark.cluster
 
@@ -55,10 +57,14 @@ def test_the_suggested_job_and_the_first_example(welcome, shell):
         assert finished_workload(shell, job)["admission"]["clusterQueue"] == "default"
 
 
-def test_the_dashboard_shows_the_default_queue(welcome):
+async def test_the_dashboard_shows_the_default_queue(welcome):
     address = re.search(r"http://127\.0\.0\.1:\S+", welcome)[0]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}api/clusterqueues") as answer:
-        assert "default" in [queue["key"] for queue in json.load(answer)]
+
+    async def shows_it():
+        async with aiohttp.request("GET", f"{address}api/clusterqueues") as answer:  # 503 until it has listed them
+            return answer.ok and "default" in [queue["key"] for queue in await answer.json()]
+
+    await eventually(shows_it)
 
 
 def test_two_teams(shell):

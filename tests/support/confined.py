@@ -18,7 +18,7 @@ from pykueue.deploy.objects import binding, key_of, resource_of, role, rule
 from pykueue.deploy.rights import rights
 from pykueue.deploy.values import values_of
 from pykueue.kube import Request, connect
-from pykueue.local import ControllerProcess
+from pykueue.local import ControllerProcess, ControlPlane
 from pykueue.local.sandbox import LOOPBACK, Sandbox
 from tests.support.proxy import write_kubeconfig
 
@@ -27,7 +27,8 @@ _REFUSAL = "grant this with a Role or ClusterRole"
 
 def confine_every_controller(patch, *, deployed):
     """`deployed` installs the manifests and drops `--install`. Otherwise the account also gets what that flag needs."""
-    start, close = ControllerProcess.start, Sandbox.close
+    start, close, restart = ControllerProcess.start, Sandbox.close, ControlPlane.restart_api_server
+    restarted = set()
 
     def start_confined(controller):
         if "--install" in controller._flags:
@@ -35,13 +36,18 @@ def confine_every_controller(patch, *, deployed):
                 thread.submit(asyncio.run, _confine(controller, deployed)).result()  # this thread may have a loop
         start(controller)
 
+    def note_restart(plane):
+        restarted.add(plane.sandbox)  # an API server refuses everything until it has loaded the roles
+        restart(plane)
+
     def close_unless_refused(sandbox):
         logs = "".join(log.read_text() for log in sandbox.folder.glob("controller-*.log"))
         close(sandbox)
         refused = [line for line in logs.splitlines() if _REFUSAL in line and "system:serviceaccount:" in line]
-        assert not refused, f"add the right to src/pykueue/deploy/rights.py: {refused[0]}"
+        assert sandbox in restarted or not refused, f"add the right to src/pykueue/deploy/rights.py: {refused[0]}"
 
     patch.setattr(ControllerProcess, "start", start_confined)
+    patch.setattr(ControlPlane, "restart_api_server", note_restart)
     patch.setattr(Sandbox, "close", close_unless_refused)
 
 

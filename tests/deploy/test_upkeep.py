@@ -1,0 +1,37 @@
+"""Whose webhook configurations a controller without `--install` rewrites."""
+
+import pytest
+from msgspec.structs import replace
+
+from pykueue.api.config import Configuration, Webhook
+from pykueue.controller.caches import Caches
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.webhooks.certificates import serving_tls
+from pykueue.controller.webhooks.registration import MUTATING, NAMES, Endpoint, Registration, hook
+from pykueue.controller.webhooks.upkeep import KEPT, Upkeep
+from pykueue.jobs.known import POD
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.mark.parametrize(
+    ("annotations", "host", "rewritten"),
+    [({KEPT: "true"}, "127.0.0.1", True), ({}, "127.0.0.1", False), ({KEPT: "true"}, "", False)],
+    ids=["the chart's", "someone else's", "the chart's, from a laptop"],
+)
+async def test_all_get_our_authority_but_only_some_our_hooks(client, monkeypatch, annotations, host, rewritten):
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    theirs = hook(Endpoint(b"", "https://127.0.0.1:1"), "theirs", "/", POD, ["CREATE"])
+    await client.create(
+        MUTATING, {"metadata": {"name": NAMES[MUTATING], "annotations": annotations}, "webhooks": [theirs]}
+    )
+    config, caches = replace(Configuration(), webhook=Webhook(host=host)), Caches(client, [])
+    tls = await serving_tls(client, config, ["127.0.0.1"])
+    endpoint = Endpoint(tls.authority, "https://127.0.0.1:2")
+    registration = Registration(endpoint, config, [], "us")
+    await Upkeep(client, caches, Ownership(client, caches, config), registration, tls, installs=False).register()
+
+    [found] = await client.list(MUTATING)
+    await client.delete(MUTATING, NAMES[MUTATING])
+    assert (theirs["name"] not in [each["name"] for each in found["webhooks"]]) == rewritten
+    assert {each["clientConfig"]["caBundle"] for each in found["webhooks"]} == {endpoint.bundle}

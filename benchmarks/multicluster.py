@@ -113,13 +113,19 @@ async def main():
     parser.add_argument("--jobs", type=int, default=300)
     parser.add_argument("--seconds", type=float, default=600, help="how long each controller may take")
     args = parser.parse_args()
-    rates = []
+    rates, complete = [], []
     for number, command in enumerate(args.controller, 1):
         result = await measure(command, args.jobs, args.seconds)
         rates.append(result["jobs_per_s"])
+        complete.append(result["started"] == f"{args.jobs} of {args.jobs}")
         print(json.dumps({"controller": number, **result}), flush=True)
-    if len(rates) > 1 and all(rates):
-        print(json.dumps({"rate_of_first_over_others": [round(rates[0] / rate, 1) for rate in rates[1:]]}))
+    if len(rates) > 1 and complete[0]:
+        # One that ran out of time might have sped up, so it is credited with having finished just then.
+        ratios = [
+            f"{rates[0] / rate:.1f}" if finished else f"at least {rates[0] * args.seconds / args.jobs:.1f}"
+            for rate, finished in zip(rates[1:], complete[1:], strict=True)
+        ]
+        print(json.dumps({"rate_of_first_over_others": ratios}))
 
 
 if __name__ == "__main__":

@@ -6,13 +6,10 @@ from datetime import datetime
 import pytest
 
 from pykueue.api import keys, state
-from pykueue.api.crds import POLICY_KINDS
 from pykueue.kube import Invalid
-from tests.support.cluster import RESOURCES, Tenant, condition, eventually, job_body, message
+from tests.support.cluster import Tenant, condition, eventually, job_body, message
 
 pytestmark = pytest.mark.cluster
-
-RESOURCES.update({kind.resource.kind: kind.resource for kind in POLICY_KINDS})
 
 
 async def tenant_with(client, *, local=None, cluster=None, **queue):

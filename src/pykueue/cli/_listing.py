@@ -79,7 +79,7 @@ class Listing:
         targets, positions = await asyncio.gather(self._targets(summaries), self._positions(summaries))
 
         def row(each: WorkloadSummary) -> _Row:
-            types = ", ".join(sorted({job.partition("/")[0].removesuffix(".batch") for job in each.jobs}))
+            types = ", ".join(sorted({job.partition("/")[0].partition(".")[0] for job in each.jobs}))
             run_time = each.run_time(self._now)
             return ObjectMeta(each.name, each.namespace, creation_timestamp=each.created_at), (
                 types if len(types) <= _LONGEST_TYPE else f"{types[:_LONGEST_TYPE]}...",

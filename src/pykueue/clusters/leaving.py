@@ -104,7 +104,7 @@ async def leave(
         await _dismantle(manager, departure, tell)
         if account := marks.get(objects.ACCOUNT):
             await _revoke(admin, account, tell)
-    if where := departure.cluster.spec.cluster_source.kube_config:
+    if (where := departure.cluster.spec.cluster_source.kube_config) and where.location_type == "Secret":
         await _delete_ours(manager, SECRET, f"{namespace}/{where.location}")
     await manager.delete(MultiKueueCluster.resource, name)
 

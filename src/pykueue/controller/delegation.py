@@ -10,6 +10,8 @@ import asyncio
 import hashlib
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import unquote
 
@@ -25,7 +27,8 @@ log = logging.getLogger(__name__)
 MEMORY_SECONDS = 10.0
 MAX_REMEMBERED = 4096
 MAX_REVIEWS = 4
-"""In flight at once, so that a flood of made-up tokens cannot crowd out admissions."""
+"""Of each kind in flight at once, so that made-up tokens crowd out neither admissions nor known callers."""
+MAX_WAITING = 64
 
 _TOKEN_REVIEW = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
 _ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
@@ -107,15 +110,31 @@ class FrontProxy(msgspec.Struct, frozen=True):
         return Caller(username, uid, groups + implied, extra) if username else None
 
 
+class _Lane:
+    def __init__(self) -> None:
+        self._slots, self._waiting = asyncio.Semaphore(MAX_REVIEWS), 0
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        if self._waiting >= MAX_WAITING:
+            raise refusal(web.HTTPTooManyRequests, "TooManyRequests", "too many callers are being checked; try again")
+        self._waiting += 1
+        try:
+            async with self._slots:
+                yield
+        finally:
+            self._waiting -= 1
+
+
 class Delegation:
     def __init__(self, client: Client, front_proxy: FrontProxy | None = None) -> None:
         self._client, self._front_proxy = client, front_proxy
         self._answers: dict[bytes, tuple[float, Json]] = {}
-        self._slots = asyncio.Semaphore(MAX_REVIEWS)
+        self._lanes = {_TOKEN_REVIEW: _Lane(), _ACCESS_REVIEW: _Lane()}
         self._problems = ProblemLog(log, "check a caller's rights")
 
     async def admit(self, request: web.Request, access: Access) -> Caller:
-        """Raises 401, 403, or 503 if the API server cannot be asked."""
+        """Raises 401, 403, 429, or 503 if the API server cannot be asked."""
         caller = (self._front_proxy and self._front_proxy.caller(request)) or await self._bearer(request)
         if caller is None or caller.username == "system:anonymous":
             raise refusal(web.HTTPUnauthorized, "Unauthorized", "Unauthorized")
@@ -143,7 +162,7 @@ class Delegation:
         if (known := self._answers.get(key)) and known[0] > time.monotonic():
             return known[1]
         try:
-            async with self._slots:  # a review stores nothing, so it is a read, which followers may make too
+            async with self._lanes[resource].turn():  # a review stores nothing, so followers may make it too
                 status: Json = msgspec.json.decode(await self._client.read(request)).get("status", {})
         except KubeError as error:
             self._problems.report(error)

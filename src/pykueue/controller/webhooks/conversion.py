@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+
 import msgspec
 from aiohttp import web
 
@@ -23,14 +25,25 @@ class _ConversionReview(Wire, frozen=True):
 _decode = msgspec.json.Decoder(_ConversionReview).decode
 
 
-async def review_conversion(http: web.Request) -> web.Response:
+class Conversions:
+    """Anyone can send megabytes here, so they are converted off the event loop, one review at a time."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+
+    async def review(self, http: web.Request) -> web.Response:
+        body = await http.read()
+        async with self._turn:
+            return web.Response(body=await asyncio.to_thread(_answer, body), content_type="application/json")
+
+
+def _answer(body: bytes) -> bytes:
     try:
-        request = _decode(await http.read()).request
+        request = _decode(body).request
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"not a ConversionReview: {error}") from None
     review = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview"}
-    body = msgspec.json.encode({**review, "response": {"uid": request.uid, **_respond(request)}})
-    return web.Response(body=body, content_type="application/json")
+    return msgspec.json.encode({**review, "response": {"uid": request.uid, **_respond(request)}})
 
 
 def _respond(request: _Request) -> Json:

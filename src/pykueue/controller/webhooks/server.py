@@ -12,7 +12,7 @@ from aiohttp import web
 
 from pykueue.api.meta import Json, Wire
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
-from pykueue.controller.webhooks.conversion import review_conversion
+from pykueue.controller.webhooks.conversion import Conversions
 from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
 from pykueue.jobs import JobError
 from pykueue.kube import KubeError
@@ -56,7 +56,7 @@ def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
 
     app = web.Application(client_max_size=MAX_REVIEW_BYTES)
     app.router.add_post(PROBE_PATH, handle)
-    app.router.add_post(CONVERT_PATH, review_conversion)
+    app.router.add_post(CONVERT_PATH, Conversions().review)
     app.router.add_post("/{hook:(mutate|validate)-.+}", handle)
     return app
 

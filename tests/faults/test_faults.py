@@ -26,6 +26,7 @@ RARE_SEEDS = [
     *(10383, 11145),  # an elastic Job shrinks after it has given pods back
     8967,  # a slice has flavors left to try while the one it replaces is evicted
     16215,  # a slice is replaced by one in another queue
+    1853,  # an elastic Job shrinks, and grows back before we have noticed
 ]
 POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
@@ -107,7 +108,9 @@ def hold_on_to_pods(patch):
 
 def ungate_every_pod(patch):
     openings = ungating.openings
-    patch.setattr(ungating, "openings", lambda admitted, pods: (o for pod in pods for o in openings(admitted, [pod])))
+    patch.setattr(
+        ungating, "openings", lambda admitted, pods, _: (o for pod in pods for o in openings(admitted, [pod]))
+    )
 
 
 @pytest.mark.parametrize(

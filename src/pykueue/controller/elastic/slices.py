@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pykueue.api import state
 from pykueue.api.workload import PodSet, Workload
+from pykueue.controller.elastic.ungating import Ungating
 from pykueue.controller.finalizers import drop_finalizer
 from pykueue.controller.jobs.base import Drafting, forget_reclaimable
 from pykueue.controller.jobs.table import Table
@@ -12,8 +13,8 @@ from pykueue.kube import Store
 
 
 class Slices:
-    def __init__(self, store: Store[Workload], table: Table, drafting: Drafting) -> None:
-        self._store, self._table, self._drafting = store, table, drafting
+    def __init__(self, store: Store[Workload], table: Table, drafting: Drafting, ungating: Ungating) -> None:
+        self._store, self._table, self._drafting, self._ungating = store, table, drafting, ungating
 
     async def tidy(self, own: list[Workload]) -> bool:
         """Leave one slice with quota and one that waits, at most. Returns whether there was more."""
@@ -39,10 +40,10 @@ class Slices:
         sizes = slices.sized_for(holder, pod_sets, job.reclaimable_pods()) if holder and not waiting else pod_sets
         if current is None or (current is holder and slices.grows(current, sizes)):
             return await self._add(job, pod_sets, holder, own)
-        if (resized := slices.resized(current, sizes)) != current.spec.pod_sets:
+        if (resized := slices.resized(current, sizes)) and resized != current.spec.pod_sets and not job.outcome:
             if current is waiting:
                 current = await forget_reclaimable(self._store, current)
-            await self._store.patch(current, {"spec": {"podSets": resized}})
+            await self._ungating.resize(current, resized)
             return None
         return current
 

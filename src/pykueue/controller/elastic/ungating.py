@@ -7,14 +7,16 @@ elastic job, and decodes only the few fields that matter.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.structs import replace
 
 from pykueue.api import keys, state
 from pykueue.api.meta import Json, Object, Resource, Wire
-from pykueue.api.workload import Workload
+from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
 from pykueue.controller.clock import Clock
 from pykueue.controller.jobs.batches import for_each, rest_after
@@ -45,7 +47,12 @@ class SlicePod(Object, frozen=True):
 
 
 class Ungating:
-    def __init__(self, client: Client, workloads: Store[Workload], clock: Clock) -> None:
+    def __init__(
+        self, client: Client, workloads: Store[Workload], clock: Clock, revisit_job: Callable[[Workload], None]
+    ) -> None:
+        self._workloads, self._revisit_job = workloads, revisit_job
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._shrinking: dict[str, Workload] = {}
         self._pods = Store.typed(client, SlicePod, label_selector=keys.PODSET)
         self._pods_by_chain = self._pods.index(_chain_of_pod)
         self._slices_by_chain = workloads.index(_chain_of_slice)
@@ -64,43 +71,71 @@ class Ungating:
     def slice_changed(self, workload: Workload) -> None:
         self._revisit(_chain_of_slice(workload))
 
+    async def resize(self, current: Workload, pod_sets: tuple[PodSet, ...]) -> None:
+        """Not below the pods that were let through: the job may grow back before they are deleted, and keep them."""
+        chain, resized = _chain(current), replace(current, spec=replace(current.spec, pod_sets=pod_sets))
+        async with self._turns.setdefault(chain, asyncio.Lock()):
+            staying = [pod for pod in self._pods_by_chain[chain] if not pod.metadata.deleting]
+            before, after = _room(current, staying), _room(resized, staying)
+            known = self._pods.synced.is_set()
+            if any(after[name] < before[name] and (after[name] < 0 or not known) for name in after):
+                self._shrinking[chain] = current
+            else:
+                await self._workloads.patch(current, {"spec": {"podSets": pod_sets}})
+
     def _revisit(self, chains: Iterable[str]) -> None:
         for chain in chains:
             self._needed.set()
             self._work.add(chain)
 
     async def _reconcile(self, chain: str) -> None:
-        admitted = [each for each in self._slices_by_chain[chain] if state.is_admitted(each)]
-        replaced = {state.replaced_key(each) for each in admitted}
-        newest = next((each for each in admitted if each.metadata.key not in replaced), None)
-        if newest is not None and not (state.is_evicted(newest) or newest.metadata.deleting):
-            pods = self._pods_by_chain[chain]
-            await for_each(list(openings(newest, pods)), lambda opening: self._open(newest, *opening))
-            await rest_after(len(pods))
+        async with self._turns.setdefault(chain, asyncio.Lock()):
+            if shrinking := self._shrinking.pop(chain, None):
+                self._revisit_job(shrinking)
+            slices, pods = self._slices_by_chain[chain], self._pods_by_chain[chain]
+            admitted = [each for each in slices if state.is_admitted(each)]
+            replaced = {state.replaced_key(each) for each in admitted}
+            newest = next((each for each in admitted if each.metadata.key not in replaced), None)
+            if newest is None or state.is_evicted(newest) or newest.metadata.deleting:
+                return
+            successors = [each for each in slices if state.replaced_key(each) == newest.metadata.key]
+            await for_each(list(openings(newest, pods, successors)), lambda opening: self._open(newest, *opening))
+        await rest_after(len(pods))
 
     async def _open(self, workload: Workload, pod: SlicePod, patch: Json) -> None:
         await self._pods.patch(pod, patch)
         self.on_ungated(keys.ELASTIC_JOB, workload)
 
 
-def openings(admitted: Workload, pods: Iterable[SlicePod]) -> Iterator[tuple[SlicePod, Json]]:
-    """The pods to let through now, each with its patch."""
-    spare = {each.name: each.count for each in admitted.status.reclaimable_pods}
-    room = {pod_set.name: pod_set.count - spare.get(pod_set.name, 0) for pod_set in admitted.spec.pod_sets}
-    gated = []
-    for pod in pods:
-        if (pod_set := pod.metadata.labels.get(keys.PODSET)) in room and pod.status.phase not in (
-            "Succeeded",
-            "Failed",
-        ):
-            if _GATE not in pod.spec.scheduling_gates:
-                room[pod_set] -= 1
-            elif not pod.metadata.deleting:
-                gated.append((pod, pod_set))
-    for pod, pod_set in sorted(gated, key=lambda each: each[0].metadata.name):
-        if room[pod_set] > 0 and (patch := _opening(admitted, pod, pod_set)):
+def openings(
+    admitted: Workload, pods: Sequence[SlicePod], successors: Iterable[Workload] = ()
+) -> Iterator[tuple[SlicePod, Json]]:
+    """The pods to let through now, each with its patch. They must also fit a smaller slice that is to take over."""
+    rooms = [_room(each, pods) for each in (admitted, *successors)]
+    room = {name: min(each.get(name, spare) for each in rooms) for name, spare in rooms[0].items()}
+    gated = (
+        pod for pod in pods if _GATE in pod.spec.scheduling_gates and not (_has_ended(pod) or pod.metadata.deleting)
+    )
+    for pod in sorted(gated, key=lambda each: each.metadata.name):
+        pod_set = pod.metadata.labels.get(keys.PODSET, "")
+        if room.get(pod_set, 0) > 0 and (patch := _opening(admitted, pod, pod_set)):
             room[pod_set] -= 1
             yield pod, patch
+
+
+def _room(workload: Workload, pods: Iterable[SlicePod]) -> dict[str, int]:
+    """How many more pods of each pod set the slice pays for."""
+    spare = {each.name: each.count for each in workload.status.reclaimable_pods}
+    room = {pod_set.name: pod_set.count - spare.get(pod_set.name, 0) for pod_set in workload.spec.pod_sets}
+    for pod in pods:
+        let_through = _GATE not in pod.spec.scheduling_gates and not _has_ended(pod)
+        if let_through and (pod_set := pod.metadata.labels.get(keys.PODSET)) in room:
+            room[pod_set] -= 1
+    return room
+
+
+def _has_ended(pod: SlicePod) -> bool:
+    return pod.status.phase in ("Succeeded", "Failed")
 
 
 def _opening(admitted: Workload, pod: SlicePod, pod_set: str) -> Json | None:
@@ -128,4 +163,8 @@ def _chain_of_pod(pod: SlicePod) -> Iterator[str]:
 
 def _chain_of_slice(workload: Workload) -> Iterator[str]:
     if is_elastic(workload.metadata) and not state.is_finished(workload):
-        yield f"{workload.metadata.namespace}/{slice_chain(workload)}"
+        yield _chain(workload)
+
+
+def _chain(workload: Workload) -> str:
+    return f"{workload.metadata.namespace}/{slice_chain(workload)}"

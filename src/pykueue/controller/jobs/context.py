@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.clock import Clock
+from pykueue.controller.elastic.ungating import Ungating
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.elsewhere import Elsewhere
 from pykueue.controller.jobs.ownership import Ownership
@@ -24,3 +25,4 @@ class Context:
     clock: Clock
     wakeups: Wakeups
     elsewhere: Elsewhere
+    ungating: Ungating

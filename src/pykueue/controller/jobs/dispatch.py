@@ -31,8 +31,11 @@ class Jobs:
     ) -> None:
         self._caches, self._wakeups = caches, Wakeups()
         self.elsewhere = Elsewhere()
+        self.ungating = Ungating(client, caches.workloads, clock, self._wake_owner)
         ownership = Ownership(client, caches, config)
-        context = Context(caches, ownership, workloads, events, config, clock, self._wakeups, self.elsewhere)
+        context = Context(
+            caches, ownership, workloads, events, config, clock, self._wakeups, self.elsewhere, self.ungating
+        )
         self._by_owner = {
             (kind.resource.group, kind.resource.kind): JobReconciler(kind, context)
             for kind in caches.jobs
@@ -44,7 +47,6 @@ class Jobs:
             if (parent := group_parent(kind))
         }
         self._groups = next((GroupReconciler(kind, context) for kind in caches.jobs if kind.bare_pods), None)
-        self.ungating = Ungating(client, caches.workloads, clock)
 
     async def run(self) -> None:
         caches, wake = self._caches, self._wakeups.wake
@@ -75,13 +77,16 @@ class Jobs:
         self._wakeups.wake(("Workload", meta.key))
         if owner := meta.controller:
             self._wakeups.wake(("owner", owner.uid))
-            if reconciler := self._by_owner.get((owner.group, owner.kind)):
-                reconciler.work.add(f"{meta.namespace}/{owner.name}")
+            self._wake_owner(workload)
             self.ungating.slice_changed(workload)
         elif self._groups is not None and keys.IS_GROUP_WORKLOAD in meta.annotations:
             self._groups.work.add(meta.key)
             if parent := self._by_parent.get(meta.annotations.get(keys.JOB_OWNER_GVK, "")):
                 parent.work.add(f"{meta.namespace}/{meta.annotations.get(keys.JOB_OWNER_NAME)}")
+
+    def _wake_owner(self, workload: Workload) -> None:
+        if (owner := workload.metadata.controller) and (reconciler := self._by_owner.get((owner.group, owner.kind))):
+            reconciler.work.add(f"{workload.metadata.namespace}/{owner.name}")
 
 
 def _exists(_: object) -> None:

@@ -27,7 +27,7 @@ class Pairing:
     def __init__(self, kind: JobKind, control: Control, table: Table, drafting: Drafting, context: Context) -> None:
         self._kind, self._control, self._table, self._drafting = kind, control, table, drafting
         self._store = context.caches.workloads
-        self._slices = Slices(self._store, table, drafting)
+        self._slices = Slices(self._store, table, drafting, context.ungating)
 
     async def workload_of(self, job: Job, owned: list[Workload]) -> Workload | None:
         """None means that a step was taken towards having one, or that there is nothing to do for now."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 
 import aiohttp
@@ -51,7 +52,9 @@ async def test_a_follower_serves_webhooks_and_takes_over_at_once_after_a_clean_s
 
 async def writes_by_everyone(client):
     metrics = (await client.read(Request("GET", "/metrics"))).decode().splitlines()
-    ours = [line for line in metrics if line.startswith("apiserver_request_total") and 'resource="leases"' not in line]
+    # The API server writes Leases and the status of APIServices itself, and reviews store nothing.
+    not_ours = re.compile(r'resource="(leases|\w+reviews)"|resource="apiservices".*subresource="status"')
+    ours = [line for line in metrics if line.startswith("apiserver_request_total") and not not_ours.search(line)]
     verbs = ('verb="POST"', 'verb="PUT"', 'verb="PATCH"', 'verb="APPLY"', 'verb="DELETE"')
     return sum(float(line.split()[-1]) for line in ours if any(verb in line for verb in verbs))
 
@@ -72,6 +75,7 @@ async def test_a_leader_that_was_frozen_past_its_lease_starts_no_write_when_it_w
             assert (await client.get(RESOURCES["Lease"], LEASE))["spec"]["holderIdentity"] != holder
             follower.kill()
 
+        await asyncio.sleep(0.5)  # for what the follower had sent
         before = await writes_by_everyone(client)
         os.kill(leader.pid, signal.SIGCONT)
 

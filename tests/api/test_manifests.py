@@ -72,3 +72,11 @@ def test_an_error_names_the_file_the_line_and_the_object(tmp_path):
 def test_files_that_cannot_be_read(content, message):
     with pytest.raises(ConfigurationError, match=r"in\.yaml: .*" + re.escape(message)):
         parse(content)
+
+
+def test_an_escaped_emoji_is_one_character_and_half_of_one_is_refused():
+    text = '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"who": "%s"}}'
+    [manifest] = parse_manifests((text % r"\ud83d\udc69").encode(), "a.json")
+    assert manifest.body["data"] == {"who": "\U0001f469"}
+    with pytest.raises(ConfigurationError, match="half of a character"):
+        parse_manifests((text % r"\ud83d").encode(), "a.json")

@@ -134,6 +134,13 @@ class _Loader(yaml.SafeLoader):
         except (ValueError, LookupError, OverflowError):
             raise _refusal("this is not a valid number or boolean; correct it, or quote it", node.start_mark) from None
 
+    def construct_scalar(self, node: Any) -> Any:
+        """JSON escapes a character such as an emoji as two surrogates, which PyYAML leaves apart."""
+        try:
+            return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise _refusal("a \\u escape is only half of a character; complete or remove it", node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
 

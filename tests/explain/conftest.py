@@ -20,7 +20,8 @@ def plane():
 
 @pytest.fixture(scope="package")
 def controller(plane):
-    with ControllerProcess(plane, {"integrations": {"frameworks": ["batch/job", "pod", "deployment"]}}) as controller:
+    frameworks = ["batch/job", "pod", "deployment", "statefulset"]
+    with ControllerProcess(plane, {"integrations": {"frameworks": frameworks}}) as controller:
         yield controller
         controller.check()
         assert [line for line in controller.log.read_text().splitlines() if "exc_info" in json.loads(line)] == []

@@ -4,10 +4,12 @@ import contextlib
 import msgspec
 
 from pykueue.api import keys
+from pykueue.api.domains import HOSTNAME
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Resource
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.kube import Conflict, NotFound, Request, requests
+from pykueue.local.manifests import NODE
 from tests.support.cluster import Tenant, condition, eventually, job_body
 
 
@@ -30,6 +32,17 @@ class Team(Tenant):
             await self.create("ResourceFlavor", self.name, spec=flavor or {})
         await self.create("ClusterQueue", name, spec={"namespaceSelector": {}, "resourceGroups": groups} | spec)
         await self.create("LocalQueue", local, spec={"clusterQueue": name})
+
+    async def queue_on_racks(self, **spec):
+        await self.create("Topology", self.name, spec={"levels": [{"nodeLabel": "rack"}, {"nodeLabel": HOSTNAME}]})
+        await self.queue(9, flavor={"nodeLabels": {"team": self.name}, "topologyName": self.name}, **spec)
+
+    async def add_nodes(self):
+        for rack in "ab":
+            name = f"{self.name}-{rack}"
+            status = {"allocatable": {"cpu": "2", "pods": "9"}, "conditions": [{"type": "Ready", "status": "True"}]}
+            labels = {"team": self.name, "rack": rack, HOSTNAME: name}
+            await self.client.create(NODE, {"metadata": {"name": name, "labels": labels}, "status": status})
 
     async def policy(self, kind, name, **spec):
         metadata = {"name": name} | ({"namespace": self.name} if kind.resource.namespaced else {})
@@ -103,6 +116,10 @@ class Team(Tenant):
 
 async def _starts_with(read, prefix):
     return str(await read()).startswith(prefix)
+
+
+def advice(answer):
+    return [each.text for each in answer.remedies]
 
 
 def priority(name):

@@ -9,14 +9,14 @@ import time
 import pytest
 
 from pykueue.api import keys
-from pykueue.api.core import LimitRange
-from pykueue.api.domains import HOSTNAME
+from pykueue.api.core import LimitRange, PriorityClass
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.cli._explanation import lines
 from pykueue.client.snapshot import take_snapshot
-from pykueue.local.manifests import NODE
-from tests.explain.helpers import limit, priority
-from tests.support.cluster import condition
+from pykueue.jobs.pods.stateful_set import StatefulSet
+from tests.explain.helpers import advice, limit, priority
+from tests.provisioning.test_cluster import CHECK, CRD, CRDS
+from tests.support.cluster import condition, eventually, job_body
 
 pytestmark = pytest.mark.cluster
 
@@ -152,13 +152,8 @@ async def resource_without_quota(team):
 
 
 async def two_racks(team):
-    await team.create("Topology", team.name, spec={"levels": [{"nodeLabel": "rack"}, {"nodeLabel": HOSTNAME}]})
-    for rack in "ab":
-        name = f"{team.name}-{rack}"
-        status = {"allocatable": {"cpu": "2", "pods": "9"}, "conditions": [{"type": "Ready", "status": "True"}]}
-        labels = {"team": team.name, "rack": rack, HOSTNAME: name}
-        await team.client.create(NODE, {"metadata": {"name": name, "labels": labels}, "status": status})
-    await team.queue(9, flavor={"nodeLabels": {"team": team.name}, "topologyName": team.name})
+    await team.add_nodes()
+    await team.queue_on_racks()
 
 
 @scene(
@@ -281,6 +276,20 @@ async def back_off(team):
     await team.patch("ClusterQueue", team.name, {"spec": {"admissionChecksStrategy": None}})
 
 
+@scene("WaitingForNodes", {"Add the nodes": lambda team: team.add_nodes()})
+async def nodes_to_come(team):
+    await team.client.create(CRDS, CRD)
+    await team.create("ProvisioningRequestConfig", "config", spec={"provisioningClassName": "queued"})
+    await team.create("AdmissionCheck", team.name, spec=CHECK)
+    await team.queue_on_racks(admissionChecksStrategy={"admissionChecks": [{"name": team.name}]})
+    await team.submit("x")
+    request = (await team.explained("x", "WaitingForAdmissionCheck")).workload + f"-{team.name}-1"
+    await eventually(lambda: team.is_gone("ProvisioningRequest", request), False)
+    provisioned = {"type": "Provisioned", "status": "True", "reason": "Done", "message": ""}
+    status = {"conditions": [provisioned | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
+    await team.patch("ProvisioningRequest", request, {"status": status})
+
+
 @scene("LocalQueueNotFound", {"Move it to LocalQueue main": None})
 async def misspelt_queue(team):
     await team.set_up()
@@ -357,6 +366,115 @@ async def deactivated(team):
     await team.patch("Workload", (await team.workload("x"))["metadata"]["name"], {"spec": {"active": False}})
 
 
+async def test_an_unqueued_job_is_admitted_once_it_names_a_queue(team):
+    await team.queue()
+    await team.submit("x", queue=None)
+    answer = await team.explain("x")
+    assert (answer.reason, advice(answer)) == ("NoQueueName", [f"Submit it again with the label {keys.QUEUE_NAME}"])
+    await team.run("y")
+
+
+async def test_a_job_with_its_workload_class_missing_is_admitted_once_that_exists(team):
+    await team.queue()
+    await team.submit("x", labels=priority(team.name))
+    answer = await team.explain("x")
+    assert answer.reason == "WorkloadPriorityClassNotFound"
+    assert f"WorkloadPriorityClass {team.name} does not exist; create it" in answer.summary
+    await team.create("WorkloadPriorityClass", team.name, value=1)
+    await team.starts("x")
+
+
+async def test_a_job_with_its_pod_class_missing_is_admitted_once_that_exists(team):
+    await team.queue()
+    await team.submit_pods("x", priorityClassName=team.name)
+    answer = await team.explain("x")
+    assert answer.reason == "ErrWorkloadCompose"
+    assert f"PriorityClass {team.name} does not exist; create it" in answer.summary
+    await team.client.create(PriorityClass.resource, {"metadata": {"name": team.name}, "value": 1})
+    await team.starts("x")
+
+
+async def test_a_workload_that_would_be_refused_is_admitted_once_corrected(team):
+    await team.queue()
+    pod_set = {"name": "main", "template": job_body(-1)["template"]}
+    spec = {"queueName": "main", "podSets": [pod_set]}
+    manifest = {"apiVersion": f"{keys.GROUP}/v1", "kind": "Workload", "metadata": {"name": "x"}, "spec": spec}
+    answer = await team.explainer.preview(manifest, team.name)
+    assert answer.reason == "InvalidRequest" and "requests[cpu]" in answer.summary
+    pod_set["template"] = job_body(1)["template"]
+    await team.create("Workload", "x", spec=spec)
+    await team.reaches("Workload", "x", "Admitted", "True/Admitted")
+
+
+async def test_a_job_starts_once_its_prebuilt_workload_exists(team):
+    await team.queue()
+    job = await team.submit("x", labels={keys.PREBUILT_WORKLOAD_NAME: "built"})
+    answer = await team.explain("x")
+    assert (answer.reason, advice(answer)) == ("PrebuiltWorkload", ["Create Workload built"])
+    pod_set = {"name": "main", "template": {"spec": job["spec"]["template"]["spec"]}}
+    await team.create("Workload", "built", spec={"queueName": "main", "podSets": [pod_set]})
+    await eventually(team.running, {"x"})
+
+
+async def join_pair(team, name):
+    annotations = {keys.POD_GROUP_NAME: "pair", keys.POD_GROUP_TOTAL_COUNT: "2"}
+    metadata = {"labels": {keys.QUEUE_NAME: "main"}, "annotations": annotations}
+    await team.create("Pod", name, metadata, spec=job_body()["template"]["spec"])
+
+
+async def test_an_incomplete_group_is_admitted_with_its_last_pod(team):
+    await team.queue()
+    await join_pair(team, "a")
+    answer = await team.explain("a", "pod")
+    assert answer.reason == "ErrWorkloadCompose" and "all of its 2 pods exist; create the rest" in answer.summary
+    await join_pair(team, "b")
+    await team.explained("a", "Admitted", "pod")
+
+
+async def test_an_evicted_group_is_admitted_once_its_pods_are_replaced(team):
+    async def gates():
+        return [pod["spec"].get("schedulingGates") or None for pod in await team.list("Pod")]
+
+    await team.queue(2, preemption=PREEMPTING)
+    for name in "ab":
+        await join_pair(team, name)
+    await eventually(gates, [None, None])
+    await team.run("urgent", labels=priority("high"))
+    await team.finish("urgent")
+    answer = await team.explained("pair", "WaitingForReplacementPods", "workload")
+    assert advice(answer) == ["Create the pods that its group lacks"]
+    for name in "cd":
+        await join_pair(team, name)
+    await team.explained("d", "Admitted", "pod")
+
+
+async def test_a_stateful_set_on_hold_is_admitted_once_it_is_scaled_up(team):
+    async def scale(replicas):
+        await team.client.patch(StatefulSet.resource, f"{team.name}/x", {"spec": {"replicas": replicas}})
+
+    await team.queue()
+    pod = job_body()["template"]["spec"] | {"restartPolicy": "Always"}
+    spec = {"selector": {"matchLabels": {"app": "x"}}, "template": {"metadata": {"labels": {"app": "x"}}, "spec": pod}}
+    metadata = {"name": "x", "namespace": team.name, "labels": {keys.QUEUE_NAME: "main"}}
+    await team.client.create(StatefulSet.resource, {"metadata": metadata, "spec": spec})
+    await team.explained("x", "Admitted", "sts")
+    await scale(0)
+    answer = await team.explained("x", "OnHold", "sts")
+    assert "scaled to 0" in answer.summary and advice(answer) == ["Scale its StatefulSet up"]
+    await scale(2)
+    await team.explained("x", "Admitted", "sts")
+
+
+async def test_nothing_is_suggested_for_a_workload_that_is_being_deleted(team):
+    await team.queue(0)
+    spec = {"queueName": "main", "podSets": [{"name": "main", "template": job_body()["template"]}]}
+    await team.create("Workload", "x", {"finalizers": ["example.com/keep"]}, spec=spec)
+    await team.reaches("Workload", "x", "QuotaReserved", "False/ExceedsMaxQuota")
+    await team.delete("Workload", "x")
+    answer = await team.explained("x", "Deleting", "workload")
+    assert (answer.summary, answer.remedies) == ("It is being deleted", ())
+
+
 async def test_a_snapshot_knows_the_nodes_too(team):
     await two_racks(team)
     await team.submit_pods("x", 3, {keys.PODSET_REQUIRED_TOPOLOGY: "rack"})
@@ -380,7 +498,7 @@ async def test_the_suggested_change_admits_the_job(team, set_up, reason, remedie
     await set_up(team)
     answer = await team.explained("x", reason)
     assert answer.summary in next(lines(answer))
-    assert [each.text for each in answer.remedies] == [each.format(team.name) for each in remedies]
+    assert advice(answer) == [each.format(team.name) for each in remedies]
     assert condition(await team.workload("x"), "Admitted") != "True/Admitted"
 
     edits, by_hand = answer.remedies[list(remedies).index(text)].edits, remedies[text]

@@ -1,4 +1,4 @@
-"""Two replicas that admit one job at a time, from the first answer to the withdrawal of the APIServices."""
+"""Controllers that come and go: two replicas, and ones that lack their port, a kind or a right."""
 
 import asyncio
 import socket
@@ -10,15 +10,21 @@ import yaml
 
 from pykueue.api import explanation
 from pykueue.api.explanation import Explanation
+from pykueue.api.meta import Resource
 from pykueue.client.explaining import Explainer
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
+from pykueue.kube import Request
 from pykueue.local import ControllerProcess
 from tests.controller.conftest import plane  # noqa: F401 (one of its own)
-from tests.explain.helpers import Team, apis_are_available
+from tests.explain.helpers import Team, advice, apis_are_available
+from tests.explain.test_apis import RBAC, kubeconfig_with, token_of_a_member
 from tests.support.cluster import eventually
 
 pytestmark = pytest.mark.cluster
 
+ROLE, BINDING = (
+    Resource(RBAC, "v1", kind, f"{kind.lower()}s", False) for kind in ("ClusterRole", "ClusterRoleBinding")
+)
 CONFIGURATION = {
     "leaderElection": {"leaderElect": True, "retryPeriod": "200ms"},
     "waitForPodsReady": {"timeout": "1h", "blockAdmission": True},
@@ -44,7 +50,7 @@ async def test_a_follower_answers_as_the_leader_does_and_a_snapshot_stands_in_fo
             await team.run("slow")
             await team.submit("x")
             answer = await team.explained("x", "WaitingForPodsReady")
-            assert [each.text for each in answer.remedies] == ["Wait for job/slow to have all pods ready, or end"]
+            assert advice(answer) == ["Wait for job/slow to have all pods ready, or end"]
 
             with ControllerProcess(plane, CONFIGURATION) as follower:
                 assert await ask_directly(follower, plane, team) == answer
@@ -74,3 +80,46 @@ async def test_a_controller_whose_port_is_taken_queues_on_and_registers_nothing(
         await team.run("a")
         assert "visibilityServer.bindPort: cannot listen" in controller.log.read_text()
         assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)
+
+
+async def allow(team, name, groups, resources):
+    rules = [{"apiGroups": groups, "resources": resources, "verbs": ["*"]}]
+    subjects, role = [{"kind": "ServiceAccount", "name": "member", "namespace": team.name}], {"name": name}
+    await team.client.create(ROLE, {"metadata": role, "rules": rules})
+    await team.client.create(BINDING, {"metadata": role, "subjects": subjects, "roleRef": role | {"kind": ROLE.kind}})
+
+
+async def allow_all_but_nodes(team):
+    groups, core = [msgspec.json.decode(await team.client.read(Request("GET", path))) for path in ("/apis", "/api/v1")]
+    await allow(team, "groups", [each["name"] for each in groups["groups"]], ["*"])
+    await allow(team, "core", [""], [each["name"] for each in core["resources"] if each["name"] != "nodes"])
+
+
+async def test_a_job_is_admitted_once_its_kind_is_enabled_and_its_nodes_are_known(plane, client, monkeypatch, tmp_path):  # noqa: F811
+    async with Explainer(client) as explainer:
+        team = Team(client, explainer)
+        with ControllerProcess(plane, {"integrations": {"frameworks": ["pod"]}}) as controller:
+            await eventually(lambda: apis_are_available(client))
+            await team.queue()
+            await team.submit("x", suspend=True)
+            answer = await team.explain("x")
+            assert answer.reason == "KindNotEnabled"
+            assert advice(answer) == ["Enable its kind under integrations in the Configuration, and restart pykueue"]
+            assert await asyncio.to_thread(controller.stop) == 0
+
+        kubeconfig = kubeconfig_with(await token_of_a_member(team), plane, tmp_path)
+        monkeypatch.setattr(plane, "controller_kubeconfig", kubeconfig)
+        await allow_all_but_nodes(team)
+        with ControllerProcess(plane, {"integrations": {"frameworks": ["batch/job"]}}) as controller:
+            await team.starts("x")
+            await eventually(lambda: apis_are_available(client))
+
+            racked = Team(client, explainer)
+            await racked.add_nodes()
+            await racked.queue_on_racks()
+            await racked.submit("x")
+            answer = await racked.explained("x", "TopologyUnknown")
+            assert advice(answer) == ["If this lasts, let pykueue list and watch nodes and pods"]
+            await allow(team, "nodes", [""], ["nodes"])
+            await racked.starts("x")
+            assert await asyncio.to_thread(controller.stop) == 0

@@ -21,6 +21,7 @@ from pykueue.controller.jobs.priority import priority_of
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.known import KNOWN_OWNERS, POD
 from pykueue.jobs.legibility import ODD_DATA, Illegible, interpret
+from pykueue.jobs.pods.group import PodGroup
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client, Invalid, NotFound
@@ -31,8 +32,8 @@ _SHORT_NAMES = {"po": "pod", "deploy": "deployment", "sts": "statefulset", "lws"
 class NotQueued(Exception):
     """A job has no Workload, and would get none."""
 
-    def __init__(self, reason: str, summary: str, remedy: str = "") -> None:
-        self._reason, self._summary, self._remedies = reason, summary, (Remedy(remedy, "User"),) if remedy else ()
+    def __init__(self, reason: str, summary: str, *remedies: Remedy) -> None:
+        self._reason, self._summary, self._remedies = reason, summary, remedies
 
     def explain(self, subject: Subject) -> Explanation:
         state: State = "Finished" if self._reason == "Finished" else "NotQueued"
@@ -40,7 +41,8 @@ class NotQueued(Exception):
 
 
 def _not_enabled(kind: str) -> NotQueued:
-    return NotQueued("KindNotEnabled", f"A {kind} is not queued here; see integrations.frameworks in the Configuration")
+    remedy = Remedy("Enable its kind under integrations in the Configuration, and restart pykueue", "Administrator")
+    return NotQueued("KindNotEnabled", f"A {kind} is not queued here", remedy)
 
 
 def not_found(kind: str, subject: Subject) -> NotFound:
@@ -135,8 +137,8 @@ class Finder:
         labels = ({} if submitted else defaults) | (meta.get("labels") or {})
         obj = Untyped.of({**manifest, "metadata": {**meta, "namespace": namespace, "labels": labels}})
         if not ownership.asks_to_queue(obj.metadata):
-            remedy = f"To queue it, set the label {keys.QUEUE_NAME}"
-            raise NotQueued("NoQueueName", "It names no LocalQueue, so it runs without waiting for quota", remedy)
+            remedy = Remedy(f"Submit it {'again ' * submitted}with the label {keys.QUEUE_NAME}", "User")
+            raise NotQueued("NoQueueName", "It names no LocalQueue, so it does not wait for quota", remedy)
         related: dict[tuple[Resource, str], Untyped | None] = {}
         while True:  # until the view has looked up nothing new
             known = set(related)
@@ -147,25 +149,30 @@ class Finder:
                 if related.keys() == known:
                     raise
             if related.keys() == known:
-                _require_queueing(job, submitted)
+                await self._require_queueing(kind, job, submitted)
                 return compose.workload_for(kind.resource, job, pod_sets, priority_of(job, pod_sets, self.caches), ())
             for wanted in related.keys() - known:
                 related[wanted] = await self._get(*wanted)
+
+    async def _require_queueing(self, kind: JobKind, job: Job, submitted: bool) -> None:
+        namespace = job.metadata.namespace
+        if submitted and job.outcome:
+            raise NotQueued("Finished", "It has finished, and its Workload is gone")
+        if name := job.prebuilt_workload:
+            exists = self.caches.workloads.get(f"{namespace}/{name}")
+            remedy = Remedy(f"Ask about workload/{name}" if exists else f"Create Workload {name}", "User")
+            raise NotQueued("PrebuiltWorkload", f"It runs when Workload {name} is admitted", remedy)
+        if submitted and isinstance(job, Pod) and (group := group_name(job.metadata)):
+            nearby = map(Untyped.of, await self.client.list(POD, namespace))
+            mates = (kind.view(each, job.related) for each in nearby if group_name(each.metadata) == group)
+            pods = [each for each in mates if isinstance(each, Pod)] or [job]
+            PodGroup(pods, None, self.clock()).pod_sets()  # raises while the group is incomplete
 
     async def _get(self, resource: Resource, key: str) -> Untyped | None:
         try:
             return Untyped.of(await self.client.get(resource, key))
         except NotFound:
             return None
-
-
-def _require_queueing(job: Job, submitted: bool) -> None:
-    if submitted and job.outcome:
-        raise NotQueued("Finished", "It has finished, and its Workload is gone")
-    if name := job.prebuilt_workload:
-        raise NotQueued(
-            "PrebuiltWorkload", f"It runs when Workload {name} is admitted", f"Create or explain Workload {name}"
-        )
 
 
 def _pod_sets(job: Job) -> tuple[PodSet, ...]:

@@ -154,7 +154,9 @@ def _set_aside(workload: Workload, editor: JobEditor) -> Finding | None:
         remedy = Remedy(f"Remove the annotation {keys.ADMISSION_GATED_BY}", "User", editor.ungate())
         return Finding("NotQueued", "AdmissionGated", f"It is gated by {gates}", (remedy,))
     if (hold := state.fails(workload, state.QUOTA_RESERVED)) and state.is_on_hold(workload):
-        return Finding("NotQueued", "OnHold", f"It is on hold: {hold.message}")
+        scaled_down = any(owner.kind == "StatefulSet" for owner in meta.owner_references)
+        remedy = Remedy("Scale its StatefulSet up" if scaled_down else "Correct its job, and submit it again", "User")
+        return Finding("NotQueued", "OnHold", f"It is on hold: {hold.message}", (remedy,))
     if state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS):
         remedy = Remedy("Create the pods that its group lacks", "User")
         return Finding("NotQueued", "WaitingForReplacementPods", "Pods of its group are gone", (remedy,))

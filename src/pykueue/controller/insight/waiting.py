@@ -20,7 +20,7 @@ from pykueue.scheduler.estimates import Estimate, Starts, Unknown
 from pykueue.scheduler.explain.changes import OtherQueue
 from pykueue.scheduler.explain.limits import Limit, below, binding_limit
 from pykueue.scheduler.explain.remedies import Cure, find_cures
-from pykueue.scheduler.explain.stage import Play, Stage
+from pykueue.scheduler.explain.stage import Play, Stage, queue_of
 from pykueue.scheduler.explain.steps import obstacles
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.topology import Cause, Unplaced
@@ -42,8 +42,12 @@ class Case:
 
     def explain(self, known: Explanation) -> Explanation:
         stage = self.stage
-        today = stage.play()
         known = placed_in_line(known, stage.line, stage.workload, self.viewer)
+        if not (queue := queue_of(stage.scheduler, stage.workload)).siting.is_complete:
+            summary = f"The nodes of ClusterQueue {queue.name} are not known yet"
+            remedy = Remedy("If this lasts, let pykueue list and watch nodes and pods", "Administrator")
+            return replace(known, reason="TopologyUnknown", summary=summary, remedies=(remedy,))
+        today = stage.play()
         if today.admitted:
             return self._about_to_start(known, today)
         reason, summary = self._blocker(today)
@@ -76,8 +80,6 @@ class Case:
     def _blocker(self, today: Play) -> tuple[str, str]:
         """What no amount of waiting cures comes first."""
         queue, assignment, wait = today.queue, today.assignment, today.wait
-        if queue.siting.levels and not queue.siting.is_complete:
-            return "TopologyUnknown", f"The nodes of ClusterQueue {queue.name} are not known yet"
         reason = assignment.failure or WaitReason.WAITING_FOR_QUOTA
         tried = Wait(today.workload.key, queue.name, reason, tuple(assignment.obstacles))
         if wording.real_reason(tried) in _HOPELESS:

@@ -23,7 +23,7 @@ def settled(seed):
 
 
 def cures_of(cluster, name):
-    stage = Stage(cluster.scheduler, cluster.scheduler.get(name), cluster.now)
+    stage = Stage(cluster.scheduler, cluster.scheduler.get(name), cluster.now, lambda each: cluster.submitted[each.key])
     today = stage.play()
     return None if today.admitted else list(find_cures(stage, today, {}))
 
@@ -50,6 +50,21 @@ def test_every_waiting_workload_has_cures_and_each_admits_it(seed):
         assert cures, name
         for cure in cures:
             assert is_admitted_after(cure, settled(seed), name), cure
+
+
+@pytest.mark.parametrize(
+    ("seed", "name"),
+    [
+        pytest.param(296, "w10", id="it matters how soon victims stop"),
+        pytest.param(307, "w12", id="an earlier preemptor is still in front"),
+        pytest.param(320, "w13", id="a partly admitted victim comes back whole"),
+        pytest.param(674, "w8", id="it has preempted the same victims before"),
+        pytest.param(577, "w11", id="it is not about to start by a repeated eviction"),
+    ],
+)
+def test_cures_hold_around_preemptions(seed, name):
+    cures = cures_of(settled(seed), name)
+    assert cures and all(is_admitted_after(cure, settled(seed), name) for cure in cures)
 
 
 @pytest.mark.parametrize("seed", SEEDS[:5])

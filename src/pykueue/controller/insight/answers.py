@@ -31,7 +31,7 @@ from pykueue.jobs import JobKind
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client
 from pykueue.scheduler import Running, Waiting
-from pykueue.scheduler.estimates import estimate
+from pykueue.scheduler.estimates import as_waiting, estimate
 from pykueue.scheduler.explain.stage import Stage, attempt_now
 
 MAX_OTHER_QUEUES = 2
@@ -143,10 +143,10 @@ class Insight:
             return replace(known, state="Starting", reason="Starting", summary=summary), None
         record, now = replace(record, dormant=False), self._clock()
         classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
-        others = [Stage(self._scheduler, moved, now) for moved in list(self._moved(record))[:MAX_OTHER_QUEUES]]
-        stage = Stage(self._scheduler, record, now)
+        others = list(self._moved(record))[:MAX_OTHER_QUEUES]
+        stage, *elsewhere = (Stage(self._scheduler, each, now, self._requeue) for each in (record, *others))
         forecast = estimate(self._scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
-        return known, Case(stage, editor, viewer, classes, others, self._unready(), forecast)
+        return known, Case(stage, editor, viewer, classes, elsewhere, self._unready(), forecast)
 
     def _moved(self, record: Waiting) -> Iterator[Waiting]:
         """As it would be in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""
@@ -155,6 +155,11 @@ class Insight:
             other = moved.cluster_queue != record.cluster_queue and not record.shape.replaces
             if other and attempt_now(self._scheduler, moved, self._clock()).fits:
                 yield moved
+
+    def _requeue(self, running: Running) -> Waiting:
+        if (workload := self._caches.workloads.get(running.key)) is None:
+            return as_waiting(running)
+        return self._scheduling.intake.waiting(workload, running.cluster_queue, self._scheduling.demands.of(workload))
 
     def _unready(self) -> list[Running]:
         if not self._scheduler.policy.block_admission:

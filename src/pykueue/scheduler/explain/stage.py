@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,6 @@ from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.backfill import ceiling_for
 from pykueue.scheduler.decisions import Decision, Hold, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.estimates import as_waiting
 from pykueue.scheduler.explain.changes import Change
 from pykueue.scheduler.explain.order import in_order
 from pykueue.scheduler.flavors import Assignment, Scan
@@ -22,6 +22,7 @@ from pykueue.scheduler.forking import fork
 from pykueue.scheduler.line import place_of
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.records import Running, Waiting
+from pykueue.scheduler.rota import WAKE_PATIENCE
 
 MAX_ALIKE = 20
 """Of the waiting Workloads with one shape and LocalQueue, so many take part."""
@@ -67,7 +68,10 @@ class Play:
 class Stage:
     """Making it reads the scheduler, which must be between cycles. After that the two are independent."""
 
-    def __init__(self, scheduler: Scheduler, workload: Waiting, now: float) -> None:
+    def __init__(
+        self, scheduler: Scheduler, workload: Waiting, now: float, requeue: Callable[[Running], Waiting]
+    ) -> None:
+        """`requeue` says how a running Workload would wait after an eviction, which its own record does not."""
         queue = queue_of(scheduler, workload)
         self.workload, self.now = workload, now
         self.line = in_order(queue, scheduler.history, workload)
@@ -81,9 +85,43 @@ class Stage:
         neighbours = [each for each in queue.tree.queues if each is not queue and each.line.entries]
         for neighbour in neighbours:
             self._choose_cast(in_order(neighbour, scheduler.history), max(MAX_CAST // len(neighbours), 1))
+        tree = queue.tree
+        self._fronts = {each.name: (each.line.claimant, each.line.sticky) for each in tree.queues}
+        """A Workload that has preempted stays in front."""
+        self._evictions = copy.deepcopy(tree.evictions) if scheduler.get(workload.key) else {}
+        """These are not repeated until something arrives, ends or changes its priority."""
+        self._requeued = {each.key: each for each in self._cast}
+        self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
 
     def play(self, changes: Sequence[Change] = ()) -> Play:
-        """Pods become ready at once here, and evicted Workloads stop at once."""
+        """Pods become ready at once here.
+
+        Who gets what evicted Workloads free can depend on whether they outlast `WAKE_PATIENCE`, so both are played.
+        """
+        play = self._play(changes, stopping=WAKE_PATIENCE)
+        if play.admitted and play.awaited:
+            play.admitted = self._play(changes, stopping=0).admitted
+        return play
+
+    def _play(self, changes: Sequence[Change], stopping: float) -> Play:
+        play = self._set_up(changes)
+        scheduler, workload = play.scheduler, play.workload
+        for _ in range(_HANDOVERS):
+            self._note(play, scheduler.settle(play.now))
+            leaving = [each for queue in play.queue.tree.queues for each in queue.running.values() if each.evicted]
+            if isinstance(scheduler.get(workload.key), Running):
+                scheduler.put(workload, play.now)  # so that the play shows the room that it took
+                play.admitted = self._is_conclusive(play, changes)
+                break
+            if not leaving and scheduler.next_wake > play.now + WAKE_PATIENCE:
+                break
+            play.awaited += tuple(leaving)
+            play.now += stopping if leaving else WAKE_PATIENCE
+            for stopped in leaving:
+                scheduler.put(replace(self._requeued[stopped.key], preempted=True), play.now)
+        return play
+
+    def _set_up(self, changes: Sequence[Change]) -> Play:
         tree = queue_of(self.scheduler, self.workload).tree
         scheduler, now = fork(self.scheduler, tree, self.now), self.now
         scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
@@ -93,22 +131,13 @@ class Stage:
             workload = change.apply(scheduler, workload, now)
         for each in (*self._cast, workload):
             scheduler.put(each, now)
-
-        play = Play(scheduler, workload, now)
-        for _ in range(_HANDOVERS):
-            self._note(play, scheduler.settle(play.now))
-            leaving = [each for queue in play.queue.tree.queues for each in queue.running.values() if each.evicted]
-            if isinstance(scheduler.get(workload.key), Running):
-                scheduler.put(workload, play.now)  # so that the play shows the room that it took
-                play.admitted = self._is_conclusive(play, changes)
-                break
-            if not leaving:
-                break
-            play.awaited += tuple(leaving)
-            play.now += 1
-            for stopped in leaving:
-                scheduler.put(replace(as_waiting(stopped), preempted=True), play.now)
-        return play
+        tree = queue_of(scheduler, workload).tree
+        if workload.priority == self.workload.priority and not any(change.makes_room for change in changes):
+            tree.evictions.update(copy.deepcopy(self._evictions))
+        for queue in tree.queues:
+            line = queue.line
+            line.claimant, line.sticky = (key if key in line.entries else "" for key in self._fronts[queue.name])
+        return Play(scheduler, workload, now)
 
     def _choose_cast(self, line: list[Waiting], most: int) -> None:
         alike: defaultdict[object, list[Waiting]] = defaultdict(list)

@@ -207,6 +207,9 @@ async def test_jobs_that_are_not_submitted(team):
         "Starting",
         "Starting",
     )
+    for kind, api_version in [("job", "batch/v1"), (" Job ", "batch/v1"), ("Job", "v1")]:
+        with pytest.raises(Invalid, match="write apiVersion: batch/v1 and kind: Job"):
+            await preview(None, kind, api_version, **job_body())
     with pytest.raises(Invalid, match="malformed"):
         await preview({}, "Workload", f"{keys.GROUP}/v1", podSets="none")
     assert await team.list("Workload") == []

@@ -109,6 +109,8 @@ class Finder:
         for kind in self.kinds:
             if (kind.resource.group, kind.resource.kind) == (group, name):
                 return kind
+        if meant := _named(name.strip(), [kind.resource for kind in self.kinds if group in ("", kind.resource.group)]):
+            raise refused(f"there is no such kind; write apiVersion: {meant.api_version} and kind: {meant.kind}")
         raise _not_enabled(name)
 
     async def _family(self, resource: Resource, job: Untyped) -> set[str]:

@@ -408,10 +408,10 @@ async def test_a_workload_that_would_be_refused_is_admitted_once_corrected(team)
 
 async def test_a_job_starts_once_its_prebuilt_workload_exists(team):
     await team.queue()
-    job = await team.submit("x", labels={keys.PREBUILT_WORKLOAD_NAME: "built"})
+    await team.submit("x", labels={keys.PREBUILT_WORKLOAD_NAME: "built"})
     answer = await team.explain("x")
     assert (answer.reason, advice(answer)) == ("PrebuiltWorkload", ["Create Workload built"])
-    pod_set = {"name": "main", "template": {"spec": job["spec"]["template"]["spec"]}}
+    pod_set = {"name": "main", "template": (await team.get("Job", "x"))["spec"]["template"]}
     await team.create("Workload", "built", spec={"queueName": "main", "podSets": [pod_set]})
     await eventually(team.running, {"x"})
 

@@ -143,7 +143,7 @@ async def test_a_kind_comes_and_goes_with_its_crd(cluster):
     version = {"name": "v1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
     spec = {"group": LWS.group, "scope": "Namespaced", "names": {"kind": LWS.kind, "plural": LWS.plural}}
     await client.create(CRD, {"metadata": {"name": name}, "spec": {**spec, "versions": [version]}})
-    await until(lambda: client.get(CRD, name), lambda crd: "'Established'" in str(crd["status"]))
+    await until(lambda: client.get(CRD, name), lambda crd: "InitialNamesAccepted" in str(crd["status"]))
 
     def leader_worker_set(name, size):
         spec = {"future": [1], "leaderWorkerTemplate": {"size": size, "workerTemplate": template(name)}}

@@ -103,6 +103,7 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
         ]
 
     assert f"delete Deployment {CONTROLLER}\n" in await pykueue("uninstall", "--dry-run")
+    assert "is still there, so nothing was changed" in await pykueue("uninstall", "--leftovers", fails=True)
     assert "Aborted" in await pykueue("uninstall", "--delete-queues", input="n\n", fails=True)
     assert len(await client.list(MUTATING)) == 1
     await pykueue("uninstall", "--keep-finalizers")

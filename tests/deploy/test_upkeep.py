@@ -4,12 +4,16 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api.config import Configuration, Webhook
+from pykueue.controller.aggregated.registration import api_services
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.webhooks.certificates import serving_tls
 from pykueue.controller.webhooks.registration import MUTATING, NAMES, Endpoint, Registration, hook
+from pykueue.controller.webhooks.trust import API_SERVICE, share_authority
 from pykueue.controller.webhooks.upkeep import KEPT, Upkeep
+from pykueue.deploy.objects import RBAC, resource_of, rule
 from pykueue.jobs.known import POD
+from pykueue.kube import Overrides, connect
 
 pytestmark = pytest.mark.cluster
 
@@ -35,3 +39,16 @@ async def test_all_get_our_authority_but_only_some_our_hooks(client, monkeypatch
     await client.delete(MUTATING, NAMES[MUTATING])
     assert (theirs["name"] not in [each["name"] for each in found["webhooks"]]) == rewritten
     assert {each["clientConfig"]["caBundle"] for each in found["webhooks"]} == {endpoint.bundle}
+
+
+async def test_lacking_the_right_to_share_the_authority_is_one_warning(plane, client, caplog):
+    to = {"roleRef": {"kind": "ClusterRole", "name": "reader"}, "subjects": [{"kind": "User", "name": "reader"}]}
+    rules = [rule(API_SERVICE.group, API_SERVICE.plural, ("get",))]
+    for kind, body in (("ClusterRole", {"rules": rules}), ("ClusterRoleBinding", to)):
+        obj = {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": {"name": "reader"}, **body}
+        await client.create(resource_of(obj), obj)
+    await client.create(API_SERVICE, api_services("kueue-system")[0])
+    async with connect(plane.admin_kubeconfig, overrides=Overrides(user={"as": "reader"})) as reader:
+        for _ in range(2):
+            await share_authority(reader, Endpoint(b"authority", service=("kueue-system", "hooks")))
+    assert [message.split(",")[0].split()[-1] for message in caplog.messages] == ["APIServices", "CRDs"]

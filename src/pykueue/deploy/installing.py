@@ -91,10 +91,14 @@ async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) 
         ) from None
 
 
-async def require_ours(client: Client, namespace: str, verb: str) -> None:
-    """Kueue and Helm use the same names, in any namespace. Kueue's chart can also give its Deployment another."""
+async def controllers(client: Client) -> list[Json]:
+    """Our Deployment and Kueue's have one name, in any namespace. Kueue's chart can also give it another."""
     named = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
-    for found in named + await client.list(names.DEPLOYMENT, label_selector=_KUEUES):
+    return named + await client.list(names.DEPLOYMENT, label_selector=_KUEUES)
+
+
+async def require_ours(client: Client, namespace: str, verb: str) -> None:
+    for found in await controllers(client):
         if not names.is_ours(found):
             raise Refusal(
                 f"Deployment {key_of(found)} is Kueue's, so nothing was changed; `pykueue doctor` says how to switch"

@@ -62,6 +62,7 @@ def cleanup() -> list[Json]:
     rules = [
         *by_group((kind.resource for kind in KINDS), ("list", "get", "patch")),
         rule("", "pods", ("list", "get", "patch")),
+        rule("apps", "deployments", ("list",)),
         rule(CRD.group, CRD.plural, ("get", "patch"), *KUEUE_CRDS),
         rule("", "secrets", ("delete",), InternalCertManagement().webhook_secret_name),
     ]

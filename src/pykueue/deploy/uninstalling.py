@@ -17,7 +17,8 @@ from pykueue.controller.install import CRD, installed_crds
 from pykueue.controller.webhooks.certificates import SECRET
 from pykueue.controller.webhooks.registration import NAMES
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
-from pykueue.deploy.installing import delete, installed, require_ours, stop_converting
+from pykueue.deploy.installing import Refusal, controllers, delete, installed, require_ours, stop_converting
+from pykueue.deploy.objects import key_of
 from pykueue.jobs.known import POD
 from pykueue.kube import Client, Conflict, NotFound
 
@@ -36,14 +37,21 @@ async def uninstallation(client: Client, namespace: str, *, keep_finalizers: boo
     await require_ours(client, namespace, "uninstall")
     objects = dict.fromkeys([*await _callbacks(client), *await installed(client)])
     steps = [_deletion(client, *each) for each in sorted(objects, key=lambda each: each[0].kind not in _FIRST)]
-    steps += await leftovers(client, namespace, keep_finalizers=keep_finalizers)
+    steps += await _remaining(client, namespace, keep_finalizers=keep_finalizers)
     if delete_queues:
         steps += [_deletion(client, CRD, crd["metadata"]["name"]) for crd in custom_resource_definitions()]
     return steps
 
 
 async def leftovers(client: Client, namespace: str, *, keep_finalizers: bool = False) -> list[Step]:
-    """What remains to be done once the installed objects are gone."""
+    """What remains to be done once another tool has deleted the installed objects. Raises `Refusal` before that."""
+    for found in await controllers(client):
+        if not Untyped.of(found).metadata.deleting:
+            raise Refusal(f"Deployment {key_of(found)} is still there, so nothing was changed; uninstall that first")
+    return await _remaining(client, namespace, keep_finalizers=keep_finalizers)
+
+
+async def _remaining(client: Client, namespace: str, *, keep_finalizers: bool) -> list[Step]:
     existing = await installed_crds(client)
     converting = {crd["metadata"]["name"] for crd in existing if conversion_route(crd)}
     steps = [

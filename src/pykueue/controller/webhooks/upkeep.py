@@ -86,11 +86,10 @@ class Upkeep:
 
     async def _share_authority(self) -> None:
         endpoint = self._registration.endpoint
-        takes_back = self._installs and self._config.leader_election.leader_elect  # a URL, as with the hooks
+        if self._installs and self._config.leader_election.leader_elect:  # it takes a URL back, as with the hooks
+            await route_conversions(self._client, endpoint)
         if endpoint.authority:
             await share_authority(self._client, endpoint)
-        if endpoint.authority or takes_back:
-            await route_conversions(self._client, endpoint, authority_only=not takes_back)
 
     async def _configurations(self) -> dict[Resource, Json]:
         endpoint = dataclasses.replace(self._registration.endpoint, authority=self._tls.authority)

@@ -1,6 +1,8 @@
 """Controllers that come and go: two replicas, and ones that lack their port, a kind or a right."""
 
 import asyncio
+import contextlib
+import copy
 import socket
 
 import aiohttp
@@ -13,18 +15,14 @@ from pykueue.api.explanation import Explanation
 from pykueue.api.meta import Resource
 from pykueue.client.explaining import Explainer
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
-from pykueue.kube import Request
 from pykueue.local import ControllerProcess
 from tests.controller.conftest import plane  # noqa: F401 (one of its own)
 from tests.explain.helpers import Team, advice, apis_are_available
-from tests.explain.test_apis import RBAC, kubeconfig_with, token_of_a_member
 from tests.support.cluster import eventually
 
 pytestmark = pytest.mark.cluster
 
-ROLE, BINDING = (
-    Resource(RBAC, "v1", kind, f"{kind.lower()}s", False) for kind in ("ClusterRole", "ClusterRoleBinding")
-)
+ROLE = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", False)
 CONFIGURATION = {
     "leaderElection": {"leaderElect": True, "retryPeriod": "200ms"},
     "waitForPodsReady": {"timeout": "1h", "blockAdmission": True},
@@ -82,20 +80,22 @@ async def test_a_controller_whose_port_is_taken_queues_on_and_registers_nothing(
         assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)
 
 
-async def allow(team, name, groups, resources):
-    rules = [{"apiGroups": groups, "resources": resources, "verbs": ["*"]}]
-    subjects, role = [{"kind": "ServiceAccount", "name": "member", "namespace": team.name}], {"name": name}
-    await team.client.create(ROLE, {"metadata": role, "rules": rules})
-    await team.client.create(BINDING, {"metadata": role, "subjects": subjects, "roleRef": role | {"kind": ROLE.kind}})
+@contextlib.asynccontextmanager
+async def without_rights_to_nodes(client):
+    roles = {each["metadata"]["name"]: each.get("rules") or [] for each in await client.list(ROLE)}
+    (name,) = (
+        name
+        for name, rules in roles.items()
+        if not name.startswith("system:") and any("nodes" in rule.get("resources", ()) for rule in rules)
+    )
+    fewer = copy.deepcopy(roles[name])
+    next(rule for rule in fewer if "nodes" in rule.get("resources", ()))["resources"].remove("nodes")
+    await client.patch(ROLE, name, {"rules": fewer})
+    yield
+    await client.patch(ROLE, name, {"rules": roles[name]})
 
 
-async def allow_all_but_nodes(team):
-    groups, core = [msgspec.json.decode(await team.client.read(Request("GET", path))) for path in ("/apis", "/api/v1")]
-    await allow(team, "groups", [each["name"] for each in groups["groups"]], ["*"])
-    await allow(team, "core", [""], [each["name"] for each in core["resources"] if each["name"] != "nodes"])
-
-
-async def test_a_job_is_admitted_once_its_kind_is_enabled_and_its_nodes_are_known(plane, client, monkeypatch, tmp_path):  # noqa: F811
+async def test_a_job_is_admitted_once_its_kind_is_enabled_and_its_nodes_are_known(plane, client):  # noqa: F811
     async with Explainer(client) as explainer:
         team = Team(client, explainer)
         with ControllerProcess(plane, {"integrations": {"frameworks": ["pod"]}}) as controller:
@@ -107,19 +107,20 @@ async def test_a_job_is_admitted_once_its_kind_is_enabled_and_its_nodes_are_know
             assert advice(answer) == ["Enable its kind under integrations in the Configuration, and restart pykueue"]
             assert await asyncio.to_thread(controller.stop) == 0
 
-        kubeconfig = kubeconfig_with(await token_of_a_member(team), plane, tmp_path)
-        monkeypatch.setattr(plane, "controller_kubeconfig", kubeconfig)
-        await allow_all_but_nodes(team)
         with ControllerProcess(plane, {"integrations": {"frameworks": ["batch/job"]}}) as controller:
             await team.starts("x")
             await eventually(lambda: apis_are_available(client))
 
             racked = Team(client, explainer)
-            await racked.add_nodes()
-            await racked.queue_on_racks()
-            await racked.submit("x")
-            answer = await racked.explained("x", "TopologyUnknown")
+            async with without_rights_to_nodes(client):
+                await racked.add_nodes()
+                await racked.queue_on_racks()
+                await racked.submit("x")
+                answer = await racked.explained("x", "TopologyUnknown")
             assert advice(answer) == ["If this lasts, let pykueue list and watch nodes and pods"]
-            await allow(team, "nodes", [""], ["nodes"])
             await racked.starts("x")
             assert await asyncio.to_thread(controller.stop) == 0
+
+    refusals = [line for line in controller.log.read_text().splitlines() if "grant this with a Role" in line]
+    assert refusals and all("nodes" in line for line in refusals)
+    controller.log.unlink()  # or these would be taken for a right that the chart lacks

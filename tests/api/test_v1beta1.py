@@ -8,7 +8,7 @@ import pytest
 import yaml
 from aiohttp.test_utils import TestClient, TestServer
 
-from pykueue.api import domains
+from pykueue.api import domains, keys
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.paths import mappings
 from pykueue.api.v1beta1 import ConversionError, convert, obsolete_fields, upgraded
@@ -21,7 +21,6 @@ from pykueue.api.v1beta1.definitions import (
     listed_versions,
     served_versions,
 )
-from pykueue.api.v1beta1.luggage import NEWER_FIELDS
 from pykueue.controller.webhooks import server
 
 ROUTE = {"url": "https://127.0.0.1:9443/convert"}
@@ -185,7 +184,7 @@ def test_newer_fields_follow_their_pod_set_through_an_edit():
     "text", ["{", "[]", '{"spec.preemptionGates": 3}', '{"spec.active": false}', "[" * 5000], ids=len
 )
 def test_a_spoilt_annotation_brings_nothing_in(text):
-    old = make("Workload", "v1beta1", "spec: {}") | {"metadata": {"annotations": {NEWER_FIELDS: text}}}
+    old = make("Workload", "v1beta1", "spec: {}") | {"metadata": {"annotations": {keys.NEWER_FIELDS: text}}}
     assert convert(old, "v1") == make("Workload", "v1", "metadata: {}, spec: {}")
 
 

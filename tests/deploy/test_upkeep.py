@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from pykueue.api import keys
 from pykueue.api.config import Configuration, Webhook
 from pykueue.controller.aggregated.registration import api_services
 from pykueue.controller.caches import Caches
@@ -10,7 +11,7 @@ from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.webhooks.certificates import serving_tls
 from pykueue.controller.webhooks.registration import MUTATING, NAMES, Endpoint, Registration, hook
 from pykueue.controller.webhooks.trust import API_SERVICE, share_authority
-from pykueue.controller.webhooks.upkeep import KEPT, Upkeep
+from pykueue.controller.webhooks.upkeep import Upkeep
 from pykueue.deploy.objects import RBAC, resource_of, rule
 from pykueue.jobs.known import POD
 from pykueue.kube import Overrides, connect
@@ -20,7 +21,11 @@ pytestmark = pytest.mark.cluster
 
 @pytest.mark.parametrize(
     ("annotations", "host", "rewritten"),
-    [({KEPT: "true"}, "127.0.0.1", True), ({}, "127.0.0.1", False), ({KEPT: "true"}, "", False)],
+    [
+        ({keys.KEPT_BY_CONTROLLER: "true"}, "127.0.0.1", True),
+        ({}, "127.0.0.1", False),
+        ({keys.KEPT_BY_CONTROLLER: "true"}, "", False),
+    ],
     ids=["the chart's", "someone else's", "the chart's, from a laptop"],
 )
 async def test_all_get_our_authority_but_only_some_our_hooks(client, monkeypatch, annotations, host, rewritten):

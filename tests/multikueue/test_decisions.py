@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.conditions import Condition
-from pykueue.api.config import reserved
+from pykueue.api.config import sections
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
 from pykueue.controller.multikueue import copies, kin
@@ -73,7 +73,7 @@ def situation(workload, east=None, west=None, *, clusters=("east", "west"), **mo
 
 def advanced(situation, now=NOW, **settings):
     draft = Draft(situation.workload, now)
-    Answers(reserved.MultiKueue(**settings)).advance(draft, situation)
+    Answers(sections.MultiKueue(**settings)).advance(draft, situation)
     return draft
 
 
@@ -207,8 +207,8 @@ def test_incremental_adds_workers_in_rounds(seconds, count, next_round):
     draft = advanced(
         situation(waiting(()), away(NOW), clusters=clusters),
         NOW + seconds,
-        dispatcher_name=reserved.INCREMENTAL_DISPATCHER,
-        incremental_dispatcher_config=reserved.IncrementalDispatcher(2),
+        dispatcher_name=sections.INCREMENTAL_DISPATCHER,
+        incremental_dispatcher_config=sections.IncrementalDispatcher(2),
     )
     assert (draft.workload.status.nominated_cluster_names, draft.again_at) == (clusters[:count], NOW + next_round)
 

@@ -12,6 +12,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from pykueue.api import keys
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.v1beta1.definitions import (
     conversion_route,
@@ -19,7 +20,6 @@ from pykueue.api.v1beta1.definitions import (
     served_versions,
     stored_versions,
 )
-from pykueue.api.v1beta1.luggage import NEWER_FIELDS
 from pykueue.api.workload import Workload
 from pykueue.cli import main
 from pykueue.controller.install import CRD, installed_crds, put
@@ -226,7 +226,7 @@ async def test_reading_editing_and_writing_at_v1beta1_erases_nothing(client, tak
     now = await client.get(Workload.resource, "default/gated")
     assert (now["spec"]["priority"], now["spec"]["preemptionGates"]) == (7, [{"name": "g"}])
     assert now["status"]["preemptionGates"] == [gate]
-    assert NEWER_FIELDS not in now["metadata"].get("annotations", {})
+    assert keys.NEWER_FIELDS not in now["metadata"].get("annotations", {})
 
 
 def test_v1beta1_cannot_be_dropped_before_the_migration(plane, taken_over):
@@ -260,7 +260,7 @@ async def test_an_interrupted_migration_goes_on_where_it_stopped(client, taken_o
 async def test_a_migrated_cluster_stores_one_version_and_managers_keep_what_they_own(client, migrated):
     crds = await installed_crds(client)
     assert {tuple(stored_versions(crd)) for crd in crds} == {("v1beta2",)}
-    assert not any(stored.MIGRATED_UP_TO in crd["metadata"].get("annotations", {}) for crd in crds)
+    assert not any(keys.MIGRATED_UP_TO in crd["metadata"].get("annotations", {}) for crd in crds)
     strategy = {"admissionChecksStrategy": {"admissionChecks": [{"name": "b"}]}}
     queue = await client.apply(at("v1", ClusterQueue.resource), "checked", {"spec": strategy}, manager="gitops")
     assert "cohortName" not in queue["spec"]

@@ -66,3 +66,23 @@ PODSET_GROUP_NAME = f"{GROUP}/podset-group-name"  # Pod sets of one group are pl
 MULTIKUEUE_ORIGIN = f"{GROUP}/multikueue-origin"  # Label: the manager cluster that made it.
 MULTIKUEUE_ORIGIN_UID = f"{GROUP}/multikueue-origin-uid"  # Annotation: the UID of the original.
 MULTIKUEUE_WORKER_WORKLOAD_POD = f"{GROUP}/multikueue-worker-workload-pod"  # Label: a pod of a dispatched Workload.
+COPY_OF = f"{OUR_GROUP}/copy-of"  # Annotation: the UID and generation of the Workload that it stands for.
+
+# On the Secret or MultiKueueCluster of a joined worker
+RENEW_TOKEN = f"{OUR_GROUP}/renew-token"  # Annotation, "true": its token may ask the worker for a successor.
+WORKER_ID = f"{OUR_GROUP}/worker-id"  # Annotation: the UID of the worker's namespace kube-system.
+WORKER_ACCOUNT = f"{OUR_GROUP}/worker-account"  # Annotation: our ServiceAccount there.
+EXTERNAL_KINDS = f"{OUR_GROUP}/external-kinds"  # Annotation: those given with --kind, which a later join keeps.
+
+# On the objects of an installation
+AGGREGATE_TO_CONTROLLER = f"{OUR_GROUP}/aggregate-to-controller"  # Label, "true": the controller gets this ClusterRole.
+KEPT_BY_CONTROLLER = f"{OUR_GROUP}/kept-by-controller"  # Annotation, "true": the controller writes these webhooks.
+HOOKS_DIGEST = f"{OUR_GROUP}/hooks-digest"  # Annotation: what it last wrote, as some platforms amend the hooks.
+PROBE = f"{OUR_GROUP}/probe"  # Label: the dry run that tests the way to the webhooks.
+INSTALLED_VALUES = f"{OUR_GROUP}/values"  # Annotation on the ConfigMap: the values given, but for those in its data.
+SETTINGS = f"{OUR_GROUP}/settings"  # Annotation on the controller's pods: a digest, so that a change replaces them.
+MIGRATED_UP_TO = f"{OUR_GROUP}/migrated-up-to"  # Annotation on a CRD: its generation, and the last key migrated.
+
+# On other objects
+NEWER_FIELDS = f"{OUR_GROUP}/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.
+RESERVATION = f"{OUR_GROUP}/reservation"  # Annotation on a ProvisioningRequest: the reservation that it serves.

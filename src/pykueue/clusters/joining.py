@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import Namespace
 from pykueue.api.meta import Json, Resource, Untyped
@@ -97,7 +98,7 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
     await _require_installation(manager, invitation.namespace, "manager", "--namespace")
     setup = await read_setup(manager)
     for other, cluster in setup.clusters.items():
-        if other != name and cluster.metadata.annotations.get(objects.WORKER_ID) == worker_id:
+        if other != name and cluster.metadata.annotations.get(keys.WORKER_ID) == worker_id:
             raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
     secret_key = f"{invitation.namespace}/multikueue-{name}"
     if (secret := await find(manager, credentials.SECRET, secret_key)) and not objects.is_ours(
@@ -110,7 +111,7 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
         with suppress(NotFound):
             external[kind] = await _discover(manager, kind)
     kinds = [*await queued_kinds(manager), *(external[kind] for kind in sorted(external))]
-    marks = {objects.WORKER_ID: worker_id, objects.ACCOUNT: account, objects.EXTERNAL_KINDS: " ".join(sorted(external))}
+    marks = {keys.WORKER_ID: worker_id, keys.WORKER_ACCOUNT: account, keys.EXTERNAL_KINDS: " ".join(sorted(external))}
     checks = await _checks(manager, setup, invitation.queues)
     new_queues = [queue for queue in invitation.queues if not setup.checks_of(setup.queues[queue])]
     return Plan(

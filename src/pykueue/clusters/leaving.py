@@ -28,7 +28,6 @@ from pykueue.clusters.manager import (
     stored_target,
     wait_for,
 )
-from pykueue.controller.multikueue.copies import COPY_OF
 from pykueue.controller.multikueue.credentials import SECRET
 from pykueue.controller.multikueue.health import config_name
 from pykueue.kube import Client, KubeError, NotFound
@@ -94,7 +93,7 @@ async def leave(
         admin = None
         if worker_kubeconfig is not None:
             admin, _ = await stack.enter_async_context(connect_to_worker(worker_kubeconfig, worker_context))
-            if marks.get(objects.WORKER_ID) not in (None, await identity(admin)):
+            if marks.get(keys.WORKER_ID) not in (None, await identity(admin)):
                 raise ClusterError(f"{admin.server} is not the cluster that joined as {name}; name that one")
         await _delist(manager, departure)
         if departure.is_connected:
@@ -102,7 +101,7 @@ async def leave(
         elif departure.running:
             tell(f"{name} is not connected, so its jobs could not be stopped: delete them there, or they may run twice")
         await _dismantle(manager, departure, tell)
-        if account := marks.get(objects.ACCOUNT):
+        if account := marks.get(keys.WORKER_ACCOUNT):
             await _revoke(admin, account, tell)
     if (where := departure.cluster.spec.cluster_source.kube_config) and where.location_type == "Secret":
         await _delete_ours(manager, SECRET, f"{namespace}/{where.location}")
@@ -154,7 +153,7 @@ async def _await_removal(manager: Client, departure: Departure, namespace: str, 
             Untyped.of(each).metadata
             for each in await worker.list(Workload.resource, label_selector=keys.MULTIKUEUE_ORIGIN)
         )
-        left[:] = [copy.key for copy in copies if copy.annotations.get(COPY_OF, "").partition("/")[0] in ours]
+        left[:] = [copy.key for copy in copies if copy.annotations.get(keys.COPY_OF, "").partition("/")[0] in ours]
         return not left
 
     if await wait_for(are_stopped, timeout):

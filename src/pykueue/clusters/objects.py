@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
+from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
@@ -22,9 +23,6 @@ DEFAULT_NAME = "multikueue"
 MADE_BY = {"app.kubernetes.io/managed-by": "pykueue-cluster-join"}
 
 # Annotations on a MultiKueueCluster
-WORKER_ID = "pykueue.dev/worker-id"  # The UID of the worker's namespace kube-system.
-ACCOUNT = "pykueue.dev/worker-account"  # The key of our ServiceAccount there.
-EXTERNAL_KINDS = "pykueue.dev/external-kinds"  # Those given with --kind, so that a later join keeps their rights.
 
 _RBAC = "rbac.authorization.k8s.io"
 CLUSTER_ROLE = Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
@@ -60,7 +58,7 @@ def is_ours(metadata: ObjectMeta) -> bool:
 
 
 def external_kinds(cluster: MultiKueueCluster | None) -> list[str]:
-    return cluster.metadata.annotations.get(EXTERNAL_KINDS, "").split() if cluster else []
+    return cluster.metadata.annotations.get(keys.EXTERNAL_KINDS, "").split() if cluster else []
 
 
 def rights(kinds: Sequence[Resource]) -> Iterator[Right]:
@@ -108,7 +106,7 @@ def kubeconfig(cluster: Json, token: str) -> bytes:
 
 def secret(key: str, content: bytes | None) -> Manifest:
     data = {"data": {credentials.KEY: base64.b64encode(content).decode()}} if content else {}
-    return Manifest(SECRET, key, {"metadata": {"annotations": {credentials.RENEW: "true"}}, **data})
+    return Manifest(SECRET, key, {"metadata": {"annotations": {keys.RENEW_TOKEN: "true"}}, **data})
 
 
 def cluster(name: str, secret_name: str, annotations: dict[str, str]) -> Manifest:

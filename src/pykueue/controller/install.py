@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import hashlib
 
+from pykueue.api import keys
 from pykueue.api.core import LabelSelector, Namespace
 from pykueue.api.crds import KINDS
 from pykueue.api.keys import GROUP
@@ -111,7 +112,7 @@ async def require_route(client: Client, endpoint: Endpoint, namespace: str) -> N
 async def _probe(client: Client, endpoint: Endpoint, namespace: str) -> None:
     """Have a dry run call us, through a hook that matches nothing else. A loopback address can be a tunnel's."""
     name = f"pykueue-probe-{hashlib.sha256(endpoint.url.encode()).hexdigest()[:12]}"
-    labels = {"pykueue.dev/probe": name}
+    labels = {keys.PROBE: name}
     probe = hook(endpoint, "probe", PROBE_PATH, _LEASE, ["CREATE"], objectSelector=LabelSelector(labels))
     await put(client, VALIDATING, {"metadata": {"name": name}, "webhooks": [probe]})
     try:

@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pykueue.api import keys
 from pykueue.api.config.document import Limits, parse_documents
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1 import V1BETA1
@@ -24,8 +25,6 @@ from pykueue.deploy.values import Values, values_of
 from pykueue.kube import ApiError, Client, KubeError, NotFound, requests
 
 MANAGER = "pykueue-install"
-_VALUES = "pykueue.dev/values"
-"""An annotation on the ConfigMap: the values that were given, but for those that it holds as data."""
 _LIMITS = Limits(size=2**20, depth=32, values=20_000, scalar_length=2048)  # a ConfigMap holds 1 MiB
 _KUEUES = f"{names.NAME_LABEL}=kueue,control-plane=controller-manager"
 _POLL = 0.5
@@ -53,7 +52,7 @@ async def plan(client: Client, namespace: str, file: Json | None, flags: Json) -
         await _require_served(client, resource)
     to_remember = {name: value for name, value in given.items() if name not in ("config", "jobKinds")}
     next(obj for obj in objects if obj["kind"] == "ConfigMap")["metadata"]["annotations"] = {
-        _VALUES: json.dumps(to_remember)
+        keys.INSTALLED_VALUES: json.dumps(to_remember)
     }
     return objects
 
@@ -144,7 +143,7 @@ async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]
     data = found.get("data", {})
     config, job_kinds = (documents(data.get(key, "")) for key in (names.CONFIG_KEY, names.JOB_KINDS_KEY))
     settings = {"config": config[0] if config else {}, "jobKinds": job_kinds}
-    return json.loads(found["metadata"].get("annotations", {}).get(_VALUES, "{}")), settings
+    return json.loads(found["metadata"].get("annotations", {}).get(keys.INSTALLED_VALUES, "{}")), settings
 
 
 async def _try_deployment(client: Client, deployment: Json) -> None:

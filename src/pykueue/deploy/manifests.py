@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
 from pykueue.controller.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.controller.aggregated.registration import api_services
 from pykueue.controller.webhooks.registration import NAMES
-from pykueue.controller.webhooks.upkeep import KEPT
 from pykueue.deploy import names
 from pykueue.deploy.holes import NAMESPACE, Hole, When, at, if_set, not_
 from pykueue.deploy.objects import adopted, manifest
@@ -58,7 +58,9 @@ def _definitions() -> Iterator[Json]:
 def _webhook_configurations() -> Iterator[Json]:
     """Empty, so that an upgrade leaves alone the hooks and the CA bundle that the controller has written."""
     for resource, name in NAMES.items():
-        yield manifest(resource.api_version, resource.kind, name, namespace="", annotations={KEPT: "true"})
+        yield manifest(
+            resource.api_version, resource.kind, name, namespace="", annotations={keys.KEPT_BY_CONTROLLER: "true"}
+        )
 
 
 def _service(port: str) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
@@ -44,7 +45,7 @@ def controller() -> list[Json]:
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
         "template": {
             # Settings are read once, so a change must replace the pods.
-            "metadata": {"labels": LABELS | SELECTOR, "annotations": {"pykueue.dev/settings": computed("checksum")}},
+            "metadata": {"labels": LABELS | SELECTOR, "annotations": {keys.SETTINGS: computed("checksum")}},
             "spec": _controller_pod(),
         },
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from pykueue.api import autoscaling, devices
+from pykueue.api import autoscaling, devices, keys
 from pykueue.api.config.frameworks import BUILT_IN
 from pykueue.api.crds import KINDS, POLICY_KINDS
 from pykueue.api.keys import GROUP
@@ -21,9 +21,6 @@ from pykueue.jobs import JobKind, pods
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.registry import kind_named
 
-AGGREGATE_TO_CONTROLLER = "pykueue.dev/aggregate-to-controller"
-"""A label, "true": the controller also gets this ClusterRole's rights."""
-
 KUEUE_CRDS = tuple(f"{kind.resource.plural}.{GROUP}" for kind in KINDS)
 
 _CHANGE = (*READ, "patch", "delete")
@@ -34,7 +31,7 @@ def rights() -> list[Json]:
         manifest("v1", "ServiceAccount", CONTROLLER),
         role("kueue-manager-role", [*_queueing(), *_surroundings(), *_jobs(), *_serving()]),
         binding("kueue-manager-rolebinding", "kueue-manager-role", CONTROLLER),
-        aggregate("pykueue-custom-kinds-role", AGGREGATE_TO_CONTROLLER),
+        aggregate("pykueue-custom-kinds-role", keys.AGGREGATE_TO_CONTROLLER),
         binding("pykueue-custom-kinds-rolebinding", "pykueue-custom-kinds-role", CONTROLLER),
         role("pykueue-own-namespace-role", list(_own_namespace()), namespace=NAMESPACE),
         binding("pykueue-own-namespace-rolebinding", "pykueue-own-namespace-role", CONTROLLER, namespace=NAMESPACE),

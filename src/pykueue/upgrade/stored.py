@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from pykueue.api import keys
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1.definitions import stored_versions
@@ -20,8 +21,6 @@ from pykueue.controller.install import CRD, installed_crds
 from pykueue.kube import Client, Conflict, Forbidden, Gone, Invalid, KubeError, NotFound, requests
 from pykueue.upgrade.managed_fields import named_versions, restated
 
-MIGRATED_UP_TO = "pykueue.dev/migrated-up-to"
-"""An annotation on a CRD, `GENERATION KEY`: the objects up to that key are done, unless the CRD has changed since."""
 WRITERS = 8
 
 
@@ -72,7 +71,7 @@ class _Migration:
     def __init__(self, client: Client, crd: Json, *, dry_run: bool) -> None:
         self._client, self._dry_run, self._resource = client, dry_run, resource_of(crd)
         self._name, self._generation = crd["metadata"]["name"], crd["metadata"]["generation"]
-        generation, _, key = crd["metadata"].get("annotations", {}).get(MIGRATED_UP_TO, "").partition(" ")
+        generation, _, key = crd["metadata"].get("annotations", {}).get(keys.MIGRATED_UP_TO, "").partition(" ")
         self._done_up_to = key if generation == str(self._generation) else ""
         storage = self._resource.version
         self._tally = Tally(self._resource.kind, storage, [each for each in stored_versions(crd) if each != storage])
@@ -121,7 +120,7 @@ class _Migration:
         return {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"], "managedFields": restated(obj)}}
 
     async def _note(self, position: str | None) -> Json:
-        return await self._client.patch(CRD, self._name, {"metadata": {"annotations": {MIGRATED_UP_TO: position}}})
+        return await self._client.patch(CRD, self._name, {"metadata": {"annotations": {keys.MIGRATED_UP_TO: position}}})
 
     async def _trim(self) -> None:
         metadata = (await self._note(None))["metadata"]

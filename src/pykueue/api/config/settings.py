@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pykueue.api.config import reserved
+from pykueue.api.config import sections
 from pykueue.api.config.frameworks import Framework
 from pykueue.api.config.values import (
     ZERO_IS_DEFAULT,
@@ -72,7 +72,7 @@ class Resources(Wire, frozen=True):
     exclude_resource_prefixes: tuple[str, ...] = ()
     quota_check_strategy: Literal["BlockUndeclared", "IgnoreUndeclared"] = "BlockUndeclared"
     transformations: tuple[Transformation, ...] = ()
-    device_class_mappings: Annotated[tuple[reserved.DeviceClassMapping, ...], Doc(max=16)] = ()
+    device_class_mappings: Annotated[tuple[sections.DeviceClassMapping, ...], Doc(max=16)] = ()
 
 
 class WorkloadRetention(Wire, frozen=True):
@@ -135,9 +135,9 @@ class Configuration(Wire, frozen=True):
     webhook: Webhook = Webhook()
     internal_cert_management: InternalCertManagement = InternalCertManagement()
     health: Health = Health()
-    metrics: reserved.Metrics = reserved.Metrics()
-    visibility_server: reserved.VisibilityServer = reserved.VisibilityServer()
-    multi_kueue: reserved.MultiKueue = reserved.MultiKueue()
-    tls: reserved.Tls = reserved.Tls()
-    controller: reserved.Controller = reserved.Controller()
+    metrics: sections.Metrics = sections.Metrics()
+    visibility_server: sections.VisibilityServer = sections.VisibilityServer()
+    multi_kueue: sections.MultiKueue = sections.MultiKueue()
+    tls: sections.Tls = sections.Tls()
+    controller: sections.Controller = sections.Controller()
     pprof_bind_address: BindAddress = "0"

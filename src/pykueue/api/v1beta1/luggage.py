@@ -7,14 +7,13 @@ from typing import Any
 
 import msgspec
 
+from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.api.multikueue import QuotaManagement
 from pykueue.api.paths import fields
 from pykueue.api.queues import ConcurrentAdmissionPolicy
 from pykueue.api.topology import SliceConstraint
 from pykueue.api.workload import PreemptionGate, PreemptionGateState
-
-NEWER_FIELDS = "pykueue.dev/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.
 
 NEWER: dict[str, dict[str, Any]] = {
     "ClusterQueue": {"spec.concurrentAdmissionPolicy": ConcurrentAdmissionPolicy},
@@ -36,7 +35,7 @@ def pack(obj: Json) -> None:
         if name in holder
     }
     if packed:
-        obj.setdefault("metadata", {}).setdefault("annotations", {})[NEWER_FIELDS] = msgspec.json.encode(
+        obj.setdefault("metadata", {}).setdefault("annotations", {})[keys.NEWER_FIELDS] = msgspec.json.encode(
             packed
         ).decode()
 
@@ -58,10 +57,10 @@ def unpack(obj: Json) -> None:
 
 def _take_annotation(obj: Json) -> str:
     for _, metadata, name in fields(obj, "metadata.annotations"):
-        if isinstance(annotations := metadata.get(name), dict) and NEWER_FIELDS in annotations:
+        if isinstance(annotations := metadata.get(name), dict) and keys.NEWER_FIELDS in annotations:
             if len(annotations) == 1:
                 del metadata[name]
-            return str(annotations.pop(NEWER_FIELDS))
+            return str(annotations.pop(keys.NEWER_FIELDS))
     return "{}"
 
 

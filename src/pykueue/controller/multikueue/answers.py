@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pykueue.api import conditions, state
-from pykueue.api.config import reserved
+from pykueue.api.config import sections
 from pykueue.api.workload import CheckState, Workload
 from pykueue.controller.clock import as_datetime
 from pykueue.controller.multikueue import copies
@@ -19,7 +19,7 @@ from pykueue.controller.workloads.draft import Draft
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
 
-ALL_AT_ONCE = reserved.MultiKueue().dispatcher_name
+ALL_AT_ONCE = sections.MultiKueue().dispatcher_name
 ROUND_SECONDS = 300
 MAX_NOMINATED = 20
 _LONGEST_QUOTE = 400
@@ -27,13 +27,13 @@ _LONGEST_QUOTE = 400
 
 @dataclass(frozen=True, slots=True)
 class Answers:
-    settings: reserved.MultiKueue
+    settings: sections.MultiKueue
     awaits_pods: bool = False
 
     @property
     def nominates(self) -> bool:
         """Whether we do, rather than an external dispatcher."""
-        return self.settings.dispatcher_name in (ALL_AT_ONCE, reserved.INCREMENTAL_DISPATCHER)
+        return self.settings.dispatcher_name in (ALL_AT_ONCE, sections.INCREMENTAL_DISPATCHER)
 
     def advance(self, draft: Draft, situation: Situation) -> None:
         check, workload = situation.check, situation.workload
@@ -75,7 +75,7 @@ class Answers:
         reservation = state.holds(situation.workload, state.QUOTA_RESERVED)
         since = reservation.last_transition_time.timestamp() if reservation else draft.now
         rounds = 1 + max(0, int((draft.now - since) // ROUND_SECONDS))
-        count = rounds * (self.settings.incremental_dispatcher_config or reserved.IncrementalDispatcher()).step_size
+        count = rounds * (self.settings.incremental_dispatcher_config or sections.IncrementalDispatcher()).step_size
         if count < len(situation.clusters):
             draft.is_due(since + rounds * ROUND_SECONDS)
         return tuple(dict.fromkeys((*before, *situation.clusters[:count])))[:MAX_NOMINATED]

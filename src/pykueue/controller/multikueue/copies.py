@@ -13,9 +13,6 @@ from pykueue.controller.workloads.priorities import class_name
 from pykueue.jobs import compose
 from pykueue.jobs.templates import dig
 
-COPY_OF = "pykueue.dev/copy-of"
-"""The UID and generation of the original. Comparing whole specs would take a worker's own defaults for an edit."""
-
 _NOT_THE_JOBS_DOING = ("OutOfSync", "OwnerNotFound", "WorkloadSliceReplaced")
 
 
@@ -24,14 +21,14 @@ def copy_of(workload: Workload, origin: str, replaces: str = "") -> Workload:
     meta = workload.metadata
     labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID}
     labels[keys.MULTIKUEUE_ORIGIN] = origin
-    annotations = meta.annotations | {COPY_OF: _stamp(workload)}
+    annotations = meta.annotations | {keys.COPY_OF: _stamp(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces
     return Workload(ObjectMeta(meta.name, meta.namespace, labels=labels, annotations=annotations), workload.spec)
 
 
 def is_behind(copy: Workload, workload: Workload) -> bool:
-    return copy.metadata.annotations.get(COPY_OF) != _stamp(workload)
+    return copy.metadata.annotations.get(keys.COPY_OF) != _stamp(workload)
 
 
 def can_stand_for(copy: Workload, workload: Workload) -> bool:
@@ -46,7 +43,7 @@ def can_stand_for(copy: Workload, workload: Workload) -> bool:
     pairs = list(zip(ours.pod_sets, theirs.pod_sets, strict=True))
     if not is_behind(copy, workload):
         return all(wanted.count == held.count for wanted, held in pairs)
-    same_original = copy.metadata.annotations.get(COPY_OF, workload.metadata.uid).startswith(workload.metadata.uid)
+    same_original = copy.metadata.annotations.get(keys.COPY_OF, workload.metadata.uid).startswith(workload.metadata.uid)
     follows_priority = ours.priority == theirs.priority or bool(class_name(workload) and class_name(copy))
     return (
         same_original
@@ -63,7 +60,7 @@ def catching_up(copy: Workload, workload: Workload) -> Json:
     spec: Json = {} if shrunk == copy.spec.pod_sets else {"podSets": msgspec.to_builtins(shrunk)}
     if class_name(workload) and class_name(copy):
         spec |= {"priority": workload.spec.priority, "priorityClassRef": workload.spec.priority_class_ref}
-    return {"metadata": {"annotations": {COPY_OF: _stamp(workload)}}, "spec": spec}
+    return {"metadata": {"annotations": {keys.COPY_OF: _stamp(workload)}}, "spec": spec}
 
 
 def outcome(copy: Workload | None) -> Condition | None:

@@ -15,6 +15,7 @@ from typing import Annotated
 import msgspec
 from cryptography import x509
 
+from pykueue.api import keys
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.validation.names import is_dns_subdomain
@@ -32,8 +33,6 @@ log = logging.getLogger(__name__)
 SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
 SERVICE_ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 KEY = "kubeconfig"
-RENEW = "pykueue.dev/renew-token"
-"""An annotation, "true": the Secret's token may ask its worker for a successor."""
 FOLDER = Path("/etc/multikueue/kubeconfigs")
 TOKEN_SECONDS = 365 * 86400
 WARNING_SECONDS = 30 * 86400
@@ -113,7 +112,7 @@ def from_secret(secret: Json | None, key: str) -> Kubeconfig | Problem:
         return Problem(_BAD, f"Secret {key} does not exist; create it with `pykueue cluster join`")
     if not (content := content_of(secret)):
         return Problem(_BAD, f"Secret {key} has nothing under the key {KEY}; put the worker's kubeconfig there")
-    return Kubeconfig(content, key if secret["metadata"].get("annotations", {}).get(RENEW) == "true" else "")
+    return Kubeconfig(content, key if secret["metadata"].get("annotations", {}).get(keys.RENEW_TOKEN) == "true" else "")
 
 
 def from_file(location: str, folder: Path = FOLDER) -> Kubeconfig | Problem:

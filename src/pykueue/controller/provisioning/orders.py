@@ -17,8 +17,6 @@ from pykueue.api.meta import Json, Object, ObjectMeta, OwnerReference
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
 from pykueue.jobs.templates import Additions, ConflictingAddition, add_to, dig, merged, put
 
-RESERVATION = "pykueue.dev/reservation"  # Annotation on a request: which reservation of its Workload it serves.
-
 _LONGEST_STEM = 247
 _SCHEDULING_FIELDS = ("resources", "nodeSelector", "tolerations", "affinity", "resourceClaims")
 
@@ -74,7 +72,7 @@ def request_for(
     workload: Workload, name: str, config: ProvisioningRequestConfigSpec, items: list[Item]
 ) -> ProvisioningRequest:
     pods = tuple(RequestedPods(TemplateReference(template_name(name, item.pod_sets[0])), item.count) for item in items)
-    metadata = msgspec.structs.replace(owned_by(workload, name), annotations={RESERVATION: _reservation(workload)})
+    metadata = msgspec.structs.replace(owned_by(workload, name), annotations={keys.RESERVATION: _reservation(workload)})
     return ProvisioningRequest(
         metadata, ProvisioningRequestSpec(config.provisioning_class_name, _parameters(workload, config), pods)
     )
@@ -91,7 +89,7 @@ def is_current(request: ProvisioningRequest, workload: Workload, config: Provisi
     owner, reservation = request.metadata.controller, _reservation(workload)
     if owner is None or owner.uid != workload.metadata.uid or request.metadata.deleting:
         return False
-    if request.metadata.annotations.get(RESERVATION, reservation) != reservation:
+    if request.metadata.annotations.get(keys.RESERVATION, reservation) != reservation:
         return False
     if config is None:
         return True

@@ -1,7 +1,7 @@
 """Keeping the webhook configurations true to this process and to the namespaces that have a default LocalQueue.
 
 Which hooks there are depends on the cluster's state, so a chart cannot know. It ships both configurations empty and
-marked `KEPT`, and we fill them. Any other is replaced only with `--install`, and otherwise gets just our authority.
+marked as ours to fill. Any other is replaced only with `--install`, and otherwise gets just our authority.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import hashlib
 import json
 import logging
 
+from pykueue.api import keys
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import LocalQueue
 from pykueue.controller import addresses
@@ -26,10 +27,6 @@ from pykueue.kube import Client, Forbidden, NotFound
 
 log = logging.getLogger(__name__)
 
-KEPT = "pykueue.dev/kept-by-controller"
-"""An annotation, "true": the hooks are ours to write."""
-DIGEST = "pykueue.dev/hooks-digest"
-"""An annotation: what was last written. Comparing hooks instead would fight with platforms that amend them."""
 
 LOOK_EVERY = 2.0
 SHARE_EVERY = 60.0
@@ -104,11 +101,13 @@ class Upkeep:
         metadata, bundle = found["metadata"], self._registration.endpoint.bundle
         exists, annotations, old = "uid" in metadata, metadata.get("annotations", {}), found.get("webhooks", [])
         trusted = not bundle or all(hook["clientConfig"].get("caBundle") == bundle for hook in old)
-        if self._installs or (annotations.get(KEPT) == "true" and addresses.is_deployed(self._config)):
+        if self._installs or (
+            annotations.get(keys.KEPT_BY_CONTROLLER) == "true" and addresses.is_deployed(self._config)
+        ):
             digest = hashlib.sha256(json.dumps(hooks).encode()).hexdigest()[:16]
-            if not afresh and trusted and annotations.get(DIGEST) == digest and len(old) == len(hooks):
+            if not afresh and trusted and annotations.get(keys.HOOKS_DIGEST) == digest and len(old) == len(hooks):
                 return False
-            metadata["annotations"] = {**annotations, DIGEST: digest}
+            metadata["annotations"] = {**annotations, keys.HOOKS_DIGEST: digest}
         elif not trusted and self._config.internal_cert_management.enable:
             hooks = [{**hook, "clientConfig": {**hook["clientConfig"], "caBundle": bundle}} for hook in old]
         else:

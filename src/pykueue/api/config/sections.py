@@ -1,4 +1,4 @@
-"""Sections of Kueue's Configuration that are read and checked, so that its files load, but that nothing acts on."""
+"""The sections for devices, servers and MultiKueue. Some keys are read only so that Kueue's files load."""
 
 import re
 from typing import Annotated, Literal

@@ -15,8 +15,11 @@ E2E ?= tests/controller/test_end_to_end.py tests/controller/test_queueing.py tes
 demo: $(READY)
 	$(BIN)/pykueue demo
 
+# Cluster tests mostly wait, so the others run beside them, and report last.
 test: compiled
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not cluster" > .venv/pure-tests.log 2>&1 & pure=$$!; \
+	$(BIN)/pytest -m cluster; status=$$?; \
+	wait $$pure || status=1; cat .venv/pure-tests.log; exit $$status
 
 # On each supported Kubernetes, with the controller installed from the manifests and holding only their ServiceAccount.
 e2e: compiled
@@ -26,6 +29,7 @@ e2e: compiled
 
 generate: $(READY)
 	$(BIN)/python tools/generate.py
+	$(BIN)/python -m tools.contract
 
 lint: $(READY)
 	$(BIN)/ruff check .

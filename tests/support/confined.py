@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -30,12 +31,14 @@ def confine_every_controller(patch, *, deployed):
     start, close, restart = ControllerProcess.start, Sandbox.close, ControlPlane.restart_api_server
     restarted = set()
 
+    @wraps(start)
     def start_confined(controller):
         if "--install" in controller._flags:
             with ThreadPoolExecutor() as thread, suppress(ConfigurationError):  # which the controller is to report
                 thread.submit(asyncio.run, _confine(controller, deployed)).result()  # this thread may have a loop
         start(controller)
 
+    @wraps(restart)
     def note_restart(plane):
         restarted.add(plane.sandbox)  # an API server refuses everything until it has loaded the roles
         restart(plane)

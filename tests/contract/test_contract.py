@@ -1,0 +1,80 @@
+import copy
+
+import click
+import pytest
+
+import pykueue.client
+import pykueue.local
+from pykueue.api.crds import custom_resource_definitions
+from pykueue.cli.controller import controller
+from tools.contract import reference, snapshot, surface
+from tools.contract.breaks import breaks
+
+
+def test_nothing_that_was_promised_is_broken():
+    assert breaks(snapshot.read(), surface.surface()) == []
+
+
+def test_the_snapshot_and_the_reference_are_current():
+    assert snapshot.FILE.read_text() == snapshot.render(surface.surface()), "run `make generate`"
+    assert reference.FILE.read_text() == reference.render(), "run `make generate`"
+
+
+def edit_spec(monkeypatch, edit):
+    definitions = copy.deepcopy(custom_resource_definitions())
+    workload = next(each["spec"] for each in definitions if each["spec"]["names"]["kind"] == "Workload")
+    edit(workload["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    monkeypatch.setattr(surface, "custom_resource_definitions", lambda: definitions)
+    return breaks(snapshot.read(), surface.surface())
+
+
+def update(field, **keywords):
+    return lambda spec: spec["properties"].setdefault(field, {}).update(keywords)
+
+
+SCHEMA_EDITS = {
+    "removed": (lambda spec: spec["properties"].pop("priorityClassRef"), "priorityClassRef: is gone"),
+    "retyped": (update("active", type="string"), "active: type was 'boolean' and is 'string'"),
+    "another default": (update("active", default=False), "active: default was True and is False"),
+    "shorter": (update("queueName", maxLength=63), "queueName: maxLength was 253 and is 63"),
+    "newly bounded": (update("podSets", maxItems=1), "podSets: maxItems was"),
+    "newly enumerated": (update("queueName", enum=["a"]), "queueName: enum was None"),
+    "a new rule": (update("active", **{"x-kubernetes-validations": [{"rule": "self"}]}), "active: validations was"),
+    "now required": (lambda spec: spec.update(required=["priority"]), "priority: required was None and is True"),
+    "new and required": (lambda spec: (update("x")(spec), spec.update(required=["x"])), "x: is new and required"),
+    "longer": (update("queueName", maxLength=999), None),
+    "new and optional": (update("x", type="object", required=["y"], properties={"y": {}}), None),
+    "reworded": (update("active", description="Other words."), None),
+}
+
+
+@pytest.mark.parametrize(("edit", "expected"), SCHEMA_EDITS.values(), ids=SCHEMA_EDITS)
+def test_a_schema_may_only_loosen(monkeypatch, edit, expected):
+    found = edit_spec(monkeypatch, edit)
+    assert len(found) == bool(expected)
+    assert all(each.startswith(f"field Workload.spec.{expected}") for each in found)
+
+
+@pytest.mark.parametrize(
+    ("replacement", "expected"),
+    [
+        ([], "--install: is gone"),
+        ([click.Option(["--install"])], "--install: takes was 'nothing' and is 1"),
+        ([click.Option(["--install"], is_flag=True), click.Option(["--x"], required=True)], "--x: is new and required"),
+    ],
+)
+def test_a_flag_must_stay(monkeypatch, replacement, expected):
+    monkeypatch.setattr(controller, "params", [each for each in controller.params if each.name != "install"])
+    controller.params.extend(replacement)
+    assert f"command pykueue controller {expected}" in breaks(snapshot.read(), surface.surface())
+
+
+def test_python_names_and_arguments_must_stay(monkeypatch):
+    gone, *kept = pykueue.client.__all__
+    monkeypatch.setattr(pykueue.client, "__all__", kept)
+    monkeypatch.setattr(pykueue.local.ControlPlane, "binary", lambda self, folder, name: None)
+    assert breaks(snapshot.read(), surface.surface()) == [
+        f"python pykueue.client.{gone}: is gone",
+        "python pykueue.local.ControlPlane.binary(folder): is new and required",
+        "python pykueue.local.ControlPlane.binary(name): position was 1 and is 2",
+    ]

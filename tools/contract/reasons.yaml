@@ -1,0 +1,135 @@
+# The reasons of conditions and Events, by the object and the condition that they appear on.
+Workload QuotaReserved:
+  QuotaReserved: It holds quota.
+  PendingEvaluation: It has not been tried yet, or an admission check holds it back.
+  WaitingForQuota: Too little quota is free.
+  ExceedsMaxQuota: It asks for more than its ClusterQueue could ever have.
+  NoMatchingFlavor: No flavor has what it asks for, or would take its pods.
+  TopologyPlacementFailed: It has quota, but no set of nodes fits.
+  WaitingForPreemptedWorkloads: It has preempted others, which have yet to stop.
+  WaitingForPodsReady: Admission is blocked until others' pods are ready.
+  Misconfigured: Its queue is missing or closed to it, or its requests cannot be counted.
+  Suspended: Its LocalQueue or ClusterQueue is stopped or inactive.
+  AdmissionGated: A controller has gated it.
+  OnHold: Its job wants no pods for now.
+  Deactivated: "`spec.active` is false."
+Workload QuotaReserved under a policy:
+  HeldByLocalQueue: Its LocalQueue is at a limit, or an earlier job goes first.
+  ExceedsLocalQueueLimit: It asks for more resources or time than its LocalQueue allows.
+  WouldDelayReservedStart: It fits, but would delay the head of its queue.
+Workload Admitted:
+  Admitted: Its job may run.
+  NoReservation: It holds no quota.
+  UnsatisfiedAdmissionChecks: It holds quota, and a check is not `Ready`.
+  PendingDelayedTopologyRequests: It holds quota, and has yet to get nodes.
+Workload PodsReady:
+  WaitForStart: Its pods have not all started.
+  Started: They are ready.
+  WaitForRecovery: Some are no longer ready.
+  Recovered: They are ready again.
+Workload Evicted:
+  Preempted: It made way for another.
+  PodsReadyTimeout: Its pods were not ready in time.
+  AdmissionCheck: A check asked for a retry.
+  LocalQueueStopped: Its LocalQueue is being drained.
+  ClusterQueueStopped: Its ClusterQueue is being drained.
+  NodeFailures: Nodes that it was placed on failed, and could not be replaced.
+  Deactivated: A user set `spec.active` to false.
+  DeactivatedDueTo…: The controller did. The reason of `DeactivationTarget` follows.
+  QuotaReserved: False. It holds quota again.
+Workload Preempted:
+  InClusterQueue: For one of its own ClusterQueue.
+  InCohortReclamation: For the owner of the quota that it borrowed.
+  InCohortReclaimWhileBorrowing: For a borrower of higher priority.
+  InCohortFairSharing: For a ClusterQueue with a lower share.
+  QuotaReserved: False. It holds quota again.
+Workload Requeued:
+  Reactivated: "`spec.active` is true again. Until a Workload is requeued, the reason is that of its eviction."
+  BackoffFinished: It has waited out its back-off.
+  LocalQueueRestarted: Its LocalQueue runs again.
+  ClusterQueueRestarted: Its ClusterQueue runs again.
+  Inadmissible: False. Its devices cannot be counted.
+  Admissible: They can be now.
+Workload DeactivationTarget:
+  AdmissionCheck: A check rejected it.
+  MaximumExecutionTimeExceeded: It ran past its time limit.
+  RequeuingLimitExceeded: Its pods failed to become ready too often.
+  EvictedOnManagerCluster: Its original was evicted in the MultiKueue manager.
+Workload WaitingForReplacementPods:
+  PodsFailed: Some pods of its group must be replaced. After an eviction, the reason is that of the eviction.
+  PodsReady: False. It has all its pods.
+Workload TimeLimit under a policy:
+  LocalQueuePolicy: It runs under its LocalQueue's default time limit.
+Workload Finished:
+  Succeeded: Its job succeeded.
+  Failed: Its job failed.
+  FailedToStart: Its admission could not be applied to its job.
+  OutOfSync: It no longer matches its job.
+  OwnerNotFound: Its job is gone.
+  WorkloadSliceReplaced: A newer slice of its elastic job took over.
+LocalQueue Active:
+  Ready: It passes Workloads on.
+  Stopped: It has a `stopPolicy`.
+  ClusterQueueDoesNotExist: Its ClusterQueue is missing.
+  ClusterQueueIsInactive: Its ClusterQueue admits nothing.
+ClusterQueue Active:
+  Ready: It admits Workloads.
+  Stopped: It has a `stopPolicy`.
+  Terminating: It is being deleted.
+  FlavorNotFound: A ResourceFlavor is missing.
+  TopologyNotFound: A flavor's Topology is missing.
+  AdmissionCheckNotFound: An AdmissionCheck is missing.
+  AdmissionCheckInactive: An AdmissionCheck is not active.
+  MultipleMultiKueueAdmissionChecks: It has more than one MultiKueue check.
+  MultiKueueAdmissionCheckAppliedPerFlavor: Its MultiKueue check does not cover every flavor.
+  MultiKueueWithProvisioningRequest: It has both a MultiKueue and a provisioning check.
+  Unknown: Its cohorts form a cycle, or are nested too deeply.
+AdmissionCheck Active for provisioning:
+  Active: It requests nodes.
+  BadParametersRef: It names no ProvisioningRequestConfig that exists.
+  ProvisioningRequestNotServed: The autoscaler's CRD is missing.
+AdmissionCheck Active for MultiKueue:
+  Active: Every worker is connected.
+  SomeActiveClusters: Some are.
+  NoUsableClusters: None is.
+  BadConfig: It names no MultiKueueConfig that exists.
+MultiKueueCluster Active:
+  Active: It is connected.
+  BadKubeConfig: Its kubeconfig cannot be read.
+  InsecureKubeConfig: Its kubeconfig is refused.
+  ClientConnectionFailed: It cannot be reached, or refuses us.
+  MultiKueueClusterProfileFeatureDisabled: It has a `clusterProfileRef`, which is not supported.
+Applied of a policy:
+  Applied: It is in force.
+  LocalQueueDoesNotExist: No LocalQueue has its name.
+  ClusterQueueDoesNotExist: No ClusterQueue has its name.
+  Invalid: A value cannot be read.
+Pod TerminationTarget:
+  WorkloadEvictedDueTo…: Its Workload was evicted. The reason of the eviction follows.
+  WorkloadDeleted: Its Workload was deleted.
+  NoMatchingWorkload: Its Workload no longer matches it.
+  NotAdmitted: It runs without an admission.
+Events on a Workload:
+  EvictedDueTo…: It was evicted. The reason of the eviction follows. A new reason for waiting is a Warning of that name.
+  Preempted: It was preempted.
+  PreemptedWorkload: It preempted another.
+  AdmissionCheckRejected: A check rejected it.
+  MaximumExecutionTimeExceeded: It ran past its time limit.
+  SecondPassFailed: It holds quota, but got no nodes.
+  InvalidPodIndex: Its pods cannot be ranked, and stay gated.
+  FailedCreate: Its ProvisioningRequest was refused.
+  MultiKueue: Something went wrong with its dispatch.
+  WriteRefused: The API server refused a write to it.
+Events on a job or pod:
+  Started: It was admitted.
+  Stopped: It lost its admission.
+  Suspended: The job that it belongs to is not admitted.
+  Deleted: It stayed deactivated past the retention.
+  ExcessPodDeleted: Its pod group has enough without it.
+  PodTerminatedByKueue: The node that it was sent to will not take it.
+  ErrWorkloadCompose: No Workload can be made of it.
+  WorkloadNameConflict: Another Workload has the name of its group.
+  WorkloadPriorityClassNotFound: Its priority class is missing.
+  FlavorNotFound: A flavor of its admission is missing.
+  JobNestingTooDeep: It has too many ancestors.
+  WriteRefused: The API server refused a write to it.

@@ -31,8 +31,7 @@ def test_every_reason_that_is_given_is_listed():
         if getattr(call.func, "attr", getattr(call.func, "id", "")) in GIVE_REASONS:
             given |= words(call.args)
     assert len(given) > 60
-    assert given - NOT_KEYS = ("local", "v1beta1")  # the labels of simulated nodes, and a value of priorityClassSource
-LISTED == set()
+    assert given - LISTED == set()
 
 
 def test_every_listed_reason_is_still_in_the_source():

@@ -431,6 +431,17 @@ async def test_an_incomplete_group_is_admitted_with_its_last_pod(team):
     await team.explained("a", "Admitted", "pod")
 
 
+async def test_a_group_is_admitted_once_its_name_is_free(team):
+    await team.queue()
+    await team.create("Workload", "pair", spec={"podSets": [{"name": "main", "template": job_body()["template"]}]})
+    for name in "ab":
+        await join_pair(team, name)
+    await team.reaches("Workload", "pair", "QuotaReserved", "False/Misconfigured")
+    assert (await team.explain("a", "pod")).reason == "WorkloadNameConflict"
+    await team.delete("Workload", "pair")
+    await team.explained("a", "Admitted", "pod")
+
+
 async def test_an_evicted_group_is_admitted_once_its_pods_are_replaced(team):
     async def gates():
         return [pod["spec"].get("schedulingGates") or None for pod in await team.list("Pod")]

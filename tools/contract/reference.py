@@ -91,8 +91,8 @@ def _type(schema):
     return "time" if schema.get("format") == "date-time" else schema.get("type", "quantity")
 
 
-def _grouped(title, heading, words):
-    yield f"## {title}\n"
+def _grouped(title, heading, words, remark=""):
+    yield f"## {title}\n{remark}"
     for where, group in groupby(words, key=lambda word: word.where):
         yield f"### {where}\n"
         rows = [(f"`{word.name}`", _level(where, word.name), word.meaning) for word in group]
@@ -104,7 +104,8 @@ def _keys():
 
 
 def _reasons():
-    return _grouped("Reasons", "Reason", vocabulary.reasons())
+    remark = "\nThose of an explanation are [listed with it](explain.md#reasons), and are beta.\n"
+    return _grouped("Reasons", "Reason", vocabulary.reasons(), remark)
 
 
 def _configuration():

@@ -21,7 +21,7 @@ from pykueue.controller.jobs.priority import priority_of
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.known import KNOWN_OWNERS, POD
 from pykueue.jobs.legibility import ODD_DATA, Illegible, interpret
-from pykueue.jobs.pods.group import PodGroup
+from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client, Invalid, NotFound
@@ -164,7 +164,11 @@ class Finder:
             exists = self.caches.workloads.get(f"{namespace}/{name}")
             remedy = Remedy(f"Ask about workload/{name}" if exists else f"Create Workload {name}", "User")
             raise NotQueued("PrebuiltWorkload", f"It runs when Workload {name} is admitted", remedy)
+        if submitted and job.metadata.controller and not kind.bare_pods:
+            await Ownership(self.client, self.caches, self.config).managed_ancestor(job.metadata)  # raises if too deep
         if submitted and isinstance(job, Pod) and (group := group_name(job.metadata)):
+            if (namesake := self.caches.workloads.get(f"{namespace}/{group}")) and not is_open_to(namesake, job):
+                raise name_conflict(group)
             nearby = map(Untyped.of, await self.client.list(POD, namespace))
             mates = (kind.view(each, job.related) for each in nearby if group_name(each.metadata) == group)
             pods = [each for each in mates if isinstance(each, Pod)] or [job]

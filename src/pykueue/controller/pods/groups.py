@@ -19,7 +19,7 @@ from pykueue.controller.jobs.batches import rest_after
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.pairing import NO_MATCH
 from pykueue.jobs import Edit, JobError, JobKind
-from pykueue.jobs.pods.group import PodGroup, has_parent
+from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name
 
 
@@ -70,7 +70,7 @@ class GroupReconciler(Reconciler):
 
     async def _keep_in_step(self, key: str, pods: list[Pod], workload: Workload | None) -> float | None:
         now = self._context.clock()
-        taken = workload is not None and not _is_open_to(workload, pods[0])
+        taken = workload is not None and not is_open_to(workload, pods[0])
         group = PodGroup(pods, None if taken else workload, now)
         self._wake_on_labels(group.metadata, key)
         again_at = math.inf
@@ -94,8 +94,7 @@ class GroupReconciler(Reconciler):
         elif await self._dismiss(group) or not await self._control.stop(group, None, NO_MATCH, "missing workload"):
             return
         elif taken and not group.prebuilt_workload:
-            problem = f"Workload {group.name} exists and is not a pod group's; give the group another name"
-            raise JobError(problem, field=keys.POD_GROUP_NAME, reason="WorkloadNameConflict")
+            raise name_conflict(group.name)
         elif (
             any(pod.gated for pod in group.roster.members)
             and not (group.prebuilt_workload or group.active)
@@ -152,12 +151,6 @@ class GroupReconciler(Reconciler):
         }
         await self._workloads.patch(workload, {"metadata": patch})
         return True
-
-
-def _is_open_to(workload: Workload, pod: Pod) -> bool:
-    meta = workload.metadata
-    for_a_group = meta.annotations.get(keys.IS_GROUP_WORKLOAD) == "true" or bool(pod.prebuilt_workload)
-    return for_a_group and meta.controller is None and (bool(pod.prebuilt_workload) or not has_parent(workload))
 
 
 def _group_of(pod: Untyped) -> Iterator[str]:

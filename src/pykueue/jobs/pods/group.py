@@ -24,6 +24,17 @@ def has_parent(workload: Workload) -> bool:
     return keys.JOB_OWNER_GVK in workload.metadata.annotations
 
 
+def is_open_to(workload: Workload, pod: Pod) -> bool:
+    meta = workload.metadata
+    for_a_group = meta.annotations.get(keys.IS_GROUP_WORKLOAD) == "true" or bool(pod.prebuilt_workload)
+    return for_a_group and meta.controller is None and (bool(pod.prebuilt_workload) or not has_parent(workload))
+
+
+def name_conflict(name: str) -> JobError:
+    problem = f"Workload {name} exists and is not a pod group's; give the group another name"
+    return JobError(problem, field=keys.POD_GROUP_NAME, reason="WorkloadNameConflict")
+
+
 class PodGroup(Job):
     """One live pod speaks for the group wherever a job's own labels are read."""
 

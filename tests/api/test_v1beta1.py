@@ -148,6 +148,7 @@ def test_fields_that_moved(kind, old, new):
 @pytest.mark.parametrize(
     ("kind", "old", "new", "dropped"),
     [
+        ("ClusterQueue", "spec: {cohort: a, cohortName: b}", "spec: {cohortName: a}", ["spec.cohortName"]),
         (
             "ClusterQueue",
             "spec: {admissionChecks: [a, b, a], admissionChecksStrategy: {admissionChecks: [{name: c}]}}",

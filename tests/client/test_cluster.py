@@ -177,6 +177,10 @@ async def test_cancelling_a_member_takes_its_pod_group_but_never_a_parent(sdk, t
     with pytest.raises(ValueError, match=r"only a part of statefulset\.apps/db"):
         await sdk.cancel("pod/served-0")
     assert await sdk.cancel("pod/plain-1") == ["pod/plain-0", "pod/plain-1"]
+    incomplete = {"labels": {keys.POD_GROUP_NAME: "early", keys.QUEUE_NAME: "main"}}
+    for name in ("early-0", "early-1"):
+        await tenant.create("Pod", name, incomplete, spec=template["spec"])
+    assert await sdk.cancel("pod/early-1") == ["pod/early-0", "pod/early-1"]
     assert [pod["metadata"]["name"] for pod in await tenant.list("Pod")] == ["served-0", "served-1"]
 
 

@@ -302,6 +302,7 @@ async def test_join_is_safe_to_repeat_and_to_rehearse(fleet, team):
     assert "admissionChecksStrategy" not in (await team.manager.get("ClusterQueue", team.name))["spec"]
 
     for name, kubeconfig, flags, problem in (
+        ("worker-1", fleet.workers["worker-2"], [], "another cluster has joined as worker-1"),
         ("again", fleet.workers["worker-1"], [], "has joined already, as worker-1"),
         ("itself", fleet.manager, [], "the worker is the manager itself"),
         ("worker-1", fleet.workers["worker-1"], ["--queue=absent"], "no ClusterQueue absent"),

@@ -30,6 +30,10 @@ def run(arguments, *more):
     return CliRunner().invoke(main, ["simulate", *arguments.split(), *map(str, more)], catch_exceptions=False)
 
 
+def setups(arguments):
+    return json.loads(run(arguments).stdout)["setups"]
+
+
 def test_json_has_the_figures_at_the_top_and_counts_dropped_rows():
     result = run("--queues queues.yaml --jobs log.swf --output json")
     figures = json.loads(result.stdout)
@@ -37,6 +41,15 @@ def test_json_has_the_figures_at_the_top_and_counts_dropped_rows():
     assert figures["mean_bounded_slowdown"] == pytest.approx((1 + 551 / 50 + 1) / 3)
     assert figures["cluster_queues"]["main"]["max_big_job_wait_seconds"] == 501
     assert result.stderr == "Note: Dropped 1 row for having no run time: line 4.\n"
+
+
+def test_the_given_configuration_outranks_one_in_a_change():
+    header = {"apiVersion": "config.kueue.x-k8s.io/v1", "kind": "Configuration"}
+    Path("plain.yaml").write_text(yaml.safe_dump(header))
+    Path("free.yaml").write_text(yaml.safe_dump(header | {"resources": {"excludeResourcePrefixes": ["cpu"]}}))
+    arguments = "--queues queues.yaml --change free.yaml --jobs log.swf --output json"
+    waits = [[each["mean_wait_seconds"] for each in setups(arguments + more)] for more in ("", " --config plain.yaml")]
+    assert waits == [[167, 0], [167, 167]]
 
 
 def test_setups_compare_side_by_side():

@@ -168,6 +168,7 @@ def test_the_queue_of_a_job_is_never_guessed():
         simulate(setup, jobs)
     with pytest.raises(ConfigurationError, match="write default/b or team/b"):
         simulate(setup, [job("j", 0, 1, 1, queue="b")])
+    assert simulate(setup, [job("j", 0, 1, 1, queue="team/")]).outcomes[0].local_queue == "team/b"
     spread = [each.local_queue for each in simulate(setup, jobs, spread=True).outcomes]
     assert spread == ["default/a", "default/b", "default/a", "team/b", "default/a"]
     assert simulate(Setup(*queue("a"), *queue("default")), jobs).outcomes[0].local_queue == "default/default"

@@ -59,6 +59,10 @@ def test_every_column(read):
     assert read(content).jobs == [Job("job-2", 5, 86401, {"nvidia.com/gpu": "1", "amd.com/gpu": "2"}, **fields)]
 
 
+def test_a_namespace_counts_without_a_queue(read):
+    assert read("namespace,submit,duration,cpu\nteam,0,10,1").jobs[0].queue == "team/"
+
+
 def test_what_is_not_read_is_mentioned(read):
     trace = read("Jobs of March\n\n" + CSV.replace("memory", "memroy"))
     assert trace.lines == [4, 5]

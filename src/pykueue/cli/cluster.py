@@ -90,6 +90,7 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
         _tell(f"Workloads left without any worker: {len(departure.stranded)}. {fix}.")
     if (departure.running or departure.stranded) and not yes:
         click.confirm("Go on? (--yes does not ask)", abort=True)
+        departure = run(lambda manager: leaving.foresee(manager, name))  # another worker may have joined meanwhile
     run(
         lambda manager: leaving.leave(
             manager,

@@ -125,4 +125,4 @@ def _setups(
     objects, namespace = run(live) if from_cluster else ([], given_flags().get("namespace") or "default")
     setups = [Setup(*objects, *configured, name="cluster", namespace=namespace)] if from_cluster else []
     setups += (Setup(path, *configured, name=name_of(path), namespace=namespace) for path in queues)
-    return setups + [setups[0].changed(path, name=name_of(path)) for path in changes]
+    return setups + [setups[0].changed(path, *configured, name=name_of(path)) for path in changes]

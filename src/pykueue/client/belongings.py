@@ -98,6 +98,9 @@ async def doomed_with(client: Client, job: FoundJob) -> list[Target]:
     workloads = await workloads_of(client, job)
     if not (workloads or job.has_queue):
         raise Unusable(f"{job.target} is in no queue; delete it with kubectl if you mean to")
+    if job.pod_group and not (workloads or keys.POD_SUSPENDING_PARENT in job.object.metadata.annotations):
+        members = await pods_of(client, job.target.namespace, await pods_query(client, job))  # it is still incomplete
+        return [Target(POD, pod["metadata"]["name"], job.target.namespace, pod["metadata"]["uid"]) for pod in members]
     doomed = await owners_of(client, Untyped.of(workloads[0]).metadata) if workloads else [job.target]
     if not job.is_workload and (parents := [each for each in doomed if each.resource.kind != job.target.resource.kind]):
         raise Unusable(f"{job.target} is only a part of {parents[0]}; cancel that")

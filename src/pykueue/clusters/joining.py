@@ -98,7 +98,10 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
     await _require_installation(manager, invitation.namespace, "manager", "--namespace")
     setup = await read_setup(manager)
     for other, cluster in setup.clusters.items():
-        if other != name and cluster.metadata.annotations.get(keys.WORKER_ID) == worker_id:
+        known_id = cluster.metadata.annotations.get(keys.WORKER_ID)
+        if other == name and known_id not in (None, worker_id):
+            raise ClusterError(f"another cluster has joined as {name}; choose another name, or let it leave first")
+        if other != name and known_id == worker_id:
             raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
     secret_key = f"{invitation.namespace}/multikueue-{name}"
     if (secret := await find(manager, credentials.SECRET, secret_key)) and not objects.is_ours(

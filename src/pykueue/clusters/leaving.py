@@ -126,7 +126,7 @@ async def _delist(manager: Client, departure: Departure) -> None:
 
     for each, config in departure.setup.configs.items():
         if each in departure.emptied:
-            await manager.delete(MultiKueueConfig.resource, each)
+            await manager.delete(MultiKueueConfig.resource, each, resource_version=config.metadata.resource_version)
         elif name in config.spec.clusters:
             await edit(manager, MultiKueueConfig.resource, each, without)
     for key, workload in (await by_key(manager, Workload)).items() if checks else ():

@@ -22,8 +22,6 @@ DEFAULT_NAME = "multikueue"
 """Of the MultiKueueConfig and the AdmissionCheck."""
 MADE_BY = {"app.kubernetes.io/managed-by": "pykueue-cluster-join"}
 
-# Annotations on a MultiKueueCluster
-
 _RBAC = "rbac.authorization.k8s.io"
 CLUSTER_ROLE = Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
 CLUSTER_ROLE_BINDING = Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)

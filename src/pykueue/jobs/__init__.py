@@ -7,7 +7,7 @@ from pykueue.api.meta import Resource
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs.described import DescribedJob, described_kinds
-from pykueue.jobs.job import Edit, Job, JobError, JobKind, Outcome
+from pykueue.jobs.job import Edit, Job, JobError, JobKind, ManagedBy, Outcome
 from pykueue.jobs.templates import Additions, ConflictingAddition
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Job",
     "JobError",
     "JobKind",
+    "ManagedBy",
     "Outcome",
     "PodSet",
     "Resource",

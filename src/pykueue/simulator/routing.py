@@ -20,6 +20,9 @@ def route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
     turns: dict[str | int, int] = {}
 
     def key_of(number: int, job: Job) -> str:
+        if job.queue.endswith("/"):  # only the namespace is given
+            own = [key for key in keys if key.startswith(job.queue)]
+            return own[0] if len(own) == 1 else f"{job.queue}default"
         if job.queue:
             if len(matches := by_name.get(job.queue) or [job.queue]) > 1:
                 problem = f"job {quoted(job.name)} names a LocalQueue that several namespaces have"

@@ -86,6 +86,9 @@ def obsolete_fields(obj: Json) -> list[str]:
             found.append("spec.priorityClassName")
         if spec.get("admissionChecks") and spec.get("admissionChecksStrategy"):
             found.append("spec.admissionChecksStrategy")
+    if obj["kind"] in RENAMED:
+        path, old, new = RENAMED[obj["kind"]]
+        found += [f"{path}.{new}" for _, part in mappings(obj, path) if old in part and new in part]
     return found
 
 

@@ -156,6 +156,6 @@ def _job(columns: list[str], row: list[str], separator: str, line: int) -> Job:
         raise ValueError(f"{missing[0]}: is empty; fill it in")
     if not fields["requests"]:
         raise ValueError("requests nothing; fill in a resource")
-    if (namespace := fields.pop("namespace", "")) and "/" not in fields.get("queue", "/"):
-        fields["queue"] = f"{namespace}/{fields['queue']}"
+    if (namespace := fields.pop("namespace", "")) and "/" not in fields.get("queue", ""):
+        fields["queue"] = f"{namespace}/{fields.get('queue', '')}"
     return Job(**fields)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from pykueue.local import LocalClusterError
-from pykueue.local.sandbox import Sandbox
+from pykueue.local.sandbox import Sandbox, free_ports
 
 OWNER = """
 import time
@@ -57,3 +57,9 @@ def test_a_child_that_dies_is_reported_with_the_end_of_its_log():
         with pytest.raises(LocalClusterError, match=r"(?s)server exited with status 3.*out of luck") as caught:
             child.wait_until(lambda: False)
     assert "first" not in str(caught.value)
+
+
+def test_ports_are_not_handed_out_twice_nor_from_the_kernels_range():
+    ports = [port for _ in range(200) for port in free_ports(4)]
+    assert len(set(ports)) == 800
+    assert max(ports) < 32768

@@ -8,7 +8,9 @@ The group is not the terminal's, so Ctrl-C reaches only us.
 """
 
 import contextlib
+import itertools
 import os
+import random
 import socket
 import subprocess
 import tempfile
@@ -23,6 +25,8 @@ LOOPBACK = "127.0.0.1"
 _START_TIMEOUT = 120
 _POLL_INTERVAL = 0.05
 _LOG_TAIL_LINES = 15
+_PORTS = range(12_000, 30_000)  # below those that the kernel picks from
+_candidates = itertools.cycle(random.sample(_PORTS, len(_PORTS)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,5 +93,11 @@ class Sandbox:
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as held:  # all at once, so that they differ
-        return [held.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)]
+    """For servers that bind them later. Meanwhile neither another call nor an outgoing connection takes them."""
+    return list(itertools.islice(filter(_is_free, _candidates), count))
+
+
+def _is_free(port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_server((LOOPBACK, port)):
+        return True
+    return False

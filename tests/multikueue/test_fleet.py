@@ -32,6 +32,8 @@ from tests.support.cluster import RESOURCES, condition, eventually, job_body, me
 
 pytestmark = pytest.mark.cluster
 
+JOINED = "app.kubernetes.io/managed-by=pykueue-cluster-join"
+
 FOREVER = ("sleep", "3600")
 SECRET = RESOURCES["Secret"]
 
@@ -73,7 +75,15 @@ async def test_a_jobset_passes_over_a_worker_without_its_crd(team):
     await team.manager.create("JobSet", "a", QUEUED, spec=spec)
     await team.manager.submit("plain", command=FOREVER)
     await runs(team, "plain", "worker-2")
-    name = next(w["metadata"]["name"] for w in await team.manager.list("Workload") if "jobset" in w["metadata"]["name"])
+
+    async def names():
+        return sorted(each["metadata"]["name"] for each in await team.manager.list("Workload"))
+
+    async def count():
+        return len(await names())
+
+    await eventually(count, 2)  # the manager may take some seconds to notice the new CRD
+    _, name = await names()
     waiting = await shows(team.manager, "Workload", name, lambda w: "worker-1: " in answer(w)["message"])
     await shows(team.manager, "Workload", name, lambda w: "worker-2: it has no CRD for JobSet" in answer(w)["message"])
     assert host(waiting) is None
@@ -319,7 +329,7 @@ async def test_check_names_what_would_stop_a_job(fleet, team):
     await team.manager.submit("a", 5)
     lacking = f'worker-2: namespaces "{team.name}" not found; create that namespace there'
     await shows(team.manager, "Workload of", "a", lambda workload: lacking in answer(workload)["message"])
-    [role] = await team.second.client.list(objects.CLUSTER_ROLE, label_selector="app.kubernetes.io/managed-by")
+    [role] = await team.second.client.list(objects.CLUSTER_ROLE, label_selector=JOINED)
     fewer = [rule | {"verbs": ["list", "watch"]} if rule["resources"] == ["jobs"] else rule for rule in role["rules"]]
     await team.second.client.patch(objects.CLUSTER_ROLE, role["metadata"]["name"], {"rules": fewer})
     try:
@@ -382,10 +392,8 @@ async def test_leave_asks_first_and_undoes_the_join(fleet, team):
         result = await fleet.cli("leave", name, f"--worker-kubeconfig={kubeconfig}", input="y\n")
         assert result.exit_code == 0, result.output
         assert await worker.list("Job") == []
-        assert await worker.client.list(objects.CLUSTER_ROLE, label_selector="app.kubernetes.io/managed-by") == []
+        assert await worker.client.list(objects.CLUSTER_ROLE, label_selector=JOINED) == []
     kinds = ("MultiKueueCluster", "MultiKueueConfig", "AdmissionCheck")
     await eventually(lambda: asyncio.gather(*map(team.manager.list, kinds)), [[], [], []])
-    assert (
-        await team.manager.client.list(SECRET, label_selector="app.kubernetes.io/managed-by=pykueue-cluster-join") == []
-    )
+    assert await team.manager.client.list(SECRET, label_selector=JOINED) == []
     assert "admissionChecksStrategy" not in (await team.manager.get("ClusterQueue", "default"))["spec"]

@@ -22,7 +22,8 @@ def fleet(tmp_path_factory):
     config = tmp_path_factory.mktemp("fleet") / "configuration.yaml"
     config.write_text(yaml.safe_dump(CONFIGURATION))
     flags = ["--workers=2", f"--config={config}", f"--job-kind={EXAMPLE / 'job-kind.yaml'}"]
-    with subprocess.Popen([sys.executable, "-m", "pykueue", "up", *flags], stdout=subprocess.PIPE, text=True) as up:
+    command = [sys.executable, "-m", "tests.support.confined", "up", *flags]  # `pykueue`, with the chart's rights
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True) as up:
         try:
             welcome = ""
             while "Ctrl-C" not in welcome:

@@ -8,6 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from pykueue.api import keys
+from pykueue.api.core import CONFIG_MAP
 from pykueue.cli import main
 from pykueue.controller.install import CRD, put
 from pykueue.controller.webhooks.registration import MUTATING
@@ -50,7 +51,7 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
     pod = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "manager", "image": "kueue"}]}}
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": pod}
     await client.apply(names.DEPLOYMENT, CONTROLLER, {"spec": spec}, manager="kueue")
-    await client.apply(names.CONFIG_MAP, SETTINGS, {"data": {names.CONFIG_KEY: KUEUES_CONFIG}}, manager="kueue")
+    await client.apply(CONFIG_MAP, SETTINGS, {"data": {names.CONFIG_KEY: KUEUES_CONFIG}}, manager="kueue")
     assert "is Kueue's, so nothing was changed" in await pykueue("install", "--image=one", fails=True)
     assert "is Kueue's, so nothing was changed" in await pykueue("uninstall", fails=True)
     assert "Kueue Controller Manager Image: kueue\n" in await pykueue("version")

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from pykueue.api import keys
+from pykueue.api.core import CONFIG_MAP
 from pykueue.controller.install import CRD
 from pykueue.controller.webhooks.registration import MUTATING, NAMES, VALIDATING
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
@@ -42,9 +43,7 @@ async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the
     deployment = await client.get(names.DEPLOYMENT, f"{home.name}/{names.CONTROLLER}")
     await home.create("Pod", "restricted", spec=deployment["spec"]["template"]["spec"])
 
-    config = yaml.safe_load(
-        (await client.get(names.CONFIG_MAP, f"{home.name}/{names.SETTINGS}"))["data"][names.CONFIG_KEY]
-    )
+    config = yaml.safe_load((await client.get(CONFIG_MAP, f"{home.name}/{names.SETTINGS}"))["data"][names.CONFIG_KEY])
     account = await kubeconfig_of(plane, client, home.name, names.CONTROLLER)
     with as_in_a_pod(ControllerProcess(plane, config), account) as controller:
         tenant = await Tenant(client).set_up()

@@ -13,6 +13,7 @@ import yaml
 from click.testing import CliRunner
 
 from pykueue.api import keys
+from pykueue.api.core import CONFIG_MAP
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.v1beta1.definitions import (
     conversion_route,
@@ -167,9 +168,7 @@ def test_the_doctor_reads_kueues_settings_from_its_deployment(plane, kueues):
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": pod}}
 
     async def deploy(client):
-        await client.create(
-            names.CONFIG_MAP, {"metadata": metadata, "data": {names.CONFIG_KEY: yaml.safe_dump(config)}}
-        )
+        await client.create(CONFIG_MAP, {"metadata": metadata, "data": {names.CONFIG_KEY: yaml.safe_dump(config)}})
         await client.create(names.DEPLOYMENT, {"metadata": metadata, "spec": spec})
 
     on(plane, deploy)

@@ -9,13 +9,12 @@ from typing import NamedTuple
 from pykueue.api.config import Configuration, ConfigurationError, load_configuration
 from pykueue.api.config.document import parse_documents
 from pykueue.api.config.loading import configuration_of
+from pykueue.api.core import CONFIG_MAP
 from pykueue.api.manifests import LIMITS
-from pykueue.api.meta import Resource
 from pykueue.controller.insight import Insight, observe
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.kube import Client, Forbidden, NotFound
 
-_CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
 _SETTINGS = "kueue-system/kueue-manager-config"
 
 
@@ -40,5 +39,5 @@ async def take_snapshot(client: Client) -> AsyncIterator[Snapshot]:
 
 
 async def _configuration(client: Client) -> Configuration:
-    text = (await client.get(_CONFIG_MAP, _SETTINGS))["data"]["controller_manager_config.yaml"]
+    text = (await client.get(CONFIG_MAP, _SETTINGS))["data"]["controller_manager_config.yaml"]
     return configuration_of(parse_documents(text.encode(), _SETTINGS, LIMITS)[0][0], _SETTINGS)

@@ -13,7 +13,7 @@ import msgspec
 
 from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.core import Namespace
+from pykueue.api.core import SECRET, Namespace
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
@@ -104,9 +104,7 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
         if other != name and known_id == worker_id:
             raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
     secret_key = f"{invitation.namespace}/multikueue-{name}"
-    if (secret := await find(manager, credentials.SECRET, secret_key)) and not objects.is_ours(
-        Untyped.of(secret).metadata
-    ):
+    if (secret := await find(manager, SECRET, secret_key)) and not objects.is_ours(Untyped.of(secret).metadata):
         raise ClusterError(f"Secret {secret_key} is not from `cluster join`; delete it, or choose another name")
     account = f"{invitation.worker_namespace}/pykueue-manager-{manager_id[:8]}"
     external = {kind: await _discover(manager, kind) for kind in invitation.kinds}
@@ -216,7 +214,7 @@ def _with_worker(setup: Setup, config: str, worker: str) -> Manifest:
 
 async def _working_token(manager: Client, steps: Plan, admin: Target) -> str:
     """That of an earlier join, so that a repeat changes nothing."""
-    if (secret := await find(manager, credentials.SECRET, steps.secret_key)) is None:
+    if (secret := await find(manager, SECRET, steps.secret_key)) is None:
         return ""
     with suppress(CredentialsError):
         stored = vet(credentials.content_of(secret))

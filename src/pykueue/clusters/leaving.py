@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
@@ -28,7 +29,6 @@ from pykueue.clusters.manager import (
     stored_target,
     wait_for,
 )
-from pykueue.controller.multikueue.credentials import SECRET
 from pykueue.controller.multikueue.health import config_name
 from pykueue.kube import Client, KubeError, NotFound
 from pykueue.kube.untrusted import DiscreetTransport

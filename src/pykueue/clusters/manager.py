@@ -12,6 +12,7 @@ import msgspec
 from pykueue.api import conditions, keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.conditions import Condition
+from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
@@ -121,7 +122,7 @@ async def stored_target(manager: Client, namespace: str, cluster: MultiKueueClus
     if where is None or where.location_type != "Secret":
         return None
     key = f"{namespace}/{where.location}"
-    found = credentials.from_secret(await find(manager, credentials.SECRET, key), key)
+    found = credentials.from_secret(await find(manager, SECRET, key), key)
     if not isinstance(found, credentials.Kubeconfig):
         raise ClusterError(found.message)
     return vet(found.content), bool(found.renewable_in)

@@ -10,12 +10,13 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.credentials import SECRET, SERVICE_ACCOUNT
+from pykueue.controller.multikueue.credentials import SERVICE_ACCOUNT
 from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER
 
 DEFAULT_NAME = "multikueue"

@@ -18,6 +18,7 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
+from pykueue.api.core import CONFIG_MAP
 from pykueue.api.meta import Json, Resource, Wire
 from pykueue.kube import Client, KubeError, NotFound, requests
 from pykueue.kube.errors import ProblemLog
@@ -32,7 +33,6 @@ MAX_WAITING = 64
 
 _TOKEN_REVIEW = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
 _ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
-_CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
 _AUTHENTICATED = "system:authenticated"
 _PUBLISHED = "kube-system/extension-apiserver-authentication"
 
@@ -79,7 +79,7 @@ class FrontProxy(msgspec.Struct, frozen=True):
     async def of(client: Client) -> FrontProxy | None:
         """None if the API server is not set up for aggregation."""
         try:
-            data = (await client.get(_CONFIG_MAP, _PUBLISHED)).get("data") or {}
+            data = (await client.get(CONFIG_MAP, _PUBLISHED)).get("data") or {}
         except NotFound:
             return None
         lists = ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")

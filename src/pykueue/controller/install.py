@@ -7,7 +7,7 @@ import contextlib
 import hashlib
 
 from pykueue.api import keys
-from pykueue.api.core import LabelSelector, Namespace
+from pykueue.api.core import SERVICE, LabelSelector, Namespace
 from pykueue.api.crds import KINDS
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
@@ -26,7 +26,6 @@ from pykueue.kube import ApiError, Client, Conflict, Forbidden, NotFound, merge_
 
 CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 _LEASE = Resource("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
-_SERVICE = Resource("", "v1", "Service", "services", namespaced=True)
 _POLL = 0.05
 
 
@@ -103,7 +102,7 @@ async def require_route(client: Client, endpoint: Endpoint, namespace: str) -> N
         await _probe(client, endpoint, namespace)
         return
     try:
-        await client.get(_SERVICE, "/".join(endpoint.service))
+        await client.get(SERVICE, "/".join(endpoint.service))
     except NotFound:
         problem = f"the API server could not reach the webhooks, as Service {'/'.join(endpoint.service)} does not exist"
         raise StartError(f"{problem}; create it, with port 443 leading to webhook.port") from None

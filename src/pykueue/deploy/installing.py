@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.config.document import Limits, parse_documents
+from pykueue.api.core import CONFIG_MAP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
@@ -133,7 +134,7 @@ async def stop_converting(client: Client, definition: Json) -> None:
 async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]:
     """Those that were last given, and the settings as they are now. Kueue's ConfigMap has the same name and key."""
     try:
-        found = await client.get(names.CONFIG_MAP, f"{namespace}/{names.SETTINGS}")
+        found = await client.get(CONFIG_MAP, f"{namespace}/{names.SETTINGS}")
     except NotFound:
         return {}, {}
 

@@ -7,7 +7,6 @@ CONTROLLER = "kueue-controller-manager"
 DEPLOYMENT = Resource("apps", "v1", "Deployment", "deployments", namespaced=True)
 
 SETTINGS = "kueue-manager-config"
-CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
 CONFIG_KEY = "controller_manager_config.yaml"
 JOB_KINDS_KEY = "job_kinds.yaml"
 

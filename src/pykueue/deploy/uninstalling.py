@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
+from pykueue.api.core import SECRET
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing
 from pykueue.controller.install import CRD, installed_crds
-from pykueue.controller.webhooks.certificates import SECRET
 from pykueue.controller.webhooks.registration import NAMES
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.deploy.installing import Refusal, controllers, delete, installed, require_ours, stop_converting

@@ -3,11 +3,12 @@
 import asyncio
 
 from pykueue.api.config.settings import DEFAULT_NAMESPACE
+from pykueue.api.core import CONFIG_MAP
 from pykueue.api.manifests import Manifest
 from pykueue.api.meta import Json, Resource
 from pykueue.api.topology import Topology
 from pykueue.controller.topology.records import NODE
-from pykueue.deploy.names import CONFIG_MAP, SETTINGS
+from pykueue.deploy.names import SETTINGS
 from pykueue.kube import Client, Forbidden, NotFound
 from pykueue.simulator.objects import KINDS
 

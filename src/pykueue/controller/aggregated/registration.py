@@ -11,7 +11,8 @@ import base64
 import contextlib
 import logging
 
-from pykueue.api.meta import Json, Resource
+from pykueue.api.core import SERVICE
+from pykueue.api.meta import Json
 from pykueue.controller.addresses import VISIBILITY_SERVICE
 from pykueue.controller.aggregated.routes import VERSIONS
 from pykueue.controller.install import put
@@ -24,8 +25,6 @@ OUTSIDE_SERVICE_NAME = "pykueue-outside"
 """An ExternalName for a controller that does not run in a pod."""
 PATIENCE = 10.0
 FAREWELL_SECONDS = 2.0
-
-_SERVICE = Resource("", "v1", "Service", "services", namespaced=True)
 
 
 def api_services(
@@ -53,7 +52,7 @@ def api_services(
 
 async def register_in_pod(client: Client, namespace: str, authority: bytes) -> None:
     """Raises `NotFound` unless the Service exists."""
-    await client.get(_SERVICE, f"{namespace}/{VISIBILITY_SERVICE}")
+    await client.get(SERVICE, f"{namespace}/{VISIBILITY_SERVICE}")
     for api_service in api_services(namespace, authority=authority):
         await put(client, API_SERVICE, api_service)
 
@@ -62,7 +61,7 @@ async def register_outside(client: Client, namespace: str, authority: bytes, hos
     """Runs until cancelled, unless the API server cannot reach us."""
     name = {"namespace": namespace, "name": OUTSIDE_SERVICE_NAME}
     spec = {"type": "ExternalName", "externalName": host}
-    await client.apply(_SERVICE, "/".join(name.values()), {"spec": spec}, manager="pykueue")
+    await client.apply(SERVICE, "/".join(name.values()), {"spec": spec}, manager="pykueue")
     try:
         for api_service in api_services(namespace, service=OUTSIDE_SERVICE_NAME, port=port, authority=authority):
             await put(client, API_SERVICE, api_service)

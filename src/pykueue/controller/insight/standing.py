@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pykueue.api import keys, state
+from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import Namespace
 from pykueue.api.explanation import Remedy, State
 from pykueue.api.queues import ClusterQueue, LocalQueue
@@ -18,7 +19,6 @@ from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER
 from pykueue.controller.workloads import checks
 
 MAX_SUGGESTED_QUEUES = 3
-_NAMESPACE_NAME = "kubernetes.io/metadata.name"
 
 
 class Finding(NamedTuple):
@@ -77,7 +77,7 @@ class Standing:
         if selector is None:
             opening = edit(ClusterQueue.resource, name, put({}, "spec", "namespaceSelector"))
             remedy = Remedy("Give it a namespaceSelector; {} lets every namespace in", "Administrator", (opening,))
-        elif selector.match_expressions or _NAMESPACE_NAME in selector.match_labels:
+        elif selector.match_expressions or NAMESPACE_NAME_LABEL in selector.match_labels:
             remedy = Remedy(f"Widen its namespaceSelector to take in namespace {namespace}", "Administrator")
         else:
             labels = selector.match_labels.items()

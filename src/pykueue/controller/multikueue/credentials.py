@@ -16,6 +16,7 @@ import msgspec
 from cryptography import x509
 
 from pykueue.api import keys
+from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.validation.names import is_dns_subdomain
@@ -30,7 +31,6 @@ from pykueue.kube.watcher import WATCH_SECONDS
 
 log = logging.getLogger(__name__)
 
-SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
 SERVICE_ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 KEY = "kubeconfig"
 FOLDER = Path("/etc/multikueue/kubeconfigs")

@@ -23,7 +23,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from pykueue.api.config import Configuration
-from pykueue.api.meta import Json, Resource
+from pykueue.api.core import SECRET
+from pykueue.api.meta import Json
 from pykueue.controller.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.controller.errors import StartError
 from pykueue.kube import Client, Conflict, Fenced, KubeError, NotFound
@@ -31,7 +32,6 @@ from pykueue.kube.errors import ProblemLog
 
 log = logging.getLogger(__name__)
 
-SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
 LIFETIME = timedelta(days=3650)
 MIN_REMAINING = timedelta(days=365)
 LOOK_EVERY = 10.0

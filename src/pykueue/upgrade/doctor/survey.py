@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from pykueue.api.config import ConfigurationError, LeaderElection
 from pykueue.api.config.document import parse_documents
+from pykueue.api.core import CONFIG_MAP, SECRET
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, Resource
@@ -17,7 +18,6 @@ from pykueue.api.queues import ClusterQueue
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import served_versions
 from pykueue.controller.install import installed_crds
-from pykueue.controller.webhooks.certificates import SECRET
 from pykueue.controller.webhooks.registration import NAMES
 from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.deploy import names
@@ -97,7 +97,7 @@ async def _settings(client: Client, survey: Survey) -> None:
     for volume in pod.get("volumes", ()):
         if "configMap" in volume:
             key = f"{namespace}/{volume['configMap']['name']}"
-            text = (await client.get(names.CONFIG_MAP, key)).get("data", {}).get(names.CONFIG_KEY, "")
+            text = (await client.get(CONFIG_MAP, key)).get("data", {}).get(names.CONFIG_KEY, "")
             for document, _ in parse_documents(text.encode(), f"ConfigMap {key}", LIMITS):
                 if isinstance(document, dict):
                     survey.settings = judged({"namespace": namespace, **document}, f"ConfigMap {key}", arguments)

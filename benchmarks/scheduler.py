@@ -22,7 +22,8 @@ from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec
-from pykueue.scheduler import Intake, Policy, Preempt, Reserve, Scheduler
+from pykueue.queueing.convert import WorkloadConverter
+from pykueue.scheduler import Policy, Preempt, Reserve, Scheduler
 
 QUEUES, COHORTS, CPUS = 1000, 100, 20
 CLASSES = [(1, 50)] * 35 + [(5, 100)] * 10 + [(20, 200)] * 5  # (cpu, priority), as in `load.py mixed`
@@ -56,8 +57,8 @@ class Cluster:
         template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": str(cpu)}}}]}}
         meta = ObjectMeta(name=f"job-training-{number}-abcde", namespace="team", uid=f"{number:036}")
         workload = Workload(meta, WorkloadSpec((PodSet(template=template),), "main", priority))
-        demand = Intake().demand(workload, (), lambda _: {})
-        return replace(Intake().waiting(workload, queue, demand), queued_at=float(number))
+        demand = WorkloadConverter().demand(workload, (), lambda _: {})
+        return replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=float(number))
 
     def submit(self, record):
         self.waiting[record.key] = record

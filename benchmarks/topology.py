@@ -20,9 +20,9 @@ from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.topology import SliceConstraint, TopologyRequest
-from pykueue.scheduler import Pair, Policy, Preempt, Running, Scheduler, Waiting
+from pykueue.scheduler import FlavorResource, Pending, Policy, Preempt, Reserved, Scheduler
 from pykueue.scheduler.records import Pod, PodSet, Shape
-from pykueue.scheduler.topology import Ask, Capacity, Host, Needs, Placed, Unplaced, place
+from pykueue.scheduler.topology import Capacity, Needs, NodeInfo, Placed, PlacementRequest, Unplaced, place
 
 PODS, ROUNDS = 1000, 15
 NODES_PER_RACK, RACKS_PER_BLOCK = 25, 10
@@ -46,7 +46,7 @@ def node_name(number):
 def host(number):
     rack = number // NODES_PER_RACK
     labels = {"pool": "gpu", "block": f"b{rack // RACKS_PER_BLOCK}", "rack": f"r{rack}", HOSTNAME: node_name(number)}
-    return Host(labels[HOSTNAME], labels, {"cpu": 96_000, "memory": 1 << 40, GPU: 8, "pods": 110})
+    return NodeInfo(labels[HOSTNAME], labels, {"cpu": 96_000, "memory": 1 << 40, GPU: 8, "pods": 110})
 
 
 def cluster(nodes):
@@ -60,8 +60,8 @@ def cluster(nodes):
 
 def asks(request, cpu):
     needs = Needs((("cpu", cpu), ("memory", 1 << 34), (GPU, 1), ("pods", 1)))
-    workers = Ask("workers", "gpu", PODS, needs, request)
-    return [Ask("leader", "gpu", 1, needs, request), workers] if request.pod_set_group_name else [workers]
+    workers = PlacementRequest("workers", "gpu", PODS, needs, request)
+    return [PlacementRequest("leader", "gpu", 1, needs, request), workers] if request.pod_set_group_name else [workers]
 
 
 def timed(capacity, wanted):
@@ -106,9 +106,9 @@ def preempting(nodes):
     for number in range(0, nodes, 2):
         pair = ((node_name(number),), 8), ((node_name(number + 1),), 8)
         identity, placed = (str(number), str(number), "queue", ""), Placed("", "gpu", pod.footprint, (HOSTNAME,), pair)
-        scheduler.put(Running(*identity, 0, 0, rng.random(), {Pair("gpu", GPU): 16}, placed=(placed,)), 0)
+        scheduler.put(Reserved(*identity, 0, 0, rng.random(), {FlavorResource("gpu", GPU): 16}, placed=(placed,)), 0)
     shape = Shape(1, (PodSet("main", pod, PODS, PODS, topology=REQUESTS["required"]),))
-    scheduler.put(Waiting("urgent", "urgent", "queue", "", 0, shape), 0)
+    scheduler.put(Pending("urgent", "urgent", "queue", "", 0, shape), 0)
     started = time.process_time()
     decisions = scheduler.settle(0)
     return round((time.process_time() - started) * 1000), sum(isinstance(each, Preempt) for each in decisions)

@@ -4,8 +4,8 @@ import pytest
 from pykueue.api.config.sections import CelSelector, DeviceClassMapping, DeviceQuantity, DeviceSelector, DeviceSource
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSliceSpec
 from pykueue.api.workload import Workload
-from pykueue.scheduler import Intake
-from pykueue.scheduler.devices import DeviceCounter, Inventory, Source
+from pykueue.queueing.convert import WorkloadConverter
+from pykueue.queueing.devices import DeviceCounter, Inventory, Source
 
 COUNTER = DeviceSource(DeviceQuantity("memory", "gpu.io", DeviceSelector(CelSelector("true"))))
 MAPPINGS = (
@@ -54,7 +54,7 @@ def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS)
     body = {"metadata": {"namespace": "n"}, "spec": {"podSets": [{"count": 5, "template": {"spec": spec}}]}}
     workload = msgspec.convert(body, Workload)
     template = msgspec.convert({"spec": {"spec": {"devices": {"requests": requests}}}}, ResourceClaimTemplate)
-    pod_sets = Intake().demand(workload, (), lambda _: {}).pod_sets
+    pod_sets = WorkloadConverter().demand(workload, (), lambda _: {}).pod_sets
     return DeviceCounter(mappings, inventory, {"n/t": template}.get).count(workload, pod_sets)
 
 

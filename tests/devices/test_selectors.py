@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 from pykueue.api.devices import Device
-from pykueue.scheduler.devices.cost import SelectorError, cost_of
-from pykueue.scheduler.devices.inventory import BUDGET
-from pykueue.scheduler.devices.selectors import Selector, as_variable
+from pykueue.queueing.devices.cost import SelectorError, cost_of
+from pykueue.queueing.devices.inventory import BUDGET
+from pykueue.queueing.devices.selectors import Selector, as_variable
 
 ATTRIBUTES = {
     "model": {"string": "A100"},

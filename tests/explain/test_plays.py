@@ -2,12 +2,12 @@
 
 import pytest
 
-from pykueue.scheduler import Pair
-from pykueue.scheduler.explain import changes
-from pykueue.scheduler.explain.limits import binding_limit
-from pykueue.scheduler.explain.order import in_order
-from pykueue.scheduler.explain.remedies import find_cures
-from pykueue.scheduler.explain.stage import MAX_CAST, Stage
+from pykueue.explain import changes
+from pykueue.explain.limits import binding_limit
+from pykueue.explain.order import in_order
+from pykueue.explain.search import find_cures
+from pykueue.explain.what_if import MAX_CAST, WhatIf
+from pykueue.scheduler import FlavorResource
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import Rehearsal, quotas
 
@@ -23,7 +23,9 @@ def settled(seed):
 
 
 def cures_of(cluster, name):
-    stage = Stage(cluster.scheduler, cluster.scheduler.get(name), cluster.now, lambda each: cluster.submitted[each.key])
+    stage = WhatIf(
+        cluster.scheduler, cluster.scheduler.get(name), cluster.now, lambda each: cluster.submitted[each.key]
+    )
     today = stage.play()
     return None if today.admitted else list(find_cures(stage, today, {}))
 
@@ -88,7 +90,7 @@ def test_far_back_in_a_long_line_it_takes_priority_as_well_as_quota():
         cluster.enqueue(f"w{number}", "q", cpu=1)
     cluster.submit("x", "q", cpu=1)
     (cure,) = cures_of(cluster, "x")
-    assert cure.changes == (changes.Priority(1), changes.MoreQuota(Pair("a", "cpu"), "nominal_quota", 2000))
+    assert cure.changes == (changes.Priority(1), changes.MoreQuota(FlavorResource("a", "cpu"), "nominal_quota", 2000))
     assert is_admitted_after(cure, cluster, "x")
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from pykueue.api import state
-from pykueue.controller.demands import Demands
 from pykueue.controller.elastic import ungating
 from pykueue.controller.queues import status
+from pykueue.controller.request_cache import RequestCache
 from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
@@ -95,7 +95,7 @@ def ignore_usage_changes(patch):
 
 
 def never_forget(patch):
-    patch.setattr(Demands, "forget", lambda *_: None)
+    patch.setattr(RequestCache, "forget", lambda *_: None)
 
 
 def release_a_group_at_once(patch):

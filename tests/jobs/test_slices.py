@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from pykueue.api import keys
 from pykueue.api.workload import AdmissionCheckState, PodSetUpdate, ReclaimablePods
 from pykueue.controller.elastic.ungating import SlicePod, openings
-from pykueue.controller.jobs.progress import note_reclaimable
-from pykueue.controller.workloads.draft import Draft
 from pykueue.jobs import Additions, slices
+from pykueue.queueing.draft import Draft
+from pykueue.queueing.progress import note_reclaimable
 from tests.jobs.builders import ELASTIC, NOON, admitted, after, job, with_conditions, workload
 
 GATE = {"name": keys.ELASTIC_JOB}

@@ -16,7 +16,7 @@ from pykueue.controller.multikueue import copies, kin
 from pykueue.controller.multikueue.answers import Answers
 from pykueue.controller.multikueue.duties import Duty, duty, still_running
 from pykueue.controller.multikueue.situation import Site, Situation
-from pykueue.controller.workloads.draft import Draft
+from pykueue.queueing.draft import Draft
 from tests.jobs import builders
 from tests.jobs.builders import NOON
 

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from pykueue.explain.estimates import Never, Unknown, estimate
 from pykueue.scheduler import WaitReason
-from pykueue.scheduler.estimates import Never, Unknown, estimate
 from tests.policies.builders import BY_PRIORITY, one_queue, outcome
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
+from pykueue.explain.estimates import estimate
 from pykueue.scheduler import Policy, Preempt, Reserve
-from pykueue.scheduler.estimates import estimate
 from tests.policies.builders import outcome, reserved_start
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set

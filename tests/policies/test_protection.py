@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.scheduler import Policy
-from pykueue.scheduler.decisions import Protected
+from pykueue.scheduler.decisions import VictimsProtected
 from tests.policies.builders import BY_PRIORITY, one_queue
 from tests.support.rehearsal import FAIR, Rehearsal, quotas
 
@@ -21,7 +21,7 @@ def test_the_preemptor_is_woken_when_the_protection_lapses(policy, preemptors_qu
     cluster.policy("q", minimumRunTime={"withinClusterQueueSeconds": 30, "reclaimWithinCohortSeconds": 60})
     cluster.submit("victim", "q", cpu=4)
     cluster.submit("preemptor", preemptors_queue, cpu=2, priority=1)
-    assert cluster.obstacles["preemptor"][-1] == Protected(at)
+    assert cluster.obstacles["preemptor"][-1] == VictimsProtected(at)
     assert cluster.scheduler.next_wake == at
     cluster.wait(100)
     assert cluster.started["preemptor"] == at

@@ -13,8 +13,8 @@ from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.provisioning import orders
 from pykueue.controller.provisioning.answers import answer_to, updates_for
 from pykueue.controller.provisioning.settings import settings_of
-from pykueue.controller.workloads.checks import keep_retry_counts
-from pykueue.controller.workloads.draft import Draft
+from pykueue.queueing.checks import keep_retry_counts
+from pykueue.queueing.draft import Draft
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
 FLAVORS = {

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 from msgspec.structs import replace
 
-from pykueue.scheduler import Pair, Policy, PreemptionReason, UsageDecay, WaitReason
+from pykueue.scheduler import FlavorResource, Policy, PreemptionReason, UsageDecay, WaitReason
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set, quotas
 
 BY_USAGE = {"admissionMode": "UsageBasedAdmissionFairSharing"}
@@ -27,7 +27,7 @@ def member(flavors, **spec):
 def test_lending_and_borrowing_limits_bound_what_is_free():
     cluster = cluster_with(FAIR, x=member({"a": (10, None, 4)}), y=member({"a": (6, 3)}))
     cluster.submit("w", "x", cpu=8)
-    x, y = (cluster.scheduler.cluster_queue(name).account(Pair("a", "cpu")) for name in "xy")
+    x, y = (cluster.scheduler.cluster_queue(name).account(FlavorResource("a", "cpu")) for name in "xy")
     assert (x.free(), y.free(), x.most, y.most) == (8000, 8000, 16000, 9000)
     cluster.submit("v", "y", cpu=8)
     assert cluster.scheduler.cluster_queue("y").weighted_share() == 200
@@ -245,9 +245,9 @@ def test_a_slice_needs_only_the_difference_and_its_undoing_charges_the_old_one_a
     waiting = replace(waiting, shape=replace(waiting.shape, replaces="old"))
     cluster.scheduler.put(waiting, cluster.now)
     cluster.settle()
-    assert cluster.scheduler.tally("q").reserved_usage == {Pair("a", "cpu"): 6000}
+    assert cluster.scheduler.tally("q").reserved_usage == {FlavorResource("a", "cpu"): 6000}
     cluster.scheduler.put(replace(waiting, dormant=True), cluster.now)
-    assert cluster.scheduler.tally("q").reserved_usage == {Pair("a", "cpu"): 4000}
+    assert cluster.scheduler.tally("q").reserved_usage == {FlavorResource("a", "cpu"): 4000}
 
 
 def test_a_long_cycle_pauses_after_every_head():

@@ -7,7 +7,9 @@ from pykueue.api.core import LimitRangeItem
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.workload import Workload
-from pykueue.scheduler import Intake, Policy, ResourceRules, Scheduler, Transformation, admission_of
+from pykueue.queueing.convert import WorkloadConverter, admission_of
+from pykueue.queueing.requests import ResourceRules, Transformation
+from pykueue.scheduler import Policy, Scheduler
 
 MAX = 2**63 - 1
 
@@ -33,7 +35,7 @@ def workload(spec, count=1, **status):
 def demand(subject, ranges=(), **rules):
     items = msgspec.convert(ranges, list[LimitRangeItem])
     overheads = {"kata": {"cpu": "250m"}}
-    return Intake(ResourceRules(**rules)).demand(subject, items, lambda name: overheads.get(name, {}))
+    return WorkloadConverter(ResourceRules(**rules)).demand(subject, items, lambda name: overheads.get(name, {}))
 
 
 def charged(spec, ranges=(), **rules):
@@ -189,7 +191,7 @@ def test_pods_are_charged_where_covered_but_not_shown_as_a_request():
     scheduler, subject = Scheduler(Policy()), workload(pod(ONE), 3)
     scheduler.set_flavor("f", ResourceFlavorSpec())
     scheduler.set_cluster_queue("q", msgspec.convert({"resourceGroups": [group]}, ClusterQueueSpec))
-    scheduler.put(Intake().waiting(subject, "q", demand(subject)), 0)
+    scheduler.put(WorkloadConverter().waiting(subject, "q", demand(subject)), 0)
 
     (reserve,) = scheduler.settle(0)
     assert admission_of(reserve).pod_set_assignments[0].resource_usage == {"cpu": "3", "pods": "3"}
@@ -207,11 +209,11 @@ def test_a_reservation_is_charged_as_admitted_and_scaled_down(count, reclaimable
         admission={"clusterQueue": "q", "podSetAssignments": [assignment]},
         reclaimablePods=[{"name": "main", "count": reclaimable}],
     )
-    assert Intake().running(subject).usage == {("f", "x"): expected}
+    assert WorkloadConverter().running(subject).usage == {("f", "x"): expected}
 
 
 @pytest.mark.parametrize(("state", "vetoed"), [("Pending", 0), ("Ready", 0), ("Retry", 1), ("Rejected", 1)])
 def test_a_check_that_says_no_is_a_veto(state, vetoed):
     check = {"name": "c", "state": state, "lastTransitionTime": "2025-01-01T00:00:00Z"}
     subject = workload(pod(ONE), admissionChecks=[check])
-    assert Intake().waiting(subject, "q", demand(subject)).vetoed == vetoed
+    assert WorkloadConverter().waiting(subject, "q", demand(subject)).vetoed == vetoed

@@ -15,8 +15,9 @@ from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
-from pykueue.controller.topology.records import read_node
-from pykueue.scheduler import Intake, Place, Policy, Preempt, Reserve, Running, Scheduler, Stranded, Wait, admission_of
+from pykueue.queueing.convert import WorkloadConverter, admission_of
+from pykueue.queueing.nodes import read_node
+from pykueue.scheduler import Place, PlacementFailed, Policy, Preempt, Reserve, Reserved, Scheduler, Wait
 
 FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
 CLASSICAL = Policy()
@@ -88,8 +89,8 @@ class Rehearsal:
             pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
-        demand = Intake().demand(workload, (), lambda _: {})
-        waiting = replace(Intake().waiting(workload, queue, demand), queued_at=self.now)
+        demand = WorkloadConverter().demand(workload, (), lambda _: {})
+        waiting = replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=self.now)
         self.submitted[name] = waiting
         self.scheduler.put(waiting, self.now)
 
@@ -127,9 +128,11 @@ class Rehearsal:
         admission = admission_of(Reserve(name, known.cluster_queue, self.grants[name]))
         status = replace(msgspec.convert(status, WorkloadStatus), conditions=listed, admission=admission)
         workload = replace(workload, status=status)
-        running = replace(Intake().running(workload), queued_at=known.queued_at)
-        demand = Intake().demand(workload, (), lambda _: {})
-        self.scheduler.put(Intake().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now)
+        running = replace(WorkloadConverter().running(workload), queued_at=known.queued_at)
+        demand = WorkloadConverter().demand(workload, (), lambda _: {})
+        self.scheduler.put(
+            WorkloadConverter().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now
+        )
 
     def decide(self):
         """Run the cycles that are due, leaving victims in place."""
@@ -148,7 +151,7 @@ class Rehearsal:
                 case Place(key, placed):
                     by_name = {each.pod_set: each for each in placed}
                     self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
-                case Stranded(key, obstacle, failed):
+                case PlacementFailed(key, obstacle, failed):
                     self.obstacles[key] = (obstacle,)
                     if failed:
                         self.leaving[key] = "NodeFailures"
@@ -176,4 +179,4 @@ class Rehearsal:
         return placed and {"/".join(path): pods for path, pods in placed.domains}
 
     def charged(self):
-        return [record for name in self.submitted if isinstance(record := self.scheduler.get(name), Running)]
+        return [record for name in self.submitted if isinstance(record := self.scheduler.get(name), Reserved)]

@@ -6,7 +6,7 @@ from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.topology import TopologyRequest
-from pykueue.scheduler.topology import Ask, Capacity, Needs, Unplaced, can_place, place
+from pykueue.scheduler.topology import Capacity, Needs, PlacementRequest, Unplaced, can_place, place
 from tests.support.rehearsal import host
 
 LEVELS = ("block", "rack", HOSTNAME)
@@ -39,7 +39,7 @@ def layers(*pairs):
 
 def ask(pods, request, cpu=1, name="main", **needs):
     fields = msgspec.convert({"amounts": [("cpu", 1000 * cpu), ("pods", 1)], **needs}, Needs)
-    return Ask(name, "f", pods, fields, msgspec.convert(request, TopologyRequest))
+    return PlacementRequest(name, "f", pods, fields, msgspec.convert(request, TopologyRequest))
 
 
 def spread(placed):

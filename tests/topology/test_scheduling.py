@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api.domains import HOSTNAME
-from pykueue.controller.workloads.wording import why_waiting
-from pykueue.scheduler import Delay, Place, Policy, Stranded, Wait
+from pykueue.queueing.messages import why_waiting
+from pykueue.scheduler import Delay, Place, PlacementFailed, Policy, Wait
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
 
 ONE_RACK, ONE_NODE = {"required": "rack"}, {"required": HOSTNAME}
@@ -260,7 +260,7 @@ def test_a_delayed_pod_set_is_placed_once_its_check_is_ready_and_its_nodes_exist
         cluster.now += waits[-1]
         told += cluster.decide()
     assert waits == [1, 2, 4, 8, 16, 30, 30]
-    assert [type(decision) for decision in told] == [Stranded]
+    assert [type(decision) for decision in told] == [PlacementFailed]
     add(cluster, "c", 8, rack="new")
     cluster.now += 30
     assert [type(decision) for decision in cluster.decide()] == [Place]

@@ -17,8 +17,8 @@ from pykueue.api.workload import (
     WorkloadSpec,
     WorkloadStatus,
 )
-from pykueue.controller.topology.records import read_node, read_pod
-from pykueue.controller.topology.steering import BadOffset, health_of, selectors_for, shares_of
+from pykueue.queueing.nodes import read_node, read_pod
+from pykueue.queueing.ungating import BadOffset, health_of, selectors_for, shares_of
 from tests.support.rehearsal import host
 
 RANKED = TopologyRequest(pod_index_label="index")

@@ -11,7 +11,7 @@ from pykueue.api.config.document import parse_documents
 from pykueue.api.config.loading import configuration_of
 from pykueue.api.core import CONFIG_MAP
 from pykueue.api.manifests import LIMITS
-from pykueue.controller.insight import Insight, observe
+from pykueue.controller.explain import Insight, observe
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.kube import Client, Forbidden, NotFound
 

@@ -17,7 +17,7 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.multikueue import credentials
 from pykueue.controller.multikueue.credentials import SERVICE_ACCOUNT
-from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER
+from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
 
 DEFAULT_NAME = "multikueue"
 """Of the MultiKueueConfig and the AdmissionCheck."""

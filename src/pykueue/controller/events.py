@@ -7,8 +7,8 @@ import itertools
 import logging
 from collections import deque
 
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, ObjectMeta, Resource
-from pykueue.controller.clock import Clock, as_datetime
 from pykueue.kube import Client, KubeError
 
 log = logging.getLogger(__name__)

@@ -6,20 +6,20 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
 from pykueue.controller.devices.watches import Devices
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.dispatch import Jobs
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.multikueue.service import Surroundings, dispatch
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatus
-from pykueue.controller.scheduling import Scheduling
-from pykueue.controller.topology.fleet import Fleet
+from pykueue.controller.topology.node_cache import NodeCache
 from pykueue.controller.topology.reconciler import Placements
 from pykueue.controller.workloads.priorities import spread_priorities
 from pykueue.controller.workloads.reconciler import Workloads
@@ -32,13 +32,13 @@ async def lead(
     config: Configuration,
     clock: Clock,
     meters: Meters | None = None,
-    on_loaded: Callable[[Scheduling], None] = lambda scheduling: None,
+    on_loaded: Callable[[SchedulerLoop], None] = lambda scheduling: None,
 ) -> None:
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
     events = Events(client, clock)
     devices = Devices(client, config)
-    fleet = Fleet(client, caches.topologies)
-    scheduling = Scheduling(caches, devices, fleet, config, clock)
+    fleet = NodeCache(client, caches.topologies)
+    scheduling = SchedulerLoop(caches, devices, fleet, config, clock)
     workloads = Workloads(caches, scheduling, events, config, clock)
     jobs = Jobs(client, caches, workloads, events, config, clock)
     workloads.has_our_job = jobs.has_pods_to_await

@@ -7,7 +7,7 @@ import itertools
 import logging
 from collections.abc import Awaitable, Callable
 
-from pykueue.controller.clock import Clock
+from pykueue.api.clock import Clock
 from pykueue.kube import ApiError, Conflict, Fenced, KubeError, NotFound
 
 log = logging.getLogger(__name__)

@@ -14,33 +14,35 @@ Vocabulary:
 `Scheduler` is the way in. `Intake` turns the API's Workloads into the records that it takes.
 """
 
-from pykueue.scheduler.decisions import Decision, Place, Preempt, PreemptionReason, Reserve, Stranded, Wait, WaitReason
+from pykueue.scheduler.decisions import (
+    Decision,
+    Place,
+    PlacementFailed,
+    Preempt,
+    PreemptionReason,
+    Reserve,
+    Wait,
+    WaitReason,
+)
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.intake import Demand, Intake, admission_of
 from pykueue.scheduler.policy import Policy, UsageDecay
-from pykueue.scheduler.records import Pair, Running, Waiting
-from pykueue.scheduler.requests import ResourceRules, Transformation
+from pykueue.scheduler.records import FlavorResource, Pending, Reserved
 from pykueue.scheduler.siting import Delay
 
 __all__ = [
     "Decision",
     "Delay",
-    "Demand",
-    "Intake",
-    "Pair",
+    "FlavorResource",
+    "Pending",
     "Place",
+    "PlacementFailed",
     "Policy",
     "Preempt",
     "PreemptionReason",
     "Reserve",
-    "ResourceRules",
-    "Running",
+    "Reserved",
     "Scheduler",
-    "Stranded",
-    "Transformation",
     "UsageDecay",
     "Wait",
     "WaitReason",
-    "Waiting",
-    "admission_of",
 ]

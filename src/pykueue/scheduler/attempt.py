@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pykueue.scheduler.decisions import Protected
+from pykueue.scheduler.decisions import VictimsProtected
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.placing import find_nodes
 
@@ -21,7 +21,7 @@ def attempt(scan: Scan) -> Assignment:
                 return smaller
             break
     if scan.protected_until < math.inf:
-        full.obstacles.append(Protected(scan.protected_until))
+        full.obstacles.append(VictimsProtected(scan.protected_until))
     return full
 
 

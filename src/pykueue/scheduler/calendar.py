@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Usage, Waiting
+from pykueue.scheduler.records import Pending, Usage
 
 Rank = tuple[bool, int]
 """Whether it borrows, then its negated priority: the order of turns. Nobody respects a higher one's reservation."""
@@ -32,7 +32,7 @@ class Lapse(NamedTuple):
     """A preemptor will have the victims that it needs once their minimum run times are over."""
 
     queue: Queue
-    preemptor: Waiting
+    preemptor: Pending
     until: float
     usage: Usage
 

@@ -15,7 +15,7 @@ from collections.abc import Collection, Generator, Iterator
 from pykueue.scheduler import backfill, lapses
 from pykueue.scheduler.attempt import attempt
 from pykueue.scheduler.context import Context
-from pykueue.scheduler.decisions import Homeless, Protected, Wait, WaitReason
+from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, WaitReason
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Queue
@@ -295,7 +295,7 @@ class Cycle:
         if line.claimant == workload.key:
             line.claimant = ""
         last = head.assignment.obstacles[-1] if head.assignment.obstacles else None
-        if isinstance(last, Protected):
+        if isinstance(last, VictimsProtected):
             self.recheck_at = min(self.recheck_at, last.until)
             lapses.note(self._context, head.queue, workload)
         if head.entry.positions:
@@ -311,7 +311,7 @@ class Cycle:
         if head.queue.policy.backfill is None:
             return head.queue.strict
         hopeless = head.entry.workload.key in self._tree.calendar.hopeless
-        lasting = any(isinstance(each, Homeless) for each in head.assignment.obstacles)
+        lasting = any(isinstance(each, AmbiguousTopologyFlavor) for each in head.assignment.obstacles)
         return not (hopeless or lasting or reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
     def _tell(self, head: Head, reason: WaitReason) -> Wait:

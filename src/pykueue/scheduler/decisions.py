@@ -62,14 +62,14 @@ class Uncovered(NamedTuple):
     resource: str
 
 
-class Homeless(NamedTuple):
+class AmbiguousTopologyFlavor(NamedTuple):
     """A pod set must be placed on the nodes of one flavor, but its requests led to none or several with a Topology."""
 
     pod_set: str
     flavors: tuple[str, ...]
 
 
-class Promised(NamedTuple):
+class ReservedForBackfill(NamedTuple):
     """A flavor has enough of a resource now, but a Workload with a reserved start will need it too soon."""
 
     pod_set: str
@@ -77,21 +77,21 @@ class Promised(NamedTuple):
     resource: str
 
 
-class Protected(NamedTuple):
+class VictimsProtected(NamedTuple):
     """Workloads that it could otherwise preempt have not had their minimum run time."""
 
     until: float
     """When the first of them has."""
 
 
-class TooMany(NamedTuple):
+class MaxRunningReached(NamedTuple):
     """As many Workloads of the LocalQueue hold quota as its policy allows."""
 
     local_queue: str
     most: int
 
 
-class OverCap(NamedTuple):
+class ResourceCapReached(NamedTuple):
     """It would take the LocalQueue past its policy's cap on a resource."""
 
     local_queue: str
@@ -101,7 +101,7 @@ class OverCap(NamedTuple):
     most: int
 
 
-class TooLong(NamedTuple):
+class TimeLimitTooLong(NamedTuple):
     """Its time limit is more than the LocalQueue's policy allows."""
 
     local_queue: str
@@ -115,9 +115,11 @@ class OutOfTurn(NamedTuple):
     local_queue: str
 
 
-Hold = TooMany | OverCap | TooLong | OutOfTurn
+Hold = MaxRunningReached | ResourceCapReached | TimeLimitTooLong | OutOfTurn
 """Why a LocalQueue keeps a Workload from being tried."""
-Obstacle = Shortage | Mismatch | Uncovered | Homeless | Unplaced | Promised | Protected | Hold
+Obstacle = (
+    Shortage | Mismatch | Uncovered | AmbiguousTopologyFlavor | Unplaced | ReservedForBackfill | VictimsProtected | Hold
+)
 
 
 class Grant(NamedTuple):
@@ -170,7 +172,7 @@ class Place:
 
 
 @dataclass(frozen=True, slots=True)
-class Stranded:
+class PlacementFailed:
     """A Workload that holds quota did not get the nodes that it is owed. Given when the obstacle is new."""
 
     key: str
@@ -179,4 +181,4 @@ class Stranded:
     """The nodes that could not be replaced. If there are any it must be evicted; otherwise it is tried again."""
 
 
-Decision = Reserve | Preempt | Wait | Place | Stranded
+Decision = Reserve | Preempt | Wait | Place | PlacementFailed

@@ -20,7 +20,7 @@ from pykueue.scheduler.line import Entry
 from pykueue.scheduler.nodes import Node, Queue, Tally
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.preemption import Victim
-from pykueue.scheduler.records import Running, Waiting
+from pykueue.scheduler.records import Pending, Reserved
 from pykueue.scheduler.reserving import reserved
 from pykueue.scheduler.rota import Rota
 from pykueue.scheduler.second_pass import SecondPasses
@@ -42,8 +42,8 @@ class Scheduler:
         self.housing = Housing(self.context)
         self._second_passes = SecondPasses(self.context, self.housing)
         self._rota = Rota()
-        self._workloads: dict[str, Waiting | Running] = {}
-        self._superseded: dict[str, Running | None] = {}
+        self._workloads: dict[str, Pending | Reserved] = {}
+        self._superseded: dict[str, Reserved | None] = {}
         """Slices whose successor holds quota. They are not charged, but would be again if that were undone."""
         self._outbox: list[Decision] = []
         self.unready = 0
@@ -96,10 +96,10 @@ class Scheduler:
         for tree in self.forest.set_awaited(local_queue, submitted_at):
             self._rota.make_due(tree)
 
-    def put(self, workload: Waiting | Running, now: float) -> None:
+    def put(self, workload: Pending | Reserved, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
         if workload.key in self._superseded:
-            self._superseded[workload.key] = workload if isinstance(workload, Running) else None
+            self._superseded[workload.key] = workload if isinstance(workload, Reserved) else None
             return
         old = self._workloads.get(workload.key)
         if old == workload:
@@ -108,17 +108,17 @@ class Scheduler:
             self.remove(workload.key, now)
             old = None
         queue = self.forest.queue(workload.cluster_queue)
-        if isinstance(old, Running) and isinstance(workload, Running):
+        if isinstance(old, Reserved) and isinstance(workload, Reserved):
             self._update_running(queue, old, workload, now)
-        elif isinstance(old, Waiting) and isinstance(workload, Waiting):
+        elif isinstance(old, Pending) and isinstance(workload, Pending):
             self._update_waiting(queue, old, workload)
         else:
             if old is not None:
                 self._take_out(queue, old, now)
-            if isinstance(workload, Running):
+            if isinstance(workload, Reserved):
                 self._charge(queue, workload, 1)
             else:
-                self._enqueue(queue, workload, evicted=isinstance(old, Running) and old.evicted)
+                self._enqueue(queue, workload, evicted=isinstance(old, Reserved) and old.evicted)
         if _is_outside_change(old, workload):
             queue.tree.evictions.clear()
         self._workloads[workload.key] = workload
@@ -187,7 +187,7 @@ class Scheduler:
 
     # Asking
 
-    def get(self, key: str) -> Waiting | Running | None:
+    def get(self, key: str) -> Pending | Reserved | None:
         return self._workloads.get(key)
 
     def has_topology(self, flavor: str) -> bool:
@@ -209,9 +209,9 @@ class Scheduler:
 
     # Bookkeeping
 
-    def _follow(self, old: Waiting | Running | None, new: Waiting | Running | None, now: float) -> None:
+    def _follow(self, old: Pending | Reserved | None, new: Pending | Reserved | None, now: float) -> None:
         """What else hangs on a running Workload: its nodes, and the slice that it took over from."""
-        before, after = old if isinstance(old, Running) else None, new if isinstance(new, Running) else None
+        before, after = old if isinstance(old, Reserved) else None, new if isinstance(new, Reserved) else None
         for each in (before, after):
             if each is not None and (each.placed or each.owed):
                 self.housing.move(before.placed if before else (), after.placed if after else ())
@@ -227,9 +227,9 @@ class Scheduler:
         if after and after not in self._superseded:
             replaced = self._workloads.get(after)
             self.remove(after, now)
-            self._superseded[after] = replaced if isinstance(replaced, Running) else None
+            self._superseded[after] = replaced if isinstance(replaced, Reserved) else None
 
-    def _enqueue(self, queue: Queue, workload: Waiting, *, evicted: bool) -> None:
+    def _enqueue(self, queue: Queue, workload: Pending, *, evicted: bool) -> None:
         queue.count(workload.local_queue, pending=1)
         self._line_up(queue, Entry(workload, displaced=evicted or workload.preempted))
         if workload.preempting and not queue.line.claimant:
@@ -240,7 +240,7 @@ class Scheduler:
             self._outbox.append(wait)
         self._rota.make_due(queue.tree)
 
-    def _update_waiting(self, queue: Queue, old: Waiting, new: Waiting) -> None:
+    def _update_waiting(self, queue: Queue, old: Pending, new: Pending) -> None:
         entry = queue.line.remove(old.key)
         entry.workload = new
         if (old.shape, old.vetoed, old.time_limit, old.local_queue) != (
@@ -257,7 +257,7 @@ class Scheduler:
             queue.count(new.local_queue, pending=1)
         self._line_up(queue, entry)
 
-    def _update_running(self, queue: Queue, old: Running, new: Running, now: float) -> None:
+    def _update_running(self, queue: Queue, old: Reserved, new: Reserved, now: float) -> None:
         self._charge(queue, old, -1)
         if new.admitted:
             self.history.admit(new.local_queue, new.key, self.tally(queue.name, new.local_queue).admitted_usage, now)
@@ -269,8 +269,8 @@ class Scheduler:
         elif old.evicted != new.evicted:
             self._rota.make_due(queue.tree)
 
-    def _take_out(self, queue: Queue, old: Waiting | Running, now: float) -> None:
-        if isinstance(old, Running):
+    def _take_out(self, queue: Queue, old: Pending | Reserved, now: float) -> None:
+        if isinstance(old, Reserved):
             self._charge(queue, old, -1)
             queue.tree.has_lost_a_victim |= old.evicted
             self.history.drop_penalty(old.local_queue, old.key)
@@ -278,7 +278,7 @@ class Scheduler:
         else:
             self._dequeue(queue, old)
 
-    def _dequeue(self, queue: Queue, workload: Waiting) -> None:
+    def _dequeue(self, queue: Queue, workload: Pending) -> None:
         line = queue.line
         line.remove(workload.key)
         queue.tree.outrun.pop(workload.key, None)
@@ -290,7 +290,7 @@ class Scheduler:
         queue.count(workload.local_queue, pending=-1)
         self._rota.make_due(queue.tree)
 
-    def _charge(self, queue: Queue, workload: Running, sign: int) -> None:
+    def _charge(self, queue: Queue, workload: Reserved, sign: int) -> None:
         if sign > 0:
             queue.running[workload.key] = workload
         else:
@@ -312,7 +312,7 @@ class Scheduler:
     def _run_second_passes(self, now: float) -> None:
         due = [self._workloads[key] for key in self._second_passes.due(now)]
         for workload in sorted(due, key=lambda each: (-each.priority, each.queued_at, each.uid)):
-            if isinstance(workload, Running) and workload.key in self._second_passes.turns:  # not a victim by now
+            if isinstance(workload, Reserved) and workload.key in self._second_passes.turns:  # not a victim by now
                 outcome = self._second_passes.run(self.forest.queues[workload.cluster_queue], workload, now)
                 if isinstance(outcome, Place):
                     self.put(replace(workload, placed=outcome.placed, owed=None), now)
@@ -323,7 +323,7 @@ class Scheduler:
                     if not victim.workload.evicted:
                         self._evict(victim, workload, now)
 
-    def _evict(self, victim: Victim, preemptor: Waiting | Running, now: float) -> None:
+    def _evict(self, victim: Victim, preemptor: Pending | Reserved, now: float) -> None:
         key = victim.workload.key
         self._workloads[key] = victim.queue.running[key] = leaving = replace(victim.workload, evicted=True)
         victim.queue.leaving += 1
@@ -367,9 +367,9 @@ class Scheduler:
             self._rota.wake(tree)
 
 
-def _is_outside_change(old: Waiting | Running | None, new: Waiting | Running) -> bool:
+def _is_outside_change(old: Pending | Reserved | None, new: Pending | Reserved) -> bool:
     """Whether something other than our own preemptions has happened, after which an eviction may be repeated."""
     if old is None or old.priority != new.priority:
         return True
-    lost_its_quota = new.evicted if isinstance(new, Running) else new.unexplained
-    return isinstance(old, Running) and not old.evicted and lost_its_quota
+    lost_its_quota = new.evicted if isinstance(new, Reserved) else new.unexplained
+    return isinstance(old, Reserved) and not old.evicted and lost_its_quota

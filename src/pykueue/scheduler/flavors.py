@@ -12,12 +12,12 @@ from typing import NamedTuple
 from pykueue.api.quantity import MAX_AMOUNT
 from pykueue.api.queues import ResourceGroup
 from pykueue.scheduler.context import Context
-from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, Promised, Shortage, Uncovered, WaitReason
+from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, WaitReason
 from pykueue.scheduler.eligibility import mismatch
 from pykueue.scheduler.line import Positions
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Search, Victim, find_victims
-from pykueue.scheduler.records import Pair, PodSet, Running, Usage, Waiting
+from pykueue.scheduler.records import FlavorResource, Pending, PodSet, Reserved, Usage
 from pykueue.scheduler.topology import Placed
 
 
@@ -62,8 +62,8 @@ class Assignment:
     """By the pod set's position in the spec."""
     usage: Usage = field(default_factory=dict)
     """What it adds to the accounts."""
-    replaced: Running | None = None
-    contested: set[Pair] = field(default_factory=set)
+    replaced: Reserved | None = None
+    contested: set[FlavorResource] = field(default_factory=set)
     level: int = 0
     failure: WaitReason | None = None
     """Set if no eviction could make it fit."""
@@ -82,7 +82,7 @@ class Assignment:
         total: Usage = {}
         for grant in self.grants.values():
             for resource, flavor in grant.flavors.items():
-                pair = Pair(flavor, resource)
+                pair = FlavorResource(flavor, resource)
                 total[pair] = total.get(pair, 0) + grant.amounts[resource]
         return total
 
@@ -96,7 +96,7 @@ class Scan:
     """One Workload's look at the flavors of its ClusterQueue."""
 
     context: Context
-    workload: Waiting
+    workload: Pending
     queue: Queue
     positions: Positions | None = None
     pinned: dict[int, Grant] | None = None
@@ -107,7 +107,7 @@ class Scan:
     may_preempt: bool = True
     needs_nodes: bool = True
     protected_until: float = math.inf
-    _last_search: tuple[tuple[Usage, set[Pair]], list[Victim]] | None = None
+    _last_search: tuple[tuple[Usage, set[FlavorResource]], list[Victim]] | None = None
     """The search for the whole Workload is often the one just made for its only pair."""
 
     @property
@@ -127,7 +127,9 @@ class Scan:
             assignment.usage = {pair: max(0, amount) for pair, amount in assignment.usage.items()}
         return assignment
 
-    def search(self, request: Usage, contested: set[Pair], has_nodes: Callable[[], bool] | None = None) -> list[Victim]:
+    def search(
+        self, request: Usage, contested: set[FlavorResource], has_nodes: Callable[[], bool] | None = None
+    ) -> list[Victim]:
         if not self.may_preempt:
             return []
         if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, contested):
@@ -168,7 +170,7 @@ class Scan:
             if resume_at:
                 assignment.positions[members[0], name] = resume_at
             for (resource, amount), result in zip(by_group[name].items(), results, strict=True):
-                pair = Pair(flavor, resource)
+                pair = FlavorResource(flavor, resource)
                 flavor_of[resource] = flavor
                 assignment.usage[pair] = assignment.usage.get(pair, 0) + amount
                 assignment.level = max(assignment.level, result.level)
@@ -246,7 +248,7 @@ class Scan:
     ) -> tuple[list[_Result], list[Shortage]]:
         results, shortages = [], []
         for resource, amount in amounts.items():
-            pair = Pair(flavor, resource)
+            pair = FlavorResource(flavor, resource)
             account = self.queue.account(pair)
             amount += taken.get(pair, 0)
             free = max(0, account.free())
@@ -259,14 +261,14 @@ class Scan:
             results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
         return results, shortages
 
-    def _promised(self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]) -> Promised | None:
+    def _promised(self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]) -> ReservedForBackfill | None:
         for resource, amount in amounts.items():
-            pair = Pair(flavor, resource)
+            pair = FlavorResource(flavor, resource)
             if self.ceiling and amount and amount + taken.get(pair, 0) > self.ceiling.get(pair, math.inf):
-                return Promised(self.workload.shape.pod_sets[index].name, flavor, resource)
+                return ReservedForBackfill(self.workload.shape.pod_sets[index].name, flavor, resource)
         return None
 
-    def _try_preempting(self, pair: Pair, amount: int) -> _Result:
+    def _try_preempting(self, pair: FlavorResource, amount: int) -> _Result:
         account, rules = self.queue.account(pair), self.queue.spec.preemption
         cover = account.cover(amount)
         if not (

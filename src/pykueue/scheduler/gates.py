@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pykueue.scheduler.decisions import Hold, OutOfTurn
 from pykueue.scheduler.lanes import Entry, Lane, Place, place_of
 from pykueue.scheduler.local_rules import LocalRules
-from pykueue.scheduler.records import Shape, Waiting
+from pykueue.scheduler.records import Pending, Shape
 
 if TYPE_CHECKING:
     from pykueue.scheduler.nodes import Queue
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Ticket = tuple[float, float, str, str]
 
 
-def _ticket_of(workload: Waiting) -> _Ticket:
+def _ticket_of(workload: Pending) -> _Ticket:
     return workload.submitted_at, workload.queued_at, workload.uid, workload.key
 
 
@@ -35,7 +35,7 @@ class Gate(Lane):
         self._untold: dict[Shape, dict[str, None]] = {}
         """Those that may not know when they are held."""
 
-    def add(self, workload: Waiting, *, parked: bool) -> None:
+    def add(self, workload: Pending, *, parked: bool) -> None:
         super().add(workload, parked=parked)
         self.may_tell(workload)
         if workload.shape.replaces:
@@ -43,7 +43,7 @@ class Gate(Lane):
         elif self._rules.by_submission:
             insort(self._tickets, _ticket_of(workload))
 
-    def remove(self, workload: Waiting, *, parked: bool) -> None:
+    def remove(self, workload: Pending, *, parked: bool) -> None:
         super().remove(workload, parked=parked)
         self._told(workload)
         if workload.shape.replaces:
@@ -51,7 +51,7 @@ class Gate(Lane):
         elif self._rules.by_submission:
             del self._tickets[bisect_left(self._tickets, _ticket_of(workload))]
 
-    def hold_on(self, workload: Waiting) -> Hold | None:
+    def hold_on(self, workload: Pending) -> Hold | None:
         rules, queue = self._rules, self._queue
         if (hold := rules.hold(workload, queue)) or workload.shape.replaces:
             return hold
@@ -72,7 +72,7 @@ class Gate(Lane):
             if wanted(each.shape):
                 yield from [entries[each.key]] if self._rules.by_submission else self._ever_shorter(each.shape, entries)
 
-    def let_through(self) -> Iterator[Waiting]:
+    def let_through(self) -> Iterator[Pending]:
         """The first of each shape that is not held, in the order of the line."""
         keys: Iterable[str] = (place[3] for place in self.leaders)
         if self._rules.by_submission or self._rules.is_full(self.name, self._queue):
@@ -80,7 +80,7 @@ class Gate(Lane):
             keys = sorted(few, key=lambda key: place_of(self._at(key)))
         return (workload for workload in map(self._at, keys) if self.hold_on(workload) is None)
 
-    def may_tell(self, workload: Waiting) -> None:
+    def may_tell(self, workload: Pending) -> None:
         self._untold.setdefault(workload.shape, {})[workload.key] = None
 
     def newly_held(self) -> Iterator[tuple[Entry, Hold]]:
@@ -91,11 +91,11 @@ class Gate(Lane):
                         self._told(entry.workload)
                         yield entry, hold
 
-    def _told(self, workload: Waiting) -> None:
+    def _told(self, workload: Pending) -> None:
         if (keys := self._untold.get(workload.shape)) is not None:
             keys.pop(workload.key, None)
             if not keys:
                 del self._untold[workload.shape]
 
-    def _at(self, key: str) -> Waiting:
+    def _at(self, key: str) -> Pending:
         return self._entries[key].workload

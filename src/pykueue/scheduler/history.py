@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from pykueue.scheduler.policy import UsageDecay
-from pykueue.scheduler.records import Usage, Waiting
+from pykueue.scheduler.records import Pending, Usage
 
 _NANO = 10**9  # amounts are kept in billionths of a core, a byte or a device
 
@@ -71,7 +71,7 @@ class History:
         record.sampled_at = now
         self._total(record)
 
-    def reserve(self, workload: Waiting) -> None:
+    def reserve(self, workload: Pending) -> None:
         if record := self.records.get(workload.local_queue):
             alpha = self._alpha(self._decay.interval)
             penalty = record.penalties[workload.key] = Counter[str]()

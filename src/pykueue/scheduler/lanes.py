@@ -7,7 +7,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator, Mapping
 
 from pykueue.scheduler.decisions import WaitReason
-from pykueue.scheduler.records import Shape, Waiting
+from pykueue.scheduler.records import Pending, Shape
 
 Positions = dict[tuple[int, str], int]
 """Where the flavor scan goes on, per pod set and resource group."""
@@ -18,7 +18,7 @@ class Entry:
 
     __slots__ = ("displaced", "lane", "positions", "positions_at", "time_left", "told", "workload")
 
-    def __init__(self, workload: Waiting, *, displaced: bool) -> None:
+    def __init__(self, workload: Pending, *, displaced: bool) -> None:
         self.workload = workload
         self.displaced = displaced
         """It waits because a preemptor took its place."""
@@ -36,7 +36,7 @@ class Entry:
 Place = tuple[int, float, str, str]
 
 
-def place_of(workload: Waiting) -> Place:
+def place_of(workload: Pending) -> Place:
     return -workload.shape.priority, workload.queued_at, workload.uid, workload.key
 
 
@@ -55,13 +55,13 @@ class Lane:
         self.shortest: dict[Shape, float] = {}
         """No Workload of the shape has less time left. A shape in which none has a limit may be missing."""
 
-    def add(self, workload: Waiting, *, parked: bool) -> None:
+    def add(self, workload: Pending, *, parked: bool) -> None:
         place, places = place_of(workload), self.by_shape.setdefault(workload.shape, [])
         if not places or place < places[0]:
             self._change_leader(places[0] if places else None, place, parked=parked)
         insort(places, place)
 
-    def remove(self, workload: Waiting, *, parked: bool) -> None:
+    def remove(self, workload: Pending, *, parked: bool) -> None:
         places = self.by_shape[workload.shape]
         index = bisect_left(places, place_of(workload))
         place = places.pop(index)

@@ -14,11 +14,11 @@ from pykueue.scheduler.calendar import Lapse
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.flavors import Scan
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Usage, Waiting
+from pykueue.scheduler.records import Pending, Usage
 from pykueue.scheduler.tree import Tree
 
 
-def note(context: Context, queue: Queue, workload: Waiting) -> None:
+def note(context: Context, queue: Queue, workload: Pending) -> None:
     """After a head has met protected Workloads, and failed."""
     later = attempt(Scan(replace(context, now=math.inf), queue.allowed(workload), queue))
     until = max((each.workload.since + each.queue.minimum_run_time(queue) for each in later.victims), default=0)
@@ -40,7 +40,7 @@ def drop_outdated(tree: Tree, now: float) -> bool:
     return bool(outdated)
 
 
-def lower(ceiling: Usage, queue: Queue, workload: Waiting, time_left: float, now: float) -> None:
+def lower(ceiling: Usage, queue: Queue, workload: Pending, time_left: float, now: float) -> None:
     for lapse in queue.tree.calendar.lapses.values():
         safe_for = min(time_left, queue.minimum_run_time(lapse.queue))
         if safe_for and now // 1 + safe_for > lapse.until and _could_evict(lapse, queue, workload):
@@ -49,7 +49,7 @@ def lower(ceiling: Usage, queue: Queue, workload: Waiting, time_left: float, now
                 ceiling[pair] = min(most, ceiling.get(pair, most))
 
 
-def _could_evict(lapse: Lapse, queue: Queue, workload: Waiting) -> bool:
+def _could_evict(lapse: Lapse, queue: Queue, workload: Pending) -> bool:
     rules, preemptor = lapse.queue.spec.preemption, lapse.preemptor
     policy = rules.within_cluster_queue if queue is lapse.queue else rules.reclaim_within_cohort
     if policy == "LowerOrNewerEqualPriority":

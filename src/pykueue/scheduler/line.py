@@ -17,7 +17,7 @@ from pykueue.scheduler.decisions import LOCAL_REASONS, Hold, Wait, WaitReason
 from pykueue.scheduler.gates import Gate
 from pykueue.scheduler.lanes import Entry, Lane, Place, Positions, place_of
 from pykueue.scheduler.local_rules import time_left
-from pykueue.scheduler.records import Shape, Waiting
+from pykueue.scheduler.records import Pending, Shape
 
 if TYPE_CHECKING:
     from pykueue.scheduler.nodes import Queue
@@ -126,7 +126,7 @@ class Line:
     def is_parked(self, shape: Shape) -> bool:
         return shape in self._failed
 
-    def hold_on(self, workload: Waiting) -> Hold | None:
+    def hold_on(self, workload: Pending) -> Hold | None:
         """Why its LocalQueue keeps it from being tried. It need not be in the line."""
         if (rules := self._queue.local_rules.get(workload.local_queue)) is None:
             return None
@@ -149,7 +149,7 @@ class Line:
         if isinstance(entry.lane, Gate):
             entry.lane.may_tell(entry.workload)
 
-    def park(self, workload: Waiting, why: Wait | None) -> list[Wait]:
+    def park(self, workload: Pending, why: Wait | None) -> list[Wait]:
         """Set this Workload's shape aside until the next wake-up. Returns what to tell its equivalents."""
         shape = workload.shape
         self._failed[shape] = why
@@ -198,7 +198,7 @@ class Line:
         failure = self._failed.get(entry.workload.shape)
         return _as_equivalent(failure, key) if failure else Wait(key, self._queue.name, WaitReason.VETOED, tried=False)
 
-    def _explained(self, workload: Waiting) -> None:
+    def _explained(self, workload: Pending) -> None:
         if (owed := self._unexplained.get(workload.shape)) is not None:
             owed.pop(workload.key, None)
             if not owed:

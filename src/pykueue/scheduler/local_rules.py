@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from pykueue.api import quantity
 from pykueue.api.policies import LocalQueuePolicySpec
-from pykueue.scheduler.decisions import OverCap, TooLong, TooMany
-from pykueue.scheduler.records import Usage, Waiting
+from pykueue.scheduler.decisions import MaxRunningReached, ResourceCapReached, TimeLimitTooLong
+from pykueue.scheduler.records import Pending, Usage
 from pykueue.scheduler.sizes import least_needs, needs_of
 
 if TYPE_CHECKING:
@@ -33,25 +33,27 @@ class LocalRules:
         default, most = spec.time_limit.default_seconds, spec.time_limit.max_seconds
         return cls(spec.max_running, caps, spec.order == "Submission", default or most, most)
 
-    def refusal(self, workload: Waiting) -> TooLong | OverCap | None:
+    def refusal(self, workload: Pending) -> TimeLimitTooLong | ResourceCapReached | None:
         """Why it could not start even if nothing else ran."""
         if self.max_seconds and workload.time_limit and workload.time_limit > self.max_seconds:
-            return TooLong(workload.local_queue, workload.time_limit, self.max_seconds)
+            return TimeLimitTooLong(workload.local_queue, workload.time_limit, self.max_seconds)
         return self._over_cap(workload, {})
 
-    def hold(self, workload: Waiting, queue: Queue, beside: Usage | None = None) -> TooMany | OverCap | None:
+    def hold(
+        self, workload: Pending, queue: Queue, beside: Usage | None = None
+    ) -> MaxRunningReached | ResourceCapReached | None:
         """Why it must wait for others of its LocalQueue to end. `beside` is one more that is taken to run."""
         if not workload.shape.replaces and (full := self.is_full(workload.local_queue, queue, beside is not None)):
             return full
         return self._over_cap(workload, self._used(workload, queue, beside)) if self.caps else None
 
-    def is_full(self, local_queue: str, queue: Queue, more: int = 0) -> TooMany | None:
+    def is_full(self, local_queue: str, queue: Queue, more: int = 0) -> MaxRunningReached | None:
         tally = queue.local_tallies.get(local_queue)
         if self.max_running is None or (tally.reserving if tally else 0) + more < self.max_running:
             return None
-        return TooMany(local_queue, self.max_running)
+        return MaxRunningReached(local_queue, self.max_running)
 
-    def trimmed(self, workload: Waiting, queue: Queue) -> Waiting:
+    def trimmed(self, workload: Pending, queue: Queue) -> Pending:
         """A Workload that can start with fewer pods, with no more of them than the caps leave room for."""
         pod_sets = list(workload.shape.pod_sets)
         index = next((i for i, each in enumerate(pod_sets) if each.min_count is not None), None)
@@ -67,15 +69,15 @@ class LocalRules:
         pod_sets[index] = replace(flexible, count=flexible.count - surplus, spec_count=flexible.count - surplus)
         return replace(workload, shape=replace(workload.shape, pod_sets=tuple(pod_sets)))
 
-    def _over_cap(self, workload: Waiting, used: Mapping[str, int]) -> OverCap | None:
+    def _over_cap(self, workload: Pending, used: Mapping[str, int]) -> ResourceCapReached | None:
         needs = least_needs(workload.shape)
         for resource, cap in self.caps.items():
             if (needed := needs.get(resource)) and needed + used.get(resource, 0) > cap:
-                return OverCap(workload.local_queue, resource, needed, used.get(resource, 0), cap)
+                return ResourceCapReached(workload.local_queue, resource, needed, used.get(resource, 0), cap)
         return None
 
     @staticmethod
-    def _used(workload: Waiting, queue: Queue, beside: Usage | None = None) -> dict[str, int]:
+    def _used(workload: Pending, queue: Queue, beside: Usage | None = None) -> dict[str, int]:
         """What its LocalQueue holds, but for the slice that it would replace."""
         tally, replaced = queue.local_tallies.get(workload.local_queue), queue.running.get(workload.shape.replaces)
         if replaced is not None and replaced.local_queue != workload.local_queue:
@@ -87,6 +89,6 @@ class LocalRules:
         return used
 
 
-def time_left(workload: Waiting, rules: LocalRules | None) -> float:
+def time_left(workload: Pending, rules: LocalRules | None) -> float:
     limit = workload.time_limit or (rules.default_seconds if rules else None)
     return math.inf if limit is None else max(1, limit - workload.ran_for)

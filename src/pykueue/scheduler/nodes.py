@@ -14,7 +14,7 @@ from pykueue.api.queues import ClusterQueueSpec, FairSharing, ResourceGroup
 from pykueue.scheduler.line import Line
 from pykueue.scheduler.policy import QueuePolicies
 from pykueue.scheduler.quota import UNLIMITED, Account, Limits
-from pykueue.scheduler.records import Pair, Running, Usage, Waiting
+from pykueue.scheduler.records import FlavorResource, Pending, Reserved, Usage
 from pykueue.scheduler.siting import NO_TOPOLOGY
 from pykueue.scheduler.topology import Ledger
 
@@ -40,19 +40,19 @@ class Node:
         self.declared = False
         """False for a node that is named but has no object."""
         self.parent_name = ""
-        self.limits: dict[Pair, Limits] = {}
+        self.limits: dict[FlavorResource, Limits] = {}
         self.weight = 1.0
         # The tree that this node is planted in fills in the rest.
         self.parent: Node | None = None
         self.children: list[Node] = []
         self.height = 0
-        self.accounts: dict[Pair, Account] = {}
+        self.accounts: dict[FlavorResource, Account] = {}
         self.share_terms: list[tuple[list[Account], int]] = []
         """Per resource: the accounts in which it can be borrowed, and how much of it the parent could lend."""
 
     def declare(self, parent: str, groups: Iterable[ResourceGroup], sharing: FairSharing | None) -> None:
         self.limits = {
-            Pair(flavor.name, quota.name): Limits(
+            FlavorResource(flavor.name, quota.name): Limits(
                 _amount(quota.name, quota.nominal_quota),
                 _amount(quota.name, quota.borrowing_limit),
                 _amount(quota.name, quota.lending_limit),
@@ -69,7 +69,7 @@ class Node:
         self.declare("", (), None)
         self.declared = False
 
-    def account(self, pair: Pair) -> Account:
+    def account(self, pair: FlavorResource) -> Account:
         account = self.accounts.get(pair)
         if account is None:
             account = self.accounts[pair] = Account(Limits(), 0, self.height)
@@ -84,7 +84,7 @@ class Node:
             yield node
             node = node.parent
 
-    def over_on(self, pairs: Iterable[Pair]) -> bool:
+    def over_on(self, pairs: Iterable[FlavorResource]) -> bool:
         for pair in pairs:
             account = self.accounts.get(pair)
             if account is not None and account.used > account.quota:
@@ -122,10 +122,10 @@ class Tally:
     pending: int = 0
     reserving: int = 0
     admitted: int = 0
-    reserved_usage: Counter[Pair] = field(default_factory=Counter)
-    admitted_usage: Counter[Pair] = field(default_factory=Counter)
+    reserved_usage: Counter[FlavorResource] = field(default_factory=Counter)
+    admitted_usage: Counter[FlavorResource] = field(default_factory=Counter)
 
-    def count(self, workload: Running, sign: int) -> None:
+    def count(self, workload: Reserved, sign: int) -> None:
         self.reserving += sign
         self.admitted += sign * workload.admitted
         for pair, amount in workload.usage.items():
@@ -158,7 +158,7 @@ class Queue(Node):
         self.policies, self.local_rules = policies, policies.local
         self.policy = policies.cluster.get(name, NO_POLICY)
         self.line = Line(self)
-        self.running: dict[str, Running] = {}
+        self.running: dict[str, Reserved] = {}
         self.leaving = 0
         """How many of those are evicted."""
         self.tally = Tally()
@@ -184,7 +184,7 @@ class Queue(Node):
         rules = self.policy.minimum_run_time
         return rules.within_cluster_queue_seconds if preemptors is self else rules.reclaim_within_cohort_seconds
 
-    def allowed(self, workload: Waiting) -> Waiting:
+    def allowed(self, workload: Pending) -> Pending:
         """As much of it as its LocalQueue lets start."""
         rules = self.local_rules.get(workload.local_queue)
         return workload if rules is None else rules.trimmed(workload, self)
@@ -206,7 +206,7 @@ class Queue(Node):
                 return False
         return True
 
-    def count(self, local_queue: str, *, pending: int = 0, running: Running | None = None, sign: int = 1) -> None:
+    def count(self, local_queue: str, *, pending: int = 0, running: Reserved | None = None, sign: int = 1) -> None:
         local = self.local_tallies.get(local_queue) or self.local_tallies.setdefault(local_queue, Tally())
         for tally in (self.tally, local):
             tally.pending += pending

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from pykueue.scheduler.decisions import Homeless, WaitReason
+from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, WaitReason
 from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.preemption import evicted
-from pykueue.scheduler.records import Pair
-from pykueue.scheduler.topology import Ask, Placed, Unplaced, can_place, joined, place
+from pykueue.scheduler.records import FlavorResource
+from pykueue.scheduler.topology import Placed, PlacementRequest, Unplaced, can_place, joined, place
 
 
 def find_nodes(scan: Scan, assignment: Assignment) -> None:
@@ -27,7 +27,9 @@ def find_nodes(scan: Scan, assignment: Assignment) -> None:
             assignment.failure, assignment.obstacles = WaitReason.TOPOLOGY_PLACEMENT_FAILED, [outcome]
             return
         for index in asks:
-            assignment.contested.update(Pair(flavor, name) for name, flavor in assignment.grants[index].flavors.items())
+            assignment.contested.update(
+                FlavorResource(flavor, name) for name, flavor in assignment.grants[index].flavors.items()
+            )
         has_nodes = partial(can_place, capacity.actual, wanted, kept)
         assignment.victims = scan.search(assignment.usage, assignment.contested, has_nodes)
         if assignment.victims:
@@ -43,7 +45,7 @@ def find_nodes(scan: Scan, assignment: Assignment) -> None:
         assignment.grants[index] = assignment.grants[index]._replace(placed=final[ask.pod_set])
 
 
-def _asks(scan: Scan, assignment: Assignment) -> dict[int, Ask]:
+def _asks(scan: Scan, assignment: Assignment) -> dict[int, PlacementRequest]:
     """The pod sets to place now, by position. This marks those that are delayed, and fails those that cannot be."""
     siting, pod_sets, grants = scan.queue.siting, scan.workload.shape.pod_sets, assignment.grants
     asks = {}
@@ -55,7 +57,7 @@ def _asks(scan: Scan, assignment: Assignment) -> dict[int, Ask]:
         flavors = sorted({flavor for grant in own for flavor in grant.flavors.values() if flavor in siting.levels})
         if len(flavors) != 1:
             assignment.failure = WaitReason.NO_MATCHING_FLAVOR
-            assignment.obstacles = [Homeless(pod_set.name, tuple(flavors))]
+            assignment.obstacles = [AmbiguousTopologyFlavor(pod_set.name, tuple(flavors))]
             break
         if siting.dispatched or flavors[0] in siting.provisioned:
             grants[index] = grants[index]._replace(delayed=True)
@@ -64,7 +66,7 @@ def _asks(scan: Scan, assignment: Assignment) -> dict[int, Ask]:
     return asks
 
 
-def _kept(assignment: Assignment, asks: dict[int, Ask]) -> dict[str, Placed]:
+def _kept(assignment: Assignment, asks: dict[int, PlacementRequest]) -> dict[str, Placed]:
     """The pods of an elastic job stay where they run, so its new slice needs nodes only for those that it adds."""
     running = {placed.pod_set: placed for placed in assignment.replaced.placed} if assignment.replaced else {}
     return {ask.pod_set: running[ask.pod_set] for ask in asks.values() if ask.pod_set in running}

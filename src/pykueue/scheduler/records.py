@@ -9,17 +9,17 @@ import msgspec
 
 from pykueue.api.core import NodeSelectorTerm, Toleration
 from pykueue.api.topology import TopologyRequest
-from pykueue.scheduler.topology import Amounts, Ask, Needs, Placed
+from pykueue.scheduler.topology import Amounts, Needs, Placed, PlacementRequest
 
 
-class Pair(NamedTuple):
+class FlavorResource(NamedTuple):
     """What quota is counted in."""
 
     flavor: str
     resource: str
 
 
-Usage = dict[Pair, int]
+Usage = dict[FlavorResource, int]
 
 
 class Pod(msgspec.Struct, frozen=True, cache_hash=True):
@@ -52,11 +52,13 @@ class PodSet(msgspec.Struct, frozen=True):
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
 
-    def ask(self, flavor: str, pods: int) -> Ask:
+    def ask(self, flavor: str, pods: int) -> PlacementRequest:
         pod = self.pod
         selector, tolerations = pod.node_selector + self.added_selector, pod.tolerations + self.added_tolerations
         needs = Needs(pod.footprint, selector, pod.required_affinity, tolerations)
-        return Ask(self.name, flavor, pods, needs, self.topology or TopologyRequest(pod_set_group_name=self.group))
+        return PlacementRequest(
+            self.name, flavor, pods, needs, self.topology or TopologyRequest(pod_set_group_name=self.group)
+        )
 
 
 class Shape(msgspec.Struct, frozen=True, cache_hash=True):
@@ -72,7 +74,7 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """Some pod set does."""
 
 
-class Waiting(msgspec.Struct, frozen=True):
+class Pending(msgspec.Struct, frozen=True):
     """A Workload that is queued for quota."""
 
     key: str
@@ -103,15 +105,15 @@ class Waiting(msgspec.Struct, frozen=True):
         return self.shape.priority
 
 
-class Owed(NamedTuple):
+class PendingPlacement(NamedTuple):
     """The pods of a running Workload that still need nodes."""
 
-    asks: tuple[Ask, ...]
+    asks: tuple[PlacementRequest, ...]
     failed: tuple[str, ...]
     """The hostnames that they are to leave. There are none if their placement was delayed."""
 
 
-class Running(msgspec.Struct, frozen=True):
+class Reserved(msgspec.Struct, frozen=True):
     """A Workload that is charged quota, whether or not its pods have started."""
 
     key: str
@@ -128,7 +130,7 @@ class Running(msgspec.Struct, frozen=True):
     replaces: str = ""
     """The key of the slice that it took over from, which is not charged beside it."""
     placed: tuple[Placed, ...] = ()
-    owed: Owed | None = None
+    owed: PendingPlacement | None = None
     admitted_at: float = 0.0
     """Later than `reserved_at` if it had to wait for admission checks."""
     ends_by: float = math.inf

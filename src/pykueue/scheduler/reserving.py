@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pykueue.scheduler.decisions import Reserve
-from pykueue.scheduler.records import Running
+from pykueue.scheduler.records import Reserved
 from pykueue.scheduler.turns import Head
 
 
-def reserved(head: Head, now: float) -> tuple[Running, Reserve]:
+def reserved(head: Head, now: float) -> tuple[Reserved, Reserve]:
     queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
     grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
     placed = tuple([grant.placed for grant in grants if grant.placed])
@@ -17,6 +17,6 @@ def reserved(head: Head, now: float) -> tuple[Running, Reserve]:
         usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
     since = now // 1  # whole seconds, as the API stores them: the order of victims must be the same after a restart
     ends_by = since + head.entry.time_left
-    running = Running(*identity, since, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
+    running = Reserved(*identity, since, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
     rules = None if waiting.time_limit else queue.local_rules.get(waiting.local_queue)
     return running, Reserve(waiting.key, queue.name, grants, rules.default_seconds if rules else None)

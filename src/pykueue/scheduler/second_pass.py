@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pykueue.scheduler.context import Context
-from pykueue.scheduler.decisions import Place, Stranded
+from pykueue.scheduler.decisions import Place, PlacementFailed
 from pykueue.scheduler.housing import Housing
 from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Search, Victim, evicted, find_victims
-from pykueue.scheduler.records import Owed, Running, Shape, Waiting
+from pykueue.scheduler.records import Pending, PendingPlacement, Reserved, Shape
 from pykueue.scheduler.topology import Unplaced, can_place, joined, place
 
 FIRST_DELAY = 1.0
@@ -36,7 +36,7 @@ class SecondPasses:
     def next_at(self) -> float:
         return min((turn.at for turn in self.turns.values()), default=math.inf)
 
-    def follow(self, key: str, old: Running | None, new: Running | None, now: float) -> None:
+    def follow(self, key: str, old: Reserved | None, new: Reserved | None, now: float) -> None:
         before, after = (each.owed if each and not each.evicted else None for each in (old, new))
         if after is None or after != before:
             if self.turns.pop(key, None):
@@ -50,7 +50,7 @@ class SecondPasses:
     def due(self, now: float) -> list[str]:
         return [key for key, turn in self.turns.items() if turn.at <= now]
 
-    def run(self, queue: Queue, workload: Running, now: float) -> Place | Stranded | list[Victim]:
+    def run(self, queue: Queue, workload: Reserved, now: float) -> Place | PlacementFailed | list[Victim]:
         """What there is to tell, or else who must leave first, which may be nobody."""
         turn, owed = self.turns[workload.key], workload.owed
         assert owed is not None
@@ -65,9 +65,9 @@ class SecondPasses:
         if owed.failed:
             turn.at = math.inf
         told, turn.told = turn.told, outcome.gist
-        return [] if told == turn.told else Stranded(workload.key, outcome, owed.failed)
+        return [] if told == turn.told else PlacementFailed(workload.key, outcome, owed.failed)
 
-    def _replace(self, workload: Running, owed: Owed) -> Place | Unplaced:
+    def _replace(self, workload: Reserved, owed: PendingPlacement) -> Place | Unplaced:
         """Nobody is preempted for a replacement."""
         affected = {ask.pod_set for ask in owed.asks}
         kept = {
@@ -81,7 +81,9 @@ class SecondPasses:
         mended = {new.pod_set: joined(self._ledger, kept[new.pod_set], new) for new in outcome}
         return Place(workload.key, tuple(mended.get(placed.pod_set, placed) for placed in workload.placed))
 
-    def _place_delayed(self, queue: Queue, workload: Running, owed: Owed) -> Place | Unplaced | list[Victim]:
+    def _place_delayed(
+        self, queue: Queue, workload: Reserved, owed: PendingPlacement
+    ) -> Place | Unplaced | list[Victim]:
         outcome = place(self._ledger, owed.asks)
         if not isinstance(outcome, Unplaced):
             return Place(workload.key, workload.placed + outcome)
@@ -95,11 +97,11 @@ class SecondPasses:
         self._housing.hold(workload.key, queue, cleared)
         return victims
 
-    def _find_victims(self, queue: Queue, workload: Running, owed: Owed) -> list[Victim]:
+    def _find_victims(self, queue: Queue, workload: Reserved, owed: PendingPlacement) -> list[Victim]:
         flavors = {ask.flavor for ask in owed.asks}
         contested = {pair for pair in workload.usage if pair.flavor in flavors}
         identity = workload.key, workload.uid, queue.name, workload.local_queue, workload.queued_at
-        preemptor = Waiting(*identity, Shape(workload.priority, ()))
+        preemptor = Pending(*identity, Shape(workload.priority, ()))
         search = Search(self._context, preemptor, queue, dict.fromkeys(contested, 0), contested)  # it has its quota
         search.has_nodes = lambda: can_place(self._ledger, owed.asks)
         return find_victims(search)

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from pykueue.scheduler.calendar import Calendar
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.quota import Account, Limits
-from pykueue.scheduler.records import Pair, Running, Usage
+from pykueue.scheduler.records import FlavorResource, Reserved, Usage
 
-Eviction = tuple[str, tuple[Pair, ...]]
+Eviction = tuple[str, tuple[FlavorResource, ...]]
 
 
-def eviction_of(victim: Running) -> Eviction:
+def eviction_of(victim: Reserved) -> Eviction:
     """Who is evicted, and from which pairs."""
     return victim.uid, tuple(sorted(victim.usage))
 
@@ -67,7 +67,7 @@ class Tree:
 
 
 def _open_accounts(node: Node) -> None:
-    lent: Counter[Pair] = Counter()
+    lent: Counter[FlavorResource] = Counter()
     for child in node.children:
         for pair, account in child.accounts.items():
             lent[pair] += account.quota - account.keep
@@ -77,7 +77,9 @@ def _open_accounts(node: Node) -> None:
     }
 
 
-def _set_share_terms(parent: Node, pairs: dict[Pair, Account], declared: dict[Node, dict[Pair, Account]]) -> None:
+def _set_share_terms(
+    parent: Node, pairs: dict[FlavorResource, Account], declared: dict[Node, dict[FlavorResource, Account]]
+) -> None:
     lendable: Counter[str] = Counter()
     for pair in pairs:
         lendable[pair.resource] += parent.account(pair).most

@@ -17,10 +17,10 @@ from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.violation import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
-from pykueue.controller.queues.catalog import Catalog
-from pykueue.controller.settings import intake_of, policy_of
-from pykueue.controller.topology.records import Node
-from pykueue.scheduler import Scheduler, Waiting
+from pykueue.queueing.nodes import Node
+from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.settings import intake_of, policy_of
+from pykueue.scheduler import Pending, Scheduler
 from pykueue.scheduler.nodes import weight_of
 from pykueue.scheduler.records import Usage
 from pykueue.simulator.jobs import Job
@@ -33,7 +33,7 @@ _PASSING = AdmissionCheck(status=AdmissionCheckStatus((_ACTIVE,)))
 class Entrant(NamedTuple):
     """What becomes of any job with the same needs: its record if it can queue, and why if it can never start."""
 
-    record: Waiting | None
+    record: Pending | None
     reason: str = ""
 
 
@@ -54,7 +54,7 @@ class Cluster:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._intake = setup, intake_of(setup.config)
         self.scheduler = scheduler = Scheduler(policy_of(setup.config))
-        self._catalog = Catalog(_Objects(setup), scheduler)
+        self._catalog = QueueRegistry(_Objects(setup), scheduler)
         self._entrants: dict[Hashable, Entrant] = {}
         for name, flavor in setup.objects(ResourceFlavor).items():
             scheduler.set_flavor(name, flavor.spec)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from pykueue.scheduler import Pair
+from pykueue.scheduler import FlavorResource
 from pykueue.simulator.outcomes import Outcome
 
 BIG = 0.5
@@ -70,7 +70,7 @@ def percentile(ordered: Sequence[float], share: float) -> float | None:
     return ordered[max(0, math.ceil(share * len(ordered)) - 1)] if ordered else None
 
 
-def by_resource(amounts: Iterable[tuple[Pair, float]]) -> dict[str, float]:
+def by_resource(amounts: Iterable[tuple[FlavorResource, float]]) -> dict[str, float]:
     """Sums over the flavors, with cpu in cores."""
     totals: defaultdict[str, float] = defaultdict(float)
     for pair, amount in amounts:

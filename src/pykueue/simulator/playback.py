@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from pykueue.controller.workloads.wording import why_waiting
-from pykueue.scheduler import Preempt, Reserve, Running, Wait, Waiting
+from pykueue.queueing.messages import why_waiting
+from pykueue.scheduler import Pending, Preempt, Reserve, Reserved, Wait
 from pykueue.scheduler.decisions import LOCAL_REASONS
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.outcomes import Outcome, Run
@@ -28,7 +28,7 @@ class Playback:
         self._cluster, self._scheduler, self._outcomes = cluster, cluster.scheduler, outcomes
         self._arrivals = deque(sorted((outcome.job.submit, number) for number, outcome in enumerate(outcomes)))
         self._ends: list[tuple[float, int]] = []
-        self._records: dict[str, Waiting] = {}
+        self._records: dict[str, Pending] = {}
         self._waits: dict[str, Wait] = {}
         self._ended = 0
 
@@ -68,7 +68,7 @@ class Playback:
             key = f"{number:09}"  # also its UID, so that ties go in the order of the file
             self._queue(replace(record, key=key, uid=key, queued_at=now, submitted_at=now), outcome, now)
 
-    def _queue(self, record: Waiting, outcome: Outcome, now: float) -> None:
+    def _queue(self, record: Pending, outcome: Outcome, now: float) -> None:
         record = replace(record, time_limit=outcome.time_limit, ran_for=int(outcome.ran), preempted=bool(outcome.runs))
         self._records[record.key] = record
         self._scheduler.put(record, now)
@@ -85,7 +85,7 @@ class Playback:
 
     def _start(self, decision: Reserve, now: float) -> None:
         outcome, record = self._outcomes[int(decision.key)], self._scheduler.get(decision.key)
-        assert isinstance(record, Running)
+        assert isinstance(record, Reserved)
         if self._scheduler.policy.usage_decay or self._scheduler.policy.block_admission:  # nothing else asks
             self._scheduler.put(replace(record, admitted=True, pods_ready=True), now)
         outcome.time_limit = outcome.time_limit or decision.default_time_limit

@@ -7,9 +7,9 @@ from pykueue.api.core import CONFIG_MAP
 from pykueue.api.manifests import Manifest
 from pykueue.api.meta import Json, Resource
 from pykueue.api.topology import Topology
-from pykueue.controller.topology.records import NODE
 from pykueue.deploy.names import SETTINGS
 from pykueue.kube import Client, Forbidden, NotFound
+from pykueue.queueing.nodes import NODE
 from pykueue.simulator.objects import KINDS
 
 SOURCE = "the cluster"

@@ -13,9 +13,9 @@ from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
 from pykueue.api.validation.names import is_label_value, is_qualified_name
 from pykueue.api.workload import Workload
 from pykueue.controller.events import EVENT
-from pykueue.controller.topology.records import NODE
 from pykueue.jobs.known import POD
 from pykueue.kube import Client
+from pykueue.queueing.nodes import NODE
 from pykueue.web import wording
 
 MOST_ROWS = 100

@@ -17,7 +17,7 @@ from pykueue.api.core import PodTemplate
 from pykueue.api.meta import Json
 from pykueue.api.workload import Workload
 from pykueue.client.summary import WorkloadSummary, summarize
-from pykueue.scheduler.requests import pod_requests
+from pykueue.queueing.requests import pod_requests
 
 State = Literal["Waiting", "Reserved", "Running", "Inactive", "Succeeded", "Failed"]
 

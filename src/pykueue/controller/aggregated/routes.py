@@ -12,7 +12,7 @@ from pykueue.api import explanation, keys, visibility
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
 from pykueue.controller.delegation import Access, Caller, Delegation, refusal
-from pykueue.controller.insight import Insight
+from pykueue.controller.explain import Insight
 from pykueue.kube import Invalid, KubeError, NotFound
 
 MAX_MANIFEST_BYTES = 3 * 2**20

@@ -19,9 +19,9 @@ from pykueue.controller.aggregated import registration, routes
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegation import Delegation, FrontProxy
 from pykueue.controller.errors import StartError
-from pykueue.controller.insight import Insight, observe
+from pykueue.controller.explain import Insight, observe
 from pykueue.controller.listening import listening
-from pykueue.controller.scheduling import Scheduling
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError
@@ -59,7 +59,7 @@ class AggregatedApis:
                     problems.report(KubeError(str(error)))
                 await asyncio.sleep(LOOK_EVERY)
 
-    def answer_from(self, scheduling: Scheduling) -> None:
+    def answer_from(self, scheduling: SchedulerLoop) -> None:
         """For the leader, once its scheduler knows the whole cluster."""
         self._leading = Insight(self._client, self._caches, scheduling, self._config, self._kinds, time.time)
 

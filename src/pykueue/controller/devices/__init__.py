@@ -1,1 +1,1 @@
-"""Watches the kinds of dynamic resource allocation, for the counting in `pykueue.scheduler.devices`."""
+"""Watches the kinds of dynamic resource allocation, for the counting in `pykueue.queueing.devices`."""

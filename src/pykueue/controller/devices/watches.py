@@ -12,7 +12,7 @@ from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlic
 from pykueue.controller.caches import follow
 from pykueue.kube import Client, Store
 from pykueue.kube.group import StoreGroup
-from pykueue.scheduler.devices import DeviceCounter, Inventory, Source
+from pykueue.queueing.devices import DeviceCounter, Inventory, Source
 
 
 class Devices(StoreGroup):

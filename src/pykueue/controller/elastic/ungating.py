@@ -15,10 +15,10 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import keys, state
+from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Object, Resource, Wire
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.clock import Clock
 from pykueue.controller.jobs.batches import for_each, rest_after
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import ConflictingAddition

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
 from pykueue.controller.elastic.ungating import Ungating
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.elsewhere import Elsewhere

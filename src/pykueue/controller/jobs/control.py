@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pykueue.api.clock import as_datetime
 from pykueue.api.meta import ObjectMeta, Untyped
 from pykueue.api.workload import Workload
-from pykueue.controller.clock import as_datetime
 from pykueue.controller.jobs.batches import for_each
 from pykueue.controller.jobs.context import Context
 from pykueue.jobs import ConflictingAddition, Edit, Job, JobKind

@@ -6,11 +6,11 @@ import asyncio
 from functools import partial
 
 from pykueue.api import keys
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock
 from pykueue.controller.elastic.ungating import Ungating
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.context import Context

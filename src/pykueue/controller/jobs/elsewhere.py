@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches, checks_of
-from pykueue.controller.queues.health import MULTIKUEUE_CONTROLLER
+from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
 
 
 @dataclass(slots=True)

@@ -12,9 +12,9 @@ from pykueue.api.metrics import Metric
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Readings
-from pykueue.controller.scheduling import Scheduling
-from pykueue.scheduler import Pair
+from pykueue.scheduler import FlavorResource
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.quota import UNLIMITED
 
@@ -31,7 +31,7 @@ def is_measured(queue: LocalQueue, config: Metrics) -> bool:
 class Gauges:
     """One scrape."""
 
-    def __init__(self, caches: Caches, scheduling: Scheduling, config: Metrics) -> None:
+    def __init__(self, caches: Caches, scheduling: SchedulerLoop, config: Metrics) -> None:
         self._caches, self._scheduling, self._config = caches, scheduling, config
         self._scheduler = scheduling.scheduler
         self._readings: Readings = defaultdict(lambda: defaultdict(float))
@@ -64,7 +64,7 @@ class Gauges:
     def _add(self, metric: Metric, *labels: str, value: float = 1.0) -> None:
         self._readings[metric][labels] += value
 
-    def _add_amount(self, metric: Metric, *labels: str, pair: Pair, amount: int) -> None:
+    def _add_amount(self, metric: Metric, *labels: str, pair: FlavorResource, amount: int) -> None:
         self._add(metric, *labels, *pair, value=_in_base_units(pair.resource, amount))
 
     def _add_locally(self, metric: Metric | None, key: str, *labels: str, value: float = 1.0) -> None:
@@ -151,7 +151,7 @@ class Gauges:
             (metrics.LOCAL_USED, tally.admitted_usage),
         ):
             for flavor in local.status.flavors_reservation:
-                for pair in (Pair(flavor.name, resource.name) for resource in flavor.resources):
+                for pair in (FlavorResource(flavor.name, resource.name) for resource in flavor.resources):
                     self._add_locally(metric, key, *pair, value=_in_base_units(pair.resource, usage[pair]))
         if key in self._scheduler.history.records:
             self._add_locally(metrics.LOCAL_HISTORY, key, target, value=self._scheduler.history.usage(key))

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pykueue.api import keys, metrics, state
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.gauges import Gauges, is_measured
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.milestones import Milestone, milestones
-from pykueue.controller.scheduling import Scheduling
 from pykueue.jobs.known import POD
 from pykueue.jobs.templates import gates_of
 from pykueue.scheduler import Decision, Preempt, Reserve
@@ -22,7 +22,7 @@ from pykueue.scheduler import Decision, Preempt, Reserve
 
 class Recorder:
     def __init__(
-        self, meters: Meters, caches: Caches, scheduling: Scheduling, config: Configuration, clock: Clock
+        self, meters: Meters, caches: Caches, scheduling: SchedulerLoop, config: Configuration, clock: Clock
     ) -> None:
         self._meters, self._caches, self._config, self._clock = meters, caches, config.metrics, clock
         self._scheduler = scheduling.scheduler

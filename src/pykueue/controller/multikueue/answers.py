@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pykueue.api import conditions, state
+from pykueue.api.clock import as_datetime
 from pykueue.api.config import sections
 from pykueue.api.workload import CheckState, Workload
-from pykueue.controller.clock import as_datetime
 from pykueue.controller.multikueue import copies
 from pykueue.controller.multikueue.duties import is_leftover, still_running
 from pykueue.controller.multikueue.situation import Site, Situation
-from pykueue.controller.workloads.draft import Draft
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
+from pykueue.queueing.draft import Draft
 
 ALL_AT_ONCE = sections.MultiKueue().dispatcher_name
 ROUND_SECONDS = 300

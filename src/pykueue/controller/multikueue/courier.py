@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from pykueue.api import conditions, state
+from pykueue.api.clock import as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
-from pykueue.controller.clock import as_datetime
 from pykueue.controller.finalizers import discard
 from pykueue.controller.jobs.batches import for_each, rest_after
 from pykueue.controller.multikueue import copies

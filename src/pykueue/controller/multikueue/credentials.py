@@ -16,18 +16,18 @@ import msgspec
 from cryptography import x509
 
 from pykueue.api import keys
+from pykueue.api.clock import as_datetime
 from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.validation.names import is_dns_subdomain
-from pykueue.controller.clock import as_datetime
 from pykueue.controller.multikueue.access import REJOIN
-from pykueue.controller.queues.health import Problem
 from pykueue.kube import Client, Forbidden, KubeError, Request, decoding, requests
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import LIMITS
 from pykueue.kube.watcher import WATCH_SECONDS
+from pykueue.queueing.queue_health import Problem
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pykueue.api import state
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.dispatch import Jobs
 from pykueue.controller.jobs.elsewhere import dispatch_check
@@ -23,11 +23,11 @@ from pykueue.controller.multikueue.duties import Duty, duty, still_running
 from pykueue.controller.multikueue.link import Link
 from pykueue.controller.multikueue.parcels import Parcel, Parcels
 from pykueue.controller.multikueue.situation import Site, Situation
-from pykueue.controller.workloads.draft import Draft
 from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
+from pykueue.queueing.draft import Draft
 
 WORKERS = 16
 MESSAGE_PAUSE = 1.0

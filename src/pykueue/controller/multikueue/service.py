@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from pykueue.api import conditions
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.clock import as_datetime
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.controller.caches import follow
-from pykueue.controller.clock import as_datetime
 from pykueue.controller.jobs.elsewhere import dispatches
 from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
 from pykueue.controller.multikueue.health import config_name, health_of

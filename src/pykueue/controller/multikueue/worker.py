@@ -16,11 +16,11 @@ from pykueue.controller.multikueue.courier import Courier
 from pykueue.controller.multikueue.credentials import Kubeconfig, Lifetime
 from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
 from pykueue.controller.multikueue.link import Link
-from pykueue.controller.queues.health import Problem
 from pykueue.kube import Client, CredentialsError, Forbidden, KubeError, NotFound, Unreachable
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+from pykueue.queueing.queue_health import Problem
 
 log = logging.getLogger(__name__)
 

@@ -11,17 +11,17 @@ from typing import NamedTuple
 from pykueue.api import keys, state
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.checks import ProvisioningRequestConfigSpec
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock, as_datetime
 from pykueue.controller.events import Events
 from pykueue.controller.provisioning import orders, pod_templates
 from pykueue.controller.provisioning.answers import Answer, answer_to, updates_for
 from pykueue.controller.provisioning.orders import CannotOrder
 from pykueue.controller.provisioning.settings import Settings
-from pykueue.controller.queues.health import PROVISIONING_CONTROLLER, Problem
 from pykueue.kube import ApiError, Client, Conflict, Store
+from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
 
 REFUSAL_PAUSE = 5.0
 """Seconds after which a request that could not be made is tried again."""

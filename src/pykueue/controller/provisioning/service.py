@@ -7,15 +7,15 @@ import asyncio
 from pykueue.api import conditions
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock, as_datetime
 from pykueue.controller.events import Events
 from pykueue.controller.provisioning.reconciler import Provisioner, workload_of
 from pykueue.controller.provisioning.settings import Settings, is_ours, settings_of
-from pykueue.controller.queues.health import Problem
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, Store
+from pykueue.queueing.queue_health import Problem
 
 WORKERS = 8
 SERVED_POLL = 1.0

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from pykueue.api import quantity
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock, as_datetime
-from pykueue.controller.queues.health import with_active
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store
+from pykueue.queueing.queue_health import with_active
 
 APPLIED = "Applied"
 

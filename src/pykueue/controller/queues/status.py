@@ -12,6 +12,7 @@ from typing import TypeVar
 import msgspec
 
 from pykueue.api import conditions, quantity
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.queues import (
     AdmissionFairSharingStatus,
     ClusterQueue,
@@ -28,14 +29,13 @@ from pykueue.api.queues import (
     ResourceUsage,
 )
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock, as_datetime
 from pykueue.controller.finalizers import add_finalizer, drop_finalizer
-from pykueue.controller.queues.health import Problem, with_active
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.queues.policies import report_policies
-from pykueue.controller.scheduling import Scheduling
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store, merge_patch
-from pykueue.scheduler import Pair
+from pykueue.queueing.queue_health import Problem, with_active
+from pykueue.scheduler import FlavorResource
 
 QUIET = 0.3
 WRITES_PER_SECOND = 3
@@ -48,7 +48,7 @@ Queue = TypeVar("Queue", ClusterQueue, LocalQueue, Cohort)
 
 
 class QueueStatus:
-    def __init__(self, caches: Caches, scheduling: Scheduling, clock: Clock) -> None:
+    def __init__(self, caches: Caches, scheduling: SchedulerLoop, clock: Clock) -> None:
         self._caches, self._scheduling, self._clock = caches, scheduling, clock
         self._scheduler, self._catalog = scheduling.scheduler, scheduling.catalog
         self._cluster_queues = WorkQueue("ClusterQueue", self._reconcile_cluster_queue, clock, workers=4)
@@ -181,9 +181,11 @@ async def _write(store: Store[Queue], queue: Queue, status: msgspec.Struct) -> N
         await store.patch(queue, {"status": patch}, subresource="status")
 
 
-def _usage(spec: ClusterQueueSpec, usage: Mapping[Pair, int], *, with_borrowed: bool) -> tuple[FlavorUsage, ...]:
+def _usage(
+    spec: ClusterQueueSpec, usage: Mapping[FlavorResource, int], *, with_borrowed: bool
+) -> tuple[FlavorUsage, ...]:
     def of(flavor: str, quota: ResourceQuota) -> ResourceUsage:
-        total = min(usage.get(Pair(flavor, quota.name), 0), quantity.MAX_AMOUNT)
+        total = min(usage.get(FlavorResource(flavor, quota.name), 0), quantity.MAX_AMOUNT)
         nominal = quantity.to_amount(quota.name, quantity.parse(quota.nominal_quota))
         borrowed = quantity.format_amount(quota.name, max(0, total - nominal) if spec.cohort_name else 0)
         return ResourceUsage(quota.name, quantity.format_amount(quota.name, total), borrowed if with_borrowed else None)

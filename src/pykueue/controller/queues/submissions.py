@@ -13,10 +13,10 @@ from functools import partial
 from typing import NamedTuple
 
 from pykueue.api import keys, state
+from pykueue.api.clock import Clock
 from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key
-from pykueue.controller.clock import Clock
 from pykueue.jobs import JobError, JobKind
 from pykueue.jobs.legibility import ODD_DATA
 from pykueue.jobs.pods.pod import group_name

@@ -10,22 +10,22 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from pykueue.api import keys, state
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.core import Toleration
 from pykueue.api.meta import Json
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock, as_datetime
-from pykueue.controller.demands import Demands
 from pykueue.controller.events import Events
-from pykueue.controller.topology.fleet import Fleet, Watches
-from pykueue.controller.topology.records import Pod, chain_key
-from pykueue.controller.topology.steering import BadOffset, Pods, Share, health_of, selectors_for, shares_of
+from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.topology.node_cache import NodeCache, Watches
 from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs.known import POD
 from pykueue.kube import KubeError
-from pykueue.scheduler.placements import as_approved
-from pykueue.scheduler.topology import Host
+from pykueue.queueing.nodes import Pod, chain_key
+from pykueue.queueing.placements import as_approved
+from pykueue.queueing.ungating import BadOffset, Pods, Share, health_of, selectors_for, shares_of
+from pykueue.scheduler.topology import NodeInfo
 
 WORKERS = 8
 WRITES_AT_ONCE = 16
@@ -35,7 +35,13 @@ GATHERING = 0.2
 
 class Placements:
     def __init__(
-        self, caches: Caches, fleet: Fleet, workloads: Workloads, demands: Demands, events: Events, clock: Clock
+        self,
+        caches: Caches,
+        fleet: NodeCache,
+        workloads: Workloads,
+        demands: RequestCache,
+        events: Events,
+        clock: Clock,
     ) -> None:
         self._caches, self._fleet, self._workloads, self._demands = caches, fleet, workloads, demands
         self._events, self._clock = events, clock
@@ -175,7 +181,7 @@ async def _in_batches(writes: Sequence[Callable[[], Awaitable[None]]]) -> None:
         raise failures[0]
 
 
-def _host_named(watches: Watches, hostname: str) -> Host | None:
+def _host_named(watches: Watches, hostname: str) -> NodeInfo | None:
     """A node may be registered anew under another name while its old object is still there."""
     hosts = [node.host for node in watches.nodes_by_hostname[hostname]]
     return min(hosts, key=lambda host: (not host.ready, host.name), default=None)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pykueue.api import keys, state, validation
+from pykueue.api.clock import Clock
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort
@@ -19,7 +20,6 @@ from pykueue.api.quotas import with_quotas_as_text
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
 from pykueue.controller.jobs.elsewhere import queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.jobs import Job, JobKind, remote, rules

@@ -12,11 +12,11 @@ import json
 import logging
 
 from pykueue.api import keys
+from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import LocalQueue
 from pykueue.controller import addresses
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock
 from pykueue.controller.install import route_conversions
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.certificates import Tls

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from pykueue.api.clock import Clock
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.clock import Clock
 from pykueue.controller.workqueue import WorkQueue
 
 

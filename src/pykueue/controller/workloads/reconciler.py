@@ -6,18 +6,18 @@ import math
 from collections.abc import Callable
 
 from pykueue.api import conditions, keys, state
+from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.clock import Clock
 from pykueue.controller.events import Events
 from pykueue.controller.finalizers import discard, drop_finalizer
-from pykueue.controller.scheduling import Scheduling
-from pykueue.controller.workloads.draft import Draft
-from pykueue.controller.workloads.lifecycle import Lifecycle
+from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.workloads.status_writer import write_status
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import ApiError, Conflict, NotFound
+from pykueue.queueing.draft import Draft
+from pykueue.queueing.lifecycle import Lifecycle
 from pykueue.scheduler import Reserve
 
 WORKERS = 16
@@ -25,7 +25,7 @@ WORKERS = 16
 
 class Workloads:
     def __init__(
-        self, caches: Caches, scheduling: Scheduling, events: Events, config: Configuration, clock: Clock
+        self, caches: Caches, scheduling: SchedulerLoop, events: Events, config: Configuration, clock: Clock
     ) -> None:
         self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
         self._config = config

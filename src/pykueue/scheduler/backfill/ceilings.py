@@ -9,11 +9,11 @@ from pykueue.scheduler import lapses
 from pykueue.scheduler.calendar import Reservation, Spare
 from pykueue.scheduler.local_rules import time_left
 from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Usage, Waiting
+from pykueue.scheduler.records import Pending, Usage
 from pykueue.scheduler.turns import Head
 
 
-def ceiling_for(queue: Queue, workload: Waiting, now: float) -> Usage:
+def ceiling_for(queue: Queue, workload: Pending, now: float) -> Usage:
     """The most that it may take now, of each pair that is promised to another."""
     calendar = queue.tree.calendar
     if queue.line.claimant == workload.key:  # victims have made way for it
@@ -25,7 +25,7 @@ def ceiling_for(queue: Queue, workload: Waiting, now: float) -> Usage:
     return ceiling
 
 
-def _beside_heads(queue: Queue, workload: Waiting, ends_by: float) -> Usage:
+def _beside_heads(queue: Queue, workload: Pending, ends_by: float) -> Usage:
     calendar = queue.tree.calendar
     own = calendar.reservations.get(queue)
     if own is None or own.key == workload.key:

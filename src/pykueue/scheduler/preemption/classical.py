@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.preemption.search import Search, Victim
-from pykueue.scheduler.records import Running
+from pykueue.scheduler.records import Reserved
 
 
 class _Ground(IntEnum):
@@ -25,7 +25,7 @@ class _Source(NamedTuple):
     """The candidates of one ClusterQueue that would be evicted for one reason."""
 
     queue: Queue
-    workloads: list[Running]
+    workloads: list[Reserved]
     ground: _Ground
     reason: PreemptionReason
     ancestor: Node

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.nodes import Node, Queue, Share
 from pykueue.scheduler.preemption.search import Rank, Search, Victim
-from pykueue.scheduler.records import Running, Usage
+from pykueue.scheduler.records import Reserved, Usage
 
 
 def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
@@ -21,7 +21,7 @@ def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
         return []
     contest = _Contest(search, entitled=entitled)
     search.queue.book(search.request)  # every share is judged as if the preemptor ran
-    set_aside: dict[Queue, list[Running]] = {}
+    set_aside: dict[Queue, list[Reserved]] = {}
     found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
     found_room = found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))
     search.queue.book(search.request, -1)
@@ -32,7 +32,7 @@ def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
     return []
 
 
-def _could_be_fair(search: Search, at_home: list[Running]) -> bool:
+def _could_be_fair(search: Search, at_home: list[Reserved]) -> bool:
     """False if the preemptor's side would have the highest share even without those it may evict from its own queue."""
     own, net = search.queue, dict(search.request)
     for workload in at_home:
@@ -51,9 +51,9 @@ def _could_be_fair(search: Search, at_home: list[Running]) -> bool:
 class _Pool:
     """The candidates that are left, and the branches of the tree that lead to them."""
 
-    def __init__(self, search: Search, candidates: dict[Queue, list[Running]]) -> None:
+    def __init__(self, search: Search, candidates: dict[Queue, list[Reserved]]) -> None:
         self._search, self._unsorted = search, candidates
-        self._sorted: dict[Queue, list[tuple[Rank, Running]]] = {}
+        self._sorted: dict[Queue, list[tuple[Rank, Reserved]]] = {}
         self._own_path = list(search.queue.path())
         self._branches: dict[Node | None, dict[Node, Share | None]] = {}
         """Under each cohort, the eligible children with their shares. None marks a share that must be worked out."""
@@ -76,7 +76,7 @@ class _Pool:
                 self.drop(node)
             node = child
 
-    def in_order(self, queue: Queue) -> list[tuple[Rank, Running]]:
+    def in_order(self, queue: Queue) -> list[tuple[Rank, Reserved]]:
         """The last is the next to go."""
         if queue not in self._sorted:
             self._sorted[queue] = sorted(self._search.ranked(self._unsorted[queue], queue), reverse=True)
@@ -113,7 +113,7 @@ class _Contest:
         self._own_path = list(search.queue.path())
         self.removed: list[Victim] = []
 
-    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[Queue, list[Running]]) -> bool:
+    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[Queue, list[Reserved]]) -> bool:
         while (queue := pool.next_target()) is not None:
             left, reason = pool.in_order(queue), self._reason(queue)
             if reason is PreemptionReason.FAIR_SHARING:
@@ -125,7 +125,7 @@ class _Contest:
         return False
 
     def _pass_over_unfair(
-        self, queue: Queue, left: list[tuple[Rank, Running]], strategy: str, set_aside: list[Running]
+        self, queue: Queue, left: list[tuple[Rank, Reserved]], strategy: str, set_aside: list[Reserved]
     ) -> None:
         unfair: list[Usage] = []  # the test depends on nothing else of a candidate, and most are alike
         while left:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from pykueue.scheduler.context import Context
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.nodes import NO_POLICY, Queue
-from pykueue.scheduler.records import Pair, Running, Usage, Waiting
+from pykueue.scheduler.records import FlavorResource, Pending, Reserved, Usage
 from pykueue.scheduler.tree import eviction_of
 
 Rank = tuple[bool, bool, float, int, float, str]
 
 
 class Victim(NamedTuple):
-    workload: Running
+    workload: Reserved
     queue: Queue
     reason: PreemptionReason
 
@@ -45,10 +45,10 @@ def evicted(victims: Collection[Victim]) -> Iterator[None]:
 @dataclass(slots=True)
 class Search:
     context: Context
-    preemptor: Waiting
+    preemptor: Pending
     queue: Queue
     request: Usage
-    contested: set[Pair]
+    contested: set[FlavorResource]
     """The requested pairs that have no room."""
     gone: Collection[str] = ()
     """Workloads that are taken out of the accounts already."""
@@ -57,14 +57,14 @@ class Search:
     protected_until: float = math.inf
     """When the first Workload that was passed over has had its minimum run time."""
 
-    def candidates(self, queue: Queue) -> list[Running]:
+    def candidates(self, queue: Queue) -> list[Reserved]:
         """The Workloads of `queue` that the preemptor's policy lets it evict and that hold something it needs."""
         rules = self.queue.spec.preemption
         policy = rules.within_cluster_queue if queue is self.queue else rules.reclaim_within_cohort
         if policy == "Never" or not queue.active:
             return []
         preemptor, priority = self.preemptor, self.preemptor.shape.priority
-        outranked: Collection[Running] = queue.running.values()
+        outranked: Collection[Reserved] = queue.running.values()
         if policy == "LowerPriority":
             outranked = [w for w in outranked if w.priority < priority]
         elif policy == "LowerOrNewerEqualPriority":
@@ -80,7 +80,7 @@ class Search:
             found = [w for w in found if w.local_queue != preemptor.local_queue]  # it would be ahead in line again
         return found if queue.policy is NO_POLICY else self._unprotected(found, queue)
 
-    def _unprotected(self, workloads: list[Running], queue: Queue) -> list[Running]:
+    def _unprotected(self, workloads: list[Reserved], queue: Queue) -> list[Reserved]:
         least = queue.minimum_run_time(self.queue)
         found = []
         for workload in workloads:
@@ -91,7 +91,7 @@ class Search:
                 self.protected_until = min(self.protected_until, until)
         return found
 
-    def ranked(self, workloads: list[Running], queue: Queue) -> list[tuple[Rank, Running]]:
+    def ranked(self, workloads: list[Reserved], queue: Queue) -> list[tuple[Rank, Reserved]]:
         """A lower rank is evicted sooner: the least work is lost with whoever is leaving anyway or started last."""
         own = queue is self.queue
         if not queue.line.per_local_queue:
@@ -99,7 +99,7 @@ class Search:
         usage = self.context.history.usage
         return [((not w.evicted, own, -usage(w.local_queue), w.priority, -w.reserved_at, w.uid), w) for w in workloads]
 
-    def could_make_room(self, candidates: Collection[list[Running]]) -> bool:
+    def could_make_room(self, candidates: Collection[list[Reserved]]) -> bool:
         """False if even evicting them all would free too little. Most searches end here, before any sorting."""
         for pair in self.contested:
             lacking = self.request[pair] - self.queue.account(pair).free()
@@ -107,7 +107,7 @@ class Search:
                 return False
         return True
 
-    def could_stay_within_nominal(self, own_candidates: list[Running]) -> bool:
+    def could_stay_within_nominal(self, own_candidates: list[Reserved]) -> bool:
         freed = {pair: sum([w.usage.get(pair, 0) for w in own_candidates]) for pair in self.request}
         return self.queue.within_nominal({pair: amount - freed[pair] for pair, amount in self.request.items()})
 

@@ -14,18 +14,27 @@ Vocabulary:
 
 from pykueue.scheduler.topology.capacity import Capacity, Ledger
 from pykueue.scheduler.topology.packing import can_place, joined, place
-from pykueue.scheduler.topology.records import Amounts, Ask, Cause, Exclusion, Host, Needs, Placed, Unplaced
+from pykueue.scheduler.topology.records import (
+    Amounts,
+    Cause,
+    Exclusion,
+    Needs,
+    NodeInfo,
+    Placed,
+    PlacementRequest,
+    Unplaced,
+)
 
 __all__ = [
     "Amounts",
-    "Ask",
     "Capacity",
     "Cause",
     "Exclusion",
-    "Host",
     "Ledger",
     "Needs",
+    "NodeInfo",
     "Placed",
+    "PlacementRequest",
     "Unplaced",
     "can_place",
     "joined",

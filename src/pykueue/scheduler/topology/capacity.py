@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.scheduler.topology.layout import Layout, Spot, covers, spot_of
-from pykueue.scheduler.topology.records import Host, Placed
+from pykueue.scheduler.topology.records import NodeInfo, Placed
 from pykueue.scheduler.topology.vacancies import Used, Vacancies
 
 Key = TypeVar("Key")
@@ -66,7 +66,7 @@ class Capacity:
         """`flavors` is a live view; call `flavor_changed` after each change to it."""
         self._flavors = flavors
         self._topologies: dict[str, tuple[str, ...]] = {}
-        self._hosts: dict[str, Host] = {}
+        self._hosts: dict[str, NodeInfo] = {}
         self._layouts: dict[str, Layout] = {}
         self.foreign: dict[str, Used] = {}
         self.actual = Ledger(self)
@@ -98,7 +98,7 @@ class Capacity:
             self.flavor_changed(flavor)
         return flavors
 
-    def set_host(self, name: str, host: Host | None) -> None:
+    def set_host(self, name: str, host: NodeInfo | None) -> None:
         old = self._hosts.get(name)
         if old == host:
             return

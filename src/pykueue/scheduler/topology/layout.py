@@ -14,7 +14,7 @@ from itertools import chain
 
 from pykueue.api.domains import HOSTNAME, Path
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.scheduler.topology.records import Cause, Exclusion, Host
+from pykueue.scheduler.topology.records import Cause, Exclusion, NodeInfo
 from pykueue.scheduler.topology.suitability import out_of_service
 
 Spot = str | Path
@@ -25,12 +25,14 @@ def spot_of(flavor: str, path: Path, *, on_nodes: bool) -> Spot:
     return path[-1] if on_nodes else (flavor, *path)
 
 
-def covers(flavor: ResourceFlavorSpec, host: Host) -> bool:
+def covers(flavor: ResourceFlavorSpec, host: NodeInfo) -> bool:
     return flavor.node_labels.items() <= host.labels.items()
 
 
 class Layout:
-    def __init__(self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], hosts: Iterable[Host]) -> None:
+    def __init__(
+        self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], hosts: Iterable[NodeInfo]
+    ) -> None:
         self.flavor, self.levels = flavor, levels
         self.on_nodes = levels[-1] == HOSTNAME
         self.unlabelled: Counter[Exclusion] = Counter()
@@ -64,7 +66,7 @@ class Layout:
     def serves(self, spot: Spot) -> bool:
         return spot in self.leaf_at and not all(map(out_of_service, self.hosts[self.leaf_at[spot]]))
 
-    def swap(self, old: Host, new: Host) -> int | None:
+    def swap(self, old: NodeInfo, new: NodeInfo) -> int | None:
         """Take in a change that leaves the node in its leaf, and return that. After any other, build a new layout."""
         leaf = self.leaf_of_host.get(old.name)
         if leaf is None or self._has_twins or not covers(self.flavor, new) or self._path(new) != self.paths[-1][leaf]:
@@ -72,8 +74,8 @@ class Layout:
         self.hosts[leaf] = [new if host is old else host for host in self.hosts[leaf]]
         return leaf
 
-    def _gather(self, hosts: Iterable[Host]) -> dict[Path, list[Host]]:
-        leaves: dict[Path, list[Host]] = {}
+    def _gather(self, hosts: Iterable[NodeInfo]) -> dict[Path, list[NodeInfo]]:
+        leaves: dict[Path, list[NodeInfo]] = {}
         for host in hosts:
             if len(path := self._path(host)) == len(self.levels):
                 leaves.setdefault(path, []).append(host)
@@ -82,11 +84,11 @@ class Layout:
                 self.unlabelled[Exclusion(Cause.UNLABELLED, missing)] += 1
         return leaves
 
-    def _without_twins(self, leaves: dict[Path, list[Host]]) -> dict[Path, list[Host]]:
+    def _without_twins(self, leaves: dict[Path, list[NodeInfo]]) -> dict[Path, list[NodeInfo]]:
         """No selector could tell nodes with one hostname apart, so only one counts: a working one if there is any."""
         hosts = sorted(chain(*leaves.values()), key=lambda host: (not out_of_service(host), host.name))
         return {self._path(host): [host] for host in {host.labels[HOSTNAME]: host for host in hosts}.values()}
 
-    def _path(self, host: Host) -> Path:
+    def _path(self, host: NodeInfo) -> Path:
         labels = host.labels
         return tuple([labels[level] for level in self.levels if level in labels])

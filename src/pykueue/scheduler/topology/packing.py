@@ -9,7 +9,7 @@ from pykueue.api.domains import HOSTNAME, Domains, Path
 from pykueue.scheduler.topology.capacity import Ledger
 from pykueue.scheduler.topology.descent import Descent, Room, Shares, Shortfall
 from pykueue.scheduler.topology.layout import Layout, spot_of
-from pykueue.scheduler.topology.records import Ask, Placed, Unplaced
+from pykueue.scheduler.topology.records import Placed, PlacementRequest, Unplaced
 from pykueue.scheduler.topology.request import Layers, fault_of, layers_of, plan_of
 from pykueue.scheduler.topology.vacancies import Vacancies
 
@@ -17,7 +17,10 @@ Outcome = tuple[Placed, ...] | Unplaced
 
 
 def place(
-    ledger: Ledger, asks: Sequence[Ask], kept: Mapping[str, Placed] | None = None, avoid: Collection[str] = ()
+    ledger: Ledger,
+    asks: Sequence[PlacementRequest],
+    kept: Mapping[str, Placed] | None = None,
+    avoid: Collection[str] = (),
 ) -> Outcome:
     """Where each pod set goes, in the order of `asks`. The ledger is left as it was.
 
@@ -38,7 +41,7 @@ def place(
     return tuple(found[ask.pod_set] for ask in asks if ask.pods)
 
 
-def can_place(ledger: Ledger, asks: Sequence[Ask], kept: Mapping[str, Placed] | None = None) -> bool:
+def can_place(ledger: Ledger, asks: Sequence[PlacementRequest], kept: Mapping[str, Placed] | None = None) -> bool:
     """A victim search asks this for every candidate, so the usual case is answered by counting alone."""
     turns = _turns(asks, ())
     if kept or len(turns) != 1 or (vacancies := ledger.vacancies(turns[0][0].flavor)) is None:
@@ -54,9 +57,9 @@ def joined(ledger: Ledger, kept: Placed, added: Placed) -> Placed:
     return Placed(added.pod_set, added.flavor, added.amounts, added.levels, _domains(vacancies.layout, pods))
 
 
-def _turns(asks: Sequence[Ask], kept: Collection[str]) -> list[list[Ask]]:
+def _turns(asks: Sequence[PlacementRequest], kept: Collection[str]) -> list[list[PlacementRequest]]:
     """Those that are placed together, in order. Of a group, the workers come before the leader."""
-    turns: dict[tuple[str, str | int], list[Ask]] = {}
+    turns: dict[tuple[str, str | int], list[PlacementRequest]] = {}
     for position, ask in enumerate(sorted(asks, key=lambda ask: ask.flavor)):
         if ask.pods:
             group = "" if ask.pod_set in kept else ask.request.pod_set_group_name
@@ -64,7 +67,9 @@ def _turns(asks: Sequence[Ask], kept: Collection[str]) -> list[list[Ask]]:
     return [sorted(members, key=lambda ask: -ask.pods) for members in turns.values()]
 
 
-def _place_together(ledger: Ledger, members: list[Ask], kept: Placed | None, avoid: Collection[str]) -> Outcome:
+def _place_together(
+    ledger: Ledger, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
+) -> Outcome:
     workers = members[0]
     vacancies = ledger.vacancies(workers.flavor)
     if vacancies is None:
@@ -77,7 +82,9 @@ def _place_together(ledger: Ledger, members: list[Ask], kept: Placed | None, avo
     return _placed(vacancies.layout, members, descent.share_out())
 
 
-def _descent(vacancies: Vacancies, members: list[Ask], kept: Placed | None, avoid: Collection[str]) -> Descent:
+def _descent(
+    vacancies: Vacancies, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
+) -> Descent:
     workers, *leaders = members
     layout, layers = vacancies.layout, layers_of(workers.request)
     room = Room(vacancies.count(workers.needs).pods)
@@ -90,7 +97,7 @@ def _descent(vacancies: Vacancies, members: list[Ask], kept: Placed | None, avoi
     return Descent(layout, plan_of(workers.request, layers, layout.levels), room, workers.pods)
 
 
-def _fault(layout: Layout, members: list[Ask], kept: Placed | None) -> str:
+def _fault(layout: Layout, members: list[PlacementRequest], kept: Placed | None) -> str:
     workers = members[0]
     if len(members) > 2:
         return f"group {workers.request.pod_set_group_name} has more than two pod sets"
@@ -104,7 +111,7 @@ def _fault(layout: Layout, members: list[Ask], kept: Placed | None) -> str:
     return fault_of(workers.request, layout.levels)
 
 
-def _confinement(layout: Layout, ask: Ask, kept: Placed) -> tuple[Path, Layers]:
+def _confinement(layout: Layout, ask: PlacementRequest, kept: Placed) -> tuple[Path, Layers]:
     """The domain to which further pods must go, and the slices that they come in."""
     layers, paths = layers_of(ask.request), layout.paths[-1]
     remaining = _by_leaf(layout, kept)
@@ -131,12 +138,12 @@ def _confined(layout: Layout, room: Room, within: Path, avoid: Collection[str]) 
     return Room(pods)
 
 
-def _explained(vacancies: Vacancies, ask: Ask, pods: int, shortfall: Shortfall) -> Unplaced:
+def _explained(vacancies: Vacancies, ask: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
     level, layers = ask.request.required, layers_of(ask.request)
     return Unplaced(ask.pod_set, ask.flavor, pods, level, layers, *shortfall, vacancies.ruled_out(ask.needs))
 
 
-def _placed(layout: Layout, members: list[Ask], shares: Shares) -> tuple[Placed, ...]:
+def _placed(layout: Layout, members: list[PlacementRequest], shares: Shares) -> tuple[Placed, ...]:
     parts = [(members[0], shares.amounts)]
     if shares.leader is not None:
         parts.append((members[1], {shares.leader: members[1].pods}))

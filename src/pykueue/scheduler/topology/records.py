@@ -23,7 +23,7 @@ def footprint(requests: Mapping[str, Fraction]) -> Amounts:
     return (*(each for each in amounts if each[1]), ("pods", 1))
 
 
-class Host(msgspec.Struct, frozen=True):
+class NodeInfo(msgspec.Struct, frozen=True):
     """A Kubernetes node, without anything that a heartbeat changes."""
 
     name: str
@@ -45,7 +45,7 @@ class Needs(msgspec.Struct, frozen=True, cache_hash=True):
     tolerations: tuple[Toleration, ...] = ()
 
 
-class Ask(NamedTuple):
+class PlacementRequest(NamedTuple):
     """A pod set that is to be placed on the nodes of a flavor."""
 
     pod_set: str

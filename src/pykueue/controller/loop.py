@@ -1,0 +1,260 @@
+"""Runs the scheduler: tells it what changed, has it decide, and hands the decisions to the Workload reconciler.
+
+Watch handlers only note what changed. One task does all the rest, so it can pause in the middle of a long cycle, for
+webhooks and the Lease, without the world shifting under the scheduler.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from pykueue.api import quantity, state
+from pykueue.api.clock import Clock
+from pykueue.api.config import Configuration
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.workload import Workload
+from pykueue.controller.assumed import AssumedDecisions
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.devices.watches import Devices
+from pykueue.controller.queues.submissions import Submissions
+from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.topology.node_cache import NodeCache
+from pykueue.jobs.templates import dig
+from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
+from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.settings import intake_of, policy_of
+from pykueue.scheduler import Decision, Delay, Preempt, Scheduler, Wait
+from pykueue.scheduler.nodes import weight_of
+
+log = logging.getLogger(__name__)
+
+SLICE = 0.005
+"""Seconds of work after which other tasks get a turn."""
+ROUND = 0.05
+"""Seconds of cycles after which newer changes are taken in."""
+_DELAYS = {PROVISIONING_CONTROLLER: Delay.PROVISIONING, MULTIKUEUE_CONTROLLER: Delay.DISPATCH}
+
+
+class SchedulerLoop:
+    def __init__(self, caches: Caches, devices: Devices, fleet: NodeCache, config: Configuration, clock: Clock) -> None:
+        self._caches, self._fleet, self._clock = caches, fleet, clock
+        self.intake = intake = intake_of(config)
+        self.scheduler = Scheduler(policy_of(config))
+        self.catalog = QueueRegistry(caches, self.scheduler)
+        self.demands = RequestCache(caches, intake, devices, self.touch)
+        self.verdicts = AssumedDecisions(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
+        self.between_cycles = asyncio.Lock()
+        """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
+        self.on_workload: Callable[[str, bool], None] = lambda key, urgent: None
+        self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
+        self.on_queue_change: Callable[[str], None] = lambda name: None
+        self.on_cycle: Callable[[Sequence[Decision], float], None] = lambda decisions, started: None
+        self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
+        self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
+        self._edits: dict[tuple[str, str], Callable[[], None]] = {}
+        self._touched: dict[str, bool] = {}
+        self._stirred = asyncio.Event()
+        self._pause_at = self._sample_at = -math.inf
+
+    def touch(self, key: str, *, reconcile: bool = True) -> None:
+        """Have the scheduler, and then the reconciler, look at this Workload."""
+        self._touched[key] = reconcile or self._touched.get(key, False)
+        self._stirred.set()
+
+    async def load(self) -> None:
+        """Take in the whole cluster. Nothing is decided before this is complete."""
+        caches = self._caches
+        self._fleet.on_news = self._stirred.set
+        await self._fleet.synced()
+        follow(caches.flavors, lambda flavor: self._edit(self._set_flavor, flavor.metadata.name), _spec)
+        follow(caches.cohorts, lambda cohort: self._edit(self._set_cohort, cohort.metadata.name), lambda c: c.spec)
+        follow(caches.cluster_queues, lambda queue: self._recheck([queue]), lambda q: (q.spec, q.metadata.deleting))
+        follow(caches.checks, lambda check: self._edit(self._set_check, check.metadata.name))
+        follow(caches.topologies, lambda _: self._recheck(caches.cluster_queues.values()), lambda _: None)
+        follow(caches.local_queues, lambda queue: self._edit(self._set_local_queue, queue.metadata.key), _spec)
+        follow(caches.local_policies, lambda policy: self._edit(self._set_local_policy, policy.metadata.key), _spec)
+        follow(caches.cluster_policies, lambda policy: self._edit(self._set_policy, policy.metadata.name), _spec)
+        self._submissions.follow()
+        follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
+        follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
+        follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
+        follow(caches.workloads, self._workload_changed)
+        self._touched = await self.take_in() | self._touched
+
+    async def run(self) -> None:
+        while True:
+            self._stirred.clear()
+            self._pause_at = self._clock() + SLICE
+            self._run_timers()
+            taken_in = await self.take_in()
+            idle = await self._decide(until=self._clock() + ROUND)
+            # Only now, so that a new Workload's first write already carries its verdict.
+            for key, reconcile in taken_in.items():
+                if reconcile:
+                    self.on_workload(key, False)
+            if idle:
+                await self._sleep()
+
+    def _workload_changed(self, workload: Workload) -> None:
+        self.touch(workload.metadata.key)
+        for successor in self._successors[workload.metadata.key]:
+            self.touch(successor.metadata.key)
+            if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
+                self.on_usage_change(admission.cluster_queue, state.local_queue_key(workload))
+
+    async def _sleep(self) -> None:
+        timers = self._sample_at, self._submissions.next_expiry, *self.verdicts.paused_until.values()
+        until = min(self.scheduler.next_wake, *timers)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
+                await self._stirred.wait()
+
+    async def _pause(self) -> None:
+        await asyncio.sleep(0)
+        self._pause_at = self._clock() + SLICE
+
+    async def _decide(self, until: float) -> bool:
+        """Run cycles. Returns whether none is left."""
+        while (started := self._clock()) <= until:
+            decisions = None
+            async with self.between_cycles:
+                for decisions in self.scheduler.cycle(self._clock()):
+                    if not decisions and self._clock() > self._pause_at:
+                        await self._pause()
+            if decisions is None:
+                return True
+            self.on_cycle(decisions, started)
+            for decision in decisions:
+                self.verdicts.take(decision)
+                if isinstance(decision, Preempt):
+                    self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
+                self.on_workload(decision.key, not isinstance(decision, Wait))
+        await self._pause()
+        return False
+
+    async def take_in(self) -> dict[str, bool]:
+        """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
+        self._fleet.tell(self.scheduler)
+        if self._edits:
+            while self._edits:
+                self._guarded(*(edit := next(iter(self._edits))), self._edits.pop(edit))
+            self._trees_changed()
+        touched, self._touched = self._touched, {}
+        for key in touched:
+            before = self.scheduler.get(key)
+            self._guarded("Workload", key, partial(self.verdicts.feed, key, self._caches.workloads.get(key)))
+            for record in (before, self.scheduler.get(key)):
+                if record is not None:
+                    self.on_usage_change(record.cluster_queue, record.local_queue)
+            if self._clock() > self._pause_at:
+                await self._pause()
+        return touched
+
+    @staticmethod
+    def _guarded(what: str, key: str, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Exception as error:  # it got past the webhooks, and must not stop the others
+            subject, unforeseen = {"kind": what, "key": key}, not isinstance(error, quantity.QuantityError)
+            log.warning("ignored until it is corrected: %s", error, extra=subject, exc_info=unforeseen)
+
+    def _run_timers(self) -> None:
+        now, decay = self._clock(), self.scheduler.policy.usage_decay
+        self._submissions.expire(now)
+        for key in [key for key, until in self.verdicts.paused_until.items() if until <= now]:
+            del self.verdicts.paused_until[key]
+            self.touch(key)
+        if now >= self._sample_at:
+            for key in self.scheduler.history.records if self._sample_at > -math.inf else ():
+                if (queue := self._caches.local_queues.get(key)) and queue.spec.stop_policy == "None":
+                    self.scheduler.sample(queue.spec.cluster_queue, key, now)
+                    self.on_usage_change(queue.spec.cluster_queue, key)
+            self._sample_at = now + decay.interval if decay else math.inf
+
+    def _edit(self, apply: Callable[[str], None], key: str) -> None:
+        self._edits[apply.__name__, key] = partial(apply, key)
+        self._stirred.set()
+
+    def _recheck(self, queues: Iterable[ClusterQueue]) -> None:
+        for queue in queues:
+            self._edit(self._set_cluster_queue, queue.metadata.name)
+
+    def _set_flavor(self, name: str) -> None:
+        flavor = self._caches.flavors.get(name)
+        self.scheduler.set_flavor(name, flavor.spec if flavor else None)
+        self._recheck(self._caches.cluster_queues_by_flavor[name])
+
+    def _set_check(self, name: str) -> None:
+        check = self._caches.checks.get(name)
+        self.scheduler.set_check(name, _DELAYS.get(check.spec.controller_name) if check else None)
+        self._recheck(self._caches.cluster_queues_by_check[name])
+
+    def _set_cohort(self, name: str) -> None:
+        cohort = self._caches.cohorts.get(name)
+        self.scheduler.set_cohort(name, cohort.spec if cohort else None)
+
+    def _set_cluster_queue(self, name: str) -> None:
+        if self.catalog.refresh(name):
+            self._revisit_cluster_queue(name)
+
+    def _set_local_queue(self, key: str) -> None:
+        queue, history = self._caches.local_queues.get(key), self.scheduler.history
+        self._revisit(self._caches.workloads_by_queue[key])
+        if queue is None:
+            history.forget(key)
+        elif self.scheduler.policy.usage_decay:
+            stored = queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
+            consumed = {name: quantity.parse(n) for name, n in stored.consumed_resources.items()} if stored else {}
+            history.track(key, weight_of(queue.spec.fair_sharing), consumed, self._clock())
+            self.on_usage_change(queue.spec.cluster_queue, key)
+
+    def _set_policy(self, name: str) -> None:
+        policy = self._caches.cluster_policies.get(name)
+        self.scheduler.set_cluster_queue_policy(name, policy.spec if policy else None)
+
+    def _set_local_policy(self, key: str) -> None:
+        policy = self._caches.local_policies.get(key)
+        self.scheduler.set_local_queue_policy(key, policy.spec if policy else None)
+
+    def _set_awaited(self, key: str) -> None:
+        self.scheduler.set_awaited(key, self._submissions.earliest(key))
+
+    def _trees_changed(self) -> None:
+        for name in self.catalog.refresh_faults():
+            self._revisit_cluster_queue(name)
+        if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend
+            for name in self.catalog.cluster_queues:
+                self.on_usage_change(name, "")
+
+    def _revisit_cluster_queue(self, name: str) -> None:
+        self.on_queue_change(name)
+        self._revisit(self._caches.workloads_by_queue[name])
+        for local in self._caches.local_queues_by_cluster_queue[name]:
+            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+
+    def _revisit_namespace(self, name: str) -> None:
+        for local in self._caches.local_queues_by_namespace[name]:
+            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+
+    def _revisit_runtime(self, name: str) -> None:
+        self._revisit(
+            workload
+            for workload in self._caches.workloads.values()
+            if any(dig(pod_set.template, "spec", "runtimeClassName") == name for pod_set in workload.spec.pod_sets)
+        )
+
+    def _revisit(self, workloads: Iterable[Workload]) -> None:
+        for workload in workloads:
+            self.demands.forget(workload.metadata.key)
+            self.touch(workload.metadata.key)
+
+
+def _spec(obj: ResourceFlavor | LocalQueue | LocalQueuePolicy | ClusterQueuePolicy) -> object:
+    return obj.spec

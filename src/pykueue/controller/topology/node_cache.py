@@ -1,0 +1,124 @@
+"""Nodes and pods, watched only while the cluster has a Topology, and what the scheduler has yet to hear of them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+
+from pykueue.api.topology import Topology
+from pykueue.controller.caches import follow
+from pykueue.jobs.known import POD
+from pykueue.kube import Client, Store
+from pykueue.queueing.nodes import NODE, Node, Pod, read_node, read_pod
+from pykueue.scheduler import Scheduler
+from pykueue.scheduler.topology import NodeInfo
+
+_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Watches:
+    def __init__(self, client: Client) -> None:
+        self.nodes = Store(client, NODE, read_node, "", "", optional=False)
+        self.pods = Store(client, POD, read_pod, "", _NOT_ENDED, optional=False)
+        self.nodes_by_hostname = self.nodes.index(lambda node: [node.hostname])
+        self.pods_by_workload = self.pods.index(lambda pod: [pod.steering.workload] if pod.steering else [])
+
+
+class NodeCache:
+    def __init__(self, client: Client, topologies: Store[Topology]) -> None:
+        self._client, self._topologies = client, topologies
+        self.watches: Watches | None = None
+        """Set only while they are complete."""
+        self.on_news: Callable[[], None] = lambda: None
+        self.on_complete: Callable[[], None] = lambda: None
+        self.on_node: Callable[[str], None] = lambda hostname: None
+        self.on_pod: Callable[[str], None] = lambda workload: None
+        self._settled = asyncio.Event()
+        self._stirred = asyncio.Event()
+        self._untold_topologies: set[str] = set()
+        self._untold_hosts: dict[str, NodeInfo | None] = {}
+        self._untold_usage: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        follow(topologies, self._topology_changed, lambda topology: topology.spec)
+
+    async def run(self) -> None:
+        while True:
+            self._settled.clear()
+            if not self._topologies.values():
+                self._settled.set()
+                await self._until_topologies(exist=True)
+            watches = Watches(self._client)
+            watches.nodes.subscribe(self._node_changed)
+            watches.pods.subscribe(self._pod_changed)
+            async with asyncio.TaskGroup() as tasks:
+                work = [
+                    tasks.create_task(each) for each in (watches.nodes.run(), watches.pods.run(), self._open(watches))
+                ]
+                await self._until_topologies(exist=False)
+                for task in work:
+                    task.cancel()
+            self._close(watches)
+
+    async def synced(self) -> None:
+        """Return once the nodes and pods are complete, or at once if they are not needed."""
+        await self._settled.wait()
+
+    def tell(self, scheduler: Scheduler) -> None:
+        """Pass on what has changed. The scheduler hears of a Topology only once it knows all nodes and pods."""
+        for name, host in self._untold_hosts.items():
+            scheduler.capacity.set_host(name, host)
+        for name, change in self._untold_usage.items():
+            scheduler.capacity.add_foreign(name, change)
+        self._untold_hosts.clear()
+        self._untold_usage.clear()
+        for name in list(self._untold_topologies):
+            topology = self._topologies.get(name)
+            levels = tuple(level.node_label for level in topology.spec.levels) if topology and self.watches else None
+            scheduler.set_topology(name, levels)
+            if levels or topology is None:
+                self._untold_topologies.remove(name)
+
+    async def _until_topologies(self, *, exist: bool) -> None:
+        while bool(self._topologies.values()) != exist:
+            self._stirred.clear()
+            await self._stirred.wait()
+
+    async def _open(self, watches: Watches) -> None:
+        await watches.nodes.synced.wait()
+        await watches.pods.synced.wait()
+        self.watches = watches
+        self._settled.set()
+        self.on_news()
+        self.on_complete()
+
+    def _close(self, watches: Watches) -> None:
+        self.watches = None
+        self._untold_topologies.update(topology.metadata.name for topology in self._topologies.values())
+        for node in watches.nodes.values():
+            self._node_changed(node, None)
+        for pod in watches.pods.values():
+            self._pod_changed(pod, None)
+
+    def _topology_changed(self, topology: Topology) -> None:
+        self._untold_topologies.add(topology.metadata.name)
+        self._stirred.set()
+        self.on_news()
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or old.host != new.host:
+            for node in filter(None, (old, new)):
+                self._untold_hosts[node.host.name] = new.host if new else None
+                self.on_node(node.hostname)
+            self.on_news()
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        before, after = old.foreign if old else None, new.foreign if new else None
+        if before != after:
+            for usage, sign in ((before, -1), (after, 1)):
+                if usage is not None:
+                    self._untold_usage[usage[0]].update({resource: sign * amount for resource, amount in usage[1]})
+            self.on_news()
+        if (old and old.steering) != (new and new.steering):
+            for pod in (old, new):
+                if pod and pod.steering:
+                    self.on_pod(pod.steering.workload)

@@ -1,0 +1,238 @@
+"""The changes that a play can try. Each says how it alters the Workload, or else the private scheduler."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from msgspec.structs import replace
+
+from pykueue.api.core import Toleration
+from pykueue.api.policies import MinimumRunTime
+from pykueue.api.quantity import format_amount
+from pykueue.api.queues import ClusterQueueSpec, ResourceQuota
+from pykueue.api.topology import TopologyRequest
+from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.records import FlavorResource, Pending, PodSet, Reserved
+
+
+class Change(ABC):
+    makes_room: ClassVar[bool] = False
+    """It changes the cluster rather than the Workload, so others may gain from it too."""
+
+    @abstractmethod
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending: ...
+
+    @property
+    def topic(self) -> object:
+        """A later change on the same topic replaces an earlier one."""
+        return type(self)
+
+
+@dataclass(frozen=True)
+class OtherQueue(Change):
+    local_queue: str
+    cluster_queue: str
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        return replace(workload, local_queue=self.local_queue, cluster_queue=self.cluster_queue)
+
+
+@dataclass(frozen=True)
+class Priority(Change):
+    value: int
+    class_name: str = ""
+    """Empty if no WorkloadPriorityClass is high enough."""
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        return replace(workload, shape=replace(workload.shape, priority=self.value))
+
+
+@dataclass(frozen=True)
+class TimeLimit(Change):
+    seconds: int
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        return replace(workload, time_limit=self.seconds)
+
+
+@dataclass(frozen=True)
+class PodSetChange(Change):
+    pod_set: str
+
+    @abstractmethod
+    def alter(self, pod_set: PodSet) -> PodSet: ...
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        pod_sets = tuple(self.alter(each) if each.name == self.pod_set else each for each in workload.shape.pod_sets)
+        asks = any(each.topology for each in pod_sets)
+        return replace(workload, shape=replace(workload.shape, pod_sets=pod_sets, asks_topology=asks))
+
+    @property
+    def topic(self) -> object:
+        return type(self), self.pod_set
+
+
+@dataclass(frozen=True)
+class FewerPods(PodSetChange):
+    count: int
+
+    def alter(self, pod_set: PodSet) -> PodSet:
+        return replace(pod_set, count=self.count, spec_count=self.count, min_count=None)
+
+
+@dataclass(frozen=True)
+class SmallerPods(PodSetChange):
+    resource: str
+    amount: int
+
+    def alter(self, pod_set: PodSet) -> PodSet:
+        requests, footprint = (
+            tuple((name, self.amount if name == self.resource else amount) for name, amount in amounts)
+            for amounts in (pod_set.pod.requests, pod_set.pod.footprint)
+        )
+        pod = replace(pod_set.pod, requests=requests, footprint=tuple(each for each in footprint if each[1]))
+        return replace(pod_set, pod=pod)
+
+    @property
+    def topic(self) -> object:
+        return type(self), self.pod_set, self.resource
+
+
+@dataclass(frozen=True)
+class Tolerate(PodSetChange):
+    taints: tuple[str, ...]
+
+    def alter(self, pod_set: PodSet) -> PodSet:
+        added = (Toleration(key, "Exists") for key in self.taints)
+        return replace(pod_set, pod=replace(pod_set.pod, tolerations=(*pod_set.pod.tolerations, *added)))
+
+
+@dataclass(frozen=True)
+class Unselect(PodSetChange):
+    labels: tuple[str, ...]
+
+    def alter(self, pod_set: PodSet) -> PodSet:
+        kept = tuple(each for each in pod_set.pod.node_selector if each[0] not in self.labels)
+        return replace(pod_set, pod=replace(pod_set.pod, node_selector=kept))
+
+
+@dataclass(frozen=True)
+class NoAffinity(PodSetChange):
+    def alter(self, pod_set: PodSet) -> PodSet:
+        return replace(pod_set, pod=replace(pod_set.pod, required_affinity=()))
+
+
+@dataclass(frozen=True)
+class OtherTopology(PodSetChange):
+    request: TopologyRequest | None
+
+    def alter(self, pod_set: PodSet) -> PodSet:
+        return replace(pod_set, topology=self.request)
+
+
+class QueueChange(Change):
+    makes_room = True
+
+    @abstractmethod
+    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec: ...
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        queue = scheduler.cluster_queue(workload.cluster_queue)
+        assert queue is not None
+        scheduler.set_cluster_queue(queue.name, self.alter(queue.spec))
+        return workload
+
+
+@dataclass(frozen=True)
+class MoreQuota(QueueChange):
+    """If the flavor's group does not cover the resource, it then does, with none in its other flavors."""
+
+    pair: FlavorResource
+    field: Literal["nominal_quota", "borrowing_limit"]
+    amount: int
+
+    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec:
+        name, groups = self.pair.resource, []
+        for group in spec.resource_groups:
+            if any(flavor.name == self.pair.flavor for flavor in group.flavors):
+                missing = () if name in group.covered_resources else (ResourceQuota(name, "0"),)
+                flavors = tuple(
+                    replace(flavor, resources=tuple(self._quota(flavor.name, q) for q in flavor.resources + missing))
+                    for flavor in group.flavors
+                )
+                group = replace(group, covered_resources=tuple(q.name for q in flavors[0].resources), flavors=flavors)
+            groups.append(group)
+        return replace(spec, resource_groups=tuple(groups))
+
+    def _quota(self, flavor: str, quota: ResourceQuota) -> ResourceQuota:
+        if (flavor, quota.name) != self.pair:
+            return quota
+        return replace(quota, **{self.field: format_amount(quota.name, self.amount)})
+
+    @property
+    def topic(self) -> object:
+        return self.pair, self.field
+
+
+@dataclass(frozen=True)
+class Reclaim(QueueChange):
+    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec:
+        return replace(spec, preemption=replace(spec.preemption, reclaim_within_cohort="Any"))
+
+
+@dataclass(frozen=True)
+class BestEffort(QueueChange):
+    def alter(self, spec: ClusterQueueSpec) -> ClusterQueueSpec:
+        return replace(spec, queueing_strategy="BestEffortFIFO")
+
+
+@dataclass(frozen=True)
+class LocalLimit(Change):
+    """A setting of its LocalQueuePolicy, by its name in `LocalRules`."""
+
+    makes_room = True
+    field: Literal["max_running", "max_seconds", "by_submission", "caps"]
+    value: int
+    resource: str = ""
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        rules = scheduler.forest.policies.local
+        old = rules[workload.local_queue]
+        value: Any = {**old.caps, self.resource: self.value} if self.resource else self.value
+        rules[workload.local_queue] = dataclasses.replace(old, **{self.field: value})
+        return workload
+
+    @property
+    def topic(self) -> object:
+        return self.field, self.resource
+
+
+@dataclass(frozen=True)
+class NoMinimumRunTime(Change):
+    makes_room = True
+    cluster_queue: str
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        policy = scheduler.forest.policies.cluster[self.cluster_queue]
+        scheduler.set_cluster_queue_policy(self.cluster_queue, replace(policy, minimum_run_time=MinimumRunTime()))
+        return workload
+
+    @property
+    def topic(self) -> object:
+        return self
+
+
+@dataclass(frozen=True)
+class Departure(Change):
+    """Running Workloads end."""
+
+    makes_room = True
+    workloads: tuple[Reserved, ...]
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        for each in self.workloads:
+            scheduler.remove(each.key, now)
+        return workload

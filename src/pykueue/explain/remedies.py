@@ -1,0 +1,138 @@
+"""The changes that admitted a Workload in a play, in words and as patches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from pykueue.api import keys
+from pykueue.api.explanation import Edit, Remedy
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.topology import TopologyRequest
+from pykueue.explain import changes
+from pykueue.explain.changes import Change
+from pykueue.explain.edits import JobEditor, edit, put, remove, respecify
+from pykueue.explain.redaction import Viewer, amount
+from pykueue.explain.search import Cure
+from pykueue.explain.what_if import WhatIf, queue_of
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Adviser:
+    stage: WhatIf
+    editor: JobEditor
+    viewer: Viewer
+
+    def remedy(self, cure: Cure) -> Remedy:
+        text = ", and ".join(map(self._words, cure.changes))
+        if cure.preempts:
+            text += f"; it then preempts {counted(cure.preempts, 'job')}"
+        own = [self._own_edits(each) for each in cure.changes if not each.makes_room]
+        by_hand = not all(own) or any(isinstance(each, changes.Departure) for each in cure.changes)
+        edits = () if by_hand else (*chain(*own), *self._queue_edits(cure))
+        if any(self._needs_administrator(each) for each in cure.changes):
+            return Remedy(text[0].upper() + text[1:], "Administrator", edits)
+        return Remedy(text[0].upper() + text[1:], "User" if len(own) == len(cure.changes) else "Others", edits)
+
+    def _needs_administrator(self, change: Change) -> bool:
+        if isinstance(change, changes.Priority):
+            return not (change.class_name or self.editor.is_bare)
+        return change.makes_room and not isinstance(change, changes.Departure)
+
+    def _words(self, change: Change) -> str:
+        match change:
+            case changes.PodSetChange():
+                several = len(self.stage.workload.shape.pod_sets) > 1
+                return _about_pods(change) + (f" in pod set {change.pod_set}" if several else "")
+            case changes.QueueChange():
+                return _about_queue(change, f"ClusterQueue {self.stage.workload.cluster_queue}")
+            case changes.OtherQueue(local_queue):
+                return f"move it to LocalQueue {local_queue.partition('/')[2]}"
+            case changes.Priority(value) if self.editor.is_bare:
+                return f"raise its priority to {value}"
+            case changes.Priority(value, ""):
+                return f"give it a new WorkloadPriorityClass of value {value}"
+            case changes.Priority(value, name):
+                return f"give it the priority class {name} ({value})"
+            case changes.TimeLimit(seconds):
+                return f"limit its run time to {seconds} s"
+            case changes.LocalLimit():
+                path, setting = _setting(change)
+                return f"set {'.'.join(path)} to {setting} in LocalQueuePolicy {self.editor.workload.spec.queue_name}"
+            case changes.NoMinimumRunTime(name):
+                return f"remove the minimumRunTime of ClusterQueuePolicy {name}"
+            case changes.Departure(workloads):
+                return f"wait for {' and '.join(map(self.viewer.name, workloads))} to end"
+        raise AssertionError(change)
+
+    def _own_edits(self, change: Change) -> tuple[Edit, ...]:
+        match change:
+            case changes.OtherQueue(local_queue):
+                return self.editor.queue(local_queue.partition("/")[2])
+            case changes.Priority(value, name):
+                return self.editor.priority(value, name)
+            case changes.TimeLimit(seconds):
+                return self.editor.time_limit(seconds)
+            case changes.FewerPods(pod_set, count):
+                return self.editor.pods(pod_set, count)
+        return ()
+
+    def _queue_edits(self, cure: Cure) -> Iterator[Edit]:
+        queue = queue_of(self.stage.scheduler, self.stage.workload)
+        spec = queue.spec
+        for change in cure.changes:
+            if isinstance(change, changes.QueueChange):
+                spec = change.alter(spec)
+            elif isinstance(change, changes.LocalLimit):
+                path, setting = _setting(change)
+                yield edit(LocalQueuePolicy.resource, self.stage.workload.local_queue, put(setting, "spec", *path))
+            elif isinstance(change, changes.NoMinimumRunTime):
+                yield edit(ClusterQueuePolicy.resource, change.cluster_queue, remove("spec", "minimumRunTime"))
+        if spec != queue.spec:
+            yield respecify(queue.name, queue.spec, spec)
+
+
+def _about_pods(change: changes.PodSetChange) -> str:
+    match change:
+        case changes.FewerPods(_, count):
+            return f"run {counted(count, 'pod')} at a time"
+        case changes.SmallerPods(_, resource, 0):
+            return f"request no {resource}"
+        case changes.SmallerPods(_, resource, value):
+            return f"request at most {amount(resource, value)} {resource} for each pod"
+        case changes.Tolerate(_, taints):
+            return f"tolerate the taint {' and '.join(taints)}"
+        case changes.Unselect(_, labels):
+            return f"drop {' and '.join(labels)} from the node selector"
+        case changes.NoAffinity():
+            return "drop the required node affinity"
+        case changes.OtherTopology(_, None):
+            return "drop the topology annotations"
+        case changes.OtherTopology(_, TopologyRequest(preferred=level)) if level:
+            return f"only prefer one {level}, with {keys.PODSET_PREFERRED_TOPOLOGY} in place of the required one"
+    return f'use {keys.PODSET_UNCONSTRAINED_TOPOLOGY}: "true" as the only topology annotation'
+
+
+def _about_queue(change: changes.QueueChange, queue: str) -> str:
+    match change:
+        case changes.MoreQuota((flavor, resource), field, value):
+            name = "nominalQuota" if field == "nominal_quota" else "borrowingLimit"
+            return f"raise the {name} of {queue} for {resource} in flavor {flavor} to {amount(resource, value)}"
+        case changes.Reclaim():
+            return f"let {queue} take back what it lent, with reclaimWithinCohort: Any"
+    return f"set the queueingStrategy of {queue} to BestEffortFIFO"
+
+
+def _setting(change: changes.LocalLimit) -> tuple[tuple[str, ...], int | str]:
+    """The path in the policy's spec, and its new value."""
+    match change.field:
+        case "caps":
+            return ("maxResources", change.resource), amount(change.resource, change.value)
+        case "by_submission":
+            return ("order",), "Priority"
+    return ("maxRunning",) if change.field == "max_running" else ("timeLimit", "maxSeconds"), change.value

@@ -1,0 +1,195 @@
+"""The explanation of a Workload that is in line, from plays on its `WhatIf`. It reads nothing that changes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from pykueue.api.clock import as_datetime
+from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Remedy
+from pykueue.explain.changes import OtherQueue
+from pykueue.explain.edits import JobEditor
+from pykueue.explain.estimates import Estimate, Starts, Unknown
+from pykueue.explain.heuristics import obstacles
+from pykueue.explain.limits import Limit, below, binding_limit
+from pykueue.explain.redaction import MAX_PEERS, Viewer, amount
+from pykueue.explain.remedies import Adviser, counted
+from pykueue.explain.search import Cure, find_cures
+from pykueue.explain.what_if import Trial, WhatIf, queue_of
+from pykueue.queueing import messages
+from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
+from pykueue.scheduler.decisions import Mismatch, Shortage
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.topology import Cause, Unplaced
+
+_HOPELESS = (WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR, WaitReason.TOPOLOGY_PLACEMENT_FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    stage: WhatIf
+    editor: JobEditor
+    viewer: Viewer
+    classes: Mapping[int, str]
+    elsewhere: Sequence[WhatIf]
+    """For other LocalQueues of its namespace that seem to have room."""
+    unready: Sequence[Reserved]
+    """The Workloads whose pods must be ready before anything more is admitted."""
+    forecast: Generator[tuple[()], None, Estimate]
+
+    def explain(self, known: Explanation) -> Explanation:
+        stage = self.stage
+        known = placed_in_line(known, stage.line, stage.workload, self.viewer)
+        if not (queue := queue_of(stage.scheduler, stage.workload)).siting.is_complete:
+            summary = f"The nodes of ClusterQueue {queue.name} are not known yet"
+            remedy = Remedy("If this lasts, let pykueue list and watch nodes and pods", "Administrator")
+            return replace(known, reason="TopologyUnknown", summary=summary, remedies=(remedy,))
+        today = stage.play()
+        if today.admitted:
+            return self._about_to_start(known, today)
+        reason, summary = self._blocker(today)
+        known = self._with_estimate(known)
+        shortages = [each for each in today.assignment.obstacles if isinstance(each, Shortage)]
+        holders, pairs = _holders(today, shortages)
+        adviser = Adviser(stage, self.editor, self.viewer)
+        return replace(
+            known,
+            reason=reason,
+            summary=summary,
+            flavors=tuple(_flavors(today)),
+            holders=tuple(self.viewer.peer(each, pairs) for each in holders[:MAX_PEERS]),
+            holder_count=len(holders),
+            remedies=tuple(map(adviser.remedy, (*self._moves(), *find_cures(stage, today, self.classes)))),
+        )
+
+    def _with_estimate(self, known: Explanation) -> Explanation:
+        try:
+            while True:
+                next(self.forecast)
+        except StopIteration as end:
+            found: Estimate = end.value
+        if isinstance(found, Starts):
+            return replace(known, estimated_start=as_datetime(found.at), estimate_basis=found.assumptions)
+        return replace(
+            known, estimate_basis=(found.reason if isinstance(found, Unknown) else "It cannot start as it is",)
+        )
+
+    def _blocker(self, today: Trial) -> tuple[str, str]:
+        """What no amount of waiting cures comes first."""
+        queue, assignment, wait = today.queue, today.assignment, today.wait
+        reason = assignment.failure or WaitReason.WAITING_FOR_QUOTA
+        tried = Wait(today.workload.key, queue.name, reason, tuple(assignment.obstacles))
+        if messages.real_reason(tried) in _HOPELESS:
+            wait = tried
+        elif today.hold is not None:
+            rules = queue.local_rules[today.workload.local_queue]
+            never = rules.refusal(today.workload)
+            reason = WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT if never else WaitReason.HELD_BY_LOCAL_QUEUE
+            wait = Wait(today.workload.key, queue.name, reason, (today.hold,))
+        elif wait is None and queue.strict and today.ahead:
+            first = self.viewer.name(next((w for w in today.ahead if not queue.line.hold_on(w)), today.ahead[0]))
+            return "BehindInLine", f"ClusterQueue {queue.name} admits strictly in order, and {first} must start first"
+        elif not assignment.fits:
+            wait = tried
+        elif wait is None:
+            return "BehindInLine", f"It waits for those ahead of it in ClusterQueue {queue.name}"
+        elif wait.reason is not WaitReason.WOULD_DELAY_RESERVED_START:
+            wait = Wait(today.workload.key, queue.name, WaitReason.WAITING_FOR_QUOTA)  # it lost its room to another
+        summary = messages.why_waiting(wait)
+        told_by_flavor = wait.obstacles and all(isinstance(each, Shortage | Mismatch) for each in wait.obstacles)
+        return messages.real_reason(wait).value, summary.partition(": ")[0] if told_by_flavor else summary
+
+    def _about_to_start(self, known: Explanation, today: Trial) -> Explanation:
+        queue = today.queue.name
+        if self.unready:
+            reason, awaited = WaitReason.WAITING_FOR_PODS_READY, self.unready
+        elif today.awaited:
+            reason, awaited = WaitReason.WAITING_FOR_PREEMPTED, today.awaited
+        else:
+            summary = f"Nothing stands in its way: it fits in ClusterQueue {queue}"
+            return replace(known, state="Starting", reason="Starting", summary=summary)
+        summary, names = messages.why_waiting(Wait("", queue, reason)), counted(len(awaited), "job")
+        if len(awaited) <= 2:
+            names = " and ".join(map(self.viewer.name, awaited))
+        if today.preempts and not (self.unready or self.editor.exists):
+            summary = f"It fits in ClusterQueue {queue} by preempting {names}"
+        action = "have all pods ready, or end" if self.unready else "stop"
+        return replace(
+            known,
+            reason=reason.value,
+            summary=summary,
+            holders=tuple(self.viewer.peer(each, each.usage) for each in awaited[:MAX_PEERS]),
+            holder_count=len(awaited),
+            remedies=(Remedy(f"Wait for {names} to {action}", "Others"),),
+        )
+
+    def _moves(self) -> Iterator[Cure]:
+        for stage in self.elsewhere:
+            if (play := stage.play()).admitted:
+                yield Cure((OtherQueue(stage.workload.local_queue, stage.workload.cluster_queue),), play.preempts)
+                return
+
+
+def placed_in_line(known: Explanation, line: Sequence[Pending], workload: Pending, viewer: Viewer) -> Explanation:
+    ahead = line[: next(index for index, each in enumerate(line) if each.key == workload.key)]
+    position = Position(len(ahead), sum(each.local_queue == workload.local_queue for each in ahead), len(line))
+    return replace(known, position=position, ahead=tuple(map(viewer.peer, ahead[:MAX_PEERS])))
+
+
+def _flavors(play: Trial) -> Iterator[FlavorFit]:
+    needs: defaultdict[tuple[str, str], list[Need]] = defaultdict(list)
+    problems: dict[tuple[str, str], str] = {}
+    for found in obstacles(play):
+        if isinstance(found, Mismatch | Unplaced):
+            problems.setdefault((found.flavor, found.pod_set), _problem(found))
+    for found in play.assignment.obstacles:
+        if isinstance(found, Shortage):
+            figures = (amount(found.resource, each) for each in (found.needed, found.free, found.most))
+            needed, free, most = figures
+            limit = _in_words(binding_limit(play.queue, found))
+            needs[found.flavor, found.pod_set].append(Need(found.resource, needed, free, most, limit))
+    order = [flavor.name for group in play.queue.spec.resource_groups for flavor in group.flavors]
+    for flavor, pod_set in sorted({**needs, **problems}, key=lambda each: order.index(each[0])):
+        yield FlavorFit(flavor, (pod_set,), tuple(needs[flavor, pod_set]), problems.get((flavor, pod_set), ""))
+
+
+def _problem(found: Mismatch | Unplaced) -> str:
+    if isinstance(found, Mismatch) or found.fault:
+        return found.problem if isinstance(found, Mismatch) else found.fault
+    where = f"the best {found.level}, {found.best[-1]}, lacks" if found.level and found.best else "its nodes lack"
+    causes = {**messages.EXCLUSIONS, Cause.FULL: "have too little free {}"}
+    excluded = [f"nodes that {causes[cause].format(what)}: {n}" for (cause, what), n in found.ruled_out[:MAX_PEERS]]
+    return "; ".join([f"{where} room for {counted(found.short, 'more pod')}", *excluded])
+
+
+def _in_words(limit: Limit) -> str:
+    def shown(value: int) -> str:
+        return amount(limit.pair.resource, value)
+
+    owner = f"{'ClusterQueue' if isinstance(limit.node, Queue) else 'cohort'} {limit.node.name}"
+    if limit.borrowing is not None:
+        return f"{owner} has {shown(limit.quota)} and a borrowingLimit of {shown(limit.borrowing)}"
+    if isinstance(limit.node, Queue):
+        return f"{owner} has a nominalQuota of {shown(limit.quota)}"
+    withheld = f", and lendingLimits keep {shown(limit.withheld)} more idle" if limit.withheld else ""
+    return f"{owner} has {shown(limit.quota)} to share{withheld}"
+
+
+def _holders(play: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], set[FlavorResource]]:
+    """Those under the limits that bind, the biggest first; or else those on the nodes, or those of its LocalQueue."""
+    limits = [binding_limit(play.queue, each) for each in shortages if each.needed <= each.most]
+    queues = {node: None for limit in limits for node in below(limit.node) if isinstance(node, Queue)}
+    needed = {FlavorResource(each.flavor, each.resource): each.needed for each in shortages if each.needed <= each.most}
+    if not limits and play.assignment.contested:
+        queues, needed = dict.fromkeys(play.queue.tree.queues), play.assignment.usage
+    running = [each for queue in queues for each in queue.running.values() if not needed.keys().isdisjoint(each.usage)]
+    if play.hold is not None:
+        running = [each for each in play.queue.running.values() if each.local_queue == play.workload.local_queue]
+        needed = {pair: 1 for each in running for pair in each.usage}
+    running.sort(
+        key=lambda each: (-max((each.usage.get(p, 0) / (n or 1) for p, n in needed.items()), default=0), each.key)
+    )
+    return running, set(needed)

@@ -1,0 +1,188 @@
+"""Playing the real scheduler on a private copy of one tree, to see what becomes of one Workload."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from pykueue.explain.changes import Change
+from pykueue.explain.order import in_order
+from pykueue.scheduler.attempt import attempt
+from pykueue.scheduler.backfill import ceiling_for
+from pykueue.scheduler.decisions import Decision, Hold, Preempt, Wait
+from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.flavors import Assignment, Scan
+from pykueue.scheduler.forking import fork
+from pykueue.scheduler.line import place_of
+from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.records import Pending, Reserved
+from pykueue.scheduler.rota import WAKE_PATIENCE
+
+MAX_ALIKE = 20
+"""Of the waiting Workloads with one shape and LocalQueue, so many take part."""
+MAX_CAST = 200
+"""Of its own ClusterQueue, and as many again of the rest of the tree."""
+_HANDOVERS = 5
+
+
+@dataclass
+class Trial:
+    scheduler: Scheduler
+    workload: Pending
+    """With the changes made."""
+    now: float
+    admitted: bool = False
+    wait: Wait | None = None
+    """The last that it was told. None if its turn never came."""
+    awaited: tuple[Reserved, ...] = ()
+    """The evicted Workloads that had to stop first."""
+    preempts: int = 0
+
+    @property
+    def queue(self) -> Queue:
+        return queue_of(self.scheduler, self.workload)
+
+    @cached_property
+    def assignment(self) -> Assignment:
+        return self.attempt(self.workload)
+
+    @property
+    def hold(self) -> Hold | None:
+        return self.queue.line.hold_on(self.workload)
+
+    @cached_property
+    def ahead(self) -> list[Pending]:
+        line = in_order(self.queue, self.scheduler.history, self.workload)
+        return [each for each in line[: line.index(self.workload)] if not each.dormant]
+
+    def attempt(self, workload: Pending) -> Assignment:
+        return attempt_now(self.scheduler, workload, self.now)
+
+
+class WhatIf:
+    """Making it reads the scheduler, which must be between cycles. After that the two are independent."""
+
+    def __init__(
+        self, scheduler: Scheduler, workload: Pending, now: float, requeue: Callable[[Reserved], Pending]
+    ) -> None:
+        """`requeue` says how a running Workload would wait after an eviction, which its own record does not."""
+        queue = queue_of(scheduler, workload)
+        self.workload, self.now = workload, now
+        self.line = in_order(queue, scheduler.history, workload)
+        self.scheduler = fork(scheduler, queue.tree, now)
+        self.work = 0
+        """How many Workloads all plays so far have had in them."""
+        self._cast: list[Pending] = []
+        self._left_out: list[tuple[Pending, str]] = []
+        """The first of each kind that does not take part, and the key of the last like it that does."""
+        self._choose_cast(self.line, MAX_CAST)
+        neighbours = [each for each in queue.tree.queues if each is not queue and each.line.entries]
+        for neighbour in neighbours:
+            self._choose_cast(in_order(neighbour, scheduler.history), max(MAX_CAST // len(neighbours), 1))
+        tree = queue.tree
+        self._fronts = {each.name: (each.line.claimant, each.line.sticky) for each in tree.queues}
+        """A Workload that has preempted stays in front."""
+        self._evictions = copy.deepcopy(tree.evictions) if scheduler.get(workload.key) else {}
+        """These are not repeated until something arrives, ends or changes its priority."""
+        self._requeued = {each.key: each for each in self._cast}
+        self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
+
+    def play(self, changes: Sequence[Change] = ()) -> Trial:
+        """Pods become ready at once here.
+
+        Who gets what evicted Workloads free can depend on whether they outlast `WAKE_PATIENCE`, so both are played.
+        """
+        play = self._play(changes, stopping=WAKE_PATIENCE)
+        if play.admitted and play.awaited:
+            play.admitted = self._play(changes, stopping=0).admitted
+        return play
+
+    def _play(self, changes: Sequence[Change], stopping: float) -> Trial:
+        play = self._set_up(changes)
+        scheduler, workload = play.scheduler, play.workload
+        for _ in range(_HANDOVERS):
+            self._note(play, scheduler.settle(play.now))
+            leaving = [each for queue in play.queue.tree.queues for each in queue.running.values() if each.evicted]
+            if isinstance(scheduler.get(workload.key), Reserved):
+                scheduler.put(workload, play.now)  # so that the play shows the room that it took
+                play.admitted = self._is_conclusive(play, changes)
+                break
+            if not leaving and scheduler.next_wake > play.now + WAKE_PATIENCE:
+                break
+            play.awaited += tuple(leaving)
+            play.now += stopping if leaving else WAKE_PATIENCE
+            for stopped in leaving:
+                scheduler.put(replace(self._requeued[stopped.key], preempted=True), play.now)
+        return play
+
+    def _set_up(self, changes: Sequence[Change]) -> Trial:
+        tree = queue_of(self.scheduler, self.workload).tree
+        scheduler, now = fork(self.scheduler, tree, self.now), self.now
+        scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
+        self.work += len(self._cast) + sum(len(queue.running) for queue in tree.queues)
+        workload = replace(self.workload, unexplained=True)
+        for change in changes:
+            workload = change.apply(scheduler, workload, now)
+        for each in (*self._cast, workload):
+            scheduler.put(each, now)
+        tree = queue_of(scheduler, workload).tree
+        if workload.priority == self.workload.priority and not any(change.makes_room for change in changes):
+            tree.evictions.update(copy.deepcopy(self._evictions))
+        for queue in tree.queues:
+            line = queue.line
+            line.claimant, line.sticky = (key if key in line.entries else "" for key in self._fronts[queue.name])
+        return Trial(scheduler, workload, now)
+
+    def _choose_cast(self, line: list[Pending], most: int) -> None:
+        alike: defaultdict[object, list[Pending]] = defaultdict(list)
+        for each in line:
+            if each is not self.workload and not each.dormant:
+                alike[each.shape, each.local_queue].append(each)
+        for group in alike.values():
+            taken = group[: min(MAX_ALIKE, most)]
+            self._cast += taken
+            most -= len(taken)
+            if len(taken) < len(group) and line is self.line:
+                self._left_out.append((group[len(taken)], taken[-1].key if taken else ""))
+
+    @staticmethod
+    def _note(play: Trial, decisions: list[Decision]) -> None:
+        for decision in decisions:
+            if isinstance(decision, Wait) and decision.key == play.workload.key:
+                play.wait = decision
+            play.preempts += isinstance(decision, Preempt) and decision.preemptor == play.workload.key
+
+    def _is_conclusive(self, play: Trial, changes: Sequence[Change]) -> bool:
+        """Whether its admission owes nothing to luck, or to those that were left out."""
+        makes_room, shape, queue = any(change.makes_room for change in changes), play.workload.shape, play.queue
+        rivals = {each.shape: each for each in play.ahead if not queue.line.hold_on(each)}
+        if makes_room and any(play.attempt(each).fits for each in rivals.values()):
+            return False
+        if not makes_room and shape != self.workload.shape and not (queue.strict or queue.policy.backfill):
+            others = (entry.workload for entry in queue.line.entries.values() if entry.workload is not play.workload)
+            if play.preempts and any(each.shape == shape for each in others):
+                return False  # it would join a shape that is parked, and not be tried until something wakes that
+        return not any(
+            isinstance(play.scheduler.get(stand_in), Reserved) if stand_in else makes_room
+            for first, stand_in in self._left_out
+            if place_of(first) < place_of(play.workload)
+        )
+
+
+def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:
+    """What it would be told if it were tried out of turn."""
+    queue, scheduler.context.now = queue_of(scheduler, workload), now
+    allowed = workload if queue.line.hold_on(workload) else queue.allowed(workload)
+    return attempt(Scan(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))
+
+
+def queue_of(scheduler: Scheduler, workload: Pending) -> Queue:
+    queue = scheduler.cluster_queue(workload.cluster_queue)
+    assert queue is not None
+    return queue

@@ -1,0 +1,222 @@
+"""From the API's Workloads to the scheduler's records, and from its grants back to an admission."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from pykueue.api import quantity, state
+from pykueue.api import workload as api
+from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
+from pykueue.api.meta import Json
+from pykueue.queueing.placements import as_approved, read_placements, with_placements
+from pykueue.queueing.requests import ResourceRules, chargeable, pod_requests
+from pykueue.scheduler.decisions import ATTEMPT_REASONS, Reserve, WaitReason
+from pykueue.scheduler.records import FlavorResource, Pending, Pod, PodSet, Reserved, Shape, Usage
+from pykueue.scheduler.topology.records import Amounts, footprint
+from pykueue.scheduler.topology.request import is_explicit
+
+_SHAPE_FIELDS = (
+    "affinity",
+    "overhead",
+    "priority",
+    "resourceClaims",
+    "resources",
+    "runtimeClassName",
+    "topologySpreadConstraints",
+)
+
+
+class Requests(NamedTuple):
+    pod_sets: tuple[PodSet, ...]
+    problems: tuple[str, ...]
+    """Why its pods could never be created. Each names the pod set."""
+
+    def as_requests(self) -> tuple[api.PodSetRequest, ...]:
+        return tuple(
+            api.PodSetRequest(pod_set.name, _quantities((name, n * pod_set.count) for name, n in pod_set.pod.requests))
+            for pod_set in self.pod_sets
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadConverter:
+    rules: ResourceRules = ResourceRules()  # noqa: RUF009 (immutable)
+    requeue_by_creation: bool = False
+    """After its pods timed out, a Workload keeps its place instead of going to the back."""
+
+    def demand(
+        self, workload: api.Workload, ranges: Sequence[LimitRangeItem], overhead_of: Callable[[str], ResourceList]
+    ) -> Requests:
+        pod_sets: list[PodSet] = []
+        problems: list[str] = []
+        for pod_set in workload.spec.pod_sets:
+            try:
+                spec = PodTemplate.of(pod_set.template).spec
+                requests, faults = pod_requests(spec, ranges, overhead_of(spec.runtime_class_name))
+            except (msgspec.ValidationError, quantity.QuantityError) as error:
+                problems.append(f"pod set {pod_set.name}: its template cannot be read: {error}")
+                continue
+            problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
+            pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set), footprint(requests))
+            request = pod_set.topology_request
+            group = request.pod_set_group_name if request else ""
+            topology = request if request and is_explicit(request) else None
+            count = _still_needed(workload, pod_set)
+            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group, (), topology))
+        return Requests(tuple(pod_sets), tuple(problems))
+
+    def waiting(
+        self,
+        workload: api.Workload,
+        cluster_queue: str,
+        demand: Requests,
+        *,
+        dormant: bool = False,
+        replaced: api.Workload | None = None,
+    ) -> Pending:
+        """`replaced` is the slice of the same elastic job that this one is to take over from."""
+        vetoed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
+        reason = state.waiting_reason(workload)
+        pod_sets = demand.pod_sets
+        if workload.status.admission_checks:
+            pod_sets = tuple(as_approved(workload, pod_set) for pod_set in pod_sets)
+        shape = Shape(
+            workload.spec.priority or 0,
+            pod_sets,
+            obstructed=bool(demand.problems),
+            asks_topology=any(pod_set.topology for pod_set in pod_sets),
+        )
+        return Pending(
+            workload.metadata.key,
+            workload.metadata.uid,
+            cluster_queue,
+            state.local_queue_key(workload),
+            self._queued_at(workload),
+            _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
+            dormant=dormant,
+            vetoed=vetoed,
+            unexplained=bool(reason) and reason not in ATTEMPT_REASONS,
+            preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
+            preempted=state.holds(workload, state.PREEMPTED) is not None,
+            time_limit=workload.spec.maximum_execution_time_seconds,
+            ran_for=workload.status.accumulated_past_execution_time_seconds or 0,
+            submitted_at=state.submitted_at(workload.metadata) or _created_at(workload),
+        )
+
+    def running(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Reserved:
+        admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
+        assert admission is not None and reserved is not None
+        admitted, limit = state.holds(workload, state.ADMITTED), state.time_limit(workload)
+        since = (admitted or reserved).last_transition_time.timestamp()
+        ran_for = workload.status.accumulated_past_execution_time_seconds or 0
+        return Reserved(
+            workload.metadata.key,
+            workload.metadata.uid,
+            admission.cluster_queue,
+            state.local_queue_key(workload),
+            self._queued_at(workload),
+            workload.spec.priority or 0,
+            reserved.last_transition_time.timestamp(),
+            _charges(workload, admission),
+            admitted=admitted is not None,
+            evicted=state.is_evicted(workload),
+            pods_ready=state.holds(workload, state.PODS_READY) is not None,
+            replaces=replaced.metadata.key if replaced else "",
+            admitted_at=since,
+            ends_by=math.inf if limit is None else since + limit - ran_for,
+        )
+
+    @staticmethod
+    def on_nodes(
+        running: Reserved, workload: api.Workload, demand: Requests, has_topology: Callable[[str], bool]
+    ) -> Reserved:
+        """Complete the record of a Workload that `is_sited`. An admission does not say what a pod takes from a node."""
+        placed, owed = read_placements(workload, demand.pod_sets, has_topology)
+        return replace(running, placed=placed, owed=owed)
+
+    def _queued_at(self, workload: api.Workload) -> float:
+        if evicted := state.holds(workload, state.EVICTED):
+            timed_out = evicted.reason == "PodsReadyTimeout" and not self.requeue_by_creation
+            if timed_out or evicted.reason == "AdmissionCheck":
+                return evicted.last_transition_time.timestamp()
+        return _created_at(workload)
+
+
+def admission_of(decision: Reserve) -> api.Admission:
+    assignments = (
+        api.PodSetAssignment(
+            grant.name,
+            grant.flavors,
+            _quantities(grant.amounts.items()),
+            grant.pods,
+            delayed_topology_request="Pending" if grant.delayed else None,
+        )
+        for grant in decision.grants
+    )
+    admission = api.Admission(decision.cluster_queue, tuple(assignments))
+    placed = [grant.placed for grant in decision.grants if grant.placed]
+    return with_placements(admission, placed) if placed else admission
+
+
+def _created_at(workload: api.Workload) -> float:
+    created = workload.metadata.creation_timestamp
+    return created.timestamp() if created else 0.0
+
+
+def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:
+    """The job's pods run on the old slice's flavors already, so the new slice can have no others."""
+    assert replaced.status.admission is not None
+    flavors = {each.name: tuple(each.flavors.values()) for each in replaced.status.admission.pod_set_assignments}
+    pod_sets = tuple(replace(each, flavors=flavors.get(each.name, ())) for each in shape.pod_sets)
+    return replace(shape, pod_sets=pod_sets, replaces=replaced.metadata.key)
+
+
+def _quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, quantity.Quantity]:
+    return {name: quantity.format_amount(name, min(amount, quantity.MAX_AMOUNT)) for name, amount in amounts}
+
+
+def _still_needed(workload: api.Workload, pod_set: api.PodSet) -> int:
+    reclaimable = sum(pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name)
+    return max(0, pod_set.count - reclaimable)
+
+
+def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
+    """What the admission says, scaled down where fewer pods are needed than were admitted."""
+    pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
+    usage: Usage = {}
+    for assignment in admission.pod_set_assignments:
+        pod_set = pod_sets.get(assignment.name)
+        needed = admitted = assignment.count or 0
+        if pod_set is not None:
+            needed = _still_needed(workload, pod_set)
+            admitted = pod_set.count if assignment.count is None else assignment.count
+        for resource, flavor in assignment.flavors.items():
+            amount = quantity.to_amount(resource, quantity.parse(assignment.resource_usage.get(resource, 0)))
+            pair = FlavorResource(flavor, resource)
+            usage[pair] = usage.get(pair, 0) + (amount // admitted * needed if needed < admitted else amount)
+    return usage
+
+
+def _pod(spec: PodSpec, requests: dict[str, int], fingerprint: bytes, on_node: Amounts) -> Pod:
+    node_affinity = spec.affinity.node_affinity if spec.affinity else None
+    required = node_affinity.required_during_scheduling_ignored_during_execution if node_affinity else None
+    terms = required.node_selector_terms if required else ()
+    selector = tuple(sorted(spec.node_selector.items()))
+    return Pod(tuple(requests.items()), selector, terms, spec.tolerations, fingerprint, on_node)
+
+
+def _fingerprint(pod_set: api.PodSet) -> bytes:
+    spec: Json = pod_set.template.get("spec") or {}
+    containers = [
+        [((each.get("resources") or {}).get("requests"), each.get("ports")) for each in spec.get(kind) or () if each]
+        for kind in ("containers", "initContainers")
+    ]
+    fields = [containers, pod_set.topology_request, *map(spec.get, _SHAPE_FIELDS)]
+    return hashlib.blake2b(msgspec.json.encode(fields, order="sorted"), digest_size=12).digest()

@@ -1,0 +1,126 @@
+"""A Workload's next status, and the transitions that lead there. Pure: time is an argument."""
+
+from __future__ import annotations
+
+import math
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from pykueue.api import conditions, state
+from pykueue.api.clock import as_datetime
+from pykueue.api.meta import ObjectMeta
+from pykueue.api.workload import Admission, AdmissionCheckState, EvictionCount, SchedulingStats, Workload
+
+MAX_INT32 = 2**31 - 1
+
+
+class Notice(NamedTuple):
+    """An Event to record once the status is written."""
+
+    on: ObjectMeta
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Draft:
+    def __init__(self, seen: Workload, now: float) -> None:
+        self.seen = self.workload = seen
+        self.now = now
+        self.notices: list[Notice] = []
+        self.again_at = math.inf
+        """When a timer runs out, so that the rules would say something else."""
+
+    @property
+    def changed(self) -> bool:
+        return self.workload is not self.seen and self.workload.status != self.seen.status
+
+    @property
+    def timestamp(self) -> datetime:
+        return as_datetime(self.now)
+
+    def is_due(self, at: float) -> bool:
+        if at > self.now:
+            self.again_at = min(self.again_at, at)
+        return at <= self.now
+
+    def update(self, **fields: Any) -> None:
+        self.workload = replace(self.workload, status=replace(self.workload.status, **fields))
+
+    def set(self, type: str, status: bool, reason: str, message: str) -> None:
+        old, generation = self.workload.status.conditions, self.workload.metadata.generation
+        new = conditions.put(old, type, status, reason, message, now=self.timestamp, generation=generation)
+        if new is not old:
+            self.update(conditions=new)
+
+    def unset(self, type: str) -> None:
+        if conditions.find(self.workload.status.conditions, type):
+            self.update(conditions=conditions.without(self.workload.status.conditions, type))
+
+    def notify(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self.notices.append(Notice(self.workload.metadata, reason, message, warning))
+
+    def reserve(self, admission: Admission, default_time_limit: int | None = None) -> None:
+        self.update(admission=admission, resource_requests=())
+        self.set(
+            state.QUOTA_RESERVED, True, "QuotaReserved", f"It holds quota in ClusterQueue {admission.cluster_queue}"
+        )
+        if default_time_limit is not None:
+            self.set(state.TIME_LIMIT, True, "LocalQueuePolicy", f"{default_time_limit} s, its LocalQueue's default")
+        for type in (state.EVICTED, state.PREEMPTED):
+            if before := state.holds(self.workload, type):
+                self.set(type, False, "QuotaReserved", f"Previously: {before.message}")
+
+    def unreserve(self, reason: str, message: str) -> None:
+        self.update(admission=None)
+        self.unset(state.TIME_LIMIT)
+        self.set(state.QUOTA_RESERVED, False, reason, message)
+        self.deny_admitted("NoReservation", "It holds no quota")
+
+    def deny_admitted(self, reason: str, message: str) -> None:
+        if admitted := state.holds(self.workload, state.ADMITTED):
+            past = self.workload.status.accumulated_past_execution_time_seconds or 0
+            ran = max(0, int(self.now - admitted.last_transition_time.timestamp()))
+            self.update(accumulated_past_execution_time_seconds=min(past + ran, MAX_INT32))
+        self.set(state.ADMITTED, False, reason, message)
+
+    def evict(self, reason: str, message: str, *, counted_as: tuple[str, str] | None = None) -> None:
+        """Ask the job to stop. The quota stays charged until `release`. `counted_as` is (reason, underlying cause)."""
+        status = self.workload.status
+        self.set(state.EVICTED, True, reason, message)
+        self.update(
+            admission_checks=tuple(self._reset(check) for check in status.admission_checks),
+            scheduling_stats=_counted(status.scheduling_stats, *(counted_as or (reason, ""))),
+            cluster_name="",
+            nominated_cluster_names=(),
+            unhealthy_nodes=(),
+        )
+        if status.admission is not None:
+            self.notify(f"EvictedDueTo{reason}", message)
+
+    def release(self, *, can_restart: bool = True) -> None:
+        """Give the quota back, now that the evicted job has no pods left."""
+        evicted = state.holds(self.workload, state.EVICTED)
+        assert evicted is not None
+        self.unreserve("PendingEvaluation", evicted.message)
+        at_once = can_restart and evicted.reason in ("Preempted", "NodeFailures")
+        self.set(state.REQUEUED, at_once, evicted.reason, evicted.message)
+
+    def finish(self, reason: str, message: str) -> None:
+        if not state.is_finished(self.workload):
+            self.set(state.FINISHED, True, reason, message)
+
+    def _reset(self, check: AdmissionCheckState) -> AdmissionCheckState:
+        if check.state == "Pending":
+            return check
+        retries = min((check.retry_count or 0) + 1, MAX_INT32) if check.state == "Retry" else None
+        message = f"Reset after an eviction; it was {check.state}"
+        return AdmissionCheckState(check.name, "Pending", self.timestamp, message, check.requeue_after_seconds, retries)
+
+
+def _counted(stats: SchedulingStats | None, reason: str, cause: str) -> SchedulingStats:
+    counts = {(each.reason, each.underlying_cause): each.count for each in (stats.evictions if stats else ())}
+    counts[reason, cause] = min(counts.get((reason, cause), 0) + 1, MAX_INT32)
+    return SchedulingStats(tuple(EvictionCount(*key, count) for key, count in counts.items()))

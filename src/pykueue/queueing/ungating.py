@@ -1,0 +1,104 @@
+"""Which gated pods go where, and which nodes have failed a Workload. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from pykueue.api import domains, keys
+from pykueue.api.core import Toleration
+from pykueue.api.domains import HOSTNAME, Domains
+from pykueue.api.topology import TopologyRequest
+from pykueue.api.workload import PodSet, Workload
+from pykueue.queueing.nodes import Pod, Steering
+from pykueue.scheduler.topology import NodeInfo, ranks
+from pykueue.scheduler.topology.suitability import untolerated
+
+Pods = Sequence[tuple[Pod, Steering]]
+_OFFSET = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+class BadOffset(Exception):
+    """No pod can be given a rank until this is mended."""
+
+
+class Share(NamedTuple):
+    """A pod set that has an assignment."""
+
+    pod_set: PodSet
+    admitted: int
+    flavors: tuple[str, ...]
+    levels: tuple[str, ...]
+    domains: Domains
+
+    @property
+    def hostnames(self) -> list[str]:
+        return [path[-1] for path, _ in self.domains] if self.levels[-1] == HOSTNAME else []
+
+
+def shares_of(workload: Workload) -> Iterator[Share]:
+    pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
+    for each in workload.status.admission.pod_set_assignments if workload.status.admission else ():
+        if (stored := each.topology_assignment) and (pod_set := pod_sets.get(each.name)):
+            count = pod_set.count if each.count is None else each.count
+            yield Share(pod_set, count, tuple(each.flavors.values()), stored.levels, domains.decode(stored))
+
+
+def selectors_for(workload: Workload, share: Share, pods: Pods) -> Iterator[tuple[Pod, dict[str, str]]]:
+    """The gated pods of the pod set that have a place, with the labels of it. Raises `BadOffset`."""
+    members, by_name, offset = [], {}, ""
+    for pod, steering in pods:
+        gated = keys.TOPOLOGY in steering.gates
+        if steering.labels.get(keys.PODSET) == share.pod_set.name and not (gated and steering.deleting):
+            selects = None if gated else tuple(steering.node_selector.get(level, "") for level in share.levels)
+            members.append(ranks.Member(pod.metadata.name, steering.labels, selects))
+            by_name[pod.metadata.name] = pod
+            offset = offset or steering.index_offset
+    if offset and not _OFFSET.fullmatch(offset):
+        raise BadOffset(f"annotation {keys.POD_INDEX_OFFSET} of its pods is {offset[:20]!r}; make it a whole number")
+    request = share.pod_set.topology_request or TopologyRequest()
+    first = int(offset or 0) + ranks.group_offset(workload.spec.pod_sets, share.pod_set)
+    unhealthy = {node.name for node in workload.status.unhealthy_nodes} if share.levels[-1] == HOSTNAME else ()
+    for name, path in ranks.destinations(members, share.domains, request, share.admitted, first).items():
+        if path[-1] not in unhealthy:
+            yield by_name[name], dict(zip(share.levels, path, strict=True))
+
+
+class Health(NamedTuple):
+    failed: list[str]
+    """The hostnames that must be replaced."""
+    stuck: list[Pod]
+    """Pods that wait for a node which will never take them."""
+
+
+def health_of(
+    shares: Sequence[Share],
+    pods: Pods,
+    host_named: Callable[[str], NodeInfo | None],
+    tolerations_of: Callable[[Share], Sequence[Toleration]],
+) -> Health:
+    """A node that is merely in trouble has not failed while a pod of the Workload still lives on it."""
+    assigned: set[str] = set()
+    gone: set[str] = set()
+    troubled: dict[str, str] = {}
+    for share in shares:
+        assigned.update(hostnames := share.hostnames)
+        tolerations = tolerations_of(share)
+        for hostname in hostnames:
+            if (host := host_named(hostname)) is None or host.ready is None:
+                gone.add(hostname)
+            elif not host.ready or (host.taints and untolerated(host, tolerations)):
+                troubled[hostname] = host.name
+    inhabited = {steering.node_name for _, steering in pods if not steering.deleting}
+    failed = gone.union(hostname for hostname, name in troubled.items() if name not in inhabited)
+
+    on_nodes = {share.pod_set.name for share in shares if share.levels[-1] == HOSTNAME}
+    stuck = []
+    for pod, steering in pods:
+        unbound = not (steering.node_name or steering.gates or steering.deleting)
+        if unbound and steering.labels.get(keys.PODSET) in on_nodes:
+            wanted = steering.node_selector.get(HOSTNAME, "")
+            if wanted in troubled or (wanted not in assigned and host_named(wanted)):
+                stuck.append(pod)
+    return Health(sorted(failed), stuck)

@@ -5,6 +5,6 @@ It reads the user's object through `fields`, so that whatever is wrong there bec
 """
 
 from pykueue.jobs.described.adapter import DescribedJob
-from pykueue.jobs.described.loading import described_kinds
+from pykueue.jobs.described.loading import decode_kinds, described_kinds
 
-__all__ = ["DescribedJob", "described_kinds"]
+__all__ = ["DescribedJob", "decode_kinds", "described_kinds"]

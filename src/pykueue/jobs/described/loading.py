@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,14 @@ _START = "start it with apiVersion: pykueue.dev/v1beta1 and kind: JobKind"
 
 
 def described_kinds(path: Path, adapter: type[DescribedJob] = DescribedJob) -> list[JobKind]:
-    """One for each document of the file. `adapter` adds what YAML cannot say. Raises `ConfigurationError`."""
-    documents = read_documents(path)
+    """The kinds that a file describes. `adapter` adds what YAML cannot say. Raises `ConfigurationError`."""
+    return decode_kinds(read_documents(path), path, adapter)
+
+
+def decode_kinds(
+    documents: Sequence[Any], source: Path | str, adapter: type[DescribedJob] = DescribedJob
+) -> list[JobKind]:
+    """The kinds that parsed documents describe. Raises `ConfigurationError`, whose lines start with `source`."""
     problems = [] if documents else [f"describes nothing; {_START}"]
     kinds = []
     for number, document in enumerate(documents, 1):
@@ -30,7 +37,7 @@ def described_kinds(path: Path, adapter: type[DescribedJob] = DescribedJob) -> l
             kinds.append(_kind(description, adapter))
         where = f"document {number}: " if len(documents) > 1 else ""
         problems += [f"{where}{violation}" for violation in violations]
-    refuse(path, problems)
+    refuse(source, problems)
     return kinds
 
 

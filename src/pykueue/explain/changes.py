@@ -1,4 +1,4 @@
-"""The changes that a play can try. Each says how it alters the Workload, or else the private scheduler."""
+"""The changes that a trial can try. Each says how it alters the Workload, or else the private scheduler."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The changes that admitted a Workload in a play, in words and as patches."""
+"""The changes that admitted a Workload in a trial, in words and as patches."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pykueue.explain import changes
 from pykueue.explain.changes import Change
 from pykueue.explain.edits import JobEditor, edit, put, remove, respecify
 from pykueue.explain.redaction import Viewer, amount
-from pykueue.explain.search import Cure
+from pykueue.explain.search import Fix
 from pykueue.explain.what_if import WhatIf, queue_of
 
 
@@ -24,20 +24,20 @@ def counted(number: int, noun: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Adviser:
-    stage: WhatIf
+    what_if: WhatIf
     editor: JobEditor
     viewer: Viewer
 
-    def remedy(self, cure: Cure) -> Remedy:
-        text = ", and ".join(map(self._words, cure.changes))
-        if cure.preempts:
-            text += f"; it then preempts {counted(cure.preempts, 'job')}"
-        own = [self._own_edits(each) for each in cure.changes if not each.makes_room]
-        by_hand = not all(own) or any(isinstance(each, changes.Departure) for each in cure.changes)
-        edits = () if by_hand else (*chain(*own), *self._queue_edits(cure))
-        if any(self._needs_administrator(each) for each in cure.changes):
+    def remedy(self, fix: Fix) -> Remedy:
+        text = ", and ".join(map(self._words, fix.changes))
+        if fix.preempts:
+            text += f"; it then preempts {counted(fix.preempts, 'job')}"
+        own = [self._own_edits(each) for each in fix.changes if not each.makes_room]
+        by_hand = not all(own) or any(isinstance(each, changes.Departure) for each in fix.changes)
+        edits = () if by_hand else (*chain(*own), *self._queue_edits(fix))
+        if any(self._needs_administrator(each) for each in fix.changes):
             return Remedy(text[0].upper() + text[1:], "Administrator", edits)
-        return Remedy(text[0].upper() + text[1:], "User" if len(own) == len(cure.changes) else "Others", edits)
+        return Remedy(text[0].upper() + text[1:], "User" if len(own) == len(fix.changes) else "Others", edits)
 
     def _needs_administrator(self, change: Change) -> bool:
         if isinstance(change, changes.Priority):
@@ -47,10 +47,10 @@ class Adviser:
     def _words(self, change: Change) -> str:
         match change:
             case changes.PodSetChange():
-                several = len(self.stage.workload.shape.pod_sets) > 1
+                several = len(self.what_if.workload.shape.pod_sets) > 1
                 return _about_pods(change) + (f" in pod set {change.pod_set}" if several else "")
             case changes.QueueChange():
-                return _about_queue(change, f"ClusterQueue {self.stage.workload.cluster_queue}")
+                return _about_queue(change, f"ClusterQueue {self.what_if.workload.cluster_queue}")
             case changes.OtherQueue(local_queue):
                 return f"move it to LocalQueue {local_queue.partition('/')[2]}"
             case changes.Priority(value) if self.editor.is_bare:
@@ -82,15 +82,15 @@ class Adviser:
                 return self.editor.pods(pod_set, count)
         return ()
 
-    def _queue_edits(self, cure: Cure) -> Iterator[Edit]:
-        queue = queue_of(self.stage.scheduler, self.stage.workload)
+    def _queue_edits(self, fix: Fix) -> Iterator[Edit]:
+        queue = queue_of(self.what_if.scheduler, self.what_if.workload)
         spec = queue.spec
-        for change in cure.changes:
+        for change in fix.changes:
             if isinstance(change, changes.QueueChange):
                 spec = change.alter(spec)
             elif isinstance(change, changes.LocalLimit):
                 path, setting = _setting(change)
-                yield edit(LocalQueuePolicy.resource, self.stage.workload.local_queue, put(setting, "spec", *path))
+                yield edit(LocalQueuePolicy.resource, self.what_if.workload.local_queue, put(setting, "spec", *path))
             elif isinstance(change, changes.NoMinimumRunTime):
                 yield edit(ClusterQueuePolicy.resource, change.cluster_queue, remove("spec", "minimumRunTime"))
         if spec != queue.spec:

@@ -1,4 +1,4 @@
-"""The explanation of a Workload that is in line, from plays on its `WhatIf`. It reads nothing that changes."""
+"""The explanation of a Workload that is in line, from trials on its `WhatIf`. It reads nothing that changes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pykueue.explain.heuristics import obstacles
 from pykueue.explain.limits import Limit, below, binding_limit
 from pykueue.explain.redaction import MAX_PEERS, Viewer, amount
 from pykueue.explain.remedies import Adviser, counted
-from pykueue.explain.search import Cure, find_cures
+from pykueue.explain.search import Fix, find_fixes
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
 from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
@@ -30,7 +30,7 @@ _HOPELESS = (WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR, WaitRe
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    stage: WhatIf
+    what_if: WhatIf
     editor: JobEditor
     viewer: Viewer
     classes: Mapping[int, str]
@@ -41,20 +41,20 @@ class Case:
     forecast: Generator[tuple[()], None, Estimate]
 
     def explain(self, known: Explanation) -> Explanation:
-        stage = self.stage
-        known = placed_in_line(known, stage.line, stage.workload, self.viewer)
-        if not (queue := queue_of(stage.scheduler, stage.workload)).siting.is_complete:
+        what_if = self.what_if
+        known = placed_in_line(known, what_if.line, what_if.workload, self.viewer)
+        if not (queue := queue_of(what_if.scheduler, what_if.workload)).siting.is_complete:
             summary = f"The nodes of ClusterQueue {queue.name} are not known yet"
             remedy = Remedy("If this lasts, let pykueue list and watch nodes and pods", "Administrator")
             return replace(known, reason="TopologyUnknown", summary=summary, remedies=(remedy,))
-        today = stage.play()
+        today = what_if.run()
         if today.admitted:
             return self._about_to_start(known, today)
         reason, summary = self._blocker(today)
         known = self._with_estimate(known)
         shortages = [each for each in today.assignment.obstacles if isinstance(each, Shortage)]
         holders, pairs = _holders(today, shortages)
-        adviser = Adviser(stage, self.editor, self.viewer)
+        adviser = Adviser(what_if, self.editor, self.viewer)
         return replace(
             known,
             reason=reason,
@@ -62,7 +62,7 @@ class Case:
             flavors=tuple(_flavors(today)),
             holders=tuple(self.viewer.peer(each, pairs) for each in holders[:MAX_PEERS]),
             holder_count=len(holders),
-            remedies=tuple(map(adviser.remedy, (*self._moves(), *find_cures(stage, today, self.classes)))),
+            remedies=tuple(map(adviser.remedy, (*self._moves(), *find_fixes(what_if, today, self.classes)))),
         )
 
     def _with_estimate(self, known: Explanation) -> Explanation:
@@ -126,10 +126,10 @@ class Case:
             remedies=(Remedy(f"Wait for {names} to {action}", "Others"),),
         )
 
-    def _moves(self) -> Iterator[Cure]:
-        for stage in self.elsewhere:
-            if (play := stage.play()).admitted:
-                yield Cure((OtherQueue(stage.workload.local_queue, stage.workload.cluster_queue),), play.preempts)
+    def _moves(self) -> Iterator[Fix]:
+        for what_if in self.elsewhere:
+            if (trial := what_if.run()).admitted:
+                yield Fix((OtherQueue(what_if.workload.local_queue, what_if.workload.cluster_queue),), trial.preempts)
                 return
 
 
@@ -139,19 +139,19 @@ def placed_in_line(known: Explanation, line: Sequence[Pending], workload: Pendin
     return replace(known, position=position, ahead=tuple(map(viewer.peer, ahead[:MAX_PEERS])))
 
 
-def _flavors(play: Trial) -> Iterator[FlavorFit]:
+def _flavors(trial: Trial) -> Iterator[FlavorFit]:
     needs: defaultdict[tuple[str, str], list[Need]] = defaultdict(list)
     problems: dict[tuple[str, str], str] = {}
-    for found in obstacles(play):
+    for found in obstacles(trial):
         if isinstance(found, Mismatch | Unplaced):
             problems.setdefault((found.flavor, found.pod_set), _problem(found))
-    for found in play.assignment.obstacles:
+    for found in trial.assignment.obstacles:
         if isinstance(found, Shortage):
             figures = (amount(found.resource, each) for each in (found.needed, found.free, found.most))
             needed, free, most = figures
-            limit = _in_words(binding_limit(play.queue, found))
+            limit = _in_words(binding_limit(trial.queue, found))
             needs[found.flavor, found.pod_set].append(Need(found.resource, needed, free, most, limit))
-    order = [flavor.name for group in play.queue.spec.resource_groups for flavor in group.flavors]
+    order = [flavor.name for group in trial.queue.spec.resource_groups for flavor in group.flavors]
     for flavor, pod_set in sorted({**needs, **problems}, key=lambda each: order.index(each[0])):
         yield FlavorFit(flavor, (pod_set,), tuple(needs[flavor, pod_set]), problems.get((flavor, pod_set), ""))
 
@@ -178,16 +178,16 @@ def _in_words(limit: Limit) -> str:
     return f"{owner} has {shown(limit.quota)} to share{withheld}"
 
 
-def _holders(play: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], set[FlavorResource]]:
+def _holders(trial: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], set[FlavorResource]]:
     """Those under the limits that bind, the biggest first; or else those on the nodes, or those of its LocalQueue."""
-    limits = [binding_limit(play.queue, each) for each in shortages if each.needed <= each.most]
+    limits = [binding_limit(trial.queue, each) for each in shortages if each.needed <= each.most]
     queues = {node: None for limit in limits for node in below(limit.node) if isinstance(node, Queue)}
     needed = {FlavorResource(each.flavor, each.resource): each.needed for each in shortages if each.needed <= each.most}
-    if not limits and play.assignment.contested:
-        queues, needed = dict.fromkeys(play.queue.tree.queues), play.assignment.usage
+    if not limits and trial.assignment.contested:
+        queues, needed = dict.fromkeys(trial.queue.tree.queues), trial.assignment.usage
     running = [each for queue in queues for each in queue.running.values() if not needed.keys().isdisjoint(each.usage)]
-    if play.hold is not None:
-        running = [each for each in play.queue.running.values() if each.local_queue == play.workload.local_queue]
+    if trial.hold is not None:
+        running = [each for each in trial.queue.running.values() if each.local_queue == trial.workload.local_queue]
         needed = {pair: 1 for each in running for pair in each.usage}
     running.sort(
         key=lambda each: (-max((each.usage.get(p, 0) / (n or 1) for p, n in needed.items()), default=0), each.key)

@@ -26,7 +26,7 @@ from pykueue.scheduler.rota import WAKE_PATIENCE
 
 MAX_ALIKE = 20
 """Of the waiting Workloads with one shape and LocalQueue, so many take part."""
-MAX_CAST = 200
+MAX_PARTICIPANTS = 200
 """Of its own ClusterQueue, and as many again of the rest of the tree."""
 _HANDOVERS = 5
 
@@ -77,59 +77,61 @@ class WhatIf:
         self.line = in_order(queue, scheduler.history, workload)
         self.scheduler = fork(scheduler, queue.tree, now)
         self.work = 0
-        """How many Workloads all plays so far have had in them."""
-        self._cast: list[Pending] = []
+        """How many Workloads all trials so far have had in them."""
+        self._participants: list[Pending] = []
         self._left_out: list[tuple[Pending, str]] = []
         """The first of each kind that does not take part, and the key of the last like it that does."""
-        self._choose_cast(self.line, MAX_CAST)
+        self._choose_participants(self.line, MAX_PARTICIPANTS)
         neighbours = [each for each in queue.tree.queues if each is not queue and each.line.entries]
         for neighbour in neighbours:
-            self._choose_cast(in_order(neighbour, scheduler.history), max(MAX_CAST // len(neighbours), 1))
+            self._choose_participants(
+                in_order(neighbour, scheduler.history), max(MAX_PARTICIPANTS // len(neighbours), 1)
+            )
         tree = queue.tree
         self._fronts = {each.name: (each.line.claimant, each.line.sticky) for each in tree.queues}
         """A Workload that has preempted stays in front."""
         self._evictions = copy.deepcopy(tree.evictions) if scheduler.get(workload.key) else {}
         """These are not repeated until something arrives, ends or changes its priority."""
-        self._requeued = {each.key: each for each in self._cast}
+        self._requeued = {each.key: each for each in self._participants}
         self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
 
-    def play(self, changes: Sequence[Change] = ()) -> Trial:
+    def run(self, changes: Sequence[Change] = ()) -> Trial:
         """Pods become ready at once here.
 
         Who gets what evicted Workloads free can depend on whether they outlast `WAKE_PATIENCE`, so both are played.
         """
-        play = self._play(changes, stopping=WAKE_PATIENCE)
-        if play.admitted and play.awaited:
-            play.admitted = self._play(changes, stopping=0).admitted
-        return play
+        trial = self._run(changes, stopping=WAKE_PATIENCE)
+        if trial.admitted and trial.awaited:
+            trial.admitted = self._run(changes, stopping=0).admitted
+        return trial
 
-    def _play(self, changes: Sequence[Change], stopping: float) -> Trial:
-        play = self._set_up(changes)
-        scheduler, workload = play.scheduler, play.workload
+    def _run(self, changes: Sequence[Change], stopping: float) -> Trial:
+        trial = self._set_up(changes)
+        scheduler, workload = trial.scheduler, trial.workload
         for _ in range(_HANDOVERS):
-            self._note(play, scheduler.settle(play.now))
-            leaving = [each for queue in play.queue.tree.queues for each in queue.running.values() if each.evicted]
+            self._note(trial, scheduler.settle(trial.now))
+            leaving = [each for queue in trial.queue.tree.queues for each in queue.running.values() if each.evicted]
             if isinstance(scheduler.get(workload.key), Reserved):
-                scheduler.put(workload, play.now)  # so that the play shows the room that it took
-                play.admitted = self._is_conclusive(play, changes)
+                scheduler.put(workload, trial.now)  # so that the trial shows the room that it took
+                trial.admitted = self._is_conclusive(trial, changes)
                 break
-            if not leaving and scheduler.next_wake > play.now + WAKE_PATIENCE:
+            if not leaving and scheduler.next_wake > trial.now + WAKE_PATIENCE:
                 break
-            play.awaited += tuple(leaving)
-            play.now += stopping if leaving else WAKE_PATIENCE
+            trial.awaited += tuple(leaving)
+            trial.now += stopping if leaving else WAKE_PATIENCE
             for stopped in leaving:
-                scheduler.put(replace(self._requeued[stopped.key], preempted=True), play.now)
-        return play
+                scheduler.put(replace(self._requeued[stopped.key], preempted=True), trial.now)
+        return trial
 
     def _set_up(self, changes: Sequence[Change]) -> Trial:
         tree = queue_of(self.scheduler, self.workload).tree
         scheduler, now = fork(self.scheduler, tree, self.now), self.now
         scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
-        self.work += len(self._cast) + sum(len(queue.running) for queue in tree.queues)
+        self.work += len(self._participants) + sum(len(queue.running) for queue in tree.queues)
         workload = replace(self.workload, unexplained=True)
         for change in changes:
             workload = change.apply(scheduler, workload, now)
-        for each in (*self._cast, workload):
+        for each in (*self._participants, workload):
             scheduler.put(each, now)
         tree = queue_of(scheduler, workload).tree
         if workload.priority == self.workload.priority and not any(change.makes_room for change in changes):
@@ -139,39 +141,39 @@ class WhatIf:
             line.claimant, line.sticky = (key if key in line.entries else "" for key in self._fronts[queue.name])
         return Trial(scheduler, workload, now)
 
-    def _choose_cast(self, line: list[Pending], most: int) -> None:
+    def _choose_participants(self, line: list[Pending], most: int) -> None:
         alike: defaultdict[object, list[Pending]] = defaultdict(list)
         for each in line:
             if each is not self.workload and not each.dormant:
                 alike[each.shape, each.local_queue].append(each)
         for group in alike.values():
             taken = group[: min(MAX_ALIKE, most)]
-            self._cast += taken
+            self._participants += taken
             most -= len(taken)
             if len(taken) < len(group) and line is self.line:
                 self._left_out.append((group[len(taken)], taken[-1].key if taken else ""))
 
     @staticmethod
-    def _note(play: Trial, decisions: list[Decision]) -> None:
+    def _note(trial: Trial, decisions: list[Decision]) -> None:
         for decision in decisions:
-            if isinstance(decision, Wait) and decision.key == play.workload.key:
-                play.wait = decision
-            play.preempts += isinstance(decision, Preempt) and decision.preemptor == play.workload.key
+            if isinstance(decision, Wait) and decision.key == trial.workload.key:
+                trial.wait = decision
+            trial.preempts += isinstance(decision, Preempt) and decision.preemptor == trial.workload.key
 
-    def _is_conclusive(self, play: Trial, changes: Sequence[Change]) -> bool:
+    def _is_conclusive(self, trial: Trial, changes: Sequence[Change]) -> bool:
         """Whether its admission owes nothing to luck, or to those that were left out."""
-        makes_room, shape, queue = any(change.makes_room for change in changes), play.workload.shape, play.queue
-        rivals = {each.shape: each for each in play.ahead if not queue.line.hold_on(each)}
-        if makes_room and any(play.attempt(each).fits for each in rivals.values()):
+        makes_room, shape, queue = any(change.makes_room for change in changes), trial.workload.shape, trial.queue
+        rivals = {each.shape: each for each in trial.ahead if not queue.line.hold_on(each)}
+        if makes_room and any(trial.attempt(each).fits for each in rivals.values()):
             return False
         if not makes_room and shape != self.workload.shape and not (queue.strict or queue.policy.backfill):
-            others = (entry.workload for entry in queue.line.entries.values() if entry.workload is not play.workload)
-            if play.preempts and any(each.shape == shape for each in others):
+            others = (entry.workload for entry in queue.line.entries.values() if entry.workload is not trial.workload)
+            if trial.preempts and any(each.shape == shape for each in others):
                 return False  # it would join a shape that is parked, and not be tried until something wakes that
         return not any(
-            isinstance(play.scheduler.get(stand_in), Reserved) if stand_in else makes_room
+            isinstance(trial.scheduler.get(stand_in), Reserved) if stand_in else makes_room
             for first, stand_in in self._left_out
-            if place_of(first) < place_of(play.workload)
+            if place_of(first) < place_of(trial.workload)
         )
 
 

@@ -1,6 +1,6 @@
 """The questions that can be asked.
 
-The scheduler is read in one go between its cycles. The plays that follow are on private copies, in a thread, one
+The scheduler is read in one go between its cycles. The trials that follow are on private copies, in a thread, one
 question at a time.
 """
 
@@ -144,9 +144,9 @@ class Insight:
         record, now = replace(record, dormant=False), self._clock()
         classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
         others = list(self._moved(record))[:MAX_OTHER_QUEUES]
-        stage, *elsewhere = (WhatIf(self._scheduler, each, now, self._requeue) for each in (record, *others))
+        what_if, *elsewhere = (WhatIf(self._scheduler, each, now, self._requeue) for each in (record, *others))
         forecast = estimate(self._scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
-        return known, Case(stage, editor, viewer, classes, elsewhere, self._unready(), forecast)
+        return known, Case(what_if, editor, viewer, classes, elsewhere, self._unready(), forecast)
 
     def _moved(self, record: Pending) -> Iterator[Pending]:
         """As it would be in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""

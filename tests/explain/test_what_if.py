@@ -1,12 +1,12 @@
-"""Plays on a copy, held against the scheduler that they were copied from, in seeded random worlds."""
+"""Trials on a copy, held against the scheduler that they were copied from, in seeded random worlds."""
 
 import pytest
 
 from pykueue.explain import changes
 from pykueue.explain.limits import binding_limit
 from pykueue.explain.order import in_order
-from pykueue.explain.search import find_cures
-from pykueue.explain.what_if import MAX_CAST, WhatIf
+from pykueue.explain.search import find_fixes
+from pykueue.explain.what_if import MAX_PARTICIPANTS, WhatIf
 from pykueue.scheduler import FlavorResource
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import Rehearsal, quotas
@@ -22,17 +22,17 @@ def settled(seed):
     return world.cluster
 
 
-def cures_of(cluster, name):
-    stage = WhatIf(
+def fixes_of(cluster, name):
+    what_if = WhatIf(
         cluster.scheduler, cluster.scheduler.get(name), cluster.now, lambda each: cluster.submitted[each.key]
     )
-    today = stage.play()
-    return None if today.admitted else list(find_cures(stage, today, {}))
+    today = what_if.run()
+    return None if today.admitted else list(find_fixes(what_if, today, {}))
 
 
-def is_admitted_after(cure, cluster, name):
+def is_admitted_after(fix, cluster, name):
     workload, evictions = cluster.scheduler.get(name), cluster.evictions[name]
-    for change in cure.changes:
+    for change in fix.changes:
         if isinstance(change, changes.Departure):
             for each in change.workloads:
                 cluster.finish(each.key)
@@ -45,13 +45,13 @@ def is_admitted_after(cure, cluster, name):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_waiting_workload_has_cures_and_each_admits_it(seed):
+def test_every_waiting_workload_has_fixes_and_each_admits_it(seed):
     cluster = settled(seed)
     for name in sorted(cluster.submitted.keys() - cluster.grants.keys())[:2]:
-        cures = cures_of(cluster, name)
-        assert cures, name
-        for cure in cures:
-            assert is_admitted_after(cure, settled(seed), name), cure
+        fixes = fixes_of(cluster, name)
+        assert fixes, name
+        for fix in fixes:
+            assert is_admitted_after(fix, settled(seed), name), fix
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_every_waiting_workload_has_cures_and_each_admits_it(seed):
         pytest.param(577, "w11", id="it is not about to start by a repeated eviction"),
     ],
 )
-def test_cures_hold_around_preemptions(seed, name):
-    cures = cures_of(settled(seed), name)
-    assert cures and all(is_admitted_after(cure, settled(seed), name) for cure in cures)
+def test_fixes_hold_around_preemptions(seed, name):
+    fixes = fixes_of(settled(seed), name)
+    assert fixes and all(is_admitted_after(fix, settled(seed), name) for fix in fixes)
 
 
 @pytest.mark.parametrize("seed", SEEDS[:5])
@@ -76,7 +76,7 @@ def test_asking_changes_no_later_decision(seed):
         for world in (asked, left_alone):
             world.step()
         for name in list(asked.cluster.submitted.keys() - asked.cluster.grants.keys())[:1]:
-            cures_of(asked.cluster, name)
+            fixes_of(asked.cluster, name)
         assert asked.cluster.decide() == left_alone.cluster.decide()
         for world in (asked, left_alone):
             world.cluster.settle()
@@ -86,12 +86,12 @@ def test_far_back_in_a_long_line_it_takes_priority_as_well_as_quota():
     cluster = Rehearsal()
     cluster.flavor("a")
     cluster.queue("q", resourceGroups=quotas(a=1))
-    for number in range(2 * MAX_CAST):
+    for number in range(2 * MAX_PARTICIPANTS):
         cluster.enqueue(f"w{number}", "q", cpu=1)
     cluster.submit("x", "q", cpu=1)
-    (cure,) = cures_of(cluster, "x")
-    assert cure.changes == (changes.Priority(1), changes.MoreQuota(FlavorResource("a", "cpu"), "nominal_quota", 2000))
-    assert is_admitted_after(cure, cluster, "x")
+    (fix,) = fixes_of(cluster, "x")
+    assert fix.changes == (changes.Priority(1), changes.MoreQuota(FlavorResource("a", "cpu"), "nominal_quota", 2000))
+    assert is_admitted_after(fix, cluster, "x")
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from pykueue.api import keys
 from pykueue.api.core import CONFIG_MAP
 from pykueue.cli import main
-from pykueue.controller.install import CRD, put
-from pykueue.controller.webhooks.registration import MUTATING
 from pykueue.deploy import names
 from pykueue.deploy.installing import installed
+from pykueue.install.crds import CRD, put
+from pykueue.install.webhooks import MUTATING
 from pykueue.local.binaries import DEFAULT_KUBERNETES
 from tests.support.cluster import Tenant, eventually, job_body
 

@@ -9,10 +9,10 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.core import CONFIG_MAP
-from pykueue.controller.install import CRD
-from pykueue.controller.webhooks.registration import MUTATING, NAMES, VALIDATING
-from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.deploy import names
+from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.install.crds import CRD
+from pykueue.install.webhooks import MUTATING, NAMES, VALIDATING
 from pykueue.local import ControllerProcess
 from tests.support.cluster import Tenant, eventually
 from tests.support.confined import as_in_a_pod, kubeconfig_of

@@ -5,14 +5,13 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.config import Configuration, Webhook
-from pykueue.controller.aggregated.registration import api_services
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.webhooks.certificates import serving_tls
-from pykueue.controller.webhooks.registration import MUTATING, NAMES, Endpoint, Registration, hook
-from pykueue.controller.webhooks.trust import API_SERVICE, share_authority
-from pykueue.controller.webhooks.upkeep import Upkeep
+from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
 from pykueue.deploy.objects import RBAC, resource_of, rule
+from pykueue.install.api_services import API_SERVICE, api_services, share_authority
+from pykueue.install.webhooks import MUTATING, NAMES, Endpoint, Registration, hook
 from pykueue.jobs.known import POD
 from pykueue.kube import Overrides, connect
 
@@ -38,7 +37,9 @@ async def test_all_get_our_authority_but_only_some_our_hooks(client, monkeypatch
     tls = await serving_tls(client, config, ["127.0.0.1"])
     endpoint = Endpoint(tls.authority, "https://127.0.0.1:2")
     registration = Registration(endpoint, config, [], "us")
-    await Upkeep(client, caches, Ownership(client, caches, config), registration, tls, installs=False).register()
+    await WebhookConfigReconciler(
+        client, caches, Ownership(client, caches, config), registration, tls, installs=False
+    ).register()
 
     [found] = await client.list(MUTATING)
     await client.delete(MUTATING, NAMES[MUTATING])

@@ -7,7 +7,7 @@ from pykueue.api import keys
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Resource
-from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
+from pykueue.install.api_services import API_SERVICE, API_SERVICES
 from pykueue.kube import Conflict, NotFound, Request, requests
 from pykueue.local.manifests import NODE
 from tests.support.cluster import Tenant, condition, eventually, job_body

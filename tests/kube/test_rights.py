@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from pykueue.controller.delegation import MAX_REVIEWS, MAX_WAITING, Access, Caller, Delegation
+from pykueue.controller.delegated_auth import MAX_REVIEWS, MAX_WAITING, Access, Caller, DelegatedAuth
 from pykueue.kube import Forbidden, Store
 from tests.kube.helpers import CONFIG_MAPS, ConfigMap, config_map, until
 
@@ -28,7 +28,7 @@ async def test_a_dispensable_kind_is_done_without_only_until_it_is_first_read(cl
 
 
 async def test_a_flood_of_made_up_tokens_does_not_hold_up_known_callers(client, proxy, spawn):
-    delegation, access = Delegation(client), Access("get", path="/healthz")
+    delegation, access = DelegatedAuth(client), Access("get", path="/healthz")
 
     def admit(number):
         return delegation.admit(make_mocked_request("GET", "/", {"Authorization": f"Bearer {number}"}), access)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from pykueue.controller.multikueue.credentials import Kubeconfig, from_file, lifetime_of
+from pykueue.clusters.credentials import Kubeconfig, from_file, lifetime_of
 from pykueue.kube.kubeconfig import Cluster, Target, User
 
 DAY = 86400

@@ -12,10 +12,10 @@ from pykueue.api.conditions import Condition
 from pykueue.api.config import sections
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
-from pykueue.controller.multikueue import copies, kin
-from pykueue.controller.multikueue.answers import Answers
-from pykueue.controller.multikueue.duties import Duty, duty, still_running
-from pykueue.controller.multikueue.situation import Site, Situation
+from pykueue.multikueue import remote_workloads, siblings
+from pykueue.multikueue.dispatch_state import Site, Situation
+from pykueue.multikueue.status_plan import Answers
+from pykueue.multikueue.worker_plan import Duty, duty, still_running
 from pykueue.queueing.draft import Draft
 from tests.jobs import builders
 from tests.jobs.builders import NOON
@@ -48,7 +48,7 @@ EVICTED = with_status(BASE, *RUNNING, "Evicted", admission_checks=checks("Pendin
 
 
 def copy(*conditions, adopted=False, at=NOON, of=BASE, **spec):
-    made = copies.copy_of(of, "origin")
+    made = remote_workloads.copy_of(of, "origin")
     owners = (OwnerReference("batch/v1", "Job", "demo", "twin", True),) * adopted
     made = replace(made, metadata=replace(made.metadata, owner_references=owners), spec=replace(made.spec, **spec))
     return with_status(made, *conditions, at=at)
@@ -235,10 +235,12 @@ def test_a_copy_follows_a_new_priority_class_and_fewer_pods():
 
     before = copy(priority_class_ref=of_class(BASE, "low").spec.priority_class_ref)
     after = of_class(BASE, "high", priority=9, pod_sets=(replace(BASE.spec.pod_sets[0], count=1),))
-    assert copies.can_stand_for(before, after)
-    spec = copies.catching_up(before, after)["spec"]
+    assert remote_workloads.can_stand_for(before, after)
+    spec = remote_workloads.catching_up(before, after)["spec"]
     assert (spec["priority"], spec["priorityClassRef"].name, spec["podSets"][0]["count"]) == (9, "high", 1)
-    assert not copies.can_stand_for(before, replace(after, metadata=replace(after.metadata, uid="a-namesake")))
+    assert not remote_workloads.can_stand_for(
+        before, replace(after, metadata=replace(after.metadata, uid="a-namesake"))
+    )
 
 
 def sibling(name, *conditions, annotations, host=""):
@@ -253,15 +255,15 @@ def test_a_slice_goes_where_its_job_runs_until_it_is_evicted():
 
     first, skipped = slice("a", "", "Finished", host="east"), slice("b", "a", "Finished")
     newest, evicted = slice("c", "b", "QuotaReserved"), slice("c", "b", "QuotaReserved", "Evicted")
-    assert kin.ties(newest, [first, skipped]) == kin.Ties("east", replaces="ns/a")
-    assert kin.ties(first, [skipped, newest]).superseded
-    assert kin.ties(evicted, [first, skipped]) == kin.ties(first, [skipped, evicted]) == kin.Ties()
+    assert siblings.ties(newest, [first, skipped]) == siblings.Ties("east", replaces="ns/a")
+    assert siblings.ties(first, [skipped, newest]).superseded
+    assert siblings.ties(evicted, [first, skipped]) == siblings.ties(first, [skipped, evicted]) == siblings.Ties()
 
 
 def test_the_groups_of_a_leader_worker_set_follow_the_first():
     def group(index, host=""):
         return sibling(f"g{index}", *RUNNING, annotations={keys.COMPONENT_WORKLOAD_INDEX: str(index)}, host=host)
 
-    assert kin.ties(group(0), [group(1)]) == kin.Ties()
-    assert kin.ties(group(1), [group(0)]) == kin.Ties(follower=True)
-    assert kin.ties(group(1), [group(0, "west")]) == kin.Ties("west", follower=True)
+    assert siblings.ties(group(0), [group(1)]) == siblings.Ties()
+    assert siblings.ties(group(1), [group(0)]) == siblings.Ties(follower=True)
+    assert siblings.ties(group(1), [group(0, "west")]) == siblings.Ties("west", follower=True)

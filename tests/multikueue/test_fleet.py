@@ -11,9 +11,8 @@ import yaml
 from pykueue.api import keys
 from pykueue.api.explanation import Subject
 from pykueue.client.explaining import Explainer
-from pykueue.clusters import objects
-from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.access import missing_rights
+from pykueue.clusters import credentials, objects
+from pykueue.clusters.access import missing_rights
 from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client
 from pykueue.kube.untrusted import DiscreetTransport, vet

@@ -10,11 +10,11 @@ from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, Provis
 from pykueue.api.conditions import Condition
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.workload import AdmissionCheckState, Workload
-from pykueue.controller.provisioning import orders
-from pykueue.controller.provisioning.answers import answer_to, updates_for
-from pykueue.controller.provisioning.settings import settings_of
 from pykueue.queueing.checks import keep_retry_counts
 from pykueue.queueing.draft import Draft
+from pykueue.queueing.provisioning import requests
+from pykueue.queueing.provisioning.check_state import answer_to, updates_for
+from pykueue.queueing.provisioning.settings import settings_of
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
 FLAVORS = {
@@ -51,7 +51,7 @@ def config(**fields):
 
 
 def request(subject, settings, *conditions, details=None):
-    made = orders.request_for(subject, "r", settings, orders.items_for(subject, settings, FLAVORS.get))
+    made = requests.request_for(subject, "r", settings, requests.items_for(subject, settings, FLAVORS.get))
     listed = tuple(Condition(c.lstrip("!"), str(c[0] != "!"), "R", f"said {c}", NOW) for c in conditions)
     return replace(made, status=ProvisioningRequestStatus(listed, details or {}))
 
@@ -77,13 +77,13 @@ ITEMS = {
 @pytest.mark.parametrize(("subject", "fields", "expected"), ITEMS.values(), ids=ITEMS)
 def test_which_pods_are_asked_for(subject, fields, expected):
     assert [
-        (item.pod_sets, item.count) for item in orders.items_for(subject, config(**fields), FLAVORS.get)
+        (item.pod_sets, item.count) for item in requests.items_for(subject, config(**fields), FLAVORS.get)
     ] == expected
 
 
 def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():
     subject = workload(pod(side="limits", future=1))
-    (item,) = orders.items_for(subject, config(), FLAVORS.get)
+    (item,) = requests.items_for(subject, config(), FLAVORS.get)
     assert item.template["spec"] == {
         "containers": [{"image": "i", "resources": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}],
         "nodeSelector": {"pool": "a"},
@@ -98,15 +98,15 @@ def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():
     [(workload(pod(), flavors="z"), "ResourceFlavor z"), (workload(pod(nodeSelector={"pool": "b"})), "pod set p0")],
 )
 def test_a_template_that_cannot_be_made_says_why(subject, reason):
-    with pytest.raises(orders.CannotOrder, match=reason):
-        orders.items_for(subject, config(), FLAVORS.get)
+    with pytest.raises(requests.CannotOrder, match=reason):
+        requests.items_for(subject, config(), FLAVORS.get)
 
 
 def test_long_names_are_cut_and_stay_valid():
-    assert orders.request_name(workload(name="w" * 243), "c", 1) == "w" * 243 + "-c-1"
+    assert requests.request_name(workload(name="w" * 243), "c", 1) == "w" * 243 + "-c-1"
     digest = hashlib.sha1(b"w" * 250 + b"-c-2").hexdigest()[:5]
-    assert orders.request_name(workload(name="w" * 250), "c", 2) == f"{'w' * 247}-{digest}"
-    assert ".-" not in orders.request_name(workload(name="w" * 246 + ".w"), "c", 1)
+    assert requests.request_name(workload(name="w" * 250), "c", 2) == f"{'w' * 247}-{digest}"
+    assert ".-" not in requests.request_name(workload(name="w" * 246 + ".w"), "c", 1)
 
 
 GOLD = {"parameters": {"tier": "gold"}}
@@ -125,14 +125,14 @@ GOLD = {"parameters": {"tier": "gold"}}
     ],
 )
 def test_a_request_serves_one_reservation_and_one_config(subject, settings, current):
-    assert orders.is_current(request(workload(pod()), config(**GOLD)), subject, settings) == current
+    assert requests.is_current(request(workload(pod()), config(**GOLD)), subject, settings) == current
 
 
 def test_an_annotation_overrides_a_parameter_without_outdating_the_request():
     subject = workload(pod(), tier="tin")
     made = request(subject, config(**GOLD))
     assert made.spec.parameters == {"tier": "tin"}
-    assert orders.is_current(made, subject, config(**GOLD))
+    assert requests.is_current(made, subject, config(**GOLD))
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_every_pod_set_that_was_asked_for_is_steered_to_the_nodes():
     subject = workload(pod(resource="gpu"), pod(), pod(resource="gpu"))
     settings = config(podSetUpdates={"nodeSelector": rules}, **SAME, **GPU)
     made = request(subject, settings, details={"ZONE": "z1"})
-    updates = updates_for(made, settings, orders.items_for(subject, settings, FLAVORS.get))
+    updates = updates_for(made, settings, requests.items_for(subject, settings, FLAVORS.get))
     assert [(update.name, update.node_selector) for update in updates] == [
         ("p0", {"zone": "z1"}),
         ("p2", {"zone": "z1"}),

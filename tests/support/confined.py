@@ -11,13 +11,13 @@ import yaml
 
 from pykueue.api.config.document import ConfigurationError, read_documents
 from pykueue.cli import main
-from pykueue.controller.addresses import VISIBILITY_SERVICE
-from pykueue.controller.install import ensure_namespace
 from pykueue.deploy import names
 from pykueue.deploy.holes import fill
 from pykueue.deploy.objects import binding, key_of, resource_of, role, rule
 from pykueue.deploy.rights import rights
 from pykueue.deploy.values import values_of
+from pykueue.install.addresses import VISIBILITY_SERVICE
+from pykueue.install.crds import ensure_namespace
 from pykueue.kube import Request, connect
 from pykueue.local import ControllerProcess, ControlPlane
 from pykueue.local.sandbox import LOOPBACK, Sandbox

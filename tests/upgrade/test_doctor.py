@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from pykueue.api.crds import KINDS, custom_resource_definitions
-from pykueue.controller.webhooks.registration import NAMES
 from pykueue.deploy.support import policy
+from pykueue.install.webhooks import NAMES
 from pykueue.upgrade.doctor import Survey, diagnose, helm
 from pykueue.upgrade.doctor.settings import judged
 

@@ -23,9 +23,9 @@ from pykueue.api.v1beta1.definitions import (
 )
 from pykueue.api.workload import Workload
 from pykueue.cli import main
-from pykueue.controller.install import CRD, installed_crds, put
-from pykueue.controller.webhooks.registration import NAMES
 from pykueue.deploy import names
+from pykueue.install.crds import CRD, installed_crds, put
+from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Invalid, connect
 from pykueue.local import ControlPlane
 from pykueue.upgrade import stored

@@ -11,6 +11,9 @@ from pykueue.api.conditions import Condition, find, is_true
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload
 
+ADMISSION_MANAGER: Final = "kueue-admission"
+"""The field manager of a Workload's admission, as in Kueue."""
+
 QUOTA_RESERVED: Final = "QuotaReserved"
 ADMITTED: Final = "Admitted"
 PODS_READY: Final = "PodsReady"
@@ -101,3 +104,9 @@ def replaced_key(workload: Workload) -> str:
     """The slice of an elastic job that this one is to replace, or "". Only one of its own namespace counts."""
     key = workload.metadata.annotations.get(keys.WORKLOAD_SLICE_REPLACEMENT_FOR, "")
     return key if key.startswith(f"{workload.metadata.namespace}/") and key != workload.metadata.key else ""
+
+
+def class_name(workload: Workload) -> str:
+    """The name of its WorkloadPriorityClass, or "" if it has none."""
+    source = workload.spec.priority_class_ref
+    return source.name if source and source.kind == "WorkloadPriorityClass" else ""

@@ -15,13 +15,12 @@ from pykueue.api.multikueue import MultiKueueCluster
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.clusters import objects
+from pykueue.clusters.access import REJOIN, missing_crd, missing_rights, require_workloads
+from pykueue.clusters.credentials import lifetime_of, why_unusable
 from pykueue.clusters.manager import ClusterError, Setup, active, by_key, queued_kinds, read_setup, stored_target
-from pykueue.controller.multikueue.access import REJOIN, missing_crd, missing_rights
-from pykueue.controller.multikueue.credentials import lifetime_of
-from pykueue.controller.multikueue.health import health_of
-from pykueue.controller.multikueue.worker import require_workloads, why_unusable
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound
 from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig
+from pykueue.multikueue.health import health_of
 
 CONTACT_SECONDS = 10.0
 VISIT_SECONDS = 60.0

@@ -18,17 +18,16 @@ from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.validation.names import is_dns_label
-from pykueue.clusters import objects
+from pykueue.clusters import credentials, objects
+from pykueue.clusters.access import ping
 from pykueue.clusters.manager import ClusterError, Setup, active, edit, find, queued_kinds, read_setup, wait_for
 from pykueue.clusters.objects import DEFAULT_NAME, Manifest
-from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.access import ping
-from pykueue.controller.multikueue.answers import MAX_NOMINATED
-from pykueue.controller.multikueue.health import config_name
 from pykueue.kube import Client, Conflict, CredentialsError, NotFound
 from pykueue.kube.http import HttpTransport
 from pykueue.kube.kubeconfig import Target, find_target
 from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+from pykueue.multikueue.health import config_name
+from pykueue.multikueue.status_plan import MAX_NOMINATED
 
 CONTROLLER_NAMESPACE = "kueue-system"
 

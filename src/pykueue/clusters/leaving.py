@@ -29,9 +29,9 @@ from pykueue.clusters.manager import (
     stored_target,
     wait_for,
 )
-from pykueue.controller.multikueue.health import config_name
 from pykueue.kube import Client, KubeError, NotFound
 from pykueue.kube.untrusted import DiscreetTransport
+from pykueue.multikueue.health import config_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from pykueue.api.clock import as_datetime
 from pykueue.api.meta import Wire
 from pykueue.api.multikueue import MultiKueueCluster
 from pykueue.api.workload import Workload
+from pykueue.clusters.credentials import lifetime_of
 from pykueue.clusters.manager import active, by_key, is_offered_to, read_setup, runs_on, stored_target
-from pykueue.controller.multikueue.credentials import lifetime_of
 from pykueue.kube import Client, KubeError
 
 

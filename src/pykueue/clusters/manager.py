@@ -17,14 +17,13 @@ from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.workload import Workload
+from pykueue.clusters import credentials
 from pykueue.controller.caches import checks_of
-from pykueue.controller.jobs.elsewhere import dispatches
-from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.health import config_name
-from pykueue.controller.webhooks.registration import MUTATING, NAMES
+from pykueue.install.webhooks import MUTATING, NAMES
 from pykueue.kube import Client, Conflict, KubeError, NotFound, decoding, requests
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import vet
+from pykueue.multikueue.health import config_name, dispatches
 
 T = TypeVar("T", bound=Object)
 

@@ -15,8 +15,8 @@ from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.credentials import SERVICE_ACCOUNT
+from pykueue.clusters import credentials
+from pykueue.clusters.credentials import SERVICE_ACCOUNT
 from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
 
 DEFAULT_NAME = "multikueue"

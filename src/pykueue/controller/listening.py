@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from pykueue.api.config import Health
-from pykueue.controller.errors import StartError
+from pykueue.install.errors import StartError
 
 
 @asynccontextmanager

@@ -14,11 +14,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from pykueue.api.config import Configuration
-from pykueue.controller import addresses, install
 from pykueue.controller.aggregated.service import AggregatedApis
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegation import Delegation
-from pykueue.controller.errors import LostLease, StartError
+from pykueue.controller.delegated_auth import DelegatedAuth
+from pykueue.controller.errors import LostLease
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import lead
 from pykueue.controller.listening import listening, probes
@@ -26,9 +25,11 @@ from pykueue.controller.metrics import server as metrics
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.webhooks import reviews, server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
-from pykueue.controller.webhooks.registration import Endpoint, Registration
-from pykueue.controller.webhooks.trust import share_authority
-from pykueue.controller.webhooks.upkeep import Upkeep
+from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
+from pykueue.install import addresses, crds
+from pykueue.install.api_services import share_authority
+from pykueue.install.errors import StartError
+from pykueue.install.webhooks import Endpoint, Registration
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError, Leadership, connect
 from pykueue.kube.errors import ProblemLog
@@ -88,19 +89,21 @@ class _Replica:
             addresses.require_reachable(config, client.server)
         username = await _persist("reach the API server", client.username)
         if self._installs:
-            await _persist("create our namespace", lambda: install.ensure_namespace(client, config.namespace))
+            await _persist("create our namespace", lambda: crds.ensure_namespace(client, config.namespace))
         tls, endpoint = await self._serve_webhooks()
         await self._serve_metrics(tls)
         if self._installs:
-            await _persist("test the webhooks", lambda: install.require_route(client, endpoint, config.namespace))
-            await _persist("install the CRDs", lambda: install.install_crds(client, endpoint, serve_v1beta1))
+            await _persist("test the webhooks", lambda: crds.require_route(client, endpoint, config.namespace))
+            await _persist("install the CRDs", lambda: crds.install_crds(client, endpoint, serve_v1beta1))
         elif endpoint.authority:
             await _persist("share our certificate authority", lambda: share_authority(client, endpoint))
         if not (self._installs and endpoint.url):
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
-            self._ready = await _persist("read the CRDs", lambda: install.reads_need_conversion(client))
+            self._ready = await _persist("read the CRDs", lambda: crds.reads_need_conversion(client))
         registration = Registration(endpoint, config, list(self._caches.jobs), username)
-        upkeep = Upkeep(client, self._caches, self._ownership, registration, tls, installs=self._installs)
+        upkeep = WebhookConfigReconciler(
+            client, self._caches, self._ownership, registration, tls, installs=self._installs
+        )
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(tls.keep_fresh())
@@ -113,7 +116,7 @@ class _Replica:
             log.info("ready", extra={"server": client.server, "user": username})
             await (self._contend(upkeep, endpoint) if config.leader_election.leader_elect else self._lead(upkeep))
 
-    async def _contend(self, upkeep: Upkeep, endpoint: Endpoint) -> None:
+    async def _contend(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         election = self._config.leader_election
         leadership = Leadership(
             self._client,
@@ -132,13 +135,13 @@ class _Replica:
             await leadership.hold()
             raise LostLease(f"Lease {election.resource_namespace}/{election.resource_name} was not renewed in time")
 
-    async def _take_over(self, upkeep: Upkeep, endpoint: Endpoint) -> None:
+    async def _take_over(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         if self._installs:  # a URL may name the replica that died, and reading may need a conversion
-            await _persist("take over the conversions", lambda: install.route_conversions(self._client, endpoint))
+            await _persist("take over the conversions", lambda: crds.route_conversions(self._client, endpoint))
         await self._caches.catch_up()
         await self._lead(upkeep)
 
-    async def _lead(self, upkeep: Upkeep) -> None:
+    async def _lead(self, upkeep: WebhookConfigReconciler) -> None:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(upkeep.run(time.time))
@@ -167,7 +170,7 @@ class _Replica:
         if (address := self._config.metrics.bind_address) == "0":
             return
         meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone")
-        app, setting = metrics.application(meters, Delegation(self._client)), "metrics.bindAddress"
+        app, setting = metrics.application(meters, DelegatedAuth(self._client)), "metrics.bindAddress"
         try:
             await self._enter(listening(app, *addresses.split_address(address), tls.context, setting=setting))
             self._meters = meters

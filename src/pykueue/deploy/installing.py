@@ -17,12 +17,12 @@ from pykueue.api.core import CONFIG_MAP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
-from pykueue.controller.install import CRD, ensure_namespace, installed_crds
 from pykueue.deploy import names
 from pykueue.deploy.holes import When
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.objects import key_of, resource_of
 from pykueue.deploy.values import Values, values_of
+from pykueue.install.crds import CRD, ensure_namespace, installed_crds
 from pykueue.kube import ApiError, Client, KubeError, NotFound, requests
 
 MANAGER = "pykueue-install"

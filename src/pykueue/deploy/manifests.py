@@ -9,15 +9,15 @@ from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
-from pykueue.controller.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
-from pykueue.controller.aggregated.registration import api_services
-from pykueue.controller.webhooks.registration import NAMES
 from pykueue.deploy import names
 from pykueue.deploy.holes import NAMESPACE, Hole, When, at, if_set, not_
 from pykueue.deploy.objects import adopted, manifest
 from pykueue.deploy.pods import CERT_MANAGER, ISSUED_SECRET, SELECTOR, controller
 from pykueue.deploy.rights import rights
 from pykueue.deploy.roles import roles
+from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
+from pykueue.install.api_services import api_services
+from pykueue.install.webhooks import NAMES
 
 _OWN = InternalCertManagement()
 _SERVICES = {"webhook": _OWN.webhook_service_name, "visibility": VISIBILITY_SERVICE, "metrics": METRICS_SERVICE}

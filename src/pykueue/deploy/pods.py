@@ -8,11 +8,11 @@ from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
-from pykueue.controller.install import CRD
 from pykueue.deploy import names
 from pykueue.deploy.holes import ITEM, NAMESPACE, Each, Hole, When, at, computed, if_set, not_
 from pykueue.deploy.objects import LABELS, binding, manifest, role, rule
 from pykueue.deploy.rights import KUEUE_CRDS, by_group
+from pykueue.install.crds import CRD
 
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}
 PORTS = {"health": 8081, "webhook": 9443, "metrics": 8443, "visibility": 8082}

@@ -14,11 +14,11 @@ from pykueue.api.core import SECRET
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing
-from pykueue.controller.install import CRD, installed_crds
-from pykueue.controller.webhooks.registration import NAMES
-from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.deploy.installing import Refusal, controllers, delete, installed, require_ours, stop_converting
 from pykueue.deploy.objects import key_of
+from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.install.crds import CRD, installed_crds
+from pykueue.install.webhooks import NAMES
 from pykueue.jobs.known import POD
 from pykueue.kube import Client, Conflict, NotFound
 

@@ -16,8 +16,8 @@ from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.schema import schema_of
 from pykueue.api.topology import Topology
 from pykueue.api.v1beta1 import ConversionError, upgraded
+from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import WorkloadPriorityClass
-from pykueue.controller.webhooks.reviews import VALIDATED
 from pykueue.queueing.nodes import Node, read_node
 from pykueue.simulator.schemas import admit
 

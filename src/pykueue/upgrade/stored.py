@@ -17,7 +17,7 @@ from pykueue.api import keys
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.meta import Json, Resource
 from pykueue.api.v1beta1.definitions import stored_versions
-from pykueue.controller.install import CRD, installed_crds
+from pykueue.install.crds import CRD, installed_crds
 from pykueue.kube import Client, Conflict, Forbidden, Gone, Invalid, KubeError, NotFound, requests
 from pykueue.upgrade.managed_fields import named_versions, restated
 

@@ -4,14 +4,30 @@ Each takes the new object and, on an update, the old one. What an update leaves 
 that got in while the webhooks were away can still be labelled, finished and deleted.
 """
 
+from collections.abc import Callable
+from typing import Any
+
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Object
+from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.validation.flavors import validate_resource_flavor
 from pykueue.api.validation.gates import validate_gates
 from pykueue.api.validation.names import is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name
 from pykueue.api.validation.queues import validate_cluster_queue, validate_cohort
 from pykueue.api.validation.violation import Violation
 from pykueue.api.validation.workload import validate_workload
+from pykueue.api.workload import Workload
+
+VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {
+    ClusterQueue: validate_cluster_queue,
+    Cohort: validate_cohort,
+    ResourceFlavor: validate_resource_flavor,
+    Workload: validate_workload,
+}
+"""The validation of each kind that has one."""
 
 __all__ = [
+    "VALIDATED",
     "Violation",
     "is_dns_label",
     "is_dns_subdomain",

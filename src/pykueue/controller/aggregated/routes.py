@@ -11,14 +11,14 @@ from aiohttp.typedefs import Handler
 from pykueue.api import explanation, keys, visibility
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
-from pykueue.controller.delegation import Access, Caller, Delegation, refusal
+from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, refusal
 from pykueue.controller.explain import Insight
+from pykueue.install.api_services import VERSIONS
 from pykueue.kube import Invalid, KubeError, NotFound
 
 MAX_MANIFEST_BYTES = 3 * 2**20
 """As much as the API server takes."""
 
-VERSIONS = {visibility.GROUP: visibility.VERSIONS, explanation.GROUP: (explanation.VERSION,)}
 _KINDS = {visibility.GROUP: "PendingWorkloadsSummary", explanation.GROUP: "Explanation"}
 _SUBRESOURCES = {
     visibility.GROUP: ("pendingworkloads", ("clusterqueues", "localqueues")),
@@ -27,7 +27,7 @@ _SUBRESOURCES = {
 _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
 
 
-def application(guard: Delegation, insight: Callable[[], Awaitable[Insight]]) -> web.Application:
+def application(guard: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> web.Application:
     routes = _Routes(guard, insight)
     app = web.Application(client_max_size=MAX_MANIFEST_BYTES, middlewares=[_as_status])
     for group, versions in VERSIONS.items():
@@ -44,7 +44,7 @@ def application(guard: Delegation, insight: Callable[[], Awaitable[Insight]]) ->
 
 
 class _Routes:
-    def __init__(self, guard: Delegation, insight: Callable[[], Awaitable[Insight]]) -> None:
+    def __init__(self, guard: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> None:
         self._guard, self._insight = guard, insight
         self._discovery = _discovery()
 

@@ -14,15 +14,15 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from pykueue.api.config import Configuration
-from pykueue.controller import addresses
-from pykueue.controller.aggregated import registration, routes
+from pykueue.controller.aggregated import routes
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegation import Delegation, FrontProxy
-from pykueue.controller.errors import StartError
+from pykueue.controller.delegated_auth import DelegatedAuth, FrontProxy
 from pykueue.controller.explain import Insight, observe
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
+from pykueue.install import addresses, api_services
+from pykueue.install.errors import StartError
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog
@@ -70,13 +70,13 @@ class AggregatedApis:
         host = addresses.webhook_host(self._config) if self._host in addresses.EVERYWHERE else self._host
         try:
             if not addresses.webhook_host(self._config):
-                await registration.register_in_pod(client, namespace, authority)
+                await api_services.register_in_pod(client, namespace, authority)
             elif addresses.is_loopback(host) and not addresses.is_loopback(urlsplit(client.server).hostname or ""):
                 log.warning(
                     "the aggregated APIs are not registered: set visibilityServer.bindAddress, as %s is loopback", host
                 )
             else:
-                await registration.register_outside(client, namespace, authority, host, port)
+                await api_services.register_outside(client, namespace, authority, host, port)
         except KubeError as error:
             log.warning("the aggregated APIs are not registered: %s", error)
 
@@ -87,7 +87,7 @@ class AggregatedApis:
             tls.context.verify_mode = ssl.CERT_OPTIONAL
             tls.context.load_verify_locations(cadata=proxy.authority)
         app, port = (
-            routes.application(Delegation(self._client, proxy), self._insight),
+            routes.application(DelegatedAuth(self._client, proxy), self._insight),
             self._config.visibility_server.bind_port,
         )
         async with listening(app, self._host, port, tls.context, setting="visibilityServer.bindPort"):
@@ -105,7 +105,7 @@ class AggregatedApis:
         config = self._config
         if (KUEUE_CERTIFICATES / "tls.crt").exists():
             config = replace(config, webhook=replace(config.webhook, cert_dir=str(KUEUE_CERTIFICATES)))
-        outside = addresses.service_host(registration.OUTSIDE_SERVICE_NAME, config.namespace)
+        outside = addresses.service_host(api_services.OUTSIDE_SERVICE_NAME, config.namespace)
         return await serving_tls(self._client, config, [outside, *filter(None, [addresses.webhook_host(config)])])
 
     async def _insight(self) -> Insight:

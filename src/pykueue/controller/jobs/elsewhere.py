@@ -5,20 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pykueue.api.checks import AdmissionCheck
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches, checks_of
-from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
+from pykueue.multikueue.health import dispatches
 
 
 @dataclass(slots=True)
 class Elsewhere:
     has_stopped: Callable[[Workload], bool] = lambda workload: False
     """Whether no worker cluster still runs an evicted Workload's job. The dispatcher answers, once it has started."""
-
-
-def dispatches(check: AdmissionCheck | None) -> bool:
-    return check is not None and check.spec.controller_name == MULTIKUEUE_CONTROLLER
 
 
 def dispatch_check(workload: Workload, caches: Caches) -> AdmissionCheckState | None:

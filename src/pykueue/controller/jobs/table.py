@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from pykueue.api import keys, state
 from pykueue.api.meta import Json
+from pykueue.api.state import class_name
 from pykueue.api.workload import Workload
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.control import Control
 from pykueue.controller.jobs.elsewhere import dispatch_check
 from pykueue.controller.jobs.priority import priority_of
-from pykueue.controller.workloads.priorities import class_name
 from pykueue.jobs import ConflictingAddition, Job, JobKind, remote
 from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched
 from pykueue.jobs.pods.group import has_parent

@@ -5,13 +5,13 @@ from __future__ import annotations
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from pykueue.controller.delegation import Access, Delegation
+from pykueue.controller.delegated_auth import Access, DelegatedAuth
 from pykueue.controller.metrics.meters import Meters
 
 PATH = "/metrics"
 
 
-def application(meters: Meters, delegation: Delegation) -> web.Application:
+def application(meters: Meters, delegation: DelegatedAuth) -> web.Application:
     async def scrape(request: web.Request) -> web.Response:
         await delegation.admit(request, Access("get", path=PATH))
         response = web.Response(body=await meters.exposition(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -17,16 +17,16 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.events import Events
 from pykueue.controller.jobs.dispatch import Jobs
 from pykueue.controller.jobs.elsewhere import dispatch_check
-from pykueue.controller.multikueue import kin
-from pykueue.controller.multikueue.answers import Answers, say
-from pykueue.controller.multikueue.duties import Duty, duty, still_running
-from pykueue.controller.multikueue.link import Link
-from pykueue.controller.multikueue.parcels import Parcel, Parcels
-from pykueue.controller.multikueue.situation import Site, Situation
+from pykueue.controller.multikueue.local_jobs import Parcel, Parcels
+from pykueue.controller.multikueue.worker_cache import Link
 from pykueue.controller.workloads.reconciler import Workloads
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
+from pykueue.multikueue import siblings
+from pykueue.multikueue.dispatch_state import Site, Situation
+from pykueue.multikueue.status_plan import Answers, say
+from pykueue.multikueue.worker_plan import Duty, duty, still_running
 from pykueue.queueing.draft import Draft
 
 WORKERS = 16
@@ -137,9 +137,11 @@ class Dispatcher:
             self._hosts.pop(key, None)
             self._unstarted.pop(key, None)
             self._message_due.pop(key, None)
-        if was_ours or key in self._hosts or (host and kin.may_have_any(workload)):
+        if was_ours or key in self._hosts or (host and siblings.may_have_any(workload)):
             self._wake(key)
-            if kin.may_have_any(workload) and (old is None or new is None or kin.facts(old) != kin.facts(new)):
+            if siblings.may_have_any(workload) and (
+                old is None or new is None or siblings.facts(old) != siblings.facts(new)
+            ):
                 for sibling in self.parcels.siblings(workload):
                     self._wake(sibling.metadata.key)
 
@@ -164,7 +166,11 @@ class Dispatcher:
         # A check or a MultiKueueConfig that goes missing stops no job.
         listed = self._clusters_of(check.name) if check else None
         clusters = tuple(filter(None, [workload.status.cluster_name])) if listed is None else listed
-        ties = kin.ties(workload, self.parcels.siblings(workload)) if kin.may_have_any(workload) else kin.Ties()
+        ties = (
+            siblings.ties(workload, self.parcels.siblings(workload))
+            if siblings.may_have_any(workload)
+            else siblings.Ties()
+        )
         sites = {name: link.site(key, parcel.kind if parcel else None) for name, (link, _) in self._links.items()}
         named = dict.fromkeys(filter(None, (*clusters, host, ties.pinned)))
         sites = {name: sites.get(name) or self._absent(name) for name in named} | {

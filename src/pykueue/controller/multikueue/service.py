@@ -12,13 +12,12 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.clock import as_datetime
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.controller.caches import follow
-from pykueue.controller.jobs.elsewhere import dispatches
+from pykueue.controller.multikueue.connection import ACTIVE, Worker
 from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
-from pykueue.controller.multikueue.health import config_name, health_of
-from pykueue.controller.multikueue.situation import Site
-from pykueue.controller.multikueue.worker import ACTIVE, Worker
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store
+from pykueue.multikueue.dispatch_state import Site
+from pykueue.multikueue.health import config_name, dispatches, health_of
 
 __all__ = ["Surroundings", "dispatch"]
 

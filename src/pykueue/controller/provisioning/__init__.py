@@ -1,6 +1,1 @@
-"""The admission check that has a cluster autoscaler provide nodes before a Workload starts.
-
-`orders` works out what to ask for and `answers` what the autoscaler's reply means; both are pure. `reconciler` keeps
-each Workload's requests and check states in step, `pod_templates` writes what the requests refer to, and `service` runs
-it all.
-"""
+"""The I/O of the provisioning admission check, whose rules are in `pykueue.queueing.provisioning`."""

@@ -12,8 +12,8 @@ from pykueue.api import keys
 from pykueue.api.autoscaling import POD_TEMPLATE, ProvisioningRequest
 from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
 from pykueue.api.workload import Workload
-from pykueue.controller.provisioning.orders import CannotOrder, Item, owned_by, template_name
 from pykueue.kube import Client, Conflict, NotFound
+from pykueue.queueing.provisioning.requests import CannotOrder, Item, owned_by, template_name
 
 
 async def prepare(client: Client, workload: Workload, request: str, items: list[Item]) -> None:

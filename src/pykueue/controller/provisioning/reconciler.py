@@ -16,11 +16,12 @@ from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.events import Events
-from pykueue.controller.provisioning import orders, pod_templates
-from pykueue.controller.provisioning.answers import Answer, answer_to, updates_for
-from pykueue.controller.provisioning.orders import CannotOrder
-from pykueue.controller.provisioning.settings import Settings
+from pykueue.controller.provisioning import pod_templates
 from pykueue.kube import ApiError, Client, Conflict, Store
+from pykueue.queueing.provisioning import requests
+from pykueue.queueing.provisioning.check_state import Answer, answer_to, updates_for
+from pykueue.queueing.provisioning.requests import CannotOrder
+from pykueue.queueing.provisioning.settings import Settings
 from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
 
 REFUSAL_PAUSE = 5.0
@@ -92,10 +93,10 @@ class Provisioner:
     def _attempt(self, workload: Workload, check: AdmissionCheckState, settings: Settings) -> _Attempt:
         """Kueue sometimes skips a number, so a request that it left can be one ahead."""
         first, config = (check.retry_count or 0) + 1, None if isinstance(settings, Problem) else settings
-        for number in (first + 1, first) if config is None or orders.relevant(workload, config) else ():
-            name = orders.request_name(workload, check.name, number)
+        for number in (first + 1, first) if config is None or requests.relevant(workload, config) else ():
+            name = requests.request_name(workload, check.name, number)
             request = self._requests.get(f"{workload.metadata.namespace}/{name}")
-            if request is not None and orders.is_current(request, workload, config):
+            if request is not None and requests.is_current(request, workload, config):
                 return _Attempt(number, request)
         return _Attempt(first, None)
 
@@ -111,18 +112,18 @@ class Provisioner:
         if isinstance(settings, Problem):
             return Answer("Pending", f"The check is not active: {settings.message}")
         admitted, request, ready = state.is_admitted(workload), attempt.request, check.state == "Ready"
-        if not orders.relevant(workload, settings):
+        if not requests.relevant(workload, settings):
             return Answer.standing(check) if ready and admitted else Answer("Ready", "No pod set needs new nodes")
         if request is None:
             if ready and admitted:
                 return Answer.standing(check)
-            name = orders.request_name(workload, check.name, attempt.number)
+            name = requests.request_name(workload, check.name, attempt.number)
             request = await self._order(workload, name, settings)
         answer = answer_to(request, attempt.number, check, settings.retry_strategy, admitted=admitted)
         if answer.state == "Ready" and ready:
             return Answer.standing(check)
         if answer.state in ("Pending", "Ready"):
-            items = orders.items_for(workload, settings, self._caches.flavors.get)
+            items = requests.items_for(workload, settings, self._caches.flavors.get)
             if request.metadata.uid not in self._handed_over:
                 await pod_templates.hand_over(self._client, workload, request, items)
                 self._handed_over.add(request.metadata.uid)
@@ -134,9 +135,9 @@ class Provisioner:
         if other := self._requests.get(f"{workload.metadata.namespace}/{name}"):
             why = "is still being deleted" if other.metadata.deleting else "belongs to something else; delete it"
             raise CannotOrder(f"ProvisioningRequest {name} {why}")
-        items = orders.items_for(workload, config, self._caches.flavors.get)
+        items = requests.items_for(workload, config, self._caches.flavors.get)
         await pod_templates.prepare(self._client, workload, name, items)
-        return await self._requests.create(orders.request_for(workload, name, config, items))
+        return await self._requests.create(requests.request_for(workload, name, config, items))
 
     async def _write(self, workload: Workload, answers: dict[str, Answer]) -> None:
         """One apply holds all our checks, since a field manager gives up whatever it leaves out."""

@@ -12,9 +12,9 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import Events
 from pykueue.controller.provisioning.reconciler import Provisioner, workload_of
-from pykueue.controller.provisioning.settings import Settings, is_ours, settings_of
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, Store
+from pykueue.queueing.provisioning.settings import Settings, is_ours, settings_of
 from pykueue.queueing.queue_health import Problem
 
 WORKERS = 8

@@ -25,8 +25,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from pykueue.api.config import Configuration
 from pykueue.api.core import SECRET
 from pykueue.api.meta import Json
-from pykueue.controller.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
-from pykueue.controller.errors import StartError
+from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
+from pykueue.install.errors import StartError
 from pykueue.kube import Client, Conflict, Fenced, KubeError, NotFound
 from pykueue.kube.errors import ProblemLog
 

@@ -7,33 +7,24 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from pykueue.api import keys, state, validation
+from pykueue.api import keys, state
 from pykueue.api.clock import Clock
-from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
-from pykueue.api.queues import ClusterQueue, Cohort
+from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
 from pykueue.api.quotas import with_quotas_as_text
-from pykueue.api.validation import Violation
+from pykueue.api.validation import VALIDATED, Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.elsewhere import queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
+from pykueue.install.webhooks import GIVEN_A_FINALIZER, path_of
 from pykueue.jobs import Job, JobKind, remote, rules
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
 from pykueue.jobs.templates import add_gates, dig, put
-
-VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {
-    ClusterQueue: validation.validate_cluster_queue,
-    Cohort: validation.validate_cohort,
-    ResourceFlavor: validation.validate_resource_flavor,
-    Workload: validation.validate_workload,
-}
-GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
 
 
 class Review(NamedTuple):
@@ -49,10 +40,6 @@ class Answer:
 
 
 Reviewer = Callable[[Review], Awaitable[Answer]]
-
-
-def path_of(verb: str, resource: Resource) -> str:
-    return f"/{verb}-{resource.group.replace('.', '-')}-{resource.version}-{resource.kind.lower()}"
 
 
 def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) -> dict[str, Reviewer]:

@@ -14,6 +14,7 @@ from pykueue.api.meta import Json, Wire
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.controller.webhooks.conversion import Conversions
 from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
+from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH
 from pykueue.jobs import JobError
 from pykueue.kube import KubeError
 
@@ -22,8 +23,6 @@ log = logging.getLogger(__name__)
 MAX_REVIEW_BYTES = 8 * 1024 * 1024
 """An old and a new object of the 3 MiB that the API server accepts, and room to spare."""
 MAX_REPORTED = 20
-PROBE_PATH = "/probe"
-PROBE_ANSWER = "the probe reached pykueue"
 
 
 class _Request(Wire, frozen=True):

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from pykueue.api.clock import Clock
+from pykueue.api.state import class_name
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.workqueue import WorkQueue
-
-
-def class_name(workload: Workload) -> str:
-    source = workload.spec.priority_class_ref
-    return source.name if source and source.kind == "WorkloadPriorityClass" else ""
 
 
 async def spread_priorities(caches: Caches, clock: Clock) -> None:

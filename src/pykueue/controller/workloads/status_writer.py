@@ -14,8 +14,6 @@ from pykueue.api.meta import Json
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.kube import Store, merge_patch
 
-ADMISSION_MANAGER = "kueue-admission"
-
 _OUR_CONDITIONS = frozenset(
     {
         state.QUOTA_RESERVED,
@@ -41,7 +39,7 @@ async def write_status(store: Store[Workload], seen: Workload, wanted: WorkloadS
     if _differ(seen.status, wanted):
         ours = tuple(condition for condition in wanted.conditions if condition.type in _OUR_CONDITIONS)
         body = {"status": replace(wanted, conditions=ours, reclaimable_pods=(), preemption_gates=())}
-        seen = await store.apply(seen, body, manager=ADMISSION_MANAGER, subresource="status")
+        seen = await store.apply(seen, body, manager=state.ADMISSION_MANAGER, subresource="status")
     return await _patch(store, seen, wanted)
 
 

@@ -9,8 +9,8 @@ from pykueue.api.keys import GROUP
 from pykueue.api.paths import mappings
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import listed_versions, stored_versions
-from pykueue.controller.webhooks.registration import NAMES
 from pykueue.deploy.support import policy
+from pykueue.install.webhooks import NAMES
 from pykueue.upgrade.doctor.findings import Finding, condition, some
 from pykueue.upgrade.doctor.survey import Survey
 from pykueue.upgrade.managed_fields import named_versions

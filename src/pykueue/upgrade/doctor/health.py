@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from pykueue.api.crds import KINDS
-from pykueue.controller.webhooks.registration import NAMES
+from pykueue.install.webhooks import NAMES
 from pykueue.upgrade.doctor.findings import Finding, condition, key, some
 from pykueue.upgrade.doctor.survey import Survey
 

@@ -17,11 +17,11 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import served_versions
-from pykueue.controller.install import installed_crds
-from pykueue.controller.webhooks.registration import NAMES
-from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
 from pykueue.deploy import names
 from pykueue.deploy.support import kubernetes_version
+from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.install.crds import installed_crds
+from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Client, Forbidden, NotFound
 from pykueue.kube.lease import LEASE
 from pykueue.upgrade.doctor import helm

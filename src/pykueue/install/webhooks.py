@@ -18,10 +18,12 @@ from pykueue.api import keys
 from pykueue.api.config import Configuration
 from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import LabelSelector, SelectorRequirement
+from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
+from pykueue.api.queues import ClusterQueue
+from pykueue.api.state import ADMISSION_MANAGER
+from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import Workload
-from pykueue.controller.webhooks.reviews import GIVEN_A_FINALIZER, VALIDATED, path_of
-from pykueue.controller.workloads.status_writer import ADMISSION_MANAGER
 from pykueue.jobs import JobKind
 from pykueue.jobs.known import POD
 from pykueue.jobs.pods.pod import SERVED_POD
@@ -31,6 +33,9 @@ _GROUP = "admissionregistration.k8s.io"
 MUTATING = Resource(_GROUP, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False)
 VALIDATING = Resource(_GROUP, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False)
 NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-validating-webhook-configuration"}
+GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
+PROBE_PATH = "/probe"
+PROBE_ANSWER = "the probe reached pykueue"
 
 _LABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "Exists"),))
 _UNLABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "DoesNotExist"),))
@@ -57,6 +62,10 @@ class Endpoint:
             {"url": self.url + path} if self.url else {"service": {"namespace": namespace, "name": name, "path": path}}
         )
         return {**where, "caBundle": self.bundle}
+
+
+def path_of(verb: str, resource: Resource) -> str:
+    return f"/{verb}-{resource.group.replace('.', '-')}-{resource.version}-{resource.kind.lower()}"
 
 
 def hook(

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from pykueue.api import keys, state
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import Json, ObjectMeta
+from pykueue.api.state import class_name
 from pykueue.api.workload import Workload
-from pykueue.controller.workloads.priorities import class_name
 from pykueue.jobs import compose
 from pykueue.jobs.templates import dig
 

@@ -9,19 +9,19 @@ from pykueue.api import conditions, state
 from pykueue.api.clock import as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
+from pykueue.clusters.access import REJOIN
 from pykueue.controller.finalizers import discard
 from pykueue.controller.jobs.batches import for_each, rest_after
-from pykueue.controller.multikueue import copies
-from pykueue.controller.multikueue.access import REJOIN
 from pykueue.controller.multikueue.dispatcher import Case, Dispatcher
-from pykueue.controller.multikueue.duties import Duty, duty
-from pykueue.controller.multikueue.link import Link, Refusal, view
-from pykueue.controller.multikueue.parcels import Parcel
+from pykueue.controller.multikueue.local_jobs import Parcel
+from pykueue.controller.multikueue.worker_cache import Link, Refusal, view
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError, remote
 from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import Pod
 from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
+from pykueue.multikueue import remote_workloads
+from pykueue.multikueue.worker_plan import Duty, duty
 
 WORKERS = 16
 FIRST_PAUSE = 0.5
@@ -99,7 +99,7 @@ class Courier:
         try:
             if not (case.replaces or case.situation.follower):  # whose twin is there already
                 await for_each(_to_send(parcel), lambda job: self._require_room(parcel, job, workload))
-            await link.copies.create(copies.copy_of(workload, link.origin, case.replaces))
+            await link.copies.create(remote_workloads.copy_of(workload, link.origin, case.replaces))
         except ApiError as error:
             if link.ours(link.copies.get(key)) is None:
                 raise _Refused(_why_refused(error, "Workload", workload.metadata.name)) from None
@@ -120,7 +120,7 @@ class Courier:
 
     async def _update(self, case: Case, parcel: Parcel) -> None:
         copy = self._copy(case)
-        await self._link.copies.patch(copy, copies.catching_up(copy, case.situation.workload))
+        await self._link.copies.patch(copy, remote_workloads.catching_up(copy, case.situation.workload))
 
     async def _run(self, case: Case, parcel: Parcel) -> None:
         workload, store = case.situation.workload, self._link.store(parcel.kind)
@@ -156,7 +156,7 @@ class Courier:
                 copy.status.conditions, state.DEACTIVATION_TARGET, True, *why, now=now, generation=0
             )
             await self._link.copies.patch(copy, {"status": {"conditions": marked}}, subresource="status")
-        elif not copies.is_halted(copy):
+        elif not remote_workloads.is_halted(copy):
             await self._copy_status(case, parcel)
         else:
             try:
@@ -165,7 +165,7 @@ class Courier:
                 await self._dispatcher.note_stop(copy.metadata.key, twin_remains=True)
 
     async def _collect(self, case: Case, parcel: Parcel) -> None:
-        outcome = copies.outcome(self._copy(case))
+        outcome = remote_workloads.outcome(self._copy(case))
         assert outcome is not None
         key = case.situation.workload.metadata.key
         try:

@@ -7,7 +7,7 @@ import os
 from urllib.parse import urlsplit
 
 from pykueue.api.config import Configuration
-from pykueue.controller.errors import StartError
+from pykueue.install.errors import StartError
 
 VISIBILITY_SERVICE = "kueue-visibility-server"
 METRICS_SERVICE = "kueue-controller-manager-metrics-service"

@@ -9,18 +9,23 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
+import functools
 import logging
+from collections.abc import Iterator
 
+from pykueue.api import explanation, visibility
 from pykueue.api.core import SERVICE
-from pykueue.api.meta import Json
-from pykueue.controller.addresses import VISIBILITY_SERVICE
-from pykueue.controller.aggregated.routes import VERSIONS
-from pykueue.controller.install import put
-from pykueue.controller.webhooks.trust import API_SERVICE, API_SERVICES
-from pykueue.kube import Client, KubeError, NotFound
+from pykueue.api.meta import Json, Resource
+from pykueue.install.addresses import VISIBILITY_SERVICE
+from pykueue.install.crds import put, route_conversions
+from pykueue.install.webhooks import Endpoint
+from pykueue.kube import Client, Forbidden, KubeError, NotFound
 
 log = logging.getLogger(__name__)
 
+API_SERVICE = Resource("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
+VERSIONS = {visibility.GROUP: visibility.VERSIONS, explanation.GROUP: (explanation.VERSION,)}
+API_SERVICES = tuple(f"{version}.{group}" for group, versions in VERSIONS.items() for version in versions)
 OUTSIDE_SERVICE_NAME = "pykueue-outside"
 """An ExternalName for a controller that does not run in a pod."""
 PATIENCE = 10.0
@@ -93,3 +98,33 @@ async def _withdraw(client: Client, service: Json) -> None:
             found = await client.get(API_SERVICE, name)
             if found["spec"].get("service") == service:
                 await client.delete(API_SERVICE, name, uid=found["metadata"]["uid"])
+
+
+async def share_authority(client: Client, endpoint: Endpoint) -> None:
+    """Write it into the APIServices that lead to our Service, and into the CRDs' conversion webhooks."""
+    for name in API_SERVICES:
+        with _if_allowed("APIServices"):
+            spec = (await client.get(API_SERVICE, name))["spec"]
+            service = spec.get("service") or {}
+            ours = (service.get("namespace"), service.get("name")) == (endpoint.service[0], VISIBILITY_SERVICE)
+            if ours and spec.get("caBundle") != endpoint.bundle:
+                trusting = {"caBundle": endpoint.bundle, "insecureSkipTLSVerify": None}
+                await client.patch(API_SERVICE, name, {"spec": trusting})
+    with _if_allowed("CRDs"):
+        await route_conversions(client, endpoint, authority_only=True)
+
+
+@contextlib.contextmanager
+def _if_allowed(kinds: str) -> Iterator[None]:
+    """Queueing needs neither kind, so lacking the right must not hold it up."""
+    try:
+        yield
+    except NotFound:
+        pass
+    except Forbidden:
+        _warn_once(kinds)
+
+
+@functools.cache
+def _warn_once(kinds: str) -> None:
+    log.warning("not allowed to get and patch %s, so any that lead to us may not trust our certificate", kinds)

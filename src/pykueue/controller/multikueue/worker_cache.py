@@ -11,11 +11,11 @@ from typing import NamedTuple, TypeVar
 from pykueue.api import keys
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.workload import Workload
+from pykueue.clusters.access import REJOIN, missing_crd, missing_rights
 from pykueue.controller.caches import follow
-from pykueue.controller.multikueue.access import REJOIN, missing_crd, missing_rights
-from pykueue.controller.multikueue.situation import Site
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.kube import Client, Index, Store
+from pykueue.multikueue.dispatch_state import Site
 
 Remote = TypeVar("Remote", Workload, Untyped)
 

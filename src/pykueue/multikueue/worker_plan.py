@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import Enum
 
 from pykueue.api import state
-from pykueue.controller.multikueue import copies
-from pykueue.controller.multikueue.situation import Site, Situation
+from pykueue.multikueue import remote_workloads
+from pykueue.multikueue.dispatch_state import Site, Situation
 
 
 class Duty(Enum):
@@ -38,7 +38,7 @@ def is_leftover(situation: Situation, site: Site) -> bool:
         return bool(site.twins)
     used = bool(site.twins) or (bool(copy.metadata.owner_references) and not situation.follower)
     ended = state.is_finished(copy) or copy.metadata.deleting
-    return used or ended or not copies.can_stand_for(copy, situation.workload)
+    return used or ended or not remote_workloads.can_stand_for(copy, situation.workload)
 
 
 def still_running(situation: Situation) -> list[Site]:
@@ -57,14 +57,14 @@ def _was_host(situation: Situation, site: Site) -> bool:
 def _may_run(situation: Situation, site: Site) -> bool:
     if not site.connected:
         return site.name in situation.clusters  # taking a lost worker off the list gives it up at once
-    return site.has_live_twins if site.copy is None else not copies.is_halted(site.copy)
+    return site.has_live_twins if site.copy is None else not remote_workloads.is_halted(site.copy)
 
 
 def _after_eviction(situation: Situation, site: Site) -> Duty:
     copy = site.copy
     if copy is None or not (_was_host(situation, site) and state.is_admitted(situation.workload)):
         return Duty.REMOVE
-    if copies.outcome(copy):
+    if remote_workloads.outcome(copy):
         return Duty.COLLECT
     # The worker stops a job, and says when it has, only through a copy that the job has adopted.
     adopted = site.twins and copy.metadata.owner_references
@@ -74,11 +74,11 @@ def _after_eviction(situation: Situation, site: Site) -> Duty:
 def _as_host(situation: Situation, site: Site) -> Duty:
     if (copy := site.copy) is None:
         return Duty.REMOVE
-    if copies.outcome(copy):
+    if remote_workloads.outcome(copy):
         return Duty.COLLECT
-    if not copies.is_running(copy) or not state.is_admitted(situation.workload) or site.refusal:
+    if not remote_workloads.is_running(copy) or not state.is_admitted(situation.workload) or site.refusal:
         return Duty.NOTHING
-    if copies.is_behind(copy, situation.workload):
+    if remote_workloads.is_behind(copy, situation.workload):
         return Duty.UPDATE
     return Duty.NOTHING if situation.follower or site.trouble or not situation.job_found else Duty.RUN
 
@@ -88,5 +88,5 @@ def _as_candidate(situation: Situation, site: Site) -> Duty:
     if not nominated or is_leftover(situation, site):
         return Duty.REMOVE
     if site.copy is not None:
-        return Duty.UPDATE if copies.is_behind(site.copy, situation.workload) else Duty.NOTHING
+        return Duty.UPDATE if remote_workloads.is_behind(site.copy, situation.workload) else Duty.NOTHING
     return Duty.OFFER if situation.may_be_offered and not site.trouble else Duty.NOTHING

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pykueue.api.meta import Resource
-from pykueue.kube import Client, requests
+from pykueue.api.workload import Workload
+from pykueue.kube import Client, Forbidden, requests
 
 REJOIN = "run `pykueue cluster join` again"
 
@@ -34,3 +36,11 @@ def missing_crd(resource: Resource) -> str:
 
 async def ping(client: Client, resource: Resource) -> None:
     await client.read(requests.collection(resource, limit="1"))
+
+
+async def require_workloads(client: Client) -> None:
+    """The least that a worker must offer."""
+    with suppress(Forbidden):
+        await ping(client, Workload.resource)
+    if denial := await missing_rights(client, Workload.resource, ("list", "watch")):
+        raise Forbidden(403, "Forbidden", denial)

@@ -12,11 +12,11 @@ from pykueue.api import conditions, state
 from pykueue.api.clock import as_datetime
 from pykueue.api.config import sections
 from pykueue.api.workload import CheckState, Workload
-from pykueue.controller.multikueue import copies
-from pykueue.controller.multikueue.duties import is_leftover, still_running
-from pykueue.controller.multikueue.situation import Site, Situation
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
+from pykueue.multikueue import remote_workloads
+from pykueue.multikueue.dispatch_state import Site, Situation
+from pykueue.multikueue.worker_plan import is_leftover, still_running
 from pykueue.queueing.draft import Draft
 
 ALL_AT_ONCE = sections.MultiKueue().dispatcher_name
@@ -100,9 +100,9 @@ class Answers:
             if situation.check is not None and not host.connecting:
                 fate = f"it is dispatched again unless that is back by {_time(host.lost_at)}"
                 say(draft, situation, situation.check.state, f"It was admitted by {there}, which is away; {fate}")
-        elif copies.outcome(copy):
+        elif remote_workloads.outcome(copy):
             return
-        elif copy is None or not copies.is_running(copy):
+        elif copy is None or not remote_workloads.is_running(copy):
             _retry(draft, situation, f"In {there}, {_what_became_of(copy)}")
         elif host.refusal:
             _retry(draft, situation, f"Its job cannot be created in {there}: {host.refusal}")
@@ -139,8 +139,10 @@ def _winner(situation: Situation) -> Site | None:
         name: admitted.last_transition_time
         for name in workload.status.nominated_cluster_names
         if name in situation.clusters and (copy := (site := situation.sites[name]).copy) is not None
-        if (admitted := state.holds(copy, state.ADMITTED)) and copies.is_running(copy)
-        if not (site.trouble or site.refusal or is_leftover(situation, site) or copies.is_behind(copy, workload))
+        if (admitted := state.holds(copy, state.ADMITTED)) and remote_workloads.is_running(copy)
+        if not (
+            site.trouble or site.refusal or is_leftover(situation, site) or remote_workloads.is_behind(copy, workload)
+        )
     }
     return situation.sites[min(admissions, key=admissions.__getitem__)] if admissions else None
 

@@ -126,7 +126,7 @@ class _Lane:
             self._waiting -= 1
 
 
-class Delegation:
+class DelegatedAuth:
     def __init__(self, client: Client, front_proxy: FrontProxy | None = None) -> None:
         self._client, self._front_proxy = client, front_proxy
         self._answers: dict[bytes, tuple[float, Json]] = {}

@@ -15,14 +15,14 @@ from pykueue.api import keys
 from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import LocalQueue
-from pykueue.controller import addresses
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.install import route_conversions
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.certificates import Tls
-from pykueue.controller.webhooks.registration import NAMES, Registration
-from pykueue.controller.webhooks.trust import share_authority
 from pykueue.controller.workqueue import WorkQueue
+from pykueue.install import addresses
+from pykueue.install.api_services import share_authority
+from pykueue.install.crds import route_conversions
+from pykueue.install.webhooks import NAMES, Registration
 from pykueue.kube import Client, Forbidden, NotFound
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ LOOK_EVERY = 2.0
 SHARE_EVERY = 60.0
 
 
-class Upkeep:
+class WebhookConfigReconciler:
     def __init__(
         self,
         client: Client,

@@ -21,8 +21,19 @@ from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.validation.names import is_dns_subdomain
-from pykueue.controller.multikueue.access import REJOIN
-from pykueue.kube import Client, Forbidden, KubeError, Request, decoding, requests
+from pykueue.api.workload import Workload
+from pykueue.clusters.access import REJOIN, missing_crd
+from pykueue.kube import (
+    Client,
+    CredentialsError,
+    Forbidden,
+    KubeError,
+    NotFound,
+    Request,
+    Unreachable,
+    decoding,
+    requests,
+)
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import LIMITS
@@ -162,3 +173,18 @@ async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncIt
                 yield Problem(_BAD, f"the controller may not list and watch Secret {key}; grant that with a Role")
             problems.report(error)
             await asyncio.sleep(PAUSE)
+
+
+def why_unusable(error: BaseException, lifetime: Lifetime, now: float) -> str:
+    if isinstance(error, TimeoutError):
+        return "the worker is unreachable: it does not answer; check that it is running and can be reached from here"
+    if isinstance(error, CredentialsError):
+        refused = f"the worker does not accept the credential, which may have been revoked; {REJOIN}"
+        return lifetime.warning(now, renewed=False) if now >= lifetime.expires_at else refused
+    if isinstance(error, Forbidden):
+        return f"the credential has no permission to list and watch workloads.{Workload.resource.group}; {REJOIN}"
+    if isinstance(error, NotFound):
+        return f"{missing_crd(Workload.resource)}; install pykueue or Kueue there"
+    if isinstance(error, Unreachable):
+        return str(error)
+    return f"the worker answers with an error: {error if isinstance(error, KubeError) else type(error).__name__}"

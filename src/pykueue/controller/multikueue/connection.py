@@ -6,17 +6,17 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.workload import Workload
-from pykueue.controller.multikueue import credentials
-from pykueue.controller.multikueue.access import REJOIN, missing_crd, missing_rights, ping
-from pykueue.controller.multikueue.courier import Courier
-from pykueue.controller.multikueue.credentials import Kubeconfig, Lifetime
+from pykueue.clusters import credentials
+from pykueue.clusters.access import ping, require_workloads
+from pykueue.clusters.credentials import Kubeconfig, Lifetime, why_unusable
 from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
-from pykueue.controller.multikueue.link import Link
-from pykueue.kube import Client, CredentialsError, Forbidden, KubeError, NotFound, Unreachable
+from pykueue.controller.multikueue.worker_cache import Link
+from pykueue.controller.multikueue.worker_reconciler import Courier
+from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
@@ -137,29 +137,6 @@ class Worker:
         if warning := lifetime.warning(self._around.clock(), renewed=renewed):
             notes.append(f"Note that {warning}")
         return ". ".join(notes)
-
-
-async def require_workloads(client: Client) -> None:
-    """The least that a worker must offer."""
-    with suppress(Forbidden):
-        await ping(client, Workload.resource)
-    if denial := await missing_rights(client, Workload.resource, ("list", "watch")):
-        raise Forbidden(403, "Forbidden", denial)
-
-
-def why_unusable(error: BaseException, lifetime: Lifetime, now: float) -> str:
-    if isinstance(error, TimeoutError):
-        return "the worker is unreachable: it does not answer; check that it is running and can be reached from here"
-    if isinstance(error, CredentialsError):
-        refused = f"the worker does not accept the credential, which may have been revoked; {REJOIN}"
-        return lifetime.warning(now, renewed=False) if now >= lifetime.expires_at else refused
-    if isinstance(error, Forbidden):
-        return f"the credential has no permission to list and watch workloads.{Workload.resource.group}; {REJOIN}"
-    if isinstance(error, NotFound):
-        return f"{missing_crd(Workload.resource)}; install pykueue or Kueue there"
-    if isinstance(error, Unreachable):
-        return str(error)
-    return f"the worker answers with an error: {error if isinstance(error, KubeError) else type(error).__name__}"
 
 
 def _first(error: BaseException) -> BaseException:

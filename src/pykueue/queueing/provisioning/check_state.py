@@ -10,7 +10,7 @@ from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.checks import ProvisioningRequestConfigSpec, RetryStrategy
 from pykueue.api.conditions import Condition
 from pykueue.api.workload import AdmissionCheckState, CheckState, PodSetUpdate
-from pykueue.controller.provisioning.orders import Item, template_name
+from pykueue.queueing.provisioning.requests import Item, template_name
 
 _LONGEST_QUOTE = 2000
 

@@ -19,9 +19,8 @@ from pykueue.api.v1beta1.definitions import (
     definitions_replacing,
     stored_versions,
 )
-from pykueue.controller.errors import StartError
-from pykueue.controller.webhooks.registration import VALIDATING, Endpoint, hook
-from pykueue.controller.webhooks.server import PROBE_ANSWER, PROBE_PATH
+from pykueue.install.errors import StartError
+from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH, VALIDATING, Endpoint, hook
 from pykueue.kube import ApiError, Client, Conflict, Forbidden, NotFound, merge_patch
 
 CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)

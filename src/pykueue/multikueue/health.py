@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pykueue.api import conditions
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
 
 _CONFIG = MultiKueueConfig.resource
 
@@ -42,3 +43,7 @@ def _fault_of(cluster: MultiKueueCluster | None) -> str:
     if active is None:
         return "The manager is connecting to it"
     return "" if active.status == "True" else active.message or active.reason
+
+
+def dispatches(check: AdmissionCheck | None) -> bool:
+    return check is not None and check.spec.controller_name == MULTIKUEUE_CONTROLLER

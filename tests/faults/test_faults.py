@@ -91,7 +91,7 @@ def keep_finalizers(patch):
 
 
 def ignore_usage_changes(patch):
-    patch.setattr(status.QueueStatus, "_usage_changed", lambda *_: None)
+    patch.setattr(status.QueueStatusReconciler, "_usage_changed", lambda *_: None)
 
 
 def never_forget(patch):

@@ -11,13 +11,10 @@ from tests.kube.helpers import CONFIG_MAPS, ConfigMap, config_map, until
 pytestmark = pytest.mark.cluster
 
 
-async def test_a_dispensable_kind_is_done_without_only_until_it_is_first_read(client, proxy, admin, namespace, spawn):
+async def test_losing_the_right_to_a_kind_keeps_what_was_read(client, proxy, admin, namespace, spawn):
     await admin.create(CONFIG_MAPS, config_map(namespace, "a"))
-    store = Store.typed(client, ConfigMap, namespace=namespace).dispensable()
-    proxy.answer("GET", 403)
+    store = Store.typed(client, ConfigMap, namespace=namespace)
     spawn(store.run())
-    await store.synced.wait()
-    assert not store.served
     await until(lambda: store.get(f"{namespace}/a") and proxy.watches)
 
     proxy.answer("GET", 403, times=99)

@@ -39,9 +39,8 @@ class Caches(StoreGroup):
         self.namespaces = Store.typed(client, Namespace)
         self.limit_ranges = Store.typed(client, LimitRange)
         self.runtime_classes = Store.typed(client, RuntimeClass)
-        # A role that was written before there were policies has no rights to them, and must keep working.
-        self.local_policies = Store.typed(client, LocalQueuePolicy, optional=True).dispensable()
-        self.cluster_policies = Store.typed(client, ClusterQueuePolicy, optional=True).dispensable()
+        self.local_policies = Store.typed(client, LocalQueuePolicy, optional=True)
+        self.cluster_policies = Store.typed(client, ClusterQueuePolicy, optional=True)
         typed = list(vars(self).values())
         resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
         self.untyped = {

@@ -18,7 +18,7 @@ MAX_MESSAGE_BYTES = 1024
 MAX_BACKLOG = 10_000
 
 
-class Events:
+class EventRecorder:
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._backlog: deque[Json] = deque(maxlen=MAX_BACKLOG)

@@ -9,20 +9,20 @@ from dataclasses import replace
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
-from pykueue.controller.devices.watches import Devices
-from pykueue.controller.events import Events
-from pykueue.controller.jobs.dispatch import Jobs
+from pykueue.controller.devices.watches import DeviceCache
+from pykueue.controller.events import EventRecorder
+from pykueue.controller.jobs.dispatch import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.multikueue.service import Surroundings, dispatch
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
-from pykueue.controller.queues.status import QueueStatus
+from pykueue.controller.queues.status import QueueStatusReconciler
 from pykueue.controller.topology.node_cache import NodeCache
-from pykueue.controller.topology.reconciler import Placements
+from pykueue.controller.topology.reconciler import TopologyReconciler
 from pykueue.controller.workloads.priorities import spread_priorities
-from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.kube import Client
 
 
@@ -35,18 +35,18 @@ async def lead(
     on_loaded: Callable[[SchedulerLoop], None] = lambda scheduling: None,
 ) -> None:
     """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
-    events = Events(client, clock)
-    devices = Devices(client, config)
+    events = EventRecorder(client, clock)
+    devices = DeviceCache(client, config)
     fleet = NodeCache(client, caches.topologies)
     scheduling = SchedulerLoop(caches, devices, fleet, config, clock)
-    workloads = Workloads(caches, scheduling, events, config, clock)
-    jobs = Jobs(client, caches, workloads, events, config, clock)
-    workloads.has_our_job = jobs.has_pods_to_await
-    placements = Placements(caches, fleet, workloads, scheduling.demands, events, clock)
+    workloads = WorkloadReconciler(caches, scheduling, events, config, clock)
+    jobs = JobManager(client, caches, workloads, events, config, clock)
+    placements = TopologyReconciler(caches, fleet, workloads, scheduling.demands, events, clock)
     multikueue = Surroundings(client, caches, workloads, jobs, events, config, clock)
     if meters is not None:
         recorder = Recorder(meters, caches, scheduling, config, clock)
-        jobs.ungating.on_ungated = placements.on_ungated = recorder.ungated
+        jobs.ungating.ungated.connect(recorder.ungated)
+        placements.ungated.connect(recorder.ungated)
         multikueue = replace(multikueue, on_dispatched=recorder.dispatched, on_admitted=recorder.admitted_remotely)
 
     async with asyncio.TaskGroup() as tasks:
@@ -56,7 +56,7 @@ async def lead(
         await scheduling.load()
         on_loaded(scheduling)
         for work in (
-            QueueStatus(caches, scheduling, clock).run(),
+            QueueStatusReconciler(caches, scheduling, clock).run(),
             scheduling.run(),
             workloads.run(),
             jobs.run(),

@@ -22,9 +22,10 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.devices.watches import Devices
+from pykueue.controller.devices.watches import DeviceCache
 from pykueue.controller.queues.submissions import Submissions
 from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.signals import Signal
 from pykueue.controller.topology.node_cache import NodeCache
 from pykueue.jobs.templates import dig
 from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
@@ -43,7 +44,9 @@ _DELAYS = {PROVISIONING_CONTROLLER: Delay.PROVISIONING, MULTIKUEUE_CONTROLLER: D
 
 
 class SchedulerLoop:
-    def __init__(self, caches: Caches, devices: Devices, fleet: NodeCache, config: Configuration, clock: Clock) -> None:
+    def __init__(
+        self, caches: Caches, devices: DeviceCache, fleet: NodeCache, config: Configuration, clock: Clock
+    ) -> None:
         self._caches, self._fleet, self._clock = caches, fleet, clock
         self.intake = intake = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
@@ -52,10 +55,14 @@ class SchedulerLoop:
         self.verdicts = AssumedDecisions(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
-        self.on_workload: Callable[[str, bool], None] = lambda key, urgent: None
-        self.on_usage_change: Callable[[str, str], None] = lambda cluster_queue, local_queue: None
-        self.on_queue_change: Callable[[str], None] = lambda name: None
-        self.on_cycle: Callable[[Sequence[Decision], float], None] = lambda decisions, started: None
+        self.status_due = Signal[str, bool]()
+        """The key of a Workload whose status may have to change, and whether that is urgent."""
+        self.usage_changed = Signal[str, str]()
+        """The name of a ClusterQueue and the key of a LocalQueue."""
+        self.queue_changed = Signal[str]()
+        """The name of a ClusterQueue whose spec or health has changed."""
+        self.cycle_ended = Signal[Sequence[Decision], float]()
+        """A cycle's decisions, and when it started."""
         self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._edits: dict[tuple[str, str], Callable[[], None]] = {}
@@ -71,7 +78,7 @@ class SchedulerLoop:
     async def load(self) -> None:
         """Take in the whole cluster. Nothing is decided before this is complete."""
         caches = self._caches
-        self._fleet.on_news = self._stirred.set
+        self._fleet.changed.connect(self._stirred.set)
         await self._fleet.synced()
         follow(caches.flavors, lambda flavor: self._edit(self._set_flavor, flavor.metadata.name), _spec)
         follow(caches.cohorts, lambda cohort: self._edit(self._set_cohort, cohort.metadata.name), lambda c: c.spec)
@@ -98,7 +105,7 @@ class SchedulerLoop:
             # Only now, so that a new Workload's first write already carries its verdict.
             for key, reconcile in taken_in.items():
                 if reconcile:
-                    self.on_workload(key, False)
+                    self.status_due.emit(key, False)
             if idle:
                 await self._sleep()
 
@@ -107,7 +114,7 @@ class SchedulerLoop:
         for successor in self._successors[workload.metadata.key]:
             self.touch(successor.metadata.key)
             if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
-                self.on_usage_change(admission.cluster_queue, state.local_queue_key(workload))
+                self.usage_changed.emit(admission.cluster_queue, state.local_queue_key(workload))
 
     async def _sleep(self) -> None:
         timers = self._sample_at, self._submissions.next_expiry, *self.verdicts.paused_until.values()
@@ -130,12 +137,12 @@ class SchedulerLoop:
                         await self._pause()
             if decisions is None:
                 return True
-            self.on_cycle(decisions, started)
+            self.cycle_ended.emit(decisions, started)
             for decision in decisions:
                 self.verdicts.take(decision)
                 if isinstance(decision, Preempt):
                     self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
-                self.on_workload(decision.key, not isinstance(decision, Wait))
+                self.status_due.emit(decision.key, not isinstance(decision, Wait))
         await self._pause()
         return False
 
@@ -152,7 +159,7 @@ class SchedulerLoop:
             self._guarded("Workload", key, partial(self.verdicts.feed, key, self._caches.workloads.get(key)))
             for record in (before, self.scheduler.get(key)):
                 if record is not None:
-                    self.on_usage_change(record.cluster_queue, record.local_queue)
+                    self.usage_changed.emit(record.cluster_queue, record.local_queue)
             if self._clock() > self._pause_at:
                 await self._pause()
         return touched
@@ -175,7 +182,7 @@ class SchedulerLoop:
             for key in self.scheduler.history.records if self._sample_at > -math.inf else ():
                 if (queue := self._caches.local_queues.get(key)) and queue.spec.stop_policy == "None":
                     self.scheduler.sample(queue.spec.cluster_queue, key, now)
-                    self.on_usage_change(queue.spec.cluster_queue, key)
+                    self.usage_changed.emit(queue.spec.cluster_queue, key)
             self._sample_at = now + decay.interval if decay else math.inf
 
     def _edit(self, apply: Callable[[str], None], key: str) -> None:
@@ -213,7 +220,7 @@ class SchedulerLoop:
             stored = queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
             consumed = {name: quantity.parse(n) for name, n in stored.consumed_resources.items()} if stored else {}
             history.track(key, weight_of(queue.spec.fair_sharing), consumed, self._clock())
-            self.on_usage_change(queue.spec.cluster_queue, key)
+            self.usage_changed.emit(queue.spec.cluster_queue, key)
 
     def _set_policy(self, name: str) -> None:
         policy = self._caches.cluster_policies.get(name)
@@ -231,10 +238,10 @@ class SchedulerLoop:
             self._revisit_cluster_queue(name)
         if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend
             for name in self.catalog.cluster_queues:
-                self.on_usage_change(name, "")
+                self.usage_changed.emit(name, "")
 
     def _revisit_cluster_queue(self, name: str) -> None:
-        self.on_queue_change(name)
+        self.queue_changed.emit(name)
         self._revisit(self._caches.workloads_by_queue[name])
         for local in self._caches.local_queues_by_cluster_queue[name]:
             self._revisit(self._caches.workloads_by_queue[local.metadata.key])

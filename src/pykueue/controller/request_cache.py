@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pykueue.api.core import ResourceList
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.devices.watches import Devices
+from pykueue.controller.devices.watches import DeviceCache
 from pykueue.queueing.convert import Requests, WorkloadConverter
 from pykueue.queueing.devices import Source
 
@@ -22,13 +22,13 @@ class _Known(NamedTuple):
 
 class RequestCache:
     def __init__(
-        self, caches: Caches, intake: WorkloadConverter, devices: Devices, on_stale: Callable[[str], None]
+        self, caches: Caches, intake: WorkloadConverter, devices: DeviceCache, on_stale: Callable[[str], None]
     ) -> None:
         """`on_stale` gets the key of a Workload whose devices must be counted again."""
         self._caches, self._intake, self._counter, self._on_stale = caches, intake, devices.counter, on_stale
         self._known: dict[str, _Known] = {}
         self._readers: dict[Source, set[str]] = {}
-        devices.on_change = self._source_changed
+        devices.changed.connect(self._source_changed)
 
     def of(self, workload: Workload) -> Requests:
         return self._look_up(workload).demand

@@ -12,7 +12,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterable, ValuesView
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -94,11 +94,6 @@ class Store(Generic[T]):
     ) -> Store[Untyped]:
         """Objects are kept as JSON, without `apiVersion`, `kind` and `metadata.managedFields`."""
         return Store(client, resource, decoding.untyped, label_selector, field_selector, optional)
-
-    def dispensable(self) -> Self:
-        """Do without it, with a warning, until it is first allowed. Losing the right later keeps what was read."""
-        self._watcher.dispensable = True
-        return self
 
     async def run(self) -> None:
         """List and watch until cancelled. Problems are logged and waited out."""

@@ -38,7 +38,6 @@ class Watcher(Generic[T]):
         self.synced = asyncio.Event()
         self.served = True
         self.problem: KubeError | None = None
-        self.dispensable = False
         self._optional = optional
         self._client = client
         self._resource = resource
@@ -61,9 +60,6 @@ class Watcher(Generic[T]):
             except KubeError as error:
                 self._must_list |= isinstance(error, Gone | NotFound)
                 if self._optional and await self._means_not_served(error):
-                    self._do_without()
-                elif self.dispensable and isinstance(error, Forbidden) and not (self.served and self.synced.is_set()):
-                    self._problems.report(error)
                     self._do_without()
                 elif not isinstance(error, Gone):
                     self.problem = error

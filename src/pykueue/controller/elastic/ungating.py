@@ -20,6 +20,7 @@ from pykueue.api.meta import Json, Object, Resource, Wire
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
 from pykueue.controller.jobs.batches import for_each, rest_after
+from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import ConflictingAddition
 from pykueue.jobs.additions import slice_chain
@@ -58,7 +59,8 @@ class Ungating:
         self._slices_by_chain = workloads.index(_chain_of_slice)
         self._work = WorkQueue("elastic job", self._reconcile, clock, workers=8)
         self._needed = asyncio.Event()
-        self.on_ungated: Callable[[str, Workload], None] = lambda gate, workload: None
+        self.ungated = Signal[str, Workload]()
+        """A scheduling gate, and the Workload of the pod that has lost it."""
 
     async def run(self) -> None:
         await self._needed.wait()
@@ -104,7 +106,7 @@ class Ungating:
 
     async def _open(self, workload: Workload, pod: SlicePod, patch: Json) -> None:
         await self._pods.patch(pod, patch)
-        self.on_ungated(keys.ELASTIC_JOB, workload)
+        self.ungated.emit(keys.ELASTIC_JOB, workload)
 
 
 def openings(

@@ -12,7 +12,7 @@ from pykueue.api import keys, quantity
 from pykueue.api.config import Configuration
 from pykueue.api.queues import LocalQueue
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.devices.watches import Devices
+from pykueue.controller.devices.watches import DeviceCache
 from pykueue.controller.explain.service import Insight
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.topology.node_cache import NodeCache
@@ -44,7 +44,7 @@ async def _watch(
     client: Client, config: Configuration, kinds: Sequence[JobKind], loaded: asyncio.Future[Insight]
 ) -> Insight:
     """Never returns."""
-    caches, devices = Caches(client, ()), Devices(client, config)
+    caches, devices = Caches(client, ()), DeviceCache(client, config)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(caches.run())
         tasks.create_task(devices.run())

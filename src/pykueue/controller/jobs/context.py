@@ -8,19 +8,19 @@ from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.elastic.ungating import Ungating
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.jobs.elsewhere import Elsewhere
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.jobs.wakeups import Wakeups
-from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
     caches: Caches
     ownership: Ownership
-    workloads: Workloads
-    events: Events
+    workloads: WorkloadReconciler
+    events: EventRecorder
     config: Configuration
     clock: Clock
     wakeups: Wakeups

@@ -12,7 +12,7 @@ from pykueue.api.meta import Resource, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.elastic.ungating import Ungating
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.jobs.context import Context
 from pykueue.controller.jobs.elsewhere import Elsewhere
 from pykueue.controller.jobs.ownership import Ownership
@@ -20,14 +20,20 @@ from pykueue.controller.jobs.reconciler import JobReconciler
 from pykueue.controller.jobs.wakeups import REMEDY, Wakeups
 from pykueue.controller.pods.groups import GroupReconciler
 from pykueue.controller.pods.parents import ParentReconciler
-from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.jobs.pods.serving import group_parent, type_name
 from pykueue.kube import Client
 
 
-class Jobs:
+class JobManager:
     def __init__(
-        self, client: Client, caches: Caches, workloads: Workloads, events: Events, config: Configuration, clock: Clock
+        self,
+        client: Client,
+        caches: Caches,
+        workloads: WorkloadReconciler,
+        events: EventRecorder,
+        config: Configuration,
+        clock: Clock,
     ) -> None:
         self._caches, self._wakeups = caches, Wakeups()
         self.elsewhere = Elsewhere()
@@ -61,12 +67,6 @@ class Jobs:
             for part in (*self._by_owner.values(), *self._by_parent.values(), self._groups, self.ungating):
                 if part is not None:
                     tasks.create_task(part.run())
-
-    def has_pods_to_await(self, workload: Workload) -> bool:
-        """Whether one of our reconcilers will report on its pods."""
-        if owner := workload.metadata.controller:
-            return (owner.group, owner.kind) in self._by_owner
-        return self._groups is not None and self._groups.has_members(workload)
 
     def _read_changed(self, resource: Resource, obj: Untyped) -> None:
         self._wakeups.wake((resource.kind, obj.metadata.key))

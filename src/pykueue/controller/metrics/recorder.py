@@ -28,7 +28,7 @@ class Recorder:
         self._scheduler = scheduling.scheduler
         self._jobs = {(kind.resource.group, kind.resource.kind): store for kind, store in caches.jobs.items()}
         meters.read_gauges = lambda: Gauges(caches, scheduling, config.metrics).read()
-        scheduling.on_cycle = self._cycle_ended
+        scheduling.cycle_ended.connect(self._cycle_ended)
         caches.workloads.subscribe(self._workload_changed)
         caches.cluster_queues.subscribe(self._cluster_queue_changed)
         caches.local_queues.subscribe(self._local_queue_changed)

@@ -14,12 +14,12 @@ from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
-from pykueue.controller.events import Events
-from pykueue.controller.jobs.dispatch import Jobs
+from pykueue.controller.events import EventRecorder
+from pykueue.controller.jobs.dispatch import JobManager
 from pykueue.controller.jobs.elsewhere import dispatch_check
 from pykueue.controller.multikueue.local_jobs import Parcel, Parcels
 from pykueue.controller.multikueue.worker_cache import Link
-from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
@@ -42,9 +42,9 @@ Listener = Callable[[str, Workload | None], None]
 class Surroundings:
     client: Client
     caches: Caches
-    workloads: Workloads
-    jobs: Jobs
-    events: Events
+    workloads: WorkloadReconciler
+    jobs: JobManager
+    events: EventRecorder
     config: Configuration
     clock: Clock
     on_dispatched: Counter = lambda cluster_queue, worker: None
@@ -81,7 +81,7 @@ class Dispatcher:
 
     async def run(self) -> None:
         self._around.jobs.elsewhere.has_stopped = self._has_stopped
-        self._around.workloads.amend = self._amend
+        self._around.workloads.before_write.connect(self._amend)
         self._store.subscribe(self._workload_changed)
         self.revisit_all()
         await self.work.run()

@@ -33,9 +33,6 @@ class GroupReconciler(Reconciler):
         follow(self._store, self._pod_changed)
         await self.work.run()
 
-    def has_members(self, workload: Workload) -> bool:
-        return any(owner.kind == "Pod" for owner in workload.metadata.owner_references)
-
     def _pod_changed(self, pod: Untyped) -> None:
         for key in _group_of(pod):
             self.work.add(key)

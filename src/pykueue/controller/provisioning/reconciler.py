@@ -15,7 +15,7 @@ from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.provisioning import pod_templates
 from pykueue.kube import ApiError, Client, Conflict, Store
 from pykueue.queueing.provisioning import requests
@@ -40,7 +40,7 @@ class Provisioner:
         caches: Caches,
         requests: Store[ProvisioningRequest],
         settings_for: Callable[[str], Settings | None],
-        events: Events,
+        events: EventRecorder,
         clock: Clock,
     ) -> None:
         """`settings_for` takes the name of a check, and gives None if that is not a provisioning check."""

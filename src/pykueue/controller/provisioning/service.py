@@ -10,7 +10,7 @@ from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.provisioning.reconciler import Provisioner, workload_of
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, Store
@@ -22,7 +22,7 @@ SERVED_POLL = 1.0
 """Seconds between looks at whether the ProvisioningRequest CRD has come or gone. A look sends no request."""
 
 
-async def provision(client: Client, caches: Caches, events: Events, clock: Clock) -> None:
+async def provision(client: Client, caches: Caches, events: EventRecorder, clock: Clock) -> None:
     needed = asyncio.Event()
     follow(caches.checks, lambda check: needed.set() if is_ours(check) else None)
     await needed.wait()
@@ -30,7 +30,7 @@ async def provision(client: Client, caches: Caches, events: Events, clock: Clock
 
 
 class _Service:
-    def __init__(self, client: Client, caches: Caches, events: Events, clock: Clock) -> None:
+    def __init__(self, client: Client, caches: Caches, events: EventRecorder, clock: Clock) -> None:
         self._caches, self._clock = caches, clock
         self._configs = Store.typed(client, ProvisioningRequestConfig)
         self._requests = Store.typed(client, ProvisioningRequest, optional=True)

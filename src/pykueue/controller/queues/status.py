@@ -47,7 +47,7 @@ MAX_FLAVORS = 64
 Queue = TypeVar("Queue", ClusterQueue, LocalQueue, Cohort)
 
 
-class QueueStatus:
+class QueueStatusReconciler:
     def __init__(self, caches: Caches, scheduling: SchedulerLoop, clock: Clock) -> None:
         self._caches, self._scheduling, self._clock = caches, scheduling, clock
         self._scheduler, self._catalog = scheduling.scheduler, scheduling.catalog
@@ -58,8 +58,8 @@ class QueueStatus:
         self._stirred = asyncio.Event()
 
     async def run(self) -> None:
-        self._scheduling.on_usage_change = self._usage_changed
-        self._scheduling.on_queue_change = self._queue_changed
+        self._scheduling.usage_changed.connect(self._usage_changed)
+        self._scheduling.queue_changed.connect(self._queue_changed)
         follow(self._caches.cluster_queues, lambda queue: self._cluster_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.local_queues, lambda queue: self._local_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.cohorts, lambda cohort: self._cohorts.add(cohort.metadata.key), _not_ours)

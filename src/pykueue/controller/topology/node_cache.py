@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
 from pykueue.api.topology import Topology
 from pykueue.controller.caches import follow
+from pykueue.controller.signals import Signal
 from pykueue.jobs.known import POD
 from pykueue.kube import Client, Store
 from pykueue.queueing.nodes import NODE, Node, Pod, read_node, read_pod
@@ -30,10 +30,13 @@ class NodeCache:
         self._client, self._topologies = client, topologies
         self.watches: Watches | None = None
         """Set only while they are complete."""
-        self.on_news: Callable[[], None] = lambda: None
-        self.on_complete: Callable[[], None] = lambda: None
-        self.on_node: Callable[[str], None] = lambda hostname: None
-        self.on_pod: Callable[[str], None] = lambda workload: None
+        self.changed = Signal[()]()
+        """There is something to pass on to the scheduler."""
+        self.completed = Signal[()]()
+        self.node_changed = Signal[str]()
+        """A node's hostname."""
+        self.pod_changed = Signal[str]()
+        """The key of a pod's Workload."""
         self._settled = asyncio.Event()
         self._stirred = asyncio.Event()
         self._untold_topologies: set[str] = set()
@@ -88,8 +91,8 @@ class NodeCache:
         await watches.pods.synced.wait()
         self.watches = watches
         self._settled.set()
-        self.on_news()
-        self.on_complete()
+        self.changed.emit()
+        self.completed.emit()
 
     def _close(self, watches: Watches) -> None:
         self.watches = None
@@ -102,14 +105,14 @@ class NodeCache:
     def _topology_changed(self, topology: Topology) -> None:
         self._untold_topologies.add(topology.metadata.name)
         self._stirred.set()
-        self.on_news()
+        self.changed.emit()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or old.host != new.host:
             for node in filter(None, (old, new)):
                 self._untold_hosts[node.host.name] = new.host if new else None
-                self.on_node(node.hostname)
-            self.on_news()
+                self.node_changed.emit(node.hostname)
+            self.changed.emit()
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         before, after = old.foreign if old else None, new.foreign if new else None
@@ -117,8 +120,8 @@ class NodeCache:
             for usage, sign in ((before, -1), (after, 1)):
                 if usage is not None:
                     self._untold_usage[usage[0]].update({resource: sign * amount for resource, amount in usage[1]})
-            self.on_news()
+            self.changed.emit()
         if (old and old.steering) != (new and new.steering):
             for pod in (old, new):
                 if pod and pod.steering:
-                    self.on_pod(pod.steering.workload)
+                    self.pod_changed.emit(pod.steering.workload)

@@ -15,10 +15,11 @@ from pykueue.api.core import Toleration
 from pykueue.api.meta import Json
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.signals import Signal
 from pykueue.controller.topology.node_cache import NodeCache, Watches
-from pykueue.controller.workloads.reconciler import Workloads
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs.known import POD
 from pykueue.kube import KubeError
@@ -33,14 +34,14 @@ GATHERING = 0.2
 """Seconds from a change of one pod to the look at all of its Workload's. Pods come in crowds, which then cost one."""
 
 
-class Placements:
+class TopologyReconciler:
     def __init__(
         self,
         caches: Caches,
         fleet: NodeCache,
-        workloads: Workloads,
+        workloads: WorkloadReconciler,
         demands: RequestCache,
-        events: Events,
+        events: EventRecorder,
         clock: Clock,
     ) -> None:
         self._caches, self._fleet, self._workloads, self._demands = caches, fleet, workloads, demands
@@ -51,11 +52,13 @@ class Placements:
         self._hosts_of: dict[str, set[str]] = {}
         self._gathering: set[str] = set()
         self._complaints: dict[str, str] = {}
-        self.on_ungated: Callable[[str, Workload], None] = lambda gate, workload: None
+        self.ungated = Signal[str, Workload]()
+        """A scheduling gate, and the Workload of the pod that has lost it."""
 
     async def run(self) -> None:
-        self._fleet.on_node, self._fleet.on_pod = self._node_changed, self._pod_changed
-        self._fleet.on_complete = lambda: self._revisit(self._caches.workloads.values())
+        self._fleet.node_changed.connect(self._node_changed)
+        self._fleet.pod_changed.connect(self._pod_changed)
+        self._fleet.completed.connect(lambda: self._revisit(self._caches.workloads.values()))
         follow(self._caches.workloads, lambda workload: self._revisit([workload]), _facet)
         follow(self._caches.flavors, lambda _: self._add_all(self._hosts_of), lambda flavor: flavor.spec.tolerations)
         await self._work.run()
@@ -162,7 +165,7 @@ class Placements:
         assert pod.steering is not None
         gates = [{"name": gate} for gate in pod.steering.gates if gate != keys.TOPOLOGY]
         await watches.pods.patch(pod, {"spec": {"schedulingGates": gates or None, "nodeSelector": selector}})
-        self.on_ungated(keys.TOPOLOGY, workload)
+        self.ungated.emit(keys.TOPOLOGY, workload)
 
 
 async def _in_batches(writes: Sequence[Callable[[], Awaitable[None]]]) -> None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.events import Events
+from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.signals import Signal
 from pykueue.controller.workloads.status_writer import write_status
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import ApiError, Conflict, NotFound
@@ -23,18 +23,18 @@ from pykueue.scheduler import Reserve
 WORKERS = 16
 
 
-class Workloads:
+class WorkloadReconciler:
     def __init__(
-        self, caches: Caches, scheduling: SchedulerLoop, events: Events, config: Configuration, clock: Clock
+        self, caches: Caches, scheduling: SchedulerLoop, events: EventRecorder, config: Configuration, clock: Clock
     ) -> None:
         self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
         self._config = config
         self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
-        self.has_our_job: Callable[[Workload], bool] = lambda workload: False
-        self.amend: Callable[[Draft], None] = lambda draft: None
-        """Lets the dispatcher to worker clusters add to a write, which saves it one of its own."""
-        scheduling.on_workload = lambda key, urgent: self._work.add(key, urgent=urgent)
+        self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
+        self.before_write = Signal[Draft]()
+        """A status that is about to be written. A listener may add to it, and so save a write of its own."""
+        scheduling.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
 
     async def run(self) -> None:
         await self._work.run()
@@ -50,7 +50,7 @@ class Workloads:
         verdict = verdicts.open_for(draft.seen)
         self._expect_pods(draft)
         self._lifecycle.advance(draft, verdict)
-        self.amend(draft)
+        self.before_write.emit(draft)
         written = draft.seen
         if draft.changed:
             try:
@@ -73,6 +73,12 @@ class Workloads:
         if workload := self._store.get(key):
             self._events.record(Workload.resource, workload.metadata, "WriteRefused", error.message, warning=True)
 
+    def _has_our_job(self, workload: Workload) -> bool:
+        """Whether one of our job reconcilers reports on the Workload's pods."""
+        if owner := workload.metadata.controller:
+            return (owner.group, owner.kind) in self._job_kinds
+        return ("", "Pod") in self._job_kinds and any(each.kind == "Pod" for each in workload.metadata.owner_references)
+
     def _expect_pods(self, draft: Draft) -> None:
         """The first PodsReady of a job's Workload rides in its first status write."""
         workload = draft.workload
@@ -80,7 +86,7 @@ class Workloads:
             self._config.wait_for_pods_ready is not None
             and conditions.find(workload.status.conditions, state.PODS_READY) is None
             and not state.is_finished(workload)
-            and self.has_our_job(workload)
+            and self._has_our_job(workload)
         ):
             draft.set(state.PODS_READY, False, "WaitForStart", "Its pods have not started")
 
@@ -109,7 +115,7 @@ class Workloads:
             return None
         meta = workload.metadata
         held_group = keys.IS_GROUP_WORKLOAD in meta.annotations and keys.RESOURCE_IN_USE in meta.finalizers
-        if held_group and self.has_our_job(workload):
+        if held_group and self._has_our_job(workload):
             return None  # until its pods are let go, it is the only record that the group has finished
         if self._clock() < finished_at + retention:
             return finished_at + retention

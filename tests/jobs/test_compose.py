@@ -43,5 +43,5 @@ def test_only_chosen_metadata_is_copied():
 )
 def test_which_edits_make_a_workload_stale(edit, while_waiting, once_admitted):
     original, edited = workload(job()), job(**edit)
-    assert compose.stands_for(original, edited, edited.pod_sets()) == while_waiting
-    assert compose.stands_for(admitted(original), edited, edited.pod_sets()) == once_admitted
+    assert compose.is_equivalent(original, edited, edited.pod_sets()) == while_waiting
+    assert compose.is_equivalent(admitted(original), edited, edited.pod_sets()) == once_admitted

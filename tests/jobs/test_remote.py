@@ -23,7 +23,7 @@ def workload_of(kind, job):
 
 def handed_over(kind, job):
     body = job.draft()
-    remote.hand_over(kind, body)
+    remote.set_managed_by(kind, body)
     return kind.view(Untyped.of(body), job.related)
 
 
@@ -31,10 +31,10 @@ def handed_over(kind, job):
 def test_a_twin_is_the_job_as_it_was_before_it_started(name):
     kind = samples.kind_of(name)
     waiting = handed_over(kind, samples.created(name, samples.job(name)))
-    assert remote.obstacle(kind, waiting) == ""
-    assert remote.is_handed_over(kind, waiting) == (name != "Simulation")
+    assert remote.why_not_dispatchable(kind, waiting) == ""
+    assert remote.is_managed_by_multikueue(kind, waiting) == (name != "Simulation")
     workload = workload_of(kind, waiting)
-    twin = samples.view(name, remote.twin_of(kind, samples.started(name, waiting), workload, "origin"))
+    twin = samples.view(name, remote.remote_job(kind, samples.started(name, waiting), workload, "origin"))
     assert twin.suspended
     assert MULTIKUEUE not in str(twin.body["spec"])
     assert "'pool': 'a'" not in str(twin.body)
@@ -42,7 +42,7 @@ def test_a_twin_is_the_job_as_it_was_before_it_started(name):
         {keys.MULTIKUEUE_ORIGIN: "origin"},
         workload.metadata.name,
     )
-    assert compose.stands_for(workload, twin, twin.pod_sets())
+    assert compose.is_equivalent(workload, twin, twin.pod_sets())
     assert rules.violations(twin, None, has_default_queue=False, kind=kind) == []
 
 
@@ -53,27 +53,27 @@ def test_a_twin_is_the_job_as_it_was_before_it_started(name):
 def test_only_a_job_of_the_usual_operator_is_handed_over(given, expected):
     job = handed_over(BATCH_JOB, builders.job(managedBy=given))
     assert job.body["spec"]["managedBy"] == expected
-    assert ("spec.managedBy is not" in remote.obstacle(BATCH_JOB, job)) == (expected != MULTIKUEUE)
+    assert ("spec.managedBy is not" in remote.why_not_dispatchable(BATCH_JOB, job)) == (expected != MULTIKUEUE)
 
 
 def test_what_cannot_be_sent():
     spark = "SparkApplication"
-    assert "cannot run in a worker cluster" in remote.obstacle(samples.kind_of(spark), samples.job(spark))
-    assert "has started in this cluster" in remote.obstacle(PLAIN_POD, builders.pod(phase="Running"))
+    assert "cannot run in a worker cluster" in remote.why_not_dispatchable(samples.kind_of(spark), samples.job(spark))
+    assert "has started in this cluster" in remote.why_not_dispatchable(PLAIN_POD, builders.pod(phase="Running"))
 
 
 @pytest.mark.parametrize("manual", [False, True])
 def test_a_jobs_selector_is_the_workers_to_make_unless_it_is_manual(manual):
     template = {"metadata": {"labels": {"controller-uid": "1", "app": "a"}}, "spec": pod_spec()}
     job = builders.job(template=template, selector={"matchLabels": {"app": "a"}}, manualSelector=manual)
-    spec = remote.twin_of(BATCH_JOB, job, builders.workload(job), "origin")["spec"]
+    spec = remote.remote_job(BATCH_JOB, job, builders.workload(job), "origin")["spec"]
     assert ("selector" in spec, "controller-uid" in spec["template"]["metadata"]["labels"]) == (manual, manual)
 
 
 def test_an_external_twin_has_only_metadata_and_spec():
     kind = remote.external_kind(Resource("example.com", "v1", "Render", "renders", True))
     body = {"metadata": builders.metadata(finalizers=["a"]), "spec": {"managedBy": MULTIKUEUE, "n": 1}, "more": 1}
-    twin = remote.twin_of(kind, kind.view(Untyped.of(body), nothing), builders.workload(builders.job()), "origin")
+    twin = remote.remote_job(kind, kind.view(Untyped.of(body), nothing), builders.workload(builders.job()), "origin")
     assert (list(twin), twin["spec"]) == (["metadata", "spec"], {"n": 1})
     assert list(twin["metadata"]) == ["name", "namespace", "labels", "annotations"]
 
@@ -81,7 +81,7 @@ def test_an_external_twin_has_only_metadata_and_spec():
 def test_a_leader_worker_set_has_the_same_workload_names_on_both_sides():
     spec = {"leaderWorkerTemplate": {"workerTemplate": {"spec": pod_spec()}}}
     job = LEADER_WORKER_SET.view(Untyped.of({"metadata": builders.metadata(), "spec": spec}), nothing)
-    body = remote.twin_of(LEADER_WORKER_SET, job, workload_of(LEADER_WORKER_SET, job), "origin")
+    body = remote.remote_job(LEADER_WORKER_SET, job, workload_of(LEADER_WORKER_SET, job), "origin")
     body["metadata"]["uid"] = "the-workers-own"
     twin = LEADER_WORKER_SET.view(Untyped.of(body), nothing)
     assert (twin.workload_names(3), twin.prebuilt_workload) == (job.workload_names(3), "")
@@ -90,8 +90,8 @@ def test_a_leader_worker_set_has_the_same_workload_names_on_both_sides():
 
 def test_an_elastic_twin_grows_only_with_the_slice_that_pays_for_it():
     small, large = (builders.job(annotations=ELASTIC, parallelism=size, generation=size) for size in (1, 3))
-    assert remote.updated_twin(large, small, builders.workload(small)) == small.body
-    grown = remote.updated_twin(large, small, builders.workload(large))
+    assert remote.updated_remote_job(large, small, builders.workload(small)) == small.body
+    grown = remote.updated_remote_job(large, small, builders.workload(large))
     assert grown["spec"]["parallelism"] == 3
     assert dig(grown, "metadata", "annotations", keys.PREBUILT_WORKLOAD_NAME) == builders.workload(large).metadata.name
 
@@ -100,7 +100,7 @@ def test_edits_that_reach_a_ray_twin():
     def updated(name, annotations, edit):
         twin, job = (samples.job(name, annotations=dict(annotations)) for _ in range(2))
         edit(job.body["spec"])
-        return remote.updated_twin(job, twin, workload_of(samples.kind_of(name), job))["spec"]
+        return remote.updated_remote_job(job, twin, workload_of(samples.kind_of(name), job))["spec"]
 
     def grow(spec):
         spec["workerGroupSpecs"][0]["replicas"] = 9

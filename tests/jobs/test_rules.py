@@ -7,7 +7,6 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet
 from pykueue.jobs import JobError, rules
 from pykueue.jobs.batch import BATCH_JOB
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.topology import group_contradictions
 from tests.jobs.builders import ELASTIC, QUEUED, job, pod_spec
 
@@ -102,7 +101,7 @@ def test_a_group_is_one_leader_and_its_workers(members, problem):
         ({"status": {"conditions": [{"status": "True"}]}}, "status.conditions[0].type"),
     ],
 )
-def test_odd_data_is_traced_to_its_field(odd, field):
+def test_malformed_data_is_reported_at_its_field(odd, field):
     with pytest.raises(JobError) as caught:
-        interpret(job(**odd), lambda job: (job.outcome, job.pod_sets()))
+        job(**odd).outcome or job(**odd).pod_sets()
     assert str(caught.value).startswith(f"{field}: ")

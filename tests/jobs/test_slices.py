@@ -21,7 +21,7 @@ def piece(name, replaces="", *, holds=False, finished=False):
 
 
 @pytest.mark.parametrize(
-    ("chain", "holder", "waiting", "replaced", "astray"),
+    ("chain", "holder", "waiting", "replaced", "stale"),
     [
         ([piece("a")], "", "a", "", ""),
         ([piece("z", holds=True), piece("a", "z")], "z", "a", "", ""),
@@ -33,15 +33,15 @@ def piece(name, replaces="", *, holds=False, finished=False):
         ([piece("a", holds=True, finished=True)], "", "", "", ""),
     ],
 )
-def test_two_slices_stay_at_most(chain, holder, waiting, replaced, astray):
+def test_two_slices_stay_at_most(chain, holder, waiting, replaced, stale):
     for order in (chain, chain[::-1]):
-        found = slices.sort_out(order)
-        groups = ([found.holder], [found.waiting], found.replaced, found.astray)
+        found = slices.classify(order)
+        groups = ([found.holder], [found.waiting], found.replaced, found.stale)
         assert ["".join(each.metadata.name for each in group if each) for group in groups] == [
             holder,
             waiting,
             replaced,
-            astray,
+            stale,
         ]
 
 

@@ -8,7 +8,7 @@ from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.jobs import Additions, JobError
 from pykueue.jobs.pods.group import PodGroup
-from pykueue.jobs.pods.roster import is_live
+from pykueue.jobs.pods.membership import is_live
 from tests.jobs.builders import NOON, pod
 
 PAIR = Workload(spec=WorkloadSpec((PodSet("worker", {}, 2),)))
@@ -35,7 +35,7 @@ def names(pods):
 
 
 @pytest.mark.parametrize(
-    ("states", "surplus", "replaced", "lacks"),
+    ("states", "excess", "replaced", "lacks"),
     [
         ([RUNS, RUNS], "", "", False),
         ([GATED, RUNS, RUNS], "a", "", False),
@@ -50,9 +50,13 @@ def names(pods):
         ([RUNS, GATED | DRIVER], "", "", True),
     ],
 )
-def test_roll_call(states, surplus, replaced, lacks):
+def test_roll_call(states, excess, replaced, lacks):
     made = group(*states)
-    assert (names(made.roster.surplus), names(made.roster.replaced), made.lacks_pods) == (surplus, replaced, lacks)
+    assert (names(made.membership.excess), names(made.membership.replaced), made.lacks_pods) == (
+        excess,
+        replaced,
+        lacks,
+    )
 
 
 def test_every_pod_has_one_place_and_no_more_start_than_were_admitted():
@@ -63,10 +67,12 @@ def test_every_pod_has_one_place_and_no_more_start_than_were_admitted():
             for _ in range(chance.randint(1, 8))
         ]
         made = group(*states)
-        roster = made.roster
-        assert names([*roster.members, *roster.surplus, *roster.replaced, *roster.strangers]) == names(made.pods)
+        membership = made.membership
+        assert names(
+            [*membership.members, *membership.excess, *membership.replaced, *membership.unknown_role]
+        ) == names(made.pods)
         started = made.start([Additions(2, labels={keys.PODSET: "worker"})])
-        assert len(started) + sum(is_live(each) and not each.gated for each in roster.members) <= 2
+        assert len(started) + sum(is_live(each) and not each.gated for each in membership.members) <= 2
 
 
 @pytest.mark.parametrize(
@@ -138,5 +144,5 @@ def test_a_pod_that_succeeded_and_was_deleted_leaves_no_place_without_quota():
     }
     workload = Workload(spec=PAIR.spec, status=msgspec.convert(status, WorkloadStatus))
     going_on = group(RUNS, GATED, workload=workload)
-    assert (names(going_on.roster.surplus), going_on.lacks_pods, going_on.outcome) == ("b", False, None)
-    assert names(group(DONE, GATED, workload=workload).roster.members) == "ab"
+    assert (names(going_on.membership.excess), going_on.lacks_pods, going_on.outcome) == ("b", False, None)
+    assert names(group(DONE, GATED, workload=workload).membership.members) == "ab"

@@ -60,7 +60,7 @@ def test_edits_of_a_stateful_set(old, new, named):
 @pytest.mark.parametrize(("revision", "update", "freed"), [("1", "1", False), ("1", "2", True), ("2", "2", False)])
 def test_a_rollout_frees_the_old_revision(revision, update, freed):
     parent = stateful_set(status={"currentRevision": "1", "updateRevision": update})
-    assert parent.disowns(pod(labels={"controller-revision-hash": revision})) == freed
+    assert parent.excludes(pod(labels={"controller-revision-hash": revision})) == freed
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_rollout_frees_the_old_revision(revision, update, freed):
 def test_the_place_of_a_leader_worker_sets_pod(leader, owner, annotations, place):
     owners = [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": owner, "uid": "1", "controller": True}]
     member = pod(labels={f"{LWS}group-index": "4"}, annotations=annotations, ownerReferences=owners)
-    assert leader_worker_set(leader=leader).place_of(member) == place
+    assert leader_worker_set(leader=leader).group_and_role(member) == place
 
 
 @pytest.mark.parametrize(("surge", "updated", "groups"), [(0, 0, 2), (1, 0, 3), ("50%", 1, 3), (1, 2, 2)])

@@ -81,7 +81,7 @@ def workload_for(
     )
 
 
-def stands_for(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> bool:
+def is_equivalent(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> bool:
     """Whether what the Workload asks for, or was given, is what the job would run."""
     spec, admission = workload.spec, workload.status.admission
     if spec.maximum_execution_time_seconds != time_limit(job) or len(spec.pod_sets) != len(pod_sets):

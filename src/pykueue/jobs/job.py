@@ -159,11 +159,11 @@ class Job(ABC):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         """The next writes towards being suspended, with its templates as in `originals` if those are given."""
 
-    def forewarn(self, cause: Cause) -> Sequence[Edit]:
+    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
         """The writes that tell it why it is stopped. `stop` is asked once none is left."""
         return ()
 
-    def let_go(self) -> Sequence[Edit]:
+    def remove_finalizer(self) -> Sequence[Edit]:
         """The writes that take our finalizer off it, now that its end is accounted for."""
         return ()
 
@@ -171,11 +171,11 @@ class Job(ABC):
         """What is wrong with it by the rules of its own kind. `old` is given for an update."""
         yield from ()
 
-    def trim(self, body: Json) -> None:
+    def strip_local_fields(self, body: Json) -> None:
         """Take out of `body`, a copy of the object for a worker cluster, what holds only in this cluster."""
         return
 
-    def pass_on(self, remote: Json) -> None:
+    def update_remote(self, remote: Json) -> None:
         """Carry into `remote`, a copy of its twin in a worker cluster, the edits that a running job can take."""
         return
 
@@ -235,7 +235,7 @@ class JobKind:
     dispatchable: bool = True
     """Whether its objects can be sent to a worker cluster."""
     takes_edits: bool = False
-    """Whether `pass_on` can change an object there."""
+    """Whether `update_remote` can change an object there."""
 
     @property
     def bare_pods(self) -> bool:

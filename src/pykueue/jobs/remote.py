@@ -17,21 +17,21 @@ _MOST_STEPS_OF_A_STOP = 8
 _PREBUILT = ("metadata", "annotations", keys.PREBUILT_WORKLOAD_NAME)
 
 
-def hand_over(kind: JobKind, body: Json) -> None:
+def set_managed_by(kind: JobKind, body: Json) -> None:
     """Tell the operator in this cluster to leave a new job alone, unless the job names a third party."""
     if kind.managed_by is not None and dig(body, *kind.managed_by.path) in (None, "", kind.managed_by.operator):
         put(body, kind.managed_by.path, MULTIKUEUE)
 
 
-def is_handed_over(kind: JobKind, job: Job) -> bool:
+def is_managed_by_multikueue(kind: JobKind, job: Job) -> bool:
     return bool(dig(job.body, *_managed_by(kind)) == MULTIKUEUE)
 
 
-def obstacle(kind: JobKind, job: Job) -> str:
+def why_not_dispatchable(kind: JobKind, job: Job) -> str:
     """Why it can never be sent to a worker, and what to do. Empty if it can."""
     if not kind.dispatchable:
         return f"A {kind.resource.kind} cannot run in a worker cluster; use a queue without a MultiKueue check"
-    if kind.managed_by is not None and not is_handed_over(kind, job):
+    if kind.managed_by is not None and not is_managed_by_multikueue(kind, job):
         field = ".".join(kind.managed_by.path)
         return (
             f"The {kind.resource.kind}'s {field} is not {MULTIKUEUE}, so it would run in this cluster too;"
@@ -42,7 +42,7 @@ def obstacle(kind: JobKind, job: Job) -> str:
     return ""
 
 
-def twin_of(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json:
+def remote_job(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json:
     """The job as it was before this cluster started it, tied to the worker's copy of `workload`."""
     job = _unstarted(kind, job, workload.spec.pod_sets)
     meta, body = job.metadata, job.draft()
@@ -57,14 +57,14 @@ def twin_of(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json:
         put(body, ("metadata", "annotations", keys.MULTIKUEUE_ORIGIN_UID), meta.uid)
     if not isinstance(job, LeaderWorkerSet):  # which has many Workloads
         put(body, _PREBUILT, workload.metadata.name)
-    if is_handed_over(kind, job):
+    if is_managed_by_multikueue(kind, job):
         put(body, _managed_by(kind), None)
-    job.trim(body)
+    job.strip_local_fields(body)
     body.pop("status", None)
     return body
 
 
-def updated_twin(job: Job, twin: Job, workload: Workload) -> Json:
+def updated_remote_job(job: Job, twin: Job, workload: Workload) -> Json:
     """An elastic twin grows only to a size that `workload`, which its worker has admitted, pays for."""
     body = twin.draft()
     if job.elastic:
@@ -72,7 +72,7 @@ def updated_twin(job: Job, twin: Job, workload: Workload) -> Json:
         if any(each.count > paid.get(each.name, 0) for each in job.pod_sets()):
             return body
         put(body, _PREBUILT, workload.metadata.name)
-    job.pass_on(body)
+    job.update_remote(body)
     return body
 
 
@@ -121,7 +121,7 @@ class _External(Job):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return ()
 
-    def trim(self, body: Json) -> None:
+    def strip_local_fields(self, body: Json) -> None:
         for name in body.keys() - {"metadata", "spec"}:
             del body[name]
 

@@ -10,7 +10,6 @@ from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.compose import time_limit
 from pykueue.jobs.job import Job, JobError, JobKind, is_dispatched
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.templates import dig
 from pykueue.jobs.topology import contradictions, group_contradictions
 
@@ -43,11 +42,11 @@ def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: 
         found.append(Violation(_ELASTIC, unsupported))
     try:
         if old is not None:
-            found += interpret(job, lambda job: list(_forbidden_changes(kind, job, old, has_default_queue)))
+            found += list(_forbidden_changes(kind, job, old, has_default_queue))
         time_limit(job)
         if job.queue_name or claimed or kind.checks_unqueued:
-            found += interpret(job, lambda job: list(job.violations(old)))
-            found += interpret(job, lambda job: list(_in_pod_sets(kind, job)))
+            found += list(job.violations(old))
+            found += list(_in_pod_sets(kind, job))
     except JobError as error:
         found.append(error.violation)
     return found

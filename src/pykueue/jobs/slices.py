@@ -21,10 +21,10 @@ class Chain(NamedTuple):
     waiting: Workload | None
     """It waits for quota, to replace the holder if there is one."""
     replaced: list[Workload]
-    astray: list[Workload]
+    stale: list[Workload]
 
 
-def sort_out(slices: Sequence[Workload]) -> Chain:
+def classify(slices: Sequence[Workload]) -> Chain:
     replaced = {state.replaced_key(each) for each in slices}
     # Creation times are whole seconds, so the chain itself is the better witness of which slice is newer.
     newest_first = sorted(

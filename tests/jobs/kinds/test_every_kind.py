@@ -118,7 +118,7 @@ def test_a_workload_stands_for_its_job_once_that_runs(kind):
     waiting = created(kind, job(kind))
     workload = compose.workload_for(kind_of(kind).resource, waiting, waiting.pod_sets(), compose.Priority(), ())
     running = started(kind, waiting)
-    assert compose.stands_for(workload, running, running.pod_sets())
+    assert compose.is_equivalent(workload, running, running.pod_sets())
 
 
 @pytest.mark.parametrize("kind", SPECS)

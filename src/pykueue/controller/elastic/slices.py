@@ -18,19 +18,19 @@ class Slices:
 
     async def tidy(self, own: list[Workload]) -> bool:
         """Leave one slice with quota and one that waits, at most. Returns whether there was more."""
-        chain = slices.sort_out(own)
+        chain = slices.classify(own)
         for workload in chain.replaced:
             await self._table.finish(workload, "WorkloadSliceReplaced", "A newer slice of its job took over")
-        for workload in chain.astray:
+        for workload in chain.stale:
             await self._table.finish(workload, "OutOfSync", "Its job has a newer slice")
         for workload in own:
             if state.is_finished(workload):
                 await drop_finalizer(self._store, workload)
-        return bool(chain.replaced or chain.astray)
+        return bool(chain.replaced or chain.stale)
 
     async def workload_of(self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload]) -> Workload | None:
         """The slice that the job answers to. The unfinished ones must have the job's pod sets."""
-        holder, waiting, *_ = slices.sort_out(own)
+        holder, waiting, *_ = slices.classify(own)
         if holder and (state.is_evicted(holder) or holder.metadata.deleting):
             return holder  # the job must stop before anything else happens
         if holder and waiting and waiting.metadata.deleting:

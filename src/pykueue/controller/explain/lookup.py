@@ -20,7 +20,6 @@ from pykueue.controller.jobs.ownership import DEFAULT_NAME, MAX_NESTING, Ownersh
 from pykueue.controller.jobs.priority import priority_of
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.known import KNOWN_OWNERS, POD
-from pykueue.jobs.legibility import ODD_DATA, Illegible, interpret
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.templates import dig
@@ -94,8 +93,8 @@ class Finder:
                 workload = msgspec.json.decode(msgspec.json.encode(workload), type=Workload)
         except JobError as error:
             raise NotQueued(error.reason, f"It cannot be queued: {error}") from None
-        except ODD_DATA as error:
-            raise refused(f"this {kind} is malformed: {Illegible(error)}") from None
+        except msgspec.ValidationError as error:
+            raise refused(f"this {kind} is malformed: {error}") from None
         uid, now = str(uuid.uuid4()), as_datetime(self.clock() + 1)  # after all that were created in this second
         meta = replace(workload.metadata, name=f"preview-{uid}", namespace=namespace, uid=uid, creation_timestamp=now)
         workload = replace(workload, metadata=meta)
@@ -135,8 +134,8 @@ class Finder:
         defaults = {keys.QUEUE_NAME: DEFAULT_NAME} if await ownership.has_default_queue(namespace) else {}
         if self.caches.workload_priorities.get(DEFAULT_NAME):
             defaults[keys.PRIORITY_CLASS] = DEFAULT_NAME
-        meta = manifest.get("metadata") or {}
-        labels = ({} if submitted else defaults) | (meta.get("labels") or {})
+        meta = msgspec.convert(manifest.get("metadata") or {}, Json)
+        labels = ({} if submitted else defaults) | msgspec.convert(meta.get("labels") or {}, dict[str, str])
         obj = Untyped.of({**manifest, "metadata": {**meta, "namespace": namespace, "labels": labels}})
         if not ownership.asks_to_queue(obj.metadata):
             remedy = Remedy(f"Submit it {'again ' * submitted}with the label {keys.QUEUE_NAME}", "User")
@@ -146,7 +145,7 @@ class Finder:
             known = set(related)
             try:
                 job = kind.view(obj, lambda *wanted: related.setdefault(wanted, None))
-                pod_sets = interpret(job, _pod_sets)
+                pod_sets = _pod_sets(job)
             except JobError:
                 if related.keys() == known:
                     raise

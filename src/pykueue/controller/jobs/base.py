@@ -15,7 +15,6 @@ from pykueue.controller.jobs.table import Table
 from pykueue.controller.jobs.wakeups import REMEDY, Topic
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError, JobKind, compose
-from pykueue.jobs.legibility import ODD_DATA, Illegible
 from pykueue.kube import ApiError, Invalid, NotFound, Store
 
 WORKERS = 32
@@ -106,10 +105,7 @@ class Reconciler(ABC):
             return self._caches.related(resource, name)
 
         self._wake_on_labels(obj.metadata, key)
-        try:
-            return self._kind.view(obj, related)
-        except ODD_DATA as error:
-            raise Illegible(error) from None
+        return self._kind.view(obj, related)
 
 
 async def ask_server(store: Store[Untyped], key: str) -> Untyped | None:

@@ -9,10 +9,9 @@ from pykueue.api.meta import ObjectMeta, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.jobs.batches import for_each
 from pykueue.controller.jobs.context import Context
-from pykueue.jobs import ConflictingAddition, Edit, Job, JobKind
+from pykueue.jobs import ConflictingAddition, Edit, Job, JobError, JobKind
 from pykueue.jobs.additions import additions_for
 from pykueue.jobs.job import Cause
-from pykueue.jobs.legibility import Illegible, interpret
 from pykueue.kube import Store, merge_patch
 
 
@@ -26,8 +25,8 @@ class Control:
         assert workload.status.admission is not None
         additions = additions_for(workload, self._caches.flavors.get)
         try:
-            edits = interpret(job, lambda job: job.start(additions))
-        except Illegible as error:
+            edits = job.start(additions)
+        except JobError as error:
             self.announce(job.metadata, error.reason, str(error), warning=True)
             raise ConflictingAddition(str(error)) from None
         await self.make(edits)
@@ -38,8 +37,8 @@ class Control:
 
     async def stop(self, job: Job, workload: Workload | None, cause: str, why: str, *, reason: str = "Stopped") -> bool:
         """Take one step towards being stopped, with its templates as in `workload`. Returns whether none was left."""
-        warnings = job.forewarn(Cause(cause, why, as_datetime(self._clock())))
-        edits = warnings or interpret(job, lambda job: job.stop(workload.spec.pod_sets if workload else ()))
+        warnings = job.mark_for_termination(Cause(cause, why, as_datetime(self._clock())))
+        edits = warnings or job.stop(workload.spec.pod_sets if workload else ())
         await self.make(edits)
         if warnings or (edits and not (job.suspended or job.stopping)):
             self.announce(edits[0].target.metadata, reason, why)

@@ -17,7 +17,6 @@ from pykueue.controller.jobs.control import Control
 from pykueue.controller.jobs.table import Table
 from pykueue.jobs import Job, JobError, JobKind, compose, slices
 from pykueue.jobs.job import is_dispatched
-from pykueue.jobs.legibility import ODD_DATA, interpret
 from pykueue.kube import Invalid, merge_patch
 
 NO_MATCH = "NoMatchingWorkload"
@@ -33,7 +32,7 @@ class Pairing:
         """None means that a step was taken towards having one, or that there is nothing to do for now."""
         own = [each for each in owned if each.metadata.controller and each.metadata.controller.uid == job.metadata.uid]
         try:
-            pod_sets = interpret(job, _read_through)
+            pod_sets = _read_through(job)
         except JobError:
             await self._give_up(job, own, owned)
             raise
@@ -57,7 +56,7 @@ class Pairing:
     async def _only_workload(
         self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload], owned: list[Workload]
     ) -> Workload | None:
-        match = next((each for each in own if compose.stands_for(each, job, pod_sets) and not job.elastic), None)
+        match = next((each for each in own if compose.is_equivalent(each, job, pod_sets) and not job.elastic), None)
         if match is not None:
             await self._discard([each for each in owned if each is not match])
             return match
@@ -76,7 +75,7 @@ class Pairing:
 
     async def _give_up(self, job: Job, own: list[Workload], owned: list[Workload]) -> None:
         """A job that we cannot interpret holds no quota, even if it is too odd to be stopped."""
-        with contextlib.suppress(JobError, *ODD_DATA):
+        with contextlib.suppress(JobError):
             if not await self._control.stop(job, _restorable(job, own), NO_MATCH, "It is not understood"):
                 return
         for workload in owned:
@@ -112,7 +111,7 @@ class Pairing:
             pod_sets is None
             or state.is_finished(workload)
             or (job.elastic and (state.replaced_key(workload) or is_dispatched(job.metadata)))  # resized in two writes
-            or compose.stands_for(workload, job, pod_sets)
+            or compose.is_equivalent(workload, job, pod_sets)
         ):
             return workload
         elif await self._control.stop(job, workload, NO_MATCH, "Its prebuilt Workload does not match it"):

@@ -13,7 +13,6 @@ from pykueue.controller.jobs.ownership import Ancestor
 from pykueue.controller.jobs.pairing import Pairing
 from pykueue.jobs import Job, JobError, JobKind
 from pykueue.jobs.job import is_elastic
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import group_name
 
 
@@ -43,7 +42,7 @@ class JobReconciler(Reconciler):
             return None
         try:
             job = self._view(obj, key)
-            exempt, stays = interpret(job, lambda job: (job.exempt, obj.metadata.deleting and job.outlives_deletion))
+            exempt, stays = job.exempt, obj.metadata.deleting and job.outlives_deletion
         except JobError:
             await self._discard(owned)
             if self._context.ownership.asks_to_queue(obj.metadata):
@@ -51,13 +50,13 @@ class JobReconciler(Reconciler):
             return None
         if obj.metadata.deleting and not (stays and owned):
             await self._abandon(owned)
-            await self._control.make(job.let_go())
+            await self._control.make(job.remove_finalizer())
         elif exempt:
             await self._discard(owned)
         elif owned or await self._is_ours(job):
             return await self._keep_in_step(job, owned)
         elif self._kind.bare_pods and job.outcome:
-            await self._control.make(job.let_go())
+            await self._control.make(job.remove_finalizer())
         return None
 
     async def _keep_in_step(self, job: Job, owned: list[Workload]) -> float | None:
@@ -66,7 +65,7 @@ class JobReconciler(Reconciler):
         if (workload := await self._pairing.workload_of(job, owned)) is not None:
             return await self._table.apply(job, workload)
         if job.outcome:
-            await self._control.make(job.let_go())
+            await self._control.make(job.remove_finalizer())
         return None
 
     async def _discard(self, owned: list[Workload]) -> None:
@@ -97,7 +96,7 @@ class JobReconciler(Reconciler):
 
     async def _follow_ancestor(self, job: Job, ancestor: Ancestor) -> None:
         """A child runs on its ancestor's admission. Its own parent resumes it; we only ever suspend it."""
-        if interpret(job, lambda job: job.suspended or job.outcome is not None):
+        if job.suspended or job.outcome is not None:
             return
         theirs = [each for each in self._workloads_of(ancestor, job.metadata.key) if not state.is_finished(each)]
         if job.elastic or is_elastic(ancestor.metadata):

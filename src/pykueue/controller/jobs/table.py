@@ -76,7 +76,7 @@ class Table:
         return bool(patch)
 
     async def _close(self, job: Job, workload: Workload) -> None:
-        await self._control.make(job.let_go())
+        await self._control.make(job.remove_finalizer())
         await drop_finalizer(self._caches.workloads, workload)
 
     async def _is_stopped_if_it_must_be(self, job: Job, workload: Workload) -> bool:
@@ -126,7 +126,7 @@ class Table:
         elsewhere = workload.status.cluster_name or (
             (check := dispatch_check(workload, self._caches)) is not None and check.state == "Ready"
         )
-        return bool(elsewhere) and not remote.is_handed_over(self._kind, job)
+        return bool(elsewhere) and not remote.is_managed_by_multikueue(self._kind, job)
 
     def _has_stopped(self, job: Job, workload: Workload) -> bool:
         if job.active:

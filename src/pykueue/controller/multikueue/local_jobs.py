@@ -15,7 +15,6 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key
 from pykueue.controller.jobs.batches import for_each
 from pykueue.jobs import Job, JobKind, remote
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import type_name
 from pykueue.kube import Client, KubeError, Store, merge_patch
@@ -36,15 +35,15 @@ class Parcel:
 
     @property
     def obstacle(self) -> str:
-        return next(filter(None, (remote.obstacle(self.kind, job) for job in self.jobs)), "")
+        return next(filter(None, (remote.why_not_dispatchable(self.kind, job) for job in self.jobs)), "")
 
     @property
     def is_idle(self) -> bool:
-        return all(interpret(job, lambda job: job.idle_status()) is None for job in self.jobs)
+        return all(job.idle_status() is None for job in self.jobs)
 
     async def show(self, status_of: Callable[[Job], Json | None]) -> None:
         async def write(job: Job) -> None:
-            status = interpret(job, status_of)
+            status = status_of(job)
             if status is not None and (patch := merge_patch(job.body.get("status") or {}, status)):
                 await self.store.patch(job.object, {"status": patch}, subresource="status")
 

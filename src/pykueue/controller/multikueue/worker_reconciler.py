@@ -17,7 +17,6 @@ from pykueue.controller.multikueue.local_jobs import Parcel
 from pykueue.controller.multikueue.worker_cache import Link, Refusal, view
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError, remote
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import Pod
 from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
 from pykueue.multikueue import remote_workloads
@@ -135,7 +134,7 @@ class Courier:
         store = link.store(kind)
         if (twin := link.ours(store.get(job.metadata.key))) is not None:
             if kind.takes_edits:
-                wanted = interpret(job, lambda job: remote.updated_twin(job, view(kind, twin), workload))
+                wanted = remote.updated_remote_job(job, view(kind, twin), workload)
                 if patch := merge_patch(twin.body, wanted):
                     await store.patch(twin, patch)
         elif self._copy(case).metadata.controller is None:  # or else it had a twin, which someone has deleted
@@ -198,7 +197,7 @@ class Courier:
         return copy
 
     def _twin_of(self, parcel: Parcel, job: Job, workload: Workload) -> Json:
-        return interpret(job, lambda job: remote.twin_of(parcel.kind, job, workload, self._link.origin))
+        return remote.remote_job(parcel.kind, job, workload, self._link.origin)
 
 
 def _to_send(parcel: Parcel) -> list[Job]:

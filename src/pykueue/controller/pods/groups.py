@@ -87,13 +87,13 @@ class GroupReconciler(Reconciler):
     async def _do_without_workload(self, group: PodGroup, *, taken: bool) -> None:
         ownership = self._context.ownership
         if group.outcome:
-            await self._control.make(group.let_go())
+            await self._control.make(group.remove_finalizer())
         elif await self._dismiss(group) or not await self._control.stop(group, None, NO_MATCH, "missing workload"):
             return
         elif taken and not group.prebuilt_workload:
             raise name_conflict(group.name)
         elif (
-            any(pod.gated for pod in group.roster.members)
+            any(pod.gated for pod in group.membership.members)
             and not (group.prebuilt_workload or group.active)
             and ownership.asks_to_queue(group.metadata)
             and await ownership.covers_namespace(group.metadata.namespace)
@@ -112,12 +112,12 @@ class GroupReconciler(Reconciler):
 
     async def _dismiss(self, group: PodGroup) -> bool:
         """Be done with the pods that do not count. Returns whether there was any to write to."""
-        roster = group.roster
+        membership = group.membership
         # Whoever built the Workload also makes the pods, and would only make a deleted one again. It stays gated.
-        excess = [] if group.prebuilt_workload else roster.surplus
-        leaving = [pod for pod in (*roster.strangers, *roster.surplus) if pod.metadata.deleting]
+        excess = [] if group.prebuilt_workload else membership.excess
+        leaving = [pod for pod in (*membership.unknown_role, *membership.excess) if pod.metadata.deleting]
         staying = [pod for pod in excess if not pod.metadata.deleting]
-        if await self._let_go([*roster.replaced, *leaving, *staying]):
+        if await self._let_go([*membership.replaced, *leaving, *staying]):
             return True
         await self._control.make([Edit(pod.object, {}) for pod in staying])
         for pod in staying:
@@ -125,7 +125,7 @@ class GroupReconciler(Reconciler):
         return bool(staying)
 
     async def _let_go(self, pods: Sequence[Pod]) -> bool:
-        edits = [edit for pod in pods for edit in pod.let_go()]
+        edits = [edit for pod in pods for edit in pod.remove_finalizer()]
         await self._control.make(edits)
         return bool(edits)
 

@@ -18,7 +18,6 @@ from pykueue.controller.jobs.context import Context
 from pykueue.jobs import JobError, JobKind, slices, templates
 from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.known import POD
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import GroupParent, type_name
 from pykueue.jobs.pods.stateful_set import StatefulSet
@@ -70,7 +69,7 @@ class ParentReconciler(Reconciler):
         if parent.marked_by != self._kind.name or obj.metadata.deleting or not await self._is_ours(parent):
             return None
         try:
-            pod_sets, groups = interpret(parent, lambda parent: (parent.pod_sets(), parent.groups))
+            pod_sets, groups = parent.pod_sets(), parent.groups
         except JobError:
             await for_each(existing, self._remove)
             raise
@@ -159,12 +158,12 @@ class ParentReconciler(Reconciler):
 
     async def _keep_pod(self, parent: GroupParent, pod: Pod, pod_sets: Sequence[PodSet]) -> None:
         body = pod.draft()
-        if place := parent.place_of(pod):
+        if place := parent.group_and_role(pod):
             group, role = place
             workload = self._workload_of(parent, group)
             name = workload.metadata.name if workload else parent.workload_names(group)[0]
-            parent.enrol(body, name, role, max(sum(pod_set.count for pod_set in pod_sets), 1))
-        if parent.disowns(pod):
+            parent.add_to_group(body, name, role, max(sum(pod_set.count for pod_set in pod_sets), 1))
+        if parent.excludes(pod):
             templates.remove_gates(body, keys.ADMISSION, keys.TOPOLOGY)
         await self._write(pod, body)
 

@@ -18,7 +18,6 @@ from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key
 from pykueue.jobs import JobError, JobKind
-from pykueue.jobs.legibility import ODD_DATA
 from pykueue.jobs.pods.pod import group_name
 
 PATIENCE = 30.0
@@ -70,7 +69,7 @@ class Submissions:
     def _will_get_one(self, kind: JobKind, obj: Untyped) -> bool:
         """A pod group is submitted once it is complete, which its Workload shows."""
         if not (obj.metadata.deleting or kind.serving or (kind.bare_pods and group_name(obj.metadata))):
-            with contextlib.suppress(JobError, *ODD_DATA):
+            with contextlib.suppress(JobError):
                 job = self._caches.view(kind, obj)
                 return job.outcome is None and not job.prebuilt_workload
         return False

@@ -22,7 +22,6 @@ from pykueue.controller.jobs.elsewhere import queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.install.webhooks import GIVEN_A_FINALIZER, path_of
 from pykueue.jobs import Job, JobKind, remote, rules
-from pykueue.jobs.legibility import interpret
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
 from pykueue.jobs.templates import add_gates, dig, put
 
@@ -110,7 +109,7 @@ class _JobReviewer:
 
     async def _defaulted(self, review: Review) -> Json:
         job = self._view(review.new)
-        if interpret(job, lambda job: job.exempt) or await self._is_a_stranger(job, review.namespace):
+        if job.exempt or await self._is_a_stranger(job, review.namespace):
             return review.new
         body = job.draft()
         # A default that came while a Deployment serves would be refused, and the user's own edit with it.
@@ -120,10 +119,10 @@ class _JobReviewer:
         job = self._view(body)
         meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
         waits = self._is_served(meta) or await self._must_wait(meta)
-        body = interpret(job, partial(_held_back, suspend=waits))
+        body = _held_back(job, suspend=waits)
         local_queue = f"{review.namespace}/{job.queue_name}"
         if waits and queue_dispatches(local_queue, self.caches):
-            remote.hand_over(self.kind, body)
+            remote.set_managed_by(self.kind, body)
         return _stamped(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
 
     def _is_served(self, meta: ObjectMeta) -> bool:

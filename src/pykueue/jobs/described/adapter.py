@@ -15,8 +15,8 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import Description
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, check_placement, parts_of, pod_sets_of
+from pykueue.jobs.fields import Field
 from pykueue.jobs.job import Edit, Job, JobError, Outcome, Related
 from pykueue.jobs.templates import Additions, ConflictingAddition
 
@@ -88,7 +88,7 @@ class DescribedJob(Job):
             self._restore(draft, originals)
         return () if self.suspended and draft.value == self.body else [Edit(self.object, draft.value)]
 
-    def trim(self, body: Json) -> None:
+    def strip_local_fields(self, body: Json) -> None:
         for path in self._description.dispatch.omit:
             templates.put(body, path.keys, None)
 

@@ -12,7 +12,7 @@ from pykueue.api.validation.violation import quoted
 from pykueue.api.workload import MAX_POD_SETS, PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import PodSetRule
-from pykueue.jobs.described.fields import MAX_COUNT, Field
+from pykueue.jobs.fields import MAX_COUNT, Field
 from pykueue.jobs.job import JobError
 from pykueue.jobs.topology import topology_request
 

@@ -11,9 +11,9 @@ from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.description import Test
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, pod_set_name
 from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import Field
 from pykueue.jobs.job import Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.kinds.jobset import COMPLETION_INDEX, pods_at_once, replicated_jobs

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs.described import DescribedJob
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, pod_set_name
 from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import Field
 from pykueue.jobs.job import JobError
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import dig

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.jobs.described import DescribedJob, described_kinds
-from pykueue.jobs.described.fields import Field
+from pykueue.jobs.fields import Field
 from pykueue.jobs.kinds import FOLDER, shipped
 
 

@@ -11,9 +11,9 @@ from pykueue.api.meta import Json, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.jobs.described import DescribedJob
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part, checked
 from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import Field
 from pykueue.jobs.job import MULTIKUEUE, Job, Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
@@ -31,7 +31,7 @@ class _Ray(DescribedJob):
             fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
             yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
 
-    def pass_on(self, remote: Json) -> None:
+    def update_remote(self, remote: Json) -> None:
         if not self.elastic or self._autoscaling.flag():
             return
         ours, theirs = (job.at(self._CLUSTER)["workerGroupSpecs"].items() for job in (self._root, Field(remote)))
@@ -111,8 +111,8 @@ class RayService(_RayOwner):
         """A last pod then cleans up Redis."""
         return self._fault_tolerant
 
-    def pass_on(self, remote: Json) -> None:
-        super().pass_on(remote)
+    def update_remote(self, remote: Json) -> None:
+        super().update_remote(remote)
         Field(remote)["spec"]["serveConfigV2"].set(self._root["spec"]["serveConfigV2"].value)
 
 

@@ -12,9 +12,9 @@ from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described import DescribedJob
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part
 from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import Field
 from pykueue.jobs.job import Job
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig

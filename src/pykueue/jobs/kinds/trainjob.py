@@ -9,9 +9,9 @@ from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
-from pykueue.jobs.described.fields import Field
 from pykueue.jobs.described.parts import Part
 from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import Field
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.kinds.jobset import JobSet
 from pykueue.jobs.kinds.training_runtime import PATCHED_JOBS, RUNTIMES, job_set_of
@@ -27,7 +27,7 @@ class TrainJob(JobSet):
         super().suspend(body)
         _our_patch(Field(body))
 
-    def trim(self, body: Json) -> None:
+    def strip_local_fields(self, body: Json) -> None:
         Field(body)["spec"]["runtimePatches"].set([patch.value for patch in _their_patches(Field(body))] or None)
 
     def _parts(self, job: Field) -> list[Part]:

@@ -14,8 +14,8 @@ from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose
 from pykueue.jobs.job import Cause, Edit, Job, JobError, Outcome
 from pykueue.jobs.known import POD
+from pykueue.jobs.pods.membership import Membership, by_role, by_seniority, is_live, membership_of
 from pykueue.jobs.pods.pod import TERMINATION_TARGET, Pod, group_name
-from pykueue.jobs.pods.roster import Roster, by_role, by_seniority, call_roll, is_live
 from pykueue.jobs.templates import Additions
 
 
@@ -39,23 +39,23 @@ class PodGroup(Job):
     """One live pod speaks for the group wherever a job's own labels are read."""
 
     def __init__(self, pods: Sequence[Pod], workload: Workload | None, now: float) -> None:
-        self.speaker = min(pods, key=lambda pod: (not is_live(pod), pod.metadata.name))
-        super().__init__(self.speaker.object, self.speaker.related)
+        self.representative = min(pods, key=lambda pod: (not is_live(pod), pod.metadata.name))
+        super().__init__(self.representative.object, self.representative.related)
         self.pods, self.name, self._workload, self._now = pods, group_name(self.metadata), workload, now
         self._vanished = _succeeded_and_gone(pods, workload)
         if workload is None:
-            self.roster = self._muster()
+            self.membership = self._muster()
         else:
             self._places = {each.name: each.count - self._vanished[each.name] for each in workload.spec.pod_sets}
-            self.roster = call_roll(pods, self._places)
-        self._members = self.roster.members
+            self.membership = membership_of(pods, self._places)
+        self._members = self.membership.members
 
-    def _muster(self) -> Roster:
+    def _muster(self) -> Membership:
         """Without a Workload no place is kept for anyone, and only the total is limited."""
         staying = by_seniority([pod for pod in self.pods if is_live(pod) and not pod.metadata.deleting])
         leaving = [pod for pod in self.pods if pod.metadata.deleting or not is_live(pod)]
         total = max((pod.total_count for pod in staying), default=0)
-        return Roster(members=staying[:total], surplus=staying[total:], replaced=leaving)
+        return Membership(members=staying[:total], excess=staying[total:], replaced=leaving)
 
     @property
     def objects(self) -> Sequence[Untyped]:
@@ -66,13 +66,13 @@ class PodGroup(Job):
         """A parent can shrink its group under pods that still state the old size."""
         if self._workload is not None and has_parent(self._workload):
             return sum(pod_set.count for pod_set in self._workload.spec.pod_sets)
-        return self.speaker.total_count
+        return self.representative.total_count
 
     def _is(self, mode: str) -> bool:
         return self.metadata.annotations.get(mode) == "true"
 
     def pod_sets(self) -> tuple[PodSet, ...]:
-        total = self.speaker.total_count
+        total = self.representative.total_count
         if self._members and self._is(keys.POD_GROUP_FAST_ADMISSION):
             return (self._members[0].pod_set(self._members[0].role, total),)
         if len(self._members) < total:
@@ -88,7 +88,7 @@ class PodGroup(Job):
                 raise JobError(f"differs among the pods of group {self.name}; give them all one value", field=key)
 
     def as_group(self, composed: Workload) -> Workload:
-        """`composed`, made as if for the speaker alone, as the Workload of them all."""
+        """`composed`, made as if for the representative alone, as the Workload of them all."""
         meta = composed.metadata
         labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID}
         annotations = meta.annotations | {keys.IS_GROUP_WORKLOAD: "true"}
@@ -104,7 +104,7 @@ class PodGroup(Job):
     def has_outgrown(self, workload: Workload) -> bool:
         if has_parent(workload):
             return False
-        unrelated = len(self.roster.strangers) == len(self.pods)
+        unrelated = len(self.membership.unknown_role) == len(self.pods)
         return unrelated or workload.spec.maximum_execution_time_seconds != compose.time_limit(self)
 
     @property
@@ -113,7 +113,7 @@ class PodGroup(Job):
         return (
             all(pod.metadata.deleting for pod in self.pods)
             and not all(pod.holds(TERMINATION_TARGET) or pod.holds("DisruptionTarget") for pod in self.pods)
-            and any(pod.held for pod in self.pods)
+            and any(pod.has_finalizer for pod in self.pods)
             and not self.active
         )
 
@@ -144,7 +144,7 @@ class PodGroup(Job):
         if self._is(keys.POD_GROUP_SERVING):
             return None
         pods = self._members if self._workload else self.pods
-        succeeded, total = sum(pod.phase == "Succeeded" for pod in pods), self.speaker.total_count
+        succeeded, total = sum(pod.phase == "Succeeded" for pod in pods), self.representative.total_count
         given_up = all(pod.terminated for pod in pods) and not all(pod.retriable for pod in pods)
         return Outcome(True, f"Pods succeeded: {succeeded}/{total}.") if succeeded >= total or given_up else None
 
@@ -159,23 +159,23 @@ class PodGroup(Job):
             return False  # a prebuilt Workload queues ahead of its pods
         fast = self._is(keys.POD_GROUP_FAST_ADMISSION)
         needed = {role: min(count, 1) if fast else count for role, count in self._places.items()}
-        return any(live < needed[role] for role, live in self.roster.live.items())
+        return any(live < needed[role] for role, live in self.membership.live.items())
 
     def suspend(self, body: Json) -> None:
-        self.speaker.suspend(body)
+        self.representative.suspend(body)
 
     def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
         of_role = {each.labels[keys.PODSET]: [each] for each in additions}
         return [edit for pod in self._members if pod.gated for edit in pod.start(of_role[pod.role])]
 
-    def forewarn(self, cause: Cause) -> Sequence[Edit]:
-        return [edit for pod in self.pods for edit in pod.forewarn(cause)]
+    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
+        return [edit for pod in self.pods for edit in pod.mark_for_termination(cause)]
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return [edit for pod in self.pods for edit in pod.stop(originals)]
 
-    def let_go(self) -> Sequence[Edit]:
-        return [edit for pod in self.pods for edit in pod.let_go()]
+    def remove_finalizer(self) -> Sequence[Edit]:
+        return [edit for pod in self.pods for edit in pod.remove_finalizer()]
 
 
 def _succeeded_and_gone(pods: Sequence[Pod], workload: Workload | None) -> Counter[str]:

@@ -71,15 +71,15 @@ class LeaderWorkerSet(GroupParent):
         if self._has_leader and dig(body, *_WORKER, "metadata", "annotations", keys.PODSET_GROUP_NAME) is None:
             put(body, (*_WORKER, "metadata", "annotations", keys.POD_INDEX_OFFSET), "1")
 
-    def place_of(self, pod: Pod) -> tuple[int, str] | None:
+    def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         index = pod.metadata.labels.get(f"{_PREFIX}group-index", "")
-        if not index.isdecimal() or self.disowns(pod):
+        if not index.isdecimal() or self.excludes(pod):
             return None
         if not self._has_leader:
             return int(index), "main"
         return int(index), "worker" if f"{_PREFIX}leader-name" in pod.metadata.annotations else "leader"
 
-    def disowns(self, pod: Pod) -> bool:
+    def excludes(self, pod: Pod) -> bool:
         name = StatefulSet.name_in(pod.metadata)
         owner = self.related(StatefulSet.resource, f"{self.metadata.namespace}/{name}") if name else None
         return owner is None or self.name_in(owner.metadata) != self.metadata.name

@@ -35,7 +35,7 @@ class Pod(Job):
         self.phase: str = self.status.get("phase", "")
         self.terminated = self.phase in ("Succeeded", "Failed")
         self.gated = {"name": keys.ADMISSION} in (self.spec.get("schedulingGates") or ())
-        self.held = keys.MANAGED in self.metadata.finalizers
+        self.has_finalizer = keys.MANAGED in self.metadata.finalizers
 
     @property
     def role(self) -> str:
@@ -106,7 +106,7 @@ class Pod(Job):
         templates.remove_gates(body, keys.ADMISSION, *(() if placed else [keys.TOPOLOGY]))
         return [Edit(self.object, body)]
 
-    def forewarn(self, cause: Cause) -> Sequence[Edit]:
+    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
         final = cause.reason == WORKLOAD_DELETED
         if self.metadata.deleting or self.stopping or (self.suspended and not final):
             return ()
@@ -118,20 +118,22 @@ class Pod(Job):
             "lastTransitionTime": timestamp(cause.at),
         }
         others = [each for each in self.status.get("conditions") or () if each["type"] != TERMINATION_TARGET]
-        body = self._unheld() if final else self.body  # a pod's status takes metadata too, which saves a write
+        body = (
+            self._without_finalizer() if final else self.body
+        )  # a pod's status takes metadata too, which saves a write
         return [Edit(self.object, {**body, "status": {**self.status, "conditions": [*others, warning]}}, "status")]
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return [Edit(self.object, {})] if self.stopping else ()
 
-    def let_go(self) -> Sequence[Edit]:
-        return [Edit(self.object, self._unheld())] if self.held else ()
+    def remove_finalizer(self) -> Sequence[Edit]:
+        return [Edit(self.object, self._without_finalizer())] if self.has_finalizer else ()
 
-    def _unheld(self) -> Json:
+    def _without_finalizer(self) -> Json:
         others = [name for name in self.metadata.finalizers if name != keys.MANAGED]
         return {**self.body, "metadata": {**self.body["metadata"], "finalizers": others or None}}
 
-    def trim(self, body: Json) -> None:
+    def strip_local_fields(self, body: Json) -> None:
         """The worker works these out from its own PriorityClass, and refuses other values."""
         for field in ("priority", "preemptionPolicy"):
             put(body, ("spec", field), None)
@@ -183,7 +185,12 @@ class Pod(Job):
                 yield Violation(_annotation(keys.POD_GROUP_NAME), "cannot change; create a pod in the other group")
             if self.retriable and not old.retriable:
                 yield Violation(_annotation(keys.RETRIABLE_IN_GROUP), 'cannot be withdrawn; keep it "false"')
-        if old.held and self.held and keys.MANAGED in old.metadata.labels and keys.MANAGED not in self.metadata.labels:
+        if (
+            old.has_finalizer
+            and self.has_finalizer
+            and keys.MANAGED in old.metadata.labels
+            and keys.MANAGED not in self.metadata.labels
+        ):
             problem = "cannot be removed, or the pod's finalizer would stay for ever; delete the pod instead"
             yield Violation(f"metadata.labels[{keys.MANAGED}]", problem)
 

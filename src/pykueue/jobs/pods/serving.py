@@ -115,11 +115,11 @@ class GroupParent(Parent):
         """The name for a new Workload, then any other under which an existing one is used."""
 
     @abstractmethod
-    def place_of(self, pod: Pod) -> tuple[int, str] | None:
+    def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         """The group and pod set of one of its pods."""
 
     @abstractmethod
-    def disowns(self, pod: Pod) -> bool:
+    def excludes(self, pod: Pod) -> bool:
         """Whether the pod is to run outside the queue."""
 
     def pod_set(self, name: str, path: Path, count: int, index_label: str) -> PodSet:
@@ -140,7 +140,7 @@ class GroupParent(Parent):
         meta = replace(composed.metadata, name=name, annotations=annotations, finalizers=(), owner_references=owners)
         return replace(composed, metadata=meta)
 
-    def enrol(self, body: Json, workload: str, role: str, total: int) -> None:
+    def add_to_group(self, body: Json, workload: str, role: str, total: int) -> None:
         """Make `body`, a copy of one of its pods, a member of a serving group."""
         put(body, ("metadata", "labels", keys.MANAGED), "true")
         self.pass_labels_to(body)

@@ -44,17 +44,17 @@ class StatefulSet(GroupParent):
         """Older versions of Kueue left the UID out."""
         return [compose.workload_name(self.resource, self.metadata.name, uid) for uid in (self.original_uid, "")]
 
-    def place_of(self, pod: Pod) -> tuple[int, str] | None:
+    def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         owner = pod.metadata.controller
         return (0, "main") if owner and owner.uid == self.metadata.uid else None
 
-    def disowns(self, pod: Pod) -> bool:
+    def excludes(self, pod: Pod) -> bool:
         """A rollout waits for the old revision's pods to be ready, which a gate would prevent for ever."""
         current, update = (dig(self.body, "status", field) for field in ("currentRevision", "updateRevision"))
         return current not in (None, update) and pod.metadata.labels.get("controller-revision-hash") == current
 
-    def enrol(self, body: Json, workload: str, role: str, total: int) -> None:
-        super().enrol(body, workload, role, total)
+    def add_to_group(self, body: Json, workload: str, role: str, total: int) -> None:
+        super().add_to_group(body, workload, role, total)
         put(body, ("metadata", "annotations", keys.POD_GROUP_FAST_ADMISSION), "true")
 
     def violations(self, old: Job | None) -> Iterator[Violation]:

@@ -12,12 +12,12 @@ _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(slots=True)
-class Roster:
+class Membership:
     members: list[Pod] = field(default_factory=list)
     """The live pods that have a place, and the lost ones whose place is still open."""
-    surplus: list[Pod] = field(default_factory=list)
+    excess: list[Pod] = field(default_factory=list)
     replaced: list[Pod] = field(default_factory=list)
-    strangers: list[Pod] = field(default_factory=list)
+    unknown_role: list[Pod] = field(default_factory=list)
     """Of a role that the Workload lacks."""
     live: dict[str, int] = field(default_factory=dict)
     """How many members of each role."""
@@ -38,16 +38,22 @@ def by_seniority(live: Sequence[Pod]) -> list[Pod]:
     """Those to keep come first. The place of one that has succeeded has no quota left for another."""
 
     def seniority(pod: Pod) -> tuple[bool, bool, bool, datetime | None, str]:
-        return pod.phase != "Succeeded", not pod.held, pod.gated, pod.metadata.creation_timestamp, pod.metadata.name
+        return (
+            pod.phase != "Succeeded",
+            not pod.has_finalizer,
+            pod.gated,
+            pod.metadata.creation_timestamp,
+            pod.metadata.name,
+        )
 
     return sorted(live, key=seniority)
 
 
-def call_roll(pods: Sequence[Pod], places: Mapping[str, int]) -> Roster:
-    roster = Roster(live=dict.fromkeys(places, 0))
+def membership_of(pods: Sequence[Pod], places: Mapping[str, int]) -> Membership:
+    membership = Membership(live=dict.fromkeys(places, 0))
     for role, holders in by_role(pods).items():
         if (count := places.get(role)) is None:
-            roster.strangers += holders
+            membership.unknown_role += holders
             continue
         live, lost = [pod for pod in holders if is_live(pod)], [pod for pod in holders if not is_live(pod)]
         vacant = max(count - len(live), 0)
@@ -55,12 +61,12 @@ def call_roll(pods: Sequence[Pod], places: Mapping[str, int]) -> Roster:
             live = by_seniority(live)
         if len(lost) > vacant:
             lost.sort(key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
-            lost.sort(key=lambda pod: (pod.held, _lost_at(pod)), reverse=True)
-        roster.members += live[:count] + lost[:vacant]
-        roster.surplus += live[count:]
-        roster.replaced += lost[vacant:]
-        roster.live[role] = count - vacant
-    return roster
+            lost.sort(key=lambda pod: (pod.has_finalizer, _lost_at(pod)), reverse=True)
+        membership.members += live[:count] + lost[:vacant]
+        membership.excess += live[count:]
+        membership.replaced += lost[vacant:]
+        membership.live[role] = count - vacant
+    return membership
 
 
 def _lost_at(pod: Pod) -> datetime:

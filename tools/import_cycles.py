@@ -1,0 +1,19 @@
+"""An import-linter contract for the cycles that `acyclic_siblings` cannot see: those through a package's `__init__`."""
+
+import graphlib
+
+from importlinter import Contract, ContractCheck, output
+
+
+class AcyclicModules(Contract):
+    def check(self, graph, verbose):
+        imports = {module: graph.find_modules_directly_imported_by(module) for module in sorted(graph.modules)}
+        try:
+            graphlib.TopologicalSorter(imports).prepare()
+        except graphlib.CycleError as error:
+            return ContractCheck(kept=False, metadata={"cycle": error.args[1]})
+        return ContractCheck(kept=True)
+
+    def render_broken_contract(self, check):
+        output.print_error(" -> ".join(reversed(check.metadata["cycle"])))
+        output.new_line()

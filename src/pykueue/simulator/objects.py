@@ -12,6 +12,7 @@ from pykueue.api.core import LimitRange, Namespace, PriorityClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.manifests import Manifest
 from pykueue.api.meta import Object
+from pykueue.api.openapi import admit
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.schema import schema_of
 from pykueue.api.topology import Topology
@@ -19,7 +20,6 @@ from pykueue.api.v1beta1 import ConversionError, upgraded
 from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.queueing.nodes import Node, read_node
-from pykueue.simulator.schemas import admit
 
 KINDS: tuple[type[Object], ...] = (
     ResourceFlavor,

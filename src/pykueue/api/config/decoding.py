@@ -1,4 +1,4 @@
-"""Fills the settings types from plain data.
+"""Fills the settings types from plain data, with the checks of single values that `api.openapi` also uses.
 
 `msgspec.convert` stops at the first fault and suggests nothing. People edit this file by hand, so this reports every
 fault, each with its path and what would be accepted.
@@ -35,8 +35,10 @@ def decode(value: Any, annotation: Any, path: str, violations: list[Violation]) 
                 return None
         decoded = _decode(value, bare, path, violations)
         for doc in metadata:
-            if isinstance(doc, Doc):
-                _check_bounds(decoded, doc)
+            if isinstance(doc, Doc) and isinstance(decoded, tuple):
+                check_bounds(len(decoded), doc.min, doc.max, f"has {len(decoded)} entries")
+            elif isinstance(doc, Doc):
+                check_bounds(decoded, doc.min, doc.max, f"is {decoded}")
     except ValueError as error:
         violations.append(Violation(path, str(error)))
         return None
@@ -44,7 +46,7 @@ def decode(value: Any, annotation: Any, path: str, violations: list[Violation]) 
 
 
 def check_header(document: Json, header: Mapping[str, tuple[str, ...]]) -> list[Violation]:
-    """`header` gives the accepted values of `apiVersion` and `kind`."""
+    """The faults in `apiVersion` and `kind`, whose accepted values `header` gives."""
     return [
         Violation(name, f"is {describe(document[name]) if name in document else 'missing'}; use {' or '.join(known)}")
         for name, known in header.items()
@@ -52,7 +54,35 @@ def check_header(document: Json, header: Mapping[str, tuple[str, ...]]) -> list[
     ]
 
 
+def check_type(value: Any, expected: type) -> None:
+    """Raises ValueError with the fix, as `check_choice` and `check_bounds` do."""
+    if type(value) is not expected or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError(f"{describe(value)} is not valid here; write {_EXPECTED[expected]}")
+
+
+def check_choice(value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{describe(value)} is unknown; {suggestion(str(value), choices)}")
+
+
+def check_bounds(size: float, least: float | None, most: float | None, found: str) -> None:
+    """`found` opens the message, as in "has 3 entries"."""
+    if least is not None and size < least:
+        raise ValueError(f"{found}; use at least {least}")
+    if most is not None and size > most:
+        raise ValueError(f"{found}; use at most {most}")
+
+
+def unknown_field(prefix: str, name: str, known: Collection[str]) -> Violation:
+    return Violation(prefix + shown(name), f"unknown field; {suggestion(name, known)}")
+
+
+def missing_field(prefix: str, name: str) -> Violation:
+    return Violation(prefix + name, "is missing; add it")
+
+
 def suggestion(word: str, known: Collection[str]) -> str:
+    """The fix for an unknown word: the closest known one, or else all of them."""
     close = get_close_matches(word[:100], known, n=1, cutoff=0.7)
     return f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
 
@@ -60,8 +90,7 @@ def suggestion(word: str, known: Collection[str]) -> str:
 def _decode(value: Any, bare: Any, path: str, violations: list[Violation]) -> Any:
     origin, arguments = get_origin(bare), get_args(bare)
     if origin is Literal:
-        if value not in arguments:
-            raise ValueError(f"{describe(value)} is unknown; {suggestion(str(value), arguments)}")
+        check_choice(value, arguments)
         return value
     if origin is tuple:
         items = enumerate(_expect(value, list))
@@ -76,17 +105,13 @@ def _decode(value: Any, bare: Any, path: str, violations: list[Violation]) -> An
 
 def _decode_struct(given: Json, struct: type[msgspec.Struct], prefix: str, violations: list[Violation]) -> Any:
     fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
-    violations += [
-        Violation(prefix + shown(name), f"unknown field; {suggestion(name, fields)}")
-        for name in given
-        if name not in fields
-    ]
+    violations += [unknown_field(prefix, name, fields) for name in given if name not in fields]
     values = {}
     for name, field in fields.items():
         if given.get(name, "") != "":  # as in Kubernetes, empty text is the same as no field
             values[field.name] = decode(given[name], field.type, prefix + name, violations)
         elif field.required:
-            violations.append(Violation(prefix + name, "is missing; add it"))
+            violations.append(missing_field(prefix, name))
     return None if violations else struct(**{name: value for name, value in values.items() if value is not None})
 
 
@@ -95,15 +120,5 @@ def _expect(value: Any, expected: type) -> Any:
         raise ValueError("is too large a number; keep it below 2^63")
     if expected is float and type(value) is int:
         return float(value)
-    if type(value) is not expected or (isinstance(value, float) and not math.isfinite(value)):
-        raise ValueError(f"{describe(value)} is not valid here; write {_EXPECTED[expected]}")
+    check_type(value, expected)
     return value
-
-
-def _check_bounds(value: Any, doc: Doc) -> None:
-    size = len(value) if isinstance(value, tuple) else value
-    found = f"has {size} entries" if isinstance(value, tuple) else f"is {size}"
-    if doc.min is not None and size < doc.min:
-        raise ValueError(f"{found}; use at least {doc.min}")
-    if doc.max is not None and size > doc.max:
-        raise ValueError(f"{found}; use at most {doc.max}")

@@ -9,18 +9,12 @@ from typing import Any
 from cel_expr_python import cel  # type: ignore[import-untyped]
 from cel_expr_python.ext import ext_optional  # type: ignore[import-untyped]
 
-from pykueue.api.config.decoding import suggestion
+from pykueue.api.config.decoding import check_bounds, check_choice, check_type, missing_field, unknown_field
 from pykueue.api.config.values import describe
 from pykueue.api.meta import Json
 from pykueue.api.validation.violation import Violation, shown
 
-_TYPES: dict[str, tuple[Any, str]] = {
-    "object": (dict, "a mapping"),
-    "array": (list, "a list"),
-    "string": (str, "text, in quotes if it looks like a number"),
-    "integer": (int, "a whole number"),
-    "boolean": (bool, "true or false"),
-}
+_TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
 _QUANTITY = 'a whole number or a quantity, like 2, "0.5", 500m or 4Gi'
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _BITS = {"int32": 31, "int64": 63}
@@ -31,9 +25,12 @@ _compiled = cache(_CEL.compile)
 def admit(value: Any, schema: Json, path: str, violations: list[Violation]) -> Any:
     """The value with its defaults. The result means nothing once a violation has been added."""
     before = len(violations)
-    if problem := next(_problems(value, schema), ""):
-        violations.append(Violation(path, problem))
-    elif "properties" in schema:
+    try:
+        _check(value, schema)
+    except ValueError as error:
+        violations.append(Violation(path, str(error)))
+        return value
+    if "properties" in schema:
         value = _admit_fields(value, schema, f"{path}." if path else "", violations)
     elif inner := schema.get("additionalProperties"):
         value = {key: admit(item, inner, f"{path}[{shown(key)}]", violations) for key, item in value.items()}
@@ -52,36 +49,27 @@ def _admit_fields(given: Json, schema: Json, prefix: str, violations: list[Viola
         if name in known:
             fields[name] = admit(fields[name], known[name], prefix + name, violations)
         else:
-            violations.append(Violation(prefix + shown(name), f"unknown field; {suggestion(name, known)}"))
-    missing = (name for name in schema.get("required", ()) if name not in fields)
-    violations += (Violation(prefix + name, "is missing; add it") for name in missing)
+            violations.append(unknown_field(prefix, name, known))
+    violations += (missing_field(prefix, name) for name in schema.get("required", ()) if name not in fields)
     return fields
 
 
-def _problems(value: Any, schema: Json) -> Iterator[str]:
+def _check(value: Any, schema: Json) -> None:
+    """Raises ValueError for the first fault of the value itself. Its fields and items are not looked at."""
     if schema.get("x-kubernetes-int-or-string"):
         if type(value) is not int and not (isinstance(value, str) and re.fullmatch(schema["pattern"], value)):
-            yield f"{describe(value)} is not valid here; write {_QUANTITY}"
+            raise ValueError(f"{describe(value)} is not valid here; write {_QUANTITY}")
         return
-    expected, wording = _TYPES[schema["type"]]
-    if type(value) is not expected:
-        yield f"{describe(value)} is not valid here; write {wording}"
-        return
-    if value not in schema.get("enum", [value]):
-        yield f"{describe(value)} is unknown; {suggestion(str(value), schema['enum'])}"
+    check_type(value, _TYPES[schema["type"]])
+    check_choice(value, schema.get("enum", [value]))
     if isinstance(value, int):
         limit = 2 ** _BITS.get(schema.get("format", ""), 63)
-        yield from _out_of_bounds("is", value, schema.get("minimum", -limit), schema.get("maximum", limit - 1))
+        check_bounds(value, schema.get("minimum", -limit), schema.get("maximum", limit - 1), f"is {describe(value)}")
         return
-    unit, size = _SIZES[schema["type"]], len(value)
-    yield from _out_of_bounds("has a length of", size, schema.get(f"min{unit}", 0), schema.get(f"max{unit}", size))
+    unit = _SIZES[schema["type"]]
+    check_bounds(len(value), schema.get(f"min{unit}"), schema.get(f"max{unit}"), f"has a length of {len(value)}")
     if "pattern" in schema and not re.search(schema["pattern"].replace("^(?i)", "(?i)^"), value):
-        yield f"{describe(value)} is not a valid name; it must match {schema['pattern']}"
-
-
-def _out_of_bounds(verb: str, size: int, least: int, most: int) -> Iterator[str]:
-    if not least <= size <= most:
-        yield f"{verb} {describe(size)}; use {f'at least {least}' if size < least else f'at most {most}'}"
+        raise ValueError(f"{describe(value)} is not a valid name; it must match {schema['pattern']}")
 
 
 def _repeats(value: Any, schema: Json, path: str) -> Iterator[Violation]:

@@ -1,4 +1,6 @@
 import copy
+import importlib
+import re
 
 import click
 import pytest
@@ -7,7 +9,7 @@ import pykueue.client
 import pykueue.local
 from pykueue.api.crds import custom_resource_definitions
 from pykueue.cli.controller import controller
-from tools.contract import reference, snapshot, surface
+from tools.contract import documented, reference, snapshot, surface
 from tools.contract.breaks import breaks
 
 
@@ -18,6 +20,31 @@ def test_nothing_that_was_promised_is_broken():
 def test_the_snapshot_and_the_reference_are_current():
     assert snapshot.FILE.read_text() == snapshot.render(surface.surface()), "run `make generate`"
     assert reference.FILE.read_text() == reference.render(), "run `make generate`"
+
+
+@pytest.mark.parametrize("package", documented.PAGES)
+def test_a_package_exports_what_the_manual_shows(package):
+    exported = importlib.import_module(package).__all__
+    assert [name for name in exported if not documented.shows(package, name)] == []
+
+
+def test_what_the_manual_imports_is_in_the_snapshot():
+    text = "\n".join(
+        page.read_text() for page in [documented.DOCS.with_name("README.md"), *documented.DOCS.glob("*.md")]
+    )
+    imported = {
+        f"python {module}.{name}"
+        for module, names in re.findall(r"from (pykueue[.\w]*) import (.+)", text)
+        for name in names.split(", ")
+    }
+    assert "python pykueue.client.Client" in imported
+    assert imported - snapshot.read().keys() == set()
+
+
+def test_only_documented_members_are_in_the_snapshot():
+    recorded = snapshot.read()
+    assert "python pykueue.client.WorkloadSummary.succeeded" in recorded
+    assert "python pykueue.client.WorkloadSummary.matches" not in recorded
 
 
 def edit_spec(monkeypatch, edit):
@@ -72,9 +99,11 @@ def test_a_flag_must_stay(monkeypatch, replacement, expected):
 def test_python_names_and_arguments_must_stay(monkeypatch):
     gone, *kept = pykueue.client.__all__
     monkeypatch.setattr(pykueue.client, "__all__", kept)
-    monkeypatch.setattr(pykueue.local.ControlPlane, "binary", lambda self, folder, name: None)
+    monkeypatch.setattr(pykueue.local.ControlPlane, "restart_api_server", lambda self, delay: None)
+    monkeypatch.setattr(pykueue.client.Client, "resume", lambda self, other, name, *, dry_run=False: None)
     assert breaks(snapshot.read(), surface.surface()) == [
         f"python pykueue.client.{gone}: is gone",
-        "python pykueue.local.ControlPlane.binary(folder): is new and required",
-        "python pykueue.local.ControlPlane.binary(name): position was 1 and is 2",
+        "python pykueue.client.Client.resume(other): is new and required",
+        "python pykueue.client.Client.resume(name): position was 1 and is 2",
+        "python pykueue.local.ControlPlane.restart_api_server(delay): is new and required",
     ]

@@ -1,7 +1,5 @@
 """The public surface of the code as it is now, as facts about subjects such as `field Workload.spec.active`."""
 
-import dataclasses
-import enum
 import importlib
 import inspect
 from typing import Literal, get_args, get_origin
@@ -17,9 +15,8 @@ from pykueue.api.metrics import METRICS
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.cli import main
 from pykueue.jobs.described.description import Description
-from tools.contract import vocabulary
+from tools.contract import documented, vocabulary
 
-PACKAGES = ("pykueue.client", "pykueue.jobs", "pykueue.local", "pykueue.simulator")
 DOCUMENTS = {
     "Configuration": Configuration,
     "JobKind": Description,
@@ -27,7 +24,6 @@ DOCUMENTS = {
     "PendingWorkloadsSummary": PendingWorkloadsSummary,
 }
 _NESTED = ("description", "properties", "items", "additionalProperties", "required")
-_PROTOCOLS = ("__init__", "__enter__", "__aenter__", "__iter__", "__aiter__")
 
 
 def surface():
@@ -37,7 +33,7 @@ def surface():
     for name, struct in DOCUMENTS.items():
         found |= {f"key {path}": facts for path, facts in settings(name, struct)}
     found |= _command("pykueue", main)
-    for package in map(importlib.import_module, PACKAGES):
+    for package in map(importlib.import_module, documented.PAGES):
         for name in package.__all__:
             found |= _name(f"{package.__name__}.{name}", getattr(package, name))
     found |= {f"label {key.name}": {} for key in vocabulary.labels()}
@@ -125,11 +121,11 @@ def _name(path, value):
     members = {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))}
     for name in sorted(members):
         member = getattr(value, name, None)
-        if not name.startswith("_") or (name in _PROTOCOLS and not issubclass(value, enum.Enum)):
+        if documented.is_public(path, name):
             found |= _name(f"{path}.{name}", member if inspect.isroutine(member) else None)
             if getattr(inspect.getattr_static(value, name, None), "__isabstractmethod__", False):
                 found[f"python {path}.{name}"]["required"] = True
-    if issubclass(value, msgspec.Struct | tuple) and not dataclasses.is_dataclass(value):
+    if issubclass(value, msgspec.Struct | tuple) and documented.is_public(path, "__init__"):
         found |= _function(f"{path}.__init__", value)
     return found
 

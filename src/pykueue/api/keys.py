@@ -19,8 +19,6 @@ JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"
 # Annotations that the controller puts on a job
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
-RAYCLUSTER_GENERATION = f"{GROUP}/raycluster-generation"  # The generation of an elastic job's RayCluster.
-RAYCLUSTER_PODSET_REPLICA_SIZES = f"{GROUP}/raycluster-podset-replica-sizes"  # Reserved; never written.
 
 # On a Workload
 JOB_UID = f"{GROUP}/job-uid"  # Label: the owner's UID.

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import click
 
-_SECONDS = {"d": 86400.0, "h": 3600.0, "ms": 0.001, "m": 60.0, "s": 1.0}
-_NUMBER = r"[0-9]{1,10}(?:\.[0-9]{1,9})?"
-_PART = re.compile(f"({_NUMBER})({'|'.join(_SECONDS)})")
+from pykueue.api.duration import parse_duration
+
+_MAX_SECONDS = 1e15
 
 
 def duration(text: str) -> float:
     """The `type` of an option that takes a length of time such as `1h30m`, as seconds. A bare number is seconds too."""
-    if re.fullmatch(_NUMBER, str(text)):
-        return float(text)
-    if not re.fullmatch(f"(?:{_PART.pattern})+", text):
+    seconds = parse_duration(f"{text}s" if re.fullmatch("[0-9.]+", str(text)) else text)
+    if seconds is None or seconds > _MAX_SECONDS:
         raise click.BadParameter(f"{text!r} is not a length of time such as 90s, 15m or 1h30m.")
-    return sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
+    return seconds
 
 
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")

@@ -26,6 +26,7 @@ class LocalCluster:
     The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
     """
 
+    workers: dict[str, "LocalCluster"]
     plane: ControlPlane
     controller: ControllerProcess
     client: Client  # acts as the admin

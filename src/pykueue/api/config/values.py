@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pykueue.api import quantity
+from pykueue.api.duration import GO_UNITS, parse_duration
 from pykueue.api.validation import is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name
 from pykueue.api.validation.violation import quoted
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(sorted(_UNITS, key=len, reverse=True))})")
-_DURATION = re.compile(rf"[+-]?(?:0|(?:{_TERM.pattern})+)")
 _HOST_PORT = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[-\w.]*):([0-9]{1,5})", re.ASCII)
 _MAX_SECONDS = 2**63 / 1e9
 
@@ -43,9 +41,11 @@ def text(is_valid: Callable[[str], object], expected: str) -> Read:
 
 
 def _seconds(value: Any) -> float:
-    if not _DURATION.fullmatch(written := str(value)):
+    written = str(value)
+    unsigned = re.sub("^[+-]", "", written)
+    seconds = 0.0 if unsigned == "0" else parse_duration(unsigned, GO_UNITS)
+    if seconds is None:
         raise ValueError(f"{describe(value)} is not a duration; write a number and a unit, like 45s, 10m or 1h30m")
-    seconds = float(sum(float(number) * _UNITS[unit] for number, unit in _TERM.findall(written)))
     if seconds and written.startswith("-"):
         raise ValueError(f"{describe(value)} is negative; use 0s or more")
     if seconds > _MAX_SECONDS:

@@ -4,13 +4,12 @@ import math
 import re
 from datetime import UTC, datetime
 
+from pykueue.api.duration import UNITS, parse_duration
 from pykueue.api.validation import is_dns_subdomain
 from pykueue.api.validation.violation import quoted
 
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _PLAIN = re.compile(rf"[-+]?{_NUMBER}(?:[eE][-+]?[0-9]{{1,2}})?")
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_TERM = re.compile(rf"({_NUMBER}) ?([dhms]) ?")
 _CLOCK = re.compile(r"(?:([0-9]+)-)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
 _DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:$|[ Tt])")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+[A-Za-z]{0,2}")
@@ -34,9 +33,9 @@ def seconds(text: str) -> float:
     if _PLAIN.fullmatch(text):
         return float(text)
     if clock := _CLOCK.fullmatch(text):
-        return sum(float(part) * unit for part, unit in zip(clock.groups("0"), _UNITS.values(), strict=True))
-    if not _TERM.sub("", text.lower()):
-        return sum(float(number) * _UNITS[unit] for number, unit in _TERM.findall(text.lower()))
+        return sum(float(part) * UNITS[unit] for part, unit in zip(clock.groups("0"), "dhms", strict=True))
+    if (length := parse_duration(re.sub(" ?([dhms]) ?", r"\1", text.lower()))) is not None:
+        return length
     raise ValueError(f"{quoted(text)} is not a length of time; write seconds, 1h30m, 01:30:00 or 2-01:30:00")
 
 

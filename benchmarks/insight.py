@@ -20,7 +20,8 @@ import uvloop
 from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, LocalQueue
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.api.resources import API_SERVICE
+from pykueue.install.api_services import API_SERVICES
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.kube import connect
 from pykueue.local import ControllerProcess, ControlPlane

@@ -13,14 +13,12 @@ from aiohttp import web
 from click.testing import CliRunner
 
 from pykueue.api import keys
-from pykueue.api.meta import Resource
+from pykueue.api.resources import NODE
 from pykueue.cli import main
 from pykueue.client import AsyncClient, Client, Conflict, Forbidden, KubeError, NotFound, batch_job, cluster_queue
 from tests.support.cluster import condition, eventually
 
 pytestmark = pytest.mark.cluster
-
-NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 
 
 def job(name, cpu=3, **settings):

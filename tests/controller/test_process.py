@@ -11,8 +11,7 @@ import pytest
 import yaml
 
 from pykueue.api.crds import custom_resource_definitions
-from pykueue.install.crds import CRD
-from pykueue.install.webhooks import MUTATING, VALIDATING
+from pykueue.api.resources import CRD, MUTATING, VALIDATING
 from pykueue.local import ControllerProcess
 from pykueue.local.sandbox import free_ports
 from tests.support.cluster import eventually

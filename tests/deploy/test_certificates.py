@@ -8,7 +8,7 @@ import trustme
 from msgspec.structs import replace
 
 from pykueue.api.config import Configuration, InternalCertManagement, Webhook
-from pykueue.api.core import SECRET
+from pykueue.api.resources import SECRET
 from pykueue.controller.webhooks.certificates import Tls, issue, renewed, secret_data, serving_tls
 from pykueue.install.errors import StartError
 from pykueue.kube import connect

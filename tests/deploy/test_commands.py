@@ -7,13 +7,11 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from pykueue.api import keys
-from pykueue.api.core import CONFIG_MAP
+from pykueue.api import keys, names
+from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT, MUTATING
 from pykueue.cli import main
-from pykueue.deploy import names
 from pykueue.deploy.installing import installed
-from pykueue.install.crds import CRD, put
-from pykueue.install.webhooks import MUTATING
+from pykueue.install.crds import put
 from pykueue.local.binaries import DEFAULT_KUBERNETES
 from tests.support.cluster import Tenant, eventually, job_body
 
@@ -50,12 +48,12 @@ async def kinds_installed(client):
 async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path):
     pod = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "manager", "image": "kueue"}]}}
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": pod}
-    await client.apply(names.DEPLOYMENT, CONTROLLER, {"spec": spec}, manager="kueue")
+    await client.apply(DEPLOYMENT, CONTROLLER, {"spec": spec}, manager="kueue")
     await client.apply(CONFIG_MAP, SETTINGS, {"data": {names.CONFIG_KEY: KUEUES_CONFIG}}, manager="kueue")
     assert "is Kueue's, so nothing was changed" in await pykueue("install", "--image=one", fails=True)
     assert "is Kueue's, so nothing was changed" in await pykueue("uninstall", fails=True)
     assert "Kueue Controller Manager Image: kueue\n" in await pykueue("version")
-    await client.delete(names.DEPLOYMENT, CONTROLLER)
+    await client.delete(DEPLOYMENT, CONTROLLER)
 
     (values := tmp_path / "values.yaml").write_text(
         "{replicas: 0, certManager: {enabled: true}, serviceMonitor: {enabled: true}}"
@@ -89,7 +87,7 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
     values.write_text("replicas: 3")
     await pykueue("install", "-f", values, "--no-wait")
     assert not {"Certificate", "Issuer", "ServiceMonitor"} & await kinds_installed(client)
-    assert (await client.get(names.DEPLOYMENT, CONTROLLER))["spec"]["replicas"] == 3
+    assert (await client.get(DEPLOYMENT, CONTROLLER))["spec"]["replicas"] == 3
     assert (await client.get(CRD, QUEUES))["spec"]["conversion"]["strategy"] == "Webhook"
 
     tenant = Tenant(client)

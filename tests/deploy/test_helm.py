@@ -7,12 +7,10 @@ import sys
 import pytest
 import yaml
 
-from pykueue.api import keys
-from pykueue.api.core import CONFIG_MAP
-from pykueue.deploy import names
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
-from pykueue.install.crds import CRD
-from pykueue.install.webhooks import MUTATING, NAMES, VALIDATING
+from pykueue.api import keys, names
+from pykueue.api.resources import API_SERVICE, CONFIG_MAP, CRD, DEPLOYMENT, MUTATING, VALIDATING
+from pykueue.install.api_services import API_SERVICES
+from pykueue.install.webhooks import NAMES
 from pykueue.local import ControllerProcess
 from tests.support.cluster import Tenant, eventually
 from tests.support.confined import as_in_a_pod, kubeconfig_of
@@ -40,7 +38,7 @@ async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the
         return (await client.get(CRD, WORKLOADS))["spec"]["conversion"]
 
     await release("install", "pykueue", CHART, "--set=image=one,serveV1beta1=true")
-    deployment = await client.get(names.DEPLOYMENT, f"{home.name}/{names.CONTROLLER}")
+    deployment = await client.get(DEPLOYMENT, f"{home.name}/{names.CONTROLLER}")
     await home.create("Pod", "restricted", spec=deployment["spec"]["template"]["spec"])
 
     config = yaml.safe_load((await client.get(CONFIG_MAP, f"{home.name}/{names.SETTINGS}"))["data"][names.CONFIG_KEY])

@@ -5,14 +5,14 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.config import Configuration, Webhook
+from pykueue.api.resources import API_SERVICE, MUTATING, POD
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.webhooks.certificates import serving_tls
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
 from pykueue.deploy.objects import RBAC, resource_of, rule
-from pykueue.install.api_services import API_SERVICE, api_services, share_authority
-from pykueue.install.webhooks import MUTATING, NAMES, Endpoint, Registration, hook
-from pykueue.jobs.known import POD
+from pykueue.install.api_services import api_services, share_authority
+from pykueue.install.webhooks import NAMES, Endpoint, Registration, hook
 from pykueue.kube import Overrides, connect
 
 pytestmark = pytest.mark.cluster

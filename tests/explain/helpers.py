@@ -7,9 +7,9 @@ from pykueue.api import keys
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Resource
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.api.resources import API_SERVICE, NODE
+from pykueue.install.api_services import API_SERVICES
 from pykueue.kube import Conflict, NotFound, Request, requests
-from pykueue.local.manifests import NODE
 from tests.support.cluster import Tenant, condition, eventually, job_body
 
 

@@ -13,8 +13,9 @@ import yaml
 from pykueue.api import explanation
 from pykueue.api.explanation import Explanation
 from pykueue.api.meta import Resource
+from pykueue.api.resources import API_SERVICE
 from pykueue.client.explaining import Explainer
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.install.api_services import API_SERVICES
 from pykueue.local import ControllerProcess
 from tests.controller.conftest import plane  # noqa: F401 (one of its own)
 from tests.explain.helpers import Team, advice, apis_are_available

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from pykueue.api.resources import LEASE
 from pykueue.kube import ApiError, Conflict, CredentialsError, Fenced, Invalid, NotFound, Request, Unreachable, connect
-from pykueue.kube.lease import LEASE
 from tests.kube.helpers import CONFIG_MAPS, SERVICE_ACCOUNTS, config_map
 from tests.support.proxy import admin_token, write_kubeconfig
 

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
+from pykueue.api.resources import LEASE
 from pykueue.kube import Fenced, Leadership
 from pykueue.kube.client import MAX_IN_FLIGHT
-from pykueue.kube.lease import LEASE
 from tests.kube.helpers import CONFIG_MAPS, config_map, until
 
 pytestmark = pytest.mark.cluster

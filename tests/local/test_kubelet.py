@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
+from pykueue.api.resources import JOB, NODE, POD
 from pykueue.kube import connect
 from pykueue.local import ControlPlane
 from pykueue.local.kubelet import Kubelet
-from pykueue.local.manifests import GPU, JOB, NODE, POD, create_all, nodes
+from pykueue.local.manifests import GPU, create_all, nodes
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(120)]
 

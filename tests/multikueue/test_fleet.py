@@ -10,8 +10,9 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.explanation import Subject
+from pykueue.api.resources import CLUSTER_ROLE, SERVICE_ACCOUNT
 from pykueue.client.explaining import Explainer
-from pykueue.clusters import credentials, objects
+from pykueue.clusters import credentials
 from pykueue.clusters.access import missing_rights
 from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client
@@ -280,12 +281,12 @@ async def test_the_token_has_few_rights_and_renews_itself(team):
     try:
         for resource, verbs in (
             (SECRET, ("get", "list", "create")),
-            (objects.CLUSTER_ROLE, ("create", "patch", "bind")),
+            (CLUSTER_ROLE, ("create", "patch", "bind")),
             (RESOURCES["ClusterQueue"], ("create", "patch", "delete")),
             (RESOURCES["Pod"], ("patch", "update")),
         ):
             assert ", ".join(verbs) in await missing_rights(worker, resource, verbs)
-        assert await missing_rights(worker, credentials.SERVICE_ACCOUNT, ("create",), "token")
+        assert await missing_rights(worker, SERVICE_ACCOUNT, ("create",), "token")
         assert credentials.lifetime_of(target).expires_at == pytest.approx(time.time() + 365 * 86400, abs=3600)
         await credentials.renew(team.manager.client, worker, "kueue-system/multikueue-worker-1", target)
     finally:
@@ -328,9 +329,9 @@ async def test_check_names_what_would_stop_a_job(fleet, team):
     await team.manager.submit("a", 5)
     lacking = f'worker-2: namespaces "{team.name}" not found; create that namespace there'
     await shows(team.manager, "Workload of", "a", lambda workload: lacking in answer(workload)["message"])
-    [role] = await team.second.client.list(objects.CLUSTER_ROLE, label_selector=JOINED)
+    [role] = await team.second.client.list(CLUSTER_ROLE, label_selector=JOINED)
     fewer = [rule | {"verbs": ["list", "watch"]} if rule["resources"] == ["jobs"] else rule for rule in role["rules"]]
-    await team.second.client.patch(objects.CLUSTER_ROLE, role["metadata"]["name"], {"rules": fewer})
+    await team.second.client.patch(CLUSTER_ROLE, role["metadata"]["name"], {"rules": fewer})
     try:
         result = await fleet.cli("check")
     finally:
@@ -391,7 +392,7 @@ async def test_leave_asks_first_and_undoes_the_join(fleet, team):
         result = await fleet.cli("leave", name, f"--worker-kubeconfig={kubeconfig}", input="y\n")
         assert result.exit_code == 0, result.output
         assert await worker.list("Job") == []
-        assert await worker.client.list(objects.CLUSTER_ROLE, label_selector=JOINED) == []
+        assert await worker.client.list(CLUSTER_ROLE, label_selector=JOINED) == []
     kinds = ("MultiKueueCluster", "MultiKueueConfig", "AdmissionCheck")
     await eventually(lambda: asyncio.gather(*map(team.manager.list, kinds)), [[], [], []])
     assert await team.manager.client.list(SECRET, label_selector=JOINED) == []

@@ -9,14 +9,13 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.meta import Resource
+from pykueue.api.resources import EVENT, JOB, POD
 from pykueue.api.workload import Workload
-from pykueue.controller.events import EVENT
 from pykueue.jobs.pods.leader_worker_set import LEADER_WORKER_SET
 from pykueue.jobs.pods.serving import DEPLOYMENT
 from pykueue.jobs.pods.stateful_set import STATEFUL_SET
 from pykueue.kube import ApiError
 from pykueue.local import LocalCluster, manifests
-from pykueue.local.manifests import JOB, POD
 
 pytestmark = [pytest.mark.cluster, pytest.mark.asyncio(loop_scope="module")]
 

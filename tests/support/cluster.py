@@ -5,12 +5,12 @@ import secrets
 import time
 
 from pykueue.api import keys
-from pykueue.api.autoscaling import POD_TEMPLATE, ProvisioningRequest
+from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.core import Namespace
 from pykueue.api.crds import KINDS, POLICY_KINDS
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.meta import Resource
-from pykueue.controller.events import EVENT
+from pykueue.api.resources import EVENT, POD_TEMPLATE
 from pykueue.kube import NotFound
 
 TYPED = (*KINDS, *POLICY_KINDS, Namespace, ProvisioningRequest, DeviceClass, ResourceClaimTemplate, ResourceSlice)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pykueue.api import names
 from pykueue.api.config.document import ConfigurationError, read_documents
 from pykueue.cli import main
-from pykueue.deploy import names
 from pykueue.deploy.holes import fill
 from pykueue.deploy.objects import binding, key_of, resource_of, role, rule
 from pykueue.deploy.rights import rights

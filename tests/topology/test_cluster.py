@@ -9,11 +9,11 @@ import yaml
 
 from pykueue.api import domains
 from pykueue.api.domains import HOSTNAME
+from pykueue.api.resources import NODE, POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.kube import Request
 from pykueue.local import LocalCluster
-from pykueue.local.manifests import NODE, POD
 from tests.support.cluster import RESOURCES, condition, eventually, job_body
 
 pytestmark = pytest.mark.cluster

@@ -12,9 +12,9 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from pykueue.api import keys
-from pykueue.api.core import CONFIG_MAP
+from pykueue.api import keys, names
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT
 from pykueue.api.v1beta1.definitions import (
     conversion_route,
     definitions_serving_v1beta1,
@@ -23,8 +23,7 @@ from pykueue.api.v1beta1.definitions import (
 )
 from pykueue.api.workload import Workload
 from pykueue.cli import main
-from pykueue.deploy import names
-from pykueue.install.crds import CRD, installed_crds, put
+from pykueue.install.crds import installed_crds, put
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Invalid, connect
 from pykueue.local import ControlPlane
@@ -169,11 +168,11 @@ def test_the_doctor_reads_kueues_settings_from_its_deployment(plane, kueues):
 
     async def deploy(client):
         await client.create(CONFIG_MAP, {"metadata": metadata, "data": {names.CONFIG_KEY: yaml.safe_dump(config)}})
-        await client.create(names.DEPLOYMENT, {"metadata": metadata, "spec": spec})
+        await client.create(DEPLOYMENT, {"metadata": metadata, "spec": spec})
 
     on(plane, deploy)
     result = pykueue(plane, "doctor")
-    on(plane, lambda client: client.delete(names.DEPLOYMENT, f"kueue-system/{names.CONTROLLER}"))
+    on(plane, lambda client: client.delete(DEPLOYMENT, f"kueue-system/{names.CONTROLLER}"))
     assert result.exit_code == 1
     for said in ("This cluster is Kueue's", "[PartialAdmission]", "queueVisibility", "stored as v1beta1", "conversion"):
         assert said in result.stdout

@@ -15,9 +15,9 @@ from playwright.async_api import expect
 
 from pykueue.api import keys
 from pykueue.api.meta import Resource
+from pykueue.api.resources import NODE
 from pykueue.kube import Overrides, connect
 from pykueue.local import ControllerProcess, ControlPlane
-from pykueue.local.manifests import NODE
 from pykueue.web import serving
 from tests.support.browser import chromium, strict_page
 from tests.support.cluster import PATIENCE, RESOURCES, Tenant, job_body

@@ -9,8 +9,6 @@ GROUP = "autoscaling.x-k8s.io"
 CONSUME_REQUEST = f"{GROUP}/consume-provisioning-request"  # Pod annotation: the request whose nodes it takes.
 CLASS_NAME = f"{GROUP}/provisioning-class-name"  # Pod annotation: the class of that request.
 
-POD_TEMPLATE = Resource("", "v1", "PodTemplate", "podtemplates", namespaced=True)
-
 
 class TemplateReference(Wire, frozen=True):
     name: str

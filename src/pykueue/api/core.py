@@ -13,10 +13,6 @@ from pykueue.api.fields import Doc, Int64, Rule, Rules
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Wire
 from pykueue.api.quantity import Quantity
 
-CONFIG_MAP = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
-SECRET = Resource("", "v1", "Secret", "secrets", namespaced=True)
-SERVICE = Resource("", "v1", "Service", "services", namespaced=True)
-
 # Inside a Workload no schema turns `cpu: 0.5` into a string.
 ResourceList = dict[str, Quantity | float]
 

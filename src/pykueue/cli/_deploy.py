@@ -10,7 +10,7 @@ from pykueue.cli._cluster import given_flags
 
 def _own_namespace(_context: click.Context, _option: click.Parameter, given: str | None) -> str:
     """The context's namespace is where a person works, and no place for the controller."""
-    from pykueue.api.config.settings import DEFAULT_NAMESPACE
+    from pykueue.api.names import DEFAULT_NAMESPACE
     from pykueue.api.validation import is_dns_label
 
     namespace: str = given or given_flags().get("namespace") or DEFAULT_NAMESPACE

@@ -14,6 +14,7 @@ from pykueue.api.explanation import Subject
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import POD
 from pykueue.api.visibility import MAX_LIMIT
 from pykueue.api.workload import Workload
 from pykueue.cli._formats import Printer
@@ -21,7 +22,7 @@ from pykueue.cli._output import print_table, short_duration
 from pykueue.client import belongings, objects
 from pykueue.client.belongings import FoundJob
 from pykueue.client.explaining import Explainer
-from pykueue.client.objects import POD, Typed
+from pykueue.client.objects import Typed
 from pykueue.client.summary import WorkloadSummary, summarize
 from pykueue.kube import ApiError, Client, decoding, requests
 

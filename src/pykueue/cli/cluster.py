@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.cli._cluster import ClusterGroup, given_flags, run
 from pykueue.cli._options import duration, output_option
 from pykueue.cli._output import print_data, print_table, printable
 
-_NAMESPACE = "kueue-system"
 _MOST_NAMED = 5
 _KUBECONFIG = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -34,7 +34,7 @@ def cluster() -> None:
 @click.option("--queue", "queues", multiple=True, metavar="NAME", help="A ClusterQueue that is to send its jobs there.")
 @click.option("--kind", "kinds", multiple=True, metavar="Kind.version.group", help="An external kind to allow too.")
 @click.option("--worker-server", default="", metavar="URL", help="The worker's address as the manager sees it.")
-@click.option("--worker-namespace", default=_NAMESPACE, metavar="NAME", help="Where the ServiceAccount goes.")
+@click.option("--worker-namespace", default=DEFAULT_NAMESPACE, metavar="NAME", help="Where the ServiceAccount goes.")
 @click.option("--dry-run", is_flag=True, help="Print the objects, without the credential, and change nothing.")
 @_timeout_option
 def join(
@@ -154,7 +154,7 @@ def check(names: tuple[str, ...], output: str | None) -> None:
 
 
 def _namespace() -> str:
-    return str(given_flags().get("namespace") or _NAMESPACE)
+    return str(given_flags().get("namespace") or DEFAULT_NAMESPACE)
 
 
 def _tell(text: str) -> None:

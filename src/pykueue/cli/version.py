@@ -47,13 +47,14 @@ async def _of_cluster(client: Client, namespace: str, client_version: str) -> Js
     import contextlib
     from datetime import date
 
-    from pykueue.deploy import names
+    from pykueue.api import names
+    from pykueue.api.resources import DEPLOYMENT
     from pykueue.deploy.support import kubernetes_version, policy
     from pykueue.kube import Forbidden, NotFound
 
     facts: Json = {"kubernetesVersion": await kubernetes_version(client)}
     with contextlib.suppress(Forbidden, NotFound):
-        deployment = await client.get(names.DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")
+        deployment = await client.get(DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")
         facts["controllerImage"] = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
         if names.is_ours(deployment):
             facts["controllerVersion"] = deployment["metadata"]["labels"].get(names.VERSION_LABEL, "unknown")

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
+from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
 from pykueue.client.errors import Unusable
-from pykueue.client.objects import POD, Target
+from pykueue.client.objects import Target
 from pykueue.kube import Client
 
 # The label in which each operator writes the job's name on its pods, by API group.

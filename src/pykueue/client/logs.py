@@ -8,10 +8,10 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 from pykueue.api.meta import Json
+from pykueue.api.resources import POD
 from pykueue.client import belongings, waiting
 from pykueue.client.belongings import FoundJob
 from pykueue.client.errors import Unusable
-from pykueue.client.objects import POD
 from pykueue.kube import ApiError, Client, NotFound, Request, requests
 
 _POLL_SECONDS = 1.0

@@ -10,8 +10,8 @@ from pykueue.api import keys, quantity
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue, LocalQueue, QueueingStrategy, ReclaimWithinCohort, WithinClusterQueue
+from pykueue.api.resources import JOB
 from pykueue.client.errors import Unusable
-from pykueue.client.objects import JOB
 
 Amounts = Mapping[str, str | int | float]
 Quotas = Mapping[str, Amounts]  # by flavor

@@ -12,6 +12,7 @@ import msgspec
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.client.errors import Unusable
 from pykueue.client.summary import type_name
@@ -20,8 +21,6 @@ from pykueue.kube.discovery import find_resource
 
 Typed = TypeVar("Typed", bound=Object)
 
-JOB = Resource("batch", "v1", "Job", "jobs", namespaced=True)
-POD = Resource("", "v1", "Pod", "pods", namespaced=True)
 
 # These need no discovery. It also keeps `workload` ours, whatever else a cluster calls that.
 _WELL_KNOWN = {

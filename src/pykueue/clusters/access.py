@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pykueue.api.meta import Resource
+from pykueue.api.resources import SELF_ACCESS_REVIEW
 from pykueue.api.workload import Workload
 from pykueue.kube import Client, Forbidden, requests
 
 REJOIN = "run `pykueue cluster join` again"
-
-_ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 
 
 async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str], subresource: str = "") -> str:
@@ -21,7 +20,7 @@ async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str
     async def is_allowed(verb: str) -> bool:
         wanted = {"group": resource.group, "resource": resource.plural, "subresource": subresource, "verb": verb}
         return bool(
-            (await client.create(_ACCESS_REVIEW, {"spec": {"resourceAttributes": wanted}}))["status"]["allowed"]
+            (await client.create(SELF_ACCESS_REVIEW, {"spec": {"resourceAttributes": wanted}}))["status"]["allowed"]
         )
 
     answers = await asyncio.gather(*map(is_allowed, verbs))

@@ -17,9 +17,9 @@ from cryptography import x509
 
 from pykueue.api import keys
 from pykueue.api.clock import as_datetime
-from pykueue.api.core import SECRET
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json
 from pykueue.api.multikueue import ClusterSource
+from pykueue.api.resources import SECRET, SERVICE_ACCOUNT
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.api.workload import Workload
 from pykueue.clusters.access import REJOIN, missing_crd
@@ -42,7 +42,6 @@ from pykueue.queueing.queue_health import Problem
 
 log = logging.getLogger(__name__)
 
-SERVICE_ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)
 KEY = "kubeconfig"
 FOLDER = Path("/etc/multikueue/kubeconfigs")
 TOKEN_SECONDS = 365 * 86400

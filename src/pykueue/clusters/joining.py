@@ -13,10 +13,12 @@ import msgspec
 
 from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.core import SECRET, Namespace
+from pykueue.api.core import Namespace
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import SECRET
 from pykueue.api.validation.names import is_dns_label
 from pykueue.clusters import credentials, objects
 from pykueue.clusters.access import ping
@@ -29,8 +31,6 @@ from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
 from pykueue.multikueue.health import config_name
 from pykueue.multikueue.status_plan import MAX_NOMINATED
 
-CONTROLLER_NAMESPACE = "kueue-system"
-
 _FIELD_MANAGER = "pykueue-cluster-join"
 
 
@@ -40,8 +40,8 @@ class Invitation:
     worker_kubeconfig: Path
     worker_context: str | None = None
     queues: Sequence[str] = ()
-    namespace: str = CONTROLLER_NAMESPACE
-    worker_namespace: str = CONTROLLER_NAMESPACE
+    namespace: str = DEFAULT_NAMESPACE
+    worker_namespace: str = DEFAULT_NAMESPACE
     worker_server: str = ""
     """Where the manager reaches the worker, if not where we do."""
     kinds: Sequence[str] = ()

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import SECRET
 from pykueue.api.workload import Workload
 from pykueue.clusters import objects
 from pykueue.clusters.joining import connect_to_worker, identity

@@ -12,14 +12,14 @@ import msgspec
 from pykueue.api import conditions, keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.conditions import Condition
-from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import MUTATING, SECRET
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
 from pykueue.controller.caches import checks_of
-from pykueue.install.webhooks import MUTATING, NAMES
+from pykueue.install.webhooks import NAMES
 from pykueue.kube import Client, Conflict, KubeError, NotFound, decoding, requests
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import vet

@@ -10,13 +10,12 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.core import SECRET
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.clusters.credentials import SERVICE_ACCOUNT
 from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
 
 DEFAULT_NAME = "multikueue"
@@ -24,10 +23,6 @@ DEFAULT_NAME = "multikueue"
 MADE_BY = {"app.kubernetes.io/managed-by": "pykueue-cluster-join"}
 
 _RBAC = "rbac.authorization.k8s.io"
-CLUSTER_ROLE = Resource(_RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
-CLUSTER_ROLE_BINDING = Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
-ROLE = Resource(_RBAC, "v1", "Role", "roles", namespaced=True)
-ROLE_BINDING = Resource(_RBAC, "v1", "RoleBinding", "rolebindings", namespaced=True)
 
 _TO_SEND = ("create", "delete", "get", "list", "watch")
 _EDITED = {("batch", "jobs"), ("ray.io", "rayclusters"), ("ray.io", "rayjobs"), ("ray.io", "rayservices")}

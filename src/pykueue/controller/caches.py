@@ -12,10 +12,10 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object, Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
+from pykueue.api.resources import POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
 from pykueue.jobs import Job, JobKind
-from pykueue.jobs.known import POD
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
 from pykueue.kube.group import StoreGroup

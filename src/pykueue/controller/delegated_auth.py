@@ -18,8 +18,8 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
-from pykueue.api.core import CONFIG_MAP
 from pykueue.api.meta import Json, Resource, Wire
+from pykueue.api.resources import ACCESS_REVIEW, CONFIG_MAP, TOKEN_REVIEW
 from pykueue.kube import Client, KubeError, NotFound, requests
 from pykueue.kube.errors import ProblemLog
 
@@ -31,8 +31,6 @@ MAX_REVIEWS = 4
 """Of each kind in flight at once, so that made-up tokens crowd out neither admissions nor known callers."""
 MAX_WAITING = 64
 
-_TOKEN_REVIEW = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
-_ACCESS_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", namespaced=False)
 _AUTHENTICATED = "system:authenticated"
 _PUBLISHED = "kube-system/extension-apiserver-authentication"
 
@@ -130,7 +128,7 @@ class DelegatedAuth:
     def __init__(self, client: Client, front_proxy: FrontProxy | None = None) -> None:
         self._client, self._front_proxy = client, front_proxy
         self._answers: dict[bytes, tuple[float, Json]] = {}
-        self._lanes = {_TOKEN_REVIEW: _Lane(), _ACCESS_REVIEW: _Lane()}
+        self._lanes = {TOKEN_REVIEW: _Lane(), ACCESS_REVIEW: _Lane()}
         self._problems = ProblemLog(log, "check a caller's rights")
 
     async def admit(self, request: web.Request, access: Access) -> Caller:
@@ -147,13 +145,13 @@ class DelegatedAuth:
             return True
         who = {"user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra}
         what = {"nonResourceAttributes" if access.path else "resourceAttributes": access}
-        return bool((await self._review(_ACCESS_REVIEW, who | what)).get("allowed"))
+        return bool((await self._review(ACCESS_REVIEW, who | what)).get("allowed"))
 
     async def _bearer(self, request: web.Request) -> Caller | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip() or not token.isascii():
             return None
-        status = await self._review(_TOKEN_REVIEW, {"token": token.strip()})
+        status = await self._review(TOKEN_REVIEW, {"token": token.strip()})
         return msgspec.convert(status["user"], Caller) if status.get("authenticated") else None
 
     async def _review(self, resource: Resource, spec: dict[str, Any]) -> Json:

@@ -9,11 +9,11 @@ from collections import deque
 
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, ObjectMeta, Resource
+from pykueue.api.resources import EVENT
 from pykueue.kube import Client, KubeError
 
 log = logging.getLogger(__name__)
 
-EVENT = Resource("", "v1", "Event", "events", namespaced=True)
 MAX_MESSAGE_BYTES = 1024
 MAX_BACKLOG = 10_000
 

@@ -11,18 +11,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pykueue.api import keys
+from pykueue.api import keys, names
 from pykueue.api.config.document import Limits, parse_documents
-from pykueue.api.core import CONFIG_MAP
 from pykueue.api.meta import Json, Resource
+from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
-from pykueue.deploy import names
 from pykueue.deploy.holes import When
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.objects import key_of, resource_of
 from pykueue.deploy.values import Values, values_of
-from pykueue.install.crds import CRD, ensure_namespace, installed_crds
+from pykueue.install.crds import ensure_namespace, installed_crds
 from pykueue.kube import ApiError, Client, KubeError, NotFound, requests
 
 MANAGER = "pykueue-install"
@@ -67,7 +66,7 @@ def rendered(values: Values, namespace: str) -> list[Json]:
 async def apply(client: Client, namespace: str, objects: Sequence[Json]) -> None:
     """Also deletes what an earlier installation had and this one has not."""
     await ensure_namespace(client, namespace)
-    await _try_deployment(client, next(obj for obj in objects if obj["kind"] == names.DEPLOYMENT.kind))
+    await _try_deployment(client, next(obj for obj in objects if obj["kind"] == DEPLOYMENT.kind))
     converting = {crd["metadata"]["name"] for crd in await installed_crds(client) if conversion_route(crd)}
     for obj in objects:
         if obj["kind"] == CRD.kind and key_of(obj) in converting and not conversion_route(obj):
@@ -82,7 +81,7 @@ async def apply(client: Client, namespace: str, objects: Sequence[Json]) -> None
 async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) -> None:
     try:
         async with asyncio.timeout(seconds):
-            while not _rolled_out(await client.get(names.DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")):
+            while not _rolled_out(await client.get(DEPLOYMENT, f"{namespace}/{names.CONTROLLER}")):
                 await asyncio.sleep(_POLL)
     except TimeoutError:
         raise Refusal(
@@ -93,8 +92,8 @@ async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) 
 
 async def controllers(client: Client) -> list[Json]:
     """Our Deployment and Kueue's have one name, in any namespace. Kueue's chart can also give it another."""
-    named = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
-    return named + await client.list(names.DEPLOYMENT, label_selector=_KUEUES)
+    named = await client.list(DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
+    return named + await client.list(DEPLOYMENT, label_selector=_KUEUES)
 
 
 async def require_ours(client: Client, namespace: str, verb: str) -> None:
@@ -149,7 +148,7 @@ async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]
 
 async def _try_deployment(client: Client, deployment: Json) -> None:
     """It holds the values that only the API server can check, and must not be refused halfway through."""
-    request = requests.apply(names.DEPLOYMENT, key_of(deployment), deployment, MANAGER, "")
+    request = requests.apply(DEPLOYMENT, key_of(deployment), deployment, MANAGER, "")
     try:
         await client.write(dataclasses.replace(request, params={**request.params, "dryRun": "All"}), repeatable=False)
     except ApiError as error:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from pykueue.api import keys
+from pykueue.api import keys, names
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
-from pykueue.deploy import names
 from pykueue.deploy.holes import NAMESPACE, Hole, When, at, if_set, not_
 from pykueue.deploy.objects import adopted, manifest
 from pykueue.deploy.pods import CERT_MANAGER, ISSUED_SECRET, SELECTOR, controller

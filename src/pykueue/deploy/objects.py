@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from pykueue.api import names
 from pykueue.api.meta import Json, Resource, Untyped
-from pykueue.deploy import names
 from pykueue.deploy.holes import NAMESPACE, at
 
 LABELS = {

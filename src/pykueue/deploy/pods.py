@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from pykueue.api import keys
+from pykueue.api import keys, names
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
-from pykueue.deploy import names
+from pykueue.api.resources import CRD
 from pykueue.deploy.holes import ITEM, NAMESPACE, Each, Hole, When, at, computed, if_set, not_
 from pykueue.deploy.objects import LABELS, binding, manifest, role, rule
 from pykueue.deploy.rights import KUEUE_CRDS, by_group
-from pykueue.install.crds import CRD
 
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}
 PORTS = {"health": 8081, "webhook": 9443, "metrics": 8443, "visibility": 8082}

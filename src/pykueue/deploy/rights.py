@@ -11,11 +11,11 @@ from pykueue.api.config.frameworks import BUILT_IN
 from pykueue.api.crds import KINDS, POLICY_KINDS
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
+from pykueue.api.names import CONTROLLER
+from pykueue.api.resources import API_SERVICE, CRD
 from pykueue.deploy.holes import NAMESPACE, Each, Hole, When, at, queues
-from pykueue.deploy.names import CONTROLLER
 from pykueue.deploy.objects import READ, aggregate, binding, manifest, role, rule
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
-from pykueue.install.crds import CRD
+from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs import JobKind, pods
 from pykueue.jobs.known import KNOWN_OWNERS

@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 from pykueue.api import keys
 from pykueue.api.config import InternalCertManagement
-from pykueue.api.core import SECRET
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
+from pykueue.api.resources import API_SERVICE, CRD, POD, SECRET
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing
 from pykueue.deploy.installing import Refusal, controllers, delete, installed, require_ours, stop_converting
 from pykueue.deploy.objects import key_of
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
-from pykueue.install.crds import CRD, installed_crds
+from pykueue.install.api_services import API_SERVICES
+from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
-from pykueue.jobs.known import POD
 from pykueue.kube import Client, Conflict, NotFound
 
 _FINALIZERS = (keys.RESOURCE_IN_USE, keys.MANAGED)

@@ -12,15 +12,15 @@ import msgspec
 import yaml
 from msgspec import Meta
 
+from pykueue.api import names
 from pykueue.api.config import ConfigurationError
 from pykueue.api.config.decoding import decode
 from pykueue.api.config.document import read_documents, refuse
 from pykueue.api.config.loading import configuration_of
-from pykueue.api.config.settings import DEFAULT_NAMESPACE
 from pykueue.api.fields import Doc, always
 from pykueue.api.meta import Json
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
-from pykueue.deploy import names
 from pykueue.deploy.holes import fill
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS

@@ -14,8 +14,8 @@ import logging
 from collections.abc import Iterator
 
 from pykueue.api import explanation, visibility
-from pykueue.api.core import SERVICE
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json
+from pykueue.api.resources import API_SERVICE, SERVICE
 from pykueue.install.addresses import VISIBILITY_SERVICE
 from pykueue.install.crds import put, route_conversions
 from pykueue.install.webhooks import Endpoint
@@ -23,7 +23,6 @@ from pykueue.kube import Client, Forbidden, KubeError, NotFound
 
 log = logging.getLogger(__name__)
 
-API_SERVICE = Resource("apiregistration.k8s.io", "v1", "APIService", "apiservices", namespaced=False)
 VERSIONS = {visibility.GROUP: visibility.VERSIONS, explanation.GROUP: (explanation.VERSION,)}
 API_SERVICES = tuple(f"{version}.{group}" for group, versions in VERSIONS.items() for version in versions)
 OUTSIDE_SERVICE_NAME = "pykueue-outside"

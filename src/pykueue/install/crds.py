@@ -7,10 +7,11 @@ import contextlib
 import hashlib
 
 from pykueue.api import keys
-from pykueue.api.core import SERVICE, LabelSelector, Namespace
+from pykueue.api.core import LabelSelector, Namespace
 from pykueue.api.crds import KINDS
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
+from pykueue.api.resources import CRD, LEASE, SERVICE, VALIDATING
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import (
     CONVERT_PATH,
@@ -20,11 +21,9 @@ from pykueue.api.v1beta1.definitions import (
     stored_versions,
 )
 from pykueue.install.errors import StartError
-from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH, VALIDATING, Endpoint, hook
+from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH, Endpoint, hook
 from pykueue.kube import ApiError, Client, Conflict, Forbidden, NotFound, merge_patch
 
-CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
-_LEASE = Resource("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
 _POLL = 0.05
 
 
@@ -111,12 +110,12 @@ async def _probe(client: Client, endpoint: Endpoint, namespace: str) -> None:
     """Have a dry run call us, through a hook that matches nothing else. A loopback address can be a tunnel's."""
     name = f"pykueue-probe-{hashlib.sha256(endpoint.url.encode()).hexdigest()[:12]}"
     labels = {keys.PROBE: name}
-    probe = hook(endpoint, "probe", PROBE_PATH, _LEASE, ["CREATE"], objectSelector=LabelSelector(labels))
+    probe = hook(endpoint, "probe", PROBE_PATH, LEASE, ["CREATE"], objectSelector=LabelSelector(labels))
     await put(client, VALIDATING, {"metadata": {"name": name}, "webhooks": [probe]})
     try:
         while True:  # until the API server has noticed the hook
             await client.create(
-                _LEASE, {"metadata": {"name": name, "namespace": namespace, "labels": labels}}, dry_run=True
+                LEASE, {"metadata": {"name": name, "namespace": namespace, "labels": labels}}, dry_run=True
             )
             await asyncio.sleep(_POLL)
     except ApiError as error:

@@ -21,17 +21,15 @@ from pykueue.api.core import LabelSelector, SelectorRequirement
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import MUTATING, POD, VALIDATING
 from pykueue.api.state import ADMISSION_MANAGER
 from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import Workload
 from pykueue.jobs import JobKind
-from pykueue.jobs.known import POD
 from pykueue.jobs.pods.pod import SERVED_POD
 from pykueue.kube import FIELD_MANAGER
 
 _GROUP = "admissionregistration.k8s.io"
-MUTATING = Resource(_GROUP, "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", False)
-VALIDATING = Resource(_GROUP, "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False)
 NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-validating-webhook-configuration"}
 GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
 PROBE_PATH = "/probe"

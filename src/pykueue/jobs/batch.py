@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.resources import JOB
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
@@ -222,7 +223,7 @@ def _count_indexes(text: str, limit: int) -> int:
 
 BATCH_JOB = JobKind(
     "batch/job",
-    Resource("batch", "v1", "Job", "jobs", namespaced=True),
+    JOB,
     BatchJob,
     can_be_elastic=True,
     managed_by=ManagedBy(operator="kubernetes.io/job-controller"),

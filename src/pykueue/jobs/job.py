@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
+from pykueue.api.resources import POD
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
-from pykueue.jobs.known import POD
 from pykueue.jobs.templates import Additions, copy_of
 
 

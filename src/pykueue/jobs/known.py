@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from pykueue.api.meta import Resource
 
-POD = Resource("", "v1", "Pod", "pods", namespaced=True)
-
 _KINDS = {
     "batch/v1": ("Job",),
     "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet"),

@@ -14,6 +14,7 @@ from collections.abc import AsyncGenerator, Callable
 import msgspec
 
 from pykueue.api.meta import Json, Resource
+from pykueue.api.resources import SELF_REVIEW
 from pykueue.kube import decoding, requests
 from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, NotFound, Unreachable, refusal
 from pykueue.kube.requests import as_json
@@ -26,8 +27,6 @@ MAX_IN_FLIGHT = 64
 RETRY_DELAYS = (0.05, 0.2, 0.8, 2.0)
 MAX_THROTTLED = 10
 MAX_RETRY_AFTER = 60.0
-
-_SELF_REVIEW = Resource("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews", namespaced=False)
 
 
 class Client:
@@ -83,7 +82,7 @@ class Client:
 
     async def username(self) -> str:
         """Who the API server takes us for."""
-        review = _json(await self.read(requests.create(_SELF_REVIEW, {})))
+        review = _json(await self.read(requests.create(SELF_REVIEW, {})))
         return str(review["status"]["userInfo"]["username"])
 
     async def list(

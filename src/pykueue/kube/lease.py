@@ -13,13 +13,12 @@ import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json
+from pykueue.api.resources import LEASE
 from pykueue.kube.client import Client
 from pykueue.kube.errors import Conflict, KubeError, NotFound, ProblemLog, Unreachable
 
 log = logging.getLogger(__name__)
-
-LEASE = Resource("coordination.k8s.io", "v1", "Lease", "leases", namespaced=True)
 
 
 class Leadership:

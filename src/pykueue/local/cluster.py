@@ -6,8 +6,9 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.queues import LocalQueue
-from pykueue.clusters.joining import CONTROLLER_NAMESPACE, Invitation, join
+from pykueue.clusters.joining import Invitation, join
 from pykueue.kube import Client, connect
 from pykueue.local import manifests
 from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
@@ -81,7 +82,7 @@ class LocalCluster:
                     starts.create_task(self._cleanup.enter_async_context(worker))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-        namespace = (self._configuration or {}).get("namespace") or CONTROLLER_NAMESPACE
+        namespace = (self._configuration or {}).get("namespace") or DEFAULT_NAMESPACE
         for name, worker in self.workers.items():
             invitation = Invitation(
                 name, worker.kubeconfig, queues=["default"], namespace=namespace, worker_namespace=namespace

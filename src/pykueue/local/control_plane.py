@@ -15,12 +15,13 @@ from typing import Self
 import trustme
 import yaml
 
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.local.binaries import DEFAULT_KUBERNETES, ensure_binaries
 from pykueue.local.egress import Relay
 from pykueue.local.sandbox import LOOPBACK, Child, Sandbox, free_ports
 
 _IDENTITIES = ("admin", "pykueue-controller", "kube-controller-manager", "kube-scheduler")
-_NAMESPACES = ("default", "kueue-system")
+_NAMESPACES = ("default", DEFAULT_NAMESPACE)
 _FRONT_PROXY = "front-proxy-client"
 
 

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from pykueue.api.meta import Untyped
+from pykueue.api.resources import NODE, POD
 from pykueue.kube import Client, Conflict, KubeError, NotFound, Request, Store
 from pykueue.local import pods
-from pykueue.local.manifests import NODE, POD
 
 log = logging.getLogger(__name__)
 

@@ -4,16 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import JOB, NODE
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.kube import Client
 
 GPU = "nvidia.com/gpu"
 
-NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
-POD = Resource("", "v1", "Pod", "pods", namespaced=True)
-JOB = Resource("batch", "v1", "Job", "jobs", namespaced=True)
 
 _QUEUEING = (ResourceFlavor, ClusterQueue, LocalQueue, WorkloadPriorityClass)
 _RESOURCES = {resource.kind: resource for resource in (NODE, JOB, *(kind.resource for kind in _QUEUEING))}

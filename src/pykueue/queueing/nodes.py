@@ -13,12 +13,10 @@ import msgspec
 from pykueue.api import keys, quantity
 from pykueue.api.core import Container, PodSpec, ResourceList, ResourceRequirements, Taint
 from pykueue.api.domains import HOSTNAME
-from pykueue.api.meta import ObjectMeta, Resource, Wire
+from pykueue.api.meta import ObjectMeta, Wire
 from pykueue.queueing.requests import pod_requests
 from pykueue.scheduler.topology import Amounts, NodeInfo
 from pykueue.scheduler.topology.records import footprint
-
-NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 
 _ASKS_FOR_TOPOLOGY = frozenset(
     {

@@ -17,10 +17,10 @@ from pykueue.api.config import Configuration, ConfigurationError
 from pykueue.api.config.loading import configuration_of
 from pykueue.api.manifests import Manifest, parse_manifests, read_manifests
 from pykueue.api.meta import Json
+from pykueue.api.names import CONFIG_KEY
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.validation.violation import shown
-from pykueue.deploy.names import CONFIG_KEY
 from pykueue.kube import connect
 from pykueue.simulator.objects import object_of
 from pykueue.simulator.snapshot import CONFIG_MAP_KEY, SOURCE, snapshot

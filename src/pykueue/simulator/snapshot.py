@@ -2,14 +2,12 @@
 
 import asyncio
 
-from pykueue.api.config.settings import DEFAULT_NAMESPACE
-from pykueue.api.core import CONFIG_MAP
 from pykueue.api.manifests import Manifest
 from pykueue.api.meta import Json, Resource
+from pykueue.api.names import DEFAULT_NAMESPACE, SETTINGS
+from pykueue.api.resources import CONFIG_MAP, NODE
 from pykueue.api.topology import Topology
-from pykueue.deploy.names import SETTINGS
 from pykueue.kube import Client, Forbidden, NotFound
-from pykueue.queueing.nodes import NODE
 from pykueue.simulator.objects import KINDS
 
 SOURCE = "the cluster"

@@ -16,8 +16,9 @@ import msgspec
 from pykueue.api import keys
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.meta import Json, Resource
+from pykueue.api.resources import CRD
 from pykueue.api.v1beta1.definitions import stored_versions
-from pykueue.install.crds import CRD, installed_crds
+from pykueue.install.crds import installed_crds
 from pykueue.kube import Client, Conflict, Forbidden, Gone, Invalid, KubeError, NotFound, requests
 from pykueue.upgrade.managed_fields import named_versions, restated
 

@@ -10,12 +10,10 @@ from pykueue.api import keys, quantity
 from pykueue.api.core import Taint
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
+from pykueue.api.resources import EVENT, NODE, POD
 from pykueue.api.validation.names import is_label_value, is_qualified_name
 from pykueue.api.workload import Workload
-from pykueue.controller.events import EVENT
-from pykueue.jobs.known import POD
 from pykueue.kube import Client
-from pykueue.queueing.nodes import NODE
 from pykueue.web import wording
 
 MOST_ROWS = 100

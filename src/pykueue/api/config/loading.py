@@ -8,8 +8,9 @@ from pykueue.api.config import rules, v1beta1
 from pykueue.api.config.decoding import check_header, decode
 from pykueue.api.config.document import read_document, refuse
 from pykueue.api.config.gates import DISABLE_WAIT_FOR_PODS_READY
-from pykueue.api.config.settings import DEFAULT_NAMESPACE, Configuration, all_but_system_namespaces
+from pykueue.api.config.settings import Configuration, all_but_system_namespaces
 from pykueue.api.meta import Json
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
 
 POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")

@@ -19,8 +19,8 @@ from pykueue.api.config.values import (
 from pykueue.api.core import LabelSelector, SelectorRequirement
 from pykueue.api.fields import Doc
 from pykueue.api.meta import Wire
+from pykueue.api.names import DEFAULT_NAMESPACE
 
-DEFAULT_NAMESPACE = "kueue-system"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
 PreemptionStrategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from pykueue.api import keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Object, Resource, Wire
+from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
 from pykueue.controller.jobs.batches import for_each, rest_after
@@ -25,7 +26,6 @@ from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import ConflictingAddition
 from pykueue.jobs.additions import slice_chain
 from pykueue.jobs.job import is_elastic
-from pykueue.jobs.known import POD
 from pykueue.jobs.templates import merged
 from pykueue.kube import Client, Store
 

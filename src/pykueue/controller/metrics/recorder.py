@@ -9,13 +9,13 @@ from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.gauges import Gauges, is_measured
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.milestones import Milestone, milestones
-from pykueue.jobs.known import POD
 from pykueue.jobs.templates import gates_of
 from pykueue.scheduler import Decision, Preempt, Reserve
 

@@ -10,6 +10,7 @@ from itertools import islice
 
 from pykueue.api import keys, state
 from pykueue.api.meta import Json, Untyped
+from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
 from pykueue.controller.jobs.base import Reconciler, ask_server
@@ -17,7 +18,6 @@ from pykueue.controller.jobs.batches import for_each, rest_after
 from pykueue.controller.jobs.context import Context
 from pykueue.jobs import JobError, JobKind, slices, templates
 from pykueue.jobs.job import is_dispatched
-from pykueue.jobs.known import POD
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import GroupParent, type_name
 from pykueue.jobs.pods.stateful_set import StatefulSet

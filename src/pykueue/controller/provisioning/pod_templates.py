@@ -9,8 +9,9 @@ from __future__ import annotations
 from contextlib import suppress
 
 from pykueue.api import keys
-from pykueue.api.autoscaling import POD_TEMPLATE, ProvisioningRequest
+from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
+from pykueue.api.resources import POD_TEMPLATE
 from pykueue.api.workload import Workload
 from pykueue.kube import Client, Conflict, NotFound
 from pykueue.queueing.provisioning.requests import CannotOrder, Item, owned_by, template_name

@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections import Counter, defaultdict
 
+from pykueue.api.resources import NODE, POD
 from pykueue.api.topology import Topology
 from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
-from pykueue.jobs.known import POD
 from pykueue.kube import Client, Store
-from pykueue.queueing.nodes import NODE, Node, Pod, read_node, read_pod
+from pykueue.queueing.nodes import Node, Pod, read_node, read_pod
 from pykueue.scheduler import Scheduler
 from pykueue.scheduler.topology import NodeInfo
 

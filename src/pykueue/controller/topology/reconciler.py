@@ -13,6 +13,7 @@ from pykueue.api import keys, state
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.core import Toleration
 from pykueue.api.meta import Json
+from pykueue.api.resources import POD
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
@@ -21,7 +22,6 @@ from pykueue.controller.signals import Signal
 from pykueue.controller.topology.node_cache import NodeCache, Watches
 from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.jobs.known import POD
 from pykueue.kube import KubeError
 from pykueue.queueing.nodes import Pod, chain_key
 from pykueue.queueing.placements import as_approved

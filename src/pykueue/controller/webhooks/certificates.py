@@ -23,8 +23,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from pykueue.api.config import Configuration
-from pykueue.api.core import SECRET
 from pykueue.api.meta import Json
+from pykueue.api.resources import SECRET
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.errors import StartError
 from pykueue.kube import Client, Conflict, Fenced, KubeError, NotFound

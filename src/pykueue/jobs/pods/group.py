@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from pykueue.api import keys, state
 from pykueue.api.meta import Json, OwnerReference, Untyped
+from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose
 from pykueue.jobs.job import Cause, Edit, Job, JobError, Outcome
-from pykueue.jobs.known import POD
 from pykueue.jobs.pods.membership import Membership, by_role, by_seniority, is_live, membership_of
 from pykueue.jobs.pods.pod import TERMINATION_TARGET, Pod, group_name
 from pykueue.jobs.templates import Additions

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Untyped
+from pykueue.api.resources import POD
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobError, JobKind, Outcome, Related, timestamp
-from pykueue.jobs.known import POD
 from pykueue.jobs.pods.roles import role_hash
 from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
 from pykueue.jobs.topology import contradictions, topology_request

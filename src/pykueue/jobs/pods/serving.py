@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from pykueue.api import keys
+from pykueue.api import keys, resources
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
@@ -172,7 +172,7 @@ def type_name(resource: Resource) -> str:
 
 DEPLOYMENT = JobKind(
     Deployment.integration,
-    Resource("apps", "v1", "Deployment", "deployments", namespaced=True),
+    resources.DEPLOYMENT,
     Deployment,
     checks_topology=False,
     serving=True,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pykueue.api import keys
-from pykueue.api.meta import Json, ObjectMeta, Resource
+from pykueue.api import keys, resources
+from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import compose
@@ -17,7 +17,7 @@ from pykueue.jobs.templates import dig, put
 
 class StatefulSet(GroupParent):
     integration = "statefulset"
-    resource = Resource("apps", "v1", "StatefulSet", "statefulsets", namespaced=True)
+    resource = resources.STATEFUL_SET
     pod_label = "apps.kubernetes.io/pod-index"
 
     @staticmethod

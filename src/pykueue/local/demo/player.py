@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Protocol
 
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import JOB
 from pykueue.api.workload import Workload
 from pykueue.kube import Store
 from pykueue.local.cluster import LocalCluster
 from pykueue.local.demo.board import Board, State, read_board
 from pykueue.local.demo.story import JOBS, STORY, Scene
 from pykueue.local.errors import LocalClusterError
-from pykueue.local.manifests import JOB, create_all
+from pykueue.local.manifests import create_all
 
 _FRAME = 0.1
 _READING_TIME = 2.0

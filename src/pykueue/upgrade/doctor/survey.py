@@ -8,22 +8,21 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pykueue.api import names
 from pykueue.api.config import ConfigurationError, LeaderElection
 from pykueue.api.config.document import parse_documents
-from pykueue.api.core import CONFIG_MAP, SECRET
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.resources import API_SERVICE, CONFIG_MAP, DEPLOYMENT, LEASE, SECRET
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import served_versions
-from pykueue.deploy import names
 from pykueue.deploy.support import kubernetes_version
-from pykueue.install.api_services import API_SERVICE, API_SERVICES
+from pykueue.install.api_services import API_SERVICES
 from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Client, Forbidden, NotFound
-from pykueue.kube.lease import LEASE
 from pykueue.upgrade.doctor import helm
 from pykueue.upgrade.doctor.settings import Settings, judged
 from pykueue.upgrade.stored import pages_of, resource_of
@@ -83,8 +82,8 @@ def _noting_failure(survey: Survey, what: str) -> Iterator[None]:
 
 
 async def _deployments(client: Client, survey: Survey) -> None:
-    found = await client.list(names.DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
-    found += await client.list(names.DEPLOYMENT, label_selector=f"{names.NAME_LABEL}=kueue")  # Helm may prefix its name
+    found = await client.list(DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
+    found += await client.list(DEPLOYMENT, label_selector=f"{names.NAME_LABEL}=kueue")  # Helm may prefix its name
     controllers = (each for each in found if each["metadata"]["name"].endswith("controller-manager"))
     survey.deployments = list({each["metadata"]["uid"]: each for each in controllers}.values())
 

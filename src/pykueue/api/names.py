@@ -1,12 +1,15 @@
-"""How an installation is recognised. Its objects keep Kueue's names, so only their labels tell whose they are."""
+"""The names and labels of an installation's objects. The names are Kueue's, so only the labels tell whose they are."""
 
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json
+
+DEFAULT_NAMESPACE = "kueue-system"
 
 CONTROLLER = "kueue-controller-manager"
 """The Deployment and its ServiceAccount."""
-DEPLOYMENT = Resource("apps", "v1", "Deployment", "deployments", namespaced=True)
 
 SETTINGS = "kueue-manager-config"
+"""The ConfigMap that holds the Configuration and the job kinds."""
+DEFAULT_SETTINGS = f"{DEFAULT_NAMESPACE}/{SETTINGS}"
 CONFIG_KEY = "controller_manager_config.yaml"
 JOB_KINDS_KEY = "job_kinds.yaml"
 

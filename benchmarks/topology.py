@@ -53,7 +53,7 @@ def cluster(nodes):
     capacity, rng = Capacity({"gpu": FLAVOR}), random.Random(1)
     capacity.set_topology("site", LEVELS)
     for number in range(nodes):
-        capacity.set_host(node_name(number), host(number))
+        capacity.set_node(node_name(number), host(number))
         capacity.add_foreign(node_name(number), {"cpu": 500, GPU: rng.choice([0, 0, 1, 2, 5, 8]), "pods": 4})
     return capacity
 
@@ -76,9 +76,9 @@ def measure(nodes, request):
     capacity = cluster(nodes)
     samples = {"warm": [], "new_kind": [], "node_changed": [], "node_added": []}
     for turn in range(ROUNDS):
-        capacity.set_host(node_name(nodes + turn), host(nodes + turn))
+        capacity.set_node(node_name(nodes + turn), host(nodes + turn))
         samples["node_added"].append(timed(capacity, asks(request, 1000))[0])
-        capacity.set_host(node_name(turn), replace(host(turn), cordoned=True))
+        capacity.set_node(node_name(turn), replace(host(turn), cordoned=True))
         samples["node_changed"].append(timed(capacity, asks(request, 1000))[0])
         seconds, placed = timed(capacity, asks(request, 2000))
         samples["new_kind"].append(seconds)
@@ -102,7 +102,7 @@ def preempting(nodes):
     scheduler.set_cluster_queue("queue", msgspec.convert(spec, ClusterQueueSpec))
     pod = Pod(((GPU, 1),), footprint=((GPU, 1), ("pods", 1)))
     for number in range(nodes):
-        scheduler.capacity.set_host(node_name(number), host(number))
+        scheduler.capacity.set_node(node_name(number), host(number))
     for number in range(0, nodes, 2):
         pair = ((node_name(number),), 8), ((node_name(number + 1),), 8)
         identity, placed = (str(number), str(number), "queue", ""), Placed("", "gpu", pod.footprint, (HOSTNAME,), pair)

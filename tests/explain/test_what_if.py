@@ -120,6 +120,6 @@ def test_the_line_is_in_the_order_of_admission():
     cluster.queue("q", resourceGroups=quotas(a=0))
     for number, priority in enumerate([0, 5, 0, -1, 5]):
         cluster.submit(f"w{number}", "q", cpu=1, priority=priority)
-    line = [each.key for each in in_order(cluster.scheduler.cluster_queue("q"), cluster.scheduler.history)]
+    line = [each.key for each in in_order(cluster.scheduler.cluster_queue("q"), cluster.scheduler.fair_usage)]
     cluster.queue("q", resourceGroups=quotas(a=9))
     assert line == [decision.key for decision in cluster.decide()] == ["w1", "w4", "w0", "w2", "w3"]

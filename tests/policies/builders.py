@@ -13,7 +13,7 @@ def one_queue(cpu=10, **spec):
 
 def reserved_start(cluster, name):
     queue = cluster.scheduler.cluster_queue(cluster.submitted[name].cluster_queue)
-    reservation = queue.tree.calendar.of(queue, name)
+    reservation = queue.tree.plan.of(queue, name)
     return reservation and reservation.start
 
 

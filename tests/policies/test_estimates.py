@@ -20,7 +20,7 @@ def test_it_starts_after_those_ahead_and_the_scheduler_is_left_alone():
     answer = estimate_for(cluster, "mine")
     assert answer.at == 1200
     assert "Those without a time limit keep running" in answer.assumptions
-    assert (cluster.decide(), cluster.scheduler.tally("q").pending) == ([], 2)
+    assert (cluster.decide(), cluster.scheduler.counts("q").pending) == ([], 2)
     unsubmitted = replace(cluster.submitted["mine"], key="new", uid="new")
     assert outcome(estimate(cluster.scheduler, unsubmitted, cluster.now)).at == 1300
 

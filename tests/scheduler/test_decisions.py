@@ -28,7 +28,7 @@ def test_lending_and_borrowing_limits_bound_what_is_free():
     cluster = cluster_with(FAIR, x=member({"a": (10, None, 4)}), y=member({"a": (6, 3)}))
     cluster.submit("w", "x", cpu=8)
     x, y = (cluster.scheduler.cluster_queue(name).account(FlavorResource("a", "cpu")) for name in "xy")
-    assert (x.free(), y.free(), x.most, y.most) == (8000, 8000, 16000, 9000)
+    assert (x.free(), y.free(), x.max_available, y.max_available) == (8000, 8000, 16000, 9000)
     cluster.submit("v", "y", cpu=8)
     assert cluster.scheduler.cluster_queue("y").weighted_share() == 200
 
@@ -94,7 +94,9 @@ def test_a_preemptor_that_lost_its_quota_to_a_check_may_preempt_the_same_victim_
     cluster.submit("victim", "q", cpu=4)
     cluster.submit("preemptor", "q", cpu=4, priority=9)
     for dormant in (True, False):
-        cluster.scheduler.put(replace(cluster.submitted["preemptor"], dormant=dormant, unexplained=True), cluster.now)
+        cluster.scheduler.put(
+            replace(cluster.submitted["preemptor"], ineligible=dormant, stale_reason=True), cluster.now
+        )
         cluster.settle()
     assert cluster.evictions == {"victim": 2}
 
@@ -103,7 +105,7 @@ def test_a_veto_passes_over_one_workload_and_not_its_shape():
     cluster = cluster_with(q={"resourceGroups": quotas(a=4)})
     for name in ("vetoed", "twin"):
         cluster.enqueue(name, "q", cpu=2)
-    cluster.scheduler.put(replace(cluster.submitted["vetoed"], vetoed=True), cluster.now)
+    cluster.scheduler.put(replace(cluster.submitted["vetoed"], check_failed=True), cluster.now)
     cluster.settle()
     assert (cluster.running.keys(), cluster.reasons) == ({"twin"}, {"vetoed": WaitReason.VETOED})
     cluster.scheduler.put(cluster.submitted["vetoed"], cluster.now)
@@ -193,7 +195,7 @@ def usage_based(half_life=100.0):
     policy = Policy(usage_decay=UsageDecay(half_life, interval=100.0))
     cluster = cluster_with(policy, q={"resourceGroups": quotas(a=4), "admissionScope": BY_USAGE})
     for name in ("/busy", "/idle"):
-        cluster.scheduler.history.track(name, 1.0, {}, cluster.now)
+        cluster.scheduler.fair_usage.track(name, 1.0, {}, cluster.now)
     return cluster
 
 
@@ -209,7 +211,7 @@ def test_usage_halves_with_each_half_life():
     cluster = usage_based()
     cluster.now -= 1
     cluster.submit("w", "q", cpu=4, local_queue="busy")
-    record = cluster.scheduler.history.records["/busy"]
+    record = cluster.scheduler.fair_usage.records["/busy"]
     assert record.consumed_resources == {"cpu": 2}
     cluster.scheduler.sample("q", "/busy", cluster.now + 100)
     assert record.consumed_resources == {"cpu": 3}
@@ -220,7 +222,7 @@ def test_usage_halves_with_each_half_life():
 
 def test_a_local_queue_of_no_weight_comes_last():
     cluster = usage_based()
-    cluster.scheduler.history.track("/idle", 0.0, {}, cluster.now)
+    cluster.scheduler.fair_usage.track("/idle", 0.0, {}, cluster.now)
     cluster.enqueue("idle1", "q", cpu=4, priority=9, local_queue="idle")
     cluster.submit("busy1", "q", cpu=4, local_queue="busy")
     assert cluster.running.keys() == {"busy1"}
@@ -245,9 +247,9 @@ def test_a_slice_needs_only_the_difference_and_its_undoing_charges_the_old_one_a
     waiting = replace(waiting, shape=replace(waiting.shape, replaces="old"))
     cluster.scheduler.put(waiting, cluster.now)
     cluster.settle()
-    assert cluster.scheduler.tally("q").reserved_usage == {FlavorResource("a", "cpu"): 6000}
-    cluster.scheduler.put(replace(waiting, dormant=True), cluster.now)
-    assert cluster.scheduler.tally("q").reserved_usage == {FlavorResource("a", "cpu"): 4000}
+    assert cluster.scheduler.counts("q").reserved_usage == {FlavorResource("a", "cpu"): 6000}
+    cluster.scheduler.put(replace(waiting, ineligible=True), cluster.now)
+    assert cluster.scheduler.counts("q").reserved_usage == {FlavorResource("a", "cpu"): 4000}
 
 
 def test_a_long_cycle_pauses_after_every_head():

@@ -38,11 +38,11 @@ def assert_usage_is_the_sum_of_charges(world):
         for (flavor, resource), account in queue.accounts.items():
             unit = 1000 if resource == "cpu" else 1
             booked[name, flavor, resource] = account.used / unit
-            tallied[name, flavor, resource] = queue.tally.reserved_usage[flavor, resource] / unit
+            tallied[name, flavor, resource] = queue.counts.reserved_usage[flavor, resource] / unit
         for cohort in list(queue.path())[1:]:
             for pair, account in cohort.accounts.items():
                 parts = [child.account(pair) for child in cohort.children]
-                assert account.used == sum(max(0, part.used - part.keep) for part in parts)
+                assert account.used == sum(max(0, part.used - part.guaranteed) for part in parts)
     assert booked == tallied == world.usage()
 
 
@@ -56,7 +56,7 @@ def test_no_limit_is_exceeded_even_while_victims_still_run(seed):
 def test_usage_equals_the_sum_of_charges(seed):
     for world, _ in play(seed, assert_usage_is_the_sum_of_charges):
         waiting = len(world.cluster.submitted) - len(world.cluster.grants)
-        assert sum(world.cluster.scheduler.tally(name).pending for name in world.specs) == waiting
+        assert sum(world.cluster.scheduler.counts(name).pending for name in world.specs) == waiting
 
 
 @pytest.mark.parametrize("seed", range(180, 280))

@@ -216,4 +216,4 @@ def test_a_reservation_is_charged_as_admitted_and_scaled_down(count, reclaimable
 def test_a_check_that_says_no_is_a_veto(state, vetoed):
     check = {"name": "c", "state": state, "lastTransitionTime": "2025-01-01T00:00:00Z"}
     subject = workload(pod(ONE), admissionChecks=[check])
-    assert WorkloadConverter().waiting(subject, "q", demand(subject)).vetoed == vetoed
+    assert WorkloadConverter().waiting(subject, "q", demand(subject)).check_failed == vetoed

@@ -17,7 +17,7 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.queueing.convert import WorkloadConverter, admission_of
 from pykueue.queueing.nodes import read_node
-from pykueue.scheduler import Place, PlacementFailed, Policy, Preempt, Reserve, Reserved, Scheduler, Wait
+from pykueue.scheduler import AssignNodes, PlacementFailed, Policy, Preempt, Reserve, Reserved, Scheduler, Wait
 
 FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
 CLASSICAL = Policy()
@@ -69,7 +69,7 @@ class Rehearsal:
         self.scheduler.set_topology(name, levels)
 
     def node(self, name, allocatable, **fields):
-        self.scheduler.capacity.set_host(name, host(name, allocatable, **fields))
+        self.scheduler.capacity.set_node(name, host(name, allocatable, **fields))
 
     def cohort(self, name, **spec):
         self.scheduler.set_cohort(name, msgspec.convert(spec, CohortSpec))
@@ -148,13 +148,14 @@ class Rehearsal:
                     self.evictions[key] += 1
                 case Wait(key, _, reason, obstacles):
                     self.reasons[key], self.obstacles[key] = reason, obstacles
-                case Place(key, placed):
+                case AssignNodes(key, placed):
                     by_name = {each.pod_set: each for each in placed}
                     self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
                 case PlacementFailed(key, obstacle, failed):
                     self.obstacles[key] = (obstacle,)
                     if failed:
                         self.leaving[key] = "NodeFailures"
+        self.scheduler.validate()
         return decisions
 
     def settle(self, pick=list):

@@ -30,7 +30,7 @@ def site(cpus=RACKS, levels=LEVELS, tolerations=()):
 
 
 def add(capacity, host):
-    capacity.set_host(host.name, host)
+    capacity.set_node(host.name, host)
 
 
 def layers(*pairs):

@@ -115,7 +115,7 @@ def test_capacity_kept_up_through_changes_equals_capacity_built_afresh(seed):
         name = path.rpartition("/")[2]
         if action < 0.04:
             hosts.pop(path, None)
-            kept.set_host(name, None)
+            kept.set_node(name, None)
         elif action < 0.2:
             hosts[path] = node(path, rng.randint(0, 8), **rng.choice(NODE_STATES))
             add(kept, hosts[path])

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pykueue.api.domains import HOSTNAME
 from pykueue.queueing.messages import why_waiting
-from pykueue.scheduler import Delay, Place, PlacementFailed, Policy, Wait
+from pykueue.scheduler import AssignNodes, PlacementDelay, PlacementFailed, Policy, Wait
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
 
 ONE_RACK, ONE_NODE = {"required": "rack"}, {"required": HOSTNAME}
@@ -218,7 +218,7 @@ def test_a_head_held_back_for_others_pods_is_placed_anew_if_its_node_vanishes():
     cluster = rehearsal(Policy(block_admission=True))
     cluster.submit("first", "q", pods(1, cpu=3))
     cluster.submit("held", "q", pods(2))
-    cluster.scheduler.capacity.set_host("b", None)
+    cluster.scheduler.capacity.set_node("b", None)
     cluster.finish("first")
     cluster.settle()
     assert cluster.nodes_of("held") == {"a": 2}
@@ -240,7 +240,7 @@ def check(state, **selector):
     return [{"name": "check", "state": state, "lastTransitionTime": "2030-01-01T00:00:00Z", "podSetUpdates": updates}]
 
 
-def provisioned(delay=Delay.PROVISIONING, **spec):
+def provisioned(delay=PlacementDelay.PROVISIONING, **spec):
     cluster = rehearsal(**CHECKED, **spec)
     cluster.scheduler.set_check("check", delay)
     return cluster
@@ -263,20 +263,20 @@ def test_a_delayed_pod_set_is_placed_once_its_check_is_ready_and_its_nodes_exist
     assert [type(decision) for decision in told] == [PlacementFailed]
     add(cluster, "c", 8, rack="new")
     cluster.now += 30
-    assert [type(decision) for decision in cluster.decide()] == [Place]
+    assert [type(decision) for decision in cluster.decide()] == [AssignNodes]
     assert cluster.nodes_of("w") == {"c": 2}
 
 
 def test_a_check_on_another_flavor_delays_nothing():
     rules = {"admissionChecks": [{"name": "check", "onFlavors": ["g"]}]}
     cluster = rehearsal(resourceGroups=quotas(f=100, g=100), admissionChecksStrategy=rules)
-    cluster.scheduler.set_check("check", Delay.PROVISIONING)
+    cluster.scheduler.set_check("check", PlacementDelay.PROVISIONING)
     cluster.submit("w", "q", pods(2))
     assert cluster.nodes_of("w") == {"b": 2}
 
 
 def test_a_manager_of_other_clusters_never_places_and_needs_no_topology():
-    cluster = provisioned(Delay.DISPATCH)
+    cluster = provisioned(PlacementDelay.DISPATCH)
     cluster.scheduler.set_topology("t", None)
     cluster.submit("w", "q", pods(50))
     cluster.report("w", admitted=False, admissionChecks=check("Ready"))
@@ -302,14 +302,14 @@ def test_a_delayed_pod_set_preempts_for_nodes_alone_and_its_victims_cannot_come_
 def test_a_failed_node_is_replaced_or_else_the_workload_is_evicted():
     cluster = rehearsal(nodes=[("a", 4), ("b", 2), ("c", 2)], **PREEMPTS)
     cluster.submit("w", "q", pods(6, ONE_RACK), priority=1)
-    cluster.scheduler.capacity.set_host("b", None)
+    cluster.scheduler.capacity.set_node("b", None)
     cluster.report("w", unhealthyNodes=[{"name": "b"}])
     cluster.settle()
     assert cluster.nodes_of("w") == {"a": 4, "c": 2}
 
     add(cluster, "d", 2)
     cluster.submit("safe", "q", pods(2))
-    cluster.scheduler.capacity.set_host("c", None)
+    cluster.scheduler.capacity.set_node("c", None)
     cluster.report("w", unhealthyNodes=[{"name": "c"}])
     cluster.now += 1
     cluster.decide()

@@ -21,7 +21,17 @@ from pykueue.kube import Store
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.placements import is_sited
 from pykueue.queueing.registry import QueueRegistry
-from pykueue.scheduler import Decision, Pending, Place, PlacementFailed, Preempt, Reserve, Reserved, Scheduler, Wait
+from pykueue.scheduler import (
+    AssignNodes,
+    Decision,
+    Pending,
+    PlacementFailed,
+    Preempt,
+    Reserve,
+    Reserved,
+    Scheduler,
+    Wait,
+)
 
 REFUSAL_PAUSE = 5.0
 """Seconds for which a Workload stands aside after the API server refused its admission."""
@@ -35,7 +45,7 @@ class Eviction:
     victim_path: str
 
 
-Verdict = Reserve | Wait | Eviction | Place | PlacementFailed
+Verdict = Reserve | Wait | Eviction | AssignNodes | PlacementFailed
 
 
 class AssumedDecisions:
@@ -69,7 +79,7 @@ class AssumedDecisions:
             self._fed[key] = workload.metadata, record
             self._scheduler.put(_overlaid(record, verdict), self._clock())
         if not isinstance(record, Pending):
-            if record is None or not (record.placed or record.owed):
+            if record is None or not (record.placed or record.pending_placement):
                 self._demands.forget(key)
             self.paused_until.pop(key, None)
 
@@ -120,11 +130,11 @@ class AssumedDecisions:
         if isinstance(verdict, Eviction):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Reserved) and not record.evicted
-        if isinstance(verdict, Place | PlacementFailed):
+        if isinstance(verdict, AssignNodes | PlacementFailed):
             if not isinstance(record, Reserved) or not isinstance(basis, Reserved) or record.evicted:
                 return False
-            return (record.placed, record.owed) == (basis.placed, basis.owed)
-        if not isinstance(record, Pending) or not isinstance(basis, Pending) or record.dormant:
+            return (record.placed, record.pending_placement) == (basis.placed, basis.pending_placement)
+        if not isinstance(record, Pending) or not isinstance(basis, Pending) or record.ineligible:
             return False
         unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
         unchanged = unchanged and record.time_limit == basis.time_limit
@@ -139,14 +149,16 @@ class AssumedDecisions:
         local, meta = self._catalog.local_queue(workload), workload.metadata
         if local is None or local.spec.stop_policy != "None" or not _wants_quota(workload):
             return None
-        dormant = (
+        ineligible = (
             state.fails(workload, state.REQUEUED) is not None
             or state.requeue_at(workload) is not None
             or meta.key in self.paused_until
             or not self._catalog.is_open_to(local.spec.cluster_queue, meta.namespace)
         )
         demand, replaced = self._demands.of(workload), self._replaced(workload)
-        return self._intake.waiting(workload, local.spec.cluster_queue, demand, dormant=dormant, replaced=replaced)
+        return self._intake.waiting(
+            workload, local.spec.cluster_queue, demand, ineligible=ineligible, replaced=replaced
+        )
 
     def _replaced(self, workload: Workload) -> Workload | None:
         """Only a slice of the same job counts, or an annotation could free anyone's quota."""
@@ -164,7 +176,9 @@ class AssumedDecisions:
 def _overlaid(record: Pending | Reserved, verdict: Verdict | None) -> Pending | Reserved:
     if isinstance(verdict, Eviction):
         return replace(record, evicted=True)
-    return replace(record, placed=verdict.placed, owed=None) if isinstance(verdict, Place) else record
+    return (
+        replace(record, placed=verdict.placed, pending_placement=None) if isinstance(verdict, AssignNodes) else record
+    )
 
 
 def _wants_quota(workload: Workload) -> bool:

@@ -31,8 +31,7 @@ from pykueue.jobs.templates import dig
 from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
 from pykueue.queueing.registry import QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
-from pykueue.scheduler import Decision, Delay, Preempt, Scheduler, Wait
-from pykueue.scheduler.nodes import weight_of
+from pykueue.scheduler import Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ SLICE = 0.005
 """Seconds of work after which other tasks get a turn."""
 ROUND = 0.05
 """Seconds of cycles after which newer changes are taken in."""
-_DELAYS = {PROVISIONING_CONTROLLER: Delay.PROVISIONING, MULTIKUEUE_CONTROLLER: Delay.DISPATCH}
+_DELAYS = {PROVISIONING_CONTROLLER: PlacementDelay.PROVISIONING, MULTIKUEUE_CONTROLLER: PlacementDelay.DISPATCH}
 
 
 class SchedulerLoop:
@@ -179,7 +178,7 @@ class SchedulerLoop:
             del self.verdicts.paused_until[key]
             self.touch(key)
         if now >= self._sample_at:
-            for key in self.scheduler.history.records if self._sample_at > -math.inf else ():
+            for key in self.scheduler.fair_usage.records if self._sample_at > -math.inf else ():
                 if (queue := self._caches.local_queues.get(key)) and queue.spec.stop_policy == "None":
                     self.scheduler.sample(queue.spec.cluster_queue, key, now)
                     self.usage_changed.emit(queue.spec.cluster_queue, key)
@@ -212,7 +211,7 @@ class SchedulerLoop:
             self._revisit_cluster_queue(name)
 
     def _set_local_queue(self, key: str) -> None:
-        queue, history = self._caches.local_queues.get(key), self.scheduler.history
+        queue, history = self._caches.local_queues.get(key), self.scheduler.fair_usage
         self._revisit(self._caches.workloads_by_queue[key])
         if queue is None:
             history.forget(key)

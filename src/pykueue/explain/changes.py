@@ -15,7 +15,8 @@ from pykueue.api.quantity import format_amount
 from pykueue.api.queues import ClusterQueueSpec, ResourceQuota
 from pykueue.api.topology import TopologyRequest
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.records import FlavorResource, Pending, PodSet, Reserved
+from pykueue.scheduler.quota import FlavorResource
+from pykueue.scheduler.records import Pending, PodSet, Reserved
 
 
 class Change(ABC):
@@ -199,7 +200,7 @@ class LocalLimit(Change):
     resource: str = ""
 
     def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
-        rules = scheduler.forest.policies.local
+        rules = scheduler.hierarchy.policies.local
         old = rules[workload.local_queue]
         value: Any = {**old.caps, self.resource: self.value} if self.resource else self.value
         rules[workload.local_queue] = dataclasses.replace(old, **{self.field: value})
@@ -216,7 +217,7 @@ class NoMinimumRunTime(Change):
     cluster_queue: str
 
     def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
-        policy = scheduler.forest.policies.cluster[self.cluster_queue]
+        policy = scheduler.hierarchy.policies.cluster[self.cluster_queue]
         scheduler.set_cluster_queue_policy(self.cluster_queue, replace(policy, minimum_run_time=MinimumRunTime()))
         return workload
 

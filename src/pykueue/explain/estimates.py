@@ -55,10 +55,10 @@ def estimate(
     queue = scheduler.cluster_queue(workload.cluster_queue)
     if queue is None or not queue.active or queue.tree.fault:
         return _at_once(Unknown("Its ClusterQueue is not active"))
-    if workload.dormant or workload.vetoed or workload.shape.obstructed:
+    if workload.ineligible or workload.check_failed or workload.shape.invalid:
         return _at_once(Unknown("It is not in line, as something other than quota holds it back"))
     running = [each for member in queue.tree.queues for each in member.running.values() if not each.evicted]
-    waiting = [entry.workload for member in queue.tree.queues for entry in member.line.entries.values()]
+    waiting = [entry.workload for member in queue.tree.queues for entry in member.pending.entries.values()]
     return _Play(fork_empty(scheduler, queue.tree), workload, now, most_steps).run(running, waiting)
 
 
@@ -80,7 +80,7 @@ class _Play:
             return never
         yield from self._load(running, waiting)
         scheduler = self._scheduler
-        backfills = any(queue.policy.backfill for queue in scheduler.forest.queues.values())
+        backfills = any(queue.policy.backfill for queue in scheduler.hierarchy.queues.values())
         # A backfill cycle looks at all that run, and at each kind that waits.
         overhead = (len(running) + len({(each.shape, each.time_limit) for each in waiting})) // 25 if backfills else 0
         while self._steps > 0:
@@ -104,7 +104,7 @@ class _Play:
         return Never(last.reason, last.obstacles) if isinstance(last, Wait) and last.reason in _LASTING else None
 
     def _load(self, running: list[Reserved], waiting: list[Pending]) -> Iterator[tuple[()]]:
-        self._waiting = {each.key: each for each in (*waiting, self._target) if not each.dormant}
+        self._waiting = {each.key: each for each in (*waiting, self._target) if not each.ineligible}
         workloads: list[Reserved | Pending] = [*running, *self._waiting.values()]
         for count, workload in enumerate(workloads, 1):
             if isinstance(workload, Reserved):
@@ -127,7 +127,7 @@ class _Play:
         return False
 
     def _start(self, workload: Reserved) -> None:
-        self._scheduler.put(replace(workload, admitted=True, pods_ready=True, owed=None), self._now)
+        self._scheduler.put(replace(workload, admitted=True, pods_ready=True, pending_placement=None), self._now)
         if workload.ends_by < math.inf:
             heappush(self._ends, (workload.ends_by, workload.key))
         else:
@@ -158,7 +158,7 @@ class _Play:
         return Unknown("It waits behind a Workload that cannot start, or for nodes that others use")
 
     def _assumptions(self) -> Iterator[str]:
-        queue = self._scheduler.forest.queues[self._target.cluster_queue]
+        queue = self._scheduler.hierarchy.queues[self._target.cluster_queue]
         yield "No other Workload arrives, and no quota or policy changes"
         yield "Each Workload runs until its time limit"
         if self._unlimited:
@@ -169,7 +169,7 @@ class _Play:
             yield "Admission checks pass at once"
         if self._scheduler.policy.block_admission:
             yield "Pods are ready at once"
-        if queue.line.per_local_queue:
+        if queue.pending.per_local_queue:
             yield "The LocalQueues' past usage does not fade"
 
 

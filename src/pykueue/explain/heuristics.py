@@ -16,6 +16,7 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.explain import changes
 from pykueue.explain.changes import Change
 from pykueue.explain.what_if import Trial
+from pykueue.scheduler.assignment.flavors import mismatch
 from pykueue.scheduler.decisions import (
     MaxRunningReached,
     Mismatch,
@@ -28,9 +29,8 @@ from pykueue.scheduler.decisions import (
     Uncovered,
     VictimsProtected,
 )
-from pykueue.scheduler.eligibility import mismatch
-from pykueue.scheduler.quota import Account
-from pykueue.scheduler.records import FlavorResource, Pending, PodSet, Usage
+from pykueue.scheduler.quota import Account, FlavorResource, Usage
+from pykueue.scheduler.records import Pending, PodSet
 from pykueue.scheduler.topology import Cause, Unplaced
 
 Heuristic = Callable[[Trial], Iterator[Change]]
@@ -106,7 +106,7 @@ def smaller_pods(trial: Trial) -> Iterator[Change]:
 
 def shorter_time(trial: Trial) -> Iterator[Change]:
     found = obstacles(trial)
-    starts = [each.start for each in trial.queue.tree.calendar.reservations.values() if each.start < math.inf]
+    starts = [each.start for each in trial.queue.tree.plan.reservations.values() if each.start < math.inf]
     if too_long := next((each for each in found if isinstance(each, TimeLimitTooLong)), None):
         yield changes.TimeLimit(too_long.most)
     elif starts and any(isinstance(each, ReservedForBackfill) for each in found):
@@ -121,13 +121,13 @@ def looser_policy(trial: Trial) -> Iterator[Change]:
     match trial.hold:
         case MaxRunningReached():
             yield changes.LocalLimit(
-                "max_running", trial.scheduler.tally(trial.queue.name, key).reserving + len(ahead) + 1
+                "max_running", trial.scheduler.counts(trial.queue.name, key).reserving + len(ahead) + 1
             )
         case ResourceCapReached(_, resource, needed, used, _):
             yield changes.LocalLimit("caps", used + needed + _needs(ahead, resource), resource)
         case TimeLimitTooLong(_, seconds, _):
             yield changes.LocalLimit("max_seconds", seconds)
-        case OutOfTurn() if trial.queue.local_rules[key].by_submission:
+        case OutOfTurn() if trial.queue.local_limits[key].by_submission:
             yield changes.LocalLimit("by_submission", False)
 
 
@@ -145,7 +145,7 @@ def best_effort(trial: Trial) -> Iterator[Change]:
 
 
 def reclaim(trial: Trial) -> Iterator[Change]:
-    lent = trial.assignment.contested and trial.queue.within_nominal(trial.assignment.usage)
+    lent = trial.assignment.needs_preemption and trial.queue.within_nominal(trial.assignment.usage)
     if lent and trial.queue.parent and trial.queue.spec.preemption.reclaim_within_cohort != "Any":
         yield changes.Reclaim()
 

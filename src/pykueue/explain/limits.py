@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pykueue.scheduler.decisions import Shortage
-from pykueue.scheduler.nodes import Node, Queue
-from pykueue.scheduler.records import FlavorResource
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.quota import FlavorResource, QuotaNode
 
 
 class Limit(NamedTuple):
-    node: Node
+    node: QuotaNode
     pair: FlavorResource
     quota: int
     """Its own and, for a cohort, what its members lend."""
@@ -24,18 +24,20 @@ class Limit(NamedTuple):
         return sum(each.account(self.pair).local for each in below(self.node) if each is not self.node)
 
 
-def binding_limit(queue: Queue, shortage: Shortage) -> Limit:
+def binding_limit(queue: ClusterQueueState, shortage: Shortage) -> Limit:
     """Of what it could ever have if the request is past that, and otherwise of what is free."""
     pair, hopeless = FlavorResource(shortage.flavor, shortage.resource), shortage.needed > shortage.most
     for node in queue.path():
         account = node.account(pair)
         ceiling = account.quota + account.limits.borrowing
-        if account.parent and (account.most == ceiling if hopeless else account.free() == ceiling - account.used):
+        if account.parent and (
+            account.max_available == ceiling if hopeless else account.free() == ceiling - account.used
+        ):
             return Limit(node, pair, account.quota, account.limits.borrowing)
     return Limit(node, pair, account.quota, None)
 
 
-def below(node: Node) -> Iterator[Node]:
+def below(node: QuotaNode) -> Iterator[QuotaNode]:
     """The node and its descendants."""
     yield node
     for child in node.children:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from pykueue.scheduler.history import History
-from pykueue.scheduler.line import place_of
-from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.subqueue import queue_key
+from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.records import Pending
 
 
-def in_order(queue: Queue, history: History, joining: Pending | None = None) -> list[Pending]:
+def in_order(queue: ClusterQueueState, history: FairSharingUsage, joining: Pending | None = None) -> list[Pending]:
     """`joining` need not be in the line yet."""
-    line = queue.line
+    line = queue.pending
     waiting = {key: entry.workload for key, entry in line.entries.items()}
     if joining is not None:
         waiting[joining.key] = joining
-    ordered = sorted(waiting.values(), key=place_of)
-    by_submission = {name for name, rules in queue.local_rules.items() if rules.by_submission}
+    ordered = sorted(waiting.values(), key=queue_key)
+    by_submission = {name for name, rules in queue.local_limits.items() if rules.by_submission}
     if by_submission:  # each such LocalQueue keeps its places, but fills them in its own order
         turns: defaultdict[str, list[Pending]] = defaultdict(list)
         for each in sorted(ordered, key=submission_of, reverse=True):

@@ -107,6 +107,6 @@ class _Search:
         queues = queue_of(self._what_if.scheduler, self._what_if.workload).tree.queues
         running = {each.priority + 1 for queue in queues for each in queue.running.values()}
         waiting = {
-            entry.workload.priority + 1 for q in self._today.queue.tree.queues for entry in q.line.entries.values()
+            entry.workload.priority + 1 for q in self._today.queue.tree.queues for entry in q.pending.entries.values()
         }
         return self._higher(running | waiting)

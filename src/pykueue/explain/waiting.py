@@ -22,7 +22,7 @@ from pykueue.explain.what_if import Trial, WhatIf, queue_of
 from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
 from pykueue.scheduler.decisions import Mismatch, Shortage
-from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.topology import Cause, Unplaced
 
 _HOPELESS = (WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR, WaitReason.TOPOLOGY_PLACEMENT_FAILED)
@@ -43,7 +43,7 @@ class Case:
     def explain(self, known: Explanation) -> Explanation:
         what_if = self.what_if
         known = placed_in_line(known, what_if.line, what_if.workload, self.viewer)
-        if not (queue := queue_of(what_if.scheduler, what_if.workload)).siting.is_complete:
+        if not (queue := queue_of(what_if.scheduler, what_if.workload)).topology.is_complete:
             summary = f"The nodes of ClusterQueue {queue.name} are not known yet"
             remedy = Remedy("If this lasts, let pykueue list and watch nodes and pods", "Administrator")
             return replace(known, reason="TopologyUnknown", summary=summary, remedies=(remedy,))
@@ -85,12 +85,12 @@ class Case:
         if messages.real_reason(tried) in _HOPELESS:
             wait = tried
         elif today.hold is not None:
-            rules = queue.local_rules[today.workload.local_queue]
+            rules = queue.local_limits[today.workload.local_queue]
             never = rules.refusal(today.workload)
             reason = WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT if never else WaitReason.HELD_BY_LOCAL_QUEUE
             wait = Wait(today.workload.key, queue.name, reason, (today.hold,))
         elif wait is None and queue.strict and today.ahead:
-            first = self.viewer.name(next((w for w in today.ahead if not queue.line.hold_on(w)), today.ahead[0]))
+            first = self.viewer.name(next((w for w in today.ahead if not queue.pending.limit_on(w)), today.ahead[0]))
             return "BehindInLine", f"ClusterQueue {queue.name} admits strictly in order, and {first} must start first"
         elif not assignment.fits:
             wait = tried
@@ -169,10 +169,10 @@ def _in_words(limit: Limit) -> str:
     def shown(value: int) -> str:
         return amount(limit.pair.resource, value)
 
-    owner = f"{'ClusterQueue' if isinstance(limit.node, Queue) else 'cohort'} {limit.node.name}"
+    owner = f"{'ClusterQueue' if isinstance(limit.node, ClusterQueueState) else 'cohort'} {limit.node.name}"
     if limit.borrowing is not None:
         return f"{owner} has {shown(limit.quota)} and a borrowingLimit of {shown(limit.borrowing)}"
-    if isinstance(limit.node, Queue):
+    if isinstance(limit.node, ClusterQueueState):
         return f"{owner} has a nominalQuota of {shown(limit.quota)}"
     withheld = f", and lendingLimits keep {shown(limit.withheld)} more idle" if limit.withheld else ""
     return f"{owner} has {shown(limit.quota)} to share{withheld}"
@@ -181,9 +181,9 @@ def _in_words(limit: Limit) -> str:
 def _holders(trial: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], set[FlavorResource]]:
     """Those under the limits that bind, the biggest first; or else those on the nodes, or those of its LocalQueue."""
     limits = [binding_limit(trial.queue, each) for each in shortages if each.needed <= each.most]
-    queues = {node: None for limit in limits for node in below(limit.node) if isinstance(node, Queue)}
+    queues = {node: None for limit in limits for node in below(limit.node) if isinstance(node, ClusterQueueState)}
     needed = {FlavorResource(each.flavor, each.resource): each.needed for each in shortages if each.needed <= each.most}
-    if not limits and trial.assignment.contested:
+    if not limits and trial.assignment.needs_preemption:
         queues, needed = dict.fromkeys(trial.queue.tree.queues), trial.assignment.usage
     running = [each for queue in queues for each in queue.running.values() if not needed.keys().isdisjoint(each.usage)]
     if trial.hold is not None:

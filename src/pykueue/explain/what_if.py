@@ -13,16 +13,16 @@ from msgspec.structs import replace
 
 from pykueue.explain.changes import Change
 from pykueue.explain.order import in_order
-from pykueue.scheduler.attempt import attempt
+from pykueue.scheduler.assignment.attempt import attempt
+from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
-from pykueue.scheduler.decisions import Decision, Hold, Preempt, Wait
+from pykueue.scheduler.decisions import Decision, LimitReached, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.flavors import Assignment, Scan
 from pykueue.scheduler.forking import fork
-from pykueue.scheduler.line import place_of
-from pykueue.scheduler.nodes import Queue
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.subqueue import queue_key
 from pykueue.scheduler.records import Pending, Reserved
-from pykueue.scheduler.rota import WAKE_PATIENCE
+from pykueue.scheduler.run_queue import MAX_REQUEUE_DELAY
 
 MAX_ALIKE = 20
 """Of the waiting Workloads with one shape and LocalQueue, so many take part."""
@@ -45,7 +45,7 @@ class Trial:
     preempts: int = 0
 
     @property
-    def queue(self) -> Queue:
+    def queue(self) -> ClusterQueueState:
         return queue_of(self.scheduler, self.workload)
 
     @cached_property
@@ -53,13 +53,13 @@ class Trial:
         return self.attempt(self.workload)
 
     @property
-    def hold(self) -> Hold | None:
-        return self.queue.line.hold_on(self.workload)
+    def hold(self) -> LimitReached | None:
+        return self.queue.pending.limit_on(self.workload)
 
     @cached_property
     def ahead(self) -> list[Pending]:
-        line = in_order(self.queue, self.scheduler.history, self.workload)
-        return [each for each in line[: line.index(self.workload)] if not each.dormant]
+        line = in_order(self.queue, self.scheduler.fair_usage, self.workload)
+        return [each for each in line[: line.index(self.workload)] if not each.ineligible]
 
     def attempt(self, workload: Pending) -> Assignment:
         return attempt_now(self.scheduler, workload, self.now)
@@ -74,7 +74,7 @@ class WhatIf:
         """`requeue` says how a running Workload would wait after an eviction, which its own record does not."""
         queue = queue_of(scheduler, workload)
         self.workload, self.now = workload, now
-        self.line = in_order(queue, scheduler.history, workload)
+        self.line = in_order(queue, scheduler.fair_usage, workload)
         self.scheduler = fork(scheduler, queue.tree, now)
         self.work = 0
         """How many Workloads all trials so far have had in them."""
@@ -82,13 +82,13 @@ class WhatIf:
         self._left_out: list[tuple[Pending, str]] = []
         """The first of each kind that does not take part, and the key of the last like it that does."""
         self._choose_participants(self.line, MAX_PARTICIPANTS)
-        neighbours = [each for each in queue.tree.queues if each is not queue and each.line.entries]
+        neighbours = [each for each in queue.tree.queues if each is not queue and each.pending.entries]
         for neighbour in neighbours:
             self._choose_participants(
-                in_order(neighbour, scheduler.history), max(MAX_PARTICIPANTS // len(neighbours), 1)
+                in_order(neighbour, scheduler.fair_usage), max(MAX_PARTICIPANTS // len(neighbours), 1)
             )
         tree = queue.tree
-        self._fronts = {each.name: (each.line.claimant, each.line.sticky) for each in tree.queues}
+        self._fronts = {each.name: (each.pending.claimant, each.pending.sticky) for each in tree.queues}
         """A Workload that has preempted stays in front."""
         self._evictions = copy.deepcopy(tree.evictions) if scheduler.get(workload.key) else {}
         """These are not repeated until something arrives, ends or changes its priority."""
@@ -100,7 +100,7 @@ class WhatIf:
 
         Who gets what evicted Workloads free can depend on whether they outlast `WAKE_PATIENCE`, so both are played.
         """
-        trial = self._run(changes, stopping=WAKE_PATIENCE)
+        trial = self._run(changes, stopping=MAX_REQUEUE_DELAY)
         if trial.admitted and trial.awaited:
             trial.admitted = self._run(changes, stopping=0).admitted
         return trial
@@ -115,10 +115,10 @@ class WhatIf:
                 scheduler.put(workload, trial.now)  # so that the trial shows the room that it took
                 trial.admitted = self._is_conclusive(trial, changes)
                 break
-            if not leaving and scheduler.next_wake > trial.now + WAKE_PATIENCE:
+            if not leaving and scheduler.next_wake > trial.now + MAX_REQUEUE_DELAY:
                 break
             trial.awaited += tuple(leaving)
-            trial.now += stopping if leaving else WAKE_PATIENCE
+            trial.now += stopping if leaving else MAX_REQUEUE_DELAY
             for stopped in leaving:
                 scheduler.put(replace(self._requeued[stopped.key], preempted=True), trial.now)
         return trial
@@ -128,7 +128,7 @@ class WhatIf:
         scheduler, now = fork(self.scheduler, tree, self.now), self.now
         scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
         self.work += len(self._participants) + sum(len(queue.running) for queue in tree.queues)
-        workload = replace(self.workload, unexplained=True)
+        workload = replace(self.workload, stale_reason=True)
         for change in changes:
             workload = change.apply(scheduler, workload, now)
         for each in (*self._participants, workload):
@@ -137,14 +137,14 @@ class WhatIf:
         if workload.priority == self.workload.priority and not any(change.makes_room for change in changes):
             tree.evictions.update(copy.deepcopy(self._evictions))
         for queue in tree.queues:
-            line = queue.line
+            line = queue.pending
             line.claimant, line.sticky = (key if key in line.entries else "" for key in self._fronts[queue.name])
         return Trial(scheduler, workload, now)
 
     def _choose_participants(self, line: list[Pending], most: int) -> None:
         alike: defaultdict[object, list[Pending]] = defaultdict(list)
         for each in line:
-            if each is not self.workload and not each.dormant:
+            if each is not self.workload and not each.ineligible:
                 alike[each.shape, each.local_queue].append(each)
         for group in alike.values():
             taken = group[: min(MAX_ALIKE, most)]
@@ -163,28 +163,30 @@ class WhatIf:
     def _is_conclusive(self, trial: Trial, changes: Sequence[Change]) -> bool:
         """Whether its admission owes nothing to luck, or to those that were left out."""
         makes_room, shape, queue = any(change.makes_room for change in changes), trial.workload.shape, trial.queue
-        rivals = {each.shape: each for each in trial.ahead if not queue.line.hold_on(each)}
+        rivals = {each.shape: each for each in trial.ahead if not queue.pending.limit_on(each)}
         if makes_room and any(trial.attempt(each).fits for each in rivals.values()):
             return False
         if not makes_room and shape != self.workload.shape and not (queue.strict or queue.policy.backfill):
-            others = (entry.workload for entry in queue.line.entries.values() if entry.workload is not trial.workload)
+            others = (
+                entry.workload for entry in queue.pending.entries.values() if entry.workload is not trial.workload
+            )
             if trial.preempts and any(each.shape == shape for each in others):
                 return False  # it would join a shape that is parked, and not be tried until something wakes that
         return not any(
             isinstance(trial.scheduler.get(stand_in), Reserved) if stand_in else makes_room
             for first, stand_in in self._left_out
-            if place_of(first) < place_of(trial.workload)
+            if queue_key(first) < queue_key(trial.workload)
         )
 
 
 def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:
     """What it would be told if it were tried out of turn."""
     queue, scheduler.context.now = queue_of(scheduler, workload), now
-    allowed = workload if queue.line.hold_on(workload) else queue.allowed(workload)
-    return attempt(Scan(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))
+    allowed = workload if queue.pending.limit_on(workload) else queue.allowed(workload)
+    return attempt(FlavorAssigner(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))
 
 
-def queue_of(scheduler: Scheduler, workload: Pending) -> Queue:
+def queue_of(scheduler: Scheduler, workload: Pending) -> ClusterQueueState:
     queue = scheduler.cluster_queue(workload.cluster_queue)
     assert queue is not None
     return queue

@@ -17,10 +17,21 @@ from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.meta import Json
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
 from pykueue.queueing.requests import ResourceRules, chargeable, pod_requests
-from pykueue.scheduler.decisions import ATTEMPT_REASONS, Reserve, WaitReason
-from pykueue.scheduler.records import FlavorResource, Pending, Pod, PodSet, Reserved, Shape, Usage
-from pykueue.scheduler.topology.records import Amounts, footprint
-from pykueue.scheduler.topology.request import is_explicit
+from pykueue.scheduler import (
+    Amounts,
+    FlavorResource,
+    Pending,
+    Pod,
+    PodSet,
+    Reserve,
+    Reserved,
+    Shape,
+    Usage,
+    WaitReason,
+    footprint,
+    is_explicit,
+)
+from pykueue.scheduler.decisions import ATTEMPT_REASONS
 
 _SHAPE_FIELDS = (
     "affinity",
@@ -78,11 +89,11 @@ class WorkloadConverter:
         cluster_queue: str,
         demand: Requests,
         *,
-        dormant: bool = False,
+        ineligible: bool = False,
         replaced: api.Workload | None = None,
     ) -> Pending:
         """`replaced` is the slice of the same elastic job that this one is to take over from."""
-        vetoed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
+        check_failed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
         reason = state.waiting_reason(workload)
         pod_sets = demand.pod_sets
         if workload.status.admission_checks:
@@ -90,7 +101,7 @@ class WorkloadConverter:
         shape = Shape(
             workload.spec.priority or 0,
             pod_sets,
-            obstructed=bool(demand.problems),
+            invalid=bool(demand.problems),
             asks_topology=any(pod_set.topology for pod_set in pod_sets),
         )
         return Pending(
@@ -100,9 +111,9 @@ class WorkloadConverter:
             state.local_queue_key(workload),
             self._queued_at(workload),
             _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
-            dormant=dormant,
-            vetoed=vetoed,
-            unexplained=bool(reason) and reason not in ATTEMPT_REASONS,
+            ineligible=ineligible,
+            check_failed=check_failed,
+            stale_reason=bool(reason) and reason not in ATTEMPT_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
             time_limit=workload.spec.maximum_execution_time_seconds,
@@ -139,7 +150,7 @@ class WorkloadConverter:
     ) -> Reserved:
         """Complete the record of a Workload that `is_sited`. An admission does not say what a pod takes from a node."""
         placed, owed = read_placements(workload, demand.pod_sets, has_topology)
-        return replace(running, placed=placed, owed=owed)
+        return replace(running, placed=placed, pending_placement=owed)
 
     def _queued_at(self, workload: api.Workload) -> float:
         if evicted := state.holds(workload, state.EVICTED):

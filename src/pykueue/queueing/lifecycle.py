@@ -18,7 +18,7 @@ from pykueue.queueing.draft import Draft, Notice
 from pykueue.queueing.placements import with_placements
 from pykueue.queueing.queue_health import Problem
 from pykueue.queueing.registry import QueueRegistry
-from pykueue.scheduler import Place, PlacementFailed, Reserve, Wait, WaitReason
+from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait, WaitReason
 from pykueue.scheduler.decisions import ATTEMPT_REASONS, LOCAL_REASONS
 
 DEACTIVATED = "Deactivated"
@@ -64,7 +64,7 @@ class Lifecycle:
             draft.notify("Preempted", message)
             victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {verdict.victim_path}"
             draft.notices.append(Notice(verdict.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
-        elif isinstance(verdict, Place | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
+        elif isinstance(verdict, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
             _end_second_pass(draft, verdict)
 
     def _list_checks(self, draft: Draft) -> None:
@@ -185,11 +185,11 @@ def _why_untried(workload: Workload) -> str:
     return evicted.message if evicted else "It waits for its turn"
 
 
-def _end_second_pass(draft: Draft, verdict: Place | PlacementFailed) -> None:
+def _end_second_pass(draft: Draft, verdict: AssignNodes | PlacementFailed) -> None:
     status, seen = draft.workload.status, draft.seen.status
     if status.admission is None or status.unhealthy_nodes != seen.unhealthy_nodes:
         return  # this very write outdates the verdict
-    if isinstance(verdict, Place):
+    if isinstance(verdict, AssignNodes):
         draft.update(admission=with_placements(status.admission, verdict.placed), unhealthy_nodes=())
     elif verdict.failed:
         draft.evict("NodeFailures", messages.why_stranded(verdict))

@@ -5,22 +5,26 @@ from __future__ import annotations
 from pykueue.api import keys
 from pykueue.api.quantity import MAX_AMOUNT, format_amount
 from pykueue.controller.assumed import Eviction
-from pykueue.scheduler import PlacementFailed, PreemptionReason, Wait, WaitReason
-from pykueue.scheduler.decisions import (
+from pykueue.scheduler import (
     AmbiguousTopologyFlavor,
-    Hold,
+    Cause,
+    LimitReached,
     MaxRunningReached,
     Mismatch,
     Obstacle,
     OutOfTurn,
+    PlacementFailed,
+    PreemptionReason,
     ReservedForBackfill,
     ResourceCapReached,
     Shortage,
     TimeLimitTooLong,
     Uncovered,
+    Unplaced,
     VictimsProtected,
+    Wait,
+    WaitReason,
 )
-from pykueue.scheduler.topology import Cause, Unplaced
 
 _OPENINGS = {
     WaitReason.WAITING_FOR_QUOTA: "It waits for quota in ClusterQueue {}",
@@ -87,7 +91,7 @@ def _describe(obstacle: Obstacle) -> str:
         case AmbiguousTopologyFlavor(pod_set, flavors):
             return f"pod set {pod_set} would be placed by {' and '.join(flavors)} at once; give it only one Topology"
         case Unplaced():
-            return _describe_unplaced(obstacle.gist)
+            return _describe_unplaced(obstacle.lasting)
         case Shortage(pod_set, flavor, resource, needed, _, most):
             need = f"pod set {pod_set} needs {format_amount(resource, min(needed, MAX_AMOUNT))} {resource}"
             if needed > most:
@@ -101,7 +105,7 @@ def _describe(obstacle: Obstacle) -> str:
             return _describe_hold(obstacle)
 
 
-def _describe_hold(hold: Hold) -> str:
+def _describe_hold(hold: LimitReached) -> str:
     queue = f"LocalQueue {hold.local_queue.rpartition('/')[2]}"
     match hold:
         case MaxRunningReached(_, most):

@@ -15,8 +15,7 @@ from pykueue.api.core import Container, PodSpec, ResourceList, ResourceRequireme
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.meta import ObjectMeta, Wire
 from pykueue.queueing.requests import pod_requests
-from pykueue.scheduler.topology import Amounts, NodeInfo
-from pykueue.scheduler.topology.records import footprint
+from pykueue.scheduler import Amounts, NodeInfo, footprint
 
 _ASKS_FOR_TOPOLOGY = frozenset(
     {

@@ -8,9 +8,7 @@ from msgspec.structs import replace
 
 from pykueue.api import domains, state
 from pykueue.api import workload as api
-from pykueue.scheduler.records import PendingPlacement, Pod, PodSet
-from pykueue.scheduler.topology import Placed
-from pykueue.scheduler.topology.records import footprint
+from pykueue.scheduler import PendingPlacement, Placed, Pod, PodSet, footprint
 
 _UNREADABLE = Pod((), footprint=footprint({}))
 

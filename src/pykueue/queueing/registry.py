@@ -60,7 +60,7 @@ class QueueRegistry:
         return self._caches.local_queues.get(state.local_queue_key(workload))
 
     def has_local_policy(self, workload: Workload) -> bool:
-        return state.local_queue_key(workload) in self._scheduler.forest.policies.local
+        return state.local_queue_key(workload) in self._scheduler.hierarchy.policies.local
 
     def cluster_queue_name(self, workload: Workload) -> str:
         """Where it holds quota, or else where it would queue."""

@@ -12,8 +12,7 @@ from pykueue.api.domains import HOSTNAME, Domains
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload
 from pykueue.queueing.nodes import Pod, Steering
-from pykueue.scheduler.topology import NodeInfo, ranks
-from pykueue.scheduler.topology.suitability import untolerated
+from pykueue.scheduler import NodeInfo, ranks, untolerated
 
 Pods = Sequence[tuple[Pod, Steering]]
 _OFFSET = re.compile(r"[+-]?[0-9]{1,18}")

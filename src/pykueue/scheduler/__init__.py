@@ -1,48 +1,87 @@
-"""Who gets quota, on which flavors, and who makes way. Pure: no I/O, no clock and no globals.
+"""Who gets quota, on which flavors, and who is preempted. Pure: no I/O, no clock and no globals.
 
-Vocabulary:
-
-- A *pair* is one (flavor, resource). Every ClusterQueue and cohort keeps an *account* for each.
-- A *tree* is a root cohort with all below it, or a ClusterQueue on its own.
-- A waiting Workload is *ready* to be tried, *parked* after its *shape* failed, or *dormant*.
-- A *cycle* tries the *head* of each ClusterQueue of one tree. A *wake-up* makes the parked ready again.
-- A preemptor has a *claim*: until it is admitted or gives up, nobody it displaced gets back in ahead of it.
-- A LocalQueue with a policy has a *gate*, which *holds* its Workloads until they may be heads.
-- A blocked head may have a *reservation* in its tree's *calendar*. `backfill` has the words for that.
-- A Workload that holds quota but lacks nodes is *owed* a *second pass*. `topology` has the words for placement.
-
-`Scheduler` is the way in. `Intake` turns the API's Workloads into the records that it takes.
+`Scheduler` is the way in. Only `pykueue.explain` may import more than the names below.
 """
 
+from pykueue.scheduler.cycle.cycle import CycleError
 from pykueue.scheduler.decisions import (
+    AmbiguousTopologyFlavor,
+    AssignNodes,
     Decision,
-    Place,
+    LimitReached,
+    MaxRunningReached,
+    Mismatch,
+    Obstacle,
+    OutOfTurn,
     PlacementFailed,
     Preempt,
     PreemptionReason,
     Reserve,
+    ReservedForBackfill,
+    ResourceCapReached,
+    Shortage,
+    TimeLimitTooLong,
+    Uncovered,
+    VictimsProtected,
     Wait,
     WaitReason,
 )
 from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.placement import footprint
 from pykueue.scheduler.policy import Policy, UsageDecay
-from pykueue.scheduler.records import FlavorResource, Pending, Reserved
-from pykueue.scheduler.siting import Delay
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.topology import PlacementDelay
+from pykueue.scheduler.quota import UNLIMITED, FlavorResource, QuotaNode, Usage, weight_of
+from pykueue.scheduler.records import Pending, PendingPlacement, Pod, PodSet, Reserved, Shape
+from pykueue.scheduler.topology import Amounts, Cause, NodeInfo, Placed, Unplaced, ranks
+from pykueue.scheduler.topology.request import is_explicit
+from pykueue.scheduler.topology.suitability import untolerated
 
 __all__ = [
+    "UNLIMITED",
+    "AmbiguousTopologyFlavor",
+    "Amounts",
+    "AssignNodes",
+    "Cause",
+    "ClusterQueueState",
+    "CycleError",
     "Decision",
-    "Delay",
     "FlavorResource",
+    "LimitReached",
+    "MaxRunningReached",
+    "Mismatch",
+    "NodeInfo",
+    "Obstacle",
+    "OutOfTurn",
     "Pending",
-    "Place",
+    "PendingPlacement",
+    "Placed",
+    "PlacementDelay",
     "PlacementFailed",
+    "Pod",
+    "PodSet",
     "Policy",
     "Preempt",
     "PreemptionReason",
+    "QuotaNode",
     "Reserve",
     "Reserved",
+    "ReservedForBackfill",
+    "ResourceCapReached",
     "Scheduler",
+    "Shape",
+    "Shortage",
+    "TimeLimitTooLong",
+    "Uncovered",
+    "Unplaced",
+    "Usage",
     "UsageDecay",
+    "VictimsProtected",
     "Wait",
     "WaitReason",
+    "footprint",
+    "is_explicit",
+    "ranks",
+    "untolerated",
+    "weight_of",
 ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from pykueue.scheduler.topology import Placed, Unplaced
+from pykueue.scheduler.placement import Placed, Unplaced
 
 
 class WaitReason(StrEnum):
@@ -115,10 +115,17 @@ class OutOfTurn(NamedTuple):
     local_queue: str
 
 
-Hold = MaxRunningReached | ResourceCapReached | TimeLimitTooLong | OutOfTurn
+LimitReached = MaxRunningReached | ResourceCapReached | TimeLimitTooLong | OutOfTurn
 """Why a LocalQueue keeps a Workload from being tried."""
 Obstacle = (
-    Shortage | Mismatch | Uncovered | AmbiguousTopologyFlavor | Unplaced | ReservedForBackfill | VictimsProtected | Hold
+    Shortage
+    | Mismatch
+    | Uncovered
+    | AmbiguousTopologyFlavor
+    | Unplaced
+    | ReservedForBackfill
+    | VictimsProtected
+    | LimitReached
 )
 
 
@@ -163,7 +170,7 @@ class Wait:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class AssignNodes:
     """A Workload that holds quota got the nodes that it was owed."""
 
     key: str
@@ -181,4 +188,4 @@ class PlacementFailed:
     """The nodes that could not be replaced. If there are any it must be evicted; otherwise it is tried again."""
 
 
-Decision = Reserve | Preempt | Wait | Place | PlacementFailed
+Decision = Reserve | Preempt | Wait | AssignNodes | PlacementFailed

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
 
 
 def fork(scheduler: Scheduler, tree: Tree, now: float) -> Scheduler:
@@ -18,24 +17,24 @@ def fork(scheduler: Scheduler, tree: Tree, now: float) -> Scheduler:
 
 def fork_empty(scheduler: Scheduler, tree: Tree) -> Scheduler:
     """The tree without any of its Workloads. What other trees have placed on its nodes stays there."""
-    copy, forest = Scheduler(scheduler.policy), scheduler.forest
+    copy, hierarchy = Scheduler(scheduler.policy), scheduler.hierarchy
     for name, flavor in scheduler.context.flavors.items():
         copy.set_flavor(name, flavor)
-    copy.housing.delays.update(scheduler.housing.delays)
-    copy.forest.policies.local.update(forest.policies.local)
-    copy.forest.policies.cluster.update(forest.policies.cluster)
+    copy.node_reservations.delays.update(scheduler.node_reservations.delays)
+    copy.hierarchy.policies.local.update(hierarchy.policies.local)
+    copy.hierarchy.policies.cluster.update(hierarchy.policies.cluster)
     nodes = [tree.root]
     for node in nodes:  # a cohort with no ClusterQueue below it still lends
         nodes += node.children
-        if not isinstance(node, Queue):
-            copy.set_cohort(node.name, forest.cohort_specs.get(node.name))
+        if not isinstance(node, ClusterQueueState):
+            copy.set_cohort(node.name, hierarchy.cohort_specs.get(node.name))
     for queue in tree.queues:
         copy.set_cluster_queue(queue.name, queue.spec, active=queue.active and not tree.fault)
-    copy.history.copy_from(scheduler.history)
-    if any(queue.siting.levels for queue in tree.queues):
+    copy.fair_usage.copy_from(scheduler.fair_usage)
+    if any(queue.topology.levels for queue in tree.queues):
         copy.capacity.copy_from(scheduler.capacity)
         running = [workload.placed for queue in tree.queues for workload in queue.running.values()]
-        held = [placed for queue, placed in scheduler.housing.holds.values() if queue.tree is tree]
+        held = [placed for queue, placed in scheduler.node_reservations.holds.values() if queue.tree is tree]
         for placed in running + held:
             copy.capacity.actual.book(placed, -1)
     return copy

@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pykueue.api.policies import ClusterQueuePolicySpec
-from pykueue.scheduler.local_rules import LocalRules
-
 
 @dataclass(frozen=True, slots=True)
 class UsageDecay:
@@ -27,13 +24,3 @@ class Policy:
     """Admit requests for resources that a ClusterQueue does not cover, free of charge."""
     block_admission: bool = False
     """Reserve nothing while any Workload that holds quota lacks ready pods."""
-
-
-@dataclass(frozen=True, slots=True)
-class QueuePolicies:
-    """A policy can come before its queue, and outlive it."""
-
-    cluster: dict[str, ClusterQueuePolicySpec] = field(default_factory=dict)
-    local: dict[str, LocalRules] = field(default_factory=dict)
-    awaited: dict[str, float] = field(default_factory=dict)
-    """By LocalQueue, the earliest submission whose Workload is still to come."""

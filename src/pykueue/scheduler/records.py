@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from pykueue.api.core import NodeSelectorTerm, Toleration
 from pykueue.api.topology import TopologyRequest
-from pykueue.scheduler.topology import Amounts, Needs, Placed, PlacementRequest
-
-
-class FlavorResource(NamedTuple):
-    """What quota is counted in."""
-
-    flavor: str
-    resource: str
-
-
-Usage = dict[FlavorResource, int]
+from pykueue.scheduler.placement import Amounts, Needs, Placed, PlacementRequest
+from pykueue.scheduler.quota import Usage
 
 
 class Pod(msgspec.Struct, frozen=True, cache_hash=True):
@@ -66,7 +59,7 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
 
     priority: int
     pod_sets: tuple[PodSet, ...]
-    obstructed: bool = False
+    invalid: bool = False
     """It fails a precondition. It is never admitted, but under StrictFIFO it still holds up those behind it."""
     replaces: str = ""
     """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
@@ -83,11 +76,11 @@ class Pending(msgspec.Struct, frozen=True):
     local_queue: str
     queued_at: float
     shape: Shape
-    dormant: bool = False
+    ineligible: bool = False
     """It counts as pending, but is not tried and holds up nobody: in backoff, or outside the namespace selector."""
-    vetoed: bool = False
+    check_failed: bool = False
     """An admission check has answered Retry or Rejected, so it is passed over when its turn comes."""
-    unexplained: bool = False
+    stale_reason: bool = False
     """It shows a stale reason, so it wants to be told why its shape fails even if it is not tried itself."""
     preempting: bool = False
     """It was last seen waiting for its victims. This restores its claim after a restart."""
@@ -108,7 +101,7 @@ class Pending(msgspec.Struct, frozen=True):
 class PendingPlacement(NamedTuple):
     """The pods of a running Workload that still need nodes."""
 
-    asks: tuple[PlacementRequest, ...]
+    requests: tuple[PlacementRequest, ...]
     failed: tuple[str, ...]
     """The hostnames that they are to leave. There are none if their placement was delayed."""
 
@@ -130,7 +123,7 @@ class Reserved(msgspec.Struct, frozen=True):
     replaces: str = ""
     """The key of the slice that it took over from, which is not charged beside it."""
     placed: tuple[Placed, ...] = ()
-    owed: PendingPlacement | None = None
+    pending_placement: PendingPlacement | None = None
     admitted_at: float = 0.0
     """Later than `reserved_at` if it had to wait for admission checks."""
     ends_by: float = math.inf
@@ -140,3 +133,22 @@ class Reserved(msgspec.Struct, frozen=True):
     def since(self) -> float:
         """From when its minimum run time counts."""
         return max(self.reserved_at, self.admitted_at)
+
+
+def needs_of(shape: Shape) -> Mapping[str, int]:
+    return _total(shape, (each.count for each in shape.pod_sets))
+
+
+@lru_cache(maxsize=4096)
+def least_needs(shape: Shape) -> Mapping[str, int]:
+    """With the fewest pods that it can start with."""
+    counts = (each.count if each.min_count is None else min(each.count, each.min_count) for each in shape.pod_sets)
+    return _total(shape, counts)
+
+
+def _total(shape: Shape, counts: Iterable[int]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for pod_set, count in zip(shape.pod_sets, counts, strict=True):
+        for resource, amount in (*pod_set.pod.requests, ("pods", 1)):
+            total[resource] = total.get(resource, 0) + amount * count
+    return total

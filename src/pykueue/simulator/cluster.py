@@ -20,9 +20,7 @@ from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, Worklo
 from pykueue.queueing.nodes import Node
 from pykueue.queueing.registry import QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
-from pykueue.scheduler import Pending, Scheduler
-from pykueue.scheduler.nodes import weight_of
-from pykueue.scheduler.records import Usage
+from pykueue.scheduler import Pending, Scheduler, Usage, weight_of
 from pykueue.simulator.jobs import Job
 from pykueue.simulator.setup import Setup
 
@@ -59,7 +57,7 @@ class Cluster:
         for name, flavor in setup.objects(ResourceFlavor).items():
             scheduler.set_flavor(name, flavor.spec)
         for name, node in setup.objects(Node).items():
-            scheduler.capacity.set_host(name, node.host)
+            scheduler.capacity.set_node(name, node.host)
         for name, topology in setup.objects(Topology).items():
             scheduler.set_topology(name, tuple(level.node_label for level in topology.spec.levels))
         for name, cohort in setup.objects(Cohort).items():
@@ -72,7 +70,7 @@ class Cluster:
         for key, local_policy in setup.objects(LocalQueuePolicy).items():
             scheduler.set_local_queue_policy(key, local_policy.spec)
         for key, queue in setup.objects(LocalQueue).items() if scheduler.policy.usage_decay else ():
-            scheduler.history.track(key, weight_of(queue.spec.fair_sharing), {}, 0.0)
+            scheduler.fair_usage.track(key, weight_of(queue.spec.fair_sharing), {}, 0.0)
 
     def sample_usage(self, now: float) -> None:
         for key, queue in self._setup.objects(LocalQueue).items():
@@ -82,12 +80,16 @@ class Cluster:
         """Make ready all who share quota with it."""
         queue = self.scheduler.cluster_queue(cluster_queue)
         for neighbour in queue.tree.queues if queue else ():
-            neighbour.line.wake()
+            neighbour.pending.wake()
 
     def quota_of(self, cluster_queue: str) -> Usage:
         """Its nominal quota. Where it owns nothing, what it could borrow."""
         queue = self.scheduler.cluster_queue(cluster_queue)
-        return {pair: queue.account(pair).nominal or queue.account(pair).most for pair in queue.limits} if queue else {}
+        return (
+            {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.limits}
+            if queue
+            else {}
+        )
 
     def entrant(self, job: Job, local_queue: str) -> Entrant:
         needs = (

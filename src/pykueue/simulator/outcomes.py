@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pykueue.scheduler.records import Usage
+from pykueue.scheduler import Usage
 from pykueue.simulator.jobs import Job
 
 SLOWDOWN_FLOOR = 10.0

@@ -18,8 +18,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.topology.node_cache import NodeCache
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
-from pykueue.scheduler import Scheduler
-from pykueue.scheduler.nodes import weight_of
+from pykueue.scheduler import Scheduler, weight_of
 
 LOOK_EVERY = 5.0
 
@@ -71,8 +70,8 @@ def _recall(caches: Caches, scheduler: Scheduler, version: LocalQueue) -> None:
     stored = queue and queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
     if queue and stored and scheduler.policy.usage_decay:
         consumed = {name: quantity.parse(value) for name, value in stored.consumed_resources.items()}
-        scheduler.history.forget(queue.metadata.key)
-        scheduler.history.track(queue.metadata.key, weight_of(queue.spec.fair_sharing), consumed, time.time())
+        scheduler.fair_usage.forget(queue.metadata.key)
+        scheduler.fair_usage.track(queue.metadata.key, weight_of(queue.spec.fair_sharing), consumed, time.time())
 
 
 class _Reader:

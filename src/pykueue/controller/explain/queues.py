@@ -28,7 +28,7 @@ class Queues:
 
     def line(self, cluster_queue: str) -> list[Pending]:
         queue = self.scheduler.cluster_queue(cluster_queue)
-        return in_order(queue, self.scheduler.history) if queue else []
+        return in_order(queue, self.scheduler.fair_usage) if queue else []
 
     def pending(self, subject: Subject, offset: int, limit: int) -> Iterator[PendingWorkload]:
         """For a LocalQueue, `offset` and `limit` count only its own Workloads."""
@@ -50,7 +50,7 @@ class Queues:
         key = local.metadata.key if local else ""
         line = [each for each in self.line(name) if key in ("", each.local_queue)]
         summary = (
-            f"It has {counted(len(line), 'job')} waiting and {self.scheduler.tally(name, key).reserving} holding quota"
+            f"It has {counted(len(line), 'job')} waiting and {self.scheduler.counts(name, key).reserving} holding quota"
         )
         trouble = self.standing.of_local_queue(local) if local else self.standing.of_cluster_queue(name)
         known = Explanation(
@@ -64,7 +64,7 @@ class Queues:
             ahead=tuple(map(viewer.peer, line[:MAX_PEERS])),
             remedies=trouble.remedies if trouble else (),
         )
-        return known, None if trouble else next((each for each in line if not each.dormant), None)
+        return known, None if trouble else next((each for each in line if not each.ineligible), None)
 
     def _room(self, name: str) -> Iterator[FlavorFit]:
         if (queue := self.scheduler.cluster_queue(name)) is None:
@@ -72,7 +72,10 @@ class Queues:
         for group in queue.spec.resource_groups:
             for flavor in group.flavors:
                 accounts = {each: queue.account(FlavorResource(flavor.name, each)) for each in group.covered_resources}
-                needs = (Need(each, "0", amount(each, a.free()), amount(each, a.most)) for each, a in accounts.items())
+                needs = (
+                    Need(each, "0", amount(each, a.free()), amount(each, a.max_available))
+                    for each, a in accounts.items()
+                )
                 yield FlavorFit(flavor.name, needs=tuple(needs))
 
     def _find(self, subject: Subject) -> tuple[str, LocalQueue | None]:

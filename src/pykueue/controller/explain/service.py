@@ -141,7 +141,7 @@ class Insight:
         if isinstance(told, Reserved) or not isinstance(record, Pending):
             summary = f"It has been given quota in ClusterQueue {queue}"
             return replace(known, state="Starting", reason="Starting", summary=summary), None
-        record, now = replace(record, dormant=False), self._clock()
+        record, now = replace(record, ineligible=False), self._clock()
         classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
         others = list(self._moved(record))[:MAX_OTHER_QUEUES]
         what_if, *elsewhere = (WhatIf(self._scheduler, each, now, self._requeue) for each in (record, *others))
@@ -164,7 +164,7 @@ class Insight:
     def _unready(self) -> list[Reserved]:
         if not self._scheduler.policy.block_admission:
             return []
-        queues = self._scheduler.forest.queues.values()
+        queues = self._scheduler.hierarchy.queues.values()
         return [each for queue in queues for each in queue.running.values() if not each.pods_ready]
 
     async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:

@@ -14,9 +14,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Readings
-from pykueue.scheduler import FlavorResource
-from pykueue.scheduler.nodes import Node, Queue
-from pykueue.scheduler.quota import UNLIMITED
+from pykueue.scheduler import UNLIMITED, ClusterQueueState, FlavorResource, QuotaNode
 
 WORKLOADS_PER_TURN = 1000
 _STATUSES = {True: "active", False: "inadmissible"}
@@ -41,7 +39,7 @@ class Gauges:
 
     async def read(self) -> Readings:
         async with self._scheduling.between_cycles:
-            cohorts: dict[str, Node] = {}
+            cohorts: dict[str, QuotaNode] = {}
             for declared in list(self._caches.cluster_queues.values()):
                 if queue := self._scheduler.cluster_queue(declared.metadata.name):
                     self._cluster_queue(queue, declared)
@@ -71,8 +69,8 @@ class Gauges:
         if metric and (local := self._locals.get(key)):
             self._add(metric, local.metadata.name, local.metadata.namespace, *labels, value=value)
 
-    def _cluster_queue(self, queue: Queue, declared: ClusterQueue) -> None:
-        name, tally = queue.name, queue.tally
+    def _cluster_queue(self, queue: ClusterQueueState, declared: ClusterQueue) -> None:
+        name, tally = queue.name, queue.counts
         status = "terminating" if declared.metadata.deleting else "active" if queue.active else "pending"
         for each in ("pending", "active", "terminating"):
             self._add(metrics.STATUS, name, each, value=each == ("pending" if queue.tree.fault else status))
@@ -93,8 +91,8 @@ class Gauges:
         if self._config.enable_cluster_queue_resources:
             self._resources(queue)
 
-    def _line(self, queue: Queue) -> None:
-        line = queue.line
+    def _line(self, queue: ClusterQueueState) -> None:
+        line = queue.pending
         waiting = Counter(
             (entry.workload.local_queue, entry.workload.shape, queue.active and line.is_ready(entry))
             for entry in line.entries.values()
@@ -111,14 +109,14 @@ class Gauges:
                     wanted = _in_base_units(resource, amount * pod_set.count * count)
                     self._add(metrics.PENDING_RESOURCES, queue.name, resource, value=wanted)
 
-    def _resources(self, queue: Queue) -> None:
+    def _resources(self, queue: ClusterQueueState) -> None:
         for pair, limits in queue.limits.items():
             amounts = {
                 metrics.NOMINAL_QUOTA: limits.nominal,
                 metrics.BORROWING_LIMIT: limits.borrowing,
                 metrics.LENDING_LIMIT: limits.lending,
-                metrics.RESERVED_RESOURCES: queue.tally.reserved_usage[pair],
-                metrics.USED_RESOURCES: queue.tally.admitted_usage[pair],
+                metrics.RESERVED_RESOURCES: queue.counts.reserved_usage[pair],
+                metrics.USED_RESOURCES: queue.counts.admitted_usage[pair],
             }
             for metric, amount in amounts.items():
                 self._add_amount(metric, queue.parent_name, queue.name, pair=pair, amount=amount)
@@ -126,7 +124,7 @@ class Gauges:
         if self._scheduler.policy.fair_strategies:
             self._add(metrics.SHARE, queue.name, queue.parent_name, value=_share(queue))
 
-    def _cohort(self, cohort: Node) -> None:
+    def _cohort(self, cohort: QuotaNode) -> None:
         self._add(metrics.COHORT_INFO, cohort.name, *_ancestry(cohort))
         self._add(metrics.COHORT_ADMITTED, cohort.name, value=0)
         for ancestor in cohort.path():
@@ -142,7 +140,7 @@ class Gauges:
             self._add_locally(metrics.LOCAL_STATUS, key, each, value=each == (active.status if active else "Unknown"))
         for status in _STATUSES.values():
             self._add_locally(metrics.PENDING.twin, key, status, value=0)
-        tally = self._scheduler.tally(target, key)
+        tally = self._scheduler.counts(target, key)
         self._add_locally(metrics.RESERVING.twin, key, value=tally.reserving)
         self._add_locally(metrics.ADMITTED.twin, key, value=tally.admitted)
         self._add_locally(metrics.FINISHED.twin, key, value=0)
@@ -153,8 +151,8 @@ class Gauges:
             for flavor in local.status.flavors_reservation:
                 for pair in (FlavorResource(flavor.name, resource.name) for resource in flavor.resources):
                     self._add_locally(metric, key, *pair, value=_in_base_units(pair.resource, usage[pair]))
-        if key in self._scheduler.history.records:
-            self._add_locally(metrics.LOCAL_HISTORY, key, target, value=self._scheduler.history.usage(key))
+        if key in self._scheduler.fair_usage.records:
+            self._add_locally(metrics.LOCAL_HISTORY, key, target, value=self._scheduler.fair_usage.usage(key))
 
     def _workload(self, workload: Workload) -> None:
         key, name = state.local_queue_key(workload), self._scheduling.catalog.cluster_queue_name(workload)
@@ -171,12 +169,12 @@ class Gauges:
             self._add_locally(metrics.LOCAL_UNADMITTED, key, name, *why)
 
 
-def _ancestry(node: Node) -> tuple[str, str]:
+def _ancestry(node: QuotaNode) -> tuple[str, str]:
     *_, root = node.path()
-    return node.parent_name, "" if isinstance(root, Queue) else root.name
+    return node.parent_name, "" if isinstance(root, ClusterQueueState) else root.name
 
 
-def _share(node: Node) -> float:
+def _share(node: QuotaNode) -> float:
     share = node.weighted_share()
     return math.nan if share == quantity.MAX_AMOUNT else share
 

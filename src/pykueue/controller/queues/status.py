@@ -104,7 +104,7 @@ class QueueStatusReconciler:
 
     def _cluster_queue_status(self, queue: ClusterQueue, spec: ClusterQueueSpec) -> ClusterQueueStatus:
         name = queue.metadata.name
-        tally, sharing = self._scheduler.tally(name), None
+        tally, sharing = self._scheduler.counts(name), None
         if self._scheduler.policy.fair_strategies and (node := self._scheduler.cluster_queue(name)):
             sharing = FairSharingStatus(node.weighted_share())
             for cohort in list(node.path())[1:]:
@@ -124,7 +124,7 @@ class QueueStatusReconciler:
             return
         target = self._catalog.cluster_queues.get(queue.spec.cluster_queue)
         spec = target.spec if target else ClusterQueueSpec()
-        tally = self._scheduler.tally(queue.spec.cluster_queue, key)
+        tally = self._scheduler.counts(queue.spec.cluster_queue, key)
         status = LocalQueueStatus(
             self._with_active(queue, self._local_problem(queue), "It passes Workloads to its ClusterQueue"),
             tally.pending,
@@ -147,7 +147,7 @@ class QueueStatusReconciler:
         return None
 
     def _history(self, key: str) -> LocalQueueFairSharingStatus | None:
-        if (record := self._scheduler.history.records.get(key)) is None:
+        if (record := self._scheduler.fair_usage.records.get(key)) is None:
             return None
         consumed: dict[str, quantity.Quantity] = {
             resource: quantity.format_decimal(amount) for resource, amount in record.consumed_resources.items()

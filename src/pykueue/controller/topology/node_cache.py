@@ -11,8 +11,7 @@ from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
 from pykueue.queueing.nodes import Node, Pod, read_node, read_pod
-from pykueue.scheduler import Scheduler
-from pykueue.scheduler.topology import NodeInfo
+from pykueue.scheduler import NodeInfo, Scheduler
 
 _NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -69,7 +68,7 @@ class NodeCache:
     def tell(self, scheduler: Scheduler) -> None:
         """Pass on what has changed. The scheduler hears of a Topology only once it knows all nodes and pods."""
         for name, host in self._untold_hosts.items():
-            scheduler.capacity.set_host(name, host)
+            scheduler.capacity.set_node(name, host)
         for name, change in self._untold_usage.items():
             scheduler.capacity.add_foreign(name, change)
         self._untold_hosts.clear()

@@ -26,7 +26,7 @@ from pykueue.kube import KubeError
 from pykueue.queueing.nodes import Pod, chain_key
 from pykueue.queueing.placements import as_approved
 from pykueue.queueing.ungating import BadOffset, Pods, Share, health_of, selectors_for, shares_of
-from pykueue.scheduler.topology import NodeInfo
+from pykueue.scheduler import NodeInfo
 
 WORKERS = 8
 WRITES_AT_ONCE = 16

@@ -16,7 +16,7 @@ from pykueue.api.config.sections import DeviceClassMapping
 from pykueue.api.devices import DeviceRequest, ExactRequest, PodClaim, ResourceClaimTemplate
 from pykueue.api.workload import Workload
 from pykueue.queueing.devices.inventory import Expressions, Inventory
-from pykueue.scheduler.records import PodSet
+from pykueue.scheduler import PodSet
 
 _MAPPINGS = "resources.deviceClassMappings"
 

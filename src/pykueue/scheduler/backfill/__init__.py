@@ -6,7 +6,7 @@ flavor scan. With one ClusterQueue this is EASY backfill; the heads of several a
 """
 
 from pykueue.scheduler.backfill.ceilings import ceiling_for, due_first
-from pykueue.scheduler.backfill.passing import passers
+from pykueue.scheduler.backfill.passing import backfill_candidates
 from pykueue.scheduler.backfill.planning import plan
 
-__all__ = ["ceiling_for", "due_first", "passers", "plan"]
+__all__ = ["backfill_candidates", "ceiling_for", "due_first", "plan"]

@@ -7,17 +7,17 @@ from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import closing
 from operator import itemgetter
 
-from pykueue.scheduler.calendar import Reservation, Spare
-from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.records import Shape, Usage
-from pykueue.scheduler.sizes import least_needs
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.reservations import Reservation, Slack
+from pykueue.scheduler.quota import Usage
+from pykueue.scheduler.records import Shape, least_needs
 
-_Change = tuple[float, Queue, Usage, int]
+_Change = tuple[float, ClusterQueueState, Usage, int]
 _TIME = itemgetter(0)
 
 
 class Timeline:
-    def __init__(self, queues: Iterable[Queue], now: float) -> None:
+    def __init__(self, queues: Iterable[ClusterQueueState], now: float) -> None:
         self.now = now
         self._ends: list[_Change] = [
             (now if workload.evicted else workload.ends_by, queue, workload.usage, -1)
@@ -26,7 +26,7 @@ class Timeline:
         ]
         self._ends.sort(key=_TIME)
 
-    def moments(self, reservations: Mapping[Queue, Reservation]) -> Generator[float, None, None]:
+    def moments(self, reservations: Mapping[ClusterQueueState, Reservation]) -> Generator[float, None, None]:
         """Each time at which the accounts change, with them set to it. Close it to have them back as they are."""
         changes = self._ends
         if reservations:
@@ -46,8 +46,10 @@ class Timeline:
             for _, queue, usage, sign in changes[:made]:
                 queue.book(usage, -sign)
 
-    def spares(self, reservations: Mapping[Queue, Reservation], queues: Collection[Queue]) -> dict[Queue, list[Spare]]:
-        found: dict[Queue, list[Spare]] = {queue: [] for queue in queues}
+    def slack(
+        self, reservations: Mapping[ClusterQueueState, Reservation], queues: Collection[ClusterQueueState]
+    ) -> dict[ClusterQueueState, list[Slack]]:
+        found: dict[ClusterQueueState, list[Slack]] = {queue: [] for queue in queues}
         ahead = sorted((each for each in reservations.values() if each.start < math.inf), key=lambda each: -each.start)
         if not ahead:
             return found
@@ -58,13 +60,13 @@ class Timeline:
                     pairs = [pair for pair, amount in reservation.usage.items() if amount]
                     for queue in queues:
                         amounts = {pair: max(0, queue.accounts[pair].free()) for pair in pairs if pair in queue.limits}
-                        found[queue].append(Spare(reservation, amounts))
+                        found[queue].append(Slack(reservation, amounts))
                 if not ahead:
                     break
         return found
 
 
-def room_in(queue: Queue, ceiling: Usage | None = None) -> dict[str, int]:
+def room_in(queue: ClusterQueueState, ceiling: Usage | None = None) -> dict[str, int]:
     """What is free of each resource, in all flavors together."""
     room: dict[str, int] = {}
     for pair in queue.limits:

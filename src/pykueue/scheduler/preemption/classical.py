@@ -8,8 +8,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.nodes import Node, Queue
 from pykueue.scheduler.preemption.search import Search, Victim
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.records import Reserved
 
 
@@ -24,11 +25,11 @@ class _Ground(IntEnum):
 class _Source(NamedTuple):
     """The candidates of one ClusterQueue that would be evicted for one reason."""
 
-    queue: Queue
+    queue: ClusterQueueState
     workloads: list[Reserved]
     ground: _Ground
     reason: PreemptionReason
-    ancestor: Node
+    ancestor: QuotaNode
     """The lowest node above both them and the preemptor."""
 
 
@@ -49,7 +50,7 @@ def _collect(search: Search) -> Iterator[_Source]:
         return
     # One that must borrow and may not preempt to do so gains nothing by priority, and most who wait are such.
     priority_counts = rules.borrow_within_cohort.policy != "Never" or search.could_stay_within_nominal(at_home)
-    node: Node = own
+    node: QuotaNode = own
     entitled, beyond = False, search.request
     while (ancestor := node.parent) is not None:
         accounts = [(pair, node.account(pair), amount) for pair, amount in beyond.items()]
@@ -69,10 +70,10 @@ def _collect(search: Search) -> Iterator[_Source]:
         node, beyond = ancestor, {pair: max(0, amount - account.local) for pair, account, amount in accounts}
 
 
-def _borrowers(search: Search, cohort: Node, skip: Node | None = None) -> Iterator[Queue]:
+def _borrowers(search: Search, cohort: QuotaNode, skip: QuotaNode | None = None) -> Iterator[ClusterQueueState]:
     for child in cohort.children:
-        if child is not skip and child.over_on(search.contested):
-            if isinstance(child, Queue):
+        if child is not skip and child.over_on(search.needs_preemption):
+            if isinstance(child, ClusterQueueState):
                 yield child
             else:
                 yield from _borrowers(search, child)
@@ -83,7 +84,7 @@ def _attempts(search: Search, grounds: set[_Ground]) -> tuple[bool, ...]:
     if grounds == {_Ground.OWN_QUEUE}:
         return (True,)
     if search.queue.spec.preemption.borrow_within_cohort.policy == "Never":
-        if any(account.used >= account.nominal for account in map(search.queue.account, search.contested)):
+        if any(account.used >= account.nominal for account in map(search.queue.account, search.needs_preemption)):
             return (True,)
         if _Ground.ENTITLEMENT not in grounds:
             return False, True
@@ -117,9 +118,9 @@ def _attempt(search: Search, sources: list[_Source], *, borrowing: bool) -> list
 
 
 def _still_borrows(search: Search, source: _Source) -> bool:
-    node: Node | None = source.queue
+    node: QuotaNode | None = source.queue
     while node is not None and node is not source.ancestor:
-        if not node.over_on(search.contested):
+        if not node.over_on(search.needs_preemption):
             return False
         node = node.parent
     return True

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.nodes import Node, Queue, Share
 from pykueue.scheduler.preemption.search import Rank, Search, Victim
-from pykueue.scheduler.records import Reserved, Usage
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.quota import QuotaNode, Share, Usage
+from pykueue.scheduler.records import Reserved
 
 
 def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
     own, at_home = search.queue, search.candidates(search.queue)
-    entitled = own.within_nominal({pair: search.request[pair] for pair in search.contested})
+    entitled = own.within_nominal({pair: search.request[pair] for pair in search.needs_preemption})
     sources = own.tree.queues if entitled or _could_be_fair(search, at_home) else [own]
     candidates = {
         queue: found
         for queue in sources
-        if (found := at_home if queue is own else queue.over_on(search.contested) and search.candidates(queue))
+        if (found := at_home if queue is own else queue.over_on(search.needs_preemption) and search.candidates(queue))
     }
     if not candidates or not search.could_make_room(candidates.values()):
         return []
     contest = _Contest(search, entitled=entitled)
     search.queue.book(search.request)  # every share is judged as if the preemptor ran
-    set_aside: dict[Queue, list[Reserved]] = {}
+    set_aside: dict[ClusterQueueState, list[Reserved]] = {}
     found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
     found_room = found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))
     search.queue.book(search.request, -1)
@@ -51,43 +52,43 @@ def _could_be_fair(search: Search, at_home: list[Reserved]) -> bool:
 class _Pool:
     """The candidates that are left, and the branches of the tree that lead to them."""
 
-    def __init__(self, search: Search, candidates: dict[Queue, list[Reserved]]) -> None:
+    def __init__(self, search: Search, candidates: dict[ClusterQueueState, list[Reserved]]) -> None:
         self._search, self._unsorted = search, candidates
-        self._sorted: dict[Queue, list[tuple[Rank, Reserved]]] = {}
+        self._sorted: dict[ClusterQueueState, list[tuple[Rank, Reserved]]] = {}
         self._own_path = list(search.queue.path())
-        self._branches: dict[Node | None, dict[Node, Share | None]] = {}
+        self._branches: dict[QuotaNode | None, dict[QuotaNode, Share | None]] = {}
         """Under each cohort, the eligible children with their shares. None marks a share that must be worked out."""
         for queue, workloads in candidates.items():
             if workloads:
                 self.forget_shares(queue)
 
-    def forget_shares(self, queue: Queue) -> None:
+    def forget_shares(self, queue: ClusterQueueState) -> None:
         for node in queue.path():
             self._branches.setdefault(node.parent, {})[node] = None
 
-    def next_target(self) -> Queue | None:
+    def next_target(self) -> ClusterQueueState | None:
         """Walk down from the root, always to the child with the highest share that still has something to give."""
         node = None
         while True:
             child = self._greediest_child(node)
-            if isinstance(child, Queue) or (child is None and node is None):
+            if isinstance(child, ClusterQueueState) or (child is None and node is None):
                 return child
             if child is None and node is not None:
                 self.drop(node)
             node = child
 
-    def in_order(self, queue: Queue) -> list[tuple[Rank, Reserved]]:
+    def in_order(self, queue: ClusterQueueState) -> list[tuple[Rank, Reserved]]:
         """The last is the next to go."""
         if queue not in self._sorted:
             self._sorted[queue] = sorted(self._search.ranked(self._unsorted[queue], queue), reverse=True)
         return self._sorted[queue]
 
-    def drop(self, node: Node) -> None:
+    def drop(self, node: QuotaNode) -> None:
         del self._branches[node.parent][node]
 
-    def _greediest_child(self, cohort: Node | None) -> Node | None:
+    def _greediest_child(self, cohort: QuotaNode | None) -> QuotaNode | None:
         children = self._branches.get(cohort, {})
-        shares: dict[Node, Share] = {}
+        shares: dict[QuotaNode, Share] = {}
         for child, known in list(children.items()):
             if known is None and not (child in self._own_path or child.over_on(child.accounts)):
                 del children[child]
@@ -97,12 +98,12 @@ class _Pool:
             return next(iter(shares), None)
         highest = max(shares.values())
         tied = [child for child, share in shares.items() if share == highest]
-        queues = [child for child in tied if isinstance(child, Queue)]
+        queues = [child for child in tied if isinstance(child, ClusterQueueState)]
         if len(tied) == 1 or len(queues) < len(tied):
-            return min(tied, key=lambda child: isinstance(child, Queue))
+            return min(tied, key=lambda child: isinstance(child, ClusterQueueState))
         return min(queues, key=self._rank_of_next)
 
-    def _rank_of_next(self, queue: Queue) -> tuple[bool, bool, int, float, str]:
+    def _rank_of_next(self, queue: ClusterQueueState) -> tuple[bool, bool, int, float, str]:
         staying, own, _usage, priority, age, uid = self.in_order(queue)[-1][0]
         return staying, own, priority, age, uid  # usage ranks only within one ClusterQueue
 
@@ -113,7 +114,7 @@ class _Contest:
         self._own_path = list(search.queue.path())
         self.removed: list[Victim] = []
 
-    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[Queue, list[Reserved]]) -> bool:
+    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[ClusterQueueState, list[Reserved]]) -> bool:
         while (queue := pool.next_target()) is not None:
             left, reason = pool.in_order(queue), self._reason(queue)
             if reason is PreemptionReason.FAIR_SHARING:
@@ -125,7 +126,7 @@ class _Contest:
         return False
 
     def _pass_over_unfair(
-        self, queue: Queue, left: list[tuple[Rank, Reserved]], strategy: str, set_aside: list[Reserved]
+        self, queue: ClusterQueueState, left: list[tuple[Rank, Reserved]], strategy: str, set_aside: list[Reserved]
     ) -> None:
         unfair: list[Usage] = []  # the test depends on nothing else of a candidate, and most are alike
         while left:
@@ -144,7 +145,7 @@ class _Contest:
             pool.drop(queue)
         return False
 
-    def _reason(self, queue: Queue) -> PreemptionReason:
+    def _reason(self, queue: ClusterQueueState) -> PreemptionReason:
         if queue is self._search.queue:
             return PreemptionReason.IN_CLUSTER_QUEUE
         return PreemptionReason.RECLAMATION if self._entitled else PreemptionReason.FAIR_SHARING
@@ -160,8 +161,8 @@ class _Contest:
         search.queue.book(search.request)
         return room
 
-    def _is_fair(self, queue: Queue, usage: Usage, strategy: str) -> bool:
-        theirs: Node = queue
+    def _is_fair(self, queue: ClusterQueueState, usage: Usage, strategy: str) -> bool:
+        theirs: QuotaNode = queue
         while theirs.parent is not None and theirs.parent not in self._own_path:
             theirs = theirs.parent
         mine = self._own_path[self._own_path.index(theirs.parent or theirs) - 1].share()

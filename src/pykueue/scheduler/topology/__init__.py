@@ -12,27 +12,18 @@ Vocabulary:
 `Capacity` keeps what is free, `place` chooses from it, and `ranks` steers each pod to its share.
 """
 
-from pykueue.scheduler.topology.capacity import Capacity, Ledger
+from pykueue.scheduler.placement import Amounts, Cause, Exclusion, Needs, NodeInfo, Placed, PlacementRequest, Unplaced
+from pykueue.scheduler.topology.capacity import Capacity, NodeUsage
 from pykueue.scheduler.topology.packing import can_place, joined, place
-from pykueue.scheduler.topology.records import (
-    Amounts,
-    Cause,
-    Exclusion,
-    Needs,
-    NodeInfo,
-    Placed,
-    PlacementRequest,
-    Unplaced,
-)
 
 __all__ = [
     "Amounts",
     "Capacity",
     "Cause",
     "Exclusion",
-    "Ledger",
     "Needs",
     "NodeInfo",
+    "NodeUsage",
     "Placed",
     "PlacementRequest",
     "Unplaced",

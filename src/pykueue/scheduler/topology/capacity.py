@@ -7,25 +7,25 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.scheduler.placement import NodeInfo, Placed
 from pykueue.scheduler.topology.layout import Layout, Spot, covers, spot_of
-from pykueue.scheduler.topology.records import NodeInfo, Placed
-from pykueue.scheduler.topology.vacancies import Used, Vacancies
+from pykueue.scheduler.topology.vacancies import FreeCapacity, Used
 
 Key = TypeVar("Key")
 
 
-class Ledger:
+class NodeUsage:
     """Placed usage, and the room that it leaves."""
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
         self._placed: dict[Spot, Used] = {}
-        self.built: dict[str, Vacancies] = {}
+        self.built: dict[str, FreeCapacity] = {}
 
-    def vacancies(self, flavor: str) -> Vacancies | None:
+    def free_capacity(self, flavor: str) -> FreeCapacity | None:
         """None while the flavor's Topology is not known."""
         if flavor not in self.built and (layout := self._capacity.layout(flavor)):
-            self.built[flavor] = Vacancies(layout, self._capacity.foreign, self._placed)
+            self.built[flavor] = FreeCapacity(layout, self._capacity.foreign, self._placed)
         return self.built.get(flavor)
 
     def book(self, placements: Iterable[Placed], sign: int = 1) -> None:
@@ -33,9 +33,9 @@ class Ledger:
             spots = _spots(placed)
             for spot, (_, pods) in zip(spots, placed.domains, strict=True):
                 _add(self._placed, spot, placed.amounts, sign * pods)
-            for vacancies in self.built.values():
-                leaf_at = vacancies.layout.leaf_at
-                vacancies.changed([leaf_at[spot] for spot in spots if spot in leaf_at])
+            for free_capacity in self.built.values():
+                leaf_at = free_capacity.layout.leaf_at
+                free_capacity.changed([leaf_at[spot] for spot in spots if spot in leaf_at])
 
     @contextmanager
     def trial(self) -> Iterator[list[Placed]]:
@@ -50,11 +50,11 @@ class Ledger:
         """Whether all of them fit together, exactly where they are."""
         with self.trial() as booked:
             for placed in placements:
-                if (vacancies := self.vacancies(placed.flavor)) is None:
+                if (free_capacity := self.free_capacity(placed.flavor)) is None:
                     return False
                 for spot, (_, pods) in zip(_spots(placed), placed.domains, strict=True):
-                    leaf = vacancies.layout.leaf_at.get(spot)
-                    if leaf is None or not vacancies.fits(leaf, placed.amounts, pods):
+                    leaf = free_capacity.layout.leaf_at.get(spot)
+                    if leaf is None or not free_capacity.fits(leaf, placed.amounts, pods):
                         return False
                 self.book([placed])
                 booked.append(placed)
@@ -66,19 +66,19 @@ class Capacity:
         """`flavors` is a live view; call `flavor_changed` after each change to it."""
         self._flavors = flavors
         self._topologies: dict[str, tuple[str, ...]] = {}
-        self._hosts: dict[str, NodeInfo] = {}
+        self._nodes: dict[str, NodeInfo] = {}
         self._layouts: dict[str, Layout] = {}
         self.foreign: dict[str, Used] = {}
-        self.actual = Ledger(self)
-        self.cleared = Ledger(self)
+        self.actual = NodeUsage(self)
+        self.cleared = NodeUsage(self)
         """The nodes as they would be with every Workload evicted."""
         self.improved: set[str] = set()
         """The flavors in which a change of nodes or foreign pods may have made room. The reader empties it."""
 
     def copy_from(self, other: Capacity) -> None:
         """Before anything is asked of this one."""
-        self._topologies, self._hosts = other._topologies.copy(), other._hosts.copy()
-        self.foreign = {host: used.copy() for host, used in other.foreign.items()}
+        self._topologies, self._nodes = other._topologies.copy(), other._nodes.copy()
+        self.foreign = {node: used.copy() for node, used in other.foreign.items()}
         self.actual._placed = {spot: used.copy() for spot, used in other.actual._placed.items()}
 
     def flavor_changed(self, name: str) -> None:
@@ -98,31 +98,31 @@ class Capacity:
             self.flavor_changed(flavor)
         return flavors
 
-    def set_host(self, name: str, host: NodeInfo | None) -> None:
-        old = self._hosts.get(name)
-        if old == host:
+    def set_node(self, name: str, node: NodeInfo | None) -> None:
+        old = self._nodes.get(name)
+        if old == node:
             return
-        if host is None:
-            del self._hosts[name]
+        if node is None:
+            del self._nodes[name]
         else:
-            self._hosts[name] = host
+            self._nodes[name] = node
         # Only a flavor that was looked at since its last change has anything to forget, or anyone waiting on it.
         for flavor, layout in list(self._layouts.items()):
-            if any(version and covers(layout.flavor, version) for version in (old, host)):
+            if any(version and covers(layout.flavor, version) for version in (old, node)):
                 self.improved.add(flavor)
-                if old is None or host is None or (leaf := layout.swap(old, host)) is None:
+                if old is None or node is None or (leaf := layout.swap(old, node)) is None:
                     self.flavor_changed(flavor)
                 else:
-                    for vacancies in self._vacancies_of(flavor):
-                        vacancies.node_changed(leaf)
+                    for free_capacity in self._free_capacity_of(flavor):
+                        free_capacity.node_changed(leaf)
 
-    def add_foreign(self, host: str, change: Mapping[str, int]) -> None:
+    def add_foreign(self, node: str, change: Mapping[str, int]) -> None:
         """Pods that we did not place use so much more on that node, or with negative amounts less."""
-        _add(self.foreign, host, change.items(), 1)
+        _add(self.foreign, node, change.items(), 1)
         for flavor, layout in self._layouts.items():
-            if (leaf := layout.leaf_of_host.get(host)) is not None:
-                for vacancies in self._vacancies_of(flavor):
-                    vacancies.changed([leaf])
+            if (leaf := layout.leaf_of_node.get(node)) is not None:
+                for free_capacity in self._free_capacity_of(flavor):
+                    free_capacity.changed([leaf])
                 if any(amount < 0 for amount in change.values()):
                     self.improved.add(flavor)
 
@@ -138,11 +138,11 @@ class Capacity:
 
     def layout(self, flavor: str) -> Layout | None:
         if flavor not in self._layouts and (levels := self.levels(flavor)):
-            self._layouts[flavor] = Layout(flavor, self._flavors[flavor], levels, self._hosts.values())
+            self._layouts[flavor] = Layout(flavor, self._flavors[flavor], levels, self._nodes.values())
         return self._layouts.get(flavor)
 
-    def _vacancies_of(self, flavor: str) -> list[Vacancies]:
-        return [ledger.built[flavor] for ledger in (self.actual, self.cleared) if flavor in ledger.built]
+    def _free_capacity_of(self, flavor: str) -> list[FreeCapacity]:
+        return [node_usage.built[flavor] for node_usage in (self.actual, self.cleared) if flavor in node_usage.built]
 
 
 def _spots(placed: Placed) -> list[Spot]:

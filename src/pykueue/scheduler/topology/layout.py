@@ -14,7 +14,7 @@ from itertools import chain
 
 from pykueue.api.domains import HOSTNAME, Path
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.scheduler.topology.records import Cause, Exclusion, NodeInfo
+from pykueue.scheduler.placement import Cause, Exclusion, NodeInfo
 from pykueue.scheduler.topology.suitability import out_of_service
 
 Spot = str | Path
@@ -25,27 +25,27 @@ def spot_of(flavor: str, path: Path, *, on_nodes: bool) -> Spot:
     return path[-1] if on_nodes else (flavor, *path)
 
 
-def covers(flavor: ResourceFlavorSpec, host: NodeInfo) -> bool:
-    return flavor.node_labels.items() <= host.labels.items()
+def covers(flavor: ResourceFlavorSpec, node: NodeInfo) -> bool:
+    return flavor.node_labels.items() <= node.labels.items()
 
 
 class Layout:
     def __init__(
-        self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], hosts: Iterable[NodeInfo]
+        self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], nodes: Iterable[NodeInfo]
     ) -> None:
         self.flavor, self.levels = flavor, levels
         self.on_nodes = levels[-1] == HOSTNAME
         self.unlabelled: Counter[Exclusion] = Counter()
         """The nodes that have the flavor's labels, but not every level's."""
-        leaves = self._gather(host for host in hosts if covers(flavor, host))
-        self._has_twins = self.on_nodes and len({path[-1] for path in leaves}) < sum(map(len, leaves.values()))
-        if self._has_twins:
-            leaves = self._without_twins(leaves)
+        leaves = self._gather(node for node in nodes if covers(flavor, node))
+        self._has_duplicates = self.on_nodes and len({path[-1] for path in leaves}) < sum(map(len, leaves.values()))
+        if self._has_duplicates:
+            leaves = self._without_duplicates(leaves)
         paths = sorted(leaves)
-        self.hosts = [leaves[path] for path in paths]
+        self.nodes = [leaves[path] for path in paths]
         self.spots = [spot_of(name, path, on_nodes=self.on_nodes) for path in paths]
         self.leaf_at = {spot: leaf for leaf, spot in enumerate(self.spots)}
-        self.leaf_of_host = {host.name: leaf for leaf, members in enumerate(self.hosts) for host in members}
+        self.leaf_of_node = {node.name: leaf for leaf, members in enumerate(self.nodes) for node in members}
         self.paths = [paths]
         """By level, then by domain."""
         self.bounds: list[list[int]] = []
@@ -64,31 +64,36 @@ class Layout:
         return range(bisect_left(leaves, domain, key=ancestor), bisect_right(leaves, domain, key=ancestor))
 
     def serves(self, spot: Spot) -> bool:
-        return spot in self.leaf_at and not all(map(out_of_service, self.hosts[self.leaf_at[spot]]))
+        return spot in self.leaf_at and not all(map(out_of_service, self.nodes[self.leaf_at[spot]]))
 
     def swap(self, old: NodeInfo, new: NodeInfo) -> int | None:
         """Take in a change that leaves the node in its leaf, and return that. After any other, build a new layout."""
-        leaf = self.leaf_of_host.get(old.name)
-        if leaf is None or self._has_twins or not covers(self.flavor, new) or self._path(new) != self.paths[-1][leaf]:
+        leaf = self.leaf_of_node.get(old.name)
+        if (
+            leaf is None
+            or self._has_duplicates
+            or not covers(self.flavor, new)
+            or self._path(new) != self.paths[-1][leaf]
+        ):
             return None
-        self.hosts[leaf] = [new if host is old else host for host in self.hosts[leaf]]
+        self.nodes[leaf] = [new if node is old else node for node in self.nodes[leaf]]
         return leaf
 
-    def _gather(self, hosts: Iterable[NodeInfo]) -> dict[Path, list[NodeInfo]]:
+    def _gather(self, nodes: Iterable[NodeInfo]) -> dict[Path, list[NodeInfo]]:
         leaves: dict[Path, list[NodeInfo]] = {}
-        for host in hosts:
-            if len(path := self._path(host)) == len(self.levels):
-                leaves.setdefault(path, []).append(host)
+        for node in nodes:
+            if len(path := self._path(node)) == len(self.levels):
+                leaves.setdefault(path, []).append(node)
             else:
-                missing = next(level for level in self.levels if level not in host.labels)
+                missing = next(level for level in self.levels if level not in node.labels)
                 self.unlabelled[Exclusion(Cause.UNLABELLED, missing)] += 1
         return leaves
 
-    def _without_twins(self, leaves: dict[Path, list[NodeInfo]]) -> dict[Path, list[NodeInfo]]:
+    def _without_duplicates(self, leaves: dict[Path, list[NodeInfo]]) -> dict[Path, list[NodeInfo]]:
         """No selector could tell nodes with one hostname apart, so only one counts: a working one if there is any."""
-        hosts = sorted(chain(*leaves.values()), key=lambda host: (not out_of_service(host), host.name))
-        return {self._path(host): [host] for host in {host.labels[HOSTNAME]: host for host in hosts}.values()}
+        nodes = sorted(chain(*leaves.values()), key=lambda node: (not out_of_service(node), node.name))
+        return {self._path(node): [node] for node in {node.labels[HOSTNAME]: node for node in nodes}.values()}
 
-    def _path(self, host: NodeInfo) -> Path:
-        labels = host.labels
+    def _path(self, node: NodeInfo) -> Path:
+        labels = node.labels
         return tuple([labels[level] for level in self.levels if level in labels])

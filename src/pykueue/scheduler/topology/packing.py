@@ -6,19 +6,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from pykueue.api.domains import HOSTNAME, Domains, Path
-from pykueue.scheduler.topology.capacity import Ledger
+from pykueue.scheduler.placement import Placed, PlacementRequest, Unplaced
+from pykueue.scheduler.topology.capacity import NodeUsage
 from pykueue.scheduler.topology.descent import Descent, Room, Shares, Shortfall
 from pykueue.scheduler.topology.layout import Layout, spot_of
-from pykueue.scheduler.topology.records import Placed, PlacementRequest, Unplaced
 from pykueue.scheduler.topology.request import Layers, fault_of, layers_of, plan_of
-from pykueue.scheduler.topology.vacancies import Vacancies
+from pykueue.scheduler.topology.vacancies import FreeCapacity
 
 Outcome = tuple[Placed, ...] | Unplaced
 
 
 def place(
-    ledger: Ledger,
-    asks: Sequence[PlacementRequest],
+    node_usage: NodeUsage,
+    requests: Sequence[PlacementRequest],
     kept: Mapping[str, Placed] | None = None,
     avoid: Collection[str] = (),
 ) -> Outcome:
@@ -28,39 +28,41 @@ def place(
     slices and keep to its required level, but not to the hostnames in `avoid`.
     """
     found: dict[str, Placed] = {}
-    turns = _turns(asks, kept or {})
-    with ledger.trial() as booked:
+    turns = _turns(requests, kept or {})
+    with node_usage.trial() as booked:
         for members in turns:
-            outcome = _place_together(ledger, members, kept.get(members[0].pod_set) if kept else None, avoid)
+            outcome = _place_together(node_usage, members, kept.get(members[0].pod_set) if kept else None, avoid)
             if isinstance(outcome, Unplaced):
                 return outcome
             found |= {placed.pod_set: placed for placed in outcome}
             if members is not turns[-1]:
-                ledger.book(outcome)
+                node_usage.book(outcome)
                 booked += outcome
-    return tuple(found[ask.pod_set] for ask in asks if ask.pods)
+    return tuple(found[ask.pod_set] for ask in requests if ask.pods)
 
 
-def can_place(ledger: Ledger, asks: Sequence[PlacementRequest], kept: Mapping[str, Placed] | None = None) -> bool:
+def can_place(
+    node_usage: NodeUsage, requests: Sequence[PlacementRequest], kept: Mapping[str, Placed] | None = None
+) -> bool:
     """A victim search asks this for every candidate, so the usual case is answered by counting alone."""
-    turns = _turns(asks, ())
-    if kept or len(turns) != 1 or (vacancies := ledger.vacancies(turns[0][0].flavor)) is None:
-        return not isinstance(place(ledger, asks, kept), Unplaced)
-    return not (_fault(vacancies.layout, turns[0], None) or _descent(vacancies, turns[0], None, ()).shortfall())
+    turns = _turns(requests, ())
+    if kept or len(turns) != 1 or (free_capacity := node_usage.free_capacity(turns[0][0].flavor)) is None:
+        return not isinstance(place(node_usage, requests, kept), Unplaced)
+    return not (_fault(free_capacity.layout, turns[0], None) or _descent(free_capacity, turns[0], None, ()).shortfall())
 
 
-def joined(ledger: Ledger, kept: Placed, added: Placed) -> Placed:
+def joined(node_usage: NodeUsage, kept: Placed, added: Placed) -> Placed:
     """Both as one, in the order of the full paths. `added` must come from `place` on this state of the nodes."""
-    vacancies = ledger.vacancies(added.flavor)
-    assert vacancies is not None
-    pods = _by_leaf(vacancies.layout, kept) + _by_leaf(vacancies.layout, added)
-    return Placed(added.pod_set, added.flavor, added.amounts, added.levels, _domains(vacancies.layout, pods))
+    free_capacity = node_usage.free_capacity(added.flavor)
+    assert free_capacity is not None
+    pods = _by_leaf(free_capacity.layout, kept) + _by_leaf(free_capacity.layout, added)
+    return Placed(added.pod_set, added.flavor, added.amounts, added.levels, _domains(free_capacity.layout, pods))
 
 
-def _turns(asks: Sequence[PlacementRequest], kept: Collection[str]) -> list[list[PlacementRequest]]:
+def _turns(requests: Sequence[PlacementRequest], kept: Collection[str]) -> list[list[PlacementRequest]]:
     """Those that are placed together, in order. Of a group, the workers come before the leader."""
     turns: dict[tuple[str, str | int], list[PlacementRequest]] = {}
-    for position, ask in enumerate(sorted(asks, key=lambda ask: ask.flavor)):
+    for position, ask in enumerate(sorted(requests, key=lambda ask: ask.flavor)):
         if ask.pods:
             group = "" if ask.pod_set in kept else ask.request.pod_set_group_name
             turns.setdefault((ask.flavor, group or position), []).append(ask)
@@ -68,29 +70,29 @@ def _turns(asks: Sequence[PlacementRequest], kept: Collection[str]) -> list[list
 
 
 def _place_together(
-    ledger: Ledger, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
+    node_usage: NodeUsage, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
 ) -> Outcome:
     workers = members[0]
-    vacancies = ledger.vacancies(workers.flavor)
-    if vacancies is None:
+    free_capacity = node_usage.free_capacity(workers.flavor)
+    if free_capacity is None:
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault="the flavor's Topology does not exist")
-    if fault := _fault(vacancies.layout, members, kept):
+    if fault := _fault(free_capacity.layout, members, kept):
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault=fault)
-    descent = _descent(vacancies, members, kept, avoid)
+    descent = _descent(free_capacity, members, kept, avoid)
     if shortfall := descent.shortfall():
-        return _explained(vacancies, workers, sum(ask.pods for ask in members), shortfall)
-    return _placed(vacancies.layout, members, descent.share_out())
+        return _explained(free_capacity, workers, sum(ask.pods for ask in members), shortfall)
+    return _placed(free_capacity.layout, members, descent.share_out())
 
 
 def _descent(
-    vacancies: Vacancies, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
+    free_capacity: FreeCapacity, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
 ) -> Descent:
     workers, *leaders = members
-    layout, layers = vacancies.layout, layers_of(workers.request)
-    room = Room(vacancies.count(workers.needs).pods)
+    layout, layers = free_capacity.layout, layers_of(workers.request)
+    room = Room(free_capacity.count(workers.needs).pods)
     for leader in leaders:  # it is one pod; if a hand-written one has more, they share a leaf
         amounts = tuple((resource, amount * leader.pods) for resource, amount in leader.needs.amounts)
-        room = Room(room.alone, vacancies.count(workers.needs, amounts).pods)
+        room = Room(room.alone, free_capacity.count(workers.needs, amounts).pods)
     if kept is not None:
         within, layers = _confinement(layout, workers, kept)
         room = _confined(layout, room, within, avoid)
@@ -138,9 +140,9 @@ def _confined(layout: Layout, room: Room, within: Path, avoid: Collection[str]) 
     return Room(pods)
 
 
-def _explained(vacancies: Vacancies, ask: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
+def _explained(free_capacity: FreeCapacity, ask: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
     level, layers = ask.request.required, layers_of(ask.request)
-    return Unplaced(ask.pod_set, ask.flavor, pods, level, layers, *shortfall, vacancies.ruled_out(ask.needs))
+    return Unplaced(ask.pod_set, ask.flavor, pods, level, layers, *shortfall, free_capacity.ruled_out(ask.needs))
 
 
 def _placed(layout: Layout, members: list[PlacementRequest], shares: Shares) -> tuple[Placed, ...]:

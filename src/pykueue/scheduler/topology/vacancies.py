@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from pykueue.scheduler.placement import Amounts, Cause, Exclusion, Needs
 from pykueue.scheduler.topology.layout import Layout, Spot
-from pykueue.scheduler.topology.records import Amounts, Cause, Exclusion, Needs
 from pykueue.scheduler.topology.suitability import out_of_service, unsuitable
 
 MAX_KINDS = 256
@@ -32,7 +32,7 @@ class Count:
         self.read_to = -1
 
 
-class Vacancies:
+class FreeCapacity:
     def __init__(self, layout: Layout, foreign: Mapping[str, Used], placed: Mapping[Spot, Used]) -> None:
         self.layout = layout
         self._foreign, self._placed = foreign, placed
@@ -70,8 +70,8 @@ class Vacancies:
         count, layout = self.count(needs), self.layout
         barred, full = count.barred, count.full
         if not layout.on_nodes:
-            barred = [out_of_service(host) for hosts in layout.hosts for host in hosts]
-            full = [full[leaf] for leaf, hosts in enumerate(layout.hosts) for host in hosts if not out_of_service(host)]
+            barred = [out_of_service(node) for nodes in layout.nodes for node in nodes]
+            full = [full[leaf] for leaf, nodes in enumerate(layout.nodes) for node in nodes if not out_of_service(node)]
         lacking = {Exclusion(Cause.FULL, resource): nodes for resource, nodes in Counter(filter(None, full)).items()}
         return tuple(sorted({**layout.unlabelled, **Counter(filter(None, barred)), **lacking}.items()))
 
@@ -87,17 +87,17 @@ class Vacancies:
 
     def _measure(self, leaf: int) -> Used:
         free: Used = {}
-        for host in self.layout.hosts[leaf]:
-            if not out_of_service(host):
-                free = _plus(free, host.allocatable, 1) if free else host.allocatable.copy()
-                if foreign := self._foreign.get(host.name):
+        for node in self.layout.nodes[leaf]:
+            if not out_of_service(node):
+                free = _plus(free, node.allocatable, 1) if free else node.allocatable.copy()
+                if foreign := self._foreign.get(node.name):
                     _plus(free, foreign, -1)
         placed = self._placed.get(self.layout.spots[leaf])
         return _plus(free, placed, -1) if placed else free
 
     def _barred(self, leaf: int, needs: Needs) -> Exclusion | None:
         layout = self.layout
-        return unsuitable(layout.hosts[leaf][0], needs, layout.flavor.tolerations) if layout.on_nodes else None
+        return unsuitable(layout.nodes[leaf][0], needs, layout.flavor.tolerations) if layout.on_nodes else None
 
     def _begin(self, needs: Needs, leader: Amounts) -> Count:
         if len(self._counts) >= MAX_KINDS:

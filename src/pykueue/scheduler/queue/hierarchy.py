@@ -9,36 +9,35 @@ from typing import TypeVar
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.decisions import Wait
-from pykueue.scheduler.local_rules import LocalRules
-from pykueue.scheduler.nodes import NO_POLICY, Node, Queue
-from pykueue.scheduler.policy import QueuePolicies
-from pykueue.scheduler.topology import Ledger
-from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, Tree
+from pykueue.scheduler.queue.limits import LocalQueueLimits, QueuePolicies
+from pykueue.scheduler.quota import QuotaNode
+from pykueue.scheduler.topology import NodeUsage
 
 MAX_COHORT_DEPTH = 32
 
 T = TypeVar("T")
 
 
-class Forest:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self.queues: dict[str, Queue] = {}
-        self.cohorts: dict[str, Node] = {}
+class Hierarchy:
+    def __init__(self, node_usage: NodeUsage) -> None:
+        self._node_usage = node_usage
+        self.queues: dict[str, ClusterQueueState] = {}
+        self.cohorts: dict[str, QuotaNode] = {}
         self.cohort_specs: dict[str, CohortSpec] = {}
         self.policies = QueuePolicies()
-        self._members: defaultdict[str, dict[Node, None]] = defaultdict(dict)
-        self._edited: dict[Node, None] = {}
+        self._members: defaultdict[str, dict[QuotaNode, None]] = defaultdict(dict)
+        self._edited: dict[QuotaNode, None] = {}
 
-    def queue(self, name: str) -> Queue:
+    def queue(self, name: str) -> ClusterQueueState:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
         queue = self.queues.get(name)
         if queue is None:
-            queue = self.queues[name] = Queue(name, self._ledger, self.policies)
+            queue = self.queues[name] = ClusterQueueState(name, self._node_usage, self.policies)
             Tree([queue])
         return queue
 
-    def set_queue(self, name: str, spec: ClusterQueueSpec | None) -> Queue:
+    def set_queue(self, name: str, spec: ClusterQueueSpec | None) -> ClusterQueueState:
         queue = self.queue(name)
         before = queue.parent_name
         queue.configure(spec or ClusterQueueSpec())
@@ -60,42 +59,42 @@ class Forest:
     def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
         if _assign(self.policies.cluster, name, spec) and (queue := self.queues.get(name)):
             queue.policy = spec or NO_POLICY
-            queue.claim_for(queue.line.claimant)
+            queue.claim_for(queue.pending.claimant)
             self._edited[queue] = None
 
     def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> list[Wait]:
         """Returns what to tell the LocalQueue's Workloads."""
-        if not _assign(self.policies.local, key, None if spec is None else LocalRules.of(spec)):
+        if not _assign(self.policies.local, key, None if spec is None else LocalQueueLimits.of(spec)):
             return []
-        self.refresh(lambda queue: key in queue.local_tallies)
-        return [wait for queue in self.fed_by(key) for wait in queue.line.follow_rules(key)]
+        self.refresh(lambda queue: key in queue.local_counts)
+        return [wait for queue in self.fed_by(key) for wait in queue.pending.follow_rules(key)]
 
     def set_awaited(self, key: str, submitted_at: float | None) -> list[Tree]:
         """Returns the trees that this concerns."""
         return [queue.tree for queue in self.fed_by(key)] if _assign(self.policies.awaited, key, submitted_at) else []
 
-    def fed_by(self, local_queue: str) -> list[Queue]:
-        return [queue for queue in self.queues.values() if local_queue in queue.local_tallies]
+    def fed_by(self, local_queue: str) -> list[ClusterQueueState]:
+        return [queue for queue in self.queues.values() if local_queue in queue.local_counts]
 
-    def refresh(self, concerns: Callable[[Queue], bool]) -> None:
+    def refresh(self, concerns: Callable[[ClusterQueueState], bool]) -> None:
         """Have the trees of these ClusterQueues planted anew, as something that they refer to has changed."""
         self._edited.update({queue: None for queue in self.queues.values() if concerns(queue)})
 
-    def prune(self, queue: Queue) -> None:
-        if not (queue.declared or queue.running or queue.line.entries):
+    def prune(self, queue: ClusterQueueState) -> None:
+        if not (queue.declared or queue.running or queue.pending.entries):
             del self.queues[queue.name]
 
-    def replant(self) -> list[Tree]:
+    def rebuild(self) -> list[Tree]:
         """Bring the trees up to date with the edits, and return the new ones."""
         trees: list[Tree] = []
         while self._edited:
-            trees += self._plant(next(iter(self._edited)))
+            trees += self._build(next(iter(self._edited)))
         return trees
 
-    def _cohort(self, name: str) -> Node:
-        return self.cohorts.get(name) or self.cohorts.setdefault(name, Node(name))
+    def _cohort(self, name: str) -> QuotaNode:
+        return self.cohorts.get(name) or self.cohorts.setdefault(name, QuotaNode(name))
 
-    def _move(self, node: Node, old_parent: str) -> None:
+    def _move(self, node: QuotaNode, old_parent: str) -> None:
         self._edited[node] = None
         if old_parent:
             del self._members[old_parent][node]
@@ -103,14 +102,14 @@ class Forest:
         if node.parent_name:
             self._members[self._cohort(node.parent_name).name][node] = None
 
-    def _plant(self, start: Node) -> list[Tree]:
+    def _build(self, start: QuotaNode) -> list[Tree]:
         top, cyclic = self._climb(start)
         depths = {top: 0}
         nodes = [top]
         for node in nodes:
             self._edited.pop(node, None)
             node.parent, node.children = None, []
-            for member in () if isinstance(node, Queue) else self._members[node.name]:
+            for member in () if isinstance(node, ClusterQueueState) else self._members[node.name]:
                 if member not in depths:
                     depths[member] = depths[node] + 1
                     nodes.append(member)
@@ -122,14 +121,14 @@ class Forest:
         for node in sound[1:]:
             node.parent = self.cohorts[node.parent_name]
             node.parent.children.append(node)
-        if not (isinstance(top, Queue) or top.declared or top.children):
+        if not (isinstance(top, ClusterQueueState) or top.declared or top.children):
             del self.cohorts[top.name], self._members[top.name]
         fault = f"it lies more than {MAX_COHORT_DEPTH} cohorts below Cohort {top.name}; flatten the tree"
         return [Tree(sound), *(Tree([node], fault) for node in nodes[len(sound) :])]
 
-    def _climb(self, node: Node) -> tuple[Node, bool]:
+    def _climb(self, node: QuotaNode) -> tuple[QuotaNode, bool]:
         """The root above `node`; or, with True, the first-named cohort of the cycle that is there instead."""
-        seen: dict[Node, int] = {}
+        seen: dict[QuotaNode, int] = {}
         while node.parent_name:
             if node in seen:
                 return min(list(seen)[seen[node] :], key=lambda cohort: cohort.name), True

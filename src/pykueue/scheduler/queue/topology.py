@@ -10,14 +10,14 @@ from pykueue.scheduler.records import PodSet
 from pykueue.scheduler.topology.request import layers_of, unknown_level
 
 
-class Delay(Enum):
+class PlacementDelay(Enum):
     """Why an admission check makes placement wait."""
 
     PROVISIONING = "the nodes do not exist yet"
     DISPATCH = "another cluster will place the pods"
 
 
-class Siting(NamedTuple):
+class QueueTopology(NamedTuple):
     """What a ClusterQueue's flavors and checks mean for placement."""
 
     levels: dict[str, tuple[str, ...]]
@@ -46,4 +46,4 @@ class Siting(NamedTuple):
         return ""
 
 
-NO_TOPOLOGY = Siting({})
+NO_TOPOLOGY = QueueTopology({})

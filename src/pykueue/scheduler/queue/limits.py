@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from pykueue.api import quantity
-from pykueue.api.policies import LocalQueuePolicySpec
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.scheduler.decisions import MaxRunningReached, ResourceCapReached, TimeLimitTooLong
-from pykueue.scheduler.records import Pending, Usage
-from pykueue.scheduler.sizes import least_needs, needs_of
+from pykueue.scheduler.quota import Usage
+from pykueue.scheduler.records import Pending, least_needs, needs_of
 
 if TYPE_CHECKING:
-    from pykueue.scheduler.nodes import Queue
+    from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 
 
 @dataclass(frozen=True, slots=True)
-class LocalRules:
+class LocalQueueLimits:
     max_running: int | None
     caps: Mapping[str, int]
     by_submission: bool
@@ -28,7 +28,7 @@ class LocalRules:
     max_seconds: int | None
 
     @classmethod
-    def of(cls, spec: LocalQueuePolicySpec) -> LocalRules:
+    def of(cls, spec: LocalQueuePolicySpec) -> LocalQueueLimits:
         caps = {name: quantity.to_amount(name, quantity.parse(cap)) for name, cap in spec.max_resources.items()}
         default, most = spec.time_limit.default_seconds, spec.time_limit.max_seconds
         return cls(spec.max_running, caps, spec.order == "Submission", default or most, most)
@@ -40,20 +40,20 @@ class LocalRules:
         return self._over_cap(workload, {})
 
     def hold(
-        self, workload: Pending, queue: Queue, beside: Usage | None = None
+        self, workload: Pending, queue: ClusterQueueState, beside: Usage | None = None
     ) -> MaxRunningReached | ResourceCapReached | None:
         """Why it must wait for others of its LocalQueue to end. `beside` is one more that is taken to run."""
         if not workload.shape.replaces and (full := self.is_full(workload.local_queue, queue, beside is not None)):
             return full
         return self._over_cap(workload, self._used(workload, queue, beside)) if self.caps else None
 
-    def is_full(self, local_queue: str, queue: Queue, more: int = 0) -> MaxRunningReached | None:
-        tally = queue.local_tallies.get(local_queue)
-        if self.max_running is None or (tally.reserving if tally else 0) + more < self.max_running:
+    def is_full(self, local_queue: str, queue: ClusterQueueState, more: int = 0) -> MaxRunningReached | None:
+        counts = queue.local_counts.get(local_queue)
+        if self.max_running is None or (counts.reserving if counts else 0) + more < self.max_running:
             return None
         return MaxRunningReached(local_queue, self.max_running)
 
-    def trimmed(self, workload: Pending, queue: Queue) -> Pending:
+    def trimmed(self, workload: Pending, queue: ClusterQueueState) -> Pending:
         """A Workload that can start with fewer pods, with no more of them than the caps leave room for."""
         pod_sets = list(workload.shape.pod_sets)
         index = next((i for i, each in enumerate(pod_sets) if each.min_count is not None), None)
@@ -77,18 +77,28 @@ class LocalRules:
         return None
 
     @staticmethod
-    def _used(workload: Pending, queue: Queue, beside: Usage | None = None) -> dict[str, int]:
+    def _used(workload: Pending, queue: ClusterQueueState, beside: Usage | None = None) -> dict[str, int]:
         """What its LocalQueue holds, but for the slice that it would replace."""
-        tally, replaced = queue.local_tallies.get(workload.local_queue), queue.running.get(workload.shape.replaces)
+        counts, replaced = queue.local_counts.get(workload.local_queue), queue.running.get(workload.shape.replaces)
         if replaced is not None and replaced.local_queue != workload.local_queue:
             replaced = None
         used: dict[str, int] = {}
-        for usage, sign in ((tally and tally.reserved_usage, 1), (beside, 1), (replaced and replaced.usage, -1)):
+        for usage, sign in ((counts and counts.reserved_usage, 1), (beside, 1), (replaced and replaced.usage, -1)):
             for (_, resource), amount in (usage or {}).items():
                 used[resource] = used.get(resource, 0) + sign * amount
         return used
 
 
-def time_left(workload: Pending, rules: LocalRules | None) -> float:
+def time_left(workload: Pending, rules: LocalQueueLimits | None) -> float:
     limit = workload.time_limit or (rules.default_seconds if rules else None)
     return math.inf if limit is None else max(1, limit - workload.ran_for)
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePolicies:
+    """A policy can come before its queue, and outlive it."""
+
+    cluster: dict[str, ClusterQueuePolicySpec] = field(default_factory=dict)
+    local: dict[str, LocalQueueLimits] = field(default_factory=dict)
+    awaited: dict[str, float] = field(default_factory=dict)
+    """By LocalQueue, the earliest submission whose Workload is still to come."""

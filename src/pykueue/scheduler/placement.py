@@ -108,7 +108,7 @@ class Unplaced(NamedTuple):
     """What is wrong, if more room would not help."""
 
     @property
-    def gist(self) -> Unplaced:
+    def lasting(self) -> Unplaced:
         """Without the figures and causes that change as other pods come and go."""
         lasting = tuple((exclusion, 0) for exclusion, _ in self.ruled_out if exclusion.cause is not Cause.FULL)
         return self._replace(best=(), short=0, ruled_out=lasting)

@@ -9,25 +9,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
-from pykueue.scheduler.context import Context
-from pykueue.scheduler.cycle import Cycle
-from pykueue.scheduler.nodes import Queue
-from pykueue.scheduler.siting import NO_TOPOLOGY, Delay, Siting
+from pykueue.scheduler.cycle.cycle import Cycle
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
+from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.queue.topology import NO_TOPOLOGY, PlacementDelay, QueueTopology
 from pykueue.scheduler.topology import Placed
-from pykueue.scheduler.tree import Tree
 
-NODE_PATIENCE = 1.0
+NODE_WAKE_DELAY = 1.0
 """Seconds from a change of nodes or foreign pods to its wake-up. They come in crowds, which then cost one."""
 
-Hold = tuple[Queue, tuple[Placed, ...]]
+NodeReservation = tuple[ClusterQueueState, tuple[Placed, ...]]
 
 
-class Housing:
+class NodeReservations:
     def __init__(self, context: Context) -> None:
         self._flavors, self._capacity = context.flavors, context.capacity
-        self.delays: dict[str, Delay | None] = {}
+        self.delays: dict[str, PlacementDelay | None] = {}
         """By the name of the admission check."""
-        self.holds: dict[str, Hold] = {}
+        self.holds: dict[str, NodeReservation] = {}
         self._freed: set[str] = set()
         self._wake_at: dict[str, float] = {}
         """By flavor."""
@@ -36,7 +35,7 @@ class Housing:
     def next_wake(self) -> float:
         return min(self._wake_at.values(), default=math.inf)
 
-    def siting_of(self, queue: Queue) -> Siting:
+    def topology_of(self, queue: ClusterQueueState) -> QueueTopology:
         flavors = {pair.flavor for pair in queue.limits}
         sited = [name for name in flavors if name in self._flavors and self._flavors[name].topology_name]
         if not sited:
@@ -45,11 +44,13 @@ class Housing:
         checks = (
             [(self.delays.get(rule.name), rule.on_flavors) for rule in strategy.admission_checks] if strategy else []
         )
-        return Siting(
+        return QueueTopology(
             {name: self._capacity.levels(name) for name in sited},
             implied=len(sited) == len(flavors),
-            provisioned=frozenset(name for delay, on in checks if delay is Delay.PROVISIONING for name in on or sited),
-            dispatched=any(delay is Delay.DISPATCH for delay, _ in checks),
+            provisioned=frozenset(
+                name for delay, on in checks if delay is PlacementDelay.PROVISIONING for name in on or sited
+            ),
+            dispatched=any(delay is PlacementDelay.DISPATCH for delay, _ in checks),
         )
 
     def move(self, old: tuple[Placed, ...], new: tuple[Placed, ...]) -> None:
@@ -59,7 +60,7 @@ class Housing:
         if old != new:
             self._freed |= self._capacity.flavors_at(old)
 
-    def hold(self, key: str, queue: Queue, placed: tuple[Placed, ...]) -> None:
+    def hold(self, key: str, queue: ClusterQueueState, placed: tuple[Placed, ...]) -> None:
         self._capacity.actual.book(placed)
         self.holds[key] = queue, placed
 
@@ -69,7 +70,7 @@ class Housing:
 
     def lift_holds(self, tree: Tree) -> list[Placed]:
         """Before a cycle of the tree, which decides anew what its waiting Workloads are promised."""
-        keys = [key for key, (queue, _) in self.holds.items() if queue.tree is tree and key in queue.line.entries]
+        keys = [key for key, (queue, _) in self.holds.items() if queue.tree is tree and key in queue.pending.entries]
         lifted = [placed for key in keys for placed in self.holds.pop(key)[1]]
         self._capacity.actual.book(lifted, -1)
         return lifted
@@ -84,15 +85,15 @@ class Housing:
             ]
             self._capacity.improved |= self._capacity.flavors_at(each for each in lifted if each not in taken)
 
-    def to_wake(self, queues: Iterable[Queue], now: float) -> list[Tree]:
+    def to_wake(self, queues: Iterable[ClusterQueueState], now: float) -> list[Tree]:
         """The trees that are owed a wake-up, that with the most urgent Workload first."""
         while self._capacity.improved:
-            self._wake_at.setdefault(self._capacity.improved.pop(), now + NODE_PATIENCE)
+            self._wake_at.setdefault(self._capacity.improved.pop(), now + NODE_WAKE_DELAY)
         if self._wake_at and now >= self.next_wake:
             self._freed.update(flavor for flavor, at in self._wake_at.items() if at <= now)
             self._wake_at = {flavor: at for flavor, at in self._wake_at.items() if at > now}
         if not self._freed:
             return []
         freed, self._freed = self._freed, set()
-        waiting = [queue for queue in queues if queue.line.entries and not freed.isdisjoint(queue.siting.levels)]
-        return [queue.tree for queue in sorted(waiting, key=lambda queue: queue.line.foremost())]
+        waiting = [queue for queue in queues if queue.pending.entries and not freed.isdisjoint(queue.topology.levels)]
+        return [queue.tree for queue in sorted(waiting, key=lambda queue: queue.pending.foremost())]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from pykueue.scheduler.policy import UsageDecay
-from pykueue.scheduler.records import Pending, Usage
+from pykueue.scheduler.quota import Usage
+from pykueue.scheduler.records import Pending
 
 _NANO = 10**9  # amounts are kept in billionths of a core, a byte or a device
 
@@ -37,7 +38,7 @@ class Record:
         return {resource: Fraction(nanos, _NANO) for resource, nanos in sorted(self.consumed.items())}
 
 
-class History:
+class FairSharingUsage:
     def __init__(self, decay: UsageDecay) -> None:
         self._decay = decay
         self.records: dict[str, Record] = {}
@@ -49,7 +50,7 @@ class History:
         record.weight = weight
         self._total(record)
 
-    def copy_from(self, other: History) -> None:
+    def copy_from(self, other: FairSharingUsage) -> None:
         for key, record in other.records.items():
             self.records[key] = replace(record, consumed=record.consumed.copy(), penalties=record.penalties.copy())
 

@@ -9,15 +9,18 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from pykueue.api.core import NodeSelectorTerm
+from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.quantity import MAX_AMOUNT
 from pykueue.api.queues import ResourceGroup
-from pykueue.scheduler.context import Context
+from pykueue.api.selectors import requirement_matches, tolerates
 from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, WaitReason
-from pykueue.scheduler.eligibility import mismatch
-from pykueue.scheduler.line import Positions
-from pykueue.scheduler.nodes import Queue
 from pykueue.scheduler.preemption import Search, Victim, find_victims
-from pykueue.scheduler.records import FlavorResource, Pending, PodSet, Reserved, Usage
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.queue.subqueue import NextFlavors, PendingEntry
+from pykueue.scheduler.quota import FlavorResource, Usage
+from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved
 from pykueue.scheduler.topology import Placed
 
 
@@ -33,7 +36,7 @@ class Mode(IntEnum):
 
 class _Result(NamedTuple):
     mode: Mode
-    level: int = 0
+    borrow_height: int = 0
     """How far up the tree it borrows from: 0 is not at all."""
 
 
@@ -63,12 +66,12 @@ class Assignment:
     usage: Usage = field(default_factory=dict)
     """What it adds to the accounts."""
     replaced: Reserved | None = None
-    contested: set[FlavorResource] = field(default_factory=set)
-    level: int = 0
+    needs_preemption: set[FlavorResource] = field(default_factory=set)
+    borrow_height: int = 0
     failure: WaitReason | None = None
     """Set if no eviction could make it fit."""
     obstacles: list[Obstacle] = field(default_factory=list)
-    positions: Positions = field(default_factory=dict)
+    next_flavors: NextFlavors = field(default_factory=dict)
     """Non-empty if flavors are left that the next attempt should go on with."""
     victims: list[Victim] = field(default_factory=list)
     placed: tuple[Placed, ...] = ()
@@ -88,17 +91,17 @@ class Assignment:
 
     @property
     def fits(self) -> bool:
-        return self.failure is None and not self.contested
+        return self.failure is None and not self.needs_preemption
 
 
 @dataclass(slots=True)
-class Scan:
+class FlavorAssigner:
     """One Workload's look at the flavors of its ClusterQueue."""
 
     context: Context
     workload: Pending
-    queue: Queue
-    positions: Positions | None = None
+    queue: ClusterQueueState
+    next_flavors: NextFlavors | None = None
     pinned: dict[int, Grant] | None = None
     """Consider only the flavors of this earlier attempt."""
     gone: Collection[str] = ()
@@ -112,7 +115,7 @@ class Scan:
 
     @property
     def involves_topology(self) -> bool:
-        return self.needs_nodes and (self.workload.shape.asks_topology or bool(self.queue.siting.levels))
+        return self.needs_nodes and (self.workload.shape.asks_topology or bool(self.queue.topology.levels))
 
     def assign(self, counts: Sequence[int]) -> Assignment:
         assignment, shape = Assignment(), self.workload.shape
@@ -128,17 +131,17 @@ class Scan:
         return assignment
 
     def search(
-        self, request: Usage, contested: set[FlavorResource], has_nodes: Callable[[], bool] | None = None
+        self, request: Usage, needs_preemption: set[FlavorResource], has_nodes: Callable[[], bool] | None = None
     ) -> list[Victim]:
         if not self.may_preempt:
             return []
-        if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, contested):
+        if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, needs_preemption):
             return self._last_search[1]
-        search = Search(self.context, self.workload, self.queue, request, contested, self.gone, has_nodes)
+        search = Search(self.context, self.workload, self.queue, request, needs_preemption, self.gone, has_nodes)
         victims = find_victims(search)
         self.protected_until = min(self.protected_until, search.protected_until)
         if has_nodes is None:
-            self._last_search = (request, contested), victims
+            self._last_search = (request, needs_preemption), victims
         return victims
 
     def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
@@ -168,14 +171,14 @@ class Scan:
         flavor_of = {}
         for name, (flavor, results, resume_at, _) in choices.items():
             if resume_at:
-                assignment.positions[members[0], name] = resume_at
+                assignment.next_flavors[members[0], name] = resume_at
             for (resource, amount), result in zip(by_group[name].items(), results, strict=True):
                 pair = FlavorResource(flavor, resource)
                 flavor_of[resource] = flavor
                 assignment.usage[pair] = assignment.usage.get(pair, 0) + amount
-                assignment.level = max(assignment.level, result.level)
+                assignment.borrow_height = max(assignment.borrow_height, result.borrow_height)
                 if result.mode is not Mode.FIT:
-                    assignment.contested.add(pair)
+                    assignment.needs_preemption.add(pair)
         for index, request in requests.items():
             amounts = {resource: amount for resource, amount in request.items() if resource in flavor_of}
             flavors = {resource: flavor_of[resource] for resource in amounts}
@@ -194,7 +197,7 @@ class Scan:
         obstacles: list[Obstacle] = []
         refusals: list[WaitReason] = []
         best: tuple[tuple[int, ...], _Choice] | None = None
-        start = self.positions.get((members[0], group.covered_resources[0]), 0) if self.positions else 0
+        start = self.next_flavors.get((members[0], group.covered_resources[0]), 0) if self.next_flavors else 0
         for position in range(start if start < len(group.flavors) else 0, len(group.flavors)):
             flavor = group.flavors[position].name
             if self.pinned is not None and not any(flavor in self.pinned[i].flavors.values() for i in members):
@@ -238,7 +241,7 @@ class Scan:
             if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
                 return Mismatch(pod_set.name, flavor, problem)
             if (pod_set.topology or (spec and spec.topology_name)) and (
-                problem := self.queue.siting.mismatch(pod_set, flavor, group)
+                problem := self.queue.topology.mismatch(pod_set, flavor, group)
             ):
                 return Mismatch(pod_set.name, flavor, problem)
         return None
@@ -253,11 +256,11 @@ class Scan:
             amount += taken.get(pair, 0)
             free = max(0, account.free())
             if amount <= free:
-                results.append(_Result(Mode.FIT, account.cover(amount).height))
+                results.append(_Result(Mode.FIT, account.covering_ancestor(amount).height))
                 continue
             name = self.workload.shape.pod_sets[index].name
-            shortages.append(Shortage(name, flavor, resource, amount, free, account.most))
-            lost = amount > account.most or _NO_FIT in results
+            shortages.append(Shortage(name, flavor, resource, amount, free, account.max_available))
+            lost = amount > account.max_available or _NO_FIT in results
             results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
         return results, shortages
 
@@ -270,7 +273,7 @@ class Scan:
 
     def _try_preempting(self, pair: FlavorResource, amount: int) -> _Result:
         account, rules = self.queue.account(pair), self.queue.spec.preemption
-        cover = account.cover(amount)
+        cover = account.covering_ancestor(amount)
         if not (
             amount <= account.nominal
             or cover.parent is not None
@@ -283,29 +286,31 @@ class Scan:
             return _Result(Mode.NO_VICTIMS, cover.height)
         for victim in victims:
             victim.take_out()
-        level = account.cover(amount).height
+        borrow_height = account.covering_ancestor(amount).height
         for victim in victims:
             victim.put_back()
-        return _Result(Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM, level)
+        return _Result(
+            Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM, borrow_height
+        )
 
     def _rank(self, result: _Result) -> tuple[int, ...]:
         """Lower is better."""
         if self.queue.spec.flavor_fungibility.preference == "PreemptionOverBorrowing":
-            return max(result.mode, Mode.PREEMPT), result.level, result.mode
+            return max(result.mode, Mode.PREEMPT), result.borrow_height, result.mode
         return result
 
     def _worst(self, results: list[_Result]) -> _Result:
         if len(results) == 1:
             return results[0]
         # A pair that only borrows can rank below one that needs evictions, yet the flavor needs them all the same.
-        return _Result(max(result.mode for result in results), max(results, key=self._rank).level)
+        return _Result(max(result.mode for result in results), max(results, key=self._rank).borrow_height)
 
     def _stops_at(self, result: _Result) -> bool:
         rules = self.queue.spec.flavor_fungibility
         return (
             result.mode < Mode.NO_VICTIMS
             and (result.mode is Mode.FIT or rules.when_can_preempt == "MayStopSearch")
-            and (result.level == 0 or rules.when_can_borrow == "MayStopSearch")
+            and (result.borrow_height == 0 or rules.when_can_borrow == "MayStopSearch")
         )
 
 
@@ -328,3 +333,30 @@ def _fnv(resource: str) -> int:
     for byte in resource.encode():
         digest = (digest ^ byte) * 0x100000001B3 % 2**64
     return digest
+
+
+@dataclass(slots=True, eq=False)
+class Nomination:
+    queue: ClusterQueueState
+    entry: PendingEntry
+    assignment: Assignment
+    ceiling: Usage | None = None
+    """What reserved starts left to it when it was attempted."""
+
+
+def mismatch(pod: Pod, flavor: ResourceFlavorSpec) -> str:
+    """Why the pod cannot use the flavor, or "" if it can. Label keys that the flavor does not set rule nothing out."""
+    for taint in flavor.node_taints:
+        if taint.effect != "PreferNoSchedule" and not tolerates((*pod.tolerations, *flavor.tolerations), taint):
+            return f"the pods do not tolerate its taint {taint.key}"
+    labels = flavor.node_labels
+    for key, value in pod.node_selector:
+        if labels.get(key, value) != value:
+            return f"the pods select {key}={value} but its nodes have {key}={labels[key]}"
+    if pod.required_affinity and not any(_could_match(term, labels) for term in pod.required_affinity):
+        return "its node labels do not match the pods' required node affinity"
+    return ""
+
+
+def _could_match(term: NodeSelectorTerm, labels: dict[str, str]) -> bool:
+    return all(requirement_matches(rule, labels) for rule in term.match_expressions if rule.key in labels)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from pykueue.scheduler.tree import Tree
+from pykueue.scheduler.queue.cluster_queue import Tree
 
-WAKE_PATIENCE = 1.0
+MAX_REQUEUE_DELAY = 1.0
 """Seconds for which a preemptor and its victims may keep parked Workloads from a wake-up."""
 
 
-class Rota:
+class RunQueue:
     def __init__(self) -> None:
         self._due: dict[Tree, None] = {}
         self._waking: dict[Tree, None] = {}
@@ -34,7 +34,7 @@ class Rota:
 
     def make_due(self, tree: Tree) -> None:
         """Something has changed in it."""
-        tree.fruitless.clear()
+        tree.seen_states.clear()
         self._due[tree] = None
 
     def go_on(self, tree: Tree) -> None:
@@ -44,7 +44,7 @@ class Rota:
     def request_wake(self, tree: Tree, now: float) -> None:
         self.make_due(tree)
         if tree.wake_by is None:
-            tree.wake_by = now + WAKE_PATIENCE
+            tree.wake_by = now + MAX_REQUEUE_DELAY
             self._waking[tree] = None
 
     def wake_at(self, tree: Tree, at: float) -> None:
@@ -53,18 +53,18 @@ class Rota:
 
     def wake(self, tree: Tree) -> None:
         for queue in tree.queues:
-            queue.line.wake()
+            queue.pending.wake()
         self.make_due(tree)
 
     def _consider_waking(self, tree: Tree, now: float) -> None:
         """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
         assert tree.wake_by is not None
         # A backfill cycle is dear, so none is spent on a wake-up that has nobody to wake.
-        needless = bool(tree.backfilling) and not any(queue.line.has_parked for queue in tree.queues)
+        needless = bool(tree.backfilling) and not any(queue.pending.has_parked for queue in tree.queues)
         if now < tree.wake_by and (
             (tree in self._due and not needless)
             or tree.awaits_victims
-            or any(queue.line.claimant for queue in tree.queues)
+            or any(queue.pending.claimant for queue in tree.queues)
         ):
             return
         tree.wake_by, tree.has_lost_a_victim = None, False

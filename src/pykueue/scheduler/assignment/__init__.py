@@ -1,0 +1,1 @@
+"""Trying one Workload: flavors, then nodes and victims, then a smaller size."""

@@ -1,0 +1,121 @@
+"""One attempt to place one Workload: flavors, then nodes and victims, then a smaller size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
+from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, WaitReason
+from pykueue.scheduler.preemption import evicted
+from pykueue.scheduler.quota import FlavorResource
+from pykueue.scheduler.topology import Placed, PlacementRequest, Unplaced, can_place, joined, place
+
+
+def attempt(assigner: FlavorAssigner) -> Assignment:
+    pod_sets = assigner.workload.shape.pod_sets
+    full = _at_size(assigner, [pod_set.count for pod_set in pod_sets])
+    if full.fits or full.victims:
+        return full
+    for index, pod_set in enumerate(pod_sets):
+        if pod_set.min_count is not None and pod_set.min_count < pod_set.spec_count:
+            if smaller := _largest_that_works(assigner, index, pod_set.min_count):
+                return smaller
+            break
+    if assigner.protected_until < math.inf:
+        full.obstacles.append(VictimsProtected(assigner.protected_until))
+    return full
+
+
+def _at_size(assigner: FlavorAssigner, counts: Sequence[int]) -> Assignment:
+    assignment = assigner.assign(counts)
+    if assignment.failure is not None:
+        return assignment
+    if assigner.involves_topology:
+        assign_topology(assigner, assignment)
+    elif assignment.needs_preemption:
+        assignment.victims = assigner.search(assignment.usage, assignment.needs_preemption)
+    return assignment
+
+
+def _largest_that_works(assigner: FlavorAssigner, index: int, min_count: int) -> Assignment | None:
+    """Bisect on how many pods to leave out. Success is not monotonic, so the exact probes are part of the contract."""
+    counts = [pod_set.spec_count for pod_set in assigner.workload.shape.pod_sets]
+    full_count = counts[index]
+    found = None
+    low, high = 0, full_count - min_count + 1
+    while low < high:
+        middle = (low + high) // 2
+        counts[index] = full_count - middle
+        probe = _at_size(assigner, counts)
+        if probe.fits or probe.victims:
+            found, high = probe, middle
+        else:
+            low = middle + 1
+    return found
+
+
+def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
+    """Complete an assignment whose quota fits, or might with victims."""
+    requests = _requests(assigner, assignment)
+    if assignment.failure is not None:
+        return
+    capacity, kept = assigner.context.capacity, _kept(assignment, requests)
+    wanted = [ask._replace(pods=max(0, ask.pods - _pods(kept.get(ask.pod_set)))) for ask in requests.values()]
+
+    outcome = None if assignment.needs_preemption else place(capacity.actual, wanted, kept)
+    if outcome is None or isinstance(outcome, Unplaced):
+        assignment.obstacles += [outcome] if outcome else []
+        outcome = place(capacity.cleared, wanted, kept)
+        if isinstance(outcome, Unplaced):
+            assignment.failure, assignment.obstacles = WaitReason.TOPOLOGY_PLACEMENT_FAILED, [outcome]
+            return
+        for index in requests:
+            assignment.needs_preemption.update(
+                FlavorResource(flavor, name) for name, flavor in assignment.grants[index].flavors.items()
+            )
+        has_nodes = partial(can_place, capacity.actual, wanted, kept)
+        assignment.victims = assigner.search(assignment.usage, assignment.needs_preemption, has_nodes)
+        if assignment.victims:
+            with evicted(assignment.victims):
+                outcome = place(capacity.actual, wanted, kept)
+            assert not isinstance(outcome, Unplaced)
+
+    assignment.placed = outcome
+    final = kept | {
+        new.pod_set: joined(capacity.actual, kept[new.pod_set], new) if new.pod_set in kept else new for new in outcome
+    }
+    for index, ask in requests.items():
+        assignment.grants[index] = assignment.grants[index]._replace(placed=final[ask.pod_set])
+
+
+def _requests(assigner: FlavorAssigner, assignment: Assignment) -> dict[int, PlacementRequest]:
+    """The pod sets to place now, by position. This marks those that are delayed, and fails those that cannot be."""
+    topology, pod_sets, grants = assigner.queue.topology, assigner.workload.shape.pod_sets, assignment.grants
+    requests = {}
+    for index, pod_set in enumerate(pod_sets):
+        if not grants[index].pods or (pod_set.topology is None and not topology.implied):
+            continue
+        mates = [grants[i] for i, other in enumerate(pod_sets) if pod_set.group and other.group == pod_set.group]
+        own = [grants[index]] if grants[index].flavors else mates
+        flavors = sorted({flavor for grant in own for flavor in grant.flavors.values() if flavor in topology.levels})
+        if len(flavors) != 1:
+            assignment.failure = WaitReason.NO_MATCHING_FLAVOR
+            assignment.obstacles = [AmbiguousTopologyFlavor(pod_set.name, tuple(flavors))]
+            break
+        if topology.dispatched or flavors[0] in topology.provisioned:
+            grants[index] = grants[index]._replace(delayed=True)
+        else:
+            requests[index] = pod_set.ask(flavors[0], grants[index].pods)
+    return requests
+
+
+def _kept(assignment: Assignment, requests: dict[int, PlacementRequest]) -> dict[str, Placed]:
+    """The pods of an elastic job stay where they run, so its new slice needs nodes only for those that it adds."""
+    running = {placed.pod_set: placed for placed in assignment.replaced.placed} if assignment.replaced else {}
+    return {ask.pod_set: running[ask.pod_set] for ask in requests.values() if ask.pod_set in running}
+
+
+def _pods(placed: Placed | None) -> int:
+    return sum(pods for _, pods in placed.domains) if placed else 0

@@ -1,0 +1,1 @@
+"""One scheduling cycle of one cohort tree."""

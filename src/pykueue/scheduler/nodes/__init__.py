@@ -1,0 +1,1 @@
+"""Nodes between cycles: those reserved for preemptors, and those that Workloads with quota still need."""

@@ -1,4 +1,4 @@
-"""The dispatcher's rules, one situation at a time."""
+"""The dispatcher's rules, one state at a time."""
 
 import itertools
 import math
@@ -12,16 +12,16 @@ from pykueue.api.conditions import Condition
 from pykueue.api.config import sections
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
-from pykueue.multikueue import remote_workloads, siblings
-from pykueue.multikueue.dispatch_state import Site, Situation
-from pykueue.multikueue.status_plan import Answers
-from pykueue.multikueue.worker_plan import Duty, duty, still_running
+from pykueue.multikueue import copies, siblings
+from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
+from pykueue.multikueue.status_plan import StatusPlanner
+from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
 from tests.jobs import builders
 from tests.jobs.builders import NOON
 
 NOW = NOON.timestamp()
-TWIN = (ObjectMeta("demo", "ns"),)
+REMOTE_JOB = (ObjectMeta("demo", "ns"),)
 BASE = builders.workload(builders.job())
 RUNNING = ("QuotaReserved", "Admitted")
 
@@ -48,32 +48,32 @@ EVICTED = with_status(BASE, *RUNNING, "Evicted", admission_checks=checks("Pendin
 
 
 def copy(*conditions, adopted=False, at=NOON, of=BASE, **spec):
-    made = remote_workloads.copy_of(of, "origin")
+    made = copies.copy_of(of, "origin")
     owners = (OwnerReference("batch/v1", "Job", "demo", "twin", True),) * adopted
     made = replace(made, metadata=replace(made.metadata, owner_references=owners), spec=replace(made.spec, **spec))
     return with_status(made, *conditions, at=at)
 
 
 def hosting(*conditions, **spec):
-    return {"copy": copy(*conditions, adopted=True, **spec), "twins": TWIN}
+    return {"copy": copy(*conditions, adopted=True, **spec), "remote_jobs": REMOTE_JOB}
 
 
 def away(lost_at):
-    return {"connected": False, "lost_at": lost_at, "trouble": "it is unreachable"}
+    return {"connected": False, "lost_at": lost_at, "problem": "it is unreachable"}
 
 
-def situation(workload, east=None, west=None, *, clusters=("east", "west"), **more):
-    sites = {name: Site(name) for name in clusters} | {
-        "east": Site("east", **east or {}),
-        "west": Site("west", **west or {}),
+def dispatch(workload, east=None, west=None, *, clusters=("east", "west"), **more):
+    workers = {name: WorkerView(name) for name in clusters} | {
+        "east": WorkerView("east", **east or {}),
+        "west": WorkerView("west", **west or {}),
     }
     check = next(iter(workload.status.admission_checks), None)
-    return Situation(workload, check, clusters, sites, **{"host": workload.status.cluster_name} | more)
+    return DispatchState(workload, check, clusters, workers, **{"assigned": workload.status.cluster_name} | more)
 
 
-def advanced(situation, now=NOW, **settings):
-    draft = Draft(situation.workload, now)
-    Answers(sections.MultiKueue(**settings)).advance(draft, situation)
+def advanced(dispatch, now=NOW, **settings):
+    draft = Draft(dispatch.workload, now)
+    StatusPlanner(sections.MultiKueue(**settings)).advance(draft, dispatch)
     return draft
 
 
@@ -81,64 +81,64 @@ def edited(workload, **spec):
     return replace(workload, metadata=replace(workload.metadata, generation=2), spec=replace(workload.spec, **spec))
 
 
-DUTIES = {
-    "nominated": (situation(waiting()), Duty.OFFER),
-    "another check is pending": (situation(waiting(others=["Pending"])), Duty.NOTHING),
-    "it lacks the kind": (situation(waiting(), {"trouble": "no CRD"}), Duty.NOTHING),
-    "no longer nominated": (situation(waiting(["west"]), {"copy": copy()}), Duty.REMOVE),
-    "admitted, but not chosen yet": (situation(waiting(), {"copy": copy(*RUNNING)}), Duty.NOTHING),
-    "back with an earlier run": (situation(waiting(), hosting(*RUNNING)), Duty.REMOVE),
-    "its copy was edited there": (situation(waiting(), {"copy": copy(queue_name="other")}), Duty.REMOVE),
-    "a bare priority changed": (situation(edited(waiting(), priority=5), {"copy": copy()}), Duty.REMOVE),
-    "chosen": (situation(PLACED, {"copy": copy(*RUNNING)}), Duty.RUN),
-    "chosen, and edited here": (situation(edited(PLACED), hosting(*RUNNING)), Duty.UPDATE),
-    "chosen for a follower": (situation(PLACED, {"copy": copy(*RUNNING)}, follower=True), Duty.NOTHING),
-    "another was chosen": (situation(PLACED, hosting(*RUNNING), host="west"), Duty.REMOVE),
-    "finished there": (situation(PLACED, hosting(*RUNNING, "Finished/Failed")), Duty.COLLECT),
-    "killed by its eviction": (situation(PLACED, hosting("Evicted", "Finished/Failed")), Duty.NOTHING),
-    "evicted here": (situation(EVICTED, hosting(*RUNNING), host="east"), Duty.STOP),
-    "evicted before a restart": (situation(EVICTED, hosting(*RUNNING)), Duty.STOP),
-    "evicted before it was sent": (situation(EVICTED, {"copy": copy(*RUNNING)}, host="east"), Duty.REMOVE),
-    "evicted as it finished": (situation(EVICTED, hosting("Finished/Succeeded"), host="east"), Duty.COLLECT),
-    "without quota": (situation(with_status(BASE, admission_checks=checks("Pending")), hosting()), Duty.REMOVE),
-    "finished here": (situation(builders.with_conditions(PLACED, "Finished"), hosting(*RUNNING)), Duty.REMOVE),
-    "superseded": (situation(PLACED, hosting(*RUNNING), superseded=True), Duty.WATCH),
-    "superseded there too": (situation(PLACED, {"copy": copy(*RUNNING)}, superseded=True), Duty.REMOVE),
+ACTIONS = {
+    "nominated": (dispatch(waiting()), Action.OFFER),
+    "another check is pending": (dispatch(waiting(others=["Pending"])), Action.NOTHING),
+    "it lacks the kind": (dispatch(waiting(), {"problem": "no CRD"}), Action.NOTHING),
+    "no longer nominated": (dispatch(waiting(["west"]), {"copy": copy()}), Action.REMOVE),
+    "admitted, but not chosen yet": (dispatch(waiting(), {"copy": copy(*RUNNING)}), Action.NOTHING),
+    "back with an earlier run": (dispatch(waiting(), hosting(*RUNNING)), Action.REMOVE),
+    "its copy was edited there": (dispatch(waiting(), {"copy": copy(queue_name="other")}), Action.REMOVE),
+    "a bare priority changed": (dispatch(edited(waiting(), priority=5), {"copy": copy()}), Action.REMOVE),
+    "chosen": (dispatch(PLACED, {"copy": copy(*RUNNING)}), Action.RUN),
+    "chosen, and edited here": (dispatch(edited(PLACED), hosting(*RUNNING)), Action.UPDATE),
+    "chosen for a follower": (dispatch(PLACED, {"copy": copy(*RUNNING)}, follower=True), Action.NOTHING),
+    "another was chosen": (dispatch(PLACED, hosting(*RUNNING), assigned="west"), Action.REMOVE),
+    "finished there": (dispatch(PLACED, hosting(*RUNNING, "Finished/Failed")), Action.COLLECT),
+    "killed by its eviction": (dispatch(PLACED, hosting("Evicted", "Finished/Failed")), Action.NOTHING),
+    "evicted here": (dispatch(EVICTED, hosting(*RUNNING), assigned="east"), Action.STOP),
+    "evicted before a restart": (dispatch(EVICTED, hosting(*RUNNING)), Action.STOP),
+    "evicted before it was sent": (dispatch(EVICTED, {"copy": copy(*RUNNING)}, assigned="east"), Action.REMOVE),
+    "evicted as it finished": (dispatch(EVICTED, hosting("Finished/Succeeded"), assigned="east"), Action.COLLECT),
+    "without quota": (dispatch(with_status(BASE, admission_checks=checks("Pending")), hosting()), Action.REMOVE),
+    "finished here": (dispatch(builders.with_conditions(PLACED, "Finished"), hosting(*RUNNING)), Action.REMOVE),
+    "superseded": (dispatch(PLACED, hosting(*RUNNING), superseded=True), Action.WATCH),
+    "superseded there too": (dispatch(PLACED, {"copy": copy(*RUNNING)}, superseded=True), Action.REMOVE),
 }
 
 
-@pytest.mark.parametrize("name", DUTIES)
-def test_duty(name):
-    given, expected = DUTIES[name]
-    assert duty(given, given.sites["east"]) is expected
+@pytest.mark.parametrize("name", ACTIONS)
+def test_the_action_on_a_worker(name):
+    given, expected = ACTIONS[name]
+    assert plan_worker(given, given.workers["east"]) is expected
 
 
-ANSWERS = {
-    "offered": (situation(waiting()), "Pending", "It waits for a worker cluster to admit it"),
-    "only reserved": (situation(waiting(), {"copy": copy("QuotaReserved")}), "Pending", "It waits"),
-    "refused": (situation(waiting(), {"refusal": "no namespace"}), "Pending", "east: no namespace"),
-    "admitted": (situation(waiting(), None, {"copy": copy(*RUNNING)}), "Ready", "admitted by worker cluster west"),
+CHECK_STATES = {
+    "offered": (dispatch(waiting()), "Pending", "It waits for a worker cluster to admit it"),
+    "only reserved": (dispatch(waiting(), {"copy": copy("QuotaReserved")}), "Pending", "It waits"),
+    "refused": (dispatch(waiting(), {"refusal": "no namespace"}), "Pending", "east: no namespace"),
+    "admitted": (dispatch(waiting(), None, {"copy": copy(*RUNNING)}), "Ready", "admitted by worker cluster west"),
     "still running elsewhere": (
-        situation(waiting(), {"twins": TWIN}, {"copy": copy(*RUNNING)}),
+        dispatch(waiting(), {"remote_jobs": REMOTE_JOB}, {"copy": copy(*RUNNING)}),
         "Pending",
         "east: an earlier run",
     ),
-    "unfit": (situation(waiting(), obstacle="no managedBy"), "Rejected", "no managedBy"),
-    "evicted there": (situation(PLACED, hosting(*RUNNING, "Evicted")), "Retry", "east, it was evicted: why"),
-    "out of sync": (situation(PLACED, hosting(*RUNNING, "Finished/OutOfSync")), "Retry", "ended as OutOfSync"),
-    "deleted there": (situation(PLACED), "Retry", "its Workload was deleted"),
-    "its twin is refused": (situation(PLACED, {"copy": copy(*RUNNING), "refusal": "policy"}), "Retry", "east: policy"),
-    "off the list": (situation(PLACED, hosting(*RUNNING), clusters=("west",)), "Retry", "no longer in its"),
-    "away": (situation(PLACED, away(NOW + 60)), "Ready", "unless that is back by 2026-01-01T12:01:00Z"),
-    "lost": (situation(PLACED, away(NOW)), "Retry", "workerLostTimeout"),
-    "pinned to a lost worker": (situation(waiting(), away(NOW), pinned="east"), "Retry", "workerLostTimeout"),
-    "stopping": (situation(EVICTED, hosting(*RUNNING)), "Pending", "until its job has stopped in worker cluster east"),
+    "unfit": (dispatch(waiting(), rejection="no managedBy"), "Rejected", "no managedBy"),
+    "evicted there": (dispatch(PLACED, hosting(*RUNNING, "Evicted")), "Retry", "east, it was evicted: why"),
+    "out of sync": (dispatch(PLACED, hosting(*RUNNING, "Finished/OutOfSync")), "Retry", "ended as OutOfSync"),
+    "deleted there": (dispatch(PLACED), "Retry", "its Workload was deleted"),
+    "its job is refused": (dispatch(PLACED, {"copy": copy(*RUNNING), "refusal": "policy"}), "Retry", "east: policy"),
+    "off the list": (dispatch(PLACED, hosting(*RUNNING), clusters=("west",)), "Retry", "no longer in its"),
+    "away": (dispatch(PLACED, away(NOW + 60)), "Ready", "unless that is back by 2026-01-01T12:01:00Z"),
+    "lost": (dispatch(PLACED, away(NOW)), "Retry", "workerLostTimeout"),
+    "pinned to a lost worker": (dispatch(waiting(), away(NOW), pinned="east"), "Retry", "workerLostTimeout"),
+    "stopping": (dispatch(EVICTED, hosting(*RUNNING)), "Pending", "until its job has stopped in worker cluster east"),
 }
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-def test_answer(name):
-    given, expected, words = ANSWERS[name]
+@pytest.mark.parametrize("name", CHECK_STATES)
+def test_the_state_of_the_check(name):
+    given, expected, words = CHECK_STATES[name]
     check = advanced(given).workload.status.admission_checks[0]
     assert check.state == expected
     assert words in check.message
@@ -153,38 +153,38 @@ def test_the_first_to_admit_wins_in_one_write():
         ),
     )
     both = {"copy": copy(*RUNNING)}, {"copy": copy(*RUNNING, at=NOON - timedelta(seconds=1))}
-    status = advanced(situation(delayed, *both)).workload.status
+    status = advanced(dispatch(delayed, *both)).workload.status
     assert (status.cluster_name, status.nominated_cluster_names) == ("west", ())
     assert status.admission.pod_set_assignments[0].delayed_topology_request == "Ready"
 
 
 def test_a_job_that_ran_here_before_its_queue_got_the_check_is_left_alone():
     local = with_status(BASE, *RUNNING, admission_checks=checks("Pending"))
-    assert not advanced(situation(local, obstacle="no managedBy")).changed
-    assert still_running(situation(EVICTED, away(NOW + 60), obstacle="no managedBy")) == []
+    assert not advanced(dispatch(local, rejection="no managedBy")).changed
+    assert still_running(dispatch(EVICTED, away(NOW + 60), rejection="no managedBy")) == []
 
 
 def test_a_worker_that_is_away_is_looked_at_again_when_its_time_is_up():
     for workload in (PLACED, EVICTED):
-        assert advanced(situation(workload, away(NOW + 60), host="east")).again_at == NOW + 60
-    assert not advanced(situation(PLACED, away(math.inf))).changed
+        assert advanced(dispatch(workload, away(NOW + 60), assigned="east")).again_at == NOW + 60
+    assert not advanced(dispatch(PLACED, away(math.inf))).changed
 
 
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        (situation(EVICTED, hosting("QuotaReserved", "Evicted", active=False), host="east"), ["east"]),
-        (situation(EVICTED, hosting("Evicted"), host="east"), ["east"]),
-        (situation(EVICTED, hosting("Evicted", active=False), away(NOW), host="east"), []),
-        (situation(EVICTED, None, away(NOW), host="east"), []),
-        (situation(EVICTED, None, away(NOW)), ["west"]),
-        (situation(EVICTED, away(NOW), host="east", clusters=("west",)), []),
-        (situation(builders.with_conditions(waiting(), "Evicted"), None, away(NOW)), []),
+        (dispatch(EVICTED, hosting("QuotaReserved", "Evicted", active=False), assigned="east"), ["east"]),
+        (dispatch(EVICTED, hosting("Evicted"), assigned="east"), ["east"]),
+        (dispatch(EVICTED, hosting("Evicted", active=False), away(NOW), assigned="east"), []),
+        (dispatch(EVICTED, None, away(NOW), assigned="east"), []),
+        (dispatch(EVICTED, None, away(NOW)), ["west"]),
+        (dispatch(EVICTED, away(NOW), assigned="east", clusters=("west",)), []),
+        (dispatch(builders.with_conditions(waiting(), "Evicted"), None, away(NOW)), []),
     ],
     ids=["stopping", "could restart", "halted", "removed", "host unknown", "given up", "never sent"],
 )
 def test_where_an_evicted_job_may_still_run(given, expected):
-    assert [site.name for site in still_running(given)] == expected
+    assert [worker.name for worker in still_running(given)] == expected
 
 
 def nominees(given, **settings):
@@ -192,11 +192,11 @@ def nominees(given, **settings):
 
 
 def test_all_at_once_nominates_the_usable_workers_by_name():
-    assert nominees(situation(waiting(()), clusters=("west", "east"))) == ("east", "west")
-    assert nominees(situation(waiting(), away(NOW))) == ("west",)
-    assert nominees(situation(waiting(), away(math.inf))) == ("east", "west")
-    assert nominees(situation(waiting(()), pinned="west")) == ("west",)
-    assert nominees(situation(waiting(()), follower=True)) == ()
+    assert nominees(dispatch(waiting(()), clusters=("west", "east"))) == ("east", "west")
+    assert nominees(dispatch(waiting(), away(NOW))) == ("west",)
+    assert nominees(dispatch(waiting(), away(math.inf))) == ("east", "west")
+    assert nominees(dispatch(waiting(()), pinned="west")) == ("west",)
+    assert nominees(dispatch(waiting(()), follower=True)) == ()
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_all_at_once_nominates_the_usable_workers_by_name():
 def test_incremental_adds_workers_in_rounds(seconds, count, next_round):
     clusters = ("west", "east", "c", "b", "a")
     draft = advanced(
-        situation(waiting(()), away(NOW), clusters=clusters),
+        dispatch(waiting(()), away(NOW), clusters=clusters),
         NOW + seconds,
         dispatcher_name=sections.INCREMENTAL_DISPATCHER,
         incremental_dispatcher_config=sections.IncrementalDispatcher(2),
@@ -214,19 +214,26 @@ def test_incremental_adds_workers_in_rounds(seconds, count, next_round):
 
 
 def test_an_external_dispatcher_nominates_alone():
-    assert nominees(situation(waiting(["west"])), dispatcher_name="example.com/mine") == ["west"]
-    status = advanced(situation(waiting(())), dispatcher_name="example.com/mine").workload.status
+    assert nominees(dispatch(waiting(["west"])), dispatcher_name="example.com/mine") == ["west"]
+    status = advanced(dispatch(waiting(())), dispatcher_name="example.com/mine").workload.status
     assert "example.com/mine to nominate" in status.admission_checks[0].message
 
 
-def test_no_state_of_the_workers_sends_a_job_to_any_but_the_stored_host():
-    held = [{}, {"twins": TWIN}, {"copy": copy()}, {"copy": copy(*RUNNING)}, hosting(*RUNNING), hosting("Evicted")]
+def test_no_state_of_the_workers_sends_a_job_to_any_but_the_stored_winner():
+    held = [
+        {},
+        {"remote_jobs": REMOTE_JOB},
+        {"copy": copy()},
+        {"copy": copy(*RUNNING)},
+        hosting(*RUNNING),
+        hosting("Evicted"),
+    ]
     for workload, east, west in itertools.product((waiting(), PLACED, EVICTED), held, held):
-        given = situation(workload, east, west)
-        sent_to = [name for name, site in given.sites.items() if duty(given, site) is Duty.RUN]
+        given = dispatch(workload, east, west)
+        sent_to = [name for name, worker in given.workers.items() if plan_worker(given, worker) is Action.RUN]
         assert sent_to in ([], [workload.status.cluster_name])
         if advanced(given).workload.status.cluster_name != workload.status.cluster_name:
-            assert not any(site.twins for site in given.sites.values())
+            assert not any(worker.remote_jobs for worker in given.workers.values())
 
 
 def test_a_copy_follows_a_new_priority_class_and_fewer_pods():
@@ -235,12 +242,10 @@ def test_a_copy_follows_a_new_priority_class_and_fewer_pods():
 
     before = copy(priority_class_ref=of_class(BASE, "low").spec.priority_class_ref)
     after = of_class(BASE, "high", priority=9, pod_sets=(replace(BASE.spec.pod_sets[0], count=1),))
-    assert remote_workloads.can_stand_for(before, after)
-    spec = remote_workloads.catching_up(before, after)["spec"]
+    assert copies.is_compatible(before, after)
+    spec = copies.update_patch(before, after)["spec"]
     assert (spec["priority"], spec["priorityClassRef"].name, spec["podSets"][0]["count"]) == (9, "high", 1)
-    assert not remote_workloads.can_stand_for(
-        before, replace(after, metadata=replace(after.metadata, uid="a-namesake"))
-    )
+    assert not copies.is_compatible(before, replace(after, metadata=replace(after.metadata, uid="a-namesake")))
 
 
 def sibling(name, *conditions, annotations, host=""):
@@ -255,15 +260,19 @@ def test_a_slice_goes_where_its_job_runs_until_it_is_evicted():
 
     first, skipped = slice("a", "", "Finished", host="east"), slice("b", "a", "Finished")
     newest, evicted = slice("c", "b", "QuotaReserved"), slice("c", "b", "QuotaReserved", "Evicted")
-    assert siblings.ties(newest, [first, skipped]) == siblings.Ties("east", replaces="ns/a")
-    assert siblings.ties(first, [skipped, newest]).superseded
-    assert siblings.ties(evicted, [first, skipped]) == siblings.ties(first, [skipped, evicted]) == siblings.Ties()
+    assert siblings.state_of(newest, [first, skipped]) == siblings.SiblingState("east", replaces="ns/a")
+    assert siblings.state_of(first, [skipped, newest]).superseded
+    assert (
+        siblings.state_of(evicted, [first, skipped])
+        == siblings.state_of(first, [skipped, evicted])
+        == siblings.SiblingState()
+    )
 
 
 def test_the_groups_of_a_leader_worker_set_follow_the_first():
     def group(index, host=""):
         return sibling(f"g{index}", *RUNNING, annotations={keys.COMPONENT_WORKLOAD_INDEX: str(index)}, host=host)
 
-    assert siblings.ties(group(0), [group(1)]) == siblings.Ties()
-    assert siblings.ties(group(1), [group(0)]) == siblings.Ties(follower=True)
-    assert siblings.ties(group(1), [group(0, "west")]) == siblings.Ties("west", follower=True)
+    assert siblings.state_of(group(0), [group(1)]) == siblings.SiblingState()
+    assert siblings.state_of(group(1), [group(0)]) == siblings.SiblingState(follower=True)
+    assert siblings.state_of(group(1), [group(0, "west")]) == siblings.SiblingState("west", follower=True)

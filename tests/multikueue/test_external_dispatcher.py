@@ -64,7 +64,7 @@ async def test_only_what_is_nominated_is_sent_and_further_groups_follow():
         await eventually(lambda: placed(manager), [("east", "True/Admitted")] * 3)
         origin = keys.MULTIKUEUE_ORIGIN_UID
         uid = original["metadata"]["uid"]
-        await shows(worker, "LeaderWorkerSet", "a", lambda twin: twin["metadata"]["annotations"][origin], uid)
+        await shows(worker, "LeaderWorkerSet", "a", lambda sent: sent["metadata"]["annotations"][origin], uid)
         copies = await worker.list("Workload")
         assert [each["metadata"]["name"] for each in copies] == [each["metadata"]["name"] for each in workloads]
         assert all(keys.MULTIKUEUE_ORIGIN in each["metadata"]["labels"] for each in copies)

@@ -57,10 +57,10 @@ async def test_a_job_runs_where_it_fits_and_reports_back(team):
     job = await team.manager.submit("a", 1, count=2, command=("sleep", "2"), ttlSecondsAfterFinished=600)
     assert job["spec"]["managedBy"] == MULTIKUEUE
     await runs(team, "a", "worker-2", pods=2)
-    twin = await team.second.get("Job", "a")
-    assert twin["metadata"]["labels"][keys.MULTIKUEUE_ORIGIN] == "multikueue"
-    assert {"managedBy", "ttlSecondsAfterFinished"}.isdisjoint(twin["spec"])
-    assert "nodeSelector" not in twin["spec"]["template"]["spec"]
+    sent = await team.second.get("Job", "a")
+    assert sent["metadata"]["labels"][keys.MULTIKUEUE_ORIGIN] == "multikueue"
+    assert {"managedBy", "ttlSecondsAfterFinished"}.isdisjoint(sent["spec"])
+    assert "nodeSelector" not in sent["spec"]["template"]["spec"]
     assert await team.manager.list("Pod") == []
 
     await only_workload(team.manager, "Finished", "True/Succeeded")
@@ -89,7 +89,7 @@ async def test_a_jobset_passes_over_a_worker_without_its_crd(team):
     assert host(waiting) is None
 
     await team.set_quota(team.first, 4)
-    await shows(team.first, "JobSet", "a", lambda twin: twin["spec"]["suspend"], False)
+    await shows(team.first, "JobSet", "a", lambda sent: sent["spec"]["suspend"], False)
     status = {"replicatedJobsStatus": [{"name": "main", "active": 2}]}
     await team.first.patch("JobSet", "a", {"status": status}, "status")
     await shows(team.manager, "JobSet", "a", lambda job: job["status"], status)
@@ -106,8 +106,8 @@ async def test_a_described_kind_stays_suspended_on_the_manager(team):
     await team.set_up()
     spec = yaml.safe_load((EXAMPLE / "simulation.yaml").read_text())["spec"]
     await team.manager.create("Simulation", "a", QUEUED, spec=spec)
-    twin = await shows(team.first, "Simulation", "a", lambda twin: twin["spec"]["paused"], False)
-    assert twin["spec"]["mesh"] == spec["mesh"]
+    sent = await shows(team.first, "Simulation", "a", lambda sent: sent["spec"]["paused"], False)
+    assert sent["spec"]["mesh"] == spec["mesh"]
     await team.first.patch("Simulation", "a", {"status": {"pods": 3}}, "status")
     local = await shows(team.manager, "Simulation", "a", lambda job: job["status"], {"pods": 3})
     assert local["spec"]["paused"]
@@ -127,8 +127,8 @@ async def test_an_external_kind_waits_for_its_rights(fleet, team):
 
     for worker in fleet.workers:
         assert (await fleet.join(worker, "--kind=Render.v1.example.com")).exit_code == 0
-    twin = await shows(team.first, "Render", "a", lambda twin: twin["spec"], {"frames": 7})
-    assert twin["metadata"]["annotations"] == {keys.PREBUILT_WORKLOAD_NAME: "a"}
+    sent = await shows(team.first, "Render", "a", lambda sent: sent["spec"], {"frames": 7})
+    assert sent["metadata"]["annotations"] == {keys.PREBUILT_WORKLOAD_NAME: "a"}
     await team.first.patch("Render", "a", {"status": {"frames": 7}}, "status")
     finished = {"type": "Finished", "status": "True", "reason": "Succeeded", "message": "Rendered"}
     conditions = (await team.first.get("Workload", "a"))["status"]["conditions"]

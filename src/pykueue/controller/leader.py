@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
@@ -15,7 +14,7 @@ from pykueue.controller.jobs.dispatch import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
-from pykueue.controller.multikueue.service import Surroundings, dispatch
+from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.provisioning.service import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatusReconciler
@@ -42,12 +41,15 @@ async def lead(
     workloads = WorkloadReconciler(caches, scheduling, events, config, clock)
     jobs = JobManager(client, caches, workloads, events, config, clock)
     placements = TopologyReconciler(caches, fleet, workloads, scheduling.demands, events, clock)
-    multikueue = Surroundings(client, caches, workloads, jobs, events, config, clock)
+    multikueue = MultiKueue(client, caches, workloads, events, config, clock)
+    multikueue.stopped.connect(jobs.revisit)
+    jobs.elsewhere.has_stopped = multikueue.has_stopped
     if meters is not None:
         recorder = Recorder(meters, caches, scheduling, config, clock)
         jobs.ungating.ungated.connect(recorder.ungated)
         placements.ungated.connect(recorder.ungated)
-        multikueue = replace(multikueue, on_dispatched=recorder.dispatched, on_admitted=recorder.admitted_remotely)
+        multikueue.dispatched.connect(recorder.dispatched)
+        multikueue.admitted.connect(recorder.admitted_remotely)
 
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(devices.run())
@@ -64,7 +66,7 @@ async def lead(
             guard_referenced(caches, clock),
             spread_priorities(caches, clock),
             provision(client, caches, events, clock),
-            dispatch(multikueue),
+            multikueue.run(),
             events.run(),
         ):
             tasks.create_task(work)

@@ -1,4 +1,4 @@
-"""Whether a MultiKueue AdmissionCheck can dispatch, and if not, which worker or object is at fault. Pure."""
+"""Whether a MultiKueue AdmissionCheck can dispatch, and if not, which worker or object is at fault."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _CONFIG = MultiKueueConfig.resource
 
 
 def config_name(check: AdmissionCheck) -> str:
-    """Empty if its parameters name something else."""
+    """The name of the check's MultiKueueConfig, or "" if its parameters name something else."""
     named = check.spec.parameters
     return named.name if named and (named.api_group, named.kind) == (_CONFIG.group, _CONFIG.kind) else ""
 
@@ -23,7 +23,7 @@ def health_of(
     config_named: Callable[[str], MultiKueueConfig | None],
     cluster_named: Callable[[str], MultiKueueCluster | None],
 ) -> tuple[bool, str, str]:
-    """The status, reason and message of its Active condition."""
+    """The status, reason and message of the check's Active condition."""
     if not (name := config_name(check)):
         return False, "BadConfig", f"It names no {_CONFIG.kind}; set spec.parameters to one, in group {_CONFIG.group}"
     if (config := config_named(name)) is None:
@@ -46,4 +46,5 @@ def _fault_of(cluster: MultiKueueCluster | None) -> str:
 
 
 def dispatches(check: AdmissionCheck | None) -> bool:
+    """Whether the check is MultiKueue's."""
     return check is not None and check.spec.controller_name == MULTIKUEUE_CONTROLLER

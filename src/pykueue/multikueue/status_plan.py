@@ -1,4 +1,4 @@
-"""What the dispatcher puts into a Workload's status: nominations, the host, and the answer of its check. Pure."""
+"""The plan for a Workload's status on the manager: nominations, the winning worker, and the state of its check."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from pykueue.api.config import sections
 from pykueue.api.workload import CheckState, Workload
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
-from pykueue.multikueue import remote_workloads
-from pykueue.multikueue.dispatch_state import Site, Situation
+from pykueue.multikueue import copies
+from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
 from pykueue.multikueue.worker_plan import is_leftover, still_running
 from pykueue.queueing.draft import Draft
 
@@ -26,95 +26,98 @@ _LONGEST_QUOTE = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Answers:
+class StatusPlanner:
+    """Edits a draft of a Workload's status to follow a `DispatchState`. It holds only the settings."""
+
     settings: sections.MultiKueue
     awaits_pods: bool = False
 
     @property
     def nominates(self) -> bool:
-        """Whether we do, rather than an external dispatcher."""
+        """Whether the workers are nominated here, rather than by an external dispatcher."""
         return self.settings.dispatcher_name in (ALL_AT_ONCE, sections.INCREMENTAL_DISPATCHER)
 
-    def advance(self, draft: Draft, situation: Situation) -> None:
-        check, workload = situation.check, situation.workload
-        if not situation.is_open or (check is not None and check.state in ("Retry", "Rejected")):
+    def advance(self, draft: Draft, dispatch: DispatchState) -> None:
+        check, workload = dispatch.check, dispatch.workload
+        if not dispatch.belongs_on_workers or (check is not None and check.state in ("Retry", "Rejected")):
             return
         if state.is_evicted(workload):
-            _await_stop(draft, situation)
-        elif situation.host:
-            self._follow_host(draft, situation, situation.sites[situation.host])
+            _await_stop(draft, dispatch)
+        elif dispatch.assigned:
+            self._follow_assigned(draft, dispatch, dispatch.workers[dispatch.assigned])
         elif check is not None and check.state == "Ready":
-            _retry(draft, situation, "No worker cluster has admitted it")
+            _retry(draft, dispatch, "No worker cluster has admitted it")
         elif state.is_admitted(workload):
             return  # it was running here before its queue got the check
-        elif situation.obstacle:
-            say(draft, situation, "Rejected", situation.obstacle)
-        elif (winner := _winner(situation)) is not None:
+        elif dispatch.rejection:
+            set_check(draft, dispatch, "Rejected", dispatch.rejection)
+        elif (winner := _winner(dispatch)) is not None:
             draft.update(cluster_name=winner.name, nominated_cluster_names=())
-            self._follow_host(draft, situation, winner)
-        elif situation.job_found:
-            self.seek_host(draft, situation)
+            self._follow_assigned(draft, dispatch, winner)
+        elif dispatch.job_found:
+            self.nominate(draft, dispatch)
 
-    def seek_host(self, draft: Draft, situation: Situation) -> None:
-        if situation.pinned and (why := _given_up(draft, situation, situation.sites[situation.pinned])):
-            _retry(draft, situation, why)
+    def nominate(self, draft: Draft, dispatch: DispatchState) -> None:
+        if dispatch.pinned and (why := _why_given_up(draft, dispatch, dispatch.workers[dispatch.pinned])):
+            _retry(draft, dispatch, why)
             return
-        draft.update(nominated_cluster_names=self._nominees(draft, situation))
-        say(draft, situation, "Pending", self._why_waiting(draft.workload, situation))
+        draft.update(nominated_cluster_names=self._nominees(draft, dispatch))
+        set_check(draft, dispatch, "Pending", self._why_waiting(draft.workload, dispatch))
 
-    def _nominees(self, draft: Draft, situation: Situation) -> tuple[str, ...]:
-        before = situation.workload.status.nominated_cluster_names
-        if situation.pinned or situation.follower:
-            return (situation.pinned,) if situation.pinned else ()
+    def _nominees(self, draft: Draft, dispatch: DispatchState) -> tuple[str, ...]:
+        before = dispatch.workload.status.nominated_cluster_names
+        if dispatch.pinned or dispatch.follower:
+            return (dispatch.pinned,) if dispatch.pinned else ()
         if not self.nominates:
             return before
         if self.settings.dispatcher_name == ALL_AT_ONCE:
-            sites = (situation.sites[name] for name in sorted(situation.clusters))
-            return tuple(site.name for site in sites if not site.trouble or (site.connecting and site.name in before))
+            workers = (dispatch.workers[name] for name in sorted(dispatch.clusters))
+            return tuple(each.name for each in workers if not each.problem or (each.connecting and each.name in before))
         # Rounds are counted from the reservation, so that a restart neither adds nor loses one.
-        reservation = state.holds(situation.workload, state.QUOTA_RESERVED)
+        reservation = state.holds(dispatch.workload, state.QUOTA_RESERVED)
         since = reservation.last_transition_time.timestamp() if reservation else draft.now
         rounds = 1 + max(0, int((draft.now - since) // ROUND_SECONDS))
         count = rounds * (self.settings.incremental_dispatcher_config or sections.IncrementalDispatcher()).step_size
-        if count < len(situation.clusters):
+        if count < len(dispatch.clusters):
             draft.is_due(since + rounds * ROUND_SECONDS)
-        return tuple(dict.fromkeys((*before, *situation.clusters[:count])))[:MAX_NOMINATED]
+        return tuple(dict.fromkeys((*before, *dispatch.clusters[:count])))[:MAX_NOMINATED]
 
-    def _why_waiting(self, workload: Workload, situation: Situation) -> str:
+    def _why_waiting(self, workload: Workload, dispatch: DispatchState) -> str:
         nominated = workload.status.nominated_cluster_names
-        if situation.follower and not nominated:
+        if dispatch.follower and not nominated:
             return "It waits for the first group of its job to be admitted by a worker cluster"
         if not (self.nominates or nominated):
             return f"It waits for the dispatcher {self.settings.dispatcher_name} to nominate a worker cluster"
-        if not situation.clusters:
+        if not dispatch.clusters:
             return "It has no worker cluster to go to; see the Active condition of this AdmissionCheck"
-        if not situation.may_be_offered:
+        if not dispatch.may_be_offered:
             return "It is offered to the worker clusters once its other admission checks are Ready"
-        return ". ".join(["It waits for a worker cluster to admit it", *_hindrances(situation, nominated)])
+        return ". ".join(["It waits for a worker cluster to admit it", *_worker_messages(dispatch, nominated)])
 
-    def _follow_host(self, draft: Draft, situation: Situation, host: Site) -> None:
-        copy, there = host.copy, f"worker cluster {host.name}"
-        if why := _given_up(draft, situation, host):
-            _retry(draft, situation, why)
-        elif not host.connected:
-            if situation.check is not None and not host.connecting:
-                fate = f"it is dispatched again unless that is back by {_time(host.lost_at)}"
-                say(draft, situation, situation.check.state, f"It was admitted by {there}, which is away; {fate}")
-        elif remote_workloads.outcome(copy):
+    def _follow_assigned(self, draft: Draft, dispatch: DispatchState, worker: WorkerView) -> None:
+        copy, there = worker.copy, f"worker cluster {worker.name}"
+        if why := _why_given_up(draft, dispatch, worker):
+            _retry(draft, dispatch, why)
+        elif not worker.connected:
+            if dispatch.check is not None and not worker.connecting:
+                fate = f"it is dispatched again unless that is back by {_time(worker.lost_at)}"
+                set_check(draft, dispatch, dispatch.check.state, f"It was admitted by {there}, which is away; {fate}")
+        elif copies.outcome(copy):
             return
-        elif copy is None or not remote_workloads.is_running(copy):
-            _retry(draft, situation, f"In {there}, {_what_became_of(copy)}")
-        elif host.refusal:
-            _retry(draft, situation, f"Its job cannot be created in {there}: {host.refusal}")
+        elif copy is None or not copies.is_running(copy):
+            _retry(draft, dispatch, f"In {there}, {_what_became_of(copy)}")
+        elif worker.refusal:
+            _retry(draft, dispatch, f"Its job cannot be created in {there}: {worker.refusal}")
         else:
-            say(draft, situation, "Ready", f"It was admitted by {there}")
+            set_check(draft, dispatch, "Ready", f"It was admitted by {there}")
             _end_delay_of_topology(draft)
             if self.awaits_pods and has_parent(copy) and state.is_admitted(draft.workload):
                 _note_pods_ready(draft, copy)
 
 
-def say(draft: Draft, situation: Situation, answer: CheckState, message: str) -> None:
-    name = situation.check.name if situation.check else None
+def set_check(draft: Draft, dispatch: DispatchState, answer: CheckState, message: str) -> None:
+    """Set the state and message of the Workload's MultiKueue check."""
+    name = dispatch.check.name if dispatch.check else None
     checks = list(draft.workload.status.admission_checks)
     for index, check in enumerate(checks):
         if check.name == name and (check.state, check.message) != (answer, message):
@@ -123,57 +126,55 @@ def say(draft: Draft, situation: Situation, answer: CheckState, message: str) ->
             draft.update(admission_checks=tuple(checks))
 
 
-def _retry(draft: Draft, situation: Situation, why: str) -> None:
-    if situation.check is None:  # its queue has lost the check since it was dispatched
+def _retry(draft: Draft, dispatch: DispatchState, why: str) -> None:
+    if dispatch.check is None:  # its queue has lost the check since it was dispatched
         draft.evict("AdmissionCheck", why)
     else:
-        say(draft, situation, "Retry", why)
+        set_check(draft, dispatch, "Retry", why)
 
 
-def _winner(situation: Situation) -> Site | None:
+def _winner(dispatch: DispatchState) -> WorkerView | None:
     """The worker that admitted its copy first, once no other is seen to run the job."""
-    workload = situation.workload
-    if not situation.may_be_offered or any(site.has_live_twins for site in situation.sites.values()):
+    workload = dispatch.workload
+    if not dispatch.may_be_offered or any(worker.has_live_jobs for worker in dispatch.workers.values()):
         return None
     admissions = {
         name: admitted.last_transition_time
         for name in workload.status.nominated_cluster_names
-        if name in situation.clusters and (copy := (site := situation.sites[name]).copy) is not None
-        if (admitted := state.holds(copy, state.ADMITTED)) and remote_workloads.is_running(copy)
-        if not (
-            site.trouble or site.refusal or is_leftover(situation, site) or remote_workloads.is_behind(copy, workload)
-        )
+        if name in dispatch.clusters and (copy := (worker := dispatch.workers[name]).copy) is not None
+        if (admitted := state.holds(copy, state.ADMITTED)) and copies.is_running(copy)
+        if not (worker.problem or worker.refusal or is_leftover(dispatch, worker) or copies.is_outdated(copy, workload))
     }
-    return situation.sites[min(admissions, key=admissions.__getitem__)] if admissions else None
+    return dispatch.workers[min(admissions, key=admissions.__getitem__)] if admissions else None
 
 
-def _given_up(draft: Draft, situation: Situation, site: Site) -> str:
-    if site.name not in situation.clusters:
-        return f"Worker cluster {site.name} is no longer in its MultiKueueConfig"
-    if not site.connected and draft.is_due(site.lost_at):
-        return f"Worker cluster {site.name} has been away for longer than multiKueue.workerLostTimeout"
+def _why_given_up(draft: Draft, dispatch: DispatchState, worker: WorkerView) -> str:
+    if worker.name not in dispatch.clusters:
+        return f"Worker cluster {worker.name} is no longer in its MultiKueueConfig"
+    if not worker.connected and draft.is_due(worker.lost_at):
+        return f"Worker cluster {worker.name} has been away for longer than multiKueue.workerLostTimeout"
     return ""
 
 
-def _await_stop(draft: Draft, situation: Situation) -> None:
-    for site in still_running(situation):
-        if not draft.is_due(site.lost_at):
-            limit = f", which is away, or until {_time(site.lost_at)}" if site.lost_at < math.inf else ""
-            message = f"It keeps its quota until its job has stopped in worker cluster {site.name}{limit}"
-            say(draft, situation, "Pending", message)
+def _await_stop(draft: Draft, dispatch: DispatchState) -> None:
+    for worker in still_running(dispatch):
+        if not draft.is_due(worker.lost_at):
+            limit = f", which is away, or until {_time(worker.lost_at)}" if worker.lost_at < math.inf else ""
+            message = f"It keeps its quota until its job has stopped in worker cluster {worker.name}{limit}"
+            set_check(draft, dispatch, "Pending", message)
             return
 
 
-def _hindrances(situation: Situation, nominated: tuple[str, ...]) -> Iterator[str]:
-    for site in situation.sites.values():
-        copy = site.copy
+def _worker_messages(dispatch: DispatchState, nominated: tuple[str, ...]) -> Iterator[str]:
+    for worker in dispatch.workers.values():
+        copy = worker.copy
         denial = copy and (state.fails(copy, state.QUOTA_RESERVED) or state.fails(copy, state.ADMITTED))
-        if site.has_live_twins:
-            yield f"{site.name}: an earlier run of its job is being removed"
-        elif why := site.trouble or site.refusal or (denial.message if denial else ""):
-            yield f"{site.name}: {why[:_LONGEST_QUOTE]}"
+        if worker.has_live_jobs:
+            yield f"{worker.name}: an earlier run of its job is being removed"
+        elif why := worker.problem or worker.refusal or (denial.message if denial else ""):
+            yield f"{worker.name}: {why[:_LONGEST_QUOTE]}"
     for name in nominated:
-        if name not in situation.clusters:
+        if name not in dispatch.clusters:
             yield f"{name}: it is nominated, but is not in the MultiKueueConfig"
 
 
@@ -188,7 +189,7 @@ def _what_became_of(copy: Workload | None) -> str:
 
 
 def _end_delay_of_topology(draft: Draft) -> None:
-    """The worker has placed the pods, or it would not have admitted them."""
+    """Mark delayed topology requests Ready: a worker admits pods only once it has placed them."""
     admission = draft.workload.status.admission
     if admission and any(each.delayed_topology_request == "Pending" for each in admission.pod_set_assignments):
         assignments = tuple(

@@ -1,21 +1,23 @@
-"""Keeps one worker connected, and knows in plain words why it is not."""
+"""The connection to one worker."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 import math
-from collections.abc import Callable
 from contextlib import aclosing
 
+from pykueue.api.clock import Clock
+from pykueue.api.config import Configuration
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
 from pykueue.clusters.access import ping, require_workloads
 from pykueue.clusters.credentials import Kubeconfig, Lifetime, why_unusable
-from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
-from pykueue.controller.multikueue.worker_cache import Link
-from pykueue.controller.multikueue.worker_reconciler import Courier
+from pykueue.controller.multikueue.dispatcher import Dispatcher
+from pykueue.controller.multikueue.worker_cache import WorkerCache
+from pykueue.controller.multikueue.worker_reconciler import WorkerReconciler
+from pykueue.controller.signals import Signal
 from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
@@ -33,20 +35,26 @@ LONGEST_PAUSE = 10.0
 RENEWAL_PAUSE = 60.0
 
 
-class Worker:
-    def __init__(self, name: str, around: Surroundings, dispatcher: Dispatcher, on_change: Callable[[], None]) -> None:
-        self.name, self._around, self._dispatcher, self._on_change = name, around, dispatcher, on_change
-        self.report: Problem | None = None
+class WorkerConnection:
+    """Keeps one worker connected, with a `WorkerCache` and a `WorkerReconciler` for each connection.
+
+    It owns the heartbeat, the renewal of the token, and the content of the worker's Active condition.
+    """
+
+    def __init__(self, name: str, manager: Client, dispatcher: Dispatcher, config: Configuration, clock: Clock) -> None:
+        self.name, self._manager, self._dispatcher, self._config, self._clock = name, manager, dispatcher, config, clock
+        self.changed = Signal[()]()
+        self.status: Problem | None = None
         """The reason and message of its Active condition. None until an attempt to connect has had its outcome."""
-        self.heard_at = around.clock()
+        self.last_heartbeat = self._clock()
         shortest, longest = SILENCE_SECONDS
-        silence = min(max(around.config.multi_kueue.worker_lost_timeout, shortest), longest)
-        self._pulse_pause, self._patience = silence / 3, silence * 2 / 3
+        silence = min(max(self._config.multi_kueue.worker_lost_timeout, shortest), longest)
+        self._heartbeat_interval, self._timeout = silence / 3, silence * 2 / 3
 
     async def run(self, source: ClusterSource) -> None:
-        around, current, connection = self._around, None, None
+        current, connection = None, None
         async with asyncio.TaskGroup() as tasks:
-            async for found in credentials.kubeconfigs(around.client, around.config.namespace, source):
+            async for found in credentials.kubeconfigs(self._manager, self._config.namespace, source):
                 if found == current:
                     continue
                 current = found
@@ -54,26 +62,26 @@ class Worker:
                     connection.cancel()
                     await asyncio.wait([connection])
                 if isinstance(found, Problem):
-                    self._tell(found)
+                    self._report(found)
                 else:
-                    self.report, connection = None, tasks.create_task(self._stay_connected(found))
+                    self.status, connection = None, tasks.create_task(self._stay_connected(found))
 
     @property
     def _is_active(self) -> bool:
-        return self.report is not None and self.report.reason == ACTIVE
+        return self.status is not None and self.status.reason == ACTIVE
 
-    def _tell(self, report: Problem) -> None:
-        if report != self.report:
-            self.report = report
-            level = logging.INFO if report.reason == ACTIVE else logging.WARNING
-            log.log(level, "%s", report.message, extra={"kind": "MultiKueueCluster", "key": self.name})
-            self._on_change()
+    def _report(self, status: Problem) -> None:
+        if status != self.status:
+            self.status = status
+            level = logging.INFO if status.reason == ACTIVE else logging.WARNING
+            log.log(level, "%s", status.message, extra={"kind": "MultiKueueCluster", "key": self.name})
+            self.changed.emit()
 
     async def _stay_connected(self, kubeconfig: Kubeconfig) -> None:
         try:
             target = await asyncio.to_thread(vet, kubeconfig.content)
         except UnsafeKubeconfig as error:
-            self._tell(Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}"))
+            self._report(Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}"))
             return
         lifetime, pause = credentials.lifetime_of(target), SHORTEST_PAUSE
         while True:
@@ -84,57 +92,56 @@ class Worker:
                 if not isinstance(cause, KubeError | TimeoutError):  # only this worker suffers from an odd answer
                     log.error("the connection to %s failed", self.name, exc_info=cause)
                 pause = SHORTEST_PAUSE if self._is_active else min(2 * pause, LONGEST_PAUSE)
-                self._tell(Problem("ClientConnectionFailed", why_unusable(cause, lifetime, self._around.clock())))
+                self._report(Problem("ClientConnectionFailed", why_unusable(cause, lifetime, self._clock())))
             await asyncio.sleep(pause)
 
     async def _connect(self, kubeconfig: Kubeconfig, target: Target, lifetime: Lifetime) -> None:
-        """Raises once the connection is lost."""
-        around = self._around
+        """Run one connection, and raise once it is lost."""
         async with aclosing(DiscreetTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
-            client, pulse = Client(transport), Client(transport)  # so that the pulse waits behind no backlog
-            client.may_write = lambda: around.client.may_write()
-            async with asyncio.timeout(self._patience):
-                await require_workloads(pulse)
-            link = Link(self.name, client, around.config.multi_kueue.origin, self._dispatcher.parcels.stores)
-            tasks.create_task(self._feel_pulse(pulse))
+            client, heartbeat = Client(transport), Client(transport)  # the heartbeat waits behind no backlog
+            client.may_write = lambda: self._manager.may_write()
+            async with asyncio.timeout(self._timeout):
+                await require_workloads(heartbeat)
+            cache = WorkerCache(self.name, client, self._config.multi_kueue.origin, self._dispatcher.local_jobs.stores)
+            tasks.create_task(self._heartbeat(heartbeat))
             async with asyncio.timeout(FIRST_LIST_SECONDS):
-                await link.open(tasks)
-            self.heard_at = around.clock()
-            tasks.create_task(Courier(link, self._dispatcher).run())
+                await cache.open(tasks)
+            self.last_heartbeat = self._clock()
+            tasks.create_task(WorkerReconciler(cache, self._dispatcher, self._clock).run())
             if kubeconfig.renewable_in and lifetime.renew_at < math.inf:
                 tasks.create_task(self._renew(client, kubeconfig.renewable_in, target, lifetime))
             while True:
-                await asyncio.sleep(0)  # the courier is at work before anyone hears that it is
-                link.watch_new_kinds(tasks)
-                self._tell(Problem(ACTIVE, self._summary(link, lifetime, renewed=bool(kubeconfig.renewable_in))))
+                await asyncio.sleep(0)  # the reconciler starts before the worker is reported active
+                cache.watch_new_kinds(tasks)
+                self._report(Problem(ACTIVE, self._summary(cache, lifetime, renewed=bool(kubeconfig.renewable_in))))
                 await asyncio.sleep(1)
 
-    async def _feel_pulse(self, pulse: Client) -> None:
-        """A watch on a worker that hangs stays open and silent, so we ask."""
+    async def _heartbeat(self, heartbeat: Client) -> None:
+        """Ping the worker regularly, since a watch on a worker that hangs stays open and silent."""
         while True:
-            await asyncio.sleep(self._pulse_pause)
-            async with asyncio.timeout(self._patience):
-                await ping(pulse, Workload.resource)
+            await asyncio.sleep(self._heartbeat_interval)
+            async with asyncio.timeout(self._timeout):
+                await ping(heartbeat, Workload.resource)
             if self._is_active:
-                self.heard_at = self._around.clock()
+                self.last_heartbeat = self._clock()
 
     async def _renew(self, worker: Client, secret_key: str, target: Target, lifetime: Lifetime) -> None:
-        """The new token reaches us like any other change of the Secret."""
+        """Renew the token when it is due. The new one arrives like any other change of the Secret."""
         problems = ProblemLog(log, f"renew the token for worker cluster {self.name}")
         while True:
-            if self._around.clock() >= lifetime.renew_at:
+            if self._clock() >= lifetime.renew_at:
                 try:
-                    await credentials.renew(self._around.client, worker, secret_key, target)
+                    await credentials.renew(self._manager, worker, secret_key, target)
                 except KubeError as error:
                     problems.report(error)
             await asyncio.sleep(RENEWAL_PAUSE)
 
-    def _summary(self, link: Link, lifetime: Lifetime, *, renewed: bool) -> str:
+    def _summary(self, cache: WorkerCache, lifetime: Lifetime, *, renewed: bool) -> str:
         notes = ["Connected"]
-        for kind, store in self._dispatcher.parcels.stores.items():
-            if kind.dispatchable and store.served and (trouble := link.trouble_with(kind)):
-                notes.append(f"It takes no {kind.resource.kind}: {trouble}")
-        if warning := lifetime.warning(self._around.clock(), renewed=renewed):
+        for kind, store in self._dispatcher.local_jobs.stores.items():
+            if kind.dispatchable and store.served and (problem := cache.problem_with(kind)):
+                notes.append(f"It takes no {kind.resource.kind}: {problem}")
+        if warning := lifetime.warning(self._clock(), renewed=renewed):
             notes.append(f"Note that {warning}")
         return ". ".join(notes)
 

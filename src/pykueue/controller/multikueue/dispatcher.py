@@ -1,11 +1,11 @@
-"""The manager's side: gathers each Workload's `Situation`, and writes the answers. It awaits no worker."""
+"""The manager's side of MultiKueue."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -15,232 +15,209 @@ from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
 from pykueue.controller.events import EventRecorder
-from pykueue.controller.jobs.dispatch import JobManager
 from pykueue.controller.jobs.elsewhere import dispatch_check
-from pykueue.controller.multikueue.local_jobs import Parcel, Parcels
-from pykueue.controller.multikueue.worker_cache import Link
+from pykueue.controller.multikueue.local_jobs import LocalJob, LocalJobs
+from pykueue.controller.multikueue.worker_cache import WorkerCache
+from pykueue.controller.signals import Signal
 from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
 from pykueue.multikueue import siblings
-from pykueue.multikueue.dispatch_state import Site, Situation
-from pykueue.multikueue.status_plan import Answers, say
-from pykueue.multikueue.worker_plan import Duty, duty, still_running
+from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
+from pykueue.multikueue.status_plan import StatusPlanner, set_check
+from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
 
 WORKERS = 16
 MESSAGE_PAUSE = 1.0
 """Seconds for which a new reason for waiting is held back. Most are overtaken by an admission before that."""
 
-Counter = Callable[[str, str], None]
-"""Takes a ClusterQueue and a worker."""
 Listener = Callable[[str, Workload | None], None]
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
-    client: Client
-    caches: Caches
-    workloads: WorkloadReconciler
-    jobs: JobManager
-    events: EventRecorder
-    config: Configuration
-    clock: Clock
-    on_dispatched: Counter = lambda cluster_queue, worker: None
-    on_admitted: Counter = lambda cluster_queue, worker: None
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    """A situation, and the objects that acting on it takes."""
-
-    situation: Situation
-    parcel: Parcel | None
-    replaces: str
-    unstarted: Job | None
-
-
 class Dispatcher:
+    """Gathers each Workload's `DispatchState` and writes its status on the manager, without waiting for any worker.
+
+    It owns the set of connected workers, and remembers which worker won each Workload.
+    """
+
     def __init__(
-        self, around: Surroundings, clusters_of: Callable[[str], tuple[str, ...] | None], absent: Callable[[str], Site]
+        self,
+        client: Client,
+        caches: Caches,
+        workloads: WorkloadReconciler,
+        events: EventRecorder,
+        config: Configuration,
+        clock: Clock,
+        *,
+        clusters_of: Callable[[str], tuple[str, ...] | None],
+        disconnected_view: Callable[[str], WorkerView],
     ) -> None:
-        """`clusters_of` a check is None without its MultiKueueConfig. `absent` describes an unlinked worker."""
-        self._around, self._store, self.clock = around, around.caches.workloads, around.clock
-        self._clusters_of, self._absent = clusters_of, absent
-        self._answers = Answers(around.config.multi_kueue, around.config.wait_for_pods_ready is not None)
-        self.collects_garbage = around.config.multi_kueue.gc_interval > 0
-        self.work = WorkQueue("Workload", self._reconcile, around.clock, workers=WORKERS)
-        self._links: dict[str, tuple[Link, Listener]] = {}
-        self._hosts: dict[str, str] = {}
-        """A key for each Workload that is ours to dispatch and holds quota. The value outlives its `clusterName`."""
+        """`clusters_of` gives the workers of a check, or None if the check has no MultiKueueConfig."""
+        self._caches, self._store, self._workloads = caches, caches.workloads, workloads
+        self._events, self._clock = events, clock
+        self._clusters_of, self._disconnected_view = clusters_of, disconnected_view
+        self.stopped, self.dispatched, self.admitted = Signal[Workload](), Signal[str, str](), Signal[str, str]()
+        self._planner = StatusPlanner(config.multi_kueue, config.wait_for_pods_ready is not None)
+        self.collects_garbage = config.multi_kueue.gc_interval > 0
+        self.work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
+        self._connected: dict[str, tuple[WorkerCache, Listener]] = {}
+        self._assigned: dict[str, str] = {}
+        """The winner, or "", of each dispatched Workload that holds quota. It outlives `clusterName`."""
         self._unstarted: dict[str, Job] = {}
-        """Jobs of external kinds, as they were before their own controller started them here."""
         self._message_due: dict[str, float] = {}
-        self.parcels = Parcels(around.client, around.caches, around.config, self._revisit)
+        self.local_jobs = LocalJobs(client, caches, config, self._revisit)
 
     async def run(self) -> None:
-        self._around.jobs.elsewhere.has_stopped = self._has_stopped
-        self._around.workloads.before_write.connect(self._amend)
+        self._workloads.before_write.connect(self._before_write)
         self._store.subscribe(self._workload_changed)
         self.revisit_all()
         await self.work.run()
 
     @contextmanager
-    def connected(self, link: Link, listener: Listener) -> Iterator[None]:
-        self._links[link.name] = link, listener
+    def connected(self, cache: WorkerCache, listener: Listener) -> Iterator[None]:
+        self._connected[cache.name] = cache, listener
         try:
             self.revisit_all()
             yield
         finally:
-            del self._links[link.name]
+            del self._connected[cache.name]
 
     def revisit_all(self) -> None:
         for workload in self._store.values():
             self._workload_changed(None, workload)
 
-    def case(self, key: str) -> Case | None:
-        return None if (workload := self._store.get(key)) is None else self._case_of(workload)
+    def look_up(self, key: str) -> tuple[DispatchState | None, LocalJob | None]:
+        """The state of a Workload and its job, each None if it does not exist."""
+        return (None, None) if (workload := self._store.get(key)) is None else self._gather(workload)
 
     def warn(self, key: str, message: str) -> None:
         if workload := self._store.get(key):
-            self._around.events.record(Workload.resource, workload.metadata, "MultiKueue", message, warning=True)
+            self._events.record(Workload.resource, workload.metadata, "MultiKueue", message, warning=True)
 
     def note_offer(self, workload: Workload, worker: str) -> None:
-        self._around.on_dispatched(_cluster_queue(workload), worker)
+        self.dispatched.emit(_cluster_queue(workload), worker)
 
-    async def note_stop(self, key: str, *, twin_remains: bool) -> None:
-        """Nothing runs any more, so make the job's status say so, and let its reconciler release the quota."""
-        if (case := self.case(key)) is None:
+    async def note_stop(self, key: str, *, job_remains: bool) -> None:
+        """Set the status of a job that runs nowhere to idle, so that its reconciler releases the quota."""
+        dispatch, local = self.look_up(key)
+        if dispatch is None:
             return
-        situation, parcel = case.situation, case.parcel
-        was_sent = state.is_admitted(situation.workload) or state.replaced_key(situation.workload)
-        if parcel and was_sent and not situation.obstacle and not (twin_remains and remote.is_external(parcel.kind)):
-            await parcel.show(lambda job: job.idle_status())
-        self._around.jobs.revisit(situation.workload)
+        was_sent = state.is_admitted(dispatch.workload) or state.replaced_key(dispatch.workload)
+        if local and was_sent and not dispatch.rejection and not (job_remains and remote.is_external(local.kind)):
+            await local.write_status(lambda job: job.idle_status())
+        self.stopped.emit(dispatch.workload)
 
     async def finish(self, seen: Workload, reason: str, message: str) -> None:
         workload = self._store.get(seen.metadata.key)
         if workload is not None and workload.metadata.uid == seen.metadata.uid:
-            draft = self._around.workloads.draft(workload)
+            draft = self._workloads.draft(workload)
             draft.finish(reason, message)
-            await self._around.workloads.write(draft)
+            await self._workloads.write(draft)
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         workload = new or old
         assert workload is not None
-        key, was_ours = workload.metadata.key, workload.metadata.key in self._hosts
-        host = self._host_of(workload)
-        if new and _holds_quota(new) and (host or dispatch_check(new, self._around.caches)):
-            self._hosts[key] = host
+        key, was_ours = workload.metadata.key, workload.metadata.key in self._assigned
+        assigned = self._assigned_worker(workload)
+        if new and _holds_quota(new) and (assigned or dispatch_check(new, self._caches)):
+            self._assigned[key] = assigned
         else:
-            self._hosts.pop(key, None)
+            self._assigned.pop(key, None)
             self._unstarted.pop(key, None)
             self._message_due.pop(key, None)
-        if was_ours or key in self._hosts or (host and siblings.may_have_any(workload)):
+        if was_ours or key in self._assigned or (assigned and siblings.are_possible(workload)):
             self._wake(key)
-            if siblings.may_have_any(workload) and (
-                old is None or new is None or siblings.facts(old) != siblings.facts(new)
-            ):
-                for sibling in self.parcels.siblings(workload):
+            unchanged = old is not None and new is not None and siblings.facet(old) == siblings.facet(new)
+            if not unchanged and siblings.are_possible(workload):
+                for sibling in self.local_jobs.siblings(workload):
                     self._wake(sibling.metadata.key)
 
-    def _host_of(self, workload: Workload) -> str:
-        remembered = self._hosts.get(workload.metadata.key, "") if state.is_evicted(workload) else ""
+    def _assigned_worker(self, workload: Workload) -> str:
+        remembered = self._assigned.get(workload.metadata.key, "") if state.is_evicted(workload) else ""
         return workload.status.cluster_name or remembered
 
     def _revisit(self, key: str) -> None:
-        if key in self._hosts:
+        if key in self._assigned:
             self._wake(key)
 
     def _wake(self, key: str) -> None:
         self.work.add(key)
-        for _, listener in self._links.values():
+        for _, listener in self._connected.values():
             listener(key, self._store.get(key))
 
-    def _case_of(self, workload: Workload) -> Case:
+    def _gather(self, workload: Workload) -> tuple[DispatchState, LocalJob | None]:
         key = workload.metadata.key
-        check, found = dispatch_check(workload, self._around.caches), self.parcels.find(workload)
-        parcel = found if isinstance(found, Parcel) else None
-        host = self._host_of(workload)
+        check, found = dispatch_check(workload, self._caches), self.local_jobs.find(workload)
+        local = dataclasses.replace(found, unstarted=self._unstarted.get(key)) if isinstance(found, LocalJob) else None
+        assigned = self._assigned_worker(workload)
         # A check or a MultiKueueConfig that goes missing stops no job.
         listed = self._clusters_of(check.name) if check else None
         clusters = tuple(filter(None, [workload.status.cluster_name])) if listed is None else listed
-        ties = (
-            siblings.ties(workload, self.parcels.siblings(workload))
-            if siblings.may_have_any(workload)
-            else siblings.Ties()
-        )
-        sites = {name: link.site(key, parcel.kind if parcel else None) for name, (link, _) in self._links.items()}
-        named = dict.fromkeys(filter(None, (*clusters, host, ties.pinned)))
-        sites = {name: sites.get(name) or self._absent(name) for name in named} | {
-            name: site for name, site in sites.items() if site.copy or site.twins
-        }
-        situation = Situation(
-            workload,
-            check,
-            clusters,
-            sites,
-            host,
-            job_found=bool(parcel and parcel.jobs),
-            obstacle=parcel.obstacle if parcel else found if isinstance(found, str) else "",
-            pinned=ties.pinned,
-            follower=ties.follower,
-            superseded=ties.superseded,
-        )
-        return Case(situation, parcel, ties.replaces, self._unstarted.get(key))
+        related = siblings.SiblingState()
+        if siblings.are_possible(workload):
+            related = siblings.state_of(workload, self.local_jobs.siblings(workload))
+        kind = local.kind if local else None
+        views = {name: cache.view_of(key, kind) for name, (cache, _) in self._connected.items()}
+        named = dict.fromkeys(filter(None, (*clusters, assigned, related.pinned)))
+        workers = {name: views.get(name) or self._disconnected_view(name) for name in named}
+        workers |= {name: view for name, view in views.items() if view.copy or view.remote_jobs}
+        rejection = local.rejection if local else found if isinstance(found, str) else ""
+        job_found = bool(local and local.jobs)
+        return DispatchState(workload, check, clusters, workers, assigned, job_found, rejection, *related), local
 
-    def _is_quiet(self, situation: Situation) -> bool:
-        return all(site.lost_at <= self.clock() for site in still_running(situation))
+    def _runs_nowhere(self, dispatch: DispatchState) -> bool:
+        return all(worker.lost_at <= self._clock() for worker in still_running(dispatch))
 
-    def _has_stopped(self, workload: Workload) -> bool:
-        case = self._case_of(workload)
-        shows_it = case.parcel is None or case.parcel.is_idle or bool(case.situation.obstacle)
-        return shows_it and self._is_quiet(case.situation)
+    def has_stopped(self, workload: Workload) -> bool:
+        dispatch, local = self._gather(workload)
+        shows_it = local is None or local.is_idle or bool(dispatch.rejection)
+        return shows_it and self._runs_nowhere(dispatch)
 
-    def _amend(self, draft: Draft) -> None:
-        """The first nominations ride in the write that reserves the quota, and a stale message goes with the quota."""
+    def _before_write(self, draft: Draft) -> None:
+        """Nominate in the write that reserves quota, and reset the check's message in the one that frees it."""
         reserved = state.is_reserved(draft.workload)
-        if reserved == state.is_reserved(draft.seen) or dispatch_check(draft.workload, self._around.caches) is None:
+        if reserved == state.is_reserved(draft.seen) or dispatch_check(draft.workload, self._caches) is None:
             return
-        situation = self._case_of(draft.workload).situation
-        if situation.check is not None and situation.check.state == "Pending":
+        dispatch, _ = self._gather(draft.workload)
+        if dispatch.check is not None and dispatch.check.state == "Pending":
             if not reserved:
-                say(draft, situation, "Pending", "It is offered to the worker clusters once it holds quota here")
-            elif situation.job_found and not (situation.obstacle or situation.pinned):
-                self._answers.seek_host(draft, situation)
+                set_check(draft, dispatch, "Pending", "It is offered to the worker clusters once it holds quota here")
+            elif dispatch.job_found and not (dispatch.rejection or dispatch.pinned):
+                self._planner.nominate(draft, dispatch)
 
     async def _reconcile(self, key: str) -> float | None:
-        if key not in self._hosts or (case := self.case(key)) is None:
+        if key not in self._assigned or (workload := self._store.get(key)) is None:
             return None
-        situation = case.situation
-        draft = self._around.workloads.draft(situation.workload)
-        self._answers.advance(draft, situation)
+        dispatch, local = self._gather(workload)
+        draft = self._workloads.draft(workload)
+        self._planner.advance(draft, dispatch)
         due = self._message_due.pop(key, draft.now + MESSAGE_PAUSE)
         if draft.changed and _only_rewords(draft) and not draft.is_due(due):
             self._message_due[key] = due
         elif draft.changed:
-            await self._write(draft, case)
-        elif situation.is_open and state.is_evicted(situation.workload):
-            # A courier that is stopping a twin reports it itself, once it has fetched the last status.
-            stopping = any(site.connected and duty(situation, site) is Duty.STOP for site in situation.sites.values())
-            if not stopping and self._is_quiet(situation):
-                await self.note_stop(key, twin_remains=False)
+            await self._write(draft, local)
+        elif dispatch.belongs_on_workers and state.is_evicted(workload):
+            # A WorkerReconciler that is stopping the job reports that itself, once it has fetched the last status.
+            actions = (plan_worker(dispatch, worker) for worker in dispatch.workers.values() if worker.connected)
+            if Action.STOP not in actions and self._runs_nowhere(dispatch):
+                await self.note_stop(key, job_remains=False)
         return None if draft.again_at == math.inf else draft.again_at
 
-    async def _write(self, draft: Draft, case: Case) -> None:
+    async def _write(self, draft: Draft, local: LocalJob | None) -> None:
         workload, status = draft.seen, draft.workload.status
         winner = "" if workload.status.cluster_name else status.cluster_name
-        if winner and case.parcel and remote.is_external(case.parcel.kind):
-            self._unstarted[workload.metadata.key] = case.parcel.jobs[0]
-        if winner and not self._answers.nominates:
+        if winner and local and remote.is_external(local.kind):
+            self._unstarted[workload.metadata.key] = local.jobs[0]
+        if winner and not self._planner.nominates:
             # An apply cannot remove a list that the external dispatcher owns. The next pass writes the rest.
             choice = {"clusterName": winner, "nominatedClusterNames": None}
             await self._store.patch(workload, {"status": choice}, subresource="status")
         else:
-            await self._around.workloads.write(draft)
+            await self._workloads.write(draft)
         if winner:
-            self._around.on_admitted(_cluster_queue(workload), winner)
+            self.admitted.emit(_cluster_queue(workload), winner)
 
 
 def _only_rewords(draft: Draft) -> bool:

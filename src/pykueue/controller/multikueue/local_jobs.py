@@ -26,22 +26,24 @@ DISCOVERY_PAUSE = 2.0
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
-    """What is sent to a worker: one object, or the pods of a group. None while the cache has yet to see them."""
+class LocalJob:
+    """A Workload's job on the manager: one object, or the pods of a group. `jobs` is empty until the cache has any."""
 
     kind: JobKind
     store: Store[Untyped]
     jobs: tuple[Job, ...]
+    unstarted: Job | None = None
+    """A job of an external kind, as it was before its own controller started it on the manager."""
 
     @property
-    def obstacle(self) -> str:
+    def rejection(self) -> str:
         return next(filter(None, (remote.why_not_dispatchable(self.kind, job) for job in self.jobs)), "")
 
     @property
     def is_idle(self) -> bool:
         return all(job.idle_status() is None for job in self.jobs)
 
-    async def show(self, status_of: Callable[[Job], Json | None]) -> None:
+    async def write_status(self, status_of: Callable[[Job], Json | None]) -> None:
         async def write(job: Job) -> None:
             status = status_of(job)
             if status is not None and (patch := merge_patch(job.body.get("status") or {}, status)):
@@ -50,7 +52,9 @@ class Parcel:
         await for_each(self.jobs, write)
 
 
-class Parcels:
+class LocalJobs:
+    """The index from Workloads to their jobs on the manager. It owns the watches of external frameworks."""
+
     def __init__(self, client: Client, caches: Caches, config: Configuration, on_change: Callable[[str], None]) -> None:
         """`on_change` is given the key of a Workload whose job came, went or was edited."""
         self._client, self._caches, self._on_change = client, caches, on_change
@@ -72,8 +76,8 @@ class Parcels:
             for (group, kind), version in self._external.items():
                 tasks.create_task(self._watch_external(group, version, kind))
 
-    def find(self, workload: Workload) -> Parcel | str | None:
-        """Text says why there will never be one. None is for an external kind that is not watched yet."""
+    def find(self, workload: Workload) -> LocalJob | str | None:
+        """The Workload's job, or the reason why it can have none. None for an external kind that is not watched yet."""
         if (owner := self._owner_of(workload)) is None:
             return "It has no job to send to a worker cluster; submit a job instead of a bare Workload"
         group, name, key = owner
@@ -87,7 +91,7 @@ class Parcels:
         else:
             obj = store.get(key)
             found = [obj] if obj and (controller is None or controller.uid == obj.metadata.uid) else []
-        return Parcel(kind, store, tuple(self._caches.view(kind, obj) for obj in found))
+        return LocalJob(kind, store, tuple(self._caches.view(kind, obj) for obj in found))
 
     def siblings(self, workload: Workload) -> list[Workload]:
         """The other slices of an elastic job, or the other groups of a LeaderWorkerSet."""
@@ -95,7 +99,7 @@ class Parcels:
         return [each for each in all_of_them if each.metadata.name != workload.metadata.name]
 
     def _owner_of(self, workload: Workload) -> tuple[str, str, str] | None:
-        """Its group, kind and key."""
+        """The group, kind and key of the Workload's job."""
         meta = workload.metadata
         if parent := self._parents.get(meta.annotations.get(keys.JOB_OWNER_GVK, "")):
             name = meta.annotations.get(keys.JOB_OWNER_NAME)

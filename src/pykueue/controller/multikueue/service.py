@@ -1,109 +1,144 @@
-"""Runs MultiKueue. Until one of its objects exists, that is one idle watch of MultiKueueClusters."""
+"""Running MultiKueue, and reconciling its MultiKueueClusters and AdmissionChecks."""
 
 from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 from pykueue.api import conditions
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.clock import as_datetime
+from pykueue.api.clock import Clock, as_datetime
+from pykueue.api.config import Configuration
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.controller.caches import follow
-from pykueue.controller.multikueue.connection import ACTIVE, Worker
-from pykueue.controller.multikueue.dispatcher import Dispatcher, Surroundings
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.events import EventRecorder
+from pykueue.controller.multikueue.connection import ACTIVE, WorkerConnection
+from pykueue.controller.multikueue.dispatcher import Dispatcher
+from pykueue.controller.signals import Signal
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.kube import Store
-from pykueue.multikueue.dispatch_state import Site
+from pykueue.kube import Client, Store
+from pykueue.multikueue.dispatch_state import WorkerView
 from pykueue.multikueue.health import config_name, dispatches, health_of
-
-__all__ = ["Surroundings", "dispatch"]
 
 Reported = TypeVar("Reported", MultiKueueCluster, AdmissionCheck)
 
 
-async def dispatch(around: Surroundings) -> None:
-    needed = asyncio.Event()
-    clusters = Store.typed(around.client, MultiKueueCluster, optional=True)
-    follow(clusters, lambda _: needed.set())
-    follow(around.caches.checks, lambda check: needed.set() if dispatches(check) else None)
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(clusters.run())
-        await needed.wait()
-        await clusters.synced.wait()
-        await _Service(around, clusters, tasks).run()
+class MultiKueue:
+    """Owns the `Dispatcher`, a `WorkerConnection` for each worker, and the Active conditions of clusters and checks.
 
+    Until a MultiKueueCluster or a MultiKueue check exists, it is one idle watch.
+    """
 
-class _Service:
-    def __init__(self, around: Surroundings, clusters: Store[MultiKueueCluster], tasks: asyncio.TaskGroup) -> None:
-        self._around, self._clusters, self._tasks, self._clock = around, clusters, tasks, around.clock
-        self._configs = Store.typed(around.client, MultiKueueConfig)
-        self._dispatcher = Dispatcher(around, self._clusters_of, self._absent)
-        self._workers: dict[str, Worker] = {}
+    def __init__(
+        self,
+        client: Client,
+        caches: Caches,
+        workloads: WorkloadReconciler,
+        events: EventRecorder,
+        config: Configuration,
+        clock: Clock,
+    ) -> None:
+        self._client, self._caches, self._checks, self._workloads = client, caches, caches.checks, workloads
+        self._events, self._config, self._clock = events, config, clock
+        self._clusters = Store.typed(client, MultiKueueCluster, optional=True)
+        self._configs = Store.typed(client, MultiKueueConfig)
+        self._workers: dict[str, WorkerConnection] = {}
         self._connections: dict[str, tuple[object, asyncio.Task[None]]] = {}
-        self._cluster_work = WorkQueue("MultiKueueCluster", self._keep_cluster, around.clock, workers=4)
-        self._check_work = WorkQueue("AdmissionCheck", self._report_check, around.clock, workers=1)
+        self._cluster_work = WorkQueue("MultiKueueCluster", self._reconcile_cluster, clock, workers=4)
+        self._check_work = WorkQueue("AdmissionCheck", self._reconcile_check, clock, workers=1)
+        self._tasks, self._started = asyncio.TaskGroup(), False
+        self.stopped = Signal[Workload]()
+        """Carries an evicted Workload whose job no worker runs any more."""
+        self.dispatched, self.admitted = Signal[str, str](), Signal[str, str]()
+        """Each carries the names of a Workload's ClusterQueue and of a worker."""
+
+    def has_stopped(self, workload: Workload) -> bool:
+        """Whether an evicted Workload's job is known to run on no worker."""
+        return self._started and self._dispatcher.has_stopped(workload)
 
     async def run(self) -> None:
-        tasks, dispatcher = self._tasks, self._dispatcher
-        tasks.create_task(self._configs.run())
-        await self._configs.synced.wait()
-        follow(self._clusters, self._cluster_changed)
-        follow(self._configs, lambda _: self._revisit(), lambda config: config.spec)
-        follow(self._around.caches.checks, self._check_changed)
-        follow(self._around.caches.checks, lambda _: dispatcher.revisit_all(), lambda check: check.spec)
-        for work in (dispatcher.parcels.run(), dispatcher.run(), self._cluster_work.run(), self._check_work.run()):
-            tasks.create_task(work)
+        needed = asyncio.Event()
+        follow(self._clusters, lambda _: needed.set())
+        follow(self._checks, lambda check: needed.set() if dispatches(check) else None)
+        async with self._tasks as tasks:
+            tasks.create_task(self._clusters.run())
+            await needed.wait()
+            await self._clusters.synced.wait()
+            tasks.create_task(self._configs.run())
+            await self._configs.synced.wait()
+            dispatcher, self._started = self._dispatcher, True
+            follow(self._clusters, self._cluster_changed)
+            follow(self._configs, lambda _: self._revisit(), lambda config: config.spec)
+            follow(self._checks, self._check_changed)
+            follow(self._checks, lambda _: dispatcher.revisit_all(), lambda check: check.spec)
+            for part in (dispatcher.local_jobs, dispatcher, self._cluster_work, self._check_work):
+                tasks.create_task(part.run())
+
+    @cached_property
+    def _dispatcher(self) -> Dispatcher:
+        """Made on first use, since it indexes every Workload and follows every job."""
+        dispatcher = Dispatcher(
+            self._client,
+            self._caches,
+            self._workloads,
+            self._events,
+            self._config,
+            self._clock,
+            clusters_of=self._clusters_of,
+            disconnected_view=self._disconnected_view,
+        )
+        dispatcher.stopped.connect(self.stopped.emit)
+        dispatcher.dispatched.connect(self.dispatched.emit)
+        dispatcher.admitted.connect(self.admitted.emit)
+        return dispatcher
 
     def _clusters_of(self, check_name: str) -> tuple[str, ...] | None:
-        check = self._around.caches.checks.get(check_name)
+        check = self._checks.get(check_name)
         config = self._configs.get(config_name(check)) if check else None
         return config.spec.clusters if config else None
 
-    def _absent(self, name: str) -> Site:
+    def _disconnected_view(self, name: str) -> WorkerView:
         worker = self._worker(name)
         if self._clusters.get(name) is None:
-            trouble = "its MultiKueueCluster does not exist; create it with `pykueue cluster join`"
-        elif worker.report is None or worker.report.reason == ACTIVE:
-            return Site(name, connected=False, lost_at=math.inf, trouble="the manager is connecting to it")
+            problem = "its MultiKueueCluster does not exist; create it with `pykueue cluster join`"
+        elif worker.status is None or worker.status.reason == ACTIVE:
+            return WorkerView(name, connected=False, lost_at=math.inf, problem="the manager is connecting to it")
         else:
-            trouble = worker.report.message
-        lost_at = worker.heard_at + self._around.config.multi_kueue.worker_lost_timeout
-        return Site(name, connected=False, lost_at=lost_at, trouble=trouble)
+            problem = worker.status.message
+        lost_at = worker.last_heartbeat + self._config.multi_kueue.worker_lost_timeout
+        return WorkerView(name, connected=False, lost_at=lost_at, problem=problem)
 
-    def _worker(self, name: str) -> Worker:
+    def _worker(self, name: str) -> WorkerConnection:
         if name not in self._workers:
-            worker = self._workers[name] = Worker(name, self._around, self._dispatcher, self._on_change_of(name))
+            worker = WorkerConnection(name, self._client, self._dispatcher, self._config, self._clock)
+            self._workers[name] = worker
+            worker.changed.connect(lambda: self._cluster_work.add(name))
+            worker.changed.connect(self._dispatcher.revisit_all)
             cluster = self._clusters.get(name)
             active = conditions.find(cluster.status.conditions, ACTIVE) if cluster else None
             if active is not None and active.status == "False":  # so that a restart does not begin the wait anew
-                worker.heard_at = min(worker.heard_at, active.last_transition_time.timestamp())
+                worker.last_heartbeat = min(worker.last_heartbeat, active.last_transition_time.timestamp())
         return self._workers[name]
-
-    def _on_change_of(self, name: str) -> Callable[[], None]:
-        def changed() -> None:
-            self._cluster_work.add(name)
-            self._dispatcher.revisit_all()
-
-        return changed
 
     def _revisit(self) -> None:
         self._dispatcher.revisit_all()
-        for check in self._around.caches.checks.values():
+        for check in self._checks.values():
             self._check_changed(check)
 
     def _cluster_changed(self, cluster: MultiKueueCluster) -> None:
         self._cluster_work.add(cluster.metadata.name)
-        for check in self._around.caches.checks.values():
+        for check in self._checks.values():
             self._check_changed(check)
 
     def _check_changed(self, check: AdmissionCheck) -> None:
         if dispatches(check):
             self._check_work.add(check.metadata.name)
 
-    async def _keep_cluster(self, name: str) -> None:
+    async def _reconcile_cluster(self, name: str) -> None:
         cluster, worker = self._clusters.get(name), self._worker(name)
         wanted = (cluster.metadata.uid, cluster.spec) if cluster else None
         running_for, task = self._connections.get(name, (None, None))
@@ -112,17 +147,16 @@ class _Service:
                 del self._connections[name]
                 task.cancel()
                 await asyncio.wait([task])
-            worker.report = None
+            worker.status = None
             if cluster is not None:
                 self._connections[name] = wanted, self._tasks.create_task(worker.run(cluster.spec.cluster_source))
             self._dispatcher.revisit_all()
-        elif cluster is not None and worker.report is not None:
-            await self._set_active(self._clusters, cluster, worker.report.reason == ACTIVE, *worker.report)
+        elif cluster is not None and worker.status is not None:
+            await self._set_active(self._clusters, cluster, worker.status.reason == ACTIVE, *worker.status)
 
-    async def _report_check(self, name: str) -> None:
-        checks = self._around.caches.checks
-        if (check := checks.get(name)) is not None and dispatches(check):
-            await self._set_active(checks, check, *health_of(check, self._configs.get, self._clusters.get))
+    async def _reconcile_check(self, name: str) -> None:
+        if (check := self._checks.get(name)) is not None and dispatches(check):
+            await self._set_active(self._checks, check, *health_of(check, self._configs.get, self._clusters.get))
 
     async def _set_active(self, store: Store[Reported], obj: Reported, status: bool, reason: str, message: str) -> None:
         old, now = obj.status.conditions, as_datetime(self._clock())

@@ -1,4 +1,4 @@
-"""Carries out the duties on one worker. Nothing else writes there."""
+"""Carrying out the plans for one worker."""
 
 from __future__ import annotations
 
@@ -6,21 +6,22 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from pykueue.api import conditions, state
-from pykueue.api.clock import as_datetime
+from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.clusters.access import REJOIN
 from pykueue.controller.finalizers import discard
 from pykueue.controller.jobs.batches import for_each, rest_after
-from pykueue.controller.multikueue.dispatcher import Case, Dispatcher
-from pykueue.controller.multikueue.local_jobs import Parcel
-from pykueue.controller.multikueue.worker_cache import Link, Refusal, view
+from pykueue.controller.multikueue.dispatcher import Dispatcher
+from pykueue.controller.multikueue.local_jobs import LocalJob
+from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, view
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError, remote
 from pykueue.jobs.pods.pod import Pod
 from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
-from pykueue.multikueue import remote_workloads
-from pykueue.multikueue.worker_plan import Duty, duty
+from pykueue.multikueue import copies
+from pykueue.multikueue.dispatch_state import DispatchState
+from pykueue.multikueue.worker_plan import Action, plan_worker
 
 WORKERS = 16
 FIRST_PAUSE = 0.5
@@ -29,29 +30,33 @@ LONGEST_PAUSE = 30.0
 
 
 class _Refused(Exception):
-    """The worker will not take a copy or a twin as things stand. The message says what to change."""
+    """The worker will not take a copy or a job as things stand. The message says what to change."""
 
 
-class Courier:
-    def __init__(self, link: Link, dispatcher: Dispatcher) -> None:
-        self._link, self._dispatcher, self._clock = link, dispatcher, dispatcher.clock
+class WorkerReconciler:
+    """The only writer of copies and remote jobs on one worker. It owns that worker's work queue."""
+
+    def __init__(self, cache: WorkerCache, dispatcher: Dispatcher, clock: Clock) -> None:
+        self._cache, self._dispatcher, self._clock = cache, dispatcher, clock
         self._work = WorkQueue(
-            f"Workload in {link.name}", self._reconcile, self._clock, workers=WORKERS, on_refusal=self._announce
+            f"Workload in {cache.name}", self._reconcile, self._clock, workers=WORKERS, on_refusal=self._warn
         )
         self._deleted: set[str] = set()
         """The Workloads that we saw go. Their remains are removed even where garbage collection is off."""
-        self._actions: dict[Duty, Callable[[Case, Parcel], Awaitable[None]]] = {
-            Duty.OFFER: self._offer,
-            Duty.UPDATE: self._update,
-            Duty.RUN: self._run,
-            Duty.WATCH: self._copy_status,
-            Duty.STOP: self._stop,
-            Duty.COLLECT: self._collect,
+        self._actions: dict[Action, Callable[[DispatchState, LocalJob], Awaitable[None]]] = {
+            Action.OFFER: self._offer,
+            Action.UPDATE: self._update,
+            Action.RUN: self._run,
+            Action.WATCH: self._copy_status,
+            Action.STOP: self._stop,
+            Action.COLLECT: self._collect,
         }
 
     async def run(self) -> None:
-        self._link.follow(self._remote_changed)
-        with self._dispatcher.connected(self._link, self._local_changed):
+        self._cache.changed.connect(self._remote_changed)
+        for key in self._cache.workload_keys():
+            self._remote_changed(key)
+        with self._dispatcher.connected(self._cache, self._local_changed):
             await self._work.run()
 
     def _remote_changed(self, key: str) -> None:
@@ -61,148 +66,150 @@ class Courier:
     def _local_changed(self, key: str, workload: Workload | None) -> None:
         if workload is None:
             self._deleted.add(key)
-        self._work.add(key, urgent=self._link.copies.get(key) is not None)  # its quota there is idle until we act
+        self._work.add(key, urgent=self._cache.copies.get(key) is not None)  # its quota there is idle until we act
 
-    def _announce(self, key: str, error: ApiError) -> None:
-        self._dispatcher.warn(key, f"Dispatching to worker cluster {self._link.name}: {error.message}")
+    def _warn(self, key: str, error: ApiError) -> None:
+        self._dispatcher.warn(key, f"Dispatching to worker cluster {self._cache.name}: {error.message}")
 
     async def _reconcile(self, key: str) -> float | None:
-        case, link = self._dispatcher.case(key), self._link
-        if case is None or state.is_finished(case.situation.workload):
-            link.refusals.pop(key, None)
-        if case is None:
+        (dispatch, local), cache = self._dispatcher.look_up(key), self._cache
+        if dispatch is None or state.is_finished(dispatch.workload):
+            cache.refusals.pop(key, None)
+        if dispatch is None:
             if self._dispatcher.collects_garbage or key in self._deleted:
                 await self._remove(key)
             self._deleted.discard(key)
             return None
-        due = duty(case.situation, case.situation.sites.get(link.name) or link.site(key, None))
-        refusal = link.refusals.get(key)
-        if due is Duty.REMOVE:
+        action = plan_worker(dispatch, dispatch.workers.get(cache.name) or cache.view_of(key, None))
+        refusal = cache.refusals.get(key)
+        if action is Action.REMOVE:
             await self._remove(key)
-        elif due is Duty.OFFER and refusal and self._clock() < refusal.until:
+        elif action is Action.OFFER and refusal and self._clock() < refusal.until:
             return refusal.until
-        elif due is not Duty.NOTHING and case.parcel is not None:
+        elif action is not Action.NOTHING and local is not None:
             try:
-                await self._actions[due](case, case.parcel)
+                await self._actions[action](dispatch, local)
             except (_Refused, JobError) as error:
                 pause = min(2 * refusal.pause, LONGEST_PAUSE) if refusal else FIRST_PAUSE
-                link.refusals[key] = Refusal(str(error), pause, self._clock() + pause)
+                cache.refusals[key] = Refusal(str(error), pause, self._clock() + pause)
                 self._remote_changed(key)
-            if len(case.parcel.jobs) > 1:
-                await rest_after(len(case.parcel.jobs))
+            if len(local.jobs) > 1:
+                await rest_after(len(local.jobs))
         return None
 
-    async def _offer(self, case: Case, parcel: Parcel) -> None:
-        link, workload = self._link, case.situation.workload
+    async def _offer(self, dispatch: DispatchState, local: LocalJob) -> None:
+        cache, workload = self._cache, dispatch.workload
         key = workload.metadata.key
         try:
-            if not (case.replaces or case.situation.follower):  # whose twin is there already
-                await for_each(_to_send(parcel), lambda job: self._require_room(parcel, job, workload))
-            await link.copies.create(remote_workloads.copy_of(workload, link.origin, case.replaces))
+            if not (dispatch.replaces or dispatch.follower):  # whose job is there already
+                await for_each(_to_send(local), lambda job: self._require_creatable(local, job, workload))
+            await cache.copies.create(copies.copy_of(workload, cache.origin, dispatch.replaces))
         except ApiError as error:
-            if link.ours(link.copies.get(key)) is None:
+            if cache.ours(cache.copies.get(key)) is None:
                 raise _Refused(_why_refused(error, "Workload", workload.metadata.name)) from None
-        if link.refusals.pop(key, None):
+        if cache.refusals.pop(key, None):
             self._remote_changed(key)
-        self._dispatcher.note_offer(workload, link.name)
+        self._dispatcher.note_offer(workload, cache.name)
 
-    async def _require_room(self, parcel: Parcel, job: Job, workload: Workload) -> None:
-        """A worker that could not create the twin must not win. After one refusal, the whole twin is put to it."""
-        link, resource = self._link, parcel.kind.resource
+    async def _require_creatable(self, local: LocalJob, job: Job, workload: Workload) -> None:
+        """Refuse if the worker could not create the job. After one refusal, a dry run tests the whole job."""
+        cache, resource = self._cache, local.kind.resource
         with suppress(NotFound):
-            existing = Untyped.of(await link.client.get(resource, job.metadata.key))
-            if link.ours(existing):
+            existing = Untyped.of(await cache.client.get(resource, job.metadata.key))
+            if cache.ours(existing):
                 raise _Refused(f"an earlier {resource.kind} {job.metadata.name} is still being removed")
             raise _Refused(_name_taken(resource.kind, job.metadata.name))
-        if workload.metadata.key in link.refusals:
-            await link.client.create(resource, self._twin_of(parcel, job, workload), dry_run=True)
+        if workload.metadata.key in cache.refusals:
+            await cache.client.create(resource, self._remote_job(local, job, workload), dry_run=True)
 
-    async def _update(self, case: Case, parcel: Parcel) -> None:
-        copy = self._copy(case)
-        await self._link.copies.patch(copy, remote_workloads.catching_up(copy, case.situation.workload))
+    async def _update(self, dispatch: DispatchState, local: LocalJob) -> None:
+        copy = self._copy(dispatch)
+        await self._cache.copies.patch(copy, copies.update_patch(copy, dispatch.workload))
 
-    async def _run(self, case: Case, parcel: Parcel) -> None:
-        workload, store = case.situation.workload, self._link.store(parcel.kind)
-        members = {job.metadata.key for job in parcel.jobs}
-        dropped = [twin for _, twin in self._link.twins_of(workload.metadata.key) if twin.metadata.key not in members]
-        await for_each([twin for twin in dropped if not twin.metadata.deleting], store.delete)
-        await for_each(_to_send(parcel), lambda job: self._send(case, parcel, job))
-        await self._copy_status(case, parcel)
+    async def _run(self, dispatch: DispatchState, local: LocalJob) -> None:
+        workload, store = dispatch.workload, self._cache.store(local.kind)
+        members = {job.metadata.key for job in local.jobs}
+        dropped = [sent for _, sent in self._cache.jobs_of(workload.metadata.key) if sent.metadata.key not in members]
+        await for_each([sent for sent in dropped if not sent.metadata.deleting], store.delete)
+        await for_each(_to_send(local), lambda job: self._send(dispatch, local, job))
+        await self._copy_status(dispatch, local)
 
-    async def _send(self, case: Case, parcel: Parcel, job: Job) -> None:
-        link, kind, workload = self._link, parcel.kind, case.situation.workload
-        store = link.store(kind)
-        if (twin := link.ours(store.get(job.metadata.key))) is not None:
+    async def _send(self, dispatch: DispatchState, local: LocalJob, job: Job) -> None:
+        cache, kind, workload = self._cache, local.kind, dispatch.workload
+        store = cache.store(kind)
+        if (sent := cache.ours(store.get(job.metadata.key))) is not None:
             if kind.takes_edits:
-                wanted = remote.updated_remote_job(job, view(kind, twin), workload)
-                if patch := merge_patch(twin.body, wanted):
-                    await store.patch(twin, patch)
-        elif self._copy(case).metadata.controller is None:  # or else it had a twin, which someone has deleted
-            if (unstarted := case.unstarted if remote.is_external(kind) else job) is None:
+                wanted = remote.updated_remote_job(job, view(kind, sent), workload)
+                if patch := merge_patch(sent.body, wanted):
+                    await store.patch(sent, patch)
+        elif self._copy(dispatch).metadata.controller is None:  # or else it had a job, which someone has deleted
+            if (unstarted := local.unstarted if remote.is_external(kind) else job) is None:
                 raise _Refused("the manager restarted before it was sent")
             try:
-                await store.create(self._twin_of(parcel, unstarted, workload))
+                await store.create(self._remote_job(local, unstarted, workload))
             except (Conflict, Forbidden, Invalid, NotFound) as error:
-                if link.ours(store.get(job.metadata.key)) is None:
+                if cache.ours(store.get(job.metadata.key)) is None:
                     raise _Refused(_why_refused(error, kind.resource.kind, job.metadata.name)) from None
 
-    async def _stop(self, case: Case, parcel: Parcel) -> None:
-        copy = self._copy(case)
+    async def _stop(self, dispatch: DispatchState, local: LocalJob) -> None:
+        copy = self._copy(dispatch)
         if copy.spec.active and not state.holds(copy, state.DEACTIVATION_TARGET):
             why = "EvictedOnManagerCluster", "It was evicted in the manager cluster"
             now = as_datetime(self._clock())
             marked = conditions.put(
                 copy.status.conditions, state.DEACTIVATION_TARGET, True, *why, now=now, generation=0
             )
-            await self._link.copies.patch(copy, {"status": {"conditions": marked}}, subresource="status")
-        elif not remote_workloads.is_halted(copy):
-            await self._copy_status(case, parcel)
+            await self._cache.copies.patch(copy, {"status": {"conditions": marked}}, subresource="status")
+        elif not copies.is_stopped(copy):
+            await self._copy_status(dispatch, local)
         else:
             try:
-                await self._copy_last_status(case, parcel)
+                await self._copy_last_status(dispatch, local)
             finally:
-                await self._dispatcher.note_stop(copy.metadata.key, twin_remains=True)
+                await self._dispatcher.note_stop(copy.metadata.key, job_remains=True)
 
-    async def _collect(self, case: Case, parcel: Parcel) -> None:
-        outcome = remote_workloads.outcome(self._copy(case))
+    async def _collect(self, dispatch: DispatchState, local: LocalJob) -> None:
+        outcome = copies.outcome(self._copy(dispatch))
         assert outcome is not None
-        key = case.situation.workload.metadata.key
+        key = dispatch.workload.metadata.key
         try:
-            await self._copy_last_status(case, parcel)
+            await self._copy_last_status(dispatch, local)
         except (Invalid, NotFound) as error:  # no reason to keep its quota for ever
             self._dispatcher.warn(key, f"The last status of its job cannot be copied back: {error.message}")
-        await self._dispatcher.finish(case.situation.workload, outcome.reason, outcome.message)
+        await self._dispatcher.finish(dispatch.workload, outcome.reason, outcome.message)
 
-    async def _copy_last_status(self, case: Case, parcel: Parcel) -> None:
-        """The copy's news can reach us ahead of the twin's."""
-        twins = list(self._link.twins_of(case.situation.workload.metadata.key))
-        await for_each(twins, lambda each: self._link.store(each[0]).refresh(each[1].metadata.key))
-        await self._copy_status(case, parcel)
+    async def _copy_last_status(self, dispatch: DispatchState, local: LocalJob) -> None:
+        """Read the remote jobs afresh and copy their status, since the copy's watch can be ahead of theirs."""
+        sent_jobs = list(self._cache.jobs_of(dispatch.workload.metadata.key))
+        await for_each(sent_jobs, lambda each: self._cache.store(each[0]).refresh(each[1].metadata.key))
+        await self._copy_status(dispatch, local)
 
-    async def _copy_status(self, case: Case, parcel: Parcel) -> None:
-        twins = {twin.metadata.key: twin for _, twin in self._link.twins_of(case.situation.workload.metadata.key)}
+    async def _copy_status(self, dispatch: DispatchState, local: LocalJob) -> None:
+        sent_jobs = {sent.metadata.key: sent for _, sent in self._cache.jobs_of(dispatch.workload.metadata.key)}
         now = as_datetime(self._clock())
-        await parcel.show(lambda job: job.status_from(twin, now) if (twin := twins.get(job.metadata.key)) else None)
+        await local.write_status(
+            lambda job: job.status_from(sent, now) if (sent := sent_jobs.get(job.metadata.key)) else None
+        )
 
     async def _remove(self, key: str) -> None:
-        link = self._link
-        twins = [(kind, twin) for kind, twin in link.twins_of(key) if not twin.metadata.deleting]
-        await for_each(twins, lambda each: link.store(each[0]).delete(each[1]))
-        if (copy := link.ours(link.copies.get(key))) is not None:
-            await discard(link.copies, copy)
+        cache = self._cache
+        sent_jobs = [(kind, sent) for kind, sent in cache.jobs_of(key) if not sent.metadata.deleting]
+        await for_each(sent_jobs, lambda each: cache.store(each[0]).delete(each[1]))
+        if (copy := cache.ours(cache.copies.get(key))) is not None:
+            await discard(cache.copies, copy)
 
-    def _copy(self, case: Case) -> Workload:
-        copy = case.situation.sites[self._link.name].copy
+    def _copy(self, dispatch: DispatchState) -> Workload:
+        copy = dispatch.workers[self._cache.name].copy
         assert copy is not None
         return copy
 
-    def _twin_of(self, parcel: Parcel, job: Job, workload: Workload) -> Json:
-        return remote.remote_job(parcel.kind, job, workload, self._link.origin)
+    def _remote_job(self, local: LocalJob, job: Job, workload: Workload) -> Json:
+        return remote.remote_job(local.kind, job, workload, self._cache.origin)
 
 
-def _to_send(parcel: Parcel) -> list[Job]:
-    """A failed member of a pod group only waits for its replacement."""
-    return [job for job in parcel.jobs if not (isinstance(job, Pod) and job.phase == "Failed")]
+def _to_send(local: LocalJob) -> list[Job]:
+    """The objects to create on the worker. A failed member of a pod group only waits for its replacement."""
+    return [job for job in local.jobs if not (isinstance(job, Pod) and job.phase == "Failed")]
 
 
 def _why_refused(error: ApiError, kind: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""A Workload's copy on a worker: making it, comparing it with the original, and reading how it fares. Pure."""
+"""A Workload's copy on a worker: making it, comparing it with the original, and reading its state."""
 
 from __future__ import annotations
 
@@ -17,22 +17,22 @@ _NOT_THE_JOBS_DOING = ("OutOfSync", "OwnerNotFound", "WorkloadSliceReplaced")
 
 
 def copy_of(workload: Workload, origin: str, replaces: str = "") -> Workload:
-    """`replaces` is the key of the slice that the worker runs, which need not be the one that came last here."""
+    """The Workload to create on a worker. `replaces` is the key of the slice that runs there, if any."""
     meta = workload.metadata
     labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID}
     labels[keys.MULTIKUEUE_ORIGIN] = origin
-    annotations = meta.annotations | {keys.COPY_OF: _stamp(workload)}
+    annotations = meta.annotations | {keys.COPY_OF: _revision(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces
     return Workload(ObjectMeta(meta.name, meta.namespace, labels=labels, annotations=annotations), workload.spec)
 
 
-def is_behind(copy: Workload, workload: Workload) -> bool:
-    return copy.metadata.annotations.get(keys.COPY_OF) != _stamp(workload)
+def is_outdated(copy: Workload, workload: Workload) -> bool:
+    return copy.metadata.annotations.get(keys.COPY_OF) != _revision(workload)
 
 
-def can_stand_for(copy: Workload, workload: Workload) -> bool:
-    """As it is, or after `catching_up`."""
+def is_compatible(copy: Workload, workload: Workload) -> bool:
+    """Whether the copy matches the Workload, as it is or after `update_patch`."""
     ours, theirs = workload.spec, copy.spec
     same_terms = all(
         getattr(ours, name) == getattr(theirs, name)
@@ -41,7 +41,7 @@ def can_stand_for(copy: Workload, workload: Workload) -> bool:
     if not same_terms or [each.name for each in ours.pod_sets] != [each.name for each in theirs.pod_sets]:
         return False
     pairs = list(zip(ours.pod_sets, theirs.pod_sets, strict=True))
-    if not is_behind(copy, workload):
+    if not is_outdated(copy, workload):
         return all(wanted.count == held.count for wanted, held in pairs)
     same_original = copy.metadata.annotations.get(keys.COPY_OF, workload.metadata.uid).startswith(workload.metadata.uid)
     follows_priority = ours.priority == theirs.priority or bool(class_name(workload) and class_name(copy))
@@ -53,18 +53,18 @@ def can_stand_for(copy: Workload, workload: Workload) -> bool:
     )
 
 
-def catching_up(copy: Workload, workload: Workload) -> Json:
+def update_patch(copy: Workload, workload: Workload) -> Json:
     """The patch for the edits that a Workload with quota can take: fewer pods, and another priority."""
     counts = {each.name: each.count for each in workload.spec.pod_sets}
     shrunk = tuple(replace(each, count=min(each.count, counts.get(each.name, 0))) for each in copy.spec.pod_sets)
     spec: Json = {} if shrunk == copy.spec.pod_sets else {"podSets": msgspec.to_builtins(shrunk)}
     if class_name(workload) and class_name(copy):
         spec |= {"priority": workload.spec.priority, "priorityClassRef": workload.spec.priority_class_ref}
-    return {"metadata": {"annotations": {keys.COPY_OF: _stamp(workload)}}, "spec": spec}
+    return {"metadata": {"annotations": {keys.COPY_OF: _revision(workload)}}, "spec": spec}
 
 
 def outcome(copy: Workload | None) -> Condition | None:
-    """Its `Finished`, if that tells how the job ended. A pod that is evicted fails, which tells nothing."""
+    """The copy's Finished condition, if that tells how the job ended. An evicted pod fails, which tells nothing."""
     finished = state.holds(copy, state.FINISHED) if copy else None
     if copy is None or finished is None or finished.reason in _NOT_THE_JOBS_DOING:
         return None
@@ -76,10 +76,10 @@ def is_running(copy: Workload) -> bool:
     return state.is_admitted(copy) and not stopped
 
 
-def is_halted(copy: Workload) -> bool:
-    """The worker has seen the job's pods go, and will not start it again."""
+def is_stopped(copy: Workload) -> bool:
+    """Whether the worker has seen the job's pods go, and will not start it again."""
     return not (copy.spec.active or state.is_reserved(copy) or state.is_finished(copy))
 
 
-def _stamp(workload: Workload) -> str:
+def _revision(workload: Workload) -> str:
     return f"{workload.metadata.uid}/{workload.metadata.generation}"

@@ -82,3 +82,8 @@ def _shorten(number: int, base: int, suffixes: tuple[str, ...], index: int) -> s
         number //= base
         index += 1
     return f"{number}{suffixes[index]}"
+
+
+def format_clamped(resource: str, amount: int) -> str:
+    """An amount for a message, kept within what a quantity can hold."""
+    return format_amount(resource, max(0, min(amount, MAX_AMOUNT)))

@@ -317,3 +317,12 @@ class LocalQueue(Object, frozen=True):
             ".spec.clusterQueue",
         ),
     )
+
+
+def flavors_of(spec: ClusterQueueSpec) -> list[str]:
+    return [flavor.name for group in spec.resource_groups for flavor in group.flavors]
+
+
+def checks_of(spec: ClusterQueueSpec) -> list[str]:
+    strategy = spec.admission_checks_strategy
+    return [rule.name for rule in strategy.admission_checks] if strategy else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
-from typing import Final
+from typing import Final, Literal
 
 from pykueue.api import keys
 from pykueue.api.conditions import Condition, find, is_true
@@ -24,7 +24,18 @@ DEACTIVATION_TARGET: Final = "DeactivationTarget"
 WAITING_FOR_REPLACEMENT_PODS: Final = "WaitingForReplacementPods"
 FINISHED: Final = "Finished"
 TIME_LIMIT: Final = f"{keys.OUR_GROUP}/TimeLimit"
-"""The default that came with its quota, so that no edit of the policy ends it. The message opens with the seconds."""
+"""The default time limit that came with a Workload's quota, kept so that no edit of the policy changes it."""
+
+Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
+
+
+def phase(workload: Workload) -> Phase:
+    """How far a Workload has come. An evicted one keeps its phase until it has given its quota back."""
+    if is_finished(workload):
+        return "Finished"
+    if is_admitted(workload):
+        return "Admitted"
+    return "QuotaReserved" if holds(workload, QUOTA_RESERVED) else "Pending"
 
 
 def holds(workload: Workload, condition: str) -> Condition | None:
@@ -65,7 +76,7 @@ def is_gated(workload: Workload) -> bool:
 
 
 def waiting_reason(workload: Workload) -> str:
-    """Why it has no quota; "" if it has, or has not been told yet."""
+    """The reason why a Workload has no quota; "" if it has quota, or no reason yet."""
     condition = fails(workload, QUOTA_RESERVED)
     return condition.reason if condition else ""
 
@@ -79,15 +90,20 @@ def requeue_at(workload: Workload) -> datetime | None:
 
 
 def time_limit(workload: Workload) -> int | None:
-    """The seconds for which it may be admitted, over all its runs."""
+    """The seconds for which a Workload may be admitted, over all its runs."""
     if workload.spec.maximum_execution_time_seconds is not None:
         return workload.spec.maximum_execution_time_seconds
     given = holds(workload, TIME_LIMIT)
     return int(seconds[0]) if given and (seconds := re.match("[0-9]{1,10}", given.message)) else None
 
 
+def time_limit_message(seconds: int) -> str:
+    """The message of `TIME_LIMIT`, which `time_limit` reads. The status has no field for the number."""
+    return f"{seconds} s, its LocalQueue's default"
+
+
 def submitted_at(meta: ObjectMeta) -> float | None:
-    """What the webhook has noted on a job, and the job has passed on to its Workload."""
+    """The time of submission, which the webhook notes on a job and the job passes on to its Workload."""
     if (text := meta.annotations.get(keys.SUBMITTED_AT)) is None:
         return None
     try:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
 
 from pykueue.api import state
 from pykueue.api.conditions import Condition, find
 from pykueue.api.workload import Workload
 
-Status = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
+Status = state.Phase
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +56,8 @@ def summarize(workload: Workload) -> WorkloadSummary:
     admitted, finished = state.holds(workload, state.ADMITTED), state.holds(workload, state.FINISHED)
     assignments = admission.pod_set_assignments if admission else ()
     granted = {each.name: each.count for each in assignments if each.count is not None}
-    status, telling = _standing(workload)
+    status = state.phase(workload)
+    telling = _telling_condition(workload, status)
     stats = workload.status.scheduling_stats
     return WorkloadSummary(
         name=metadata.name,
@@ -86,14 +86,15 @@ def type_name(kind: str, group: str) -> str:
     return f"{kind.lower()}.{group}" if group else kind.lower()
 
 
-def _standing(workload: Workload) -> tuple[Status, Condition | None]:
-    """The status, and the condition that says most about it."""
-    if finished := state.holds(workload, state.FINISHED):
-        return "Finished", finished
+def _telling_condition(workload: Workload, status: Status) -> Condition | None:
+    """The condition that says most about the status."""
     evicted = state.holds(workload, state.EVICTED)
-    if state.is_admitted(workload):
-        return "Admitted", evicted
-    if state.holds(workload, state.QUOTA_RESERVED):
-        return "QuotaReserved", evicted or state.fails(workload, state.ADMITTED)
+    match status:
+        case "Finished":
+            return state.holds(workload, state.FINISHED)
+        case "Admitted":
+            return evicted
+        case "QuotaReserved":
+            return evicted or state.fails(workload, state.ADMITTED)
     waiting = find(workload.status.conditions, state.QUOTA_RESERVED)
-    return "Pending", (waiting or evicted) if workload.spec.active else (evicted or waiting)
+    return (waiting or evicted) if workload.spec.active else (evicted or waiting)

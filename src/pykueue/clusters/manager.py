@@ -14,11 +14,10 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.api.queues import ClusterQueue
+from pykueue.api.queues import ClusterQueue, checks_of
 from pykueue.api.resources import MUTATING, SECRET
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.controller.caches import checks_of
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import Client, Conflict, KubeError, NotFound, decoding, requests
 from pykueue.kube.kubeconfig import Target

@@ -1,14 +1,13 @@
 """The scheduler's decisions, from when they are made until the API server has them.
 
-The scheduler's record of a Workload is always the cached object with its open verdict laid over it. A verdict that the
-object has outgrown is dropped, and the plain object then takes its place: that is how a decision is undone.
+The scheduler's record of a Workload is always the cached object with its assumed decision laid over it. A decision
+that the object has outgrown is dropped, and the plain object takes its place: that is how a decision is undone.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -17,9 +16,12 @@ from pykueue.api.clock import Clock
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload
 from pykueue.controller.request_cache import RequestCache
-from pykueue.kube import Store
 from pykueue.queueing.convert import WorkloadConverter
+from pykueue.queueing.lifecycle import AssumedDecision
+from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import is_sited
+from pykueue.queueing.preconditions import Preconditions
+from pykueue.queueing.queue_health import Lookup
 from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import (
     AssignNodes,
@@ -30,39 +32,30 @@ from pykueue.scheduler import (
     Reserve,
     Reserved,
     Scheduler,
-    Wait,
 )
 
 REFUSAL_PAUSE = 5.0
 """Seconds for which a Workload stands aside after the API server refused its admission."""
 
 
-@dataclass(frozen=True, slots=True)
-class Eviction:
-    decision: Preempt
-    preemptor: ObjectMeta
-    preemptor_path: str
-    victim_path: str
-
-
-Verdict = Reserve | Wait | Eviction | AssignNodes | PlacementFailed
-
-
 class AssumedDecisions:
+    """The unwritten decisions, and the record of each Workload that the scheduler was last given."""
+
     def __init__(
         self,
-        workloads: Store[Workload],
+        workloads: Lookup[Workload],
         scheduler: Scheduler,
-        intake: WorkloadConverter,
-        catalog: QueueRegistry,
-        demands: RequestCache,
+        converter: WorkloadConverter,
+        queues: QueueRegistry,
+        requests: RequestCache,
         clock: Clock,
     ) -> None:
-        self._scheduler, self._intake, self._catalog, self._demands = scheduler, intake, catalog, demands
+        self._scheduler, self._converter, self._queues, self._requests = scheduler, converter, queues, requests
         self._workloads, self._clock = workloads, clock
-        self._open: dict[str, Verdict] = {}
+        self.preconditions = Preconditions(queues, requests.of)
+        self._open: dict[str, AssumedDecision] = {}
         self._fed: dict[str, tuple[ObjectMeta, Pending | Reserved]] = {}
-        """What the scheduler was last told, and so what its verdicts are about."""
+        """The records on which the scheduler's decisions rest."""
         self._writing: dict[str, int] = {}
         self.paused_until: dict[str, float] = {}
 
@@ -71,16 +64,16 @@ class AssumedDecisions:
         if key in self._writing:
             return  # until the write has an outcome, what was booked for it stays booked
         record = self.record(workload) if workload else None
-        verdict = self._still_open(key, record)
+        decision = self._still_open(key, record)
         if workload is None or record is None:
             self._fed.pop(key, None)
             self._scheduler.remove(key, self._clock())
-        elif not isinstance(verdict, Reserve):
+        elif not isinstance(decision, Reserve):
             self._fed[key] = workload.metadata, record
-            self._scheduler.put(_overlaid(record, verdict), self._clock())
+            self._scheduler.put(_overlaid(record, decision), self._clock())
         if not isinstance(record, Pending):
             if record is None or not (record.placed or record.pending_placement):
-                self._demands.forget(key)
+                self._requests.forget(key)
             self.paused_until.pop(key, None)
 
     def take(self, decision: Decision) -> None:
@@ -91,14 +84,14 @@ class AssumedDecisions:
             if victim.replaces and isinstance(self._open.get(decision.key), Reserve):
                 return  # taking it back would only revive the slice it replaces; once stored, it is preempted anew
             paths = self._path(waiting.cluster_queue), self._path(victim.cluster_queue)
-            self._open[decision.key] = Eviction(decision, preemptor, *paths)
+            self._open[decision.key] = Preemption(decision.reason, preemptor, *paths)
         else:
             self._open[decision.key] = decision
 
-    def open_for(self, workload: Workload) -> Verdict | None:
+    def open_for(self, workload: Workload) -> AssumedDecision | None:
         key = workload.metadata.key
-        verdict = self._open.get(key)
-        return verdict if verdict is not None and self._applies(verdict, key, self.record(workload)) else None
+        decision = self._open.get(key)
+        return decision if decision is not None and self._applies(decision, key, self.record(workload)) else None
 
     @contextmanager
     def writing(self, key: str) -> Iterator[None]:
@@ -110,27 +103,27 @@ class AssumedDecisions:
             if not self._writing[key]:
                 del self._writing[key]
 
-    def close(self, key: str, verdict: Verdict | None, *, refused: bool = False) -> None:
-        if verdict is not None and self._open.get(key) is verdict:
+    def close(self, key: str, decision: AssumedDecision | None, *, refused: bool = False) -> None:
+        if decision is not None and self._open.get(key) is decision:
             del self._open[key]
             if refused:
                 self.paused_until[key] = self._clock() + REFUSAL_PAUSE
 
-    def _still_open(self, key: str, record: Pending | Reserved | None) -> Verdict | None:
-        verdict = self._open.get(key)
-        if verdict is not None and not self._applies(verdict, key, record):
+    def _still_open(self, key: str, record: Pending | Reserved | None) -> AssumedDecision | None:
+        decision = self._open.get(key)
+        if decision is not None and not self._applies(decision, key, record):
             del self._open[key]
             return None
-        return verdict
+        return decision
 
-    def _applies(self, verdict: Verdict, key: str, record: Pending | Reserved | None) -> bool:
+    def _applies(self, decision: AssumedDecision, key: str, record: Pending | Reserved | None) -> bool:
         basis = self._fed[key][1]
         if record is None or (record.uid, record.cluster_queue) != (basis.uid, basis.cluster_queue):
             return False
-        if isinstance(verdict, Eviction):
+        if isinstance(decision, Preemption):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Reserved) and not record.evicted
-        if isinstance(verdict, AssignNodes | PlacementFailed):
+        if isinstance(decision, AssignNodes | PlacementFailed):
             if not isinstance(record, Reserved) or not isinstance(basis, Reserved) or record.evicted:
                 return False
             return (record.placed, record.pending_placement) == (basis.placed, basis.pending_placement)
@@ -138,30 +131,32 @@ class AssumedDecisions:
             return False
         unchanged = (record.shape, record.local_queue) == (basis.shape, basis.local_queue)
         unchanged = unchanged and record.time_limit == basis.time_limit
-        return unchanged and self._catalog.problem(record.cluster_queue) is None
+        return unchanged and self._queues.problem(record.cluster_queue) is None
 
     def record(self, workload: Workload) -> Pending | Reserved | None:
+        """The record of the plain object, or None if the scheduler is not to know of it."""
         if state.is_charged(workload):
-            running = self._intake.running(workload, replaced=self._replaced(workload))
+            running = self._converter.running(workload, replaced=self._replaced(workload))
             if not is_sited(workload):
                 return running
-            return self._intake.on_nodes(running, workload, self._demands.of(workload), self._scheduler.has_topology)
-        local, meta = self._catalog.local_queue(workload), workload.metadata
-        if local is None or local.spec.stop_policy != "None" or not _wants_quota(workload):
+            return self._converter.on_nodes(
+                running, workload, self._requests.of(workload), self._scheduler.has_topology
+            )
+        if state.is_finished(workload):
             return None
-        ineligible = (
-            state.fails(workload, state.REQUEUED) is not None
-            or state.requeue_at(workload) is not None
-            or meta.key in self.paused_until
-            or not self._catalog.is_open_to(local.spec.cluster_queue, meta.namespace)
-        )
-        demand, replaced = self._demands.of(workload), self._replaced(workload)
-        return self._intake.waiting(
-            workload, local.spec.cluster_queue, demand, ineligible=ineligible, replaced=replaced
-        )
+        ineligible = workload.metadata.key in self.paused_until
+        for blocker in self.preconditions.blockers(workload):
+            if blocker.reason.traits.queueing == "Excluded":
+                return None
+            ineligible = ineligible or blocker.reason.traits.queueing == "Ineligible"
+        local = self._queues.local_queue(workload)
+        assert local is not None
+        queue = local.spec.cluster_queue
+        requests, replaced = self._requests.of(workload), self._replaced(workload)
+        return self._converter.waiting(workload, queue, requests, ineligible=ineligible, replaced=replaced)
 
     def _replaced(self, workload: Workload) -> Workload | None:
-        """Only a slice of the same job counts, or an annotation could free anyone's quota."""
+        """The slice that a Workload replaces. It must be of the same job, or anyone could free its quota."""
         replaced = self._workloads.get(state.replaced_key(workload))
         return (
             replaced if replaced and replaced.metadata.controller == workload.metadata.controller is not None else None
@@ -173,20 +168,9 @@ class AssumedDecisions:
         return "".join(f"/{node.name}" for node in reversed(list(queue.path())))
 
 
-def _overlaid(record: Pending | Reserved, verdict: Verdict | None) -> Pending | Reserved:
-    if isinstance(verdict, Eviction):
+def _overlaid(record: Pending | Reserved, decision: AssumedDecision | None) -> Pending | Reserved:
+    if isinstance(decision, Preemption):
         return replace(record, evicted=True)
     return (
-        replace(record, placed=verdict.placed, pending_placement=None) if isinstance(verdict, AssignNodes) else record
-    )
-
-
-def _wants_quota(workload: Workload) -> bool:
-    return workload.spec.active and not (
-        workload.metadata.deleting
-        or state.is_finished(workload)
-        or state.is_gated(workload)
-        or state.is_on_hold(workload)
-        or state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS)
-        or state.holds(workload, state.DEACTIVATION_TARGET)
+        replace(record, placed=decision.placed, pending_placement=None) if isinstance(decision, AssignNodes) else record
     )

@@ -11,7 +11,7 @@ from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object, Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
-from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, LocalQueue
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
 from pykueue.api.resources import POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
@@ -76,15 +76,6 @@ class Caches(StoreGroup):
 
 def owner_key(group: str, kind: str, job_key: str) -> str:
     return f"{group}/{kind}/{job_key}"
-
-
-def flavors_of(spec: ClusterQueueSpec) -> list[str]:
-    return [flavor.name for group in spec.resource_groups for flavor in group.flavors]
-
-
-def checks_of(spec: ClusterQueueSpec) -> list[str]:
-    strategy = spec.admission_checks_strategy
-    return [rule.name for rule in strategy.admission_checks] if strategy else []
 
 
 def follow(store: Store[T], react: Callable[[T], None], facet: Callable[[T], object] | None = None) -> None:

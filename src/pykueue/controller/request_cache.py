@@ -15,27 +15,21 @@ from pykueue.queueing.devices import Source
 
 class _Known(NamedTuple):
     version: object
-    demand: Requests
-    countable: bool
+    requests: Requests
     sources: tuple[Source, ...]
 
 
 class RequestCache:
+    """The `Requests` of each Workload, and an index from the sources of device counts to their Workloads."""
+
     def __init__(
-        self, caches: Caches, intake: WorkloadConverter, devices: DeviceCache, on_stale: Callable[[str], None]
+        self, caches: Caches, converter: WorkloadConverter, devices: DeviceCache, on_stale: Callable[[str], None]
     ) -> None:
         """`on_stale` gets the key of a Workload whose devices must be counted again."""
-        self._caches, self._intake, self._counter, self._on_stale = caches, intake, devices.counter, on_stale
+        self._caches, self._converter, self._counter, self._on_stale = caches, converter, devices.counter, on_stale
         self._known: dict[str, _Known] = {}
         self._readers: dict[Source, set[str]] = {}
         devices.changed.connect(self._source_changed)
-
-    def of(self, workload: Workload) -> Requests:
-        return self._look_up(workload).demand
-
-    def is_countable(self, workload: Workload) -> bool:
-        """Whether we can tell what its devices cost. If not, its demand's problems say why."""
-        return self._look_up(workload).countable
 
     def forget(self, key: str) -> None:
         if known := self._known.pop(key, None):
@@ -44,7 +38,7 @@ class RequestCache:
                 if not self._readers[source]:
                     del self._readers[source]
 
-    def _look_up(self, workload: Workload) -> _Known:
+    def of(self, workload: Workload) -> Requests:
         meta = workload.metadata
         version = meta.uid, meta.generation, workload.status.reclaimable_pods
         known = self._known.get(meta.key)
@@ -53,15 +47,15 @@ class RequestCache:
             known = self._known[meta.key] = self._work_out(workload, version)
             for source in known.sources:
                 self._readers.setdefault(source, set()).add(meta.key)
-        return known
+        return known.requests
 
     def _work_out(self, workload: Workload, version: object) -> _Known:
         limit_ranges = self._caches.limit_ranges_by_namespace[workload.metadata.namespace]
         items = [item for each in sorted(limit_ranges, key=lambda r: r.metadata.name) for item in each.spec.limits]
-        demand = self._intake.demand(workload, items, self._overhead)
-        count = self._counter.count(workload, demand.pod_sets)
-        demand = demand._replace(pod_sets=tuple(count.pod_sets), problems=(*demand.problems, *count.problems))
-        return _Known(version, demand, not count.problems, tuple(count.sources))
+        plain = self._converter.demand(workload, items, self._overhead)
+        count = self._counter.count(workload, plain.pod_sets)
+        requests = Requests(tuple(count.pod_sets), (*plain.problems, *count.problems), countable=not count.problems)
+        return _Known(version, requests, tuple(count.sources))
 
     def _source_changed(self, source: Source) -> None:
         for key in sorted(self._readers.get(source, ())):

@@ -1,107 +1,122 @@
-"""Workloads that are not up to the scheduler: they hold quota already, or something keeps them from being tried."""
+"""Explanations that need no trial: a Workload holds quota already, or fails a precondition."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pykueue.api import keys, state
 from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import Namespace
-from pykueue.api.explanation import Remedy, State
-from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.explanation import Edit, Remedy, State
+from pykueue.api.queues import ClusterQueue, LocalQueue, checks_of
+from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import AdmissionCheckState, Workload
-from pykueue.controller.caches import Caches, checks_of
-from pykueue.controller.request_cache import RequestCache
 from pykueue.explain.edits import JobEditor, edit, put, remove
 from pykueue.queueing import checks
+from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
-from pykueue.queueing.registry import QueueRegistry
 
 MAX_SUGGESTED_QUEUES = 3
 
 
 class Finding(NamedTuple):
+    """The fields of an `Explanation` that say how its subject stands."""
+
     state: State
     reason: str
     summary: str
     remedies: tuple[Remedy, ...] = ()
 
+    @classmethod
+    def of(cls, reason: WaitReason, summary: str, *remedies: Remedy) -> Finding:
+        return cls(reason.traits.state, reason.value, summary, remedies)
+
 
 @dataclass(frozen=True, slots=True)
-class Standing:
-    caches: Caches
-    catalog: QueueRegistry
-    demands: RequestCache
+class Findings:
+    """Explains Workloads and queues from the preconditions, and adds the remedy for each."""
+
+    preconditions: Preconditions
+    local_queues_in: Callable[[str], Iterable[LocalQueue]]
 
     def of(self, workload: Workload, editor: JobEditor) -> Finding | None:
-        """None if it is in line, ready to be tried."""
+        """The finding for a Workload, or None if it is up to the scheduler."""
         if finished := state.holds(workload, state.FINISHED):
             return Finding("Finished", finished.reason, ": ".join(filter(None, ["It has finished", finished.message])))
-        if state.is_reserved(workload):
+        if state.phase(workload) != "Pending" and workload.status.admission is not None:
             return self._with_quota(workload)
-        return _set_aside(workload, editor) or self._misplaced(workload, editor) or _put_off(workload, editor)
-
-    def of_local_queue(self, queue: LocalQueue) -> Finding | None:
-        name, target = queue.metadata.name, queue.spec.cluster_queue
-        if queue.spec.stop_policy != "None":
-            resume = edit(LocalQueue.resource, queue.metadata.key, put("None", "spec", "stopPolicy"))
-            remedy = Remedy(f"Resume LocalQueue {name}", "Administrator", (resume,))
-            return Finding("Waiting", "LocalQueueStopped", f"LocalQueue {name} is stopped", (remedy,))
-        if target not in self.catalog.cluster_queues:
-            summary = f"ClusterQueue {target}, which LocalQueue {name} feeds, does not exist"
-            remedy = Remedy(f"Create ClusterQueue {target}", "Administrator")
-            return Finding("Waiting", "ClusterQueueNotFound", summary, (remedy,))
-        return self.of_cluster_queue(target) or self._closed(target, queue.metadata.namespace)
-
-    def of_cluster_queue(self, name: str) -> Finding | None:
-        if (problem := self.catalog.problem(name)) is None:
+        blocker = next(self.preconditions.blockers(workload), None)
+        if blocker is None or blocker.reason is WaitReason.VETOED:  # the next write requeues it
             return None
-        summary = f"ClusterQueue {name} is inactive: {problem.message}"
-        if problem.reason == "Stopped":
-            resume = edit(ClusterQueue.resource, name, put("None", "spec", "stopPolicy"))
-            remedy = Remedy(f"Resume ClusterQueue {name}", "Administrator", (resume,))
-            return Finding("Waiting", "ClusterQueueStopped", summary, (remedy,))
-        missing = problem.reason.endswith("NotFound")
-        remedy = Remedy("Create what is missing" if missing else f"Repair ClusterQueue {name}", "Administrator")
-        return Finding("Waiting", "ClusterQueueInactive", summary, (remedy,))
+        return Finding.of(blocker.reason, blocker.summary, *self._remedies(blocker.reason, workload, editor))
+
+    def of_queue(self, name: str, local: LocalQueue | None) -> Finding | None:
+        """The finding for a ClusterQueue, or for a LocalQueue that feeds it. None if it is active."""
+        blockers = self.preconditions.of_local_queue(local) if local else self.preconditions.of_cluster_queue(name)
+        if (blocker := next(blockers, None)) is None:
+            return None
+        key = local.metadata.key if local else ""
+        return Finding.of(blocker.reason, blocker.summary, *self._queue_remedies(blocker.reason, name, key))
 
     def open_queues(self, namespace: str) -> list[LocalQueue]:
-        queues = sorted(self.caches.local_queues_by_namespace[namespace], key=lambda queue: queue.metadata.name)
-        return [queue for queue in queues if self.of_local_queue(queue) is None]
+        queues = sorted(self.local_queues_in(namespace), key=lambda queue: queue.metadata.name)
+        return [queue for queue in queues if not any(self.preconditions.of_local_queue(queue))]
 
-    def _closed(self, name: str, namespace: str) -> Finding | None:
-        if self.catalog.is_open_to(name, namespace):
-            return None
-        selector = self.catalog.cluster_queues[name].spec.namespace_selector
+    def _remedies(self, reason: WaitReason, workload: Workload, editor: JobEditor) -> list[Remedy]:
+        match reason:
+            case WaitReason.DEACTIVATED:
+                return [Remedy("Activate it again", "Administrator", editor.on_workload(put(True, "spec", "active")))]
+            case WaitReason.ON_HOLD if any(each.kind == "StatefulSet" for each in workload.metadata.owner_references):
+                return [Remedy("Scale its StatefulSet up", "User")]
+            case WaitReason.ON_HOLD:
+                return [Remedy("Correct its job, and submit it again", "User")]
+            case WaitReason.WAITING_FOR_REPLACEMENT_PODS:
+                return [Remedy("Create the pods that its group lacks", "User")]
+            case WaitReason.LOCAL_QUEUE_NOT_FOUND:
+                names = [each.metadata.name for each in self.open_queues(workload.metadata.namespace)]
+                moves = [Remedy(f"Move it to LocalQueue {name}", "User", editor.queue(name)) for name in names]
+                return moves[:MAX_SUGGESTED_QUEUES] or [Remedy("Create a LocalQueue for it", "Administrator")]
+            case WaitReason.INVALID_REQUEST:
+                return [Remedy("Correct that in its pod template, and submit it again", "User")]
+            case WaitReason.ADMISSION_GATED:
+                return [Remedy(f"Remove the annotation {keys.ADMISSION_GATED_BY}", "User", editor.ungate())]
+            case WaitReason.HELD_BY_ADMISSION_CHECK:
+                return [Remedy("Have their controllers set them back to Pending", "Administrator")]
+            case WaitReason.BACKING_OFF:
+                edits = editor.on_workload(remove("status", "requeueState", "requeueAt"), subresource="status")
+                return [Remedy("End its back-off", "Administrator", edits)]
+        name = self.preconditions.queues.cluster_queue_name(workload)
+        return self._queue_remedies(reason, name, state.local_queue_key(workload))
+
+    def _queue_remedies(self, reason: WaitReason, name: str, local_queue: str) -> list[Remedy]:
+        namespace, _, local_name = local_queue.partition("/")
+        resume = put("None", "spec", "stopPolicy")
+        match reason:
+            case WaitReason.LOCAL_QUEUE_STOPPED:
+                return [_administer(f"Resume LocalQueue {local_name}", edit(LocalQueue.resource, local_queue, resume))]
+            case WaitReason.CLUSTER_QUEUE_STOPPED:
+                return [_administer(f"Resume ClusterQueue {name}", edit(ClusterQueue.resource, name, resume))]
+            case WaitReason.CLUSTER_QUEUE_NOT_FOUND:
+                return [_administer(f"Create ClusterQueue {name}")]
+            case WaitReason.CLUSTER_QUEUE_INACTIVE if problem := self.preconditions.queues.problem(name):
+                missing = problem.reason.endswith("NotFound")
+                return [_administer("Create what is missing" if missing else f"Repair ClusterQueue {name}")]
+            case WaitReason.NAMESPACE_NOT_ALLOWED:
+                return [self._opening(name, namespace)]
+        return []
+
+    def _opening(self, name: str, namespace: str) -> Remedy:
+        selector = self.preconditions.queues.cluster_queues[name].spec.namespace_selector
         if selector is None:
             opening = edit(ClusterQueue.resource, name, put({}, "spec", "namespaceSelector"))
-            remedy = Remedy("Give it a namespaceSelector; {} lets every namespace in", "Administrator", (opening,))
-        elif selector.match_expressions or NAMESPACE_NAME_LABEL in selector.match_labels:
-            remedy = Remedy(f"Widen its namespaceSelector to take in namespace {namespace}", "Administrator")
-        else:
-            labels = selector.match_labels.items()
-            labelling = edit(Namespace.resource, namespace, *(put(v, "metadata", "labels", k) for k, v in labels))
-            text = f"Label namespace {namespace} with {', '.join(f'{key}={value}' for key, value in labels)}"
-            remedy = Remedy(text, "Administrator", (labelling,))
-        return Finding(
-            "Waiting", "NamespaceNotAllowed", f"ClusterQueue {name} is not open to namespace {namespace}", (remedy,)
-        )
-
-    def _misplaced(self, workload: Workload, editor: JobEditor) -> Finding | None:
-        if (local := self.catalog.local_queue(workload)) is None:
-            problem = self.catalog.obstacle(workload)
-            assert problem is not None
-            names = [each.metadata.name for each in self.open_queues(workload.metadata.namespace)]
-            moves = [Remedy(f"Move it to LocalQueue {name}", "User", editor.queue(name)) for name in names]
-            remedies = moves[:MAX_SUGGESTED_QUEUES] or [Remedy("Create a LocalQueue for it", "Administrator")]
-            return Finding("Waiting", "LocalQueueNotFound", problem.message, tuple(remedies))
-        if finding := self.of_local_queue(local):
-            return finding
-        if problems := self.demands.of(workload).problems:
-            remedy = Remedy("Correct that in its pod template, and submit it again", "User")
-            return Finding("Waiting", "InvalidRequest", f"It cannot be admitted: {'; '.join(problems)}", (remedy,))
-        return None
+            return _administer("Give it a namespaceSelector; {} lets every namespace in", opening)
+        if selector.match_expressions or NAMESPACE_NAME_LABEL in selector.match_labels:
+            return _administer(f"Widen its namespaceSelector to take in namespace {namespace}")
+        labels = selector.match_labels.items()
+        labelling = edit(Namespace.resource, namespace, *(put(v, "metadata", "labels", k) for k, v in labels))
+        return _administer(f"Label namespace {namespace} with {', '.join(f'{k}={v}' for k, v in labels)}", labelling)
 
     def _with_quota(self, workload: Workload) -> Finding:
         status = workload.status
@@ -109,7 +124,7 @@ class Standing:
         queue, given = status.admission.cluster_queue, status.admission.pod_set_assignments
         if state.is_evicted(workload) or not workload.spec.active:
             return Finding("Evicting", "Evicted", "It is evicted, and keeps its quota until its pods have stopped")
-        if state.is_admitted(workload):
+        if state.phase(workload) == "Admitted":
             flavors = " and ".join(sorted({flavor for each in given for flavor in each.flavors.values()}))
             summary = f"It is admitted by ClusterQueue {queue}{flavors and ' on flavor '}{flavors}"
             if status.cluster_name:
@@ -121,55 +136,25 @@ class Standing:
             return self._checked(workload, queue, waiting[0])
         if any(each.delayed_topology_request == "Pending" for each in given):
             summary = "It holds quota and has passed its checks, but the nodes have no room for its pods yet"
-            return Finding("Reserved", "WaitingForNodes", summary, (Remedy("Add the nodes", "Administrator"),))
+            return Finding.of(WaitReason.WAITING_FOR_NODES, summary, _administer("Add the nodes"))
         return Finding("Starting", "Starting", f"It has been given quota in ClusterQueue {queue}")
 
     def _checked(self, workload: Workload, queue: str, check: AdmissionCheckState) -> Finding:
-        found = self.caches.checks.get(check.name)
-        controller = found.spec.controller_name if found else "its controller"
+        controller = self.preconditions.queues.controller_of(check.name) or "its controller"
         if controller == MULTIKUEUE_CONTROLLER:
             ask = f"pykueue explain workload/{workload.metadata.name} -n {workload.metadata.namespace} --context WORKER"
             remedy = Remedy(f"Make room on a worker; `{ask}` says how", "Administrator")
             summary = "It holds quota here, but no worker cluster has admitted it"
-            return Finding("Reserved", "WaitingForWorkerCluster", summary, (remedy,))
+            return Finding.of(WaitReason.WAITING_FOR_WORKER_CLUSTER, summary, remedy)
         remedies = [Remedy(f"Have {controller} approve it", "Administrator")]
-        names = checks_of(known.spec) if (known := self.catalog.cluster_queues.get(queue)) else []
+        names = checks_of(known.spec) if (known := self.preconditions.queues.cluster_queues.get(queue)) else []
         if check.name in names:
             inner = ("admissionChecks", names.index(check.name)) if len(names) > 1 else ()
             removal = edit(ClusterQueue.resource, queue, remove("spec", "admissionChecksStrategy", *inner))
             remedies.append(Remedy(f"Take the check off ClusterQueue {queue}", "Administrator", (removal,)))
         summary = f"It holds quota, and waits for AdmissionCheck {check.name}"
-        return Finding("Reserved", "WaitingForAdmissionCheck", summary, tuple(remedies))
+        return Finding.of(WaitReason.WAITING_FOR_ADMISSION_CHECK, summary, *remedies)
 
 
-def _set_aside(workload: Workload, editor: JobEditor) -> Finding | None:
-    meta = workload.metadata
-    if meta.deleting:
-        return Finding("NotQueued", "Deleting", "It is being deleted")
-    if not workload.spec.active or state.holds(workload, state.DEACTIVATION_TARGET):
-        remedy = Remedy("Activate it again", "Administrator", editor.on_workload(put(True, "spec", "active")))
-        return Finding("NotQueued", "Deactivated", "It is deactivated", (remedy,))
-    if state.is_gated(workload):
-        gates = meta.annotations[keys.ADMISSION_GATED_BY]
-        remedy = Remedy(f"Remove the annotation {keys.ADMISSION_GATED_BY}", "User", editor.ungate())
-        return Finding("NotQueued", "AdmissionGated", f"It is gated by {gates}", (remedy,))
-    if (hold := state.fails(workload, state.QUOTA_RESERVED)) and state.is_on_hold(workload):
-        scaled_down = any(owner.kind == "StatefulSet" for owner in meta.owner_references)
-        remedy = Remedy("Scale its StatefulSet up" if scaled_down else "Correct its job, and submit it again", "User")
-        return Finding("NotQueued", "OnHold", f"It is on hold: {hold.message}", (remedy,))
-    if state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS):
-        remedy = Remedy("Create the pods that its group lacks", "User")
-        return Finding("NotQueued", "WaitingForReplacementPods", "Pods of its group are gone", (remedy,))
-    return None
-
-
-def _put_off(workload: Workload, editor: JobEditor) -> Finding | None:
-    if vetoes := checks.in_state(workload, "Retry", "Rejected"):
-        remedy = Remedy("Have their controllers set them back to Pending", "Administrator")
-        summary = f"These admission checks hold it back: {checks.quote(vetoes)}"
-        return Finding("Waiting", "HeldByAdmissionCheck", summary, (remedy,))
-    if until := state.requeue_at(workload):
-        edits = editor.on_workload(remove("status", "requeueState", "requeueAt"), subresource="status")
-        summary = f"After its eviction, it stays out of the queue until {until:%Y-%m-%d %H:%M:%S} UTC"
-        return Finding("Waiting", "BackingOff", summary, (Remedy("End its back-off", "Administrator", edits),))
-    return None
+def _administer(text: str, *edits: Edit) -> Remedy:
+    return Remedy(text, "Administrator", edits)

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.explanation import Eviction, Peer, Subject
 from pykueue.api.quantity import MAX_AMOUNT, format_amount
+from pykueue.api.reasons import PreemptionReason
 from pykueue.api.workload import Workload
-from pykueue.kube import Store
-from pykueue.queueing.messages import GROUNDS
+from pykueue.queueing.draft import PREVIOUSLY
+from pykueue.queueing.messages import read_preemption
 from pykueue.scheduler import FlavorResource, Pending, Reserved
 
 MAX_PEERS = 5
-_PREEMPTOR = re.compile(r"\(UID: ([-0-9a-f]+)")  # in our message and in Kueue's
 
 
 def job_of(workload: Workload) -> Subject:
-    """The object that its owner knows and edits."""
+    """The object that the owner of a Workload knows and edits: its job, or else itself."""
     meta = workload.metadata
     parents = (each for each in meta.owner_references if each.name == meta.annotations.get(keys.JOB_OWNER_NAME))
     owner = meta.controller or next(parents, None)
@@ -32,9 +32,16 @@ def amount(resource: str, value: int) -> str:
     return format_amount(resource, max(0, min(value, MAX_AMOUNT)))
 
 
+class Workloads(Protocol):
+    def get(self, key: str, /) -> Workload | None: ...
+    def values(self) -> Iterable[Workload]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Viewer:
-    workloads: Store[Workload]
+    """The caller of an explanation, who may see the Workloads of one namespace or of all."""
+
+    workloads: Workloads
     namespace: str
     sees_all: bool
 
@@ -59,13 +66,13 @@ class Viewer:
         if evicted is None:
             return None
         counts = workload.status.scheduling_stats.evictions if workload.status.scheduling_stats else ()
-        count, text = sum(each.count for each in counts) or 1, evicted.message.removeprefix("Previously: ")
+        count, text = sum(each.count for each in counts) or 1, evicted.message.removeprefix(PREVIOUSLY)
         reason, time = (evicted.reason, evicted.last_transition_time) if evicted.status == "True" else ("", None)
-        if (preemptor := _PREEMPTOR.search(text)) is None:
+        if (preemption := read_preemption(text)) is None:
             return Eviction(reason, text, time, None, count)
-        by = self._by_uid(preemptor[1])
-        preempted = state.holds(workload, state.PREEMPTED)
-        ground = next((words for name, words in GROUNDS.items() if words in text or _is(preempted, name)), "")
+        by, preempted = self._by_uid(preemption[0]), state.holds(workload, state.PREEMPTED)
+        cause = next((each for each in PreemptionReason if preempted and each == preempted.reason), preemption[1])
+        ground = cause.ground if cause else ""
         who = by.title(self.namespace) if by else "a Workload that is gone"
         return Eviction("Preempted", ", ".join(filter(None, [f"It made way for {who}", ground])), time, by, count)
 
@@ -77,7 +84,3 @@ class Viewer:
         if not self.sees(found.metadata.key):
             return Peer(priority=priority)
         return Peer(job_of(found), admission.cluster_queue if admission else "", priority)
-
-
-def _is(condition: conditions.Condition | None, reason: str) -> bool:
-    return condition is not None and condition.reason == reason

@@ -23,13 +23,13 @@ from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
 from pykueue.scheduler.decisions import Mismatch, Shortage
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
-from pykueue.scheduler.topology import Cause, Unplaced
-
-_HOPELESS = (WaitReason.EXCEEDS_MAX_QUOTA, WaitReason.NO_MATCHING_FLAVOR, WaitReason.TOPOLOGY_PLACEMENT_FAILED)
+from pykueue.scheduler.topology import Unplaced
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """The question why one queued Workload waits, with private copies of all that the answer needs."""
+
     what_if: WhatIf
     editor: JobEditor
     viewer: Viewer
@@ -46,7 +46,7 @@ class Case:
         if not (queue := queue_of(what_if.scheduler, what_if.workload)).topology.is_complete:
             summary = f"The nodes of ClusterQueue {queue.name} are not known yet"
             remedy = Remedy("If this lasts, let pykueue list and watch nodes and pods", "Administrator")
-            return replace(known, reason="TopologyUnknown", summary=summary, remedies=(remedy,))
+            return replace(known, reason=WaitReason.TOPOLOGY_UNKNOWN.value, summary=summary, remedies=(remedy,))
         today = what_if.run()
         if today.admitted:
             return self._about_to_start(known, today)
@@ -57,7 +57,7 @@ class Case:
         adviser = Adviser(what_if, self.editor, self.viewer)
         return replace(
             known,
-            reason=reason,
+            reason=reason.value,
             summary=summary,
             flavors=tuple(_flavors(today)),
             holders=tuple(self.viewer.peer(each, pairs) for each in holders[:MAX_PEERS]),
@@ -77,30 +77,27 @@ class Case:
             known, estimate_basis=(found.reason if isinstance(found, Unknown) else "It cannot start as it is",)
         )
 
-    def _blocker(self, today: Trial) -> tuple[str, str]:
-        """What no amount of waiting cures comes first."""
+    def _blocker(self, today: Trial) -> tuple[WaitReason, str]:
+        """The reason to report, and its sentence. A permanent reason goes before any other."""
         queue, assignment, wait = today.queue, today.assignment, today.wait
         reason = assignment.failure or WaitReason.WAITING_FOR_QUOTA
         tried = Wait(today.workload.key, queue.name, reason, tuple(assignment.obstacles))
-        if messages.real_reason(tried) in _HOPELESS:
+        if messages.real_reason(tried).traits.permanent:
             wait = tried
         elif today.hold is not None:
-            rules = queue.local_limits[today.workload.local_queue]
-            never = rules.refusal(today.workload)
-            reason = WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT if never else WaitReason.HELD_BY_LOCAL_QUEUE
-            wait = Wait(today.workload.key, queue.name, reason, (today.hold,))
+            wait = Wait(today.workload.key, queue.name, today.hold.reason, (today.hold,))
         elif wait is None and queue.strict and today.ahead:
             first = self.viewer.name(next((w for w in today.ahead if not queue.pending.limit_on(w)), today.ahead[0]))
-            return "BehindInLine", f"ClusterQueue {queue.name} admits strictly in order, and {first} must start first"
+            summary = f"ClusterQueue {queue.name} admits strictly in order, and {first} must start first"
+            return WaitReason.BEHIND_IN_LINE, summary
         elif not assignment.fits:
             wait = tried
         elif wait is None:
-            return "BehindInLine", f"It waits for those ahead of it in ClusterQueue {queue.name}"
-        elif wait.reason is not WaitReason.WOULD_DELAY_RESERVED_START:
+            return WaitReason.BEHIND_IN_LINE, f"It waits for those ahead of it in ClusterQueue {queue.name}"
+        elif wait.reason.traits.limit or not wait.reason.traits.policy:
             wait = Wait(today.workload.key, queue.name, WaitReason.WAITING_FOR_QUOTA)  # it lost its room to another
-        summary = messages.why_waiting(wait)
         told_by_flavor = wait.obstacles and all(isinstance(each, Shortage | Mismatch) for each in wait.obstacles)
-        return messages.real_reason(wait).value, summary.partition(": ")[0] if told_by_flavor else summary
+        return messages.real_reason(wait), (messages.headline if told_by_flavor else messages.why_waiting)(wait)
 
     def _about_to_start(self, known: Explanation, today: Trial) -> Explanation:
         queue = today.queue.name
@@ -160,8 +157,7 @@ def _problem(found: Mismatch | Unplaced) -> str:
     if isinstance(found, Mismatch) or found.fault:
         return found.problem if isinstance(found, Mismatch) else found.fault
     where = f"the best {found.level}, {found.best[-1]}, lacks" if found.level and found.best else "its nodes lack"
-    causes = {**messages.EXCLUSIONS, Cause.FULL: "have too little free {}"}
-    excluded = [f"nodes that {causes[cause].format(what)}: {n}" for (cause, what), n in found.ruled_out[:MAX_PEERS]]
+    excluded = [f"nodes that {exclusion.describe()}: {n}" for exclusion, n in found.ruled_out[:MAX_PEERS]]
     return "; ".join([f"{where} room for {counted(found.short, 'more pod')}", *excluded])
 
 
@@ -179,7 +175,7 @@ def _in_words(limit: Limit) -> str:
 
 
 def _holders(trial: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], set[FlavorResource]]:
-    """Those under the limits that bind, the biggest first; or else those on the nodes, or those of its LocalQueue."""
+    """The Workloads that hold what is short, the biggest first, and the flavors and resources that are short."""
     limits = [binding_limit(trial.queue, each) for each in shortages if each.needed <= each.most]
     queues = {node: None for limit in limits for node in below(limit.node) if isinstance(node, ClusterQueueState)}
     needed = {FlavorResource(each.flavor, each.resource): each.needed for each in shortages if each.needed <= each.most}

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from pykueue.api import state
 from pykueue.api.clock import as_datetime
-from pykueue.api.queues import ClusterQueueSpec
+from pykueue.api.queues import ClusterQueueSpec, flavors_of
 from pykueue.api.workload import Admission, AdmissionCheckState, RequeueState, Workload
-from pykueue.controller.caches import flavors_of
 from pykueue.queueing.draft import Draft
 
 
 def applicable(queue: ClusterQueueSpec, admission: Admission | None) -> list[str]:
-    """With an admission, the checks on any of its flavors. Without, those that no choice of flavor would escape."""
+    """The checks on any flavor of the admission or, without one, the checks that apply to every flavor."""
     if queue.admission_checks_strategy is None:
         return []
     rules, offered = queue.admission_checks_strategy.admission_checks, set(flavors_of(queue))
@@ -46,6 +45,10 @@ def keep_retry_counts(draft: Draft, applies_to: Callable[[str], bool]) -> None:
 
 def in_state(workload: Workload, *states: str) -> list[AdmissionCheckState]:
     return [check for check in workload.status.admission_checks if check.state in states]
+
+
+def vetoes(workload: Workload) -> list[AdmissionCheckState]:
+    return in_state(workload, "Retry", "Rejected")
 
 
 def quote(checks: list[AdmissionCheckState]) -> str:

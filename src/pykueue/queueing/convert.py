@@ -15,6 +15,8 @@ from pykueue.api import quantity, state
 from pykueue.api import workload as api
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.meta import Json
+from pykueue.api.reasons import SCHEDULER_REASONS
+from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
 from pykueue.queueing.requests import ResourceRules, chargeable, pod_requests
 from pykueue.scheduler import (
@@ -31,7 +33,6 @@ from pykueue.scheduler import (
     footprint,
     is_explicit,
 )
-from pykueue.scheduler.decisions import ATTEMPT_REASONS
 
 _SHAPE_FIELDS = (
     "affinity",
@@ -45,9 +46,13 @@ _SHAPE_FIELDS = (
 
 
 class Requests(NamedTuple):
+    """What a Workload asks for, after defaults, transformations and the counting of devices."""
+
     pod_sets: tuple[PodSet, ...]
     problems: tuple[str, ...]
     """Why its pods could never be created. Each names the pod set."""
+    countable: bool = True
+    """Whether the cost of its devices is known. If not, `problems` says why."""
 
     def as_requests(self) -> tuple[api.PodSetRequest, ...]:
         return tuple(
@@ -58,6 +63,8 @@ class Requests(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class WorkloadConverter:
+    """Makes the scheduler's records of Workloads, under the Configuration's rules for resources and requeuing."""
+
     rules: ResourceRules = ResourceRules()  # noqa: RUF009 (immutable)
     requeue_by_creation: bool = False
     """After its pods timed out, a Workload keeps its place instead of going to the back."""
@@ -93,7 +100,7 @@ class WorkloadConverter:
         replaced: api.Workload | None = None,
     ) -> Pending:
         """`replaced` is the slice of the same elastic job that this one is to take over from."""
-        check_failed = any(check.state in ("Retry", "Rejected") for check in workload.status.admission_checks)
+        check_failed = bool(vetoes(workload))
         reason = state.waiting_reason(workload)
         pod_sets = demand.pod_sets
         if workload.status.admission_checks:
@@ -113,7 +120,7 @@ class WorkloadConverter:
             _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
             ineligible=ineligible,
             check_failed=check_failed,
-            stale_reason=bool(reason) and reason not in ATTEMPT_REASONS,
+            stale_reason=bool(reason) and reason not in SCHEDULER_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
             time_limit=workload.spec.maximum_execution_time_seconds,

@@ -1,4 +1,4 @@
-"""A Workload's next status, and the transitions that lead there. Pure: time is an argument."""
+"""A Workload's next status, and the transitions that lead there."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Admission, AdmissionCheckState, EvictionCount, SchedulingStats, Workload
 
 MAX_INT32 = 2**31 - 1
+PREVIOUSLY = "Previously: "
+"""Opens the message of an eviction that is over, as in Kueue."""
 
 
 class Notice(NamedTuple):
@@ -26,12 +28,14 @@ class Notice(NamedTuple):
 
 
 class Draft:
+    """One status write in the making. It owns the edited Workload, the Events to record and the next deadline."""
+
     def __init__(self, seen: Workload, now: float) -> None:
         self.seen = self.workload = seen
         self.now = now
         self.notices: list[Notice] = []
         self.again_at = math.inf
-        """When a timer runs out, so that the rules would say something else."""
+        """The time at which the next timer runs out."""
 
     @property
     def changed(self) -> bool:
@@ -68,10 +72,10 @@ class Draft:
             state.QUOTA_RESERVED, True, "QuotaReserved", f"It holds quota in ClusterQueue {admission.cluster_queue}"
         )
         if default_time_limit is not None:
-            self.set(state.TIME_LIMIT, True, "LocalQueuePolicy", f"{default_time_limit} s, its LocalQueue's default")
+            self.set(state.TIME_LIMIT, True, "LocalQueuePolicy", state.time_limit_message(default_time_limit))
         for type in (state.EVICTED, state.PREEMPTED):
             if before := state.holds(self.workload, type):
-                self.set(type, False, "QuotaReserved", f"Previously: {before.message}")
+                self.set(type, False, "QuotaReserved", PREVIOUSLY + before.message)
 
     def unreserve(self, reason: str, message: str) -> None:
         self.update(admission=None)

@@ -1,78 +1,78 @@
-"""The rules of a Workload's life, applied to a draft of its status. They read the catalog, and write nothing.
+"""The rules of a Workload's life, applied to a draft of its status. They read the queues, and write nothing.
 
 All that is due goes into one draft, so one write carries what would otherwise be several.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from pykueue.api import conditions, keys, state
+from pykueue.api import conditions, state
 from pykueue.api.config import WaitForPodsReady
+from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
-from pykueue.controller.assumed import Eviction, Verdict
-from pykueue.controller.request_cache import RequestCache
 from pykueue.queueing import checks, messages, timers
 from pykueue.queueing.convert import admission_of
 from pykueue.queueing.draft import Draft, Notice
+from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import with_placements
-from pykueue.queueing.queue_health import Problem
-from pykueue.queueing.registry import QueueRegistry
-from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait, WaitReason
-from pykueue.scheduler.decisions import ATTEMPT_REASONS, LOCAL_REASONS
+from pykueue.queueing.preconditions import Blocker, Preconditions
+from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
+from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
 _INADMISSIBLE = "Inadmissible"
-_UNREMARKABLE = ("", "PendingEvaluation", "OnHold", "AdmissionGated", DEACTIVATED)
+
+AssumedDecision = Reserve | Wait | Preemption | AssignNodes | PlacementFailed
+"""A decision of the scheduler that the Workload's status has yet to show."""
 
 
-@dataclass(frozen=True, slots=True)
 class Lifecycle:
-    catalog: QueueRegistry
-    demands: RequestCache
-    pods_ready: WaitForPodsReady | None
+    """The rules that take a Workload from one status to the next. It owns no state."""
 
-    def advance(self, draft: Draft, verdict: Verdict | None) -> None:
+    def __init__(self, preconditions: Preconditions, pods_ready: WaitForPodsReady | None) -> None:
+        self._preconditions, self._pods_ready = preconditions, pods_ready
+        self._queues, self._requests_of = preconditions.queues, preconditions.requests_of
+
+    def advance(self, draft: Draft, decision: AssumedDecision | None) -> None:
         if state.is_finished(draft.workload):
             return
         if draft.workload.spec.active:
-            self._carry_out(draft, verdict)
+            self._apply(draft, decision)
         self._list_checks(draft)
         if not draft.workload.spec.active:
             _deactivate(draft)
         elif not state.holds(draft.workload, state.DEACTIVATION_TARGET):
             checks.honour_retry_delays(draft)
             if state.is_reserved(draft.workload) and not state.is_evicted(draft.workload):
-                self._watch_over(draft)
+                self._check_reservation(draft)
             self._requeue(draft)
         if not state.is_reserved(draft.workload):
-            self._explain(draft, verdict if isinstance(verdict, Wait) else None)
+            self._update_reason(draft, decision if isinstance(decision, Wait) else None)
             self._list_checks(draft)
         checks.update_admitted(draft)
         self._run_timers(draft)
-        checks.keep_retry_counts(draft, self.catalog.is_provisioning)
+        checks.keep_retry_counts(draft, lambda check: self._queues.controller_of(check) == PROVISIONING_CONTROLLER)
 
-    def _carry_out(self, draft: Draft, verdict: Verdict | None) -> None:
+    def _apply(self, draft: Draft, decision: AssumedDecision | None) -> None:
         reserved = state.is_reserved(draft.workload)
-        if isinstance(verdict, Reserve) and not reserved and not state.is_on_hold(draft.workload):
-            draft.reserve(admission_of(verdict), verdict.default_time_limit)
-        elif isinstance(verdict, Eviction) and reserved and not state.is_evicted(draft.workload):
-            message = messages.why_preempted(verdict)
+        if isinstance(decision, Reserve) and not reserved and not state.is_on_hold(draft.workload):
+            draft.reserve(admission_of(decision), decision.default_time_limit)
+        elif isinstance(decision, Preemption) and reserved and not state.is_evicted(draft.workload):
+            message = decision.message
             draft.evict("Preempted", message)
-            draft.set(state.PREEMPTED, True, verdict.decision.reason.value, message)
+            draft.set(state.PREEMPTED, True, decision.reason.value, message)
             draft.notify("Preempted", message)
-            victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {verdict.victim_path}"
-            draft.notices.append(Notice(verdict.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
-        elif isinstance(verdict, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
-            _end_second_pass(draft, verdict)
+            victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {decision.victim_path}"
+            draft.notices.append(Notice(decision.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
+        elif isinstance(decision, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
+            _end_second_pass(draft, decision)
 
     def _list_checks(self, draft: Draft) -> None:
-        if queue := self.catalog.cluster_queues.get(self.catalog.cluster_queue_name(draft.workload)):
+        if queue := self._queues.cluster_queues.get(self._queues.cluster_queue_name(draft.workload)):
             checks.keep_listed(draft, queue.spec)
 
-    def _watch_over(self, draft: Draft) -> None:
-        """What can cost a Workload the quota that it holds."""
+    def _check_reservation(self, draft: Draft) -> None:
+        """Take the quota back if an admission check or a stopped queue demands it."""
         if rejected := checks.in_state(draft.workload, "Rejected"):
             message = f"It was rejected by these admission checks: {checks.quote(rejected)}"
             draft.set(state.DEACTIVATION_TARGET, True, "AdmissionCheck", message)
@@ -85,16 +85,16 @@ class Lifecycle:
             draft.unreserve(*problem)
 
     def _drain(self, draft: Draft) -> None:
-        local, name = self.catalog.local_queue(draft.workload), self.catalog.cluster_queue_name(draft.workload)
-        queue = self.catalog.cluster_queues.get(name)
+        local, name = self._queues.local_queue(draft.workload), self._queues.cluster_queue_name(draft.workload)
+        queue = self._queues.cluster_queues.get(name)
         if local is not None and local.spec.stop_policy == "HoldAndDrain":
             draft.evict("LocalQueueStopped", f"LocalQueue {local.metadata.name} is being drained")
         elif queue is not None and queue.spec.stop_policy == "HoldAndDrain":
             draft.evict("ClusterQueueStopped", f"ClusterQueue {name} is being drained")
 
     def _loses_reservation(self, draft: Draft) -> Problem | None:
-        local, name = self.catalog.local_queue(draft.workload), self.catalog.cluster_queue_name(draft.workload)
-        queue = self.catalog.cluster_queues.get(name)
+        local, name = self._queues.local_queue(draft.workload), self._queues.cluster_queue_name(draft.workload)
+        queue = self._queues.cluster_queues.get(name)
         if local is None or queue is None or queue.deleting:
             return Problem("Misconfigured", "Its queue is gone")
         if local.spec.stop_policy != "None" or queue.spec.stop_policy != "None":
@@ -107,8 +107,8 @@ class Lifecycle:
 
         if (admitted := state.holds(draft.workload, state.ADMITTED)) and goes_on():
             timers.enforce_time_limit(draft, admitted.last_transition_time.timestamp())
-            if self.pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
-                timers.enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self.pods_ready)
+            if self._pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
+                timers.enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self._pods_ready)
 
     def _requeue(self, draft: Draft) -> None:
         """Let an evicted Workload back into its queue, once what kept it out is over."""
@@ -119,82 +119,70 @@ class Lifecycle:
             draft.update(requeue_state=None if requeue.count is None else RequeueState(requeue.count))
         if (kept_out := state.fails(draft.workload, state.REQUEUED)) is None:
             return
-        local = self.catalog.local_queue(draft.workload)
-        queue = self.catalog.cluster_queues.get(local.spec.cluster_queue) if local else None
+        local = self._queues.local_queue(draft.workload)
+        queue = self._queues.cluster_queues.get(local.spec.cluster_queue) if local else None
         if kept_out.reason.startswith(DEACTIVATED):
             draft.set(state.REQUEUED, True, "Reactivated", "It is active again")
         elif kept_out.reason in ("PodsReadyTimeout", "AdmissionCheck"):
             draft.set(state.REQUEUED, True, "BackoffFinished", "It has waited out its back-off")
-        elif kept_out.reason == _INADMISSIBLE and self.demands.is_countable(draft.workload):
+        elif kept_out.reason == _INADMISSIBLE and self._requests_of(draft.workload).countable:
             draft.set(state.REQUEUED, True, "Admissible", "Its devices can be counted now")
         elif kept_out.reason == "LocalQueueStopped" and local is not None and local.spec.stop_policy == "None":
             draft.set(state.REQUEUED, True, "LocalQueueRestarted", "Its LocalQueue runs again")
         elif kept_out.reason == "ClusterQueueStopped" and queue is not None and queue.spec.stop_policy == "None":
             draft.set(state.REQUEUED, True, "ClusterQueueRestarted", "Its ClusterQueue runs again")
 
-    def _explain(self, draft: Draft, wait: Wait | None) -> None:
-        """Keep the reason for having no quota current."""
-        workload, before = draft.workload, state.waiting_reason(draft.seen)
-        if workload.spec.active and state.is_on_hold(workload):
-            return
-        problem = self._obstacle(draft)
-        if problem is None and wait is not None and wait.reason is not WaitReason.VETOED:
-            problem = Problem(wait.reason.value, messages.why_waiting(wait))
+    def _update_reason(self, draft: Draft, wait: Wait | None) -> None:
+        """Keep the reason for having no quota current: a failed precondition's, or else the scheduler's."""
+        workload = draft.workload
+        blockers = list(self._preconditions.blockers(workload))
+        if shown := next((each for each in blockers if each.message is not None), None):
+            reason, message = shown.reason, shown.message or ""
+            if reason in (WaitReason.NAMESPACE_NOT_ALLOWED, WaitReason.INVALID_REQUEST):
+                self._note_inadmissible(draft, message)
+        elif wait is not None and wait.reason is not WaitReason.VETOED:
+            reason, message = wait.reason, messages.why_waiting(wait)
             if wait.tried:
-                draft.update(resource_requests=self.demands.of(workload).as_requests())
-        elif problem is None and (wait or self._has_outlived_its_reason(workload)):
-            problem = Problem("PendingEvaluation", _why_untried(workload))
-        if problem is not None:
-            draft.set(state.QUOTA_RESERVED, False, *problem)
-            if problem.reason != before and problem.reason not in _UNREMARKABLE:
-                draft.notify(*problem, warning=True)
+                draft.update(resource_requests=self._requests_of(workload).as_requests())
+        elif wait is not None or self._has_outlived_its_reason(workload):
+            reason, message = WaitReason.VETOED, _why_untried(workload, blockers)
+        else:
+            return
+        draft.set(state.QUOTA_RESERVED, False, reason.condition, message)
+        if reason.condition != state.waiting_reason(draft.seen) and not reason.traits.routine:
+            draft.notify(reason.condition, message, warning=True)
+
+    def _note_inadmissible(self, draft: Draft, message: str) -> None:
+        if (requests := self._requests_of(draft.workload)).countable:
+            draft.update(resource_requests=requests.as_requests())
+        else:  # out of the queue, so that under StrictFIFO it holds up nobody
+            draft.set(state.REQUEUED, False, _INADMISSIBLE, message)
 
     def _has_outlived_its_reason(self, workload: Workload) -> bool:
-        reason = state.waiting_reason(workload)
-        if reason in LOCAL_REASONS:
-            return not self.catalog.has_local_policy(workload)
-        return bool(reason) and reason not in ATTEMPT_REASONS
-
-    def _obstacle(self, draft: Draft) -> Problem | None:
-        """What keeps it from a scheduling attempt."""
-        workload, meta = draft.workload, draft.workload.metadata
-        if not workload.spec.active:
-            return Problem(DEACTIVATED, "It is deactivated; set spec.active to true to queue it again")
-        if problem := self.catalog.obstacle(workload):
-            return problem
-        demand, queue = self.demands.of(workload), self.catalog.cluster_queue_name(workload)
-        faults = list(demand.problems)
-        if not self.catalog.is_open_to(queue, meta.namespace):
-            faults.insert(0, f"the namespaceSelector of ClusterQueue {queue} does not match namespace {meta.namespace}")
-        if faults:
-            problem = Problem("Misconfigured", f"It cannot be admitted: {'; '.join(faults)}")
-            if self.demands.is_countable(workload):
-                draft.update(resource_requests=demand.as_requests())
-            else:  # out of the queue, so that under StrictFIFO it holds up nobody
-                draft.set(state.REQUEUED, False, _INADMISSIBLE, problem.message)
-            return problem
-        if state.is_gated(workload):
-            return Problem("AdmissionGated", f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
-        return None
+        shown = state.waiting_reason(workload)
+        if (reason := SCHEDULER_REASONS.get(shown)) is None:
+            return bool(shown)
+        return reason.traits.limit and not self._queues.has_local_policy(workload)
 
 
-def _why_untried(workload: Workload) -> str:
-    if vetoes := checks.in_state(workload, "Retry", "Rejected"):
-        return f"These admission checks hold it back: {checks.quote(vetoes)}"
+def _why_untried(workload: Workload, blockers: list[Blocker]) -> str:
+    for blocker in blockers:
+        if blocker.reason is WaitReason.HELD_BY_ADMISSION_CHECK:
+            return blocker.summary
     evicted = state.holds(workload, state.EVICTED)
     return evicted.message if evicted else "It waits for its turn"
 
 
-def _end_second_pass(draft: Draft, verdict: AssignNodes | PlacementFailed) -> None:
+def _end_second_pass(draft: Draft, decision: AssignNodes | PlacementFailed) -> None:
     status, seen = draft.workload.status, draft.seen.status
     if status.admission is None or status.unhealthy_nodes != seen.unhealthy_nodes:
-        return  # this very write outdates the verdict
-    if isinstance(verdict, AssignNodes):
-        draft.update(admission=with_placements(status.admission, verdict.placed), unhealthy_nodes=())
-    elif verdict.failed:
-        draft.evict("NodeFailures", messages.why_stranded(verdict))
+        return  # this very write outdates the decision
+    if isinstance(decision, AssignNodes):
+        draft.update(admission=with_placements(status.admission, decision.placed), unhealthy_nodes=())
+    elif decision.failed:
+        draft.evict("NodeFailures", messages.why_stranded(decision))
     else:
-        draft.notify("SecondPassFailed", messages.why_stranded(verdict), warning=True)
+        draft.notify("SecondPassFailed", messages.why_stranded(decision), warning=True)
 
 
 def _carries_a_running_job(draft: Draft) -> bool:

@@ -12,9 +12,8 @@ from pykueue.api import conditions, keys
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import Namespace
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, LocalQueue
+from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, LocalQueue, checks_of, flavors_of
 from pykueue.api.topology import Topology
-from pykueue.controller.caches import checks_of, flavors_of
 
 MULTIKUEUE_CONTROLLER = f"{keys.GROUP}/multikueue"
 PROVISIONING_CONTROLLER = f"{keys.GROUP}/provisioning-request"

@@ -1,4 +1,4 @@
-"""The queues as the scheduler has been told of them, and what stands between a Workload and its queue."""
+"""The queues as the scheduler has been told of them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pykueue.api import selectors, state
 from pykueue.api.queues import ClusterQueueSpec, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Objects, Problem, problem_of
+from pykueue.queueing.queue_health import Objects, Problem, problem_of
 from pykueue.scheduler import Scheduler
 
 
@@ -19,6 +19,8 @@ class QueueState:
 
 
 class QueueRegistry:
+    """The spec and health of each ClusterQueue. It keeps the scheduler told of both, and finds a Workload's queues."""
+
     def __init__(self, caches: Objects, scheduler: Scheduler) -> None:
         self._caches, self._scheduler = caches, scheduler
         self.cluster_queues: dict[str, QueueState] = {}
@@ -52,9 +54,9 @@ class QueueRegistry:
         fault = self._faults.get(name)
         return self.cluster_queues[name].problem or (Problem("Unknown", fault) if fault else None)
 
-    def is_provisioning(self, check: str) -> bool:
+    def controller_of(self, check: str) -> str:
         found = self._caches.checks.get(check)
-        return found is not None and found.spec.controller_name == PROVISIONING_CONTROLLER
+        return found.spec.controller_name if found else ""
 
     def local_queue(self, workload: Workload) -> LocalQueue | None:
         return self._caches.local_queues.get(state.local_queue_key(workload))
@@ -63,29 +65,11 @@ class QueueRegistry:
         return state.local_queue_key(workload) in self._scheduler.hierarchy.policies.local
 
     def cluster_queue_name(self, workload: Workload) -> str:
-        """Where it holds quota, or else where it would queue."""
+        """The ClusterQueue in which a Workload holds quota, or else would queue."""
         if workload.status.admission is not None:
             return workload.status.admission.cluster_queue
         local = self.local_queue(workload)
         return local.spec.cluster_queue if local else ""
-
-    def obstacle(self, workload: Workload) -> Problem | None:
-        """What keeps a Workload from being tried at all."""
-        local, name = self.local_queue(workload), workload.spec.queue_name
-        if not name:
-            return Problem(
-                "Misconfigured", "It names no LocalQueue; set the label kueue.x-k8s.io/queue-name on its job"
-            )
-        if local is None:
-            return Problem("Misconfigured", f"LocalQueue {name} does not exist in this namespace")
-        if local.spec.stop_policy != "None":
-            return Problem("Suspended", f"LocalQueue {name} is stopped: its stopPolicy is {local.spec.stop_policy}")
-        target = local.spec.cluster_queue
-        if target not in self.cluster_queues:
-            return Problem("Misconfigured", f"ClusterQueue {target}, which LocalQueue {name} feeds, does not exist")
-        if problem := self.problem(target):
-            return Problem("Suspended", f"ClusterQueue {target} is inactive: {problem.message}")
-        return None
 
     def is_open_to(self, cluster_queue: str, namespace: str) -> bool:
         queue, labelled = self.cluster_queues.get(cluster_queue), self._caches.namespaces.get(namespace)

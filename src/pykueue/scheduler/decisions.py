@@ -3,36 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from pykueue.api import keys
+from pykueue.api.quantity import format_clamped
+from pykueue.api.reasons import PreemptionReason as PreemptionReason
+from pykueue.api.reasons import WaitReason as WaitReason
 from pykueue.scheduler.placement import Placed, Unplaced
 
-
-class WaitReason(StrEnum):
-    WAITING_FOR_QUOTA = "WaitingForQuota"
-    EXCEEDS_MAX_QUOTA = "ExceedsMaxQuota"
-    NO_MATCHING_FLAVOR = "NoMatchingFlavor"
-    TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
-    WAITING_FOR_PREEMPTED = "WaitingForPreemptedWorkloads"
-    WAITING_FOR_PODS_READY = "WaitingForPodsReady"
-    HELD_BY_LOCAL_QUEUE = "HeldByLocalQueue"
-    EXCEEDS_LOCAL_QUEUE_LIMIT = "ExceedsLocalQueueLimit"
-    WOULD_DELAY_RESERVED_START = "WouldDelayReservedStart"
-    VETOED = "PendingEvaluation"
+LOCAL_REASONS = frozenset(each for each in WaitReason if each.traits.limit)
 
 
-ATTEMPT_REASONS = frozenset(WaitReason) - {WaitReason.VETOED}
-"""Those that stand until the next attempt."""
-LOCAL_REASONS = frozenset({WaitReason.HELD_BY_LOCAL_QUEUE, WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT})
-"""Those that a LocalQueue's policy gives."""
+class Obstacle(Protocol):
+    """One thing that keeps a Workload from starting. A rule may declare its own type of obstacle beside itself."""
+
+    def describe(self) -> str:
+        """A clause for the condition's message. It holds no figure that changes as other Workloads come and go."""
 
 
-class PreemptionReason(StrEnum):
-    IN_CLUSTER_QUEUE = "InClusterQueue"
-    RECLAMATION = "InCohortReclamation"
-    RECLAIM_WHILE_BORROWING = "InCohortReclaimWhileBorrowing"
-    FAIR_SHARING = "InCohortFairSharing"
+class LimitReached(Obstacle, Protocol):
+    """An obstacle that keeps a Workload from being tried at all."""
+
+    @property
+    def reason(self) -> WaitReason: ...
 
 
 class Shortage(NamedTuple):
@@ -46,6 +39,12 @@ class Shortage(NamedTuple):
     most: int
     """What the ClusterQueue could have if nothing else ran."""
 
+    def describe(self) -> str:
+        need = f"pod set {self.pod_set} needs {format_clamped(self.resource, self.needed)} {self.resource}"
+        if self.needed > self.most:
+            return f"{need}, and flavor {self.flavor} allows at most {format_clamped(self.resource, self.most)}"
+        return f"{need}, more than is free in flavor {self.flavor}"
+
 
 class Mismatch(NamedTuple):
     """A flavor's nodes would not take the pods."""
@@ -54,6 +53,9 @@ class Mismatch(NamedTuple):
     flavor: str
     problem: str
 
+    def describe(self) -> str:
+        return f"pod set {self.pod_set} cannot use flavor {self.flavor}, as {self.problem}"
+
 
 class Uncovered(NamedTuple):
     """The ClusterQueue has no quota for a resource in any flavor."""
@@ -61,12 +63,21 @@ class Uncovered(NamedTuple):
     pod_set: str
     resource: str
 
+    def describe(self) -> str:
+        return f"pod set {self.pod_set} requests {self.resource}, for which there is no quota"
+
 
 class AmbiguousTopologyFlavor(NamedTuple):
     """A pod set must be placed on the nodes of one flavor, but its requests led to none or several with a Topology."""
 
     pod_set: str
     flavors: tuple[str, ...]
+
+    def describe(self) -> str:
+        name, flavors = self.pod_set, " and ".join(self.flavors)
+        if flavors:
+            return f"pod set {name} would be placed by {flavors} at once; give it only one Topology"
+        return f"pod set {name} must be placed, but requests nothing from a flavor with a Topology; add a request"
 
 
 class ReservedForBackfill(NamedTuple):
@@ -76,6 +87,10 @@ class ReservedForBackfill(NamedTuple):
     flavor: str
     resource: str
 
+    def describe(self) -> str:
+        need = f"pod set {self.pod_set} needs {self.resource} of flavor {self.flavor}"
+        return f"{need}, and its time limit does not end in time"
+
 
 class VictimsProtected(NamedTuple):
     """Workloads that it could otherwise preempt have not had their minimum run time."""
@@ -83,12 +98,22 @@ class VictimsProtected(NamedTuple):
     until: float
     """When the first of them has."""
 
+    def describe(self) -> str:
+        return "Workloads that it may preempt have not had their minimum run time"
+
 
 class MaxRunningReached(NamedTuple):
     """As many Workloads of the LocalQueue hold quota as its policy allows."""
 
     local_queue: str
     most: int
+
+    @property
+    def reason(self) -> WaitReason:
+        return WaitReason.HELD_BY_LOCAL_QUEUE
+
+    def describe(self) -> str:
+        return f"{_named(self.local_queue)} runs at most {self.most} at a time"
 
 
 class ResourceCapReached(NamedTuple):
@@ -100,6 +125,14 @@ class ResourceCapReached(NamedTuple):
     used: int
     most: int
 
+    @property
+    def reason(self) -> WaitReason:
+        return WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT if self.needed > self.most else WaitReason.HELD_BY_LOCAL_QUEUE
+
+    def describe(self) -> str:
+        need, cap = format_clamped(self.resource, self.needed), format_clamped(self.resource, self.most)
+        return f"it needs {need} {self.resource}, and {_named(self.local_queue)} may hold {cap} in all"
+
 
 class TimeLimitTooLong(NamedTuple):
     """Its time limit is more than the LocalQueue's policy allows."""
@@ -108,25 +141,30 @@ class TimeLimitTooLong(NamedTuple):
     seconds: int
     most: int
 
+    @property
+    def reason(self) -> WaitReason:
+        return WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT
+
+    def describe(self) -> str:
+        allowed = f"{_named(self.local_queue)} allows {self.most} s"
+        return f"its time limit is {self.seconds} s and {allowed}; lower {keys.MAX_EXEC_TIME_SECONDS}"
+
 
 class OutOfTurn(NamedTuple):
     """An earlier Workload of the LocalQueue has to start first."""
 
     local_queue: str
 
+    @property
+    def reason(self) -> WaitReason:
+        return WaitReason.HELD_BY_LOCAL_QUEUE
 
-LimitReached = MaxRunningReached | ResourceCapReached | TimeLimitTooLong | OutOfTurn
-"""Why a LocalQueue keeps a Workload from being tried."""
-Obstacle = (
-    Shortage
-    | Mismatch
-    | Uncovered
-    | AmbiguousTopologyFlavor
-    | Unplaced
-    | ReservedForBackfill
-    | VictimsProtected
-    | LimitReached
-)
+    def describe(self) -> str:
+        return f"{_named(self.local_queue)} starts its Workloads strictly in order"
+
+
+def _named(local_queue: str) -> str:
+    return f"LocalQueue {local_queue.rpartition('/')[2]}"
 
 
 class Grant(NamedTuple):

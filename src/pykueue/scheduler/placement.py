@@ -23,6 +23,9 @@ def footprint(requests: Mapping[str, Fraction]) -> Amounts:
     return (*(each for each in amounts if each[1]), ("pods", 1))
 
 
+_MAX_CAUSES = 8
+
+
 class NodeInfo(msgspec.Struct, frozen=True):
     """A Kubernetes node, without anything that a heartbeat changes."""
 
@@ -87,6 +90,18 @@ class Exclusion(NamedTuple):
     subject: str = ""
     """The label, taint or resource."""
 
+    def describe(self) -> str:
+        """The words that follow "nodes that"."""
+        return {
+            Cause.NOT_READY: "are not ready",
+            Cause.CORDONED: "are cordoned",
+            Cause.UNLABELLED: "lack the label {}",
+            Cause.TAINT: "have the taint {}",
+            Cause.SELECTOR: "do not match the node selector {}",
+            Cause.AFFINITY: "do not match the node affinity",
+            Cause.FULL: "have too little free {}",
+        }[self.cause].format(self.subject)
+
 
 class Unplaced(NamedTuple):
     """Why a pod set found no place."""
@@ -112,3 +127,15 @@ class Unplaced(NamedTuple):
         """Without the figures and causes that change as other pods come and go."""
         lasting = tuple((exclusion, 0) for exclusion, _ in self.ruled_out if exclusion.cause is not Cause.FULL)
         return self._replace(best=(), short=0, ruled_out=lasting)
+
+    def describe(self) -> str:
+        if self.fault:
+            return f"pod set {self.pod_set} cannot be placed on flavor {self.flavor}, as {self.fault}"
+        where = f"within one {self.level} of" if self.level else "on"
+        pods = f"{self.pods} pod{'s' * (self.pods != 1)}"
+        text = f"pod set {self.pod_set} needs room for {pods} {where} flavor {self.flavor}"
+        if self.slices:
+            text += ", in slices of " + " and ".join(f"{size} per {level}" for level, size in self.slices)
+        if causes := [exclusion.describe() for exclusion, _ in self.lasting.ruled_out[:_MAX_CAUSES]]:
+            text += f" (not counting nodes that {' or '.join(causes)})"
+        return text

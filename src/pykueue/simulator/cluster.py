@@ -17,7 +17,9 @@ from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.violation import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
+from pykueue.queueing.convert import Requests
 from pykueue.queueing.nodes import Node
+from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
 from pykueue.scheduler import Pending, Scheduler, Usage, weight_of
@@ -106,8 +108,9 @@ class Cluster:
             return Entrant(None, reason=f"The priority class {shown(str(job.priority))} does not exist")
         spec = WorkloadSpec((_pod_set(job),), queue_name, priority)
         workload = Workload(ObjectMeta("job", namespace), spec)
-        if obstacle := self._catalog.obstacle(workload):
-            return Entrant(None, reason=obstacle.message)
+        preconditions = Preconditions(self._catalog, lambda _: Requests((), ()))
+        if (blocker := next(preconditions.blockers(workload), None)) and blocker.reason != "NamespaceNotAllowed":
+            return Entrant(None, reason=blocker.message or blocker.summary)
         target = self._catalog.cluster_queue_name(workload)
         if not self._catalog.is_open_to(target, namespace):
             reason = f"The namespaceSelector of ClusterQueue {target} leaves out namespace {shown(namespace)}"

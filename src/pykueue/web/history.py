@@ -1,6 +1,5 @@
 """A Workload's story. Events tell most, but expire within hours, so its conditions fill in. Pure."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,13 +7,13 @@ from datetime import datetime
 from pykueue.api import state
 from pykueue.api.meta import Json
 from pykueue.api.workload import Workload
+from pykueue.queueing.messages import name_preemptor
 
 MOST_MOMENTS = 50
 
 # In the order in which they happen, since timestamps cannot tell within a second.
 _MILESTONES = (state.EVICTED, state.QUOTA_RESERVED, state.ADMITTED, state.PODS_READY, state.FINISHED)
 _ROUTINE = ("SuccessfulCreate", "SuccessfulDelete", "Suspended", "Resumed", "Completed")  # the Job controller's echoes
-_PREEMPTOR = re.compile(r"a [Ww]orkload \(UID: ([^,]+), JobUID: [^)]+\)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +33,7 @@ def history(workload: Workload, events: Iterable[Json], names: Mapping[str, str]
     reported = [_reported(event) for event in events if event.get("reason") not in _ROUTINE]
     told: dict[tuple[datetime, str], Moment] = {}
     for moment in (*_recorded(workload), *reported):
-        message = _PREEMPTOR.sub(lambda found: names.get(found[1], found[0]), moment.message)
+        message = name_preemptor(moment.message, names)
         told.setdefault((moment.time, message or moment.reason), replace(moment, message=message))
     return sorted(told.values(), key=lambda moment: moment.time)[::-1][:MOST_MOMENTS]
 

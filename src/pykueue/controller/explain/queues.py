@@ -14,7 +14,7 @@ from pykueue.api.visibility import PendingWorkload
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain.lookup import not_found
 from pykueue.explain.order import in_order
-from pykueue.explain.preconditions import Standing
+from pykueue.explain.preconditions import Findings
 from pykueue.explain.redaction import MAX_PEERS, Viewer, amount
 from pykueue.explain.remedies import counted
 from pykueue.scheduler import FlavorResource, Pending, Scheduler
@@ -24,7 +24,7 @@ from pykueue.scheduler import FlavorResource, Pending, Scheduler
 class Queues:
     caches: Caches
     scheduler: Scheduler
-    standing: Standing
+    findings: Findings
 
     def line(self, cluster_queue: str) -> list[Pending]:
         queue = self.scheduler.cluster_queue(cluster_queue)
@@ -52,7 +52,7 @@ class Queues:
         summary = (
             f"It has {counted(len(line), 'job')} waiting and {self.scheduler.counts(name, key).reserving} holding quota"
         )
-        trouble = self.standing.of_local_queue(local) if local else self.standing.of_cluster_queue(name)
+        trouble = self.findings.of_queue(name, local)
         known = Explanation(
             Subject("LocalQueue" if local else "ClusterQueue", subject.name, subject.namespace),
             "Inactive" if trouble else "Active",
@@ -81,7 +81,7 @@ class Queues:
     def _find(self, subject: Subject) -> tuple[str, LocalQueue | None]:
         """The name of the ClusterQueue, and the LocalQueue if it is one that is meant."""
         if plural_of(subject.kind) == "clusterqueues":
-            if subject.name not in self.standing.catalog.cluster_queues:
+            if subject.name not in self.findings.preconditions.queues.cluster_queues:
                 raise not_found("ClusterQueue", subject)
             return subject.name, None
         if (local := self.caches.local_queues.get(f"{subject.namespace}/{subject.name}")) is None:

@@ -25,7 +25,7 @@ from pykueue.controller.explain.queues import Queues
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import as_waiting, estimate
-from pykueue.explain.preconditions import Standing
+from pykueue.explain.preconditions import Findings
 from pykueue.explain.redaction import Viewer, job_of
 from pykueue.explain.waiting import Case, placed_in_line
 from pykueue.explain.what_if import WhatIf, attempt_now
@@ -57,8 +57,8 @@ class Insight:
         self._caches, self._scheduling, self._scheduler = caches, scheduling, scheduling.scheduler
         self._kinds, self._clock, self._passive = kinds, clock, passive
         self._finder = Finder(client, caches, config, kinds, clock)
-        self._standing = Standing(caches, scheduling.catalog, scheduling.demands)
-        self._queues = Queues(caches, self._scheduler, self._standing)
+        self._findings = Findings(scheduling.verdicts.preconditions, caches.local_queues_by_namespace.__getitem__)
+        self._queues = Queues(caches, self._scheduler, self._findings)
         self._turn = asyncio.Lock()
         self._rested_at = 0.0
 
@@ -132,7 +132,7 @@ class Insight:
             checks=tuple(Check(each.name, each.state, each.message) for each in workload.status.admission_checks),
         )
         told = self._scheduler.get(workload.metadata.key)
-        if finding := self._standing.of(workload, editor):
+        if finding := self._findings.of(workload, editor):
             known = replace(known, **finding._asdict())
             if isinstance(told, Pending):
                 known = placed_in_line(known, self._queues.line(told.cluster_queue), told, viewer)
@@ -150,7 +150,7 @@ class Insight:
 
     def _moved(self, record: Pending) -> Iterator[Pending]:
         """As it would be in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""
-        for local in self._standing.open_queues(record.key.partition("/")[0]):
+        for local in self._findings.open_queues(record.key.partition("/")[0]):
             moved = replace(record, local_queue=local.metadata.key, cluster_queue=local.spec.cluster_queue)
             other = moved.cluster_queue != record.cluster_queue and not record.shape.replaces
             if other and attempt_now(self._scheduler, moved, self._clock()).fits:

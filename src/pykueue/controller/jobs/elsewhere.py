@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pykueue.api.queues import checks_of
 from pykueue.api.workload import AdmissionCheckState, Workload
-from pykueue.controller.caches import Caches, checks_of
+from pykueue.controller.caches import Caches
 from pykueue.multikueue.health import dispatches
 
 

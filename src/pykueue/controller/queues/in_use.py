@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pykueue.api.clock import Clock
-from pykueue.controller.caches import Caches, T, checks_of, flavors_of, follow
+from pykueue.api.queues import checks_of, flavors_of
+from pykueue.controller.caches import Caches, T, follow
 from pykueue.controller.finalizers import add_finalizer, drop_finalizer
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store

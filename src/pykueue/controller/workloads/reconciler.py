@@ -29,7 +29,7 @@ class WorkloadReconciler:
     ) -> None:
         self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
         self._config = config
-        self._lifecycle = Lifecycle(scheduling.catalog, scheduling.demands, config.wait_for_pods_ready)
+        self._lifecycle = Lifecycle(scheduling.verdicts.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
         self.before_write = Signal[Draft]()

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pykueue.api import quantity
-from pykueue.api.conditions import Condition, Conditions, find, is_true
+from pykueue.api.conditions import Condition, find
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.queues import ClusterQueue
+from pykueue.api.state import phase
 from pykueue.api.workload import Workload
 from pykueue.local.manifests import GPU
 
@@ -90,7 +91,7 @@ def _queue_row(queue: ClusterQueue) -> QueueRow:
 def _job_row(job: Untyped, workload: Workload) -> JobRow:
     spec = job.body["spec"]
     gpus_per_pod = _total(c["resources"].get("limits", {}).get(GPU) for c in spec["template"]["spec"]["containers"])
-    state, note = _state(job.body["status"], workload.status.conditions)
+    state, note = _state(job.body["status"], workload)
     return JobRow(
         name=job.metadata.name,
         queue=workload.spec.queue_name,
@@ -101,18 +102,19 @@ def _job_row(job: Untyped, workload: Workload) -> JobRow:
     )
 
 
-def _state(job_status: Json, workload: Conditions) -> tuple[State, str]:
+def _state(job_status: Json, workload: Workload) -> tuple[State, str]:
     outcomes = {c["type"]: c.get("message", "") for c in job_status.get("conditions", []) if c["status"] == "True"}
     if "Complete" in outcomes:
         return State.FINISHED, ""
     if "Failed" in outcomes:
         return State.FAILED, outcomes["Failed"]
-    if is_true(workload, "Preempted"):
-        return State.PREEMPTED, _in_words(find(workload, "Preempted"))
-    if not is_true(workload, "Admitted"):
-        return State.WAITING, _in_words(find(workload, "QuotaReserved"))
+    preempted = find(workload.status.conditions, "Preempted")
+    if preempted and preempted.status == "True":
+        return State.PREEMPTED, _in_words(preempted)
+    if phase(workload) in ("Pending", "QuotaReserved"):
+        return State.WAITING, _in_words(find(workload.status.conditions, "QuotaReserved"))
     started = any(job_status.get(pods) for pods in ("ready", "succeeded", "uncountedTerminatedPods"))
-    return State.RUNNING if started else State.STARTING, "resumed" if find(workload, "Preempted") else ""
+    return State.RUNNING if started else State.STARTING, "resumed" if preempted else ""
 
 
 def _in_words(condition: Condition | None) -> str:

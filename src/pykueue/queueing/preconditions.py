@@ -1,0 +1,112 @@
+"""What must be true before the scheduler tries a Workload.
+
+The one list feeds the scheduler's record, the `QuotaReserved` condition, explanations and the simulator. What each
+failure means to them is in its row of `api.reasons`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pykueue.api import keys, state
+from pykueue.api.queues import LocalQueue
+from pykueue.api.reasons import WaitReason
+from pykueue.api.workload import Workload
+from pykueue.queueing import checks
+from pykueue.queueing.convert import Requests
+from pykueue.queueing.registry import QueueRegistry
+
+
+class Blocker(NamedTuple):
+    """A precondition that fails."""
+
+    reason: WaitReason
+    summary: str
+    """The sentence of an explanation."""
+    message: str | None = None
+    """The message of the `QuotaReserved` condition. With None, the condition passes over this blocker."""
+
+
+def _shown(reason: WaitReason, sentence: str) -> Blocker:
+    return Blocker(reason, sentence, sentence)
+
+
+@dataclass(frozen=True, slots=True)
+class Preconditions:
+    """The tests of a Workload that holds no quota, against the queues and its own requests."""
+
+    queues: QueueRegistry
+    requests_of: Callable[[Workload], Requests]
+
+    def blockers(self, workload: Workload) -> Iterator[Blocker]:
+        """Every precondition that fails, the one to report first. The order is that of Kueue's condition."""
+        meta, name = workload.metadata, workload.spec.queue_name
+        if meta.deleting:
+            yield Blocker(WaitReason.DELETING, "It is being deleted")
+        if not workload.spec.active:
+            message = "It is deactivated; set spec.active to true to queue it again"
+            yield Blocker(WaitReason.DEACTIVATED, "It is deactivated", message)
+        elif state.holds(workload, state.DEACTIVATION_TARGET):
+            yield Blocker(WaitReason.DEACTIVATED, "It is deactivated")
+        if (hold := state.fails(workload, state.QUOTA_RESERVED)) and hold.reason == WaitReason.ON_HOLD:
+            yield Blocker(WaitReason.ON_HOLD, f"It is on hold: {hold.message}", hold.message)
+        if state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS):
+            yield Blocker(WaitReason.WAITING_FOR_REPLACEMENT_PODS, "Pods of its group are gone")
+        if (local := self.queues.local_queue(workload)) is None:
+            unnamed = f"It names no LocalQueue; set the label {keys.QUEUE_NAME} on its job"
+            missing = f"LocalQueue {name} does not exist in this namespace"
+            yield _shown(WaitReason.LOCAL_QUEUE_NOT_FOUND, missing if name else unnamed)
+        else:
+            yield from self._of_queues(local)
+            problems = self.requests_of(workload).problems
+            yield from self._of_namespace(local, problems)
+            if problems:
+                yield _shown(WaitReason.INVALID_REQUEST, _inadmissible(problems))
+        if state.is_gated(workload):
+            yield _shown(WaitReason.ADMISSION_GATED, f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
+        if vetoes := checks.vetoes(workload):
+            summary = f"These admission checks hold it back: {checks.quote(vetoes)}"
+            yield Blocker(WaitReason.HELD_BY_ADMISSION_CHECK, summary)
+        if until := state.requeue_at(workload):
+            summary = f"After its eviction, it stays out of the queue until {until:%Y-%m-%d %H:%M:%S} UTC"
+            yield Blocker(WaitReason.BACKING_OFF, summary)
+        if state.fails(workload, state.REQUEUED):
+            yield Blocker(WaitReason.VETOED, "It has yet to be requeued")
+
+    def of_local_queue(self, local: LocalQueue) -> Iterator[Blocker]:
+        """The blockers that every Workload of this LocalQueue has."""
+        yield from self._of_queues(local)
+        yield from self._of_namespace(local, ())
+
+    def of_cluster_queue(self, name: str) -> Iterator[Blocker]:
+        """The blocker that every Workload of this ClusterQueue, which must exist, has."""
+        if problem := self.queues.problem(name):
+            stopped = problem.reason == "Stopped"
+            reason = WaitReason.CLUSTER_QUEUE_STOPPED if stopped else WaitReason.CLUSTER_QUEUE_INACTIVE
+            yield _shown(reason, f"ClusterQueue {name} is inactive: {problem.message}")
+
+    def _of_queues(self, local: LocalQueue) -> Iterator[Blocker]:
+        name, target = local.metadata.name, local.spec.cluster_queue
+        if local.spec.stop_policy != "None":
+            summary = f"LocalQueue {name} is stopped"
+            message = f"{summary}: its stopPolicy is {local.spec.stop_policy}"
+            yield Blocker(WaitReason.LOCAL_QUEUE_STOPPED, summary, message)
+        if target in self.queues.cluster_queues:
+            yield from self.of_cluster_queue(target)
+        else:
+            summary = f"ClusterQueue {target}, which LocalQueue {name} feeds, does not exist"
+            yield _shown(WaitReason.CLUSTER_QUEUE_NOT_FOUND, summary)
+
+    def _of_namespace(self, local: LocalQueue, problems: Sequence[str]) -> Iterator[Blocker]:
+        """The condition has one reason for a closed queue and for invalid requests, so its message names both."""
+        target, namespace = local.spec.cluster_queue, local.metadata.namespace
+        if target in self.queues.cluster_queues and not self.queues.is_open_to(target, namespace):
+            summary = f"ClusterQueue {target} is not open to namespace {namespace}"
+            fault = f"the namespaceSelector of ClusterQueue {target} does not match namespace {namespace}"
+            yield Blocker(WaitReason.NAMESPACE_NOT_ALLOWED, summary, _inadmissible([fault, *problems]))
+
+
+def _inadmissible(faults: Sequence[str]) -> str:
+    return f"It cannot be admitted: {'; '.join(faults)}"

@@ -3,7 +3,7 @@ import pytest
 from pykueue.api import keys
 from pykueue.api.core import Toleration
 from pykueue.api.topology import TopologyAssignment
-from pykueue.jobs import Additions, ConflictingAddition, templates
+from pykueue.jobs import Additions, ConflictingAddition, Field, templates
 from pykueue.jobs.additions import additions_for
 from tests.jobs.builders import ELASTIC, admitted, job, pod_spec, workload
 
@@ -21,7 +21,7 @@ def test_restoring_undoes_an_addition():
 
 def test_a_repeated_variable_keeps_its_first_place_and_last_value():
     env = [{"name": "A", "value": "1"}, {"name": "B"}, {"name": "A", "value": "2"}]
-    copy = templates.for_workload({"spec": {"containers": [{"env": env}]}})
+    copy = templates.for_workload(Field({"spec": {"containers": [{"env": env}]}}))
     assert copy["spec"]["containers"][0]["env"] == [{"name": "A", "value": "2"}, {"name": "B"}]
 
 

@@ -7,8 +7,7 @@ from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.jobs import Additions, JobError
-from pykueue.jobs.pods.group import PodGroup
-from pykueue.jobs.pods.membership import is_live
+from pykueue.jobs.pods.group import PodGroup, is_live
 from tests.jobs.builders import NOON, pod
 
 PAIR = Workload(spec=WorkloadSpec((PodSet("worker", {}, 2),)))
@@ -50,7 +49,7 @@ def names(pods):
         ([RUNS, GATED | DRIVER], "", "", True),
     ],
 )
-def test_roll_call(states, excess, replaced, lacks):
+def test_membership(states, excess, replaced, lacks):
     made = group(*states)
     assert (names(made.membership.excess), names(made.membership.replaced), made.lacks_pods) == (
         excess,

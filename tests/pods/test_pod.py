@@ -1,21 +1,21 @@
 import pytest
 
 from pykueue.api import keys
-from pykueue.jobs import Additions, rules, templates
+from pykueue.jobs import Additions, Field, rules, templates
 from pykueue.jobs.job import WORKLOAD_DELETED, Cause
-from pykueue.jobs.pods.pod import PLAIN_POD
-from pykueue.jobs.pods.roles import role_hash
+from pykueue.jobs.pods.pod import PLAIN_POD, role_hash
 from tests.jobs.builders import NOON, QUEUED, after, pod, pod_spec
 
 OF_TWO = {keys.POD_GROUP_NAME: "g", keys.POD_GROUP_TOTAL_COUNT: "2"}
 
 
 def test_the_role_hash_is_kueues():
-    assert role_hash(pod_spec()) == role_hash(pod_spec(volumes=[{"name": "data"}])) == "dc85db45"
-    assert role_hash(pod_spec(nodeSelector={"a": "1", "b": "2"})) == role_hash(
-        pod_spec(nodeSelector={"b": "2", "a": "1"})
-    )
-    assert role_hash(pod_spec("2")) != "dc85db45"
+    def role(*args, **spec):
+        return role_hash(Field(pod_spec(*args, **spec)))
+
+    assert role() == role(volumes=[{"name": "data"}]) == "dc85db45"
+    assert role(nodeSelector={"a": "1", "b": "2"}) == role(nodeSelector={"b": "2", "a": "1"})
+    assert role("2") != "dc85db45"
 
 
 @pytest.mark.parametrize(("parent", "finalizers"), [({}, [keys.MANAGED]), ({keys.POD_SUSPENDING_PARENT: "x"}, [])])

@@ -7,20 +7,24 @@ from pykueue.api.meta import Resource
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs.described import DescribedJob, described_kinds
-from pykueue.jobs.job import Edit, Job, JobError, JobKind, ManagedBy, Outcome
+from pykueue.jobs.fields import Field, JobError
+from pykueue.jobs.job import Cause, Edit, Job, JobKind, ManagedBy, Outcome, Related
 from pykueue.jobs.templates import Additions, ConflictingAddition
 
 __all__ = [
     "Additions",
+    "Cause",
     "ConflictingAddition",
     "DescribedJob",
     "Edit",
+    "Field",
     "Job",
     "JobError",
     "JobKind",
     "ManagedBy",
     "Outcome",
     "PodSet",
+    "Related",
     "Resource",
     "Violation",
     "described_kinds",

@@ -8,12 +8,13 @@ from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.validation.names import is_dns_label, is_label_value
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
-from pykueue.jobs.job import JobError, is_dispatched, is_elastic
+from pykueue.jobs.fields import JobError
+from pykueue.jobs.job import is_dispatched, is_elastic
 from pykueue.jobs.templates import Additions, ConflictingAddition, merged
 
 
 def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlavor | None]) -> list[Additions]:
-    """One for each pod set. Raises `JobError` while a flavor is missing, and `ConflictingAddition`."""
+    """The additions to each pod set. Raises `JobError` while a flavor is missing, and `ConflictingAddition`."""
     admission = workload.status.admission
     assert admission is not None
     assignments = {assignment.name: assignment for assignment in admission.pod_set_assignments}

@@ -12,10 +12,10 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
-from pykueue.jobs.job import Edit, Job, JobError, JobKind, ManagedBy, Outcome, timestamp
-from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
+from pykueue.jobs.fields import Field, JobError, boolean, positive_integer
+from pykueue.jobs.job import Edit, Job, JobKind, ManagedBy, Outcome, timestamp
+from pykueue.jobs.templates import Additions, ConflictingAddition, put
 from pykueue.jobs.topology import topology_request
-from pykueue.jobs.values import boolean, positive_integer
 
 _RANKS = TopologyRequest(pod_index_label="batch.kubernetes.io/job-completion-index")
 _INSTANCE_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controller-uid")
@@ -25,21 +25,23 @@ _STOPPING = ("metadata", "annotations", keys.STOPPING)
 
 
 class BatchJob(Job):
-    @property
-    def _spec(self) -> Json:
-        return self.body.get("spec") or {}
+    """A batch/v1 Job: one pod set, which partial admission can shrink by setting its parallelism."""
 
     @property
-    def _status(self) -> Json:
-        return self.body.get("status") or {}
+    def _spec(self) -> Field:
+        return self._root["spec"]
+
+    @property
+    def _status(self) -> Field:
+        return self._root["status"]
 
     @property
     def _parallelism(self) -> int:
-        return int(self._spec.get("parallelism", 1))
+        return self._spec["parallelism"].integer(1)
 
     @property
     def _count(self) -> int:
-        return min(self._parallelism, int(self._spec.get("completions", self._parallelism)))
+        return min(self._parallelism, self._spec["completions"].integer(self._parallelism))
 
     @property
     def _min_count(self) -> int | None:
@@ -52,13 +54,13 @@ class BatchJob(Job):
         return boolean(key, self.metadata.annotations.get(key, "false"))
 
     def pod_sets(self) -> tuple[PodSet, ...]:
-        template = templates.for_workload(self._spec.get("template") or {}, _INSTANCE_LABELS)
+        template = templates.for_workload(self._spec["template"], _INSTANCE_LABELS)
         request = topology_request(template["metadata"].get("annotations", {}), _RANKS)
         return (PodSet("main", template, self._count, self._min_count, request),)
 
     @property
     def suspended(self) -> bool:
-        return bool(self._spec.get("suspend")) and not self.stopping
+        return self._spec["suspend"].flag() and not self.stopping
 
     @property
     def stopping(self) -> bool:
@@ -66,36 +68,35 @@ class BatchJob(Job):
 
     @property
     def active(self) -> bool:
-        return bool(self._status.get("active"))
+        return bool(self._status["active"].integer())
 
     @property
     def pods_ready(self) -> bool:
         status = self._status
-        uncounted = dig(status, "uncountedTerminatedPods", "succeeded") or ()
-        return bool(status.get("succeeded", 0) + status.get("ready", 0) + len(uncounted) >= self._count)
+        uncounted = status["uncountedTerminatedPods"]["succeeded"].items()
+        return status["succeeded"].integer() + status["ready"].integer() + len(uncounted) >= self._count
 
     @property
     def outcome(self) -> Outcome | None:
-        for condition in self._status.get("conditions") or ():
-            if condition["type"] in ("Complete", "Failed") and condition["status"] == "True":
-                return Outcome(condition["type"] == "Complete", condition.get("message", ""))
+        for end in ("Complete", "Failed"):
+            if (condition := self._status.condition(end))["status"].text() == "True":
+                return Outcome(end == "Complete", condition["message"].text())
         return None
 
     def reclaimable_pods(self) -> Mapping[str, int]:
         parallelism, status = self._parallelism, self._status
-        completions = self._spec.get("completions", parallelism)
-        done = status.get("succeeded", 0)
-        if self._spec.get("completionMode") == "Indexed":
-            done = _count_indexes(
-                f"{status.get('completedIndexes', '')},{status.get('failedIndexes', '')}", completions
-            )
+        completions = self._spec["completions"].integer(parallelism)
+        done = status["succeeded"].integer()
+        if self._spec["completionMode"].text() == "Indexed":
+            done = _count_indexes(f"{status['completedIndexes'].text()},{status['failedIndexes'].text()}", completions)
         spare = self._count - max(completions - done, 0)
         return {"main": spare} if spare > 0 and parallelism > 1 and done > 0 else {}
 
     def suspend(self, body: Json) -> None:
-        put(body, ("spec", "suspend"), True)
+        Field(body)["spec"]["suspend"].set(True)
 
     def templates_in(self, body: Json) -> Sequence[Json]:
+        templates.check_placement(self._spec["template"].required())
         return [body["spec"]["template"]]
 
     def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
@@ -105,8 +106,8 @@ class BatchJob(Job):
             raise ConflictingAddition(f"a Job has one pod set, but the admission has {len(additions)}")
         body = self.draft()
         templates.add_to(body["spec"]["template"], additions[0])
-        if body["spec"]["template"] != self._spec["template"] and (thaw := self._thaw()):
-            return thaw
+        if body["spec"]["template"] != self._spec["template"].value and (edits := self._clear_start_time()):
+            return edits
         self._resize(body, additions[0].count)
         body["spec"]["suspend"] = False
         return [Edit(self.object, body)]
@@ -114,19 +115,20 @@ class BatchJob(Job):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         """Kubernetes lets a template change only once the Job is suspended and has no start time: three writes."""
         body = self.draft()
-        if not self._spec.get("suspend"):
+        if not self._spec["suspend"].flag():
             self.suspend(body)
             put(body, _STOPPING, "true")
             return [Edit(self.object, body)]
         if len(originals) == 1:
+            templates.check_placement(self._spec["template"].required())
             templates.restore(body["spec"]["template"], originals[0].template, _GENERATED_LABELS)
             if originals[0].min_count is not None:
                 self._resize(body, originals[0].count)
         put(body, _STOPPING, None)
-        return () if body == self.body else self._thaw() or [Edit(self.object, body)]
+        return () if body == self.body else self._clear_start_time() or [Edit(self.object, body)]
 
-    def _thaw(self) -> Sequence[Edit]:
-        if not self._status.get("startTime"):
+    def _clear_start_time(self) -> Sequence[Edit]:
+        if not self._status["startTime"].value:
             return ()
         body = self.draft()
         del body["status"]["startTime"]
@@ -141,7 +143,7 @@ class BatchJob(Job):
     def strip_local_fields(self, body: Json) -> None:
         """Without a time to live, the worker cannot delete the Job before its outcome has been copied back."""
         put(body, ("spec", "ttlSecondsAfterFinished"), None)
-        if not self._spec.get("manualSelector"):
+        if not self._spec["manualSelector"].flag():
             put(body, ("spec", "selector"), None)
             for label in _INSTANCE_LABELS:
                 put(body, ("spec", "template", "metadata", "labels", label), None)
@@ -152,19 +154,21 @@ class BatchJob(Job):
 
     def status_from(self, remote: Untyped, now: datetime) -> Json | None:
         """Kubernetes lets no counter fall and no start time move, even when a job starts afresh on another worker."""
-        twin, ours = BatchJob(remote, self.related), self._status
-        theirs, held, twin_held = twin._status, self._spec.get("suspend"), twin._spec.get("suspend")
-        if not theirs or (twin_held and not held and not twin.outcome):
+        worker = BatchJob(remote, self.related)
+        ours, theirs = self._status.mapping(), worker._status.mapping()
+        suspended, worker_suspended = self._spec["suspend"].flag(), worker._spec["suspend"].flag()
+        if not theirs or (worker_suspended and not suspended and not worker.outcome):
             return None
-        if held and not twin_held and not twin.outcome:
+        if suspended and not worker_suspended and not worker.outcome:
             return _marked_suspended(ours, now)
         status = theirs | {name: max(ours[name], theirs.get(name, 0)) for name in _COUNTERS if ours.get(name)}
         # With a start time, the template of a suspended Job could not take its next admission.
-        status["startTime"] = ours.get("startTime") or (None if held and not twin.outcome else theirs.get("startTime"))
+        waiting = suspended and not worker.outcome
+        status["startTime"] = ours.get("startTime") or (None if waiting else theirs.get("startTime"))
         return status
 
     def idle_status(self) -> Json | None:
-        return self._status | {"active": None, "ready": 0, "terminating": 0} if self.active else None
+        return self._status.mapping() | {"active": None, "ready": 0, "terminating": 0} if self.active else None
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
         assert old is None or isinstance(old, BatchJob)
@@ -175,9 +179,9 @@ class BatchJob(Job):
             yield from self._elastic_violations()
         if self._completions_follow:
             follow = f"metadata.annotations[{keys.JOB_COMPLETIONS_EQUAL_PARALLELISM}]"
-            if self._spec.get("completionMode") != "Indexed":
+            if self._spec["completionMode"].text() != "Indexed":
                 yield Violation(follow, "works only on an Indexed Job; set spec.completionMode")
-            if self._spec.get("completions") != self._parallelism:
+            if self._spec["completions"].value != self._parallelism:
                 yield Violation("spec.completions", f"must equal spec.parallelism, because of {follow}")
         if old is not None and not old.suspended:
             yield from self._changes_while_running(old)
@@ -187,7 +191,7 @@ class BatchJob(Job):
         if self._min_count is not None:
             yield Violation(f"metadata.annotations[{keys.JOB_MIN_PARALLELISM}]", problem)
         for key in (keys.PODSET_REQUIRED_TOPOLOGY, keys.PODSET_PREFERRED_TOPOLOGY):
-            if dig(self._spec, "template", "metadata", "annotations", key) is not None:
+            if self._spec["template"]["metadata"]["annotations"][key].present:
                 yield Violation(f"spec.template.metadata.annotations[{key}]", problem)
 
     def _changes_while_running(self, old: BatchJob) -> Iterator[Violation]:
@@ -199,7 +203,7 @@ class BatchJob(Job):
 
 
 def _marked_suspended(status: Json, now: datetime) -> Json | None:
-    """No Job controller will say so, and newer versions of Kubernetes ask for it before a template may change."""
+    """The status with a Suspended condition, which newer versions of Kubernetes need before a template may change."""
     conditions = status.get("conditions") or ()
     others = [each for each in conditions if each["type"] != "Suspended"]
     if any(each["type"] == "Suspended" and each["status"] == "True" for each in conditions):

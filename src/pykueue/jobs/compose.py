@@ -1,4 +1,4 @@
-"""The Workload that stands for a job, and whether an existing one still does."""
+"""Making the Workload of a job, and testing whether an existing Workload is still equivalent to it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from pykueue.api import keys, quantity, state
 from pykueue.api.meta import ObjectMeta, OwnerReference, Resource
 from pykueue.api.validation.names import is_label_value
 from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
-from pykueue.jobs.job import Job, JobError
+from pykueue.jobs.fields import JobError, positive_integer
+from pykueue.jobs.job import Job
 from pykueue.jobs.templates import dig
-from pykueue.jobs.values import positive_integer
 
 _MAX_PREFIX = 247
 
@@ -104,13 +104,13 @@ def is_equivalent(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> b
 
 def differ(left: Any, right: Any) -> bool:
     """Whether two parts of a pod template mean different things."""
-    return bool(left != right and _essence(left) != _essence(right))
+    return bool(left != right and _normalized(left) != _normalized(right))
 
 
-def _essence(value: Any, key: str = "") -> Any:
+def _normalized(value: Any, key: str = "") -> Any:
     """A value without what typed clients and schemas add or drop: empty fields, defaults, spelling of quantities."""
     if isinstance(value, list):
-        return [_essence(item) for item in value] or None
+        return [_normalized(item) for item in value] or None
     if not isinstance(value, dict):
         return None if (key, value) == ("protocol", "TCP") else value or None
     if key in ("requests", "limits"):
@@ -118,4 +118,4 @@ def _essence(value: Any, key: str = "") -> Any:
             return {name: quantity.parse(amount) for name, amount in value.items()} or None
         except quantity.QuantityError:
             return value
-    return {name: kept for name, item in value.items() if (kept := _essence(item, name)) is not None} or None
+    return {name: kept for name, item in value.items() if (kept := _normalized(item, name)) is not None} or None

@@ -1,8 +1,4 @@
-"""What the reconciler needs to know of a job, whatever its kind.
-
-A `Job` is a read-only view of one version of the user's object. It never writes: starting and stopping return the next
-`Edit` to make, and are asked again on the result until nothing is left. So a crash between two writes loses nothing.
-"""
+"""What the reconciler needs to know of a job, whatever its kind."""
 
 from __future__ import annotations
 
@@ -17,16 +13,8 @@ from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
+from pykueue.jobs.fields import Field
 from pykueue.jobs.templates import Additions, copy_of
-
-
-class JobError(Exception):
-    """What keeps a job from being queued or started. It is shown in a refusal, or as a Warning with this reason."""
-
-    def __init__(self, message: str, *, field: str = "", reason: str = "ErrWorkloadCompose") -> None:
-        super().__init__(f"{field}: {message}" if field else message)
-        self.violation = Violation(field or "spec", message)
-        self.reason = reason
 
 
 class Outcome(NamedTuple):
@@ -59,15 +47,23 @@ Related = Callable[[Resource, str], Untyped | None]
 
 
 class Job(ABC):
+    """A read-only view of one version of a user's object, through which the controller queues it.
+
+    A `Job` never writes: starting and stopping return the next `Edit` to make, and are called again on the result until
+    nothing is left. So a crash between two writes loses nothing. Malformed data raises `JobError`, as `Field` does; any
+    other exception is a bug in the adapter.
+    """
+
     def __init__(self, obj: Untyped, related: Related) -> None:
         self.related = related
         self.object = obj
         self.metadata = obj.metadata
         self.body = obj.body
+        self._root = Field(obj.body)
 
     @property
     def objects(self) -> Sequence[Untyped]:
-        """All that it consists of."""
+        """The Kubernetes objects that make up the job."""
         return (self.object,)
 
     @property
@@ -85,7 +81,7 @@ class Job(ABC):
 
     @abstractmethod
     def pod_sets(self) -> tuple[PodSet, ...]:
-        """Raises `JobError`."""
+        """The pods that the job will run. Raises `JobError`."""
 
     @property
     @abstractmethod
@@ -99,7 +95,7 @@ class Job(ABC):
     @property
     @abstractmethod
     def active(self) -> bool:
-        """Whether it has pods that may use resources."""
+        """Whether the job has pods that may use resources."""
 
     @property
     @abstractmethod
@@ -110,12 +106,12 @@ class Job(ABC):
     def outcome(self) -> Outcome | None: ...
 
     def reclaimable_pods(self) -> Mapping[str, int]:
-        """Per pod set, the pods that it will never need again."""
+        """The number of pods, by pod set, that the job will never need again."""
         return {}
 
     @property
     def lacks_pods(self) -> bool:
-        """Whether it has lost pods that only someone else can replace."""
+        """Whether the job has lost pods that only someone else can replace."""
         return False
 
     @property
@@ -125,22 +121,22 @@ class Job(ABC):
 
     @property
     def on_hold(self) -> str:
-        """Why it cannot run for now and must give up any quota, or ""."""
+        """Why the job cannot run for now and must give up any quota, or ""."""
         return ""
 
     @property
     def exempt(self) -> bool:
-        """Whether it makes no pods of its own, and so is neither suspended nor queued."""
+        """Whether the job makes no pods of its own, and so is neither suspended nor queued."""
         return False
 
     @property
     def outlives_deletion(self) -> bool:
-        """Whether it still needs its quota while it is being deleted."""
+        """Whether the job still needs its quota while it is being deleted."""
         return False
 
     @property
     def revision(self) -> str:
-        """Differs for each size that an elastic job asks for. It goes into the name of the slice."""
+        """A text that differs for each size of an elastic job. It goes into the name of the slice."""
         return str(self.metadata.generation)
 
     @abstractmethod
@@ -160,15 +156,15 @@ class Job(ABC):
         """The next writes towards being suspended, with its templates as in `originals` if those are given."""
 
     def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
-        """The writes that tell it why it is stopped. `stop` is asked once none is left."""
+        """The writes that record on the job why it is being stopped. `stop` is called once none is left."""
         return ()
 
     def remove_finalizer(self) -> Sequence[Edit]:
-        """The writes that take our finalizer off it, now that its end is accounted for."""
+        """The writes that take our finalizer off the job, now that its end is accounted for."""
         return ()
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
-        """What is wrong with it by the rules of its own kind. `old` is given for an update."""
+        """What is wrong with the job by the rules of its own kind. `old` is given for an update."""
         yield from ()
 
     def strip_local_fields(self, body: Json) -> None:
@@ -176,15 +172,15 @@ class Job(ABC):
         return
 
     def update_remote(self, remote: Json) -> None:
-        """Carry into `remote`, a copy of its twin in a worker cluster, the edits that a running job can take."""
+        """Carry into `remote`, a copy of the job in a worker cluster, the edits that a running job can take."""
         return
 
     def status_from(self, remote: Untyped, now: datetime) -> Json | None:
-        """Its status, given its twin in a worker cluster. None leaves it as it is."""
+        """The job's status, given its remote job in a worker cluster. None leaves the status as it is."""
         return remote.body.get("status") or None
 
     def idle_status(self) -> Json | None:
-        """Its status once that twin has stopped or is lost. None if it shows nothing running anyway."""
+        """The job's status once the remote job has stopped or is lost. None if it shows nothing running anyway."""
         return {} if self.active else None
 
     def draft(self) -> Json:
@@ -197,7 +193,7 @@ def timestamp(at: datetime) -> str:
 
 
 def is_dispatched(metadata: ObjectMeta) -> bool:
-    """Whether a manager cluster has sent it here."""
+    """Whether a manager cluster has sent the object here."""
     return keys.MULTIKUEUE_ORIGIN in metadata.labels
 
 
@@ -214,8 +210,10 @@ class ManagedBy(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class JobKind:
+    """One kind of job: its resource, the `Job` class that views its objects, and the rules that apply to it."""
+
     name: str
-    """As `integrations.frameworks` lists it."""
+    """The name in `integrations.frameworks`."""
     resource: Resource
     view: Callable[[Untyped, Related], Job]
     reads: tuple[Resource, ...] = ()
@@ -229,9 +227,9 @@ class JobKind:
     checks_unqueued: bool = True
     """Whether its own rules and those for pod sets also apply to an object that is in no queue."""
     serving: bool = False
-    """Its objects are never suspended. They mark their pod templates, at every update too, and the pods are queued."""
+    """Whether the pods are queued in place of the object, which marks its pod templates at every update."""
     managed_by: ManagedBy | None = None
-    """Without it, a job that runs in a worker cluster stays suspended in this one."""
+    """The kind's `managedBy` field. Without one, a job that runs in a worker cluster stays suspended in this one."""
     dispatchable: bool = True
     """Whether its objects can be sent to a worker cluster."""
     takes_edits: bool = False

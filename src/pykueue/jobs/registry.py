@@ -41,7 +41,7 @@ class KindError(Exception):
 
 
 def enabled_kinds(integrations: Integrations, descriptions: Sequence[Path] = ()) -> list[JobKind]:
-    """Raises `KindError`, and `ConfigurationError` for a faulty description."""
+    """The kinds to queue. Raises `KindError`, and `ConfigurationError` for a faulty description."""
     found = [(f"integrations.frameworks[{name}]", kind_named(name)) for name in integrations.frameworks]
     found += [(str(path), kind) for path in descriptions for kind in described_kinds(path)]
     external = (name.split(".", 2) for name in integrations.external_frameworks)

@@ -1,4 +1,4 @@
-"""A job's *twin*: the object that a worker cluster runs in its place. What differs by kind is the adapter's."""
+"""The remote job: the object that a worker cluster runs in its place. What differs by kind is the adapter's."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def is_managed_by_multikueue(kind: JobKind, job: Job) -> bool:
 
 
 def why_not_dispatchable(kind: JobKind, job: Job) -> str:
-    """Why it can never be sent to a worker, and what to do. Empty if it can."""
+    """Why the job can never be sent to a worker, and what to do. Empty if it can."""
     if not kind.dispatchable:
         return f"A {kind.resource.kind} cannot run in a worker cluster; use a queue without a MultiKueue check"
     if kind.managed_by is not None and not is_managed_by_multikueue(kind, job):
@@ -64,9 +64,9 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json
     return body
 
 
-def updated_remote_job(job: Job, twin: Job, workload: Workload) -> Json:
-    """An elastic twin grows only to a size that `workload`, which its worker has admitted, pays for."""
-    body = twin.draft()
+def updated_remote_job(job: Job, remote: Job, workload: Workload) -> Json:
+    """The remote job with the edits that it can take. An elastic one grows only as far as `workload` covers."""
+    body = remote.draft()
     if job.elastic:
         paid = {each.name: each.count for each in workload.spec.pod_sets}
         if any(each.count > paid.get(each.name, 0) for each in job.pod_sets()):
@@ -76,9 +76,9 @@ def updated_remote_job(job: Job, twin: Job, workload: Workload) -> Json:
     return body
 
 
-def workload_name(twin: Job) -> str:
-    """The Workload that a twin was sent for. That of a LeaderWorkerSet is its first."""
-    return twin.workload_names(0)[0] if isinstance(twin, LeaderWorkerSet) else twin.prebuilt_workload
+def workload_name(remote: Job) -> str:
+    """The Workload that a remote job was sent for. That of a LeaderWorkerSet is its first."""
+    return remote.workload_names(0)[0] if isinstance(remote, LeaderWorkerSet) else remote.prebuilt_workload
 
 
 def _managed_by(kind: JobKind) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ def _managed_by(kind: JobKind) -> tuple[str, ...]:
 
 
 def _unstarted(kind: JobKind, job: Job, originals: Sequence[PodSet]) -> Job:
-    """Plays a stop through, on a job without a status that could hold it up."""
+    """The job as a stop would leave it, without a status that could hold that up."""
     body = {name: value for name, value in job.body.items() if name != "status"}
     for _ in range(_MOST_STEPS_OF_A_STOP):
         job = kind.view(Untyped.of(body), job.related)

@@ -9,7 +9,8 @@ from pykueue.api.validation import Violation, validate_gates
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.compose import time_limit
-from pykueue.jobs.job import Job, JobError, JobKind, is_dispatched
+from pykueue.jobs.fields import JobError
+from pykueue.jobs.job import Job, JobKind, is_dispatched
 from pykueue.jobs.templates import dig
 from pykueue.jobs.topology import contradictions, group_contradictions
 
@@ -19,8 +20,9 @@ _ELASTIC = f"metadata.annotations[{keys.ELASTIC_JOB}]"
 def violations(
     job: Job, old: Job | None, *, has_default_queue: bool, kind: JobKind = BATCH_JOB, claimed: bool = False
 ) -> list[Violation]:
-    """What an update leaves as it was is not judged again, so a faulty job can still be labelled and deleted.
+    """What is wrong with a new or edited job.
 
+    An update is not refused for a fault that it leaves as it was, so a faulty job can still be labelled and deleted.
     A job that is `claimed` is queued even without a label.
     """
     found = _violations(kind, job, old, has_default_queue=has_default_queue, claimed=claimed)

@@ -14,12 +14,12 @@ from pykueue.jobs.additions import slice_chain
 
 
 class Chain(NamedTuple):
-    """What becomes of each unfinished slice."""
+    """The unfinished slices of one job, by what becomes of them."""
 
     holder: Workload | None
-    """It holds quota."""
+    """The slice that holds quota."""
     waiting: Workload | None
-    """It waits for quota, to replace the holder if there is one."""
+    """The slice that waits for quota, to replace the holder if there is one."""
     replaced: list[Workload]
     stale: list[Workload]
 

@@ -10,6 +10,7 @@ import msgspec
 
 from pykueue.api.core import Toleration
 from pykueue.api.meta import Json
+from pykueue.jobs.fields import Field
 
 _CHANGED_AT_START = (
     ("metadata", "labels"),
@@ -121,20 +122,33 @@ def restore(template: Json, original: Json, own_labels: Collection[str] = ()) ->
             put(template, path, wanted or None)
 
 
-def for_workload(template: Json, dropped_labels: Collection[str] = ()) -> Json:
-    """The Workload's copy of a template. It shares unchanged parts with the original."""
-    metadata = {key: value for key, value in (template.get("metadata") or {}).items() if value}
+def check_placement(template: Field) -> None:
+    """Raise `JobError` if a field that an admission is merged into has the wrong type."""
+    for texts in (
+        template["metadata"]["labels"],
+        template["metadata"]["annotations"],
+        template["spec"]["nodeSelector"],
+    ):
+        texts.texts()
+    for entry in (*template["spec"]["tolerations"].items(), *template["spec"]["schedulingGates"].items()):
+        entry.required().mapping()
+
+
+def for_workload(template: Field, dropped_labels: Collection[str] = ()) -> Json:
+    """The Workload's copy of a template. It shares unchanged parts with the original. Raises `JobError`."""
+    check_placement(template)
+    template["spec"]["priorityClassName"].text()
+    metadata = {key: value for key, value in template["metadata"].mapping().items() if value}
     if labels := metadata.get("labels"):
         metadata["labels"] = {key: value for key, value in labels.items() if key not in dropped_labels}
-    spec = dict(template.get("spec") or {})
+    spec = dict(template["spec"].mapping())
     for kind in ("containers", "initContainers"):
-        if spec.get(kind):
-            spec[kind] = [_without_repeated_env(container) for container in spec[kind]]
+        if containers := template["spec"][kind].items():
+            spec[kind] = [_without_repeated_env(container) for container in containers]
     return {"metadata": metadata, "spec": spec}
 
 
-def _without_repeated_env(container: Json) -> Json:
-    """Kueue's schema keys `env` by name. The last value wins, as it does in a container."""
-    if not container.get("env"):
-        return container
-    return {**container, "env": list({entry.get("name"): entry for entry in container["env"]}.values())}
+def _without_repeated_env(container: Field) -> Json:
+    """The container with the last value of each variable, which is the one that counts. Kueue keys `env` by name."""
+    env = {entry["name"].text(): entry.value for entry in container.required()["env"].items()}
+    return container.mapping() | {"env": list(env.values())} if env else container.mapping()

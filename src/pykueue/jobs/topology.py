@@ -12,8 +12,7 @@ from pykueue.api import keys
 from pykueue.api.topology import SliceConstraint, TopologyRequest
 from pykueue.api.validation.names import is_qualified_name
 from pykueue.api.workload import PodSet
-from pykueue.jobs.job import JobError
-from pykueue.jobs.values import boolean, positive_integer
+from pykueue.jobs.fields import JobError, boolean, positive_integer
 
 MAX_SLICE_LAYERS = 3
 
@@ -23,7 +22,7 @@ _LAYERS = keys.PODSET_SLICE_REQUIRED_TOPOLOGY_CONSTRAINTS
 
 
 def topology_request(annotations: Mapping[str, str], ranks: TopologyRequest) -> TopologyRequest | None:
-    """`ranks` holds the kind's index labels. Raises `JobError` for an annotation that cannot be read."""
+    """The request that the annotations make, with the kind's index labels from `ranks`. Raises `JobError`."""
     request = ranks
     if annotations:
         required, preferred, unconstrained = map(annotations.get, _MODES)

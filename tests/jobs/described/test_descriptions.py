@@ -6,7 +6,7 @@ import yaml
 from pykueue.api.config import ConfigurationError
 from pykueue.api.meta import Untyped
 from pykueue.jobs import JobError, described_kinds
-from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import FieldPath
 from tests.jobs.kinds.samples import EXAMPLE, job, pod, settled
 
 TEXT = (EXAMPLE / "job-kind.yaml").read_text()

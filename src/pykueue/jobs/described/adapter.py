@@ -1,8 +1,4 @@
-"""The `Job` that follows a description.
-
-What a job asks for is read strictly, and anything odd raises `JobError`. Its suspend field and status are read
-leniently and never raise, so that a job that cannot be interpreted can still be stopped, and its quota freed.
-"""
+"""The `Job` that follows a description."""
 
 from __future__ import annotations
 
@@ -15,20 +11,25 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import Description
-from pykueue.jobs.described.parts import Part, check_placement, parts_of, pod_sets_of
-from pykueue.jobs.fields import Field
-from pykueue.jobs.job import Edit, Job, JobError, Outcome, Related
+from pykueue.jobs.described.parts import Part, parts_of, pod_sets_of
+from pykueue.jobs.fields import Field, JobError
+from pykueue.jobs.job import Edit, Job, Outcome, Related
 from pykueue.jobs.templates import Additions, ConflictingAddition
 
 
 class DescribedJob(Job):
+    """A `Job` whose fields are found through a JobKind document. A subclass overrides what that cannot say.
+
+    The pods that a job asks for are read strictly. Its suspend field and status are read leniently and never raise, so
+    that a malformed job can still be stopped, and its quota freed.
+    """
+
     _RESUMED: ClassVar[bool | None] = False
     """What starting leaves in the suspend field. None removes it."""
 
     def __init__(self, description: Description, obj: Untyped, related: Related) -> None:
         super().__init__(obj, related)
         self._description = description
-        self._root = Field(self.body)
 
     def pod_sets(self) -> tuple[PodSet, ...]:
         if not (parts := self._charged()):
@@ -117,7 +118,7 @@ class DescribedJob(Job):
 
 def restore(template: Field, original: Json) -> None:
     """Take an admission out of a template, along with the `metadata` that only the admission had needed."""
-    check_placement(template.required())
+    templates.check_placement(template.required())
     had_metadata = bool(template["metadata"].value)
     templates.restore(template.value, original)
     if had_metadata and not template["metadata"].value:

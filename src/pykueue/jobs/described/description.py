@@ -11,7 +11,7 @@ from pykueue.api.fields import Doc
 from pykueue.api.meta import Json, Wire
 from pykueue.api.validation import Violation
 from pykueue.api.workload import MAX_POD_SETS
-from pykueue.jobs.described.paths import FieldPath
+from pykueue.jobs.fields import FieldPath
 
 HEADER = {"apiVersion": ("pykueue.dev/v1beta1",), "kind": ("JobKind",)}
 
@@ -63,7 +63,7 @@ class PodSetRule(Wire, frozen=True):
 
 
 class Test(Wire, frozen=True):
-    """A question to a job's status. Whatever is absent, or of another shape than expected, answers no."""
+    """A test of a job's status. Data that is absent, or of another shape than expected, fails it."""
 
     condition: str = ""
     field: ManyFields | None = None
@@ -92,6 +92,8 @@ class Dispatch(Wire, frozen=True):
 
 
 class Description(Wire, frozen=True):
+    """Where a kind keeps its suspend field, its pod templates and its status."""
+
     resource: ResourceName
     suspend: Annotated[OneField, _writable("a boolean", "spec.suspend")]
     active: Test

@@ -12,13 +12,14 @@ from pykueue.api.validation.violation import quoted
 from pykueue.api.workload import MAX_POD_SETS, PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import PodSetRule
-from pykueue.jobs.fields import MAX_COUNT, Field
-from pykueue.jobs.job import JobError
+from pykueue.jobs.fields import MAX_COUNT, Field, JobError
 from pykueue.jobs.topology import topology_request
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
+    """A pod set, with the fields of the job that it comes from."""
+
     name: str
     source: Field
     """The piece of the job that asks for these pods."""
@@ -56,34 +57,22 @@ def pod_sets_of(parts: Sequence[Part]) -> tuple[PodSet, ...]:
             raise part.source.error(f"another pod set is named {part.name} already; rename this one")
         if part.count > MAX_COUNT:
             raise part.source.error(f"comes to {part.count} pods; ask for at most {MAX_COUNT}")
-        template = templates.for_workload(checked(part.template).value)
+        template = templates.for_workload(checked(part.template))
         request = topology_request(template["metadata"].get("annotations", {}), part.ranks)
         pod_sets[part.name] = PodSet(part.name, template, part.count, None, request)
     return tuple(pod_sets.values())
 
 
 def checked(template: Field) -> Field:
-    """Raises `JobError` unless all that queueing reads or changes in this pod template is as a Pod would have it."""
+    """The pod template itself. Raises `JobError` unless all that queueing reads in it is valid for a Pod."""
     spec = template.required()["spec"]
     if not spec["containers"].items():
         raise spec["containers"].error("is missing; add a container")
     for container in (*spec["containers"].items(), *spec["initContainers"].items()):
         for variable in container.required()["env"].items():
             variable["name"].required().text()
-    check_placement(template)
+    templates.check_placement(template)
     for violation in check_pod_sets((PodSet(template=template.value),)):
         inner = violation.path.partition(".template")[2]
         raise JobError(violation.message, field=template.path + inner)
     return template
-
-
-def check_placement(template: Field) -> None:
-    """The fields that an admission is merged into."""
-    for texts in (
-        template["metadata"]["labels"],
-        template["metadata"]["annotations"],
-        template["spec"]["nodeSelector"],
-    ):
-        texts.texts()
-    for entry in (*template["spec"]["tolerations"].items(), *template["spec"]["schedulingGates"].items()):
-        entry.required().mapping()

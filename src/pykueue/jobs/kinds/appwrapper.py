@@ -12,19 +12,19 @@ from pykueue.jobs import templates
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.description import Test
 from pykueue.jobs.described.parts import Part, pod_set_name
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath, positive_integer
 from pykueue.jobs.job import Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.kinds.jobset import COMPLETION_INDEX, pods_at_once, replicated_jobs
 from pykueue.jobs.templates import Additions
-from pykueue.jobs.values import positive_integer
 
 _DEPLOYED = Test(condition="ResourcesDeployed")
 _RANKS = "workload.codeflare.dev.appwrapper/tas-"
 
 
 class AppWrapper(DescribedJob):
+    """An AppWrapper, with the pod sets of all its components. An admission goes into their `podSetInfos`."""
+
     _RESUMED = None
 
     @property

@@ -8,9 +8,7 @@ from typing import Any, ClassVar
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.parts import Part, pod_set_name
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
-from pykueue.jobs.job import JobError
+from pykueue.jobs.fields import Field, FieldPath, JobError
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import dig
 
@@ -38,6 +36,8 @@ def replicated_jobs(job_set: Field) -> list[Part]:
 
 
 class JobSet(DescribedJob):
+    """A JobSet. A child Job that succeeds gives back its quota."""
+
     _CHILDREN: ClassVar[FieldPath] = FieldPath.parse("status.replicatedJobsStatus[*]")
 
     def _parts(self, job: Field) -> list[Part]:

@@ -10,6 +10,8 @@ from pykueue.jobs.kinds import FOLDER, shipped
 
 
 class MPIJob(DescribedJob):
+    """An MPIJob: a launcher and its workers."""
+
     def suspend(self, body: Json) -> None:
         """A launcher that works too takes rank 0, unless it is placed in a group with the workers."""
         super().suspend(body)

@@ -12,8 +12,7 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.parts import Part, checked
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.job import MULTIKUEUE, Job, Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
@@ -23,6 +22,8 @@ _REDIS_CLEANUP = {"cpu": "200m", "memory": "256Mi"}
 
 
 class _Ray(DescribedJob):
+    """What the Ray kinds share: the head and worker groups of one cluster spec."""
+
     _CLUSTER: ClassVar[FieldPath]
     """Where the spec of the Ray cluster is."""
 
@@ -70,6 +71,8 @@ class _Ray(DescribedJob):
 
 
 class RayCluster(_Ray):
+    """A RayCluster, which never ends."""
+
     _CLUSTER = FieldPath.parse("spec")
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
@@ -103,6 +106,8 @@ class _RayOwner(_Ray):
 
 
 class RayService(_RayOwner):
+    """A RayService, which never ends."""
+
     _CLUSTER = FieldPath.parse("spec.rayClusterConfig")
     _CHILD_NAME = ("status", "activeServiceStatus", "rayClusterName")
 
@@ -117,6 +122,8 @@ class RayService(_RayOwner):
 
 
 class RayJob(_RayOwner):
+    """A RayJob: its cluster, and the pod or container that submits its entrypoint."""
+
     _CLUSTER = FieldPath.parse("spec.rayClusterSpec")
     _CHILD_NAME = ("status", "rayClusterName")
     _RESUMED = None

@@ -13,8 +13,7 @@ from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.parts import Part
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.job import Job
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
@@ -33,6 +32,8 @@ _PLACEMENT = {
 
 
 class SparkApplication(DescribedJob):
+    """A SparkApplication: a driver and its executors, whose pod templates are put together from their roles."""
+
     @property
     def pods_ready(self) -> bool:
         wanted = dig(self.body, "spec", "executor", "instances")

@@ -7,8 +7,7 @@ from copy import deepcopy
 
 from pykueue.api.meta import Json, Resource
 from pykueue.api.validation.violation import quoted
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.job import Related
 from pykueue.jobs.templates import copy_of
 

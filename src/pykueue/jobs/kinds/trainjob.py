@@ -10,8 +10,7 @@ from pykueue.api.meta import Json
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.parts import Part
-from pykueue.jobs.described.paths import FieldPath
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.kinds.jobset import JobSet
 from pykueue.jobs.kinds.training_runtime import PATCHED_JOBS, RUNTIMES, job_set_of
@@ -21,6 +20,8 @@ _MANAGER = f"{keys.GROUP}/manager"
 
 
 class TrainJob(JobSet):
+    """A TrainJob, with the pod sets of the JobSet that Trainer makes of it and its runtime."""
+
     _CHILDREN = FieldPath.parse("status.jobsStatus[*]")
 
     def suspend(self, body: Json) -> None:

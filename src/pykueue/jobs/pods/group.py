@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -13,18 +15,21 @@ from pykueue.api.meta import Json, OwnerReference, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose
-from pykueue.jobs.job import Cause, Edit, Job, JobError, Outcome
-from pykueue.jobs.pods.membership import Membership, by_role, by_seniority, is_live, membership_of
+from pykueue.jobs.fields import JobError
+from pykueue.jobs.job import Cause, Edit, Job, Outcome
 from pykueue.jobs.pods.pod import TERMINATION_TARGET, Pod, group_name
 from pykueue.jobs.templates import Additions
 
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
 
 def has_parent(workload: Workload) -> bool:
-    """Whether a StatefulSet or LeaderWorkerSet made it, and so decides its spec."""
+    """Whether a StatefulSet or LeaderWorkerSet made the Workload, and so decides its spec."""
     return keys.JOB_OWNER_GVK in workload.metadata.annotations
 
 
 def is_open_to(workload: Workload, pod: Pod) -> bool:
+    """Whether the pod may join the Workload that has the name of its group."""
     meta = workload.metadata
     for_a_group = meta.annotations.get(keys.IS_GROUP_WORKLOAD) == "true" or bool(pod.prebuilt_workload)
     return for_a_group and meta.controller is None and (bool(pod.prebuilt_workload) or not has_parent(workload))
@@ -35,23 +40,91 @@ def name_conflict(name: str) -> JobError:
     return JobError(problem, field=keys.POD_GROUP_NAME, reason="WorkloadNameConflict")
 
 
+@dataclass(slots=True)
+class Membership:
+    """The pods of a group, sorted by whether its Workload counts them. A role may have too many or too few."""
+
+    members: list[Pod] = field(default_factory=list)
+    """The live pods within their role's count, and the lost ones that have no replacement yet."""
+    excess: list[Pod] = field(default_factory=list)
+    replaced: list[Pod] = field(default_factory=list)
+    unknown_role: list[Pod] = field(default_factory=list)
+    """The pods of a role that the Workload lacks."""
+    live: dict[str, int] = field(default_factory=dict)
+    """The number of live members of each role."""
+
+
+def is_live(pod: Pod) -> bool:
+    return pod.phase != "Failed" and not (pod.metadata.deleting and not pod.spec.get("nodeName"))
+
+
+def by_role(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
+    roles: dict[str, list[Pod]] = {}
+    for pod in pods:
+        roles.setdefault(pod.role, []).append(pod)
+    return roles
+
+
+def by_seniority(live: Sequence[Pod]) -> list[Pod]:
+    """The pods in the order in which they are kept. A succeeded one leads: its quota cannot go to a replacement."""
+
+    def seniority(pod: Pod) -> tuple[bool, bool, bool, datetime | None, str]:
+        return (
+            pod.phase != "Succeeded",
+            not pod.has_finalizer,
+            pod.gated,
+            pod.metadata.creation_timestamp,
+            pod.metadata.name,
+        )
+
+    return sorted(live, key=seniority)
+
+
+def membership_of(pods: Sequence[Pod], counts: Mapping[str, int]) -> Membership:
+    membership = Membership(live=dict.fromkeys(counts, 0))
+    for role, of_role in by_role(pods).items():
+        if (count := counts.get(role)) is None:
+            membership.unknown_role += of_role
+            continue
+        live, lost = [pod for pod in of_role if is_live(pod)], [pod for pod in of_role if not is_live(pod)]
+        vacant = max(count - len(live), 0)
+        if len(live) > count:
+            live = by_seniority(live)
+        if len(lost) > vacant:
+            lost.sort(key=lambda pod: (pod.metadata.creation_timestamp, pod.metadata.name))
+            lost.sort(key=lambda pod: (pod.has_finalizer, _lost_at(pod)), reverse=True)
+        membership.members += live[:count] + lost[:vacant]
+        membership.excess += live[count:]
+        membership.replaced += lost[vacant:]
+        membership.live[role] = count - vacant
+    return membership
+
+
+def _lost_at(pod: Pod) -> datetime:
+    unready = pod.condition("ContainersReady")
+    failed = unready.get("lastTransitionTime") if unready.get("status") == "False" and pod.terminated else None
+    return min(pod.metadata.deletion_timestamp or _NEVER, datetime.fromisoformat(failed) if failed else _NEVER)
+
+
 class PodGroup(Job):
-    """One live pod speaks for the group wherever a job's own labels are read."""
+    """The pods of a group and their `Membership`, as one job. Its labels are those of one live `representative`."""
 
     def __init__(self, pods: Sequence[Pod], workload: Workload | None, now: float) -> None:
         self.representative = min(pods, key=lambda pod: (not is_live(pod), pod.metadata.name))
         super().__init__(self.representative.object, self.representative.related)
         self.pods, self.name, self._workload, self._now = pods, group_name(self.metadata), workload, now
-        self._vanished = _succeeded_and_gone(pods, workload)
+        self._succeeded_and_gone = _succeeded_and_gone(pods, workload)
         if workload is None:
-            self.membership = self._muster()
+            self.membership = self._membership_without_workload()
         else:
-            self._places = {each.name: each.count - self._vanished[each.name] for each in workload.spec.pod_sets}
-            self.membership = membership_of(pods, self._places)
+            self._counts = {
+                each.name: each.count - self._succeeded_and_gone[each.name] for each in workload.spec.pod_sets
+            }
+            self.membership = membership_of(pods, self._counts)
         self._members = self.membership.members
 
-    def _muster(self) -> Membership:
-        """Without a Workload no place is kept for anyone, and only the total is limited."""
+    def _membership_without_workload(self) -> Membership:
+        """The members before there is a Workload, when only their total is limited."""
         staying = by_seniority([pod for pod in self.pods if is_live(pod) and not pod.metadata.deleting])
         leaving = [pod for pod in self.pods if pod.metadata.deleting or not is_live(pod)]
         total = max((pod.total_count for pod in staying), default=0)
@@ -63,7 +136,7 @@ class PodGroup(Job):
 
     @property
     def _size(self) -> int:
-        """A parent can shrink its group under pods that still state the old size."""
+        """The number of pods. A parent can shrink its group under pods that still state the old size."""
         if self._workload is not None and has_parent(self._workload):
             return sum(pod_set.count for pod_set in self._workload.spec.pod_sets)
         return self.representative.total_count
@@ -88,7 +161,7 @@ class PodGroup(Job):
                 raise JobError(f"differs among the pods of group {self.name}; give them all one value", field=key)
 
     def as_group(self, composed: Workload) -> Workload:
-        """`composed`, made as if for the representative alone, as the Workload of them all."""
+        """`composed`, made for the representative alone, as the group's Workload."""
         meta = composed.metadata
         labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID}
         annotations = meta.annotations | {keys.IS_GROUP_WORKLOAD: "true"}
@@ -112,7 +185,7 @@ class PodGroup(Job):
         """Whether its owner has deleted every pod. Pods that were evicted, by us or by Kubernetes, await successors."""
         return (
             all(pod.metadata.deleting for pod in self.pods)
-            and not all(pod.holds(TERMINATION_TARGET) or pod.holds("DisruptionTarget") for pod in self.pods)
+            and not all(pod.is_true(TERMINATION_TARGET) or pod.is_true("DisruptionTarget") for pod in self.pods)
             and any(pod.has_finalizer for pod in self.pods)
             and not self.active
         )
@@ -127,7 +200,7 @@ class PodGroup(Job):
 
     @property
     def active_until(self) -> float:
-        """A pod on a dead node stays Running, so one that is long overdue is given up on."""
+        """The time until which a pod counts as running. On a dead node it stays Running long after its deletion."""
         return max((_overdue_at(pod) for pod in self.pods if pod.phase == "Running"), default=-math.inf)
 
     @property
@@ -137,7 +210,7 @@ class PodGroup(Job):
     @property
     def pods_ready(self) -> bool:
         ready = (pod.pods_ready or _has_completed(pod) for pod in self._members)
-        return len(self._members) + self._vanished.total() >= self._size and all(ready)
+        return len(self._members) + self._succeeded_and_gone.total() >= self._size and all(ready)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -158,7 +231,7 @@ class PodGroup(Job):
         if self._workload is None or self.prebuilt_workload:
             return False  # a prebuilt Workload queues ahead of its pods
         fast = self._is(keys.POD_GROUP_FAST_ADMISSION)
-        needed = {role: min(count, 1) if fast else count for role, count in self._places.items()}
+        needed = {role: min(count, 1) if fast else count for role, count in self._counts.items()}
         return any(live < needed[role] for role, live in self.membership.live.items())
 
     def suspend(self, body: Json) -> None:
@@ -179,7 +252,7 @@ class PodGroup(Job):
 
 
 def _succeeded_and_gone(pods: Sequence[Pod], workload: Workload | None) -> Counter[str]:
-    """By role. Their quota has been given back, so a successor has no place until another member succeeds."""
+    """The number of succeeded pods, by role, that are gone. Their quota was given back, so they get no replacement."""
     if workload is None or not (workload.status.reclaimable_pods and state.is_reserved(workload)):
         return Counter()
     given_back = Counter({each.name: each.count for each in workload.status.reclaimable_pods})
@@ -192,5 +265,5 @@ def _overdue_at(pod: Pod) -> float:
 
 
 def _has_completed(pod: Pod) -> bool:
-    """A pod that has done its work is no longer Ready, which must not look like the group falling ill."""
+    """Whether the pod is no longer Ready only because it has done its work."""
     return pod.phase == "Succeeded" and pod.condition("Ready").get("reason") == "PodCompleted"

@@ -9,7 +9,8 @@ from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import compose
-from pykueue.jobs.job import Job, JobError, JobKind
+from pykueue.jobs.fields import JobError
+from pykueue.jobs.job import Job, JobKind
 from pykueue.jobs.pods.pod import Pod
 from pykueue.jobs.pods.serving import GroupParent
 from pykueue.jobs.pods.stateful_set import StatefulSet
@@ -23,6 +24,8 @@ _WORKER = ("spec", "leaderWorkerTemplate", "workerTemplate")
 
 
 class LeaderWorkerSet(GroupParent):
+    """A LeaderWorkerSet. Each group has the pod sets `leader` and `worker`, or `main` without a leader template."""
+
     integration = "leaderworkerset.x-k8s.io/leaderworkerset"
     resource = Resource("leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets", namespaced=True)
     pod_label = f"{_PREFIX}name"
@@ -35,8 +38,7 @@ class LeaderWorkerSet(GroupParent):
 
     @property
     def _size(self) -> int:
-        size = dig(self.body, "spec", "leaderWorkerTemplate", "size")
-        return 1 if size is None else int(size)
+        return self._root["spec"]["leaderWorkerTemplate"]["size"].integer(1)
 
     @property
     def _has_leader(self) -> bool:
@@ -45,7 +47,7 @@ class LeaderWorkerSet(GroupParent):
     @property
     def groups(self) -> int:
         """A rollout with a surge runs more groups than the spec asks for."""
-        existing, updated = (int(dig(self.body, "status", field) or 0) for field in ("replicas", "updatedReplicas"))
+        existing, updated = (self._root["status"][field].integer() for field in ("replicas", "updatedReplicas"))
         surge = dig(self.body, "spec", "rolloutStrategy", "rollingUpdateConfiguration", "maxSurge")
         surging = surge not in (None, 0, "0%") and updated < self.replicas
         return min(max(self.replicas, existing if surging else 0), MAX_REPLICAS)

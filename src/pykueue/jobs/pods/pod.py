@@ -1,7 +1,9 @@
-"""One pod. A scheduling gate suspends it, and since a gate cannot be put back, stopping it means deleting it."""
+"""A plain pod as a job, and the role that it has in a pod group."""
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -13,13 +15,13 @@ from pykueue.api.validation import Violation
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
-from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobError, JobKind, Outcome, Related, timestamp
-from pykueue.jobs.pods.roles import role_hash
+from pykueue.jobs.fields import Field, JobError, positive_integer
+from pykueue.jobs.job import WORKLOAD_DELETED, Cause, Edit, Job, JobKind, Outcome, Related, timestamp
 from pykueue.jobs.templates import Additions, ConflictingAddition, dig, put
 from pykueue.jobs.topology import contradictions, topology_request
-from pykueue.jobs.values import positive_integer
 
 TERMINATION_TARGET = "TerminationTarget"
+_ESCAPES = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"})
 _RANKS = TopologyRequest(pod_index_label=keys.POD_GROUP_POD_INDEX)
 
 
@@ -28,18 +30,22 @@ def group_name(pod: ObjectMeta) -> str:
 
 
 class Pod(Job):
+    """One pod. A scheduling gate suspends it, and since a gate cannot be put back, stopping it means deleting it."""
+
     def __init__(self, obj: Untyped, related: Related) -> None:
         super().__init__(obj, related)
-        self.spec: Json = self.body.get("spec") or {}
-        self.status: Json = self.body.get("status") or {}
-        self.phase: str = self.status.get("phase", "")
+        self.spec: Json = self._root["spec"].mapping()
+        self.status: Json = self._root["status"].mapping()
+        self.phase = self._root["status"]["phase"].text()
         self.terminated = self.phase in ("Succeeded", "Failed")
-        self.gated = {"name": keys.ADMISSION} in (self.spec.get("schedulingGates") or ())
+        self.gated = any(
+            gate["name"].text() == keys.ADMISSION for gate in self._root["spec"]["schedulingGates"].items()
+        )
         self.has_finalizer = keys.MANAGED in self.metadata.finalizers
 
     @property
     def role(self) -> str:
-        return self.metadata.annotations.get(keys.ROLE_HASH) or role_hash(self.spec)
+        return self.metadata.annotations.get(keys.ROLE_HASH) or role_hash(self._root["spec"])
 
     @property
     def total_count(self) -> int:
@@ -51,14 +57,14 @@ class Pod(Job):
         return self.metadata.annotations.get(keys.RETRIABLE_IN_GROUP) != "false"
 
     def condition(self, type: str) -> Json:
-        """Empty if it has none of that type."""
-        return next((each for each in self.status.get("conditions") or () if each["type"] == type), {})
+        """The pod's condition of that type, or an empty mapping."""
+        return self._root["status"].condition(type).mapping()
 
-    def holds(self, type: str) -> bool:
+    def is_true(self, type: str) -> bool:
         return self.condition(type).get("status") == "True"
 
     def pod_set(self, name: str, count: int) -> PodSet:
-        template = {"spec": templates.for_workload({"spec": self.spec})["spec"]}
+        template = {"spec": templates.for_workload(self._root)["spec"]}
         return PodSet(name, template, count, None, topology_request(self.metadata.annotations, _RANKS))
 
     def pod_sets(self) -> tuple[PodSet, ...]:
@@ -70,7 +76,7 @@ class Pod(Job):
 
     @property
     def stopping(self) -> bool:
-        return not self.metadata.deleting and self.holds(TERMINATION_TARGET)
+        return not self.metadata.deleting and self.is_true(TERMINATION_TARGET)
 
     @property
     def active(self) -> bool:
@@ -78,7 +84,7 @@ class Pod(Job):
 
     @property
     def pods_ready(self) -> bool:
-        return self.holds("Ready")
+        return self.is_true("Ready")
 
     @property
     def outcome(self) -> Outcome | None:
@@ -92,6 +98,7 @@ class Pod(Job):
         put(body, ("metadata", "annotations", keys.ROLE_HASH), self.role)
         if (source := meta.annotations.get(keys.POD_GROUP_POD_INDEX_LABEL)) in meta.labels:
             put(body, ("metadata", "labels", keys.POD_GROUP_POD_INDEX), meta.labels[source])
+        templates.check_placement(self._root)
         templates.add_gates(body, keys.ADMISSION, keys.TOPOLOGY)
 
     def start(self, additions: Sequence[Additions]) -> Sequence[Edit]:
@@ -118,9 +125,8 @@ class Pod(Job):
             "lastTransitionTime": timestamp(cause.at),
         }
         others = [each for each in self.status.get("conditions") or () if each["type"] != TERMINATION_TARGET]
-        body = (
-            self._without_finalizer() if final else self.body
-        )  # a pod's status takes metadata too, which saves a write
+        # A pod's status takes metadata too, which saves a write.
+        body = self._without_finalizer() if final else self.body
         return [Edit(self.object, {**body, "status": {**self.status, "conditions": [*others, warning]}}, "status")]
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
@@ -139,13 +145,13 @@ class Pod(Job):
             put(body, ("spec", field), None)
 
     def status_from(self, remote: Untyped, now: datetime) -> Json | None:
-        """A twin that is evicted ends as Failed. This pod does not: it is still gated, and will be sent again."""
-        twin = Pod(remote, self.related)
-        if self.metadata.deleting or self.terminated or self.stopping or twin.holds(TERMINATION_TARGET):
+        """The remote pod's status, unless that is evicted: this pod is still gated then, and will be sent again."""
+        worker = Pod(remote, self.related)
+        if self.metadata.deleting or self.terminated or self.stopping or worker.is_true(TERMINATION_TARGET):
             return None
-        if twin.phase == "Pending" and not twin.holds("PodScheduled"):
+        if worker.phase == "Pending" and not worker.is_true("PodScheduled"):
             return None
-        return twin.status | {"qosClass": self.status.get("qosClass"), "observedGeneration": None}
+        return worker.status | {"qosClass": self.status.get("qosClass"), "observedGeneration": None}
 
     def idle_status(self) -> Json | None:
         if self.phase != "Running" or not self.gated:
@@ -196,11 +202,48 @@ class Pod(Job):
 
 
 class ServedPod(Pod):
-    """Where only the serving kinds are enabled."""
+    """A pod where only the serving kinds are enabled. It is queued only if such a parent has marked it."""
 
     @property
     def exempt(self) -> bool:
         return dig(self.body, "metadata", "annotations", keys.POD_SUSPENDING_PARENT) is None
+
+
+def shape_of(spec: Field) -> Json:
+    """The fields of a pod spec that decide its quota and nodes. Their order is part of `role_hash`."""
+    shape = {
+        "affinity": spec["affinity"].value,
+        "containers": _containers(spec["containers"]),
+        "initContainers": _containers(spec["initContainers"]),
+        "nodeSelector": _sorted(spec["nodeSelector"]),
+        "overhead": _sorted(spec["overhead"]),
+        "priority": spec["priority"].value,
+        "resourceClaims": spec["resourceClaims"].value or None,
+        "resources": _sorted(spec["resources"]["requests"]),
+        "runtimeClassName": spec["runtimeClassName"].value,
+        "tolerations": spec["tolerations"].value or None,
+        "topologySpreadConstraints": spec["topologySpreadConstraints"].value or None,
+    }
+    if not spec["resources"].present:
+        del shape["resources"]
+    return shape
+
+
+def role_hash(spec: Field) -> str:
+    """The name of a pod's pod set in its group. Kueue computes the same, so either can take a group over."""
+    text = json.dumps({"spec": shape_of(spec)}, separators=(",", ":"), ensure_ascii=False).translate(_ESCAPES)
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _containers(containers: Field) -> list[Json] | None:
+    return [
+        {"ports": each["ports"].value or None, "resources": {"requests": _sorted(each["resources"]["requests"])}}
+        for each in containers.items()
+    ] or None
+
+
+def _sorted(field: Field) -> Json | None:
+    return dict(sorted(field.mapping().items())) or None
 
 
 def _annotation(key: str) -> str:

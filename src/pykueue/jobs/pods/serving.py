@@ -1,7 +1,7 @@
 """Kinds that serve for ever and cannot be suspended. They mark their pod templates, so that each pod is born gated.
 
 A Deployment's pods then queue one by one. A `GroupParent` has a Workload for each of its groups, and its pods are
-enrolled in those.
+added to those.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose, templates
+from pykueue.jobs.fields import FieldPath
 from pykueue.jobs.job import Edit, Job, JobKind, Outcome, is_dispatched
-from pykueue.jobs.pods.pod import Pod
-from pykueue.jobs.pods.roles import shape_of
+from pykueue.jobs.pods.pod import Pod, shape_of
 from pykueue.jobs.templates import Additions, dig, put
 from pykueue.jobs.topology import topology_request
 
@@ -29,14 +29,15 @@ Path = tuple[str, ...]
 
 
 class Parent(Job):
+    """An object whose pods are queued in its place. It marks their templates, and is never started or stopped."""
+
     integration: ClassVar[str]
     template_paths: ClassVar[tuple[Path, ...]] = (("spec", "template"),)
     active = pods_ready = False
 
     @property
     def replicas(self) -> int:
-        replicas = dig(self.body, "spec", "replicas")
-        return 1 if replicas is None else int(replicas)
+        return self._root["spec"]["replicas"].integer(1)
 
     @property
     def marked_by(self) -> str:
@@ -52,6 +53,8 @@ class Parent(Job):
         return None
 
     def templates_in(self, body: Json) -> Sequence[Json]:
+        for path in self.template_paths:
+            templates.check_placement(self._root.at(FieldPath(path)))
         return [template for path in self.template_paths if (template := dig(body, *path)) is not None]
 
     def suspend(self, body: Json) -> None:
@@ -75,6 +78,8 @@ class Parent(Job):
 
 
 class Deployment(Parent):
+    """A Deployment, whose pods each get a Workload of their own."""
+
     integration = "deployment"
 
     def pod_sets(self) -> tuple[PodSet, ...]:
@@ -88,6 +93,8 @@ class Deployment(Parent):
 
 
 class GroupParent(Parent):
+    """A parent whose pods form groups. It decides the name and the pod sets of each group's Workload."""
+
     resource: ClassVar[Resource]
     pod_label: ClassVar[str]
     """A label that each of its pods has, and few others."""
@@ -101,7 +108,7 @@ class GroupParent(Parent):
 
     @property
     def original_uid(self) -> str:
-        """In a worker cluster, its Workloads have the names that the manager gave them."""
+        """The UID that names its Workloads. In a worker cluster, that is the UID of the manager's object."""
         meta = self.metadata
         return (is_dispatched(meta) and meta.annotations.get(keys.MULTIKUEUE_ORIGIN_UID)) or meta.uid
 
@@ -123,7 +130,7 @@ class GroupParent(Parent):
         """Whether the pod is to run outside the queue."""
 
     def pod_set(self, name: str, path: Path, count: int, index_label: str) -> PodSet:
-        template = templates.for_workload(dig(self.body, *path) or {})
+        template = templates.for_workload(self._root.at(FieldPath(path)))
         ranks = TopologyRequest(pod_index_label=index_label)
         return PodSet(name, template, count, None, topology_request(template["metadata"].get("annotations", {}), ranks))
 
@@ -155,7 +162,7 @@ class GroupParent(Parent):
 
     def reshaped_templates(self, old: Job) -> Iterator[Violation]:
         for path in self.template_paths:
-            now, before = (shape_of(dig(each.body, *path, "spec") or {}) for each in (self, old))
+            now, before = (shape_of(each._root.at(FieldPath(path))["spec"]) for each in (self, old))
             for field in now | before:
                 if compose.differ(now.get(field), before.get(field)):
                     problem = f"is what quota is given for, and cannot change; create the {self.resource.kind} anew"

@@ -16,6 +16,8 @@ from pykueue.jobs.templates import dig, put
 
 
 class StatefulSet(GroupParent):
+    """A StatefulSet. Its pods are one group with the pod set `main`, which is on hold at 0 replicas."""
+
     integration = "statefulset"
     resource = resources.STATEFUL_SET
     pod_label = "apps.kubernetes.io/pod-index"

@@ -38,7 +38,7 @@ from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import LIMITS
 from pykueue.kube.watcher import WATCH_SECONDS
-from pykueue.queueing.queue_health import Problem
+from pykueue.queueing.registry import Problem
 
 log = logging.getLogger(__name__)
 

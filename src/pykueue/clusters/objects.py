@@ -16,7 +16,7 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
+from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
 DEFAULT_NAME = "multikueue"
 """Of the MultiKueueConfig and the AdmissionCheck."""

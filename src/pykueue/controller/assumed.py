@@ -21,8 +21,7 @@ from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import is_sited
 from pykueue.queueing.preconditions import Preconditions
-from pykueue.queueing.queue_health import Lookup
-from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.registry import Lookup, QueueRegistry
 from pykueue.scheduler import (
     AssignNodes,
     Decision,

@@ -28,8 +28,7 @@ from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.topology.node_cache import NodeCache
 from pykueue.jobs.templates import dig
-from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER
-from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
 from pykueue.scheduler import Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
 

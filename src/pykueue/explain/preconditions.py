@@ -16,7 +16,7 @@ from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.explain.edits import JobEditor, edit, put, remove
 from pykueue.queueing import checks
 from pykueue.queueing.preconditions import Preconditions
-from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
+from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
 MAX_SUGGESTED_QUEUES = 3
 

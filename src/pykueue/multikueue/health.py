@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pykueue.api import conditions
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.queueing.queue_health import MULTIKUEUE_CONTROLLER
+from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
 _CONFIG = MultiKueueConfig.resource
 

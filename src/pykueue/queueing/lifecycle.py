@@ -9,13 +9,13 @@ from pykueue.api import conditions, state
 from pykueue.api.config import WaitForPodsReady
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
-from pykueue.queueing import checks, messages, timers
+from pykueue.queueing import checks, messages
 from pykueue.queueing.convert import admission_of
-from pykueue.queueing.draft import Draft, Notice
+from pykueue.queueing.draft import MAX_INT32, Draft, Notice
 from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import with_placements
 from pykueue.queueing.preconditions import Blocker, Preconditions
-from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
+from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
 from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
 
 DEACTIVATED = "Deactivated"
@@ -106,9 +106,9 @@ class Lifecycle:
             return draft.workload.spec.active and not state.holds(draft.workload, state.DEACTIVATION_TARGET)
 
         if (admitted := state.holds(draft.workload, state.ADMITTED)) and goes_on():
-            timers.enforce_time_limit(draft, admitted.last_transition_time.timestamp())
+            _enforce_time_limit(draft, admitted.last_transition_time.timestamp())
             if self._pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
-                timers.enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self._pods_ready)
+                _enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self._pods_ready)
 
     def _requeue(self, draft: Draft) -> None:
         """Let an evicted Workload back into its queue, once what kept it out is over."""
@@ -201,3 +201,36 @@ def _deactivate(draft: Draft) -> None:
     draft.unset(state.DEACTIVATION_TARGET)
     if draft.workload.status.requeue_state is not None:
         draft.update(requeue_state=None)
+
+
+def _enforce_time_limit(draft: Draft, admitted_at: float) -> None:
+    workload, limit = draft.workload, state.time_limit(draft.workload)
+    past = workload.status.accumulated_past_execution_time_seconds or 0
+    if limit is not None and draft.is_due(admitted_at + limit - past):
+        message = f"It ran for its maximum execution time of {limit} s"
+        draft.set(state.DEACTIVATION_TARGET, True, "MaximumExecutionTimeExceeded", message)
+        draft.update(accumulated_past_execution_time_seconds=None)
+        draft.notify("MaximumExecutionTimeExceeded", message, warning=True)
+
+
+def _enforce_pods_ready(draft: Draft, admitted_at: float, rules: WaitForPodsReady) -> None:
+    ready = conditions.find(draft.workload.status.conditions, state.PODS_READY)
+    if ready is None or (ready.status == "False" and ready.reason in ("WaitForStart", "PodsReady")):
+        if draft.is_due(admitted_at + rules.timeout):
+            _time_out(draft, rules, "WaitForStart", f"Its pods were not all ready within {rules.timeout:g} s")
+    elif ready.reason == "WaitForRecovery" and rules.recovery_timeout:  # noqa: SIM102
+        if draft.is_due(ready.last_transition_time.timestamp() + rules.recovery_timeout):
+            _time_out(draft, rules, "WaitForRecovery", f"Its pods did not recover within {rules.recovery_timeout:g} s")
+
+
+def _time_out(draft: Draft, rules: WaitForPodsReady, cause: str, message: str) -> None:
+    strategy, requeue = rules.requeuing_strategy, draft.workload.status.requeue_state or RequeueState()
+    attempt = min((requeue.count or 0) + 1, MAX_INT32)
+    if strategy.backoff_limit_count is not None and attempt > strategy.backoff_limit_count:
+        message += f", and it has been retried {strategy.backoff_limit_count} times, which is the limit"
+        draft.set(state.DEACTIVATION_TARGET, True, "RequeuingLimitExceeded", message)
+        return
+    draft.evict("PodsReadyTimeout", message, counted_as=("PodsReadyTimeout", cause))
+    draft.update(requeue_state=RequeueState(attempt, requeue.requeue_at))
+    backoff = strategy.backoff_base_seconds * 2 ** min(attempt - 1, 31)
+    checks.postpone(draft, draft.now + min(backoff, strategy.backoff_max_seconds or MAX_INT32))

@@ -22,7 +22,7 @@ from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
-from pykueue.queueing.queue_health import Problem
+from pykueue.queueing.registry import Problem
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from pykueue.queueing.provisioning import requests
 from pykueue.queueing.provisioning.check_state import Answer, answer_to, updates_for
 from pykueue.queueing.provisioning.requests import CannotOrder
 from pykueue.queueing.provisioning.settings import Settings
-from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
+from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
 
 REFUSAL_PAUSE = 5.0
 """Seconds after which a request that could not be made is tried again."""

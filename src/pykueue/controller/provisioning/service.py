@@ -15,7 +15,7 @@ from pykueue.controller.provisioning.reconciler import Provisioner, workload_of
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, Store
 from pykueue.queueing.provisioning.settings import Settings, is_ours, settings_of
-from pykueue.queueing.queue_health import Problem
+from pykueue.queueing.registry import Problem
 
 WORKERS = 8
 SERVED_POLL = 1.0

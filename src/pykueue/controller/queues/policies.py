@@ -15,7 +15,7 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store
-from pykueue.queueing.queue_health import with_active
+from pykueue.queueing.registry import with_active
 
 APPLIED = "Applied"
 

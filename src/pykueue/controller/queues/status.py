@@ -34,7 +34,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.queues.policies import report_policies
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store, merge_patch
-from pykueue.queueing.queue_health import Problem, with_active
+from pykueue.queueing.registry import Problem, with_active
 from pykueue.scheduler import FlavorResource
 
 QUIET = 0.3

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pykueue.api import keys
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, ProvisioningRequestConfigSpec
-from pykueue.queueing.queue_health import PROVISIONING_CONTROLLER, Problem
+from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
 
 Settings = ProvisioningRequestConfigSpec | Problem
 

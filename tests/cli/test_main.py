@@ -39,6 +39,15 @@ def test_an_expected_error_is_one_line(tmp_path):
     assert line.startswith("Error: cannot write to") and line.endswith("Set XDG_CACHE_HOME to a writable folder.")
 
 
+@pytest.mark.parametrize(("command", "code"), [("up", 1), ("demo", 1), ("controller --help", 0)])
+def test_without_the_packages_that_the_image_leaves_out(command, code):
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['filelock', 'platformdirs', 'rattler', 'trustme']))"
+    script = f"{blocked}; import pykueue.controller.process, pykueue.deploy.uninstalling, pykueue.cli as c; c.main()"
+    result = subprocess.run([sys.executable, "-c", script, *command.split()], capture_output=True, text=True)
+    assert result.returncode == code
+    assert len(result.stderr.splitlines()) == result.stderr.count("the controller's image leaves out") == code
+
+
 def test_a_wrong_configuration_is_refused_before_anything_starts(tmp_path):
     (config := tmp_path / "config.yaml").write_text("{apiVersion: config.kueue.x-k8s.io/v1, kind: Configuration, x: 1}")
     result = CliRunner().invoke(main, ["up", "--config", str(config)])

@@ -1,14 +1,16 @@
+import asyncio
 import subprocess
 
 import pytest
 
-from pykueue.local.binaries import ensure_helm
+from pykueue.local.binaries import Bundle, fetch_once
 from tests.controller.conftest import client, plane  # noqa: F401
 
 
 @pytest.fixture(scope="session")
 def helms():
-    return {major: ensure_helm(major) for major in (3, 4)}
+    bundles = {major: Bundle(f"helm-{major}", f"Helm {major}", (f"kubernetes-helm {major}.*",)) for major in (3, 4)}
+    return {major: asyncio.run(fetch_once(bundle)) / "helm" for major, bundle in bundles.items()}
 
 
 @pytest.fixture

@@ -1,10 +1,9 @@
 """The `pykueue` command.
 
-Each command is in the module of its name, and imports its heavy parts only when it runs, so that help is instant.
+A command imports its heavy parts only when it runs, so that help is instant.
 """
 
 import importlib
-import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,15 +12,25 @@ import click
 from pykueue.cli._cluster import ClusterCommand, ClusterGroup, given_flags
 from pykueue.cli._output import printable
 
-_COMMANDS = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
-
 _SECTIONS = {
     "Try it out": ("demo", "up", "simulate"),
     "Run jobs": ("submit", "wait", "logs", "cancel"),
     "See what is going on": ("explain", "top", "list", "dashboard"),
     "Manage queues": ("create", "stop", "resume", "delete"),
     "Through kubectl": ("get", "describe", "edit", "patch"),
-    "Operate": ("install", "uninstall", "manifests", "migrate", "doctor", "cluster", "controller"),
+    "Operate": ("install", "uninstall", "migrate", "doctor", "cluster", "controller"),
+    "Other": ("completion", "help", "options", "version"),
+}
+_COMMANDS = sorted(name for names in _SECTIONS.values() for name in names)
+
+# Any other command is in the module of its own name.
+_SHARED_MODULES = {
+    "help": ("options", "completion"),
+    "install": ("uninstall", "version"),
+    "jobs": ("wait", "logs", "cancel"),
+    "kubectl": ("get", "describe", "edit", "patch"),
+    "local": ("up", "demo"),
+    "stop": ("resume",),
 }
 
 
@@ -45,13 +54,16 @@ def _misuse_on_one_line() -> Iterator[None]:
 
 
 class _Commands(ClusterGroup):
+    """The top-level group. It loads a command when it is asked for, and lists them by section."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.{cmd_name}")
+        home = next((module for module, names in _SHARED_MODULES.items() if cmd_name in names), cmd_name)
+        module = importlib.import_module(f"{__name__}.{home}")
         command: click.Command = getattr(module, cmd_name, None) or getattr(module, f"{cmd_name}_")  # as in list_
         return command
 
@@ -64,17 +76,15 @@ class _Commands(ClusterGroup):
             return super().invoke(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        unplaced = [name for name in _COMMANDS if not any(name in names for names in _SECTIONS.values())]
         width = max(map(len, _COMMANDS))
-        for title, names in (*_SECTIONS.items(), ("Other", unplaced)):
+        for title, names in _SECTIONS.items():
             rows = [
                 (name.ljust(width), command.get_short_help_str(formatter.width - width - 4))
                 for name in names
                 if (command := self.get_command(ctx, name)) and not command.hidden
             ]
-            if rows:
-                with formatter.section(title):
-                    formatter.write_dl(rows)
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -58,7 +58,7 @@ class Printer:
         else:
             import msgspec
 
-            from pykueue.cli._kubectl import render
+            from pykueue.cli.kubectl import render
 
             flags = [f"--output={self.output}", f"--allow-missing-template-keys={self.allow_missing_template_keys}"]
             render(msgspec.json.encode(document), flags + ([f"--template={self.template}"] if self.template else []))

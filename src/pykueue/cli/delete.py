@@ -11,10 +11,10 @@ import click
 
 from pykueue.cli._cluster import run
 from pykueue.cli._formats import report
-from pykueue.cli._kubectl import KUEUE_NOUNS, PassThrough
 from pykueue.cli._nouns import Verb, names_of
 from pykueue.cli._options import all_namespaces_option, dry_run_option
 from pykueue.cli._output import printable
+from pykueue.cli.kubectl import KUEUE_NOUNS, PassThrough
 
 if TYPE_CHECKING:
     from pykueue.client.objects import Target

@@ -13,7 +13,7 @@ from pykueue.cli._cluster import ClusterCommand, given_flags, run
 from pykueue.cli._formats import Printer, printer_options
 from pykueue.cli._nouns import names_of
 from pykueue.cli._options import comma_pairs, dry_run_option, duration, pairs
-from pykueue.cli.wait import await_job
+from pykueue.cli.jobs import await_job
 
 if TYPE_CHECKING:
     from pykueue.kube import Client

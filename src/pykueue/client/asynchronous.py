@@ -205,12 +205,12 @@ class AsyncClient:
 
     async def stop(self, name: str, *, keep_running: bool = False, dry_run: bool = False) -> Json:
         """Hold a queue and evict what it has admitted, unless `keep_running`. Or deactivate a Workload."""
-        spec = objects.holding((await self._target(name)).resource.kind, stop=True, keep_running=keep_running)
+        spec = objects.stop_fields((await self._target(name)).resource.kind, stop=True, keep_running=keep_running)
         return await self.patch(name, {"spec": spec}, dry_run=dry_run)
 
     async def resume(self, name: str, *, dry_run: bool = False) -> Json:
         """Undo `stop`."""
-        spec = objects.holding((await self._target(name)).resource.kind, stop=False)
+        spec = objects.stop_fields((await self._target(name)).resource.kind, stop=False)
         return await self.patch(name, {"spec": spec}, dry_run=dry_run)
 
     async def delete(self, name: str, *, dry_run: bool = False) -> None:

@@ -120,7 +120,7 @@ async def delete(client: Client, target: Target, *, dry_run: bool) -> None:
         await client.write(requests.delete(target.resource, target.key, target.uid, "", dry_run))
 
 
-def holding(kind: str, stop: bool, keep_running: bool = False) -> Json:
+def stop_fields(kind: str, stop: bool, keep_running: bool = False) -> Json:
     """The fields of the spec that stop or resume a queue or a Workload."""
     if kind == "Workload":
         return {"active": not stop}

@@ -1,4 +1,4 @@
-"""etcd, Kubernetes and Helm, fetched once from conda-forge into the user's cache.
+"""etcd and Kubernetes, fetched once from conda-forge into the user's cache.
 
 A fetch works in a staging folder, under a lock, and ends with one rename. So a version's folder is either absent or
 complete, whoever else is fetching and however a fetch ends, and a complete one is used without the network.
@@ -28,7 +28,9 @@ _CHANNEL = "conda-forge"
 _UNUSED = {"kubernetes-node"}  # a dependency of kubernetes-server, but our nodes are simulated
 
 
-class _Bundle(NamedTuple):
+class Bundle(NamedTuple):
+    """Conda packages that are installed into one folder of the cache."""
+
     name: str
     title: str
     specs: tuple[str, ...]
@@ -47,7 +49,7 @@ def ensure_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
 async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
     """The folder that holds etcd, kubectl and the Kubernetes servers, downloaded first if need be."""
     try:
-        return await _fetch_once(_control_plane(kubernetes))
+        return await fetch_once(_control_plane(kubernetes))
     except SolverError as error:
         raise LocalClusterError(
             f"{_CHANNEL} has no etcd and Kubernetes {kubernetes} servers for {rattler.Subdir.current()}. "
@@ -55,17 +57,13 @@ async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
         ) from error
 
 
-def ensure_helm(major: int) -> Path:
-    """The program, downloaded first if need be."""
-    return asyncio.run(_fetch_once(_Bundle(f"helm-{major}", f"Helm {major}", (f"kubernetes-helm {major}.*",)))) / "helm"
-
-
-def _control_plane(kubernetes: str) -> _Bundle:
+def _control_plane(kubernetes: str) -> Bundle:
     specs = f"kubernetes-server {kubernetes}.*", f"kubernetes-client {kubernetes}.*", "etcd"
-    return _Bundle(f"kubernetes-{kubernetes}", f"etcd and Kubernetes {kubernetes}", specs)
+    return Bundle(f"kubernetes-{kubernetes}", f"etcd and Kubernetes {kubernetes}", specs)
 
 
-async def _fetch_once(bundle: _Bundle) -> Path:
+async def fetch_once(bundle: Bundle) -> Path:
+    """The folder of a bundle's programs, downloaded first if need be."""
     prefix = bundle.prefix
     try:
         if not prefix.exists():
@@ -79,7 +77,7 @@ async def _fetch_once(bundle: _Bundle) -> Path:
     return prefix / "bin"
 
 
-async def _fetch(bundle: _Bundle, prefix: Path) -> None:
+async def _fetch(bundle: Bundle, prefix: Path) -> None:
     staging = prefix.with_name(f"{prefix.name}.partial")
     shutil.rmtree(staging, ignore_errors=True)
     try:
@@ -96,7 +94,7 @@ async def _fetch(bundle: _Bundle, prefix: Path) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-async def _resolve(bundle: _Bundle, staging: Path) -> list[rattler.RepoDataRecord]:
+async def _resolve(bundle: Bundle, staging: Path) -> list[rattler.RepoDataRecord]:
     packages = await rattler.solve(
         [_CHANNEL],
         bundle.specs,

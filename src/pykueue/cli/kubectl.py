@@ -1,4 +1,4 @@
-"""What is left to kubectl: the verbs that it does best, and its template languages."""
+"""`pykueue get`, `describe`, `edit` and `patch`, and the template formats of `-o`, which all run kubectl."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class PassThrough(ClusterCommand):
             ctx.exit(INTERRUPTED)
 
 
-def pass_through(verb: str, help: str) -> Verb:
+def _verb(verb: str, help: str) -> Verb:
     return Verb(verb, [PassThrough(verb, noun) for noun in KUEUE_NOUNS], help=help)
 
 
@@ -66,3 +66,12 @@ def _kubectl(purpose: str) -> str:
     if path := shutil.which("kubectl"):
         return path
     raise click.ClickException(f"{purpose} needs kubectl; install it, or add its folder to PATH")
+
+
+get = _verb("get", "Show queues, flavors or Workloads as stored.")
+
+describe = _verb("describe", "Show them in detail, with their Events.")
+
+edit = _verb("edit", "Change them in your editor.")
+
+patch = _verb("patch", "Change some of their fields.")

@@ -23,7 +23,7 @@ from pykueue.api.meta import ObjectMeta
 from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec
 from pykueue.queueing.convert import WorkloadConverter
-from pykueue.scheduler import Policy, Preempt, Reserve, Scheduler
+from pykueue.scheduler import Policy, Preempt, Reserve, Scheduler, VirtualCluster
 
 QUEUES, COHORTS, CPUS = 1000, 100, 20
 CLASSES = [(1, 50)] * 35 + [(5, 100)] * 10 + [(20, 200)] * 5  # (cpu, priority), as in `load.py mixed`
@@ -34,12 +34,11 @@ BACKLOGS = {
 FAIR = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
 
 
-class Cluster:
+class Cluster(VirtualCluster):
     def __init__(self, fair, cohorts=COHORTS):
-        self.scheduler = Scheduler(Policy(fair_strategies=FAIR if fair else ()))
+        super().__init__(Scheduler(Policy(fair_strategies=FAIR if fair else ())), 0.0)
         self.random, self.serial = random.Random(1), itertools.count()
-        self.waiting, self.running, self.position = {}, [], {}
-        self.counts, self.now = Counter(), 0.0
+        self.running, self.position, self.counts = [], {}, Counter()
         self.scheduler.set_flavor("default", ResourceFlavorSpec())
         quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": CPUS}]}
         for queue in range(QUEUES):
@@ -60,20 +59,21 @@ class Cluster:
         demand = WorkloadConverter().demand(workload, (), lambda _: {})
         return replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=float(number))
 
-    def submit(self, record):
-        self.waiting[record.key] = record
-        self.scheduler.put(record, self.now)
+    def as_started(self, workload):
+        return workload  # what is timed is deciding, not the update that follows an admission
+
+    def carry_out(self, decision):
+        super().carry_out(decision)
+        self.counts[type(decision)] += 1
+        if isinstance(decision, Reserve):
+            self.position[decision.key] = len(self.running)
+            self.running.append(decision.key)
+        elif isinstance(decision, Preempt):
+            self.stop(decision.key)
 
     def settle(self):
-        while decisions := self.scheduler.settle(self.now):
-            for decision in decisions:
-                self.counts[type(decision)] += 1
-                if isinstance(decision, Reserve):
-                    self.position[decision.key] = len(self.running)
-                    self.running.append(decision.key)
-                elif isinstance(decision, Preempt):
-                    self.stop(decision.key)
-                    self.scheduler.put(replace(self.waiting[decision.key], preempted=True), self.now)
+        while self.decide():
+            pass
 
     def stop(self, key):
         index, last = self.position.pop(key), self.running.pop()
@@ -84,10 +84,10 @@ class Cluster:
         """Finish a random Workload and submit a random one to the same queue. Returns the scheduler's CPU time."""
         key = self.random.choice(self.running)
         self.stop(key)
-        newcomer = self.arrival(self.waiting.pop(key).cluster_queue, self.random.choice(CLASSES))
+        newcomer = self.arrival(self.submitted[key].cluster_queue, self.random.choice(CLASSES))
         self.now += 1
         started = time.process_time()
-        self.scheduler.remove(key, self.now)
+        self.finish(key)
         self.submit(newcomer)
         self.settle()
         return time.process_time() - started

@@ -17,7 +17,17 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.queueing.convert import WorkloadConverter, admission_of
 from pykueue.queueing.nodes import read_node
-from pykueue.scheduler import AssignNodes, PlacementFailed, Policy, Preempt, Reserve, Reserved, Scheduler, Wait
+from pykueue.scheduler import (
+    AssignNodes,
+    PlacementFailed,
+    Policy,
+    Preempt,
+    Reserve,
+    Reserved,
+    Scheduler,
+    VirtualCluster,
+    Wait,
+)
 
 FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
 CLASSICAL = Policy()
@@ -46,13 +56,13 @@ def host(name, allocatable, ready="True", spec=None, **labels):
     return read_node(msgspec.json.encode(node)).host
 
 
-class Rehearsal:
+class Rehearsal(VirtualCluster):
+    """A virtual cluster with builders for tests, which keeps each decision. No pod is ready until that is reported."""
+
     def __init__(self, policy=CLASSICAL, tick=1):
         """Each arrival and each end takes `tick` seconds."""
+        super().__init__(Scheduler(policy), 1000.0)
         self.tick = tick
-        self.scheduler = Scheduler(policy)
-        self.now = 1000.0
-        self.submitted = {}
         self.workloads = {}
         self.grants = {}
         self.started = {}
@@ -90,9 +100,8 @@ class Rehearsal:
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
         demand = WorkloadConverter().demand(workload, (), lambda _: {})
-        waiting = replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=self.now)
-        self.submitted[name] = waiting
-        self.scheduler.put(waiting, self.now)
+        super().submit(replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=self.now))
+        self.scheduler.validate()
 
     def submit(self, *args, **kwargs):
         self.enqueue(*args, **kwargs)
@@ -100,24 +109,24 @@ class Rehearsal:
 
     def finish(self, name):
         self.now += self.tick
-        self.scheduler.remove(name, self.now)
-        for record in (self.submitted, self.workloads, self.grants, self.leaving):
+        super().finish(name)
+        self.scheduler.validate()
+        for record in (self.workloads, self.grants, self.leaving):
             record.pop(name, None)
 
     def wait(self, seconds):
         """Let time pass. Each Workload ends at its time limit."""
         until = self.now + seconds
-        while (at := min([self.scheduler.next_wake, *(each.ends_by for each in self.charged())])) <= until:
-            self.now = max(self.now, at)
-            for over in [each.key for each in self.charged() if each.ends_by <= self.now]:
-                self.finish(over)
+        while (at := self.next_event) <= until:
+            self.advance(at)
             self.settle()
         self.now = max(self.now, until)
 
     def release(self, name):
         """The victim's pods are gone."""
         del self.leaving[name], self.grants[name]
-        self.scheduler.put(replace(self.submitted[name], preempted=True), self.now)
+        self.requeue(self.submitted[name])
+        self.scheduler.validate()
 
     def report(self, name, *, admitted=True, **status):
         """Show the scheduler the Workload as the API server would have it, with these further fields of its status."""
@@ -136,27 +145,34 @@ class Rehearsal:
 
     def decide(self):
         """Run the cycles that are due, leaving victims in place."""
-        decisions = self.scheduler.settle(self.now)
-        for decision in decisions:
-            match decision:
-                case Reserve(key, _, grants):
-                    self.grants[key], self.started[key] = grants, self.now
-                    self.reasons.pop(key, None)
-                    self.scheduler.put(replace(self.scheduler.get(key), admitted=True), self.now)
-                case Preempt(key, _, reason):
-                    self.leaving[key] = reason
-                    self.evictions[key] += 1
-                case Wait(key, _, reason, obstacles):
-                    self.reasons[key], self.obstacles[key] = reason, obstacles
-                case AssignNodes(key, placed):
-                    by_name = {each.pod_set: each for each in placed}
-                    self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
-                case PlacementFailed(key, obstacle, failed):
-                    self.obstacles[key] = (obstacle,)
-                    if failed:
-                        self.leaving[key] = "NodeFailures"
+        decisions = super().decide()
         self.scheduler.validate()
         return decisions
+
+    def as_started(self, workload):
+        return replace(workload, admitted=True)
+
+    def evict(self, victim):
+        """Leave the victim in place, until it is released."""
+
+    def carry_out(self, decision):
+        super().carry_out(decision)
+        match decision:
+            case Reserve(key, _, grants):
+                self.grants[key], self.started[key] = grants, self.now
+                self.reasons.pop(key, None)
+            case Preempt(key, _, reason):
+                self.leaving[key] = reason
+                self.evictions[key] += 1
+            case Wait(key, _, reason, obstacles):
+                self.reasons[key], self.obstacles[key] = reason, obstacles
+            case AssignNodes(key, placed):
+                by_name = {each.pod_set: each for each in placed}
+                self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
+            case PlacementFailed(key, obstacle, failed):
+                self.obstacles[key] = (obstacle,)
+                if failed:
+                    self.leaving[key] = "NodeFailures"
 
     def settle(self, pick=list):
         """Go on until nothing happens for a tick. `pick` chooses which of the victims leave next."""

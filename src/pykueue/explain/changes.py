@@ -20,8 +20,10 @@ from pykueue.scheduler.records import Pending, PodSet, Reserved
 
 
 class Change(ABC):
+    """An edit to the Workload or to the cluster, which a trial applies to its private copies."""
+
     makes_room: ClassVar[bool] = False
-    """It changes the cluster rather than the Workload, so others may gain from it too."""
+    """Whether it changes the cluster rather than the Workload, so that others may gain from it too."""
 
     @abstractmethod
     def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending: ...
@@ -149,7 +151,7 @@ class QueueChange(Change):
 
 @dataclass(frozen=True)
 class MoreQuota(QueueChange):
-    """If the flavor's group does not cover the resource, it then does, with none in its other flavors."""
+    """A new quota or borrowing limit. A resource that the flavor's group lacks is added, at 0 in its other flavors."""
 
     pair: FlavorResource
     field: Literal["nominal_quota", "borrowing_limit"]
@@ -192,7 +194,7 @@ class BestEffort(QueueChange):
 
 @dataclass(frozen=True)
 class LocalLimit(Change):
-    """A setting of its LocalQueuePolicy, by its name in `LocalRules`."""
+    """A setting of the Workload's LocalQueuePolicy, by its name in `LocalRules`."""
 
     makes_room = True
     field: Literal["max_running", "max_seconds", "by_submission", "caps"]

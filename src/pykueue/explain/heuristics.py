@@ -15,7 +15,7 @@ from pykueue.api.selectors import tolerates
 from pykueue.api.topology import TopologyRequest
 from pykueue.explain import changes
 from pykueue.explain.changes import Change
-from pykueue.explain.what_if import Trial
+from pykueue.explain.what_if import Trial, attempt_now
 from pykueue.scheduler.assignment.flavors import mismatch
 from pykueue.scheduler.decisions import (
     MaxRunningReached,
@@ -29,6 +29,7 @@ from pykueue.scheduler.decisions import (
     Uncovered,
     VictimsProtected,
 )
+from pykueue.scheduler.forking import fork
 from pykueue.scheduler.quota import Account, FlavorResource, Usage
 from pykueue.scheduler.records import Pending, PodSet
 from pykueue.scheduler.topology import Cause, Unplaced
@@ -78,7 +79,7 @@ def suit_the_nodes(trial: Trial) -> Iterator[Change]:
 
 
 def fewer_pods(trial: Trial) -> Iterator[Change]:
-    """The scheduler's own search for a partial admission finds the size."""
+    """The most pods that fit, as found by the scheduler's own search for a partial admission."""
     if isinstance(cap := trial.hold, ResourceCapReached) and len(trial.workload.shape.pod_sets) == 1:
         (only,) = trial.workload.shape.pod_sets
         if (count := only.count * (cap.most - cap.used) // cap.needed) > 0:
@@ -132,7 +133,7 @@ def looser_policy(trial: Trial) -> Iterator[Change]:
 
 
 def no_protection(trial: Trial) -> Iterator[Change]:
-    """One ClusterQueue at a time, its own first."""
+    """Drop the minimum run time of one ClusterQueue, the Workload's own first."""
     if any(isinstance(each, VictimsProtected) for each in trial.assignment.obstacles):
         queues = (trial.queue, *trial.queue.tree.queues)
         protecting = (each for each in queues if each.running and each.policy.minimum_run_time != MinimumRunTime())
@@ -151,7 +152,7 @@ def reclaim(trial: Trial) -> Iterator[Change]:
 
 
 def more_quota(trial: Trial) -> Iterator[Change]:
-    """Enough for it alone."""
+    """Enough quota for this Workload alone."""
     for pair, needed in _wanted(trial).items():
         yield from _room_for(trial.queue.account(pair), pair, needed)
 
@@ -162,13 +163,13 @@ def quota_for_all_ahead(trial: Trial) -> Iterator[Change]:
 
 
 def departures(trial: Trial) -> Iterator[Change]:
-    """The scheduler's own search for victims, given leave to take anyone, finds the fewest."""
-    queue, workload = trial.queue, trial.workload
-    spec = queue.spec
+    """The fewest running Workloads that must end: its victims, in a copy where it may preempt anyone."""
+    spec, workload = trial.queue.spec, trial.workload
     rules = replace(spec.preemption, within_cluster_queue="LowerPriority", reclaim_within_cohort="Any")
-    queue.spec = replace(spec, preemption=rules)
-    victims = trial.attempt(replace(workload, shape=replace(workload.shape, priority=MAX_AMOUNT))).victims
-    queue.spec = spec
+    scheduler = fork(trial.scheduler, trial.queue.tree, trial.now)
+    scheduler.set_cluster_queue(workload.cluster_queue, replace(spec, preemption=rules))
+    highest = replace(workload, shape=replace(workload.shape, priority=MAX_AMOUNT))
+    victims = attempt_now(scheduler, highest, trial.now).victims
     if 0 < len(victims) <= MAX_DEPARTURES:
         yield changes.Departure(tuple(victim.workload for victim in victims))
 
@@ -183,7 +184,7 @@ def _room_for(account: Account, pair: FlavorResource, needed: int) -> Iterator[C
 
 
 def _wanted(trial: Trial) -> Usage:
-    """What it needs of the flavors that come closest."""
+    """The Workload's requests, on the flavors that come closest to fitting."""
     if trial.assignment.failure is None:
         return trial.assignment.usage
     wanted = {FlavorResource(each.flavor, each.resource): each.needed for each in _closest(trial)}

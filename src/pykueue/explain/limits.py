@@ -11,6 +11,8 @@ from pykueue.scheduler.quota import FlavorResource, QuotaNode
 
 
 class Limit(NamedTuple):
+    """The quota or borrowing limit, at one node of the tree, that makes a resource short."""
+
     node: QuotaNode
     pair: FlavorResource
     quota: int
@@ -25,7 +27,7 @@ class Limit(NamedTuple):
 
 
 def binding_limit(queue: ClusterQueueState, shortage: Shortage) -> Limit:
-    """Of what it could ever have if the request is past that, and otherwise of what is free."""
+    """The limit on what the queue could ever have, if the request is past that, and otherwise on what is free."""
     pair, hopeless = FlavorResource(shortage.flavor, shortage.resource), shortage.needed > shortage.most
     for node in queue.path():
         account = node.account(pair)

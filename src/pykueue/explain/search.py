@@ -13,7 +13,7 @@ from pykueue.explain.heuristics import Heuristic
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
 from pykueue.scheduler.decisions import WaitReason
 
-MAX_STEPS = 5
+MAX_TRIALS_PER_FIX = 5
 MAX_WORK = 30_000
 """Once its trials have had so many Workloads in them, the search settles for what it has."""
 MAX_PRIORITY = 2**31 - 1
@@ -23,12 +23,14 @@ _ON_THE_QUEUE = (heuristics.looser_policy, heuristics.quota_for_all_ahead)
 
 
 class Fix(NamedTuple):
+    """Changes with which a trial admitted the Workload, and how many Workloads it preempted there."""
+
     changes: tuple[Change, ...]
     preempts: int
 
 
 def find_fixes(what_if: WhatIf, today: Trial, classes: Mapping[int, str]) -> list[Fix]:
-    """First what the Workload's owner can do, then an administrator. `classes` names the priorities on offer."""
+    """The fixes open to the Workload's owner, then those open to an administrator. `classes` names the priorities."""
     search = _Search(what_if, today)
     own = [
         search.pursue(_ON_THE_WORKLOAD, then=(heuristics.fewer_pods,)),
@@ -53,17 +55,19 @@ def find_fixes(what_if: WhatIf, today: Trial, classes: Mapping[int, str]) -> lis
 
 
 class _Search:
+    """The ways to look for one fix. Each starts from `today`, the trial without changes."""
+
     def __init__(self, what_if: WhatIf, today: Trial) -> None:
         self._what_if, self._today = what_if, today
 
     def pursue(
         self, first: Sequence[Heuristic], then: Sequence[Heuristic] = (), beside: Change | None = None
     ) -> Fix | None:
-        """Take one of the `first` steps, then any that each trial calls for."""
+        """A fix that starts with a change from one of the `first` heuristics, and adds what each trial calls for."""
         made = {beside.topic: beside} if beside else {}
         trial = self._what_if.run([beside]) if beside else self._today
-        for taken in range(MAX_STEPS):
-            proposals = (list(step(trial)) for step in ((*then, *first) if taken else first))
+        for taken in range(MAX_TRIALS_PER_FIX):
+            proposals = (list(propose(trial)) for propose in ((*then, *first) if taken else first))
             proposal = next((each for each in proposals if any(made.get(c.topic) != c for c in each)), None)
             if proposal is None or self._what_if.work > MAX_WORK:
                 break
@@ -74,7 +78,7 @@ class _Search:
         return None
 
     def lowest_priority(self, classes: Mapping[int, str]) -> Fix | None:
-        """A class that exists is preferred to a lower value that would need a new one."""
+        """The lowest priority that admits the Workload. An existing class wins over a lower value that has none."""
 
         @cache
         def fix(value: int) -> Fix | None:
@@ -103,7 +107,7 @@ class _Search:
         return sorted(value for value in values if self._what_if.workload.priority < value <= MAX_PRIORITY)
 
     def _outranking(self) -> list[int]:
-        """Each priority at which it passes somebody."""
+        """Each priority at which the Workload would pass another."""
         queues = queue_of(self._what_if.scheduler, self._what_if.workload).tree.queues
         running = {each.priority + 1 for queue in queues for each in queue.running.values()}
         waiting = {

@@ -1,12 +1,11 @@
-"""Playing the real scheduler on a private copy of one tree, to see what becomes of one Workload."""
+"""Running the real scheduler on a private copy of one tree, to see what becomes of one Workload."""
 
 from __future__ import annotations
 
 import copy
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -23,26 +22,51 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.subqueue import queue_key
 from pykueue.scheduler.records import Pending, Reserved
 from pykueue.scheduler.run_queue import MAX_REQUEUE_DELAY
+from pykueue.scheduler.virtual import VirtualCluster
 
 MAX_ALIKE = 20
-"""Of the waiting Workloads with one shape and LocalQueue, so many take part."""
+"""The most pending Workloads of one shape and LocalQueue that take part in a trial."""
 MAX_PARTICIPANTS = 200
-"""Of its own ClusterQueue, and as many again of the rest of the tree."""
-_HANDOVERS = 5
+"""The most that take part from the Workload's own ClusterQueue. As many again come from the rest of the tree."""
+_MAX_ROUNDS = 5
+"""How often a trial waits for victims to stop."""
 
 
-@dataclass
-class Trial:
-    scheduler: Scheduler
-    workload: Pending
-    """With the changes made."""
-    now: float
-    admitted: bool = False
-    wait: Wait | None = None
-    """The last that it was told. None if its turn never came."""
-    awaited: tuple[Reserved, ...] = ()
-    """The evicted Workloads that had to stop first."""
-    preempts: int = 0
+class Trial(VirtualCluster):
+    """One run of a private scheduler, and what became in it of the Workload that is asked about."""
+
+    def __init__(self, scheduler: Scheduler, workload: Pending, now: float) -> None:
+        super().__init__(scheduler, now)
+        self.workload = workload
+        """With the trial's changes made."""
+        self.admitted = False
+        self.wait: Wait | None = None
+        """Its last reason for waiting. None if its turn never came."""
+        self.awaited: tuple[Reserved, ...] = ()
+        """The evicted Workloads that had to stop first."""
+        self.preempts = 0
+
+    def run_until_admitted(self, requeued: Mapping[str, Pending], stopping: float) -> None:
+        """Victims take `stopping` seconds to stop, and come back as in `requeued`. Nothing else ends."""
+        for _ in range(_MAX_ROUNDS):
+            self.decide()
+            if isinstance(self.scheduler.get(self.workload.key), Reserved):
+                self.scheduler.put(self.workload, self.now)  # so that the trial shows the room that it took
+                self.admitted = True
+                return
+            leaving = [each for queue in self.queue.tree.queues for each in queue.running.values() if each.evicted]
+            if not leaving and self.scheduler.next_wake > self.now + MAX_REQUEUE_DELAY:
+                return
+            self.awaited += tuple(leaving)
+            self.now += stopping if leaving else MAX_REQUEUE_DELAY
+            for victim in leaving:
+                self.requeue(requeued[victim.key])
+
+    def carry_out(self, decision: Decision) -> None:
+        """Only take note: a trial ends at quota reservation, before anything would start."""
+        if isinstance(decision, Wait) and decision.key == self.workload.key:
+            self.wait = decision
+        self.preempts += isinstance(decision, Preempt) and decision.preemptor == self.workload.key
 
     @property
     def queue(self) -> ClusterQueueState:
@@ -66,7 +90,11 @@ class Trial:
 
 
 class WhatIf:
-    """Making it reads the scheduler, which must be between cycles. After that the two are independent."""
+    """A snapshot of one Workload's cohort tree, from which any number of trials can be run.
+
+    It owns a copy of the tree with its running Workloads, and a sample of the pending ones, the participants.
+    Only the constructor reads the live scheduler, which must be between cycles.
+    """
 
     def __init__(
         self, scheduler: Scheduler, workload: Pending, now: float, requeue: Callable[[Reserved], Pending]
@@ -75,12 +103,12 @@ class WhatIf:
         queue = queue_of(scheduler, workload)
         self.workload, self.now = workload, now
         self.line = in_order(queue, scheduler.fair_usage, workload)
-        self.scheduler = fork(scheduler, queue.tree, now)
+        self.scheduler = fork(scheduler, queue.tree, now, dataclasses.replace(scheduler.policy, block_admission=False))
         self.work = 0
         """How many Workloads all trials so far have had in them."""
         self._participants: list[Pending] = []
         self._left_out: list[tuple[Pending, str]] = []
-        """The first of each kind that does not take part, and the key of the last like it that does."""
+        """For each shape that was cut short: the first Workload left out, and the key of the last that takes part."""
         self._choose_participants(self.line, MAX_PARTICIPANTS)
         neighbours = [each for each in queue.tree.queues if each is not queue and each.pending.entries]
         for neighbour in neighbours:
@@ -96,9 +124,9 @@ class WhatIf:
         self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
 
     def run(self, changes: Sequence[Change] = ()) -> Trial:
-        """Pods become ready at once here.
+        """A trial with these changes, in which nothing waits for pods to be ready.
 
-        Who gets what evicted Workloads free can depend on whether they outlast `WAKE_PATIENCE`, so both are played.
+        Who gets what evicted Workloads free can depend on whether they outlast `MAX_REQUEUE_DELAY`, so both are tried.
         """
         trial = self._run(changes, stopping=MAX_REQUEUE_DELAY)
         if trial.admitted and trial.awaited:
@@ -107,26 +135,13 @@ class WhatIf:
 
     def _run(self, changes: Sequence[Change], stopping: float) -> Trial:
         trial = self._set_up(changes)
-        scheduler, workload = trial.scheduler, trial.workload
-        for _ in range(_HANDOVERS):
-            self._note(trial, scheduler.settle(trial.now))
-            leaving = [each for queue in trial.queue.tree.queues for each in queue.running.values() if each.evicted]
-            if isinstance(scheduler.get(workload.key), Reserved):
-                scheduler.put(workload, trial.now)  # so that the trial shows the room that it took
-                trial.admitted = self._is_conclusive(trial, changes)
-                break
-            if not leaving and scheduler.next_wake > trial.now + MAX_REQUEUE_DELAY:
-                break
-            trial.awaited += tuple(leaving)
-            trial.now += stopping if leaving else MAX_REQUEUE_DELAY
-            for stopped in leaving:
-                scheduler.put(replace(self._requeued[stopped.key], preempted=True), trial.now)
+        trial.run_until_admitted(self._requeued, stopping)
+        trial.admitted = trial.admitted and self._is_conclusive(trial, changes)
         return trial
 
     def _set_up(self, changes: Sequence[Change]) -> Trial:
         tree = queue_of(self.scheduler, self.workload).tree
         scheduler, now = fork(self.scheduler, tree, self.now), self.now
-        scheduler.policy = dataclasses.replace(scheduler.policy, block_admission=False)
         self.work += len(self._participants) + sum(len(queue.running) for queue in tree.queues)
         workload = replace(self.workload, stale_reason=True)
         for change in changes:
@@ -153,15 +168,8 @@ class WhatIf:
             if len(taken) < len(group) and line is self.line:
                 self._left_out.append((group[len(taken)], taken[-1].key if taken else ""))
 
-    @staticmethod
-    def _note(trial: Trial, decisions: list[Decision]) -> None:
-        for decision in decisions:
-            if isinstance(decision, Wait) and decision.key == trial.workload.key:
-                trial.wait = decision
-            trial.preempts += isinstance(decision, Preempt) and decision.preemptor == trial.workload.key
-
     def _is_conclusive(self, trial: Trial, changes: Sequence[Change]) -> bool:
-        """Whether its admission owes nothing to luck, or to those that were left out."""
+        """Whether the admission owes nothing to luck, or to the Workloads that were left out."""
         makes_room, shape, queue = any(change.makes_room for change in changes), trial.workload.shape, trial.queue
         rivals = {each.shape: each for each in trial.ahead if not queue.pending.limit_on(each)}
         if makes_room and any(trial.attempt(each).fits for each in rivals.values()):
@@ -180,7 +188,7 @@ class WhatIf:
 
 
 def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:
-    """What it would be told if it were tried out of turn."""
+    """The assignment that a Workload would get if it were tried now, out of turn."""
     queue, scheduler.context.now = queue_of(scheduler, workload), now
     allowed = workload if queue.pending.limit_on(workload) else queue.allowed(workload)
     return attempt(FlavorAssigner(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))

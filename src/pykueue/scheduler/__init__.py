@@ -36,6 +36,7 @@ from pykueue.scheduler.records import Pending, PendingPlacement, Pod, PodSet, Re
 from pykueue.scheduler.topology import Amounts, Cause, NodeInfo, Placed, Unplaced, ranks
 from pykueue.scheduler.topology.request import is_explicit
 from pykueue.scheduler.topology.suitability import untolerated
+from pykueue.scheduler.virtual import VirtualCluster
 
 __all__ = [
     "UNLIMITED",
@@ -77,6 +78,7 @@ __all__ = [
     "Usage",
     "UsageDecay",
     "VictimsProtected",
+    "VirtualCluster",
     "Wait",
     "WaitReason",
     "footprint",

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
 
 
-def fork(scheduler: Scheduler, tree: Tree, now: float) -> Scheduler:
+def fork(scheduler: Scheduler, tree: Tree, now: float, policy: Policy | None = None) -> Scheduler:
     """The tree with its running Workloads, but none that wait."""
-    copy = fork_empty(scheduler, tree)
+    copy = fork_empty(scheduler, tree, policy)
     for queue in tree.queues:
         for workload in queue.running.values():
             copy.put(workload, now)
     return copy
 
 
-def fork_empty(scheduler: Scheduler, tree: Tree) -> Scheduler:
+def fork_empty(scheduler: Scheduler, tree: Tree, policy: Policy | None = None) -> Scheduler:
     """The tree without any of its Workloads. What other trees have placed on its nodes stays there."""
-    copy, hierarchy = Scheduler(scheduler.policy), scheduler.hierarchy
+    copy, hierarchy = Scheduler(policy or scheduler.policy), scheduler.hierarchy
     for name, flavor in scheduler.context.flavors.items():
         copy.set_flavor(name, flavor)
     copy.node_reservations.delays.update(scheduler.node_reservations.delays)

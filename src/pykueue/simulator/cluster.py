@@ -78,12 +78,6 @@ class Cluster:
         for key, queue in self._setup.objects(LocalQueue).items():
             self.scheduler.sample(queue.spec.cluster_queue, key, now)
 
-    def wake(self, cluster_queue: str) -> None:
-        """Make ready all who share quota with it."""
-        queue = self.scheduler.cluster_queue(cluster_queue)
-        for neighbour in queue.tree.queues if queue else ():
-            neighbour.pending.wake()
-
     def quota_of(self, cluster_queue: str) -> Usage:
         """Its nominal quota. Where it owns nothing, what it could borrow."""
         queue = self.scheduler.cluster_queue(cluster_queue)
@@ -93,7 +87,7 @@ class Cluster:
             else {}
         )
 
-    def entrant(self, job: Job, local_queue: str) -> Entrant:
+    def convert(self, job: Job, local_queue: str) -> Entrant:
         needs = (
             (local_queue, job.priority, job.pods, job.min_pods, *job.requests.items()),
             (job.required_topology, job.preferred_topology, *job.node_selector.items(), *job.tolerations),

@@ -12,7 +12,7 @@ from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.figures import Figures, by_resource, figures_of
 from pykueue.simulator.jobs import Job, Trace
 from pykueue.simulator.outcomes import Outcome
-from pykueue.simulator.playback import Playback, Progress
+from pykueue.simulator.replay import Progress, Replay
 from pykueue.simulator.routing import route
 from pykueue.simulator.setup import Setup
 
@@ -60,7 +60,7 @@ def simulate(
     targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}
     routes = zip(trace, route(trace.jobs, setup, spread=spread), strict=True)
     outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
-    Playback(cluster, outcomes).play(progress)
+    Replay(cluster, outcomes, progress).run_to_the_end()
 
     quotas = {name: cluster.quota_of(name) for name in setup.objects(ClusterQueue)}
     for outcome in (outcome for outcome in outcomes if outcome.runs):

@@ -1,6 +1,6 @@
 """The names and labels of an installation's objects. The names are Kueue's, so only the labels tell whose they are."""
 
-from pykueue.api.meta import Json
+from typing import Any
 
 DEFAULT_NAMESPACE = "kueue-system"
 
@@ -19,5 +19,5 @@ MANAGER_LABEL = "app.kubernetes.io/managed-by"
 PYKUEUE = "pykueue"
 
 
-def is_ours(obj: Json) -> bool:
+def is_ours(obj: dict[str, Any]) -> bool:
     return bool(obj["metadata"].get("labels", {}).get(NAME_LABEL) == PYKUEUE)

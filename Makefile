@@ -28,7 +28,7 @@ e2e: compiled
 	done
 
 generate: $(READY)
-	$(BIN)/python tools/generate.py
+	$(BIN)/python -m tools.generate
 	$(BIN)/python -m tools.contract
 
 lint: $(READY)

@@ -5,11 +5,20 @@ from pathlib import Path
 
 import jinja2
 
-from pykueue.deploy.chart import chart
-from pykueue.deploy.support import policy
+from pykueue.deploy.support import Policy, policy
+from tools.chart import chart
 
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "charts/pykueue"
+
+
+def tested(support: Policy) -> set[str]:
+    return {version for release in support.releases for version in release.kubernetes}
+
+
+def untested(support: Policy) -> list[str]:
+    """The Kubernetes versions that the community supported when last checked, and no release is tested on."""
+    return [each for each, end in support.end_of_life.items() if end >= support.checked and each not in tested(support)]
 
 
 def generated() -> dict[Path, str]:
@@ -20,7 +29,7 @@ def generated() -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     return {CHART / name: text for name, text in chart().items()} | {
-        ROOT / "docs/support.md": page.render(policy=policy())
+        ROOT / "docs/support.md": page.render(policy=policy(), tested=tested(policy()), untested=untested(policy()))
     }
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from pykueue.deploy.holes import fill
 from pykueue.deploy.rights import rights
 from pykueue.deploy.roles import roles
+from pykueue.deploy.templating import render
 from pykueue.deploy.values import values_of
 
 USER, ADMIN = "rbac.kueue.x-k8s.io/batch-user", "rbac.kueue.x-k8s.io/batch-admin"
@@ -10,7 +10,7 @@ VIEW, OWNER = "rbac.authorization.k8s.io/aggregate-to-view", "rbac.authorization
 
 
 def granted(objects, **values):
-    found = fill(objects, values_of(values, "values").dot("kueue-system"))
+    found = render(objects, values_of(values, "values").dot("kueue-system"))
     rules = [rule for obj in found if obj["kind"] == "ClusterRole" for rule in obj.get("rules", ())]
     return {(verb, resource) for rule in rules for verb in rule["verbs"] for resource in rule.get("resources", ())}
 

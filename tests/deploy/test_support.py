@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pykueue.deploy.support import Release, minor, policy
 from pykueue.local.binaries import DEFAULT_KUBERNETES
+from tools.generate import untested
 
 POLICY = replace(
     policy(),
@@ -38,7 +39,7 @@ def test_a_stable_release_is_covered_through_its_last_day():
 
 
 def test_the_lag_is_what_the_community_supports_and_we_do_not_test():
-    assert POLICY.untested() == ["1.43"]
+    assert untested(POLICY) == ["1.43"]
 
 
 def test_the_policy_covers_this_release_on_the_kubernetes_of_these_tests():

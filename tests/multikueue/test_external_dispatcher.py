@@ -7,7 +7,7 @@ import pytest
 
 from pykueue.api import keys
 from pykueue.api.workload import Workload
-from pykueue.clusters.joining import Invitation, join
+from pykueue.clusters.joining import JoinOptions, join
 from pykueue.jobs.pods.leader_worker_set import LEADER_WORKER_SET
 from pykueue.kube import connect
 from pykueue.local import ControllerProcess, ControlPlane
@@ -48,7 +48,7 @@ async def test_only_what_is_nominated_is_sent_and_further_groups_follow():
         (_, manager), (plane, worker) = await asyncio.gather(start(stack), start(stack))
         worker.name = manager.name
         await asyncio.gather(manager.set_up(), worker.set_up())
-        await join(manager.client, Invitation("east", plane.admin_kubeconfig, queues=[manager.name]))
+        await join(manager.client, JoinOptions("east", plane.admin_kubeconfig, queues=[manager.name]))
         await shows(manager, "ClusterQueue", manager.name, lambda queue: condition(queue, "Active"), "True/Ready")
 
         spec = {"replicas": 2, "leaderWorkerTemplate": {"workerTemplate": {"spec": pod_spec()}}}

@@ -10,11 +10,10 @@ from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, Provis
 from pykueue.api.conditions import Condition
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.workload import AdmissionCheckState, Workload
+from pykueue.queueing import provisioning
 from pykueue.queueing.checks import keep_retry_counts
 from pykueue.queueing.draft import Draft
-from pykueue.queueing.provisioning import requests
-from pykueue.queueing.provisioning.check_state import answer_to, updates_for
-from pykueue.queueing.provisioning.settings import settings_of
+from pykueue.queueing.provisioning import pod_set_updates_for, settings_of, update_from
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
 FLAVORS = {
@@ -51,7 +50,7 @@ def config(**fields):
 
 
 def request(subject, settings, *conditions, details=None):
-    made = requests.request_for(subject, "r", settings, requests.items_for(subject, settings, FLAVORS.get))
+    made = provisioning.request_for(subject, "r", settings, provisioning.pod_set_groups(subject, settings, FLAVORS.get))
     listed = tuple(Condition(c.lstrip("!"), str(c[0] != "!"), "R", f"said {c}", NOW) for c in conditions)
     return replace(made, status=ProvisioningRequestStatus(listed, details or {}))
 
@@ -77,13 +76,13 @@ ITEMS = {
 @pytest.mark.parametrize(("subject", "fields", "expected"), ITEMS.values(), ids=ITEMS)
 def test_which_pods_are_asked_for(subject, fields, expected):
     assert [
-        (item.pod_sets, item.count) for item in requests.items_for(subject, config(**fields), FLAVORS.get)
+        (item.pod_sets, item.count) for item in provisioning.pod_set_groups(subject, config(**fields), FLAVORS.get)
     ] == expected
 
 
 def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():
     subject = workload(pod(side="limits", future=1))
-    (item,) = requests.items_for(subject, config(), FLAVORS.get)
+    (item,) = provisioning.pod_set_groups(subject, config(), FLAVORS.get)
     assert item.template["spec"] == {
         "containers": [{"image": "i", "resources": {"limits": {"cpu": "1"}, "requests": {"cpu": "1"}}}],
         "nodeSelector": {"pool": "a"},
@@ -98,15 +97,15 @@ def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():
     [(workload(pod(), flavors="z"), "ResourceFlavor z"), (workload(pod(nodeSelector={"pool": "b"})), "pod set p0")],
 )
 def test_a_template_that_cannot_be_made_says_why(subject, reason):
-    with pytest.raises(requests.CannotOrder, match=reason):
-        requests.items_for(subject, config(), FLAVORS.get)
+    with pytest.raises(provisioning.CannotRequest, match=reason):
+        provisioning.pod_set_groups(subject, config(), FLAVORS.get)
 
 
 def test_long_names_are_cut_and_stay_valid():
-    assert requests.request_name(workload(name="w" * 243), "c", 1) == "w" * 243 + "-c-1"
+    assert provisioning.request_name(workload(name="w" * 243), "c", 1) == "w" * 243 + "-c-1"
     digest = hashlib.sha1(b"w" * 250 + b"-c-2").hexdigest()[:5]
-    assert requests.request_name(workload(name="w" * 250), "c", 2) == f"{'w' * 247}-{digest}"
-    assert ".-" not in requests.request_name(workload(name="w" * 246 + ".w"), "c", 1)
+    assert provisioning.request_name(workload(name="w" * 250), "c", 2) == f"{'w' * 247}-{digest}"
+    assert ".-" not in provisioning.request_name(workload(name="w" * 246 + ".w"), "c", 1)
 
 
 GOLD = {"parameters": {"tier": "gold"}}
@@ -125,14 +124,14 @@ GOLD = {"parameters": {"tier": "gold"}}
     ],
 )
 def test_a_request_serves_one_reservation_and_one_config(subject, settings, current):
-    assert requests.is_current(request(workload(pod()), config(**GOLD)), subject, settings) == current
+    assert provisioning.is_current(request(workload(pod()), config(**GOLD)), subject, settings) == current
 
 
 def test_an_annotation_overrides_a_parameter_without_outdating_the_request():
     subject = workload(pod(), tier="tin")
     made = request(subject, config(**GOLD))
     assert made.spec.parameters == {"tier": "tin"}
-    assert requests.is_current(made, subject, config(**GOLD))
+    assert provisioning.is_current(made, subject, config(**GOLD))
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,7 @@ def test_an_annotation_overrides_a_parameter_without_outdating_the_request():
 def test_what_the_autoscaler_s_reply_means(conditions, attempt, admitted, state, delay, message):
     check = AdmissionCheckState("c", "Ready" if admitted else "Pending", NOW, "as before", retry_count=attempt - 1)
     made = request(workload(pod()), config(), *conditions)
-    answer = answer_to(made, attempt, check, RetryStrategy(backoff_max_seconds=200), admitted=admitted)
+    answer = update_from(made, attempt, check, RetryStrategy(backoff_max_seconds=200), admitted=admitted)
     assert (answer.state, answer.requeue_after_seconds) == (state, delay)
     assert message in answer.message
 
@@ -164,7 +163,7 @@ def test_every_pod_set_that_was_asked_for_is_steered_to_the_nodes():
     subject = workload(pod(resource="gpu"), pod(), pod(resource="gpu"))
     settings = config(podSetUpdates={"nodeSelector": rules}, **SAME, **GPU)
     made = request(subject, settings, details={"ZONE": "z1"})
-    updates = updates_for(made, settings, requests.items_for(subject, settings, FLAVORS.get))
+    updates = pod_set_updates_for(made, settings, provisioning.pod_set_groups(subject, settings, FLAVORS.get))
     assert [(update.name, update.node_selector) for update in updates] == [
         ("p0", {"zone": "z1"}),
         ("p2", {"zone": "z1"}),

@@ -12,9 +12,9 @@ import yaml
 from pykueue.api import names
 from pykueue.api.config.document import ConfigurationError, read_documents
 from pykueue.cli import main
-from pykueue.deploy.holes import fill
 from pykueue.deploy.objects import binding, key_of, resource_of, role, rule
 from pykueue.deploy.rights import rights
+from pykueue.deploy.templating import render
 from pykueue.deploy.values import values_of
 from pykueue.install.addresses import VISIBILITY_SERVICE
 from pykueue.install.crds import ensure_namespace
@@ -70,10 +70,10 @@ async def _confine(controller, deployed):
     if deployed:
         objects = [_on_loopback(obj, controller._visibility_port) for obj in values.manifests(namespace)]
     else:
-        objects = fill([*rights(), *_as_role("installer", _INSTALLING)], dot)
+        objects = render([*rights(), *_as_role("installer", _INSTALLING)], dot)
     async with connect(controller._plane.admin_kubeconfig) as client:
         await ensure_namespace(client, namespace)
-        for obj in (*objects, *fill(_as_role("external", _external(config)), dot)):
+        for obj in (*objects, *render(_as_role("external", _external(config)), dot)):
             await client.apply(resource_of(obj), key_of(obj), obj, manager="tests")
         kubeconfig = await kubeconfig_of(controller._plane, client, namespace, names.CONTROLLER)
     kubeconfig.replace(controller._plane.controller_kubeconfig)

@@ -14,7 +14,7 @@ from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
 from pykueue.upgrade.doctor import Survey, diagnose, helm
-from pykueue.upgrade.doctor.settings import judged
+from pykueue.upgrade.doctor.settings import check_settings
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ACTIVE = "status: {conditions: [{type: Active, status: 'True'}]}"
@@ -34,7 +34,7 @@ def objects(kind, *each):
 
 def settings(fields, *arguments):
     document = load(f"apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration, {fields}")
-    return {"settings": judged(document, "config", arguments)}
+    return {"settings": check_settings(document, "config", arguments)}
 
 
 def crds(*versions, stored=("v1beta2",)):

@@ -17,7 +17,8 @@ from tests.upgrade.controllers import Controller
 
 pytestmark = pytest.mark.cluster
 
-LAST_UNTAGGED_RELEASE = "0ff549d"
+PREVIOUS_RELEASE = "fcf1e61"
+"""Used unless the history has a release tag."""
 ELECTION = {"leaderElect": True, "retryPeriod": "200ms"}
 URGENT = {keys.PRIORITY_CLASS: "urgent"}
 
@@ -33,7 +34,7 @@ def previous_source(tmp_path):
     if not shutil.which("git"):
         pytest.skip("the previous release is taken from the repository's history, and git is not installed")
     tag = git("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "HEAD^").decode().strip()
-    release = tag or LAST_UNTAGGED_RELEASE
+    release = tag or PREVIOUS_RELEASE
     if not (archive := git("archive", "--format=zip", release, "src")):
         pytest.skip(f"the previous release, {release}, is not in this checkout's history; run `git fetch --unshallow`")
     (tmp_path / "release.zip").write_bytes(archive)

@@ -55,16 +55,16 @@ def join(
     """
     from pykueue.clusters import joining
 
-    invitation = joining.Invitation(
+    options = joining.JoinOptions(
         name, worker_kubeconfig, worker_context, queues, _namespace(), worker_namespace, worker_server, kinds
     )
     if dry_run:
-        for where, manifests in run(lambda manager: joining.plan(manager, invitation)).shown().items():
+        for where, manifests in run(lambda manager: joining.plan(manager, options)).shown().items():
             for manifest in manifests:
                 click.echo(f"---\n# on the {where}")
                 print_data(manifest, "yaml")
         return
-    _tell(f"{name}: {run(lambda manager: joining.join(manager, invitation, timeout=timeout, tell=_tell))}")
+    _tell(f"{name}: {run(lambda manager: joining.join(manager, options, timeout=timeout, progress=_tell))}")
     _tell("Next, `pykueue cluster check` finds what would still stop a job.")
 
 
@@ -80,7 +80,7 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
 
     if worker_context and not worker_kubeconfig:
         raise click.UsageError("--worker-context needs --worker-kubeconfig.")
-    departure = run(lambda manager: leaving.foresee(manager, name))
+    departure = run(lambda manager: leaving.plan_leave(manager, name))
     if departure.running:
         shown = ", ".join(each.metadata.key for each in departure.running[:_MOST_NAMED])
         fate = "stopped, and queued again" if departure.is_connected else "queued again, but cannot be stopped there"
@@ -90,7 +90,7 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
         _tell(f"Workloads left without any worker: {len(departure.stranded)}. {fix}.")
     if (departure.running or departure.stranded) and not yes:
         click.confirm("Go on? (--yes does not ask)", abort=True)
-        departure = run(lambda manager: leaving.foresee(manager, name))  # another worker may have joined meanwhile
+        departure = run(lambda manager: leaving.plan_leave(manager, name))  # another worker may have joined meanwhile
     run(
         lambda manager: leaving.leave(
             manager,
@@ -99,7 +99,7 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
             worker_kubeconfig=worker_kubeconfig,
             worker_context=worker_context,
             timeout=timeout,
-            tell=_tell,
+            progress=_tell,
         )
     )
     _tell(f"{name} has left.")

@@ -31,10 +31,10 @@ def doctor(config_file: Path | None, output: str | None) -> None:
 
     from pykueue.api.config import ConfigurationError, read_document
     from pykueue.upgrade.doctor import diagnose, take_survey
-    from pykueue.upgrade.doctor.settings import judged
+    from pykueue.upgrade.doctor.settings import check_settings
 
     try:
-        settings = judged(read_document(config_file), str(config_file)) if config_file else None
+        settings = check_settings(read_document(config_file), str(config_file)) if config_file else None
     except ConfigurationError as error:
         raise click.ClickException(str(error)) from None
     survey = run(lambda client: take_survey(client, settings))

@@ -12,7 +12,7 @@ from pykueue.cli._cluster import ClusterCommand, run
 from pykueue.cli._output import print_table, printable
 
 if TYPE_CHECKING:
-    from pykueue.upgrade.stored import Tally
+    from pykueue.upgrade.stored import Progress
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _STDIN = Path("-")
@@ -45,11 +45,11 @@ def migrate(paths: tuple[Path, ...], in_place: bool, to: str | None, dry_run: bo
 def _migrate_cluster(*, dry_run: bool) -> None:
     from pykueue.upgrade import stored
 
-    def progress(tally: Tally) -> None:
+    def progress(tally: Progress) -> None:
         if tally.rewritten and not dry_run:
             _say(f"{tally.kind}: {tally.seen} read, {tally.rewritten} rewritten")
 
-    def versions(tally: Tally) -> str:
+    def versions(tally: Progress) -> str:
         return ", ".join([*tally.older, tally.storage]) if dry_run or tally.refused else tally.storage
 
     tallies = run(lambda client: stored.migrate(client, progress, dry_run=dry_run))

@@ -1,1 +1,1 @@
-"""Joining worker clusters to a manager, checking on them, and parting from them."""
+"""Worker clusters: joining, checking and leaving them, and the credentials with which the manager reaches them."""

@@ -15,7 +15,7 @@ REJOIN = "run `pykueue cluster join` again"
 
 
 async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str], subresource: str = "") -> str:
-    """What of this our credential may not do in all namespaces, in words. Empty if it may do it all."""
+    """A message naming the `verbs` that our credential lacks across all namespaces, or "" if it has them all."""
 
     async def is_allowed(verb: str) -> bool:
         wanted = {"group": resource.group, "resource": resource.plural, "subresource": subresource, "verb": verb}
@@ -38,7 +38,7 @@ async def ping(client: Client, resource: Resource) -> None:
 
 
 async def require_workloads(client: Client) -> None:
-    """The least that a worker must offer."""
+    """Raise unless the worker serves Workloads, and lets us list and watch them."""
     with suppress(Forbidden):
         await ping(client, Workload.resource)
     if denial := await missing_rights(client, Workload.resource, ("list", "watch")):

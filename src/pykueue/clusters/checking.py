@@ -23,7 +23,7 @@ from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig
 from pykueue.multikueue.health import health_of
 
 CONTACT_SECONDS = 10.0
-VISIT_SECONDS = 60.0
+INSPECT_SECONDS = 60.0
 
 _PROBE = {"podSets": [{"name": "main", "template": {"spec": {"containers": [{"name": "main", "image": "none"}]}}}]}
 
@@ -35,7 +35,9 @@ class Finding(Wire, frozen=True):
 
 
 @dataclass(slots=True)
-class _Visit:
+class _WorkerReport:
+    """What was found on one worker."""
+
     cluster: MultiKueueCluster
     problems: list[str] = field(default_factory=list)
     behind: dict[str, ClusterQueue] | None = None
@@ -52,31 +54,33 @@ async def check(manager: Client, namespace: str, names: Sequence[str] = ()) -> t
         raise ClusterError("this cluster has no workers; add one with `pykueue cluster join`")
     local_queues = list((await by_key(manager, LocalQueue)).values())
     kinds = [kind for kind in await queued_kinds(manager) if kind.kind]
-    visits = {name: _Visit(setup.clusters[name]) for name in names or setup.clusters}
+    reports = {name: _WorkerReport(setup.clusters[name]) for name in names or setup.clusters}
 
     def feeding(worker: str) -> list[LocalQueue]:
         return [queue for queue in local_queues if queue.spec.cluster_queue in setup.queues_of(worker)]
 
-    await asyncio.gather(*(_visit(manager, namespace, visit, kinds, feeding(name)) for name, visit in visits.items()))
+    await asyncio.gather(
+        *(_inspect(manager, namespace, report, kinds, feeding(name)) for name, report in reports.items())
+    )
     findings = [
         Finding(f"worker {name}", problem)
-        for name, visit in visits.items()
-        for problem in (*visit.problems, *_as_the_manager_sees_it(setup, visit))
+        for name, report in reports.items()
+        for problem in (*report.problems, *_as_the_manager_sees_it(setup, report))
     ]
     findings += _on_the_manager(setup) if not names else ()
     for name, queue in setup.queues.items():
         fed_by = [each.metadata.key for each in local_queues if each.spec.cluster_queue == name]
-        findings += (Finding(f"ClusterQueue {name}", each) for each in _excess(queue, fed_by, setup, visits))
-    return list(visits), findings
+        findings += (Finding(f"ClusterQueue {name}", each) for each in _excess(queue, fed_by, setup, reports))
+    return list(reports), findings
 
 
-async def _visit(
-    manager: Client, namespace: str, visit: _Visit, kinds: Sequence[Resource], queues: Sequence[LocalQueue]
+async def _inspect(
+    manager: Client, namespace: str, report: _WorkerReport, kinds: Sequence[Resource], queues: Sequence[LocalQueue]
 ) -> None:
     try:
-        stored = await stored_target(manager, namespace, visit.cluster)
+        stored = await stored_target(manager, namespace, report.cluster)
     except KubeError as error:
-        visit.problems.append(
+        report.problems.append(
             f"its kubeconfig is refused: {error}" if isinstance(error, UnsafeKubeconfig) else str(error)
         )
         return
@@ -84,15 +88,15 @@ async def _visit(
         return
     lifetime = lifetime_of(stored[0])
     try:
-        async with aclosing(DiscreetTransport(stored[0], "the worker")) as transport, asyncio.timeout(VISIT_SECONDS):
+        async with aclosing(DiscreetTransport(stored[0], "the worker")) as transport, asyncio.timeout(INSPECT_SECONDS):
             worker = Client(transport)
             async with asyncio.timeout(CONTACT_SECONDS):
                 await require_workloads(worker)
-            visit.problems += filter(None, [lifetime.warning(time.time(), renewed=stored[1])])
-            visit.problems += [problem async for problem in _lacking(worker, kinds)]
-            visit.problems += [problem async for problem in _queue_problems(worker, visit, queues)]
+            report.problems += filter(None, [lifetime.warning(time.time(), renewed=stored[1])])
+            report.problems += [problem async for problem in _lacking(worker, kinds)]
+            report.problems += [problem async for problem in _queue_problems(worker, report, queues)]
     except (KubeError, TimeoutError) as error:
-        visit.problems.append(why_unusable(error, lifetime, time.time()))
+        report.problems.append(why_unusable(error, lifetime, time.time()))
 
 
 async def _lacking(worker: Client, kinds: Sequence[Resource]) -> AsyncIterator[str]:
@@ -106,14 +110,14 @@ async def _lacking(worker: Client, kinds: Sequence[Resource]) -> AsyncIterator[s
             yield f"{denial}; {REJOIN}"
 
 
-async def _queue_problems(worker: Client, visit: _Visit, wanted: Sequence[LocalQueue]) -> AsyncIterator[str]:
+async def _queue_problems(worker: Client, report: _WorkerReport, wanted: Sequence[LocalQueue]) -> AsyncIterator[str]:
     try:
         local_queues, cluster_queues = await by_key(worker, LocalQueue), await by_key(worker, ClusterQueue)
     except Forbidden:
         return  # which is among the missing permissions
     targets = {key: cluster_queues.get(queue.spec.cluster_queue) for key, queue in local_queues.items()}
-    visit.behind = {key: target for key, target in targets.items() if target}
-    namespaces = {each: await _try_out(worker, each) for each in sorted({queue.metadata.namespace for queue in wanted})}
+    report.behind = {key: target for key, target in targets.items() if target}
+    namespaces = {each: await _dry_run(worker, each) for each in sorted({queue.metadata.namespace for queue in wanted})}
     for problem in dict.fromkeys(filter(None, namespaces.values())):
         yield problem
     for meta in (queue.metadata for queue in wanted):
@@ -128,8 +132,8 @@ async def _queue_problems(worker: Client, visit: _Visit, wanted: Sequence[LocalQ
             yield f"its ClusterQueue {target.metadata.name} admits nothing: {why}"
 
 
-async def _try_out(worker: Client, namespace: str) -> str:
-    """A dry run tells whether the namespace exists and the webhook answers, and takes no further permission."""
+async def _dry_run(worker: Client, namespace: str) -> str:
+    """Why the worker refuses a dry run of a Workload in the namespace, or "". This takes no further permission."""
     probe = {"metadata": {"generateName": "pykueue-check-", "namespace": namespace}, "spec": _PROBE}
     try:
         await worker.create(Workload.resource, probe, dry_run=True)
@@ -143,12 +147,12 @@ async def _try_out(worker: Client, namespace: str) -> str:
     return ""
 
 
-def _as_the_manager_sees_it(setup: Setup, visit: _Visit) -> Iterator[str]:
-    """The controller may be on another network than we are, and knows of the external kinds."""
-    name, condition = visit.cluster.metadata.name, active(visit.cluster)
+def _as_the_manager_sees_it(setup: Setup, report: _WorkerReport) -> Iterator[str]:
+    """The problems that the controller reports. It may be on another network, and knows of the external kinds."""
+    name, condition = report.cluster.metadata.name, active(report.cluster)
     if condition is None:
         yield "the manager's controller has not reported on it; check that it is running"
-    elif not visit.problems and (condition.status != "True" or condition.message != "Connected"):
+    elif not report.problems and (condition.status != "True" or condition.message != "Connected"):
         yield f"the manager's controller reports: {condition.message}"
     if not setup.queues_of(name):
         yield f"no ClusterQueue sends it jobs; {REJOIN} with --queue"
@@ -168,9 +172,11 @@ def _on_the_manager(setup: Setup) -> Iterator[Finding]:
             yield Finding(f"ClusterQueue {name}", condition.message)
 
 
-def _excess(queue: ClusterQueue, fed_by: Sequence[str], setup: Setup, visits: dict[str, _Visit]) -> Iterator[str]:
-    """Nothing is said unless every worker's quota is known."""
-    known = [visits[name].behind if name in visits else None for name in setup.workers_of(queue)]
+def _excess(
+    queue: ClusterQueue, fed_by: Sequence[str], setup: Setup, reports: dict[str, _WorkerReport]
+) -> Iterator[str]:
+    """The resources of which the queue has more quota than its workers together, if all their quotas are known."""
+    known = [reports[name].behind if name in reports else None for name in setup.workers_of(queue)]
     if not (known and fed_by) or any(behind is None for behind in known):
         return
     theirs: Counter[str] = Counter()

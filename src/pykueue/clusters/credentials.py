@@ -67,6 +67,8 @@ class _Claims(msgspec.Struct):
 
 @dataclass(frozen=True, slots=True)
 class Lifetime:
+    """When a credential expires, and when it is to be renewed."""
+
     expires_at: float = math.inf
     renew_at: float = math.inf
     account: str = ""
@@ -77,7 +79,7 @@ class Lifetime:
         return f"{as_datetime(self.expires_at):%Y-%m-%d %H:%M} UTC"
 
     def warning(self, now: float, *, renewed: bool) -> str:
-        """A token that we renew deserves one only once its renewal is well overdue."""
+        """The warning of expiry, or "". A token that we renew gets one only once its renewal is well overdue."""
         if now >= self.expires_at:
             return f"the credential expired on {self.date}; {REJOIN}"
         notice = min(WARNING_SECONDS, (self.expires_at - self.renew_at) / 2) if renewed else WARNING_SECONDS
@@ -85,7 +87,7 @@ class Lifetime:
 
 
 def lifetime_of(target: Target) -> Lifetime:
-    """As the credential itself states it. An opaque token states nothing."""
+    """The lifetime that the certificate or token states. An opaque token states none."""
     with suppress(ValueError, IndexError, RecursionError, x509.InvalidVersion):
         if certificate := target.user.client_cert_data:
             pem = base64.b64decode(certificate)
@@ -154,7 +156,7 @@ async def kubeconfigs(client: Client, namespace: str, source: ClusterSource) -> 
 
 
 async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncIterator[Kubeconfig | Problem]:
-    """Only this one Secret is ever asked for, so no other enters our memory."""
+    """The kubeconfig in one Secret, at each change. Only that Secret is asked for, so no other enters our memory."""
     key, only = f"{namespace}/{name}", f"metadata.name={name}"
     problems = ProblemLog(log, f"read Secret {key}")
     while True:

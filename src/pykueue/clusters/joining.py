@@ -35,7 +35,7 @@ _FIELD_MANAGER = "pykueue-cluster-join"
 
 
 @dataclass(frozen=True, slots=True)
-class Invitation:
+class JoinOptions:
     name: str
     worker_kubeconfig: Path
     worker_context: str | None = None
@@ -49,7 +49,9 @@ class Invitation:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class JoinPlan:
+    """The objects that a join writes, on the worker and on the manager."""
+
     on_worker: list[Manifest]
     account: str
     address: Json
@@ -64,7 +66,7 @@ class Plan:
     """The patch for each ClusterQueue that gains the default check."""
 
     def shown(self) -> dict[str, list[Json]]:
-        """By the cluster that they go to, and without the credential."""
+        """The objects for a dry run to print, by the cluster that they go to, and without the credential."""
         made = [objects.secret(self.secret_key, None), self.cluster, *self.configs, *self.new_checks]
         kind = ClusterQueue.resource
         head = {"apiVersion": kind.api_version, "kind": kind.kind}
@@ -80,21 +82,21 @@ async def connect_to_worker(kubeconfig: Path, context: str | None) -> AsyncItera
 
 
 async def identity(client: Client) -> str:
-    """A cluster has no UID, so by custom that of kube-system stands for it."""
+    """The UID of kube-system, which by custom identifies a cluster."""
     return str((await client.get(Namespace.resource, "kube-system"))["metadata"]["uid"])
 
 
-async def plan(manager: Client, invitation: Invitation) -> Plan:
-    """Writes nothing."""
-    if not is_dns_label(name := invitation.name):
+async def plan(manager: Client, options: JoinOptions) -> JoinPlan:
+    """Check both clusters and work out the join, without writing anything."""
+    if not is_dns_label(name := options.name):
         raise ClusterError(f"{name!r} cannot name a worker; use up to 63 lower-case letters, digits and '-'")
-    async with connect_to_worker(invitation.worker_kubeconfig, invitation.worker_context) as (worker, target):
-        address = _address(target, invitation.worker_server)
+    async with connect_to_worker(options.worker_kubeconfig, options.worker_context) as (worker, target):
+        address = _address(target, options.worker_server)
         worker_id, manager_id = await identity(worker), await identity(manager)
         if worker_id == manager_id:
             raise ClusterError("the worker is the manager itself; name another with --worker-kubeconfig or its context")
-        await _require_installation(worker, invitation.worker_namespace, "worker", "--worker-namespace")
-    await _require_installation(manager, invitation.namespace, "manager", "--namespace")
+        await _require_installation(worker, options.worker_namespace, "worker", "--worker-namespace")
+    await _require_installation(manager, options.namespace, "manager", "--namespace")
     setup = await read_setup(manager)
     for other, cluster in setup.clusters.items():
         known_id = cluster.metadata.annotations.get(keys.WORKER_ID)
@@ -102,19 +104,19 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
             raise ClusterError(f"another cluster has joined as {name}; choose another name, or let it leave first")
         if other != name and known_id == worker_id:
             raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
-    secret_key = f"{invitation.namespace}/multikueue-{name}"
+    secret_key = f"{options.namespace}/multikueue-{name}"
     if (secret := await find(manager, SECRET, secret_key)) and not objects.is_ours(Untyped.of(secret).metadata):
         raise ClusterError(f"Secret {secret_key} is not from `cluster join`; delete it, or choose another name")
-    account = f"{invitation.worker_namespace}/pykueue-manager-{manager_id[:8]}"
-    external = {kind: await _discover(manager, kind) for kind in invitation.kinds}
+    account = f"{options.worker_namespace}/pykueue-manager-{manager_id[:8]}"
+    external = {kind: await _discover(manager, kind) for kind in options.kinds}
     for kind in objects.external_kinds(setup.clusters.get(name)):
         with suppress(NotFound):
             external[kind] = await _discover(manager, kind)
     kinds = [*await queued_kinds(manager), *(external[kind] for kind in sorted(external))]
     marks = {keys.WORKER_ID: worker_id, keys.WORKER_ACCOUNT: account, keys.EXTERNAL_KINDS: " ".join(sorted(external))}
-    checks = await _checks(manager, setup, invitation.queues)
-    new_queues = [queue for queue in invitation.queues if not setup.checks_of(setup.queues[queue])]
-    return Plan(
+    checks = await _checks(manager, setup, options.queues)
+    new_queues = [queue for queue in options.queues if not setup.checks_of(setup.queues[queue])]
+    return JoinPlan(
         objects.on_worker(account, kinds),
         account,
         address,
@@ -131,22 +133,22 @@ async def plan(manager: Client, invitation: Invitation) -> Plan:
 
 
 async def join(
-    manager: Client, invitation: Invitation, *, timeout: float = 60, tell: Callable[[str], None] = lambda step: None
+    manager: Client, options: JoinOptions, *, timeout: float = 60, progress: Callable[[str], None] = lambda step: None
 ) -> str:
-    """Returns what the manager says of the worker, once it is connected. Only then is a queue attached."""
-    steps, name = await plan(manager, invitation), invitation.name
-    async with connect_to_worker(invitation.worker_kubeconfig, invitation.worker_context) as (worker, target):
+    """Join the worker and, once it is connected, attach the queues. Returns the message of its Active condition."""
+    steps, name = await plan(manager, options), options.name
+    async with connect_to_worker(options.worker_kubeconfig, options.worker_context) as (worker, target):
         for manifest in steps.on_worker:
             await _apply(worker, manifest)
         token = await _working_token(manager, steps, target) or await credentials.issue_token(worker, steps.account)
-    tell(f"On the worker: ServiceAccount {steps.account}, with its roles")
+    progress(f"On the worker: ServiceAccount {steps.account}, with its roles")
     await _apply(manager, objects.secret(steps.secret_key, objects.kubeconfig(steps.address, token)))
     await _apply(manager, steps.cluster)
     for config in steps.configs:
-        await _enlist(manager, config, name)
+        await _add_to_config(manager, config, name)
     for check in steps.new_checks:
         await _apply(manager, check)
-    tell(
+    progress(
         f"On the manager: Secret {steps.secret_key}, MultiKueueCluster {name}, AdmissionCheck {', '.join(steps.checks)}"
     )
     summary = await _await_active(manager, MultiKueueCluster, name, timeout)
@@ -154,12 +156,12 @@ async def join(
         await _await_active(manager, AdmissionCheck, check_name, timeout)
     for queue in steps.attachments:
         await edit(manager, ClusterQueue.resource, queue, lambda it: objects.with_check(it, DEFAULT_NAME, listed=True))
-        tell(f"ClusterQueue {queue} now sends its jobs to the workers")
+        progress(f"ClusterQueue {queue} now sends its jobs to the workers")
     return summary
 
 
 def _address(target: Target, server: str) -> Json:
-    """Held to the controller's own rules now, rather than after half the work."""
+    """The `cluster` of the worker's kubeconfig, vetted by the controller's rules before anything is written."""
     address: Json = msgspec.to_builtins(target.cluster)
     address["server"] = server or target.cluster.server
     if path := address.pop("certificate-authority", None):
@@ -211,8 +213,8 @@ def _with_worker(setup: Setup, config: str, worker: str) -> Manifest:
     return objects.config(config, list(clusters))
 
 
-async def _working_token(manager: Client, steps: Plan, admin: Target) -> str:
-    """That of an earlier join, so that a repeat changes nothing."""
+async def _working_token(manager: Client, steps: JoinPlan, admin: Target) -> str:
+    """The token of an earlier join if it still works, so that a repeat changes nothing, or else ""."""
     if (secret := await find(manager, SECRET, steps.secret_key)) is None:
         return ""
     with suppress(CredentialsError):
@@ -235,7 +237,7 @@ async def _apply(client: Client, manifest: Manifest) -> None:
     await client.apply(manifest.resource, manifest.key, manifest.body, manager=_FIELD_MANAGER)
 
 
-async def _enlist(manager: Client, config: Manifest, worker: str) -> None:
+async def _add_to_config(manager: Client, config: Manifest, worker: str) -> None:
     def change(current: Json) -> Json:
         listed = current["spec"]["clusters"]
         return {} if worker in listed else {"spec": {"clusters": [*listed, worker]}}

@@ -1,4 +1,4 @@
-"""Parting from a worker. Its jobs are stopped while the manager can still reach it, so that none runs twice."""
+"""Removing a worker. Its jobs are stopped while the manager can still reach it, so that none runs twice."""
 
 from __future__ import annotations
 
@@ -35,14 +35,16 @@ from pykueue.multikueue.health import config_name
 
 
 @dataclass(frozen=True, slots=True)
-class Departure:
+class LeavePlan:
+    """A worker that is to leave, with the Workloads and MultiKueueConfigs that this affects."""
+
     setup: Setup
     cluster: MultiKueueCluster
     running: list[Workload]
     emptied: list[str]
     """The MultiKueueConfigs of which it is the last worker."""
     stranded: list[Workload]
-    """Those that will have no worker left to go to."""
+    """The Workloads that will have no worker left to go to."""
 
     @property
     def name(self) -> str:
@@ -57,8 +59,8 @@ class Departure:
         return [name for name, check in self.setup.checks.items() if config_name(check) in self.emptied]
 
 
-async def foresee(manager: Client, name: str) -> Departure:
-    """Writes nothing."""
+async def plan_leave(manager: Client, name: str) -> LeavePlan:
+    """Work out what the worker's leaving affects, without writing anything."""
     setup = await read_setup(manager)
     if (cluster := setup.clusters.get(name)) is None:
         raise ClusterError(f"there is no worker {name}; the manager has: {', '.join(setup.clusters) or 'none'}")
@@ -74,36 +76,38 @@ async def foresee(manager: Client, name: str) -> Departure:
     checks = {each for each, check in setup.checks.items() if config_name(check) in emptied}
     unfinished = [each for each in (await by_key(manager, Workload)).values() if not state.is_finished(each)]
     stranded = [each for each in unfinished if any(check.name in checks for check in each.status.admission_checks)]
-    return Departure(setup, cluster, [each for each in unfinished if runs_on(each, name)], emptied, stranded)
+    return LeavePlan(setup, cluster, [each for each in unfinished if runs_on(each, name)], emptied, stranded)
 
 
 async def leave(
     manager: Client,
-    departure: Departure,
+    plan: LeavePlan,
     namespace: str,
     *,
     worker_kubeconfig: Path | None = None,
     worker_context: str | None = None,
     timeout: float = 60,
-    tell: Callable[[str], None] = lambda step: None,
+    progress: Callable[[str], None] = lambda step: None,
 ) -> None:
-    """The MultiKueueCluster goes last, so that this can be repeated after any failure."""
-    name, marks = departure.name, departure.cluster.metadata.annotations
+    """Remove the worker. Its MultiKueueCluster goes last, so that this can be repeated after any failure."""
+    name, marks = plan.name, plan.cluster.metadata.annotations
     async with AsyncExitStack() as stack:
         admin = None
         if worker_kubeconfig is not None:
             admin, _ = await stack.enter_async_context(connect_to_worker(worker_kubeconfig, worker_context))
             if marks.get(keys.WORKER_ID) not in (None, await identity(admin)):
                 raise ClusterError(f"{admin.server} is not the cluster that joined as {name}; name that one")
-        await _delist(manager, departure)
-        if departure.is_connected:
-            await _await_removal(manager, departure, namespace, timeout)
-        elif departure.running:
-            tell(f"{name} is not connected, so its jobs could not be stopped: delete them there, or they may run twice")
-        await _dismantle(manager, departure, tell)
+        await _remove_from_configs(manager, plan)
+        if plan.is_connected:
+            await _await_removal(manager, plan, namespace, timeout)
+        elif plan.running:
+            progress(
+                f"{name} is not connected, so its jobs could not be stopped: delete them there, or they may run twice"
+            )
+        await _remove_idle_checks(manager, plan, progress)
         if account := marks.get(keys.WORKER_ACCOUNT):
-            await _revoke(admin, account, tell)
-    if (where := departure.cluster.spec.cluster_source.kube_config) and where.location_type == "Secret":
+            await _revoke(admin, account, progress)
+    if (where := plan.cluster.spec.cluster_source.kube_config) and where.location_type == "Secret":
         await _delete_ours(manager, SECRET, f"{namespace}/{where.location}")
     await manager.delete(MultiKueueCluster.resource, name)
 
@@ -112,20 +116,22 @@ def _lost_config(setup: Setup, check: AdmissionCheck) -> str:
     return config_name(check) if objects.is_ours(check.metadata) and config_name(check) not in setup.configs else ""
 
 
-async def _delist(manager: Client, departure: Departure) -> None:
-    """The controller evicts what runs on a worker that is off the list. As no list can be empty, the last we evict."""
-    name, checks = departure.name, departure.idle_checks
+async def _remove_from_configs(manager: Client, plan: LeavePlan) -> None:
+    """Take the worker off its configs, so the controller evicts its jobs. A config cannot be empty, so for the last
+    worker the config is deleted and the jobs are evicted here.
+    """
+    name, checks = plan.name, plan.idle_checks
 
     def without(config: Json) -> Json:
         return {"spec": {"clusters": [each for each in config["spec"]["clusters"] if each != name]}}
 
     def retried(workload: Json) -> Json:
         status, retry = workload["status"], {"state": "Retry", "message": f"Worker cluster {name} has left"}
-        answers = [each | retry if each["name"] in checks else each for each in status.get("admissionChecks", ())]
-        return {"status": {"admissionChecks": answers}} if status.get("clusterName") == name else {}
+        states = [each | retry if each["name"] in checks else each for each in status.get("admissionChecks", ())]
+        return {"status": {"admissionChecks": states}} if status.get("clusterName") == name else {}
 
-    for each, config in departure.setup.configs.items():
-        if each in departure.emptied:
+    for each, config in plan.setup.configs.items():
+        if each in plan.emptied:
             await manager.delete(MultiKueueConfig.resource, each, resource_version=config.metadata.resource_version)
         elif name in config.spec.clusters:
             await edit(manager, MultiKueueConfig.resource, each, without)
@@ -135,11 +141,11 @@ async def _delist(manager: Client, departure: Departure) -> None:
                 await edit(manager, Workload.resource, key, retried, "status")
 
 
-async def _await_removal(manager: Client, departure: Departure, namespace: str, timeout: float) -> None:
-    """The worker itself is asked where we can reach it. Otherwise the manager's word must do."""
-    name, left = departure.name, list[str]()
+async def _await_removal(manager: Client, plan: LeavePlan, namespace: str, timeout: float) -> None:
+    """Wait until the manager says that the jobs have stopped, and the worker too if it can be reached."""
+    name, left = plan.name, list[str]()
     ours = {each.metadata.uid for each in (await by_key(manager, Workload)).values()}
-    stopping = {each.metadata.uid for each in departure.running}
+    stopping = {each.metadata.uid for each in plan.running}
 
     async def are_stopped() -> bool:
         workloads = (await by_key(manager, Workload)).values()
@@ -158,7 +164,7 @@ async def _await_removal(manager: Client, departure: Departure, namespace: str, 
 
     if await wait_for(are_stopped, timeout):
         with suppress(KubeError):
-            if stored := await stored_target(manager, namespace, departure.cluster):
+            if stored := await stored_target(manager, namespace, plan.cluster):
                 async with aclosing(DiscreetTransport(stored[0], name)) as transport:
                     await wait_for(partial(are_removed, Client(transport)), timeout)
     if left:
@@ -168,25 +174,27 @@ async def _await_removal(manager: Client, departure: Departure, namespace: str, 
         )
 
 
-async def _dismantle(manager: Client, departure: Departure, tell: Callable[[str], None]) -> None:
-    setup = departure.setup
-    for check in departure.idle_checks:
+async def _remove_idle_checks(manager: Client, plan: LeavePlan, progress: Callable[[str], None]) -> None:
+    setup = plan.setup
+    for check in plan.idle_checks:
         for name, queue in setup.queues.items():
             if setup.checks[check] in setup.checks_of(queue):
                 await edit(manager, ClusterQueue.resource, name, partial(objects.with_check, name=check, listed=False))
-                tell(f"ClusterQueue {name} has no worker left, and runs new jobs in this cluster")
+                progress(f"ClusterQueue {name} has no worker left, and runs new jobs in this cluster")
         await _delete_ours(manager, AdmissionCheck.resource, check)
 
 
-async def _revoke(admin: Client | None, account: str, tell: Callable[[str], None]) -> None:
+async def _revoke(admin: Client | None, account: str, progress: Callable[[str], None]) -> None:
     namespace, _, name = account.partition("/")
     if admin is None:
         kinds = "serviceaccount,role,rolebinding,clusterrole,clusterrolebinding"
-        tell(f"To revoke the manager's access, run this on the worker: kubectl -n {namespace} delete {kinds} {name}")
+        progress(
+            f"To revoke the manager's access, run this on the worker: kubectl -n {namespace} delete {kinds} {name}"
+        )
         return
     for manifest in objects.on_worker(account):
         await _delete_ours(admin, manifest.resource, manifest.key)
-    tell(f"On the worker: deleted ServiceAccount {account} and its roles")
+    progress(f"On the worker: deleted ServiceAccount {account} and its roles")
 
 
 async def _delete_ours(client: Client, resource: Resource, key: str) -> None:

@@ -127,7 +127,7 @@ async def stored_target(manager: Client, namespace: str, cluster: MultiKueueClus
 
 
 async def queued_kinds(manager: Client) -> list[Resource]:
-    """Those that its webhooks hold back. One whose CRD is not installed has no `kind`."""
+    """The kinds of job that the manager's webhooks suspend. One whose CRD is not installed has no `kind`."""
     if (hooks := await find(manager, MUTATING, NAMES[MUTATING])) is None:
         raise ClusterError(f"{manager.server} has no pykueue webhooks; run `pykueue install` on the manager first")
     named = dict.fromkeys(

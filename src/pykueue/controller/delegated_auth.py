@@ -75,7 +75,7 @@ class FrontProxy(msgspec.Struct, frozen=True):
 
     @staticmethod
     async def of(client: Client) -> FrontProxy | None:
-        """None if the API server is not set up for aggregation."""
+        """The API server's front proxy, or None if it is not set up for aggregation."""
         try:
             data = (await client.get(CONFIG_MAP, _PUBLISHED)).get("data") or {}
         except NotFound:
@@ -88,7 +88,7 @@ class FrontProxy(msgspec.Struct, frozen=True):
         return proxy if proxy.authority and proxy.username_headers else None
 
     def caller(self, request: web.Request) -> Caller | None:
-        """The TLS context must trust no authority but this proxy's."""
+        """The user that the proxy names, if it sent the request. The TLS context must trust only its authority."""
         certificate, headers = request.get_extra_info("peercert"), request.headers
         if not certificate:
             return None
@@ -108,12 +108,14 @@ class FrontProxy(msgspec.Struct, frozen=True):
         return Caller(username, uid, groups + implied, extra) if username else None
 
 
-class _Lane:
+class _Limiter:
+    """A limit on the reviews of one kind that are in flight, and on those that wait."""
+
     def __init__(self) -> None:
         self._slots, self._waiting = asyncio.Semaphore(MAX_REVIEWS), 0
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def slot(self) -> AsyncIterator[None]:
         if self._waiting >= MAX_WAITING:
             raise refusal(web.HTTPTooManyRequests, "TooManyRequests", "too many callers are being checked; try again")
         self._waiting += 1
@@ -125,14 +127,16 @@ class _Lane:
 
 
 class DelegatedAuth:
+    """Authenticates and authorizes callers by TokenReview and SubjectAccessReview. It owns a short cache of both."""
+
     def __init__(self, client: Client, front_proxy: FrontProxy | None = None) -> None:
         self._client, self._front_proxy = client, front_proxy
-        self._answers: dict[bytes, tuple[float, Json]] = {}
-        self._lanes = {TOKEN_REVIEW: _Lane(), ACCESS_REVIEW: _Lane()}
+        self._cache: dict[bytes, tuple[float, Json]] = {}
+        self._limiters = {TOKEN_REVIEW: _Limiter(), ACCESS_REVIEW: _Limiter()}
         self._problems = ProblemLog(log, "check a caller's rights")
 
     async def admit(self, request: web.Request, access: Access) -> Caller:
-        """Raises 401, 403, 429, or 503 if the API server cannot be asked."""
+        """The caller, if allowed `access`. Raises 401, 403, 429, or 503 if the API server cannot be asked."""
         caller = (self._front_proxy and self._front_proxy.caller(request)) or await self._bearer(request)
         if caller is None or caller.username == "system:anonymous":
             raise refusal(web.HTTPUnauthorized, "Unauthorized", "Unauthorized")
@@ -157,20 +161,20 @@ class DelegatedAuth:
     async def _review(self, resource: Resource, spec: dict[str, Any]) -> Json:
         request = requests.create(resource, {"spec": spec})
         key = hashlib.sha256(request.body).digest()  # so that no token is kept
-        if (known := self._answers.get(key)) and known[0] > time.monotonic():
+        if (known := self._cache.get(key)) and known[0] > time.monotonic():
             return known[1]
         try:
-            async with self._lanes[resource].turn():  # a review stores nothing, so followers may make it too
+            async with self._limiters[resource].slot():  # a review stores nothing, so followers may make it too
                 status: Json = msgspec.json.decode(await self._client.read(request)).get("status", {})
         except KubeError as error:
             self._problems.report(error)
             message = "pykueue cannot check your rights; see its log"
             raise refusal(web.HTTPServiceUnavailable, "ServiceUnavailable", message) from None
         self._problems.clear()
-        self._answers.pop(key, None)
-        self._answers[key] = time.monotonic() + MEMORY_SECONDS, status
-        if len(self._answers) > MAX_REMEMBERED:
-            del self._answers[next(iter(self._answers))]
+        self._cache.pop(key, None)
+        self._cache[key] = time.monotonic() + MEMORY_SECONDS, status
+        if len(self._cache) > MAX_REMEMBERED:
+            del self._cache[next(iter(self._cache))]
         return status
 
 

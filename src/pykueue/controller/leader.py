@@ -15,7 +15,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.multikueue.service import MultiKueue
-from pykueue.controller.provisioning.service import provision
+from pykueue.controller.provisioning.reconciler import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatusReconciler
 from pykueue.controller.topology.node_cache import NodeCache

@@ -17,9 +17,9 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
-from pykueue.deploy.holes import When
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.objects import key_of, resource_of
+from pykueue.deploy.templating import When
 from pykueue.deploy.values import Values, values_of
 from pykueue.install.crds import ensure_namespace, installed_crds
 from pykueue.kube import ApiError, Client, KubeError, NotFound, requests
@@ -91,7 +91,7 @@ async def wait_until_rolled_out(client: Client, namespace: str, seconds: float) 
 
 
 async def controllers(client: Client) -> list[Json]:
-    """Our Deployment and Kueue's have one name, in any namespace. Kueue's chart can also give it another."""
+    """The Deployments of pykueue or Kueue, in any namespace. Kueue's chart can also give its own another name."""
     named = await client.list(DEPLOYMENT, field_selector=f"metadata.name={names.CONTROLLER}")
     return named + await client.list(DEPLOYMENT, label_selector=_KUEUES)
 
@@ -125,13 +125,13 @@ async def delete(client: Client, resource: Resource, key: str) -> None:
 
 
 async def stop_converting(client: Client, definition: Json) -> None:
-    """Applying would leave the CA bundle behind, which is another writer's."""
+    """Remove a CRD's conversion webhook. An apply would leave the CA bundle behind, which is another writer's."""
     spec = {"conversion": {"strategy": "None", "webhook": None}, "versions": definition["spec"]["versions"]}
     await client.patch(CRD, key_of(definition), {"spec": spec})
 
 
 async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]:
-    """Those that were last given, and the settings as they are now. Kueue's ConfigMap has the same name and key."""
+    """The values last given, and the settings as they are now. Kueue's ConfigMap has the same name and key."""
     try:
         found = await client.get(CONFIG_MAP, f"{namespace}/{names.SETTINGS}")
     except NotFound:
@@ -147,7 +147,7 @@ async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]
 
 
 async def _try_deployment(client: Client, deployment: Json) -> None:
-    """It holds the values that only the API server can check, and must not be refused halfway through."""
+    """Dry-run the Deployment, whose values only the API server can check, so that no install fails halfway."""
     request = requests.apply(DEPLOYMENT, key_of(deployment), deployment, MANAGER, "")
     try:
         await client.write(dataclasses.replace(request, params={**request.params, "dryRun": "All"}), repeatable=False)

@@ -1,4 +1,4 @@
-"""Everything that is installed, with holes for what each installation decides."""
+"""Everything that is installed, with expressions for what each installation decides."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from pykueue.api import keys, names
 from pykueue.api.config import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
-from pykueue.deploy.holes import NAMESPACE, Hole, When, at, if_set, not_
 from pykueue.deploy.objects import adopted, manifest
 from pykueue.deploy.pods import CERT_MANAGER, ISSUED_SECRET, SELECTOR, controller
 from pykueue.deploy.rights import rights
 from pykueue.deploy.roles import roles
+from pykueue.deploy.templating import NAMESPACE, Expression, When, at, if_set, not_
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.api_services import api_services
 from pykueue.install.webhooks import NAMES
@@ -21,11 +21,11 @@ from pykueue.install.webhooks import NAMES
 _OWN = InternalCertManagement()
 _SERVICES = {"webhook": _OWN.webhook_service_name, "visibility": VISIBILITY_SERVICE, "metrics": METRICS_SERVICE}
 _COMPONENT = "app.kubernetes.io/component"
-_V1BETA1 = Hole("$v1beta1", lambda dot: dot["Values"]["serveV1beta1"])
+_V1BETA1 = Expression("$v1beta1", lambda dot: dot["Values"]["serveV1beta1"])
 
 
 def manifests() -> dict[str, list[Any]]:
-    """By topic, in the order in which to apply them."""
+    """The manifests by topic, in the order in which to apply them."""
     return {
         "crds": list(_definitions()),
         "rights": rights(),
@@ -47,7 +47,7 @@ def _definitions() -> Iterator[Json]:
         if last != (retired := retiring["spec"]["versions"][-1]):
             spec["versions"] = [*current, When(_V1BETA1, last), When(not_(_V1BETA1), retired)]
         if webhook := spec["conversion"].get("webhook"):
-            strategy = Hole(
+            strategy = Expression(
                 'ternary "Webhook" "None" $v1beta1', lambda dot: "Webhook" if _V1BETA1.python(dot) else "None"
             )
             spec["conversion"] = {"strategy": strategy, "webhook": When(_V1BETA1, webhook)}
@@ -55,7 +55,7 @@ def _definitions() -> Iterator[Json]:
 
 
 def _webhook_configurations() -> Iterator[Json]:
-    """Empty, so that an upgrade leaves alone the hooks and the CA bundle that the controller has written."""
+    """Both configurations, empty, so that an upgrade leaves alone the hooks and CA bundle that the controller wrote."""
     for resource, name in NAMES.items():
         yield manifest(
             resource.api_version, resource.kind, name, namespace="", annotations={keys.KEPT_BY_CONTROLLER: "true"}
@@ -70,7 +70,7 @@ def _service(port: str) -> Json:
 
 
 def _service_monitor() -> Json:
-    secret = Hole(
+    secret = Expression(
         f'ternary "{ISSUED_SECRET}" "{_OWN.webhook_secret_name}" {CERT_MANAGER.helm}',
         lambda dot: ISSUED_SECRET if CERT_MANAGER.python(dot) else _OWN.webhook_secret_name,
     )
@@ -119,7 +119,7 @@ def _certificates() -> Iterator[Any]:
         ISSUED_SECRET,
         dnsNames=[service_host(name, NAMESPACE) for name in _SERVICES.values()],
         secretName=ISSUED_SECRET,
-        issuerRef=Hole(
+        issuerRef=Expression(
             f'{given.helm} | default (dict "name" "pykueue-authority")',
             lambda dot: given.python(dot) or {"name": "pykueue-authority"},
         ),

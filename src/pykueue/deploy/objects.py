@@ -6,7 +6,7 @@ from typing import Any
 
 from pykueue.api import names
 from pykueue.api.meta import Json, Resource, Untyped
-from pykueue.deploy.holes import NAMESPACE, at
+from pykueue.deploy.templating import NAMESPACE, at
 
 LABELS = {
     names.NAME_LABEL: names.PYKUEUE,
@@ -56,7 +56,7 @@ def role(name: str, rules: list[Any], *, namespace: str = "", **more: Any) -> Js
 
 
 def aggregate(name: str, label: str) -> Json:
-    """It names no `rules`, which are Kubernetes' to write."""
+    """An aggregated ClusterRole. It names no `rules`, which are Kubernetes' to write."""
     selectors = {"clusterRoleSelectors": [{"matchLabels": {label: "true"}}]}
     return manifest(f"{RBAC}/v1", "ClusterRole", name, namespace="", aggregationRule=selectors)
 

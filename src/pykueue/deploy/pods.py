@@ -9,9 +9,9 @@ from pykueue.api.config import InternalCertManagement
 from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
 from pykueue.api.resources import CRD
-from pykueue.deploy.holes import ITEM, NAMESPACE, Each, Hole, When, at, computed, if_set, not_
 from pykueue.deploy.objects import LABELS, binding, manifest, role, rule
 from pykueue.deploy.rights import KUEUE_CRDS, by_group
+from pykueue.deploy.templating import ITEM, NAMESPACE, Each, Expression, When, at, computed, if_set, not_
 
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}
 PORTS = {"health": 8081, "webhook": 9443, "metrics": 8443, "visibility": 8082}
@@ -21,7 +21,9 @@ ISSUED_SECRET = "pykueue-serving-cert"
 _SETTINGS_FOLDER = "/etc/pykueue/settings"
 _TLS_FOLDER = "/etc/pykueue/tls"
 _PASSED_TO_PODS = ("affinity", "imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations")
-_IMAGE = Hole('required "image is not set; build one from the Dockerfile" .Values.image', at(".Values.image").python)
+_IMAGE = Expression(
+    'required "image is not set; build one from the Dockerfile" .Values.image', at(".Values.image").python
+)
 
 # The Services, probes and rights depend on these parts of the Configuration, so a user's own are set aside.
 DROPPED_SECTIONS = ("health", "internalCertManagement", "visibilityServer", "webhook")
@@ -56,7 +58,7 @@ def controller() -> list[Json]:
 
 
 def cleanup() -> list[Json]:
-    """For the chart alone. The controller's own account is gone by then."""
+    """The Job that runs after `helm uninstall`, with its own account, since the controller's is gone by then."""
     name = "pykueue-cleanup"
     hook = {"helm.sh/hook": "post-delete", "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded"}
     rules = [
@@ -112,7 +114,7 @@ def _controller_pod() -> Json:
 
 
 def _pod(account: str, **container: Any) -> Json:
-    """It meets the Pod Security Standard `restricted`. The user is the image's, or one that the platform picks."""
+    """A pod that meets the Pod Security Standard `restricted`. The user is the image's, or the platform's choice."""
     confined = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
     return {
         "serviceAccountName": account,

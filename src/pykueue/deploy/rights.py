@@ -13,8 +13,8 @@ from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.names import CONTROLLER
 from pykueue.api.resources import API_SERVICE, CRD
-from pykueue.deploy.holes import NAMESPACE, Each, Hole, When, at, queues
 from pykueue.deploy.objects import READ, aggregate, binding, manifest, role, rule
+from pykueue.deploy.templating import NAMESPACE, Each, Expression, When, at, queues
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs import JobKind, pods
@@ -74,8 +74,8 @@ def _jobs() -> Iterator[Any]:
         enabling = [each.name for each in pods.KINDS] if kind.bare_pods else [kind.name]
         yield from (When(queues(*enabling), each) for each in _built_in(kind))
 
-    def described(suffix: str) -> list[Hole]:
-        return [Hole(f'print .resource.plural "{suffix}"', lambda kind: kind["resource"]["plural"] + suffix)]
+    def described(suffix: str) -> list[Expression]:
+        return [Expression(f'print .resource.plural "{suffix}"', lambda kind: kind["resource"]["plural"] + suffix)]
 
     for suffix, verbs in (("", _CHANGE), ("/status", ("patch",)), ("/finalizers", ("update",))):
         yield Each(at(".Values.jobKinds"), rule(at(".resource.group"), described(suffix), verbs))
@@ -91,7 +91,7 @@ def _built_in(kind: JobKind) -> Iterator[Json]:
 
 
 def _serving() -> Iterator[Json]:
-    """It keeps what the API server knows of its servers, and asks the API server who calls them."""
+    """The rules for registering the controller's servers with the API server, and for checking their callers."""
     for resource, name in NAMES.items():
         yield rule(resource.group, resource.plural, ("get", "update"), name)
     yield rule(API_SERVICE.group, API_SERVICE.plural, ("get", "patch"), *API_SERVICES)

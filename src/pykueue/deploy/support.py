@@ -36,6 +36,8 @@ class Coverage:
 
 
 class Policy(Wire, frozen=True):
+    """The contents of `support.toml`: our releases, and the Kubernetes versions that each is tested on."""
+
     checked: date
     releases: tuple[Release, ...]
     months: Months
@@ -43,7 +45,7 @@ class Policy(Wire, frozen=True):
     """When the Kubernetes community's support of each minor version ends."""
 
     def coverage(self, pykueue: str, kubernetes: str, today: date) -> Coverage:
-        """Either version may be a full one, such as `v1.34.3-gke.1`."""
+        """Whether the policy covers this pair of versions. Either may be a full one, such as `v1.34.3-gke.1`."""
         ours, theirs = minor(pykueue), minor(kubernetes)
         release = next((each for each in self.releases if each.version == ours), None)
         if release is None:
@@ -57,13 +59,6 @@ class Policy(Wire, frozen=True):
         if today > (end := self.end_of_life.get(theirs, date.max)):
             reason += f" The Kubernetes community's support of {theirs} ended on {end}."
         return Coverage(covered, reason)
-
-    def tested(self) -> set[str]:
-        return {version for release in self.releases for version in release.kubernetes}
-
-    def untested(self) -> list[str]:
-        """What the community supported on the day of `checked`, and none of our releases is tested on."""
-        return [each for each, end in self.end_of_life.items() if end >= self.checked and each not in self.tested()]
 
 
 def policy() -> Policy:

@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 
 async def uninstallation(client: Client, namespace: str, *, keep_finalizers: bool, delete_queues: bool) -> list[Step]:
-    """Nothing changes until the steps are run, in order. Raises `Refusal` or `StoredVersionError`."""
+    """The steps of an uninstall, in order and not yet run. Raises `Refusal` or `StoredVersionError`."""
     await require_ours(client, namespace, "uninstall")
     objects = dict.fromkeys([*await _callbacks(client), *await installed(client)])
     steps = [_deletion(client, *each) for each in sorted(objects, key=lambda each: each[0].kind not in _FIRST)]
@@ -64,7 +64,7 @@ async def _remaining(client: Client, namespace: str, *, keep_finalizers: bool) -
 
 
 async def _callbacks(client: Client) -> list[tuple[Resource, str]]:
-    """By name, since `pykueue controller --install` leaves them without our labels."""
+    """The webhook configurations and APIServices, by name: `pykueue controller --install` does not label them."""
     found = []
     for resource, name in (*NAMES.items(), *((API_SERVICE, name) for name in API_SERVICES)):
         with contextlib.suppress(NotFound):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -21,10 +20,10 @@ from pykueue.api.fields import Doc, always
 from pykueue.api.meta import Json
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
-from pykueue.deploy.holes import fill
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS
-from pykueue.jobs.described import described_kinds
+from pykueue.deploy.templating import render
+from pykueue.jobs.described import decode_kinds
 
 if TYPE_CHECKING:
     Mapping = Json
@@ -47,6 +46,8 @@ class ServiceMonitor(_Section, frozen=True):
 
 
 class Values(_Section, frozen=True):
+    """The chart's values. `values.yaml` and its schema are generated from these fields."""
+
     image: Annotated[str, Meta(description="Required: an image built from the Dockerfile.")] = ""
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     image_pull_secrets: tuple[Mapping, ...] = ()
@@ -75,7 +76,7 @@ class Values(_Section, frozen=True):
 
     def manifests(self, namespace: str) -> list[Json]:
         dot = self.dot(namespace)
-        return [obj for topic in manifests().values() for obj in fill(topic, dot)]
+        return [obj for topic in manifests().values() for obj in render(topic, dot)]
 
     def dot(self, namespace: str) -> Json:
         """What Helm gives a template, and what `_helpers.tpl` computes from that."""
@@ -85,7 +86,7 @@ class Values(_Section, frozen=True):
             "Chart": {"AppVersion": version("pykueue")},
         }
         kept = {name: section for name, section in self.config.items() if name not in DROPPED_SECTIONS}
-        config = merged(kept, fill(FIXED_SETTINGS, dot))
+        config = merged(kept, render(FIXED_SETTINGS, dot))
         texts = {"config": yaml.safe_dump(config), "jobKinds": yaml.safe_dump_all(self.job_kinds)}
         checksum = hashlib.sha256(repr((texts, bool(self.serve_v1beta1))).encode()).hexdigest()
         frameworks = configuration_of(config, "config").integrations.frameworks
@@ -93,7 +94,7 @@ class Values(_Section, frozen=True):
 
 
 def read_values(path: Path, namespace: str) -> Json:
-    """Raises `ConfigurationError`."""
+    """The values in a file, checked. Raises `ConfigurationError`."""
     documents = read_documents(path) or [{}]
     if len(documents) > 1 or not isinstance(documents[0], dict):
         raise ConfigurationError(path, "is not one YAML mapping; write values such as `replicas: 3`")
@@ -102,20 +103,14 @@ def read_values(path: Path, namespace: str) -> Json:
 
 
 def values_of(given: Json, source: Path | str, namespace: str = DEFAULT_NAMESPACE) -> Values:
-    """As in Helm, mappings add to the defaults. Raises `ConfigurationError`, whose lines start with `source`."""
+    """The given values over the defaults, as in Helm. Raises `ConfigurationError`, whose lines start with `source`."""
     violations: list[Violation] = []
     defaults = {name: value for name, value in Values().as_json().items() if value is not None}
     values: Values = decode(merged(defaults, given), Values, "", violations)
     refuse(source, violations)
     check_configuration(values.config, f"{source}: config", namespace)
     if values.job_kinds:
-        with tempfile.NamedTemporaryFile("w") as file:
-            yaml.safe_dump_all(values.job_kinds, file)
-            try:
-                described_kinds(Path(file.name))
-            except ConfigurationError as error:
-                problems = (line.removeprefix(f"{file.name}: ") for line in str(error).splitlines())
-                raise ConfigurationError(f"{source}: jobKinds", *problems) from None
+        decode_kinds(values.job_kinds, f"{source}: jobKinds")
     return values
 
 

@@ -20,7 +20,7 @@ def in_pod() -> bool:
 
 
 def bind_host(host: str) -> str:
-    """An unnamed host means every address in a pod, where the kubelet and Services must get in; elsewhere loopback."""
+    """The host to listen on. Unset, it is every address in a pod, where the kubelet must get in, and else loopback."""
     return host or ("" if in_pod() else "127.0.0.1")
 
 

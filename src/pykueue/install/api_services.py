@@ -34,7 +34,7 @@ FAREWELL_SECONDS = 2.0
 def api_services(
     namespace: str, *, service: str = VISIBILITY_SERVICE, port: int = 443, authority: bytes = b""
 ) -> list[Json]:
-    """Without an authority they lack `caBundle`, which the controller or cert-manager then fills in."""
+    """The APIServices. Without an authority they lack `caBundle`, which the controller or cert-manager fills in."""
     return [
         {
             "apiVersion": API_SERVICE.api_version,
@@ -55,14 +55,14 @@ def api_services(
 
 
 async def register_in_pod(client: Client, namespace: str, authority: bytes) -> None:
-    """Raises `NotFound` unless the Service exists."""
+    """Point the APIServices at our Service. Raises `NotFound` unless that exists."""
     await client.get(SERVICE, f"{namespace}/{VISIBILITY_SERVICE}")
     for api_service in api_services(namespace, authority=authority):
         await put(client, API_SERVICE, api_service)
 
 
 async def register_outside(client: Client, namespace: str, authority: bytes, host: str, port: int) -> None:
-    """Runs until cancelled, unless the API server cannot reach us."""
+    """Point the APIServices at `host` until cancelled, or until the API server proves unable to reach it."""
     name = {"namespace": namespace, "name": OUTSIDE_SERVICE_NAME}
     spec = {"type": "ExternalName", "externalName": host}
     await client.apply(SERVICE, "/".join(name.values()), {"spec": spec}, manager="pykueue")
@@ -91,7 +91,7 @@ async def _unavailability(client: Client) -> str:
 
 
 async def _withdraw(client: Client, service: Json) -> None:
-    """Those that another replica has taken over stay."""
+    """Delete the APIServices that lead to `service`, and not those that another replica has taken over."""
     for name in API_SERVICES:
         with contextlib.suppress(NotFound):
             found = await client.get(API_SERVICE, name)
@@ -100,7 +100,7 @@ async def _withdraw(client: Client, service: Json) -> None:
 
 
 async def share_authority(client: Client, endpoint: Endpoint) -> None:
-    """Write it into the APIServices that lead to our Service, and into the CRDs' conversion webhooks."""
+    """Write our CA bundle into the APIServices that lead to our Service, and into the CRDs' conversion webhooks."""
     for name in API_SERVICES:
         with _if_allowed("APIServices"):
             spec = (await client.get(API_SERVICE, name))["spec"]
@@ -115,7 +115,7 @@ async def share_authority(client: Client, endpoint: Endpoint) -> None:
 
 @contextlib.contextmanager
 def _if_allowed(kinds: str) -> Iterator[None]:
-    """Queueing needs neither kind, so lacking the right must not hold it up."""
+    """Ignore a missing object and warn of a missing right, since queueing needs neither kind."""
     try:
         yield
     except NotFound:

@@ -1,4 +1,4 @@
-"""Putting the CRDs and webhook configurations in place. Each is replaced whole, so repeating it is harmless."""
+"""Installing the CRDs. Each is replaced whole, so repeating it is harmless."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ async def ensure_namespace(client: Client, name: str) -> None:
 
 
 async def install_crds(client: Client, endpoint: Endpoint, serve_v1beta1: bool | None) -> None:
-    """Unless told, v1beta1 is served where it already is. Its conversions then go to `endpoint`."""
+    """Install the CRDs, with conversions going to `endpoint`. By default v1beta1 is served where it already is."""
     existing = await installed_crds(client)
     try:
         definitions = definitions_replacing(existing, endpoint.client_config(CONVERT_PATH), serve_v1beta1=serve_v1beta1)
@@ -56,7 +56,7 @@ async def install_crds(client: Client, endpoint: Endpoint, serve_v1beta1: bool |
 
 
 async def installed_crds(client: Client) -> list[Json]:
-    """Those of Kueue's group. They are read by name, since a list of all CRDs can be huge."""
+    """The installed CRDs of Kueue's group. They are read by name, since a list of all CRDs can be huge."""
     found = []
     for resource in (kind.resource for kind in KINDS):
         with contextlib.suppress(NotFound):

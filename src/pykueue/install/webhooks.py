@@ -87,13 +87,15 @@ def hook(
 
 @dataclass(frozen=True, slots=True)
 class Registration:
+    """The inputs of the webhook configurations: our endpoint and user, the Configuration and the kinds of job."""
+
     endpoint: Endpoint
     config: Configuration
     jobs: Sequence[JobKind]
     username: str
 
     def configurations(self, claimed_namespaces: Sequence[str]) -> dict[Resource, Json]:
-        """`claimed_namespaces` have a default LocalQueue, which takes jobs that name none."""
+        """Both configurations. `claimed_namespaces` have a default LocalQueue, which takes jobs that name none."""
         hooks = {MUTATING: self._mutating(claimed_namespaces), VALIDATING: self._validating()}
         return {kind: {"metadata": {"name": NAMES[kind]}, "webhooks": list(hooks[kind])} for kind in NAMES}
 
@@ -143,7 +145,7 @@ class Registration:
         yield variant("other", objectSelector=_UNLABELLED, **_FAIL_OPEN)
 
     def _new_pod_hooks(self, kind: JobKind, claimed: LabelSelector | None) -> Iterator[Json]:
-        """An unlabelled pod of a Job, or of any other queued kind, cannot be ours, and calls no hook at all."""
+        """The hooks for new pods. An unlabelled pod of any queued kind cannot be ours, and calls no hook at all."""
         variant = partial(self._variant, "mutate", POD, ["CREATE"])
         yield variant("served", matchConditions=[{"name": "has-parent", "expression": _HAS_PARENT}])
         if kind == SERVED_POD:
@@ -181,7 +183,7 @@ class Registration:
         }
 
     def _not_us(self) -> Json:
-        """The field manager tells us apart from a person who uses the same credentials."""
+        """The match condition that skips our writes. The field manager tells us from a person with our credentials."""
         ours = f"request.options.?fieldManager.orValue('') in {json.dumps([FIELD_MANAGER, ADMISSION_MANAGER])}"
         return {
             "name": "not-us",

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.queues import LocalQueue
-from pykueue.clusters.joining import Invitation, join
+from pykueue.clusters.joining import JoinOptions, join
 from pykueue.kube import Client, connect
 from pykueue.local import manifests
 from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
@@ -84,10 +84,10 @@ class LocalCluster:
             raise errors.exceptions[0] from None
         namespace = (self._configuration or {}).get("namespace") or DEFAULT_NAMESPACE
         for name, worker in self.workers.items():
-            invitation = Invitation(
+            options = JoinOptions(
                 name, worker.kubeconfig, queues=["default"], namespace=namespace, worker_namespace=namespace
             )
-            await join(self.client, invitation)
+            await join(self.client, options)
 
     async def _start_own(self) -> None:
         self.plane = ControlPlane(run_pods=True, kubernetes=self._kubernetes)

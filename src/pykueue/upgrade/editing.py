@@ -42,7 +42,7 @@ class _Entry(NamedTuple):
 
 
 def edited(text: str, edits: set[Edit]) -> str:
-    """A set, because each alias of an anchor asks for the same edit."""
+    """The text with the edits made. They are a set, because each alias of an anchor asks for the same edit."""
     pieces: list[str] = []
     done = 0
     for edit in sorted(edits):
@@ -52,6 +52,8 @@ def edited(text: str, edits: set[Edit]) -> str:
 
 
 class Editor:
+    """Finds the smallest edits that give one YAML or JSON text new values. It holds the text, and never changes it."""
+
     def __init__(self, text: str) -> None:
         self._text = text
         self._newline = "\r\n" if "\r\n" in text else "\n"
@@ -70,7 +72,7 @@ class Editor:
         raise Reshaped
 
     def _reworded(self, node: yaml.Node, old: str, new: str) -> Edit:
-        """Quotes and anchors stay."""
+        """The edit that changes a string, and keeps its quotes and anchor."""
         start = self._text.rfind(old, node.start_mark.index, node.end_mark.index)
         if start < 0:
             raise Reshaped
@@ -132,7 +134,7 @@ class Editor:
         return self._replaced(start, end if rest["newline"] else rest.end(), entry, "")
 
     def _replaced(self, start: int, end: int, entry: _Entry, text: str) -> Edit:
-        """The comments that were inside go above."""
+        """The edit that writes an entry anew, with the comments that were inside it above."""
         comments = "".join(comment + self._next_line(entry) for comment in self._comments(start, end, entry))
         return Edit(start, end, comments + text)
 
@@ -179,7 +181,7 @@ def _scalars(node: yaml.Node) -> Iterator[yaml.Node]:
 
 
 def _end(node: yaml.Node) -> int:
-    """A block's own mark lies after the comments that follow it."""
+    """The index at which a node's text ends. A block's own mark lies after the comments that follow it."""
     if isinstance(node, yaml.ScalarNode) or _is_flow(node):
         return int(node.end_mark.index)
     return _end(_children(node)[-1])

@@ -30,7 +30,7 @@ class MigrationError(KubeError):
 
 
 @dataclass(slots=True)
-class Tally:
+class Progress:
     kind: str
     storage: str
     older: list[str]
@@ -40,8 +40,8 @@ class Tally:
     refused: list[str] = field(default_factory=list)
 
 
-async def migrate(client: Client, progress: Callable[[Tally], None], *, dry_run: bool = False) -> list[Tally]:
-    """`progress` is called after each page. With `dry_run`, objects are counted and nothing is written."""
+async def migrate(client: Client, progress: Callable[[Progress], None], *, dry_run: bool = False) -> list[Progress]:
+    """Migrate every kind, calling `progress` after each page. With `dry_run`, objects are only counted."""
     crds = await installed_crds(client)
     if not crds:
         raise MigrationError(f"{client.server} has no CRDs of Kueue or pykueue; check the context, or name files")
@@ -49,14 +49,14 @@ async def migrate(client: Client, progress: Callable[[Tally], None], *, dry_run:
 
 
 def resource_of(crd: Json) -> Resource:
-    """At the storage version."""
+    """The CRD's resource, at its storage version."""
     spec = crd["spec"]
     storage = next(version["name"] for version in spec["versions"] if version["storage"])
     return Resource(spec["group"], storage, spec["names"]["kind"], spec["names"]["plural"], spec["scope"] != "Cluster")
 
 
 async def pages_of(client: Client, resource: Resource) -> AsyncIterator[list[Json]]:
-    """In the order of their keys. A listing that has expired is begun again, less what has been seen."""
+    """The objects in pages, by key. A listing that has expired is begun again, less what has been seen."""
     after = ""
     while True:
         with contextlib.suppress(Gone):
@@ -69,36 +69,40 @@ async def pages_of(client: Client, resource: Resource) -> AsyncIterator[list[Jso
 
 
 class _Migration:
+    """The migration of one CRD's objects. It owns the progress, and the checkpoint in the CRD's annotation."""
+
     def __init__(self, client: Client, crd: Json, *, dry_run: bool) -> None:
         self._client, self._dry_run, self._resource = client, dry_run, resource_of(crd)
         self._name, self._generation = crd["metadata"]["name"], crd["metadata"]["generation"]
         generation, _, key = crd["metadata"].get("annotations", {}).get(keys.MIGRATED_UP_TO, "").partition(" ")
         self._done_up_to = key if generation == str(self._generation) else ""
         storage = self._resource.version
-        self._tally = Tally(self._resource.kind, storage, [each for each in stored_versions(crd) if each != storage])
+        self._counts = Progress(
+            self._resource.kind, storage, [each for each in stored_versions(crd) if each != storage]
+        )
         self._writers = asyncio.Semaphore(WRITERS)
 
-    async def run(self, progress: Callable[[Tally], None]) -> Tally:
-        tally = self._tally
+    async def run(self, progress: Callable[[Progress], None]) -> Progress:
+        counts = self._counts
         async for objects in pages_of(self._client, self._resource):
             async with asyncio.TaskGroup() as tasks:
                 for obj in objects:
                     tasks.create_task(self._rewrite(obj))
-            tally.seen += len(objects)
+            counts.seen += len(objects)
             if self._advancing and (last := requests.key_of(self._resource, objects[-1])) > self._done_up_to:
                 await self._note(f"{self._generation} {last}")
-            progress(tally)
+            progress(counts)
         if self._advancing:
             await self._trim()
-        return tally
+        return counts
 
     @property
     def _advancing(self) -> bool:
-        return bool(self._tally.older and not self._tally.refused and not self._dry_run)
+        return bool(self._counts.older and not self._counts.refused and not self._dry_run)
 
     async def _rewrite(self, obj: Json) -> None:
         key = requests.key_of(self._resource, obj)
-        if not (self._patch(obj) or (self._tally.older and key > self._done_up_to)):
+        if not (self._patch(obj) or (self._counts.older and key > self._done_up_to)):
             return
         try:
             async with self._writers:
@@ -107,13 +111,13 @@ class _Migration:
                         await self._client.patch(self._resource, key, self._patch(obj))
                         break
                     obj = await self._client.get(self._resource, key)
-            self._tally.rewritten += 1
+            self._counts.rewritten += 1
         except NotFound:
             pass
         except (Forbidden, Invalid) as error:
             if isinstance(error, Forbidden) and "denied" not in error.message:
                 raise  # not a webhook or policy but our rights, which would fail for every object
-            self._tally.refused.append(f"{self._resource.kind} {key}: {error.message}")
+            self._counts.refused.append(f"{self._resource.kind} {key}: {error.message}")
 
     def _patch(self, obj: Json) -> Json:
         if self._resource.version != STORED_VERSION or named_versions(obj) <= {STORED_VERSION}:
@@ -129,6 +133,6 @@ class _Migration:
             raise MigrationError(f"CustomResourceDefinition {self._name} changed meanwhile; run this again")
         patch = {
             "metadata": {"resourceVersion": metadata["resourceVersion"]},
-            "status": {"storedVersions": [self._tally.storage]},
+            "status": {"storedVersions": [self._counts.storage]},
         }
         await self._client.patch(CRD, self._name, patch, subresource="status")

@@ -27,8 +27,8 @@ _SUBRESOURCES = {
 _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
 
 
-def application(guard: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> web.Application:
-    routes = _Routes(guard, insight)
+def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> web.Application:
+    routes = _Routes(auth, insight)
     app = web.Application(client_max_size=MAX_MANIFEST_BYTES, middlewares=[_as_status])
     for group, versions in VERSIONS.items():
         root = f"/apis/{{group:{group}}}/{{version:{'|'.join(versions)}}}"
@@ -44,8 +44,10 @@ def application(guard: DelegatedAuth, insight: Callable[[], Awaitable[Insight]])
 
 
 class _Routes:
-    def __init__(self, guard: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> None:
-        self._guard, self._insight = guard, insight
+    """The request handlers. Each authorizes its caller first."""
+
+    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> None:
+        self._auth, self._insight = auth, insight
         self._discovery = _discovery()
 
     async def pending(self, request: web.Request) -> web.Response:
@@ -54,11 +56,11 @@ class _Routes:
         return _answer(request, await (await self._insight()).pending(_subject(request), offset, limit))
 
     async def explain(self, request: web.Request) -> web.Response:
-        sees_all = await self._guard.allows(await self._admit(request, "get"), _SEE_ALL)
+        sees_all = await self._auth.allows(await self._admit(request, "get"), _SEE_ALL)
         return _answer(request, await (await self._insight()).explain(_subject(request), sees_all=sees_all))
 
     async def preview(self, request: web.Request) -> web.Response:
-        sees_all = await self._guard.allows(await self._admit(request, "create"), _SEE_ALL)
+        sees_all = await self._auth.allows(await self._admit(request, "create"), _SEE_ALL)
         try:
             manifest = msgspec.json.decode(await request.read(), type=Json)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -67,13 +69,13 @@ class _Routes:
         return _answer(request, await insight.preview(manifest, request.match_info["namespace"], sees_all=sees_all))
 
     async def discover(self, request: web.Request) -> web.Response:
-        await self._guard.admit(request, Access(request.method.lower(), path=request.path))
+        await self._auth.admit(request, Access(request.method.lower(), path=request.path))
         if request.method != "GET" or (document := self._discovery.get(request.path.rstrip("/"))) is None:
             raise refusal(web.HTTPNotFound, "NotFound", "the server could not find the requested resource")
         return web.json_response({"apiVersion": "v1", **document})
 
     async def _admit(self, request: web.Request, verb: str) -> Caller:
-        return await self._guard.admit(request, Access(verb, **request.match_info))
+        return await self._auth.admit(request, Access(verb, **request.match_info))
 
 
 @web.middleware
@@ -110,7 +112,7 @@ def _answer(request: web.Request, answer: Wire) -> web.Response:
 
 
 def _discovery() -> dict[str, Json]:
-    """By path. It lists no parent of a subresource, so that `kubectl get jobs` keeps its one meaning."""
+    """The discovery documents by path. No parent of a subresource is listed, so `kubectl get jobs` is unchanged."""
     documents: dict[str, Json] = {}
     groups = []
     for group, versions in VERSIONS.items():

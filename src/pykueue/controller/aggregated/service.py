@@ -36,6 +36,8 @@ IDLE_SECONDS = 900.0
 
 
 class AggregatedApis:
+    """The server of the visibility and explain APIs. It owns its certificate and, on a follower, a scheduler."""
+
     def __init__(self, client: Client, caches: Caches, config: Configuration, kinds: Sequence[JobKind]) -> None:
         self._client, self._caches, self._config, self._kinds = client, caches, config, kinds
         self._host = addresses.bind_host(config.visibility_server.bind_address)
@@ -60,11 +62,11 @@ class AggregatedApis:
                 await asyncio.sleep(LOOK_EVERY)
 
     def answer_from(self, scheduling: SchedulerLoop) -> None:
-        """For the leader, once its scheduler knows the whole cluster."""
+        """Answer from the leader's scheduler, once that knows the whole cluster."""
         self._leading = Insight(self._client, self._caches, scheduling, self._config, self._kinds, time.time)
 
     async def register(self) -> None:
-        """For a leader that installs. It waits for ever on an API server that is not set up for aggregation."""
+        """Install the APIServices. This waits for ever on an API server that is not set up for aggregation."""
         client, namespace, port = self._client, self._config.namespace, self._config.visibility_server.bind_port
         authority = (await asyncio.shield(self._proxied)).authority
         host = addresses.webhook_host(self._config) if self._host in addresses.EVERYWHERE else self._host
@@ -81,7 +83,7 @@ class AggregatedApis:
             log.warning("the aggregated APIs are not registered: %s", error)
 
     async def _serve(self) -> None:
-        """Until the front proxy changes, since a TLS context cannot forget an authority."""
+        """Serve until the front proxy changes, since a TLS context cannot forget an authority."""
         proxy, tls = await FrontProxy.of(self._client), await self._tls()
         if proxy is not None:
             tls.context.verify_mode = ssl.CERT_OPTIONAL

@@ -14,25 +14,27 @@ from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
 from pykueue.api.resources import POD_TEMPLATE
 from pykueue.api.workload import Workload
 from pykueue.kube import Client, Conflict, NotFound
-from pykueue.queueing.provisioning.requests import CannotOrder, Item, owned_by, template_name
+from pykueue.queueing.provisioning import CannotRequest, PodSetGroup, owned_by, template_name
 
 
-async def prepare(client: Client, workload: Workload, request: str, items: list[Item]) -> None:
-    for item in items:
-        name = template_name(request, item.pod_sets[0])
+async def prepare(client: Client, workload: Workload, request: str, groups: list[PodSetGroup]) -> None:
+    for group in groups:
+        name = template_name(request, group.pod_sets[0])
         try:
-            await client.create(POD_TEMPLATE, _body(workload, name, item))
+            await client.create(POD_TEMPLATE, _body(workload, name, group))
         except Conflict:
             # A leftover may be for other flavors, or about to be collected. A new UID is safe from both.
             with suppress(NotFound):
                 old = await _read(client, workload, request, name)
                 await client.delete(POD_TEMPLATE, old.key, uid=old.uid)
-            await client.create(POD_TEMPLATE, _body(workload, name, item))
+            await client.create(POD_TEMPLATE, _body(workload, name, group))
 
 
-async def hand_over(client: Client, workload: Workload, request: ProvisioningRequest, items: list[Item]) -> None:
-    """Safe to repeat, so that a crash halfway is made good."""
-    by_name = {template_name(request.metadata.name, item.pod_sets[0]): item for item in items}
+async def hand_over(
+    client: Client, workload: Workload, request: ProvisioningRequest, groups: list[PodSetGroup]
+) -> None:
+    """Make the request the owner of its PodTemplates. Repeating this is safe, and makes good a crash halfway."""
+    by_name = {template_name(request.metadata.name, group.pod_sets[0]): group for group in groups}
     for name in (each.pod_template_ref.name for each in request.spec.pod_sets):
         try:
             found = await _read(client, workload, request.metadata.name, name)
@@ -51,9 +53,9 @@ async def _read(client: Client, workload: Workload, request: str, name: str) -> 
     ours = (("Workload", workload.metadata.name), ("ProvisioningRequest", request))
     owner = found.controller
     if keys.MANAGED not in found.labels or (owner is not None and (owner.kind, owner.name) not in ours):
-        raise CannotOrder(f"PodTemplate {name} belongs to something else; delete it, or rename the job")
+        raise CannotRequest(f"PodTemplate {name} belongs to something else; delete it, or rename the job")
     return found
 
 
-def _body(owner: Object, name: str, item: Item) -> Json:
-    return {"metadata": owned_by(owner, name), "template": item.template}
+def _body(owner: Object, name: str, group: PodSetGroup) -> Json:
+    return {"metadata": owned_by(owner, name), "template": group.template}

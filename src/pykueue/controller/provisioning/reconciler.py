@@ -1,29 +1,40 @@
-"""Keeps one Workload's ProvisioningRequests, and the states of its provisioning checks, in step with its reservation.
+"""Running the provisioning check.
 
 Names follow from the Workload and every step is decided from what exists, so a pass can be cut short anywhere.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from pykueue.api import keys, state
+from pykueue.api import conditions, keys, state
 from pykueue.api.autoscaling import ProvisioningRequest
-from pykueue.api.checks import ProvisioningRequestConfigSpec
+from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, ProvisioningRequestConfigSpec
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, Workload
-from pykueue.controller.caches import Caches
+from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.provisioning import pod_templates
+from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import ApiError, Client, Conflict, Store
-from pykueue.queueing.provisioning import requests
-from pykueue.queueing.provisioning.check_state import Answer, answer_to, updates_for
-from pykueue.queueing.provisioning.requests import CannotOrder
-from pykueue.queueing.provisioning.settings import Settings
+from pykueue.queueing import provisioning
+from pykueue.queueing.provisioning import (
+    CannotRequest,
+    CheckUpdate,
+    Settings,
+    is_ours,
+    pod_set_updates_for,
+    settings_of,
+    update_from,
+)
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
 
+WORKERS = 8
+SERVED_POLL = 1.0
+"""Seconds between looks at whether the ProvisioningRequest CRD has come or gone. A look sends no request."""
 REFUSAL_PAUSE = 5.0
 """Seconds after which a request that could not be made is tried again."""
 
@@ -33,25 +44,90 @@ class _Attempt(NamedTuple):
     request: ProvisioningRequest | None
 
 
-class Provisioner:
-    def __init__(
-        self,
-        client: Client,
-        caches: Caches,
-        requests: Store[ProvisioningRequest],
-        settings_for: Callable[[str], Settings | None],
-        events: EventRecorder,
-        clock: Clock,
-    ) -> None:
-        """`settings_for` takes the name of a check, and gives None if that is not a provisioning check."""
-        self._client, self._caches, self._requests, self._settings_for = client, caches, requests, settings_for
-        self._events, self._clock = events, clock
-        self.requests_by_workload = requests.index(workload_of)
+async def provision(client: Client, caches: Caches, events: EventRecorder, clock: Clock) -> None:
+    """Run the provisioning check. It watches nothing until such an AdmissionCheck exists."""
+    needed = asyncio.Event()
+    follow(caches.checks, lambda check: needed.set() if is_ours(check) else None)
+    await needed.wait()
+    await ProvisioningReconciler(client, caches, events, clock).run()
+
+
+class ProvisioningReconciler:
+    """Keeps ProvisioningRequests, and Workloads' provisioning checks, in step with quota reservations.
+
+    It owns the caches of requests and configs, and the Active condition of each provisioning AdmissionCheck.
+    """
+
+    def __init__(self, client: Client, caches: Caches, events: EventRecorder, clock: Clock) -> None:
+        self._client, self._caches, self._events, self._clock = client, caches, events, clock
+        self._configs = Store.typed(client, ProvisioningRequestConfig)
+        self._requests = Store.typed(client, ProvisioningRequest, optional=True)
+        self._requests_by_workload = self._requests.index(_workload_of)
+        self._workloads_by_check = caches.workloads.index(_checks_at_work)
+        self._workloads = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
+        self._checks = WorkQueue("AdmissionCheck", self._report_activity, clock, workers=1)
         self._handed_over: set[str] = set()
         """UIDs of the requests that are known to own their templates."""
-        requests.subscribe(self._forget_if_gone)
+        self._requests.subscribe(self._forget_if_gone)
 
-    async def reconcile(self, key: str) -> float | None:
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for store in (self._configs, self._requests):
+                tasks.create_task(store.run())
+            await self._configs.synced.wait()
+            await self._requests.synced.wait()
+            follow(self._caches.checks, self._check_changed)
+            follow(self._configs, lambda _: self._revisit_checks(), lambda config: config.spec)
+            follow(self._requests, self._request_changed)
+            follow(self._caches.workloads, self._workload_changed)
+            tasks.create_task(self._checks.run())
+            tasks.create_task(self._workloads.run())
+            await self._notice_crd()
+
+    async def _notice_crd(self) -> None:
+        while True:
+            served = self._requests.served
+            await asyncio.sleep(SERVED_POLL)
+            if self._requests.served != served:
+                self._revisit_checks()
+
+    def _settings_for(self, name: str) -> Settings | None:
+        check = self._caches.checks.get(name)
+        if check is None or not is_ours(check):
+            return None
+        return settings_of(check, self._configs.get, served=self._requests.served)
+
+    def _revisit_checks(self) -> None:
+        for check in self._caches.checks.values():
+            self._check_changed(check)
+
+    def _check_changed(self, check: AdmissionCheck) -> None:
+        if is_ours(check):
+            self._checks.add(check.metadata.name)
+            for workload in self._workloads_by_check[check.metadata.name]:
+                self._workloads.add(workload.metadata.key)
+
+    def _request_changed(self, request: ProvisioningRequest) -> None:
+        for key in _workload_of(request):
+            self._workloads.add(key)
+
+    def _workload_changed(self, workload: Workload) -> None:
+        key, checks = workload.metadata.key, self._caches.checks
+        if any(is_ours(checks.get(name)) for name in _checks_at_work(workload)) or self._requests_by_workload[key]:
+            self._workloads.add(key)
+
+    async def _report_activity(self, name: str) -> None:
+        check, settings = self._caches.checks.get(name), self._settings_for(name)
+        if check is None or settings is None:
+            return
+        problem = settings if isinstance(settings, Problem) else None
+        reason, message = problem or ("Active", "It requests nodes for Workloads that hold quota")
+        old, now = check.status.conditions, as_datetime(self._clock())
+        new = conditions.put(old, "Active", not problem, reason, message, now=now, generation=check.metadata.generation)
+        if new is not old:
+            await self._caches.checks.patch(check, {"status": {"conditions": new}}, subresource="status")
+
+    async def _reconcile(self, key: str) -> float | None:
         if (workload := self._caches.workloads.get(key)) is None:
             return None  # its requests go with it
         checks = [
@@ -66,98 +142,105 @@ class Provisioner:
             return None  # its eviction is on the way
         attempts = {check.name: self._attempt(workload, check, settings) for check, settings in checks}
         await self._delete_others(workload, [attempt.request for attempt in attempts.values()])
-        answers, refusals = {}, {}
+        updates, refusals = {}, {}
         for check, settings in checks:
             try:
-                answers[check.name] = await self._answer(workload, check, settings, attempts[check.name])
-            except (CannotOrder, ApiError) as error:
+                updates[check.name] = await self._update_for(workload, check, settings, attempts[check.name])
+            except (CannotRequest, ApiError) as error:
                 if isinstance(error, Conflict):
                     raise
                 why = error.message[:2000] if isinstance(error, ApiError) else str(error)
-                refusals[check.name] = answers[check.name] = Answer("Pending", f"Nodes cannot be requested: {why}")
-        await self._write(workload, answers)
+                refusals[check.name] = updates[check.name] = CheckUpdate("Pending", f"Nodes cannot be requested: {why}")
+        await self._write(workload, updates)
         for check, _ in checks:
             if (refusal := refusals.get(check.name)) and refusal.message != check.message:
                 self._events.record(Workload.resource, workload.metadata, "FailedCreate", refusal.message, warning=True)
         return self._clock() + REFUSAL_PAUSE if refusals else None
 
     async def _withdraw(self, workload: Workload, checks: list[AdmissionCheckState]) -> None:
-        """Quota can also be lost without an eviction, and then nothing else takes back a Ready."""
+        """Delete the Workload's requests, and reset a Ready check if the quota was lost without an eviction."""
         if not state.is_reserved(workload) and not state.is_finished(workload):
-            reset = Answer("Pending", "It no longer holds the quota that nodes were requested for")
+            reset = CheckUpdate("Pending", "It no longer holds the quota that nodes were requested for")
             await self._write(
-                workload, {each.name: reset if each.state == "Ready" else Answer.standing(each) for each in checks}
+                workload,
+                {each.name: reset if each.state == "Ready" else CheckUpdate.unchanged(each) for each in checks},
             )
         await self._delete_others(workload, ())
 
     def _attempt(self, workload: Workload, check: AdmissionCheckState, settings: Settings) -> _Attempt:
-        """Kueue sometimes skips a number, so a request that it left can be one ahead."""
+        """The current attempt and its request. Kueue sometimes skips a number, so a request of its can be one ahead."""
         first, config = (check.retry_count or 0) + 1, None if isinstance(settings, Problem) else settings
-        for number in (first + 1, first) if config is None or requests.relevant(workload, config) else ():
-            name = requests.request_name(workload, check.name, number)
+        for number in (first + 1, first) if config is None or provisioning.managed_pod_sets(workload, config) else ():
+            name = provisioning.request_name(workload, check.name, number)
             request = self._requests.get(f"{workload.metadata.namespace}/{name}")
-            if request is not None and requests.is_current(request, workload, config):
+            if request is not None and provisioning.is_current(request, workload, config):
                 return _Attempt(number, request)
         return _Attempt(first, None)
 
     async def _delete_others(self, workload: Workload, kept: Iterable[ProvisioningRequest | None]) -> None:
         uids = {request.metadata.uid for request in kept if request is not None}
-        for request in self.requests_by_workload[workload.metadata.key]:
+        for request in self._requests_by_workload[workload.metadata.key]:
             if request.metadata.uid not in uids and not request.metadata.deleting:
                 await self._requests.delete(request)
 
-    async def _answer(
+    async def _update_for(
         self, workload: Workload, check: AdmissionCheckState, settings: Settings, attempt: _Attempt
-    ) -> Answer:
+    ) -> CheckUpdate:
         if isinstance(settings, Problem):
-            return Answer("Pending", f"The check is not active: {settings.message}")
+            return CheckUpdate("Pending", f"The check is not active: {settings.message}")
         admitted, request, ready = state.is_admitted(workload), attempt.request, check.state == "Ready"
-        if not requests.relevant(workload, settings):
-            return Answer.standing(check) if ready and admitted else Answer("Ready", "No pod set needs new nodes")
+        if not provisioning.managed_pod_sets(workload, settings):
+            return (
+                CheckUpdate.unchanged(check)
+                if ready and admitted
+                else CheckUpdate("Ready", "No pod set needs new nodes")
+            )
         if request is None:
             if ready and admitted:
-                return Answer.standing(check)
-            name = requests.request_name(workload, check.name, attempt.number)
-            request = await self._order(workload, name, settings)
-        answer = answer_to(request, attempt.number, check, settings.retry_strategy, admitted=admitted)
-        if answer.state == "Ready" and ready:
-            return Answer.standing(check)
-        if answer.state in ("Pending", "Ready"):
-            items = requests.items_for(workload, settings, self._caches.flavors.get)
+                return CheckUpdate.unchanged(check)
+            name = provisioning.request_name(workload, check.name, attempt.number)
+            request = await self._create_request(workload, name, settings)
+        update = update_from(request, attempt.number, check, settings.retry_strategy, admitted=admitted)
+        if update.state == "Ready" and ready:
+            return CheckUpdate.unchanged(check)
+        if update.state in ("Pending", "Ready"):
+            groups = provisioning.pod_set_groups(workload, settings, self._caches.flavors.get)
             if request.metadata.uid not in self._handed_over:
-                await pod_templates.hand_over(self._client, workload, request, items)
+                await pod_templates.hand_over(self._client, workload, request, groups)
                 self._handed_over.add(request.metadata.uid)
-            if answer.state == "Ready":
-                return answer._replace(pod_set_updates=updates_for(request, settings, items))
-        return answer
+            if update.state == "Ready":
+                return update._replace(pod_set_updates=pod_set_updates_for(request, settings, groups))
+        return update
 
-    async def _order(self, workload: Workload, name: str, config: ProvisioningRequestConfigSpec) -> ProvisioningRequest:
+    async def _create_request(
+        self, workload: Workload, name: str, config: ProvisioningRequestConfigSpec
+    ) -> ProvisioningRequest:
         if other := self._requests.get(f"{workload.metadata.namespace}/{name}"):
             why = "is still being deleted" if other.metadata.deleting else "belongs to something else; delete it"
-            raise CannotOrder(f"ProvisioningRequest {name} {why}")
-        items = requests.items_for(workload, config, self._caches.flavors.get)
-        await pod_templates.prepare(self._client, workload, name, items)
-        return await self._requests.create(requests.request_for(workload, name, config, items))
+            raise CannotRequest(f"ProvisioningRequest {name} {why}")
+        groups = provisioning.pod_set_groups(workload, config, self._caches.flavors.get)
+        await pod_templates.prepare(self._client, workload, name, groups)
+        return await self._requests.create(provisioning.request_for(workload, name, config, groups))
 
-    async def _write(self, workload: Workload, answers: dict[str, Answer]) -> None:
-        """One apply holds all our checks, since a field manager gives up whatever it leaves out."""
-        checks = [check for check in workload.status.admission_checks if check.name in answers]
-        if any(answers[check.name] != Answer.standing(check) for check in checks):
-            body = {"status": {"admissionChecks": [self._entry(check, answers[check.name]) for check in checks]}}
+    async def _write(self, workload: Workload, updates: dict[str, CheckUpdate]) -> None:
+        """Apply all our checks in one write, since a field manager gives up whatever it leaves out."""
+        checks = [check for check in workload.status.admission_checks if check.name in updates]
+        if any(updates[check.name] != CheckUpdate.unchanged(check) for check in checks):
+            body = {"status": {"admissionChecks": [self._entry(check, updates[check.name]) for check in checks]}}
             await self._caches.workloads.apply(workload, body, manager=PROVISIONING_CONTROLLER, subresource="status")
 
-    def _entry(self, check: AdmissionCheckState, answer: Answer) -> Json:
-        since = check.last_transition_time if answer.state == check.state else as_datetime(self._clock())
+    def _entry(self, check: AdmissionCheckState, update: CheckUpdate) -> Json:
+        since = check.last_transition_time if update.state == check.state else as_datetime(self._clock())
         entry: Json = {
             "name": check.name,
-            "state": answer.state,
-            "message": answer.message,
+            "state": update.state,
+            "message": update.message,
             "lastTransitionTime": since,
         }
-        if answer.pod_set_updates or check.pod_set_updates:  # leaving them out would not clear what others also own
-            entry["podSetUpdates"] = answer.pod_set_updates
-        if answer.requeue_after_seconds is not None:
-            entry["requeueAfterSeconds"] = answer.requeue_after_seconds
+        if update.pod_set_updates or check.pod_set_updates:  # leaving them out would not clear what others also own
+            entry["podSetUpdates"] = update.pod_set_updates
+        if update.requeue_after_seconds is not None:
+            entry["requeueAfterSeconds"] = update.requeue_after_seconds
         return entry
 
     def _forget_if_gone(self, old: ProvisioningRequest | None, new: ProvisioningRequest | None) -> None:
@@ -165,9 +248,15 @@ class Provisioner:
             self._handed_over.discard(old.metadata.uid)
 
 
-def workload_of(request: ProvisioningRequest) -> list[str]:
-    """The key of the Workload that it was made for, if it is one of ours."""
+def _workload_of(request: ProvisioningRequest) -> list[str]:
+    """The key of the Workload that the request was made for, if the request is ours."""
     meta, owner = request.metadata, request.metadata.controller
     if owner is None or (owner.group, owner.kind) != (keys.GROUP, "Workload") or keys.MANAGED not in meta.labels:
         return []
     return [f"{meta.namespace}/{owner.name}"]
+
+
+def _checks_at_work(workload: Workload) -> list[str]:
+    """The names of the Workload's checks that need a pass: all while it holds quota, or else those still Ready."""
+    status = workload.status
+    return [check.name for check in status.admission_checks if status.admission is not None or check.state == "Ready"]

@@ -1,1 +1,1 @@
-"""The admission webhooks: what they decide, how they are served, and how the API server is told of them."""
+"""The admission and conversion webhooks: their decisions, server, certificate and configurations."""

@@ -45,7 +45,7 @@ class Authority(NamedTuple):
 
 
 class Tls:
-    """`context` always has the current certificate, for every server that uses it."""
+    """A serving certificate that is kept current in `context`: issued from the shared authority, or read from files."""
 
     def __init__(self, client: Client, config: Configuration, hosts: Sequence[str]) -> None:
         self._client, self._config = client, config
@@ -60,7 +60,7 @@ class Tls:
         """What the API server must trust, in PEM. Empty if someone else sees to that."""
 
     async def refresh(self) -> None:
-        """Raises `Conflict` if another replica wrote the Secret at the same time."""
+        """Load the current certificate. Raises `Conflict` if another replica wrote the Secret at the same time."""
         if not self._config.internal_cert_management.enable:
             self._load_given(Path(self._config.webhook.cert_dir))
             return

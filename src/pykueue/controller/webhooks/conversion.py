@@ -26,7 +26,7 @@ _decode = msgspec.json.Decoder(_ConversionReview).decode
 
 
 class Conversions:
-    """Anyone can send megabytes here, so they are converted off the event loop, one review at a time."""
+    """The conversion webhook. Anyone can send it megabytes, so it converts off the event loop, one review at a time."""
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
@@ -58,6 +58,6 @@ def _respond(request: _Request) -> Json:
 
 
 def _converted(obj: Json, version: str) -> Json:
-    """Between v1 and v1beta2 nothing changes, so that those read the same whether or not v1beta1 is served."""
+    """The object at `version`. Between v1 and v1beta2 nothing changes, whether or not v1beta1 is served."""
     converted = convert(obj, version)
     return with_quotas_as_text(converted) if V1BETA1 in (version, obj["apiVersion"].rpartition("/")[2]) else converted

@@ -33,6 +33,8 @@ SHARE_EVERY = 60.0
 
 
 class WebhookConfigReconciler:
+    """Writes the two webhook configurations, and the CA bundles of the APIServices and CRDs that lead to us."""
+
     def __init__(
         self,
         client: Client,
@@ -50,12 +52,12 @@ class WebhookConfigReconciler:
         self._missing: set[str] = set()
 
     async def register(self) -> None:
-        """For every replica as it starts. A URL then names this one, until the leader looks."""
+        """Write the configurations as a replica starts. A URL then names this replica, until the leader's next pass."""
         for resource, wanted in (await self._configurations()).items():
             await self._keep(resource, wanted["webhooks"], afresh=True)
 
     async def run(self, clock: Clock) -> None:
-        """For the leader, which also undoes what other replicas and upgrades of the chart have written."""
+        """Keep the configurations current as the leader, undoing what other replicas and chart upgrades write."""
 
         def queue_changed(queue: LocalQueue) -> None:
             if queue.metadata.name == DEFAULT_NAME:
@@ -96,7 +98,7 @@ class WebhookConfigReconciler:
         return self._registration.configurations(claimed)
 
     async def _keep(self, resource: Resource, hooks: list[Json], *, afresh: bool = False) -> bool:
-        """Whether it had to be written."""
+        """Bring one configuration up to date, and return whether that took a write."""
         found = await self._read(resource)
         metadata, bundle = found["metadata"], self._registration.endpoint.bundle
         exists, annotations, old = "uid" in metadata, metadata.get("annotations", {}), found.get("webhooks", [])

@@ -33,16 +33,18 @@ class Review(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
+    """What a webhook decides: the violations for which it refuses an object, or the object with its defaults."""
+
     violations: Sequence[Violation] = ()
     changed: Json | None = None
 
 
-Reviewer = Callable[[Review], Awaitable[Answer]]
+Reviewer = Callable[[Review], Awaitable[Response]]
 
 
 def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) -> dict[str, Reviewer]:
-    """By the path that each is served at."""
+    """The reviewer for each path that is served."""
     found: dict[str, Reviewer] = {path_of("validate", kind.resource): partial(_validate, kind) for kind in VALIDATED}
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
     found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
@@ -53,25 +55,25 @@ def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) ->
     return found
 
 
-async def _validate(kind: type[Object], review: Review) -> Answer:
+async def _validate(kind: type[Object], review: Review) -> Response:
     old = None if review.old is None else msgspec.convert(review.old, kind)
-    return Answer(VALIDATED[kind](msgspec.convert(review.new, kind), old))
+    return Response(VALIDATED[kind](msgspec.convert(review.new, kind), old))
 
 
-async def _default(review: Review) -> Answer:
+async def _default(review: Review) -> Response:
     metadata = review.new.get("metadata", {})
     finalizers = list(dict.fromkeys([*metadata.get("finalizers", ()), keys.RESOURCE_IN_USE]))
-    return Answer(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
+    return Response(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
 
 
-async def _admit_workload(caches: Caches, clock: Clock, review: Review) -> Answer:
+async def _admit_workload(caches: Caches, clock: Clock, review: Review) -> Response:
     await caches.synced()
     local_queue = f"{review.namespace}/{dig(review.new, 'spec', 'queueName')}"
-    return Answer(changed=_stamped(review.new, local_queue, caches, clock))
+    return Response(changed=_with_submission_time(review.new, local_queue, caches, clock))
 
 
-def _stamped(body: Json, local_queue: str, caches: Caches, clock: Clock) -> Json:
-    """With the moment of submission if its LocalQueue goes by that, since a creationTimestamp has whole seconds."""
+def _with_submission_time(body: Json, local_queue: str, caches: Caches, clock: Clock) -> Json:
+    """The object, with its submission time if its queue is ordered by that: a creationTimestamp has whole seconds."""
     policy = caches.local_policies.get(local_queue)
     if policy is None or policy.spec.order != "Submission":
         return body
@@ -82,34 +84,36 @@ def _stamped(body: Json, local_queue: str, caches: Caches, clock: Clock) -> Json
 
 @dataclass(frozen=True, slots=True)
 class _JobReviewer:
+    """The mutating and validating webhooks of one kind of job. It only reads the caches."""
+
     kind: JobKind
     caches: Caches
     ownership: Ownership
     clock: Clock
 
-    async def admit(self, review: Review) -> Answer:
+    async def admit(self, review: Review) -> Response:
         """Default a job. A new one is validated too, which saves the API server a second call."""
         await self.caches.synced()
         body = await self._defaulted(review)
         if review.old is not None:
-            return Answer(changed=body)
+            return Response(changed=body)
         job, claimed = self._view(body), await self.ownership.claims_unlabelled(review.namespace)
-        return Answer(rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed), body)
+        return Response(rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed), body)
 
-    async def validate(self, review: Review) -> Answer:
+    async def validate(self, review: Review) -> Response:
         await self.caches.synced()
         job, old = self._view(review.new), None if review.old is None else self._view(review.old)
         has_default_queue = await self.ownership.has_default_queue(review.namespace)
         claimed = await self.ownership.claims_unlabelled(review.namespace)
         found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
-        return Answer(found or ([STILL_SCALING_DOWN] if self._outruns_its_hold(job, old) else []))
+        return Response(found or ([STILL_SCALING_DOWN] if self._scales_up_too_soon(job, old) else []))
 
     def _view(self, body: Json) -> Job:
         return self.caches.view(self.kind, Untyped.of(body))
 
     async def _defaulted(self, review: Review) -> Json:
         job = self._view(review.new)
-        if job.exempt or await self._is_a_stranger(job, review.namespace):
+        if job.exempt or await self._is_unmanaged_pod(job, review.namespace):
             return review.new
         body = job.draft()
         # A default that came while a Deployment serves would be refused, and the user's own edit with it.
@@ -119,17 +123,19 @@ class _JobReviewer:
         job = self._view(body)
         meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
         waits = self._is_served(meta) or await self._must_wait(meta)
-        body = _held_back(job, suspend=waits)
+        body = _suspended_and_gated(job, suspend=waits)
         local_queue = f"{review.namespace}/{job.queue_name}"
         if waits and queue_dispatches(local_queue, self.caches):
             remote.set_managed_by(self.kind, body)
-        return _stamped(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
+        return (
+            _with_submission_time(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
+        )
 
     def _is_served(self, meta: ObjectMeta) -> bool:
-        """Whether it is a pod whose serving parent has decided for it."""
+        """Whether the object is a pod whose serving parent has decided for it."""
         return self.kind.bare_pods and keys.POD_SUSPENDING_PARENT in meta.annotations
 
-    async def _is_a_stranger(self, job: Job, namespace: str) -> bool:
+    async def _is_unmanaged_pod(self, job: Job, namespace: str) -> bool:
         plain_pod = self.kind.bare_pods and not self._is_served(job.metadata)
         return plain_pod and not await self.ownership.covers_namespace(namespace)
 
@@ -154,7 +160,7 @@ class _JobReviewer:
             return False
         return await self.ownership.managed_ancestor(meta) is None
 
-    def _outruns_its_hold(self, job: Job, old: Job | None) -> bool:
+    def _scales_up_too_soon(self, job: Job, old: Job | None) -> bool:
         """Whether a StatefulSet rises from 0 replicas before its Workload has given up the quota of the old size."""
         if not (isinstance(job, StatefulSet) and old is not None and old.on_hold and not job.on_hold):
             return False
@@ -162,7 +168,7 @@ class _JobReviewer:
         return any(each and each.spec.active and not state.is_on_hold(each) for each in named)
 
 
-def _held_back(job: Job, *, suspend: bool) -> Json:
+def _suspended_and_gated(job: Job, *, suspend: bool) -> Json:
     body = job.draft()
     if suspend:
         job.suspend(body)

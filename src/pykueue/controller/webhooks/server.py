@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import base64
 import logging
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import msgspec
 from aiohttp import web
+from pyjsonpatch import generate_patch
 
 from pykueue.api.meta import Json, Wire
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.controller.webhooks.conversion import Conversions
-from pykueue.controller.webhooks.reviews import Answer, Review, Reviewer
+from pykueue.controller.webhooks.reviews import Response, Review, Reviewer
 from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH
 from pykueue.jobs import JobError
 from pykueue.kube import KubeError
@@ -64,9 +64,9 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
     if reviewer is None or request.object is None:
         return {"allowed": True}  # a hook left behind for a kind that is not enabled must not block it
     try:
-        answer: Answer = await reviewer(Review(request.namespace, request.object, request.old_object))
+        answer = await reviewer(Review(request.namespace, request.object, request.old_object))
     except JobError as error:
-        answer = Answer([error.violation])
+        answer = Response([error.violation])
     except KubeError as error:
         return _refusal(503, f"pykueue could not look something up, so try again: {error}")
     except (msgspec.ValidationError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -76,7 +76,7 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
         more = len(answer.violations) - MAX_REPORTED
         lines = [*map(str, answer.violations[:MAX_REPORTED]), *([f"and {more} more"] if more > 0 else [])]
         return _refusal(422, "\n".join(lines))
-    operations = list(_operations(request.object, answer.changed, "")) if answer.changed else []
+    operations = generate_patch(request.object, answer.changed) if answer.changed else []
     if not operations:
         return {"allowed": True}
     patch = base64.b64encode(msgspec.json.encode(operations)).decode()
@@ -85,20 +85,3 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
 
 def _refusal(code: int, message: str) -> Json:
     return {"allowed": False, "status": {"code": code, "message": message}}
-
-
-def _operations(old: Any, new: Any, path: str) -> Iterator[Json]:
-    """A JSON Patch that touches only what differs."""
-    if old == new:
-        return
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        yield {"op": "replace", "path": path, "value": new}
-        return
-    for key in old | new:
-        inner = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
-        if key not in new:
-            yield {"op": "remove", "path": inner}
-        elif key not in old:
-            yield {"op": "add", "path": inner, "value": new[key]}
-        else:
-            yield from _operations(old[key], new[key], inner)

@@ -29,5 +29,5 @@ def some(objects: Sequence[Json]) -> str:
 
 
 def condition(obj: Json, type: str) -> Json:
-    """Empty if there is none."""
+    """The object's condition of that type, or an empty one."""
     return next((each for each in obj.get("status", {}).get("conditions") or () if each["type"] == type), {})

@@ -19,14 +19,14 @@ _KEPT = re.compile(r"helm\.sh/resource-policy[\"']?: *[\"']?keep")
 
 
 def owning_release(crd: Json) -> tuple[str, str] | None:
-    """Its namespace and name."""
+    """The namespace and name of the Helm release that owns the CRD."""
     annotations = crd["metadata"].get("annotations", {})
     name = annotations.get("meta.helm.sh/release-name")
     return (annotations.get("meta.helm.sh/release-namespace", "default"), name) if name else None
 
 
 def deletes_crds(records: Sequence[Json], release: str) -> bool:
-    """`records` are Helm's Secrets in the release's namespace. One that cannot be read counts as a yes."""
+    """Whether removing the release deletes CRDs, by Helm's Secrets. One that cannot be read counts as a yes."""
     revisions = [each for each in records if each["metadata"]["labels"].get("name") == release]
     if not revisions:
         return False

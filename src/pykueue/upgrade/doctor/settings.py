@@ -26,8 +26,8 @@ class Settings:
     gates_by_flag: dict[str, bool] = field(default_factory=dict)
 
 
-def judged(document: Json, source: str, arguments: Sequence[str] = ()) -> Settings:
-    """Gates are judged apart from the rest, so that one run tells of both."""
+def check_settings(document: Json, source: str, arguments: Sequence[str] = ()) -> Settings:
+    """The Configuration and its problems. Gates are checked apart from the rest, so that one run tells of both."""
     by_flag, in_file = _gates_in(arguments), document.get("featureGates", {})
     refused, loadable = [], document
     if isinstance(in_file, dict):

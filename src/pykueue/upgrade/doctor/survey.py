@@ -24,12 +24,14 @@ from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Client, Forbidden, NotFound
 from pykueue.upgrade.doctor import helm
-from pykueue.upgrade.doctor.settings import Settings, judged
+from pykueue.upgrade.doctor.settings import Settings, check_settings
 from pykueue.upgrade.stored import pages_of, resource_of
 
 
 @dataclass(slots=True)
 class Survey:
+    """All that the doctor has read from one cluster."""
+
     kubernetes: str
     crds: list[Json]
     deployments: list[Json] = field(default_factory=list)
@@ -56,7 +58,7 @@ class Survey:
 
 
 async def take_survey(client: Client, settings: Settings | None = None) -> Survey:
-    """`settings` stand in for those of the Deployment."""
+    """Read the cluster. `settings` stand in for those of the Deployment."""
     survey = Survey(await kubernetes_version(client), await installed_crds(client), settings=settings)
     for what, read in (
         ("the Deployment", _deployments),
@@ -99,7 +101,9 @@ async def _settings(client: Client, survey: Survey) -> None:
             text = (await client.get(CONFIG_MAP, key)).get("data", {}).get(names.CONFIG_KEY, "")
             for document, _ in parse_documents(text.encode(), f"ConfigMap {key}", LIMITS):
                 if isinstance(document, dict):
-                    survey.settings = judged({"namespace": namespace, **document}, f"ConfigMap {key}", arguments)
+                    survey.settings = check_settings(
+                        {"namespace": namespace, **document}, f"ConfigMap {key}", arguments
+                    )
 
 
 async def _hooks(client: Client, survey: Survey) -> None:

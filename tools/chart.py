@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from importlib.metadata import metadata
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,11 +14,11 @@ import yaml
 
 from pykueue.api.config import Integrations
 from pykueue.api.fields import unwrap
-from pykueue.deploy.holes import Each, Hole, When
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS, cleanup
 from pykueue.deploy.rights import KUEUE_CRDS
 from pykueue.deploy.support import policy
+from pykueue.deploy.templating import Each, Expression, When
 from pykueue.deploy.values import Values
 
 _NOTICE = "Written by `make generate` from src/pykueue/deploy. Do not edit."
@@ -26,7 +26,7 @@ _PRELUDES = {
     "crds": '{{- $v1beta1 := eq (include "pykueue.v1beta1" .) "true" }}\n',
     "rights": '{{- $frameworks := include "pykueue.frameworks" . | fromJsonArray }}\n',
 }
-"""The variables that holes of these files use."""
+"""The variables that the expressions of these files use."""
 _PLAIN = re.compile(r"[A-Za-z][-\w./]*", re.ASCII)
 
 
@@ -71,12 +71,13 @@ def _commented(section: msgspec.Struct, indent: str = "") -> Iterator[str]:
 def _schema() -> dict[str, Any]:
     (_,), definitions = msgspec.json.schema_components([Values], ref_template="#/definitions/{name}")
     schema = definitions.pop("Values")
+    del schema["description"]  # the docstring, which is for contributors
     schema["properties"]["global"] = {"type": "object"}  # Helm adds it to the values of a subchart
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "definitions": definitions}
 
 
 def _helpers() -> str:
-    """Those that are written by hand, and the facts that they share with Python."""
+    """The text of `_helpers.tpl`: the templates written by hand, and the facts that they share with Python."""
     facts = {
         "fixedSettings": _text(_fields(FIXED_SETTINGS, "")),
         "droppedSections": json.dumps(DROPPED_SECTIONS),
@@ -86,7 +87,7 @@ def _helpers() -> str:
     defined = (
         f'\n{{{{- define "pykueue.{name}" -}}}}\n{text.strip()}\n{{{{- end }}}}\n' for name, text in facts.items()
     )
-    return files(__package__).joinpath("helpers.tpl").read_text() + "".join(defined)
+    return Path(__file__).with_name("helpers.tpl").read_text() + "".join(defined)
 
 
 def _comment() -> str:
@@ -141,12 +142,12 @@ def _is_inline(key: str, value: Any) -> bool:
     """A schema takes one line, or the CRDs would be most of the repository."""
     if isinstance(value, dict):
         return not value or key == "openAPIV3Schema"
-    return not isinstance(value, list | tuple) or all(isinstance(item, str | Hole) for item in value)
+    return not isinstance(value, list | tuple) or all(isinstance(item, str | Expression) for item in value)
 
 
 def _inline(value: Any) -> str:
     match value:
-        case Hole():
+        case Expression():
             return f"{{{{ {value.helm} | toJson }}}}"
         case list() | tuple():
             return f"[{', '.join(map(_inline, value))}]"

@@ -12,6 +12,8 @@ from pykueue.api.workload import Workload
 from pykueue.kube import Client, Forbidden, requests
 
 REJOIN = "run `pykueue cluster join` again"
+CONNECTED = "Connected"
+"""The whole message of a worker's Active condition while the controller has nothing to warn of."""
 
 
 async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str], subresource: str = "") -> str:

@@ -15,7 +15,7 @@ from pykueue.api.multikueue import MultiKueueCluster
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.clusters import objects
-from pykueue.clusters.access import REJOIN, missing_crd, missing_rights, require_workloads
+from pykueue.clusters.access import CONNECTED, REJOIN, missing_crd, missing_rights, require_workloads
 from pykueue.clusters.credentials import lifetime_of, why_unusable
 from pykueue.clusters.manager import ClusterError, Setup, active, by_key, queued_kinds, read_setup, stored_target
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound
@@ -152,7 +152,7 @@ def _as_the_manager_sees_it(setup: Setup, report: _WorkerReport) -> Iterator[str
     name, condition = report.cluster.metadata.name, active(report.cluster)
     if condition is None:
         yield "the manager's controller has not reported on it; check that it is running"
-    elif not report.problems and (condition.status != "True" or condition.message != "Connected"):
+    elif not report.problems and (condition.status != "True" or condition.message != CONNECTED):
         yield f"the manager's controller reports: {condition.message}"
     if not setup.queues_of(name):
         yield f"no ClusterQueue sends it jobs; {REJOIN} with --queue"

@@ -12,7 +12,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.clusters.access import ping, require_workloads
+from pykueue.clusters.access import CONNECTED, ping, require_workloads
 from pykueue.clusters.credentials import Kubeconfig, Lifetime, why_unusable
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.worker_cache import WorkerCache
@@ -137,7 +137,7 @@ class WorkerConnection:
             await asyncio.sleep(RENEWAL_PAUSE)
 
     def _summary(self, cache: WorkerCache, lifetime: Lifetime, *, renewed: bool) -> str:
-        notes = ["Connected"]
+        notes = [CONNECTED]
         for kind, store in self._dispatcher.local_jobs.stores.items():
             if kind.dispatchable and store.served and (problem := cache.problem_with(kind)):
                 notes.append(f"It takes no {kind.resource.kind}: {problem}")

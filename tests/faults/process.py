@@ -4,7 +4,7 @@ import asyncio
 
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
-from pykueue.controller.leader import lead
+from pykueue.controller.leader import Leader
 from pykueue.controller.webhooks.reviews import reviewers
 from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client
@@ -40,7 +40,7 @@ class Process:
                 await asyncio.sleep(standby)
                 await self.caches.catch_up()
             self._simulation.note("the controller leads")
-            await lead(self._client, self.caches, self._config, self._clock)
+            await Leader(self._client, self.caches, self._config, self._clock).run()
 
     def _clock(self):
         """Work takes time now and then, so that the scheduler pauses in mid-cycle and cuts its rounds short."""

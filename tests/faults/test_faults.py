@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pykueue.api import state
-from pykueue.controller.elastic import ungating
+from pykueue.controller.jobs import ungating
 from pykueue.controller.queues import status
 from pykueue.controller.request_cache import RequestCache
 from pykueue.jobs.batch import BatchJob
@@ -107,9 +107,11 @@ def hold_on_to_pods(patch):
 
 
 def ungate_every_pod(patch):
-    openings = ungating.openings
+    original = ungating.pods_to_ungate
     patch.setattr(
-        ungating, "openings", lambda admitted, pods, _: (o for pod in pods for o in openings(admitted, [pod]))
+        ungating,
+        "pods_to_ungate",
+        lambda admitted, pods, _: (o for pod in pods for o in original(admitted, [pod])),
     )
 
 

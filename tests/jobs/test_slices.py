@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.workload import AdmissionCheckState, PodSetUpdate, ReclaimablePods
-from pykueue.controller.elastic.ungating import SlicePod, openings
+from pykueue.controller.jobs.ungating import SlicePod, pods_to_ungate
 from pykueue.jobs import Additions, slices
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.progress import note_reclaimable
@@ -91,7 +91,7 @@ def slice_pod(name, *, gated=True, phase="Pending", **spec):
 def test_pods_are_let_through_up_to_the_admitted_count(pods, opened):
     update = PodSetUpdate("main", node_selector={"pool": "new"})
     check = AdmissionCheckState("provision", "Ready", NOON, pod_set_updates=(update,))
-    found = list(openings(admitted(workload(job(annotations=ELASTIC)), (check,)), pods))
+    found = list(pods_to_ungate(admitted(workload(job(annotations=ELASTIC)), (check,)), pods))
     assert "".join(pod.metadata.name for pod, _ in found) == opened
     for _, patch in found:
         assert patch["spec"] == {"schedulingGates": [{"name": "other"}], "nodeSelector": {"pool": "new"}}

@@ -82,7 +82,7 @@ async def test_a_silent_connection_is_given_up(client, proxy, monkeypatch):
 
 async def test_the_fence_is_asked_before_each_attempt_but_spares_reads_and_leases(client, proxy, namespace):
     proxy.answer("POST", 503)
-    client.may_write = lambda: not proxy.seen
+    client = client.fenced(lambda: not proxy.seen)
     with pytest.raises(Fenced) as caught:
         await client.create(CONFIG_MAPS, config_map(namespace, "a"))
     assert caught.value.may_have_landed
@@ -93,7 +93,7 @@ async def test_the_fence_is_asked_before_each_attempt_but_spares_reads_and_lease
 
 async def test_the_fence_is_asked_after_connecting(client, proxy, namespace):
     answers = iter([True, False])
-    client.may_write = lambda: next(answers)
+    client = client.fenced(lambda: next(answers))
     with pytest.raises(Fenced):
         await client.create(CONFIG_MAPS, config_map(namespace, "a"))
     assert proxy.seen == []

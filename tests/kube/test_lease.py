@@ -50,7 +50,7 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(admin, clie
 
 async def test_a_leader_that_was_frozen_starts_no_write(client, proxy, contender, namespace):
     leader = contender(client, "a", renew_deadline=1)
-    client.may_write = leader.leads
+    client = client.fenced(leader.leads)
     await leader.acquire()
     time.sleep(1)  # noqa: ASYNC251 (as under SIGSTOP, no task gets to notice)
     with pytest.raises(Fenced):

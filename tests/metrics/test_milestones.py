@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from pykueue.api.workload import Workload
-from pykueue.controller.metrics.milestones import milestones
+from pykueue.queueing.milestones import milestones
 
 NOW = 100.0
 

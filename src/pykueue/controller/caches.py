@@ -14,11 +14,12 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
 from pykueue.api.resources import POD
 from pykueue.api.topology import Topology
-from pykueue.api.workload import Workload, WorkloadPriorityClass
+from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriorityClass
 from pykueue.jobs import Job, JobKind
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
 from pykueue.kube.group import StoreGroup
+from pykueue.multikueue.health import dispatches
 
 T = TypeVar("T", bound=Object | Untyped)
 
@@ -26,6 +27,8 @@ _SELECTORS = {POD: f"{keys.MANAGED}=true"}
 
 
 class Caches(StoreGroup):
+    """Owns the store of each watched kind, and the indexes that several reconcilers share."""
+
     def __init__(self, client: Client, kinds: Sequence[JobKind]) -> None:
         self.workloads = Store.typed(client, Workload)
         self.local_queues = Store.typed(client, LocalQueue)
@@ -48,15 +51,15 @@ class Caches(StoreGroup):
             for resource in resources
         }
         self.jobs = {kind: self.untyped[kind.resource] for kind in kinds}
-        self.newcomers = {
+        self.ungrouped_pods = {
             kind: Store.untyped(
                 client, POD, label_selector=f"{parent.pod_label},!{keys.MANAGED}", field_selector="spec.nodeName="
             )
             for kind in kinds
             if (parent := group_parent(kind))
         }
-        """The pods that may be a StatefulSet's or LeaderWorkerSet's, and waiting to be enrolled."""
-        super().__init__([*typed, *self.untyped.values(), *self.newcomers.values()])
+        """The pods that may be a StatefulSet's or LeaderWorkerSet's, and have yet to join a group."""
+        super().__init__([*typed, *self.untyped.values(), *self.ungrouped_pods.values()])
 
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
@@ -76,6 +79,18 @@ class Caches(StoreGroup):
 
 def owner_key(group: str, kind: str, job_key: str) -> str:
     return f"{group}/{kind}/{job_key}"
+
+
+def dispatch_check(workload: Workload, caches: Caches) -> AdmissionCheckState | None:
+    """The state of the Workload's MultiKueue check, if it has one."""
+    return next((each for each in workload.status.admission_checks if dispatches(caches.checks.get(each.name))), None)
+
+
+def queue_dispatches(local_queue_key: str, caches: Caches) -> bool:
+    """Whether the LocalQueue's ClusterQueue has a MultiKueue check."""
+    local = caches.local_queues.get(local_queue_key)
+    queue = caches.cluster_queues.get(local.spec.cluster_queue) if local else None
+    return queue is not None and any(dispatches(caches.checks.get(name)) for name in checks_of(queue.spec))
 
 
 def follow(store: Store[T], react: Callable[[T], None], facet: Callable[[T], object] | None = None) -> None:

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.devices.watches import DeviceCache
 from pykueue.controller.events import EventRecorder
-from pykueue.controller.jobs.dispatch import JobManager
+from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
-from pykueue.controller.metrics.meters import Meters
-from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.provisioning.reconciler import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatusReconciler
+from pykueue.controller.signals import Signal
 from pykueue.controller.topology.node_cache import NodeCache
 from pykueue.controller.topology.reconciler import TopologyReconciler
 from pykueue.controller.workloads.priorities import spread_priorities
@@ -25,48 +23,41 @@ from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.kube import Client
 
 
-async def lead(
-    client: Client,
-    caches: Caches,
-    config: Configuration,
-    clock: Clock,
-    meters: Meters | None = None,
-    on_loaded: Callable[[SchedulerLoop], None] = lambda scheduling: None,
-) -> None:
-    """Run until cancelled. The caches must be complete: all state is rebuilt from them."""
-    events = EventRecorder(client, clock)
-    devices = DeviceCache(client, config)
-    fleet = NodeCache(client, caches.topologies)
-    scheduling = SchedulerLoop(caches, devices, fleet, config, clock)
-    workloads = WorkloadReconciler(caches, scheduling, events, config, clock)
-    jobs = JobManager(client, caches, workloads, events, config, clock)
-    placements = TopologyReconciler(caches, fleet, workloads, scheduling.demands, events, clock)
-    multikueue = MultiKueue(client, caches, workloads, events, config, clock)
-    multikueue.stopped.connect(jobs.revisit)
-    jobs.elsewhere.has_stopped = multikueue.has_stopped
-    if meters is not None:
-        recorder = Recorder(meters, caches, scheduling, config, clock)
-        jobs.ungating.ungated.connect(recorder.ungated)
-        placements.ungated.connect(recorder.ungated)
-        multikueue.dispatched.connect(recorder.dispatched)
-        multikueue.admitted.connect(recorder.admitted_remotely)
+class Leader:
+    """Owns the scheduler and every reconciler, and connects them. It builds all state from complete caches."""
 
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(devices.run())
-        tasks.create_task(fleet.run())
-        await devices.synced()
-        await scheduling.load()
-        on_loaded(scheduling)
-        for work in (
-            QueueStatusReconciler(caches, scheduling, clock).run(),
-            scheduling.run(),
-            workloads.run(),
-            jobs.run(),
-            placements.run(),
-            guard_referenced(caches, clock),
-            spread_priorities(caches, clock),
-            provision(client, caches, events, clock),
-            multikueue.run(),
-            events.run(),
-        ):
-            tasks.create_task(work)
+    def __init__(self, client: Client, caches: Caches, config: Configuration, clock: Clock) -> None:
+        self._client, self._caches, self._clock = client, caches, clock
+        self._events = events = EventRecorder(client, clock)
+        self._devices, self._nodes = DeviceCache(client, config), NodeCache(client, caches.topologies)
+        self.loop = SchedulerLoop(caches, self._devices, self._nodes, config, clock)
+        self._workloads = workloads = WorkloadReconciler(caches, self.loop, events, config, clock)
+        self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
+        self.jobs = JobManager(client, caches, workloads, events, self.multikueue.has_stopped, config, clock)
+        self.topology = TopologyReconciler(caches, self._nodes, workloads, self.loop.demands, events, clock)
+        self.multikueue.stopped.connect(self.jobs.revisit)
+        self.loaded = Signal[SchedulerLoop]()
+        """The scheduler knows the whole cluster."""
+
+    async def run(self) -> None:
+        """Lead until cancelled."""
+        caches, clock = self._caches, self._clock
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._devices.run())
+            tasks.create_task(self._nodes.run())
+            await self._devices.synced()
+            await self.loop.load()
+            self.loaded.emit(self.loop)
+            for work in (
+                QueueStatusReconciler(caches, self.loop, clock).run(),
+                self.loop.run(),
+                self._workloads.run(),
+                self.jobs.run(),
+                self.topology.run(),
+                guard_referenced(caches, clock),
+                spread_priorities(caches, clock),
+                provision(self._client, caches, self._events, clock),
+                self.multikueue.run(),
+                self._events.run(),
+            ):
+                tasks.create_task(work)

@@ -19,10 +19,11 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.controller.errors import LostLease
 from pykueue.controller.jobs.ownership import Ownership
-from pykueue.controller.leader import lead
+from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
 from pykueue.controller.metrics import server as metrics
-from pykueue.controller.metrics.meters import Meters
+from pykueue.controller.metrics.meters import Meters, Readings
+from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.webhooks import reviews, server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
@@ -65,6 +66,8 @@ async def run(
 
 
 class _Replica:
+    """One controller process. It owns the servers, the caches and the Lease, and leads once it has that."""
+
     def __init__(
         self,
         client: Client,
@@ -74,32 +77,35 @@ class _Replica:
         *,
         installs: bool,
     ) -> None:
-        self._client, self._config, self._stack, self._installs = client, config, stack, installs
+        self._client = client = client.fenced(self._may_write)
+        self._config, self._stack, self._installs = config, stack, installs
         self._enter = stack.enter_async_context
         self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
         self._apis = AggregatedApis(client, self._caches, config, kinds)
         self._ready = False
+        self._leadership: Leadership | None = None
         self._meters: Meters | None = None
+        self._recorder: Recorder | None = None
 
     async def run(self, serve_v1beta1: bool | None) -> None:
         client, config = self._client, self._config
         await self._serve_health()
         if self._installs:
             addresses.require_reachable(config, client.server)
-        username = await _persist("reach the API server", client.username)
+        username = await _retry("reach the API server", client.username)
         if self._installs:
-            await _persist("create our namespace", lambda: crds.ensure_namespace(client, config.namespace))
+            await _retry("create our namespace", lambda: crds.ensure_namespace(client, config.namespace))
         tls, endpoint = await self._serve_webhooks()
         await self._serve_metrics(tls)
         if self._installs:
-            await _persist("test the webhooks", lambda: crds.require_route(client, endpoint, config.namespace))
-            await _persist("install the CRDs", lambda: crds.install_crds(client, endpoint, serve_v1beta1))
+            await _retry("test the webhooks", lambda: crds.require_route(client, endpoint, config.namespace))
+            await _retry("install the CRDs", lambda: crds.install_crds(client, endpoint, serve_v1beta1))
         elif endpoint.authority:
-            await _persist("share our certificate authority", lambda: share_authority(client, endpoint))
+            await _retry("share our certificate authority", lambda: share_authority(client, endpoint))
         if not (self._installs and endpoint.url):
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
-            self._ready = await _persist("read the CRDs", lambda: crds.reads_need_conversion(client))
+            self._ready = await _retry("read the CRDs", lambda: crds.reads_need_conversion(client))
         registration = Registration(endpoint, config, list(self._caches.jobs), username)
         upkeep = WebhookConfigReconciler(
             client, self._caches, self._ownership, registration, tls, installs=self._installs
@@ -110,15 +116,15 @@ class _Replica:
             tasks.create_task(self._caches.run())
             tasks.create_task(self._apis.run())
             await self._caches.synced()
-            await _persist("register the webhooks", upkeep.register)
-            _calm_the_collector()
+            await _retry("register the webhooks", upkeep.register)
+            _tune_gc()
             self._ready = True
             log.info("ready", extra={"server": client.server, "user": username})
             await (self._contend(upkeep, endpoint) if config.leader_election.leader_elect else self._lead(upkeep))
 
     async def _contend(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         election = self._config.leader_election
-        leadership = Leadership(
+        self._leadership = leadership = Leadership(
             self._client,
             election.resource_namespace,
             election.resource_name,
@@ -127,7 +133,6 @@ class _Replica:
             renew_deadline=election.renew_deadline,
             retry_period=election.retry_period,
         )
-        self._client.may_write = leadership.leads
         await leadership.acquire()
         self._stack.push_async_callback(leadership.release)
         async with asyncio.TaskGroup() as tasks:
@@ -137,7 +142,7 @@ class _Replica:
 
     async def _take_over(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         if self._installs:  # a URL may name the replica that died, and reading may need a conversion
-            await _persist("take over the conversions", lambda: crds.route_conversions(self._client, endpoint))
+            await _retry("take over the conversions", lambda: crds.route_conversions(self._client, endpoint))
         await self._caches.catch_up()
         await self._lead(upkeep)
 
@@ -147,7 +152,18 @@ class _Replica:
             tasks.create_task(upkeep.run(time.time))
             if self._installs:
                 tasks.create_task(self._apis.register())
-            await lead(self._client, self._caches, self._config, time.time, self._meters, self._apis.answer_from)
+            leader = Leader(self._client, self._caches, self._config, time.time)
+            leader.loaded.connect(self._apis.answer_from)
+            if self._meters is not None:
+                self._recorder = Recorder(self._meters, self._caches, leader, self._config.metrics, time.time)
+            await leader.run()
+
+    def _may_write(self) -> bool:
+        """Until it contends for the Lease, a replica writes only what every replica may."""
+        return self._leadership is None or self._leadership.leads()
+
+    async def _read_gauges(self) -> Readings | None:
+        return await self._recorder.read_gauges() if self._recorder else None
 
     async def _serve_health(self) -> None:
         health = self._config.health
@@ -160,7 +176,7 @@ class _Replica:
         service = config.namespace, config.internal_cert_management.webhook_service_name
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
-        tls = await _persist("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
+        tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
         app = server.application(reviews.reviewers(self._caches, self._ownership))
         host = addresses.bind_host(config.webhook.host)
         await self._enter(listening(app, host, config.webhook.port, tls.context, setting="webhook.port"))
@@ -169,7 +185,7 @@ class _Replica:
     async def _serve_metrics(self, tls: Tls) -> None:
         if (address := self._config.metrics.bind_address) == "0":
             return
-        meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone")
+        meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone", self._read_gauges)
         app, setting = metrics.application(meters, DelegatedAuth(self._client)), "metrics.bindAddress"
         try:
             await self._enter(listening(app, *addresses.split_address(address), tls.context, setting=setting))
@@ -178,13 +194,13 @@ class _Replica:
             log.warning("metrics are not served: %s", error)
 
 
-def _calm_the_collector() -> None:
-    """The caches are large and free of cycles, so searching them for garbage often is wasted time."""
+def _tune_gc() -> None:
+    """Collect garbage rarely. The caches are large and free of cycles, so searching them is wasted time."""
     gc.freeze()
     gc.set_threshold(20_000, 20, 100)
 
 
-async def _persist(activity: str, action: Callable[[], Awaitable[Result]]) -> Result:
+async def _retry(activity: str, action: Callable[[], Awaitable[Result]]) -> Result:
     """Keep trying: the cluster may be starting, or our permissions may be on their way."""
     problems = ProblemLog(log, activity)
     while True:

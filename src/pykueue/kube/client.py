@@ -8,6 +8,7 @@ and either way the first attempt can no longer land. All waiting (for a slot, th
 from __future__ import annotations
 
 import asyncio
+import copy
 import dataclasses
 from collections.abc import AsyncGenerator, Callable
 
@@ -43,10 +44,19 @@ class Client:
     ) -> None:
         self.server = server
         self.namespace = namespace  # the one that kubectl would work in; no request here assumes it
-        self.may_write: Callable[[], bool] = lambda: True
+        self._fences: tuple[Callable[[], bool], ...] = ()
         self._transport = transport
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._rate_limit = _RateLimit(qps, burst) if qps is not None and qps > 0 else None
+
+    def fenced(self, may_write: Callable[[], bool]) -> Client:
+        """A client on the same connection and limits that writes only while `may_write` says so."""
+        client = copy.copy(self)
+        client._fences = *self._fences, may_write
+        return client
+
+    def may_write(self) -> bool:
+        return all(allows() for allows in self._fences)
 
     async def get(self, resource: Resource, key: str) -> Json:
         return _json(await self.read(requests.get(resource, key)))

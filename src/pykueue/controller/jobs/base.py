@@ -1,64 +1,63 @@
-"""What every reconciler of jobs has: a queue of keys, the table, and one Warning for each trouble."""
+"""What the reconcilers of all job kinds have in common: a queue of keys, what wakes each, and its Warnings."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from pykueue.api import keys, state
+from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta, Resource, Untyped
-from pykueue.api.workload import PodSet, Workload
-from pykueue.controller.finalizers import discard
-from pykueue.controller.jobs.context import Context
-from pykueue.controller.jobs.control import Control
-from pykueue.controller.jobs.priority import priority_of
-from pykueue.controller.jobs.table import Table
-from pykueue.controller.jobs.wakeups import REMEDY, Topic
+from pykueue.controller.jobs.factory import WorkloadFactory
+from pykueue.controller.jobs.sync import JobSync
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.jobs import Job, JobError, JobKind, compose
-from pykueue.kube import ApiError, Invalid, NotFound, Store
+from pykueue.jobs import Job, JobError
+from pykueue.kube import ApiError, NotFound, Store
 
 WORKERS = 32
 
+Topic = tuple[str, str]
+"""A kind of object, and which one."""
+MISSING_OBJECT: Topic = ("missing", "")
+"""A PriorityClass or ResourceFlavor came or went, which may be what a job with a Warning lacks."""
 
-class Drafting:
-    """Making the Workloads of one kind."""
-
-    def __init__(self, kind: JobKind, context: Context) -> None:
-        self._kind, self._caches = kind, context.caches
-        self._copied_labels = context.config.integrations.label_keys_to_copy
-
-    def compose(self, job: Job, pod_sets: tuple[PodSet, ...]) -> Workload:
-        priority = priority_of(job, pod_sets, self._caches)
-        return compose.workload_for(self._kind.resource, job, pod_sets, priority, self._copied_labels)
-
-    async def create(self, workload: Workload) -> None:
-        store = self._caches.workloads
-        if (namesake := store.get(workload.metadata.key)) and _is_cast_off(namesake, workload.metadata):
-            await discard(store, namesake)
-        try:
-            await store.create(workload)
-        except Invalid as error:
-            raise JobError(f"its Workload was refused: {error.message}") from None
+_Dependent = tuple[WorkQueue, str]
 
 
-def _is_cast_off(existing: Workload, wanted: ObjectMeta) -> bool:
-    """Whether it is this very job's Workload, finished because someone removed its owner reference."""
-    uid = existing.metadata.labels.get(keys.JOB_UID)
-    same_job = uid is not None and uid == wanted.labels.get(keys.JOB_UID)
-    return same_job and not existing.metadata.owner_references and state.is_finished(existing)
+class Dependents:
+    """An index from objects to the jobs that must be reconciled when they change.
+
+    A job names what it depends on each time it is reconciled. A change then costs one look-up for all kinds.
+    """
+
+    def __init__(self) -> None:
+        self._dependents: dict[Topic, dict[_Dependent, None]] = {}
+        self._topics: dict[_Dependent, set[Topic]] = {}
+
+    def add(self, topic: Topic, work: WorkQueue, key: str) -> None:
+        self._dependents.setdefault(topic, {})[work, key] = None
+        self._topics.setdefault((work, key), set()).add(topic)
+
+    def forget(self, work: WorkQueue, key: str) -> None:
+        for topic in self._topics.pop((work, key), ()):
+            del self._dependents[topic][work, key]
+            if not self._dependents[topic]:
+                del self._dependents[topic]
+
+    def wake(self, topic: Topic) -> None:
+        for work, key in self._dependents.get(topic, ()):
+            work.add(key)
 
 
-class Reconciler(ABC):
-    def __init__(self, kind: JobKind, context: Context) -> None:
-        self._kind, self._context, self._caches = kind, context, context.caches
-        self._store = context.caches.jobs[kind]
-        self._control = Control(kind, context)
-        self._table = Table(kind, self._control, context)
-        self._drafting = Drafting(kind, context)
-        self._troubles: dict[str, str] = {}
-        """The Warning that each job was last given, so that it is not repeated."""
+class KindReconciler(ABC):
+    """The base of one job kind's reconciler. It owns the work queue, and the Warning that each job was last given."""
+
+    def __init__(self, sync: JobSync, dependents: Dependents) -> None:
+        self._sync, self._dependents = sync, dependents
+        self._kind, self._caches, self._writer, self._ownership = sync.kind, sync.caches, sync.writer, sync.ownership
+        self._store, self._workloads = sync.caches.jobs[sync.kind], sync.caches.workloads
+        self._factory = WorkloadFactory(sync.kind.resource, sync.caches, sync.config.integrations.label_keys_to_copy)
+        self._warnings: dict[str, str] = {}
         self.work = WorkQueue(
-            kind.resource.kind, self._attempt, context.clock, workers=WORKERS, on_refusal=self._announce_refusal
+            sync.kind.resource.kind, self._attempt, sync.clock, workers=WORKERS, on_refusal=self._record_refusal
         )
 
     @abstractmethod
@@ -73,24 +72,24 @@ class Reconciler(ABC):
         return self._store.get(key)
 
     async def _attempt(self, key: str) -> float | None:
-        self._context.wakeups.forget(self.work, key)
+        self._dependents.forget(self.work, key)
         try:
             again_at = await self._reconcile(key)
         except JobError as error:
-            if self._troubles.get(key) != str(error) and (subject := self._subject(key)):
-                self._control.announce(subject.metadata, error.reason, str(error), warning=True)
-            self._troubles[key] = str(error)
-            self._wake_on(REMEDY, key)
+            if self._warnings.get(key) != str(error) and (subject := self._subject(key)):
+                self._writer.record(subject.metadata, error.reason, str(error), warning=True)
+            self._warnings[key] = str(error)
+            self._wake_on(MISSING_OBJECT, key)
             return None
-        self._troubles.pop(key, None)
+        self._warnings.pop(key, None)
         return again_at
 
-    def _announce_refusal(self, key: str, error: ApiError) -> None:
+    def _record_refusal(self, key: str, error: ApiError) -> None:
         if subject := self._subject(key):
-            self._control.announce(subject.metadata, "WriteRefused", error.message, warning=True)
+            self._writer.record(subject.metadata, "WriteRefused", error.message, warning=True)
 
     def _wake_on(self, topic: Topic, key: str) -> None:
-        self._context.wakeups.on(topic, self.work, key)
+        self._dependents.add(topic, self.work, key)
 
     def _wake_on_labels(self, meta: ObjectMeta, key: str) -> None:
         self._wake_on(("Namespace", meta.namespace), key)
@@ -108,16 +107,9 @@ class Reconciler(ABC):
         return self._kind.view(obj, related)
 
 
-async def ask_server(store: Store[Untyped], key: str) -> Untyped | None:
-    """For when the cache's silence is no proof. An object whose CRD has been removed is gone too."""
+async def read_live(store: Store[Untyped], key: str) -> Untyped | None:
+    """The object as the API server has it, for when the cache may lag. One whose CRD has been removed is gone too."""
     try:
         return await store.refresh(key)
     except NotFound:
         return None
-
-
-async def forget_reclaimable(store: Store[Workload], workload: Workload) -> Workload:
-    """Before a waiting Workload is resized: they were counted from the old size, and could cancel out the new one."""
-    if not workload.status.reclaimable_pods:
-        return workload
-    return await store.patch(workload, {"status": {"reclaimablePods": None}}, subresource="status")

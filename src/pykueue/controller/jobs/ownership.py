@@ -23,6 +23,8 @@ class Ancestor(NamedTuple):
 
 
 class Ownership:
+    """Tells the webhooks and reconcilers whether a job is ours to queue. It remembers the kinds of owners."""
+
     def __init__(self, client: Client, caches: Caches, config: Configuration) -> None:
         self._client, self._caches, self._config = client, caches, config
         self._stores = {(kind.resource.group, kind.resource.kind): store for kind, store in caches.jobs.items()}
@@ -44,6 +46,9 @@ class Ownership:
 
     def asks_to_queue(self, job: ObjectMeta) -> bool:
         return bool(job.labels.get(keys.QUEUE_NAME)) or self._config.manage_jobs_without_queue_name
+
+    async def is_queued(self, job: ObjectMeta) -> bool:
+        return self.asks_to_queue(job) and await self.covers_namespace(job.namespace)
 
     def is_queued_kind(self, owner: OwnerReference | None) -> bool:
         """Whether jobs of the owner's kind are queued, by us or by a controller of their own."""

@@ -21,9 +21,10 @@ prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Meters:
-    def __init__(self, role: str = "standalone") -> None:
-        """Only the replica that schedules has series with a `role`."""
-        self._role = role
+    """Owns a replica's counters and histograms. Only the leader has gauges, and series with a `role`."""
+
+    def __init__(self, role: str, read_gauges: Callable[[], Awaitable[Readings | None]]) -> None:
+        self._role, self._read_gauges = role, read_gauges
         self._registry = prometheus.CollectorRegistry()
         self._counters = {
             metric: prometheus.Counter(metric.name, metric.help, (*metric.labels, ROLE), registry=self._registry)
@@ -38,8 +39,6 @@ class Meters:
             if metric.type == "histogram"
         }
         prometheus.ProcessCollector(registry=self._registry)
-        self.read_gauges: Callable[[], Awaitable[Readings]] | None = None
-        """Set once this replica leads."""
 
     def record(self, metric: Metric, *labels: str, value: float = 1.0) -> None:
         """Add to a counter, or observe in a histogram."""
@@ -55,7 +54,7 @@ class Meters:
                 series.remove_by_labels(labels)
 
     async def exposition(self) -> bytes:
-        readings = await self.read_gauges() if self.read_gauges else None
+        readings = await self._read_gauges()
         # A thousand queues make seconds' worth of text, and admissions must not wait for it.
         return await asyncio.to_thread(prometheus.generate_latest, _Scrape(self._registry, readings, self._role))
 

@@ -3,57 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from pykueue.api import keys, metrics, state
 from pykueue.api.clock import Clock
-from pykueue.api.config import Configuration
+from pykueue.api.config.sections import Metrics
 from pykueue.api.meta import Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.leader import Leader
 from pykueue.controller.metrics.gauges import Gauges, is_measured
-from pykueue.controller.metrics.meters import Meters
-from pykueue.controller.metrics.milestones import Milestone, milestones
+from pykueue.controller.metrics.meters import Meters, Readings
 from pykueue.jobs.templates import gates_of
+from pykueue.queueing.milestones import Milestone, milestones
 from pykueue.scheduler import Decision, Preempt, Reserve
 
 
 class Recorder:
-    def __init__(
-        self, meters: Meters, caches: Caches, scheduling: SchedulerLoop, config: Configuration, clock: Clock
-    ) -> None:
-        self._meters, self._caches, self._config, self._clock = meters, caches, config.metrics, clock
-        self._scheduler = scheduling.scheduler
+    """Listens to the leader and the caches, and records what happens in the `Meters`."""
+
+    def __init__(self, meters: Meters, caches: Caches, leader: Leader, config: Metrics, clock: Clock) -> None:
+        self._meters, self._caches, self._loop, self._config, self._clock = meters, caches, leader.loop, config, clock
         self._jobs = {(kind.resource.group, kind.resource.kind): store for kind, store in caches.jobs.items()}
-        meters.read_gauges = lambda: Gauges(caches, scheduling, config.metrics).read()
-        scheduling.cycle_ended.connect(self._cycle_ended)
+        leader.loop.cycle_ended.connect(self._cycle_ended)
+        leader.jobs.ungater.ungated.connect(self._ungated)
+        leader.topology.ungated.connect(self._ungated)
+        leader.multikueue.dispatched.connect(partial(meters.record, metrics.DISPATCHED))
+        leader.multikueue.admitted.connect(partial(meters.record, metrics.ADMITTED_REMOTELY))
         caches.workloads.subscribe(self._workload_changed)
         caches.cluster_queues.subscribe(self._cluster_queue_changed)
         caches.local_queues.subscribe(self._local_queue_changed)
         if POD in caches.untyped:
             caches.untyped[POD].subscribe(self._pod_changed)
 
-    def ungated(self, gate: str, workload: Workload) -> None:
-        """One of the Workload's pods has lost this scheduling gate."""
+    async def read_gauges(self) -> Readings:
+        return await Gauges(self._caches, self._loop, self._config).read()
+
+    def _ungated(self, gate: str, workload: Workload) -> None:
         if (admitted := state.holds(workload, state.ADMITTED)) and (admission := workload.status.admission):
             is_group = str(keys.IS_GROUP_WORKLOAD in workload.metadata.annotations).lower()
             waited = self._clock() - admitted.last_transition_time.timestamp()
             self._meters.record(metrics.GATE_REMOVAL, gate, admission.cluster_queue, is_group, value=waited)
-
-    def dispatched(self, cluster_queue: str, cluster: str) -> None:
-        self._meters.record(metrics.DISPATCHED, cluster_queue, cluster)
-
-    def admitted_remotely(self, cluster_queue: str, cluster: str) -> None:
-        self._meters.record(metrics.ADMITTED_REMOTELY, cluster_queue, cluster)
 
     def _cycle_ended(self, decisions: Sequence[Decision], started: float) -> None:
         result = "inadmissible"
         for decision in decisions:
             if isinstance(decision, Reserve):
                 result = "success"
-            elif isinstance(decision, Preempt) and (preemptor := self._scheduler.get(decision.preemptor)):
+            elif isinstance(decision, Preempt) and (preemptor := self._loop.scheduler.get(decision.preemptor)):
                 self._meters.record(metrics.PREEMPTED, preemptor.cluster_queue, decision.reason.value)
         self._meters.record(metrics.ATTEMPTS, result)
         self._meters.record(metrics.ATTEMPT_DURATION, result, value=self._clock() - started)
@@ -101,7 +100,7 @@ class Recorder:
         if old and new and keys.ADMISSION in gates_of(old.body) and keys.ADMISSION not in gates_of(new.body):
             name = new.metadata.annotations.get(keys.WORKLOAD)
             if workload := self._caches.workloads.get(f"{new.metadata.namespace}/{name}"):
-                self.ungated(keys.ADMISSION, workload)
+                self._ungated(keys.ADMISSION, workload)
 
     def _cluster_queue_changed(self, old: ClusterQueue | None, new: ClusterQueue | None) -> None:
         if old and not new:

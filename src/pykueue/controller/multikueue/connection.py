@@ -98,8 +98,8 @@ class WorkerConnection:
     async def _connect(self, kubeconfig: Kubeconfig, target: Target, lifetime: Lifetime) -> None:
         """Run one connection, and raise once it is lost."""
         async with aclosing(DiscreetTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
-            client, heartbeat = Client(transport), Client(transport)  # the heartbeat waits behind no backlog
-            client.may_write = lambda: self._manager.may_write()
+            client = Client(transport).fenced(self._manager.may_write)
+            heartbeat = Client(transport)  # it waits behind no backlog
             async with asyncio.timeout(self._timeout):
                 await require_workloads(heartbeat)
             cache = WorkerCache(self.name, client, self._config.multi_kueue.origin, self._dispatcher.local_jobs.stores)

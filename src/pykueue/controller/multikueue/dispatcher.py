@@ -13,9 +13,8 @@ from pykueue.api import state
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload, WorkloadStatus
-from pykueue.controller.caches import Caches
+from pykueue.controller.caches import Caches, dispatch_check
 from pykueue.controller.events import EventRecorder
-from pykueue.controller.jobs.elsewhere import dispatch_check
 from pykueue.controller.multikueue.local_jobs import LocalJob, LocalJobs
 from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.signals import Signal

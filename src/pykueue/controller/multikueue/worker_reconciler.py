@@ -10,8 +10,8 @@ from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.clusters.access import REJOIN
+from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.finalizers import discard
-from pykueue.controller.jobs.batches import for_each, rest_after
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.local_jobs import LocalJob
 from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, view

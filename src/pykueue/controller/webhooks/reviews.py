@@ -17,8 +17,7 @@ from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
 from pykueue.api.quotas import with_quotas_as_text
 from pykueue.api.validation import VALIDATED, Violation
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches
-from pykueue.controller.jobs.elsewhere import queue_dispatches
+from pykueue.controller.caches import Caches, queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
 from pykueue.install.webhooks import GIVEN_A_FINALIZER, path_of
 from pykueue.jobs import Job, JobKind, remote, rules

@@ -14,7 +14,7 @@ REST_PER_ITEM = 0.0002
 
 
 async def for_each(items: Sequence[Item], write: Callable[[Item], Awaitable[object]]) -> None:
-    """One that fails does not hold up the others. The first error is raised once all have been tried."""
+    """Write for several items at a time. The first error is raised once all have been tried."""
     remaining, errors = iter(items), []
 
     async def work() -> None:
@@ -33,5 +33,5 @@ async def for_each(items: Sequence[Item], write: Callable[[Item], Awaitable[obje
 
 
 async def rest_after(items: int) -> None:
-    """Each event of one pod means a look at all. Resting in proportion merges events, and keeps that from n² work."""
+    """Pause in proportion to the pods looked at. Each pod's event means a look at all, and this merges them."""
     await asyncio.sleep(items * REST_PER_ITEM)

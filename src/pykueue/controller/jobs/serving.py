@@ -1,7 +1,4 @@
-"""Gives a StatefulSet or LeaderWorkerSet a Workload for each of its groups, and enrols its pods in them.
-
-From there on they are pod groups like any other, with a prebuilt Workload.
-"""
+"""The reconciler of StatefulSets and LeaderWorkerSets."""
 
 from __future__ import annotations
 
@@ -13,15 +10,17 @@ from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.jobs.base import Reconciler, ask_server
-from pykueue.controller.jobs.batches import for_each, rest_after
-from pykueue.controller.jobs.context import Context
-from pykueue.jobs import JobError, JobKind, slices, templates
+from pykueue.controller.concurrency import for_each, rest_after
+from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
+from pykueue.controller.jobs.factory import labelled_priority
+from pykueue.controller.jobs.sync import JobSync
+from pykueue.jobs import JobError, slices, templates
 from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import GroupParent, type_name
 from pykueue.jobs.pods.stateful_set import StatefulSet
 from pykueue.kube import merge_patch
+from pykueue.queueing import job_rules
 
 CREATED_AT_ONCE = 200
 """Workloads in one pass. A parent may ask for a million, and then think better of it."""
@@ -29,17 +28,22 @@ ORPHAN_RECHECK = 10.0
 """Seconds. A CRD goes after its objects, and nothing tells us when."""
 
 
-class ParentReconciler(Reconciler):
-    def __init__(self, kind: JobKind, parent: type[GroupParent], context: Context) -> None:
-        super().__init__(kind, context)
-        self._parent, self._workloads = parent, context.caches.workloads
+class ServingReconciler(KindReconciler):
+    """Gives a StatefulSet or LeaderWorkerSet a Workload for each of its groups, and adds its pods to those groups.
+
+    From there on they are pod groups like any other, with a prebuilt Workload.
+    """
+
+    def __init__(self, sync: JobSync, dependents: Dependents, parent: type[GroupParent]) -> None:
+        super().__init__(sync, dependents)
+        self._parent = parent
         self._workloads_by_parent = self._workloads.index(self._parent_of_workload)
-        self._newcomers, self._enrolled = context.caches.newcomers[kind], context.caches.untyped[POD]
-        self._gated = [store.index(self._parent_of_gated) for store in (self._newcomers, self._enrolled)]
+        self._ungrouped, self._grouped = self._caches.ungrouped_pods[self._kind], self._caches.untyped[POD]
+        self._gated = [store.index(self._parent_of_gated) for store in (self._ungrouped, self._grouped)]
 
     async def run(self) -> None:
         follow(self._store, lambda obj: self.work.add(obj.metadata.key))
-        for store in (self._newcomers, self._enrolled):
+        for store in (self._ungrouped, self._grouped):
             follow(store, self._pod_changed)
         await self.work.run()
 
@@ -60,13 +64,14 @@ class ParentReconciler(Reconciler):
 
     async def _reconcile(self, key: str) -> float | None:
         existing, pods = self._workloads_by_parent[key], self._gated_pods(key)
-        obj = self._store.get(key) or (await ask_server(self._store, key) if existing or pods else None)
+        obj = self._store.get(key) or (await read_live(self._store, key) if existing or pods else None)
         if obj is None:
-            await self._do_without_parent(existing, pods)
-            return self._context.clock() + ORPHAN_RECHECK if existing else None
+            await self._clean_up(existing, pods)
+            return self._sync.clock() + ORPHAN_RECHECK if existing else None
         parent = self._view(obj, key)
         assert isinstance(parent, GroupParent)
-        if parent.marked_by != self._kind.name or obj.metadata.deleting or not await self._is_ours(parent):
+        meta = obj.metadata
+        if parent.marked_by != self._kind.name or meta.deleting or not await self._ownership.is_queued(meta):
             return None
         try:
             pod_sets, groups = parent.pod_sets(), parent.groups
@@ -75,36 +80,32 @@ class ParentReconciler(Reconciler):
             raise
         await self._look_up_owners(pods)
         try:
-            await self._keep_workloads(parent, pod_sets, groups)
+            await self._sync_workloads(parent, pod_sets, groups)
         finally:
-            await for_each(pods, lambda pod: self._keep_pod(parent, pod, pod_sets))
+            await for_each(pods, lambda pod: self._sync_pod(parent, pod, pod_sets))
         await rest_after(len(existing) + len(pods))
         return None
 
     def _gated_pods(self, key: str) -> list[Pod]:
-        """A pod that we have just enrolled is in either cache for a moment. The enrolled one is the newer."""
+        """The parent's gated pods. One that has just joined a group is in both caches, and newer in the second."""
         latest = {obj.metadata.uid: obj for index in self._gated for obj in index[key]}
         return [Pod(obj, self._caches.related) for obj in latest.values() if not obj.metadata.deleting]
 
-    async def _is_ours(self, parent: GroupParent) -> bool:
-        ownership = self._context.ownership
-        return ownership.asks_to_queue(parent.metadata) and await ownership.covers_namespace(parent.metadata.namespace)
-
-    async def _do_without_parent(self, existing: Sequence[Workload], pods: Sequence[Pod]) -> None:
-        """Kubernetes collects the Workloads with their last pod, unless it no longer knows the parent's kind."""
+    async def _clean_up(self, existing: Sequence[Workload], pods: Sequence[Pod]) -> None:
+        """Clean up after a deleted parent. Kubernetes collects its Workloads, unless their kind's CRD is gone."""
         if self._parent.frees_orphans:
-            await for_each([pod for pod in pods if not group_name(pod.metadata)], self._set_free)
+            await for_each([pod for pod in pods if not group_name(pod.metadata)], self._ungate)
         if not self._store.served:
             await for_each(existing, self._remove)
 
     async def _look_up_owners(self, pods: Sequence[Pod]) -> None:
-        """A pod can reach us ahead of its StatefulSet, and must not be taken for a stray and set free."""
+        """Fetch the StatefulSets that the cache lacks, or a pod that came first would be ungated as an orphan."""
         if StatefulSet.resource in self._kind.reads:
             store = self._caches.untyped[StatefulSet.resource]
             owners = {f"{pod.metadata.namespace}/{name}" for pod in pods if (name := StatefulSet.name_in(pod.metadata))}
             await for_each([key for key in owners if store.get(key) is None], store.refresh)
 
-    async def _keep_workloads(self, parent: GroupParent, pod_sets: tuple[PodSet, ...], groups: int) -> None:
+    async def _sync_workloads(self, parent: GroupParent, pod_sets: tuple[PodSet, ...], groups: int) -> None:
         kept: dict[int, Workload] = {}
         extra = []
         for workload in self._workloads_by_parent[parent.metadata.key]:
@@ -115,16 +116,16 @@ class ParentReconciler(Reconciler):
             else:
                 extra.append(workload)
         await for_each(extra, self._remove)
-        await for_each(list(kept.values()), lambda workload: self._keep_workload(parent, workload, pod_sets))
+        await for_each(list(kept.values()), lambda workload: self._sync_workload(parent, workload, pod_sets))
         missing = list(islice((group for group in range(groups) if group not in kept), CREATED_AT_ONCE))
         if missing and not (parent.on_hold or is_dispatched(parent.metadata)):  # or its manager sends them
-            composed = self._drafting.compose(parent, pod_sets)
-            await for_each(missing, lambda group: self._provide(parent, composed, group))
+            composed = self._factory.compose(parent, pod_sets)
+            await for_each(missing, lambda group: self._ensure_workload(parent, composed, group))
 
-    async def _provide(self, parent: GroupParent, composed: Workload, group: int) -> None:
+    async def _ensure_workload(self, parent: GroupParent, composed: Workload, group: int) -> None:
         wanted = parent.as_group(composed, group)
         if (unmarked := self._workload_of(parent, group)) is None:
-            await self._drafting.create(wanted)
+            await self._factory.create(wanted)
         elif any(owner.uid == parent.metadata.uid for owner in unmarked.metadata.owner_references):
             await self._workloads.patch(unmarked, {"metadata": {"annotations": wanted.metadata.annotations}})
         else:
@@ -136,7 +137,7 @@ class ParentReconciler(Reconciler):
         named = (self._workloads.get(f"{parent.metadata.namespace}/{name}") for name in parent.workload_names(group))
         return next(filter(None, named), None)
 
-    async def _keep_workload(self, parent: GroupParent, workload: Workload, pod_sets: tuple[PodSet, ...]) -> None:
+    async def _sync_workload(self, parent: GroupParent, workload: Workload, pod_sets: tuple[PodSet, ...]) -> None:
         if workload.metadata.deleting or state.is_finished(workload):
             return
         resized = workload.spec.pod_sets if parent.on_hold else slices.resized(workload, pod_sets)
@@ -146,8 +147,11 @@ class ParentReconciler(Reconciler):
             state.is_reserved(workload) and slices.grows(workload, resized)
         ):
             await self._workloads.patch(workload, {"spec": {"podSets": resized}})
-        elif not await self._table.follow_labels(parent, workload):
-            await self._table.follow_hold(parent, workload)
+        elif patch := job_rules.label_patch(parent, workload, labelled_priority(parent, self._caches)):
+            await self._workloads.patch(workload, patch)
+        else:
+            if job_rules.hold_differs(parent, workload):
+                await self._sync.sync_hold(parent, workload)
             if resized != workload.spec.pod_sets:  # the scale subresource gets past the webhook
                 problem = "exceeds what was admitted, so the new pods stay gated; scale to 0, then to the new size"
                 raise JobError(problem, field="spec.replicas")
@@ -156,7 +160,7 @@ class ParentReconciler(Reconciler):
         if not workload.metadata.deleting:
             await self._workloads.delete(workload)
 
-    async def _keep_pod(self, parent: GroupParent, pod: Pod, pod_sets: Sequence[PodSet]) -> None:
+    async def _sync_pod(self, parent: GroupParent, pod: Pod, pod_sets: Sequence[PodSet]) -> None:
         body = pod.draft()
         if place := parent.group_and_role(pod):
             group, role = place
@@ -167,12 +171,12 @@ class ParentReconciler(Reconciler):
             templates.remove_gates(body, keys.ADMISSION, keys.TOPOLOGY)
         await self._write(pod, body)
 
-    async def _set_free(self, pod: Pod) -> None:
+    async def _ungate(self, pod: Pod) -> None:
         body = pod.draft()
         templates.remove_gates(body, keys.ADMISSION, keys.TOPOLOGY)
         await self._write(pod, body)
 
     async def _write(self, pod: Pod, body: Json) -> None:
-        store = self._enrolled if self._enrolled.get(pod.metadata.key) is pod.object else self._newcomers
+        store = self._grouped if self._grouped.get(pod.metadata.key) is pod.object else self._ungrouped
         if patch := merge_patch(pod.body, body):
             await store.patch(pod.object, patch)

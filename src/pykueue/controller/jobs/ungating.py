@@ -1,8 +1,4 @@
-"""An elastic job's pods are born gated. As many are let through as its admitted slice has quota for.
-
-They carry no label of their own, so finding them takes a watch of all queued jobs' pods. It starts with the first
-elastic job, and decodes only the few fields that matter.
-"""
+"""Ungating the pods of elastic jobs, which are created with a scheduling gate."""
 
 from __future__ import annotations
 
@@ -20,7 +16,7 @@ from pykueue.api.meta import Json, Object, Resource, Wire
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.jobs.batches import for_each, rest_after
+from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import ConflictingAddition
@@ -47,12 +43,18 @@ class SlicePod(Object, frozen=True):
     status: _Status = _Status()
 
 
-class Ungating:
+class ElasticUngater:
+    """Ungates as many of an elastic job's pods as its admitted slice has quota for. It owns the watch of those pods.
+
+    They carry no label of their own, so it watches all queued jobs' pods. The watch starts with the first elastic job,
+    and decodes only the few fields that matter.
+    """
+
     def __init__(
         self, client: Client, workloads: Store[Workload], clock: Clock, revisit_job: Callable[[Workload], None]
     ) -> None:
         self._workloads, self._revisit_job = workloads, revisit_job
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._shrinking: dict[str, Workload] = {}
         self._pods = Store.typed(client, SlicePod, label_selector=keys.PODSET)
         self._pods_by_chain = self._pods.index(_chain_of_pod)
@@ -74,9 +76,9 @@ class Ungating:
         self._revisit(_chain_of_slice(workload))
 
     async def resize(self, current: Workload, pod_sets: tuple[PodSet, ...]) -> None:
-        """Not below the pods that were let through: the job may grow back before they are deleted, and keep them."""
+        """Resize a slice, but not below its ungated pods: the job may grow back before they go, and keep them."""
         chain, resized = _chain(current), replace(current, spec=replace(current.spec, pod_sets=pod_sets))
-        async with self._turns.setdefault(chain, asyncio.Lock()):
+        async with self._locks.setdefault(chain, asyncio.Lock()):
             staying = [pod for pod in self._pods_by_chain[chain] if not pod.metadata.deleting]
             before, after = _room(current, staying), _room(resized, staying)
             known = self._pods.synced.is_set()
@@ -91,7 +93,7 @@ class Ungating:
             self._work.add(chain)
 
     async def _reconcile(self, chain: str) -> None:
-        async with self._turns.setdefault(chain, asyncio.Lock()):
+        async with self._locks.setdefault(chain, asyncio.Lock()):
             if shrinking := self._shrinking.pop(chain, None):
                 self._revisit_job(shrinking)
             slices, pods = self._slices_by_chain[chain], self._pods_by_chain[chain]
@@ -101,18 +103,18 @@ class Ungating:
             if newest is None or state.is_evicted(newest) or newest.metadata.deleting:
                 return
             successors = [each for each in slices if state.replaced_key(each) == newest.metadata.key]
-            await for_each(list(openings(newest, pods, successors)), lambda opening: self._open(newest, *opening))
+            await for_each(list(pods_to_ungate(newest, pods, successors)), lambda each: self._ungate(newest, *each))
         await rest_after(len(pods))
 
-    async def _open(self, workload: Workload, pod: SlicePod, patch: Json) -> None:
+    async def _ungate(self, workload: Workload, pod: SlicePod, patch: Json) -> None:
         await self._pods.patch(pod, patch)
         self.ungated.emit(keys.ELASTIC_JOB, workload)
 
 
-def openings(
+def pods_to_ungate(
     admitted: Workload, pods: Sequence[SlicePod], successors: Iterable[Workload] = ()
 ) -> Iterator[tuple[SlicePod, Json]]:
-    """The pods to let through now, each with its patch. They must also fit a smaller slice that is to take over."""
+    """The pods to ungate now, each with its patch. They must also fit a smaller slice that is to take over."""
     rooms = [_room(each, pods) for each in (admitted, *successors)]
     room = {name: min(each.get(name, spare) for each in rooms) for name, spare in rooms[0].items()}
     gated = (
@@ -120,7 +122,7 @@ def openings(
     )
     for pod in sorted(gated, key=lambda each: each.metadata.name):
         pod_set = pod.metadata.labels.get(keys.PODSET, "")
-        if room.get(pod_set, 0) > 0 and (patch := _opening(admitted, pod, pod_set)):
+        if room.get(pod_set, 0) > 0 and (patch := _ungating_patch(admitted, pod, pod_set)):
             room[pod_set] -= 1
             yield pod, patch
 
@@ -130,8 +132,8 @@ def _room(workload: Workload, pods: Iterable[SlicePod]) -> dict[str, int]:
     spare = {each.name: each.count for each in workload.status.reclaimable_pods}
     room = {pod_set.name: pod_set.count - spare.get(pod_set.name, 0) for pod_set in workload.spec.pod_sets}
     for pod in pods:
-        let_through = _GATE not in pod.spec.scheduling_gates and not _has_ended(pod)
-        if let_through and (pod_set := pod.metadata.labels.get(keys.PODSET)) in room:
+        ungated = _GATE not in pod.spec.scheduling_gates and not _has_ended(pod)
+        if ungated and (pod_set := pod.metadata.labels.get(keys.PODSET)) in room:
             room[pod_set] -= 1
     return room
 
@@ -140,8 +142,8 @@ def _has_ended(pod: SlicePod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 
-def _opening(admitted: Workload, pod: SlicePod, pod_set: str) -> Json | None:
-    """None for a pod that contradicts what the admission checks add."""
+def _ungating_patch(admitted: Workload, pod: SlicePod, pod_set: str) -> Json | None:
+    """The patch that ungates a pod, or None if the pod contradicts what the admission checks add."""
     annotations, selector = pod.metadata.annotations, pod.spec.node_selector
     try:
         for check in admitted.status.admission_checks:

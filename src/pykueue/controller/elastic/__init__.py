@@ -1,1 +1,0 @@
-"""Jobs that change size while they run."""

@@ -1,0 +1,164 @@
+"""The writes to a job and to its Workload's status that `queueing.job_rules` call for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pykueue.api import state
+from pykueue.api.clock import Clock, as_datetime
+from pykueue.api.config import Configuration
+from pykueue.api.meta import ObjectMeta
+from pykueue.api.workload import Workload
+from pykueue.controller.caches import Caches, dispatch_check
+from pykueue.controller.concurrency import for_each
+from pykueue.controller.events import EventRecorder
+from pykueue.controller.finalizers import discard, drop_finalizer
+from pykueue.controller.jobs.factory import labelled_priority
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.workloads.reconciler import WorkloadReconciler
+from pykueue.jobs import ConflictingAddition, Edit, Job, JobError, JobKind
+from pykueue.jobs.additions import additions_for
+from pykueue.jobs.job import Cause
+from pykueue.kube import merge_patch
+from pykueue.queueing import job_rules, progress
+
+NO_MATCH = "NoMatchingWorkload"
+
+
+class JobWriter:
+    """The only writer of one kind's jobs, and of the Events on them."""
+
+    def __init__(self, kind: JobKind, caches: Caches, events: EventRecorder, clock: Clock) -> None:
+        self._kind, self._caches, self._events, self._clock = kind, caches, events, clock
+        self._store = caches.jobs[kind]
+
+    async def start(self, job: Job, workload: Workload) -> None:
+        """Take one step towards running. Raises `ConflictingAddition`."""
+        assert workload.status.admission is not None
+        additions = additions_for(workload, self._caches.flavors.get)
+        try:
+            edits = job.start(additions)
+        except JobError as error:
+            self.record(job.metadata, error.reason, str(error), warning=True)
+            raise ConflictingAddition(str(error)) from None
+        await self.write(edits)
+        after = self._store.get(edits[0].target.metadata.key) if edits else None
+        if after is not None and not self._caches.view(self._kind, after).suspended:
+            message = f"Admitted by clusterQueue {workload.status.admission.cluster_queue}"
+            self.record(after.metadata, "Started", message)
+
+    async def stop(self, job: Job, workload: Workload | None, cause: str, why: str, *, reason: str = "Stopped") -> bool:
+        """Take one step towards being stopped, with its templates as in `workload`. Returns whether none was left."""
+        marks = job.mark_for_termination(Cause(cause, why, as_datetime(self._clock())))
+        edits = marks or job.stop(workload.spec.pod_sets if workload else ())
+        await self.write(edits)
+        if marks or (edits and not (job.suspended or job.stopping)):
+            self.record(edits[0].target.metadata, reason, why)
+        return not edits
+
+    def record(self, on: ObjectMeta, reason: str, message: str, *, warning: bool = False) -> None:
+        self._events.record(self._kind.resource, on, reason, message, warning=warning)
+
+    async def write(self, edits: Sequence[Edit]) -> None:
+        await for_each(edits, self._write)
+
+    async def _write(self, edit: Edit) -> None:
+        target, body, subresource = edit
+        if body:
+            await self._store.patch(target, merge_patch(target.body, body), subresource=subresource)
+        else:
+            await self._store.delete(target)
+
+
+@dataclass(frozen=True, slots=True)
+class JobSync:
+    """Carries out the job rules for one kind: it gathers their facts, and makes the writes. It keeps no state."""
+
+    kind: JobKind
+    writer: JobWriter
+    caches: Caches
+    workloads: WorkloadReconciler
+    ownership: Ownership
+    has_stopped_remotely: Callable[[Workload], bool]
+    config: Configuration
+    clock: Clock
+
+    async def sync(self, job: Job, workload: Workload) -> float | None:
+        """Carry out the next action. Returns the time at which to look again."""
+        for action in job_rules.next_actions(self.kind, job, workload, await self._facts(job, workload), self.config):
+            if isinstance(action, job_rules.DeleteJob) and self.clock() < action.at:
+                return action.at
+            if await self._carry_out(action, job, workload):
+                break
+        return None
+
+    async def _carry_out(self, action: job_rules.Action, job: Job, workload: Workload) -> bool:
+        """Returns whether the action had anything to write, and so ends this pass."""
+        match action:
+            case job_rules.Report():
+                return await self._report(job, workload, action)
+            case job_rules.Stop(reason, message):
+                return not await self.writer.stop(job, workload, reason, message)
+            case job_rules.Start():
+                await self._start(job, workload)
+            case job_rules.Finish(reason, message):
+                await self.finish(workload, reason, message)
+            case job_rules.RemoveFinalizers():
+                await self.writer.write(job.remove_finalizer())
+                await drop_finalizer(self.caches.workloads, workload)
+            case job_rules.SyncHold():
+                await self.sync_hold(job, workload)
+            case job_rules.PatchWorkload(patch):
+                await self.caches.workloads.patch(workload, patch)
+            case job_rules.DeleteWorkload():
+                await discard(self.caches.workloads, workload)
+            case job_rules.DeleteJob(_, message):
+                await self._delete(job, workload, message)
+        return True
+
+    async def finish(self, workload: Workload, reason: str, message: str) -> Workload:
+        draft = self.workloads.draft(workload)
+        draft.finish(reason, message)
+        return await self.workloads.write(draft)
+
+    async def sync_hold(self, job: Job, workload: Workload) -> None:
+        draft = self.workloads.draft(workload)
+        progress.note_hold(draft, job)
+        await self.workloads.write(draft)
+
+    async def _facts(self, job: Job, workload: Workload) -> job_rules.Facts:
+        check = dispatch_check(workload, self.caches)
+        may_run_remotely = check is not None and state.is_admitted(workload) and state.is_evicted(workload)
+        return job_rules.Facts(
+            await self.ownership.is_queued(job.metadata),
+            labelled_priority(job, self.caches),
+            check,
+            stopped_remotely=not may_run_remotely or self.has_stopped_remotely(workload),
+        )
+
+    async def _report(self, job: Job, workload: Workload, report: job_rules.Report) -> bool:
+        """Returns whether there was anything to write."""
+        draft = self.workloads.draft(workload)
+        if report.release_quota:
+            draft.release()
+        progress.note_reclaimable(draft, job)
+        progress.note_missing_pods(draft, job)
+        if report.pods_ready:
+            progress.note_pods_ready(draft, job)
+        if changed := draft.changed:
+            await self.workloads.write(draft)
+        return changed
+
+    async def _start(self, job: Job, workload: Workload) -> None:
+        try:
+            await self.writer.start(job, workload)
+        except ConflictingAddition as conflict:
+            await self.finish(workload, "FailedToStart", f"Its admission cannot be applied to its job: {conflict}")
+
+    async def _delete(self, job: Job, workload: Workload, why: str) -> None:
+        if deletions := [Edit(obj, {}) for obj in job.objects if not obj.metadata.deleting]:
+            await self.writer.write(deletions)
+            self.writer.record(job.metadata, "Deleted", why)
+        elif self.kind.bare_pods:
+            await self.caches.workloads.delete(workload)  # nothing else would let the group's pods go

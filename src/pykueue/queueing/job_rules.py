@@ -1,0 +1,181 @@
+"""What to do next with a job and its Workload: the job runs exactly while the Workload is admitted.
+
+These are the only such rules. They serve every job kind, and pod groups too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pykueue.api import keys, state
+from pykueue.api.config import Configuration
+from pykueue.api.meta import Json
+from pykueue.api.workload import AdmissionCheckState, Workload
+from pykueue.jobs import Job, JobKind, remote
+from pykueue.jobs.compose import Priority
+from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched
+from pykueue.jobs.pods.group import has_parent
+from pykueue.queueing.lifecycle import DEACTIVATED_BY_US
+
+
+class Facts(NamedTuple):
+    """What the rules need to know of the rest of the cluster."""
+
+    queued: bool = True
+    """Whether the job asks to be queued, in a namespace that is managed."""
+    labelled_priority: Priority | None = None
+    """That of the WorkloadPriorityClass in the job's label, if the class exists."""
+    dispatch_check: AdmissionCheckState | None = None
+    stopped_remotely: bool = True
+    """Whether no worker cluster runs the job of an evicted Workload any more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Take a step towards running the job."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """Take a step towards a suspended job, if one is left."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Put the job's progress into the Workload's status, if there is any."""
+
+    release_quota: bool
+    pods_ready: bool
+
+
+@dataclass(frozen=True, slots=True)
+class SyncHold:
+    """Put the Workload on hold, or take it off, as the job is."""
+
+
+@dataclass(frozen=True, slots=True)
+class PatchWorkload:
+    patch: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class RemoveFinalizers:
+    """Those of the job and of the Workload."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteWorkload:
+    """Delete it at once, with its finalizer."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeleteJob:
+    at: float
+    message: str
+
+
+Action = Start | Stop | Report | SyncHold | PatchWorkload | Finish | RemoveFinalizers | DeleteWorkload | DeleteJob
+
+
+def next_actions(kind: JobKind, job: Job, workload: Workload, facts: Facts, config: Configuration) -> Iterator[Action]:
+    """The actions that are due, in order.
+
+    Only the first that has something to write is carried out, and its write brings about the next pass. So whatever
+    follows a `Stop` applies to a job that has been suspended.
+    """
+    if state.is_finished(workload):
+        yield RemoveFinalizers()
+    elif workload.metadata.deleting:
+        if not job.outcome:
+            yield Stop(WORKLOAD_DELETED, "Workload is deleted")
+        yield RemoveFinalizers()
+    elif job.on_hold or (state.is_on_hold(workload) and not has_parent(workload)):
+        if hold_differs(job, workload):
+            yield SyncHold()
+    elif outcome := job.outcome:
+        yield Finish("Succeeded" if outcome.succeeded else "Failed", outcome.message)
+    else:
+        yield from _stop(job, workload)
+        yield _report(job, workload, facts, config)
+        if not has_parent(workload) and (patch := label_patch(job, workload, facts.labelled_priority)):
+            yield PatchWorkload(patch)
+        elif workload.spec.active:
+            yield from _start(kind, job, workload, facts)
+        else:
+            yield from _expire(workload, config)
+
+
+def hold_differs(job: Job, workload: Workload) -> bool:
+    return bool(job.on_hold) != state.is_on_hold(workload) and workload.spec.active
+
+
+def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None) -> Json:
+    """The patch that carries a job's edited queue, priority class or admission gates over to its Workload."""
+    if is_dispatched(workload.metadata):
+        return {}  # its manager does that, from the labels of the original
+    spec: Json = {}
+    # A slice takes over in the queue where the job's pods are running.
+    settled = state.is_reserved(workload) or (state.replaced_key(workload) and not job.suspended)
+    if job.queue_name and job.queue_name != workload.spec.queue_name and not settled:
+        spec["queueName"] = job.queue_name
+    current = state.class_name(workload)
+    may_change = current or (workload.spec.priority_class_ref is None and not state.is_reserved(workload))
+    if labelled_priority and job.metadata.labels.get(keys.PRIORITY_CLASS) != current and may_change:
+        spec["priority"], spec["priorityClassRef"] = labelled_priority
+    patch: Json = {"spec": spec} if spec else {}
+    gates = job.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None
+    if gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None) and not job.prebuilt_workload:
+        patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: gates}}
+    return patch
+
+
+def _stop(job: Job, workload: Workload) -> Iterator[Stop]:
+    evicted = state.holds(workload, state.EVICTED)
+    if evicted and state.is_reserved(workload):
+        yield Stop(f"WorkloadEvictedDueTo{evicted.reason}", evicted.message)
+    # An elastic job runs on while it waits to grow: a gate holds back the pods that it has no quota for.
+    elif job.stopping or not (job.suspended or job.elastic or state.is_admitted(workload)):
+        yield Stop("NotAdmitted", "Not admitted by cluster queue")
+
+
+def _report(job: Job, workload: Workload, facts: Facts, config: Configuration) -> Report:
+    release = state.is_evicted(workload) and state.is_reserved(workload) and not job.active and facts.stopped_remotely
+    # The pods of a StatefulSet stay gated here while it runs in a worker cluster, so MultiKueue speaks for them.
+    pods_are_remote = has_parent(workload) and workload.status.cluster_name
+    return Report(release, pods_ready=config.wait_for_pods_ready is not None and not pods_are_remote)
+
+
+def _start(kind: JobKind, job: Job, workload: Workload, facts: Facts) -> Iterator[Start | DeleteWorkload]:
+    if not job.suspended or not state.is_admitted(workload) or state.is_evicted(workload):
+        return
+    check = facts.dispatch_check
+    dispatched = workload.status.cluster_name or (check is not None and check.state == "Ready")
+    # Without a `managedBy`, only being suspended keeps a job that runs in a worker cluster from running here too.
+    would_run_twice = dispatched and not remote.is_managed_by_multikueue(kind, job)
+    if not facts.queued:
+        yield DeleteWorkload()  # the job has left the queues, so its turn goes to others
+    elif not (would_run_twice or state.holds(workload, state.DEACTIVATION_TARGET)):
+        yield Start()
+
+
+def _expire(workload: Workload, config: Configuration) -> Iterator[DeleteJob]:
+    retention = config.object_retention_policies.workloads.after_deactivated_by_kueue
+    evicted = state.holds(workload, state.EVICTED)
+    if retention is None or evicted is None or not evicted.reason.startswith(DEACTIVATED_BY_US):
+        return
+    if state.holds(workload, state.REQUEUED) and not state.is_reserved(workload):
+        return  # it was reactivated since, so this time it is a user who deactivated it
+    yield DeleteJob(
+        evicted.last_transition_time.timestamp() + retention, f"It has been deactivated for {retention:g} s"
+    )

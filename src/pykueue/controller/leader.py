@@ -7,17 +7,17 @@ import asyncio
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
-from pykueue.controller.devices.watches import DeviceCache
+from pykueue.controller.device_cache import DeviceCache
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.service import MultiKueue
+from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.provisioning.reconciler import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatusReconciler
 from pykueue.controller.signals import Signal
-from pykueue.controller.topology.node_cache import NodeCache
-from pykueue.controller.topology.reconciler import TopologyReconciler
+from pykueue.controller.topology import TopologyReconciler
 from pykueue.controller.workloads.priorities import spread_priorities
 from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.kube import Client
@@ -34,7 +34,7 @@ class Leader:
         self._workloads = workloads = WorkloadReconciler(caches, self.loop, events, config, clock)
         self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
         self.jobs = JobManager(client, caches, workloads, events, self.multikueue.has_stopped, config, clock)
-        self.topology = TopologyReconciler(caches, self._nodes, workloads, self.loop.demands, events, clock)
+        self.topology = TopologyReconciler(caches, self._nodes, workloads, self.loop.requests, events, clock)
         self.multikueue.stopped.connect(self.jobs.revisit)
         self.loaded = Signal[SchedulerLoop]()
         """The scheduler knows the whole cluster."""

@@ -22,11 +22,11 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.devices.watches import DeviceCache
-from pykueue.controller.queues.submissions import Submissions
+from pykueue.controller.device_cache import DeviceCache
+from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.signals import Signal
-from pykueue.controller.topology.node_cache import NodeCache
+from pykueue.controller.submissions import Submissions
 from pykueue.jobs.templates import dig
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
@@ -43,14 +43,14 @@ _DELAYS = {PROVISIONING_CONTROLLER: PlacementDelay.PROVISIONING, MULTIKUEUE_CONT
 
 class SchedulerLoop:
     def __init__(
-        self, caches: Caches, devices: DeviceCache, fleet: NodeCache, config: Configuration, clock: Clock
+        self, caches: Caches, devices: DeviceCache, nodes: NodeCache, config: Configuration, clock: Clock
     ) -> None:
-        self._caches, self._fleet, self._clock = caches, fleet, clock
-        self.intake = intake = intake_of(config)
+        self._caches, self._nodes, self._clock = caches, nodes, clock
+        self.converter = converter = intake_of(config)
         self.scheduler = Scheduler(policy_of(config))
-        self.catalog = QueueRegistry(caches, self.scheduler)
-        self.demands = RequestCache(caches, intake, devices, self.touch)
-        self.verdicts = AssumedDecisions(caches.workloads, self.scheduler, intake, self.catalog, self.demands, clock)
+        self.queues = QueueRegistry(caches, self.scheduler)
+        self.requests = RequestCache(caches, converter, devices, self.touch)
+        self.assumed = AssumedDecisions(caches.workloads, self.scheduler, converter, self.queues, self.requests, clock)
         self.between_cycles = asyncio.Lock()
         """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
         self.status_due = Signal[str, bool]()
@@ -76,8 +76,8 @@ class SchedulerLoop:
     async def load(self) -> None:
         """Take in the whole cluster. Nothing is decided before this is complete."""
         caches = self._caches
-        self._fleet.changed.connect(self._stirred.set)
-        await self._fleet.synced()
+        self._nodes.changed.connect(self._stirred.set)
+        await self._nodes.synced()
         follow(caches.flavors, lambda flavor: self._edit(self._set_flavor, flavor.metadata.name), _spec)
         follow(caches.cohorts, lambda cohort: self._edit(self._set_cohort, cohort.metadata.name), lambda c: c.spec)
         follow(caches.cluster_queues, lambda queue: self._recheck([queue]), lambda q: (q.spec, q.metadata.deleting))
@@ -115,7 +115,7 @@ class SchedulerLoop:
                 self.usage_changed.emit(admission.cluster_queue, state.local_queue_key(workload))
 
     async def _sleep(self) -> None:
-        timers = self._sample_at, self._submissions.next_expiry, *self.verdicts.paused_until.values()
+        timers = self._sample_at, self._submissions.next_expiry, *self.assumed.paused_until.values()
         until = min(self.scheduler.next_wake, *timers)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
@@ -137,7 +137,7 @@ class SchedulerLoop:
                 return True
             self.cycle_ended.emit(decisions, started)
             for decision in decisions:
-                self.verdicts.take(decision)
+                self.assumed.take(decision)
                 if isinstance(decision, Preempt):
                     self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
                 self.status_due.emit(decision.key, not isinstance(decision, Wait))
@@ -146,7 +146,7 @@ class SchedulerLoop:
 
     async def take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
-        self._fleet.tell(self.scheduler)
+        self._nodes.tell(self.scheduler)
         if self._edits:
             while self._edits:
                 self._guarded(*(edit := next(iter(self._edits))), self._edits.pop(edit))
@@ -154,7 +154,7 @@ class SchedulerLoop:
         touched, self._touched = self._touched, {}
         for key in touched:
             before = self.scheduler.get(key)
-            self._guarded("Workload", key, partial(self.verdicts.feed, key, self._caches.workloads.get(key)))
+            self._guarded("Workload", key, partial(self.assumed.feed, key, self._caches.workloads.get(key)))
             for record in (before, self.scheduler.get(key)):
                 if record is not None:
                     self.usage_changed.emit(record.cluster_queue, record.local_queue)
@@ -173,8 +173,8 @@ class SchedulerLoop:
     def _run_timers(self) -> None:
         now, decay = self._clock(), self.scheduler.policy.usage_decay
         self._submissions.expire(now)
-        for key in [key for key, until in self.verdicts.paused_until.items() if until <= now]:
-            del self.verdicts.paused_until[key]
+        for key in [key for key, until in self.assumed.paused_until.items() if until <= now]:
+            del self.assumed.paused_until[key]
             self.touch(key)
         if now >= self._sample_at:
             for key in self.scheduler.fair_usage.records if self._sample_at > -math.inf else ():
@@ -206,7 +206,7 @@ class SchedulerLoop:
         self.scheduler.set_cohort(name, cohort.spec if cohort else None)
 
     def _set_cluster_queue(self, name: str) -> None:
-        if self.catalog.refresh(name):
+        if self.queues.refresh(name):
             self._revisit_cluster_queue(name)
 
     def _set_local_queue(self, key: str) -> None:
@@ -232,10 +232,10 @@ class SchedulerLoop:
         self.scheduler.set_awaited(key, self._submissions.earliest(key))
 
     def _trees_changed(self) -> None:
-        for name in self.catalog.refresh_faults():
+        for name in self.queues.refresh_faults():
             self._revisit_cluster_queue(name)
         if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend
-            for name in self.catalog.cluster_queues:
+            for name in self.queues.cluster_queues:
                 self.usage_changed.emit(name, "")
 
     def _revisit_cluster_queue(self, name: str) -> None:
@@ -257,7 +257,7 @@ class SchedulerLoop:
 
     def _revisit(self, workloads: Iterable[Workload]) -> None:
         for workload in workloads:
-            self.demands.forget(workload.metadata.key)
+            self.requests.forget(workload.metadata.key)
             self.touch(workload.metadata.key)
 
 

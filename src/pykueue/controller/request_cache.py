@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pykueue.api.core import ResourceList
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.devices.watches import DeviceCache
+from pykueue.controller.device_cache import DeviceCache
 from pykueue.queueing.convert import Requests, WorkloadConverter
 from pykueue.queueing.devices import Source
 

@@ -12,10 +12,10 @@ from pykueue.api import keys, quantity
 from pykueue.api.config import Configuration
 from pykueue.api.queues import LocalQueue
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.devices.watches import DeviceCache
+from pykueue.controller.device_cache import DeviceCache
 from pykueue.controller.explain.service import Insight
 from pykueue.controller.loop import SchedulerLoop
-from pykueue.controller.topology.node_cache import NodeCache
+from pykueue.controller.node_cache import NodeCache
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
 from pykueue.scheduler import Scheduler, weight_of

@@ -57,7 +57,7 @@ class Insight:
         self._caches, self._scheduling, self._scheduler = caches, scheduling, scheduling.scheduler
         self._kinds, self._clock, self._passive = kinds, clock, passive
         self._finder = Finder(client, caches, config, kinds, clock)
-        self._findings = Findings(scheduling.verdicts.preconditions, caches.local_queues_by_namespace.__getitem__)
+        self._findings = Findings(scheduling.assumed.preconditions, caches.local_queues_by_namespace.__getitem__)
         self._queues = Queues(caches, self._scheduler, self._findings)
         self._turn = asyncio.Lock()
         self._rested_at = 0.0
@@ -104,7 +104,7 @@ class Insight:
         try:
             answer = await self._of_workload(subject, workload, viewer, exists=False)
         finally:
-            self._scheduling.demands.forget(workload.metadata.key)
+            self._scheduling.requests.forget(workload.metadata.key)
         return _noted(answer, "It has no Workload yet." if submitted else "This is as if it were submitted now.")
 
     async def _of_workload(self, subject: Subject, workload: Workload, viewer: Viewer, *, exists: bool) -> Explanation:
@@ -118,7 +118,7 @@ class Insight:
         self, subject: Subject, workload: Workload, viewer: Viewer, editor: JobEditor
     ) -> tuple[Explanation, Case | None]:
         """All that can be said at once, and the case to go into if it is in line."""
-        queue = self._scheduling.catalog.cluster_queue_name(workload)
+        queue = self._scheduling.queues.cluster_queue_name(workload)
         known = Explanation(
             subject,
             "Waiting",
@@ -137,7 +137,7 @@ class Insight:
             if isinstance(told, Pending):
                 known = placed_in_line(known, self._queues.line(told.cluster_queue), told, viewer)
             return known, None
-        record = self._scheduling.verdicts.record(workload)
+        record = self._scheduling.assumed.record(workload)
         if isinstance(told, Reserved) or not isinstance(record, Pending):
             summary = f"It has been given quota in ClusterQueue {queue}"
             return replace(known, state="Starting", reason="Starting", summary=summary), None
@@ -159,7 +159,9 @@ class Insight:
     def _requeue(self, running: Reserved) -> Pending:
         if (workload := self._caches.workloads.get(running.key)) is None:
             return as_waiting(running)
-        return self._scheduling.intake.waiting(workload, running.cluster_queue, self._scheduling.demands.of(workload))
+        return self._scheduling.converter.waiting(
+            workload, running.cluster_queue, self._scheduling.requests.of(workload)
+        )
 
     def _unready(self) -> list[Reserved]:
         if not self._scheduler.policy.block_admission:

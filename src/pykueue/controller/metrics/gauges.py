@@ -29,16 +29,16 @@ def is_measured(queue: LocalQueue, config: Metrics) -> bool:
 class Gauges:
     """One scrape."""
 
-    def __init__(self, caches: Caches, scheduling: SchedulerLoop, config: Metrics) -> None:
-        self._caches, self._scheduling, self._config = caches, scheduling, config
-        self._scheduler = scheduling.scheduler
+    def __init__(self, caches: Caches, loop: SchedulerLoop, config: Metrics) -> None:
+        self._caches, self._loop, self._config = caches, loop, config
+        self._scheduler = loop.scheduler
         self._readings: Readings = defaultdict(lambda: defaultdict(float))
         self._locals = {
             queue.metadata.key: queue for queue in caches.local_queues.values() if is_measured(queue, config)
         }
 
     async def read(self) -> Readings:
-        async with self._scheduling.between_cycles:
+        async with self._loop.between_cycles:
             cohorts: dict[str, QuotaNode] = {}
             for declared in list(self._caches.cluster_queues.values()):
                 if queue := self._scheduler.cluster_queue(declared.metadata.name):
@@ -70,13 +70,13 @@ class Gauges:
             self._add(metric, local.metadata.name, local.metadata.namespace, *labels, value=value)
 
     def _cluster_queue(self, queue: ClusterQueueState, declared: ClusterQueue) -> None:
-        name, tally = queue.name, queue.counts
+        name, counts = queue.name, queue.counts
         status = "terminating" if declared.metadata.deleting else "active" if queue.active else "pending"
         for each in ("pending", "active", "terminating"):
             self._add(metrics.STATUS, name, each, value=each == ("pending" if queue.tree.fault else status))
         self._add(metrics.INFO, name, *_ancestry(queue))
-        self._add(metrics.RESERVING, name, value=tally.reserving)
-        self._add(metrics.ADMITTED, name, value=tally.admitted)
+        self._add(metrics.RESERVING, name, value=counts.reserving)
+        self._add(metrics.ADMITTED, name, value=counts.admitted)
         self._add(metrics.FINISHED, name, value=0)
         skipped = queue.overlaps.skipped_in_cycle == (queue.tree, queue.tree.cycles)
         self._add(metrics.PREEMPTION_SKIPS, name, value=skipped)
@@ -84,10 +84,10 @@ class Gauges:
             self._add(metrics.RECOMPUTATIONS, name, result, value=count)
         self._line(queue)
         for cohort in list(queue.path())[1:]:
-            self._add(metrics.COHORT_ADMITTED, cohort.name, value=tally.admitted)
+            self._add(metrics.COHORT_ADMITTED, cohort.name, value=counts.admitted)
             for pair, limits in queue.limits.items():
                 self._add_amount(metrics.COHORT_QUOTA, cohort.name, pair=pair, amount=limits.nominal)
-                self._add_amount(metrics.COHORT_RESERVED, cohort.name, pair=pair, amount=tally.reserved_usage[pair])
+                self._add_amount(metrics.COHORT_RESERVED, cohort.name, pair=pair, amount=counts.reserved_usage[pair])
         if self._config.enable_cluster_queue_resources:
             self._resources(queue)
 
@@ -140,13 +140,13 @@ class Gauges:
             self._add_locally(metrics.LOCAL_STATUS, key, each, value=each == (active.status if active else "Unknown"))
         for status in _STATUSES.values():
             self._add_locally(metrics.PENDING.twin, key, status, value=0)
-        tally = self._scheduler.counts(target, key)
-        self._add_locally(metrics.RESERVING.twin, key, value=tally.reserving)
-        self._add_locally(metrics.ADMITTED.twin, key, value=tally.admitted)
+        counts = self._scheduler.counts(target, key)
+        self._add_locally(metrics.RESERVING.twin, key, value=counts.reserving)
+        self._add_locally(metrics.ADMITTED.twin, key, value=counts.admitted)
         self._add_locally(metrics.FINISHED.twin, key, value=0)
         for metric, usage in (
-            (metrics.LOCAL_RESERVED, tally.reserved_usage),
-            (metrics.LOCAL_USED, tally.admitted_usage),
+            (metrics.LOCAL_RESERVED, counts.reserved_usage),
+            (metrics.LOCAL_USED, counts.admitted_usage),
         ):
             for flavor in local.status.flavors_reservation:
                 for pair in (FlavorResource(flavor.name, resource.name) for resource in flavor.resources):
@@ -155,7 +155,7 @@ class Gauges:
             self._add_locally(metrics.LOCAL_HISTORY, key, target, value=self._scheduler.fair_usage.usage(key))
 
     def _workload(self, workload: Workload) -> None:
-        key, name = state.local_queue_key(workload), self._scheduling.catalog.cluster_queue_name(workload)
+        key, name = state.local_queue_key(workload), self._loop.queues.cluster_queue_name(workload)
         if self._caches.cluster_queues.get(name) is None:
             return
         if state.is_finished(workload):

@@ -48,9 +48,9 @@ Queue = TypeVar("Queue", ClusterQueue, LocalQueue, Cohort)
 
 
 class QueueStatusReconciler:
-    def __init__(self, caches: Caches, scheduling: SchedulerLoop, clock: Clock) -> None:
-        self._caches, self._scheduling, self._clock = caches, scheduling, clock
-        self._scheduler, self._catalog = scheduling.scheduler, scheduling.catalog
+    def __init__(self, caches: Caches, loop: SchedulerLoop, clock: Clock) -> None:
+        self._caches, self._loop, self._clock = caches, loop, clock
+        self._scheduler, self._queues = loop.scheduler, loop.queues
         self._cluster_queues = WorkQueue("ClusterQueue", self._reconcile_cluster_queue, clock, workers=4)
         self._local_queues = WorkQueue("LocalQueue", self._reconcile_local_queue, clock, workers=4)
         self._cohorts = WorkQueue("Cohort", self._reconcile_cohort, clock, workers=2)
@@ -58,8 +58,8 @@ class QueueStatusReconciler:
         self._stirred = asyncio.Event()
 
     async def run(self) -> None:
-        self._scheduling.usage_changed.connect(self._usage_changed)
-        self._scheduling.queue_changed.connect(self._queue_changed)
+        self._loop.usage_changed.connect(self._usage_changed)
+        self._loop.queue_changed.connect(self._queue_changed)
         follow(self._caches.cluster_queues, lambda queue: self._cluster_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.local_queues, lambda queue: self._local_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.cohorts, lambda cohort: self._cohorts.add(cohort.metadata.key), _not_ours)
@@ -90,9 +90,9 @@ class QueueStatusReconciler:
             self._local_queues.add(local.metadata.key)
 
     async def _reconcile_cluster_queue(self, name: str) -> None:
-        async with self._scheduling.between_cycles:
+        async with self._loop.between_cycles:
             queue, store = self._caches.cluster_queues.get(name), self._caches.cluster_queues
-            if queue is None or (known := self._catalog.cluster_queues.get(name)) is None:
+            if queue is None or (known := self._queues.cluster_queues.get(name)) is None:
                 return
             status = self._cluster_queue_status(queue, known.spec)
         if not queue.metadata.deleting:
@@ -104,34 +104,34 @@ class QueueStatusReconciler:
 
     def _cluster_queue_status(self, queue: ClusterQueue, spec: ClusterQueueSpec) -> ClusterQueueStatus:
         name = queue.metadata.name
-        tally, sharing = self._scheduler.counts(name), None
+        counts, sharing = self._scheduler.counts(name), None
         if self._scheduler.policy.fair_strategies and (node := self._scheduler.cluster_queue(name)):
             sharing = FairSharingStatus(node.weighted_share())
             for cohort in list(node.path())[1:]:
                 self._cohorts.add(cohort.name)
         return ClusterQueueStatus(
-            self._with_active(queue, self._catalog.problem(name), "It admits Workloads"),
-            tally.pending,
-            tally.reserving,
-            tally.admitted,
-            _usage(spec, tally.reserved_usage, with_borrowed=True),
-            _usage(spec, tally.admitted_usage, with_borrowed=True),
+            self._with_active(queue, self._queues.problem(name), "It admits Workloads"),
+            counts.pending,
+            counts.reserving,
+            counts.admitted,
+            _usage(spec, counts.reserved_usage, with_borrowed=True),
+            _usage(spec, counts.admitted_usage, with_borrowed=True),
             sharing,
         )
 
     async def _reconcile_local_queue(self, key: str) -> None:
         if (queue := self._caches.local_queues.get(key)) is None:
             return
-        target = self._catalog.cluster_queues.get(queue.spec.cluster_queue)
+        target = self._queues.cluster_queues.get(queue.spec.cluster_queue)
         spec = target.spec if target else ClusterQueueSpec()
-        tally = self._scheduler.counts(queue.spec.cluster_queue, key)
+        counts = self._scheduler.counts(queue.spec.cluster_queue, key)
         status = LocalQueueStatus(
             self._with_active(queue, self._local_problem(queue), "It passes Workloads to its ClusterQueue"),
-            tally.pending,
-            tally.reserving if target else 0,
-            tally.admitted if target else 0,
-            _usage(spec, tally.reserved_usage, with_borrowed=False),
-            _usage(spec, tally.admitted_usage, with_borrowed=False),
+            counts.pending,
+            counts.reserving if target else 0,
+            counts.admitted if target else 0,
+            _usage(spec, counts.reserved_usage, with_borrowed=False),
+            _usage(spec, counts.admitted_usage, with_borrowed=False),
             self._history(key) or queue.status.fair_sharing,
         )
         await _write(self._caches.local_queues, queue, status)
@@ -140,9 +140,9 @@ class QueueStatusReconciler:
         name = queue.spec.cluster_queue
         if queue.spec.stop_policy != "None":
             return Problem("Stopped", f"its stopPolicy is {queue.spec.stop_policy} (set it to None to resume)")
-        if name not in self._catalog.cluster_queues:
+        if name not in self._queues.cluster_queues:
             return Problem("ClusterQueueDoesNotExist", f"ClusterQueue {name} does not exist")
-        if problem := self._catalog.problem(name):
+        if problem := self._queues.problem(name):
             return Problem("ClusterQueueIsInactive", f"ClusterQueue {name} is inactive: {problem.message}")
         return None
 
@@ -155,7 +155,7 @@ class QueueStatusReconciler:
         return LocalQueueFairSharingStatus(0, AdmissionFairSharingStatus(consumed, as_datetime(record.sampled_at)))
 
     async def _reconcile_cohort(self, name: str) -> None:
-        async with self._scheduling.between_cycles:
+        async with self._loop.between_cycles:
             cohort, node = self._caches.cohorts.get(name), self._scheduler.cohort(name)
             shown = node is not None and self._scheduler.policy.fair_strategies
             status = CohortStatus(FairSharingStatus(node.weighted_share()) if node and shown else None)

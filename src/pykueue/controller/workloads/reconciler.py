@@ -1,4 +1,4 @@
-"""Brings each Workload's status in line with the scheduler's verdict and the rules of its life."""
+"""Brings each Workload's status in line with the scheduler's decision and the rules of its life."""
 
 from __future__ import annotations
 
@@ -25,16 +25,16 @@ WORKERS = 16
 
 class WorkloadReconciler:
     def __init__(
-        self, caches: Caches, scheduling: SchedulerLoop, events: EventRecorder, config: Configuration, clock: Clock
+        self, caches: Caches, loop: SchedulerLoop, events: EventRecorder, config: Configuration, clock: Clock
     ) -> None:
-        self._store, self._scheduling, self._events, self._clock = caches.workloads, scheduling, events, clock
+        self._store, self._loop, self._events, self._clock = caches.workloads, loop, events, clock
         self._config = config
-        self._lifecycle = Lifecycle(scheduling.verdicts.preconditions, config.wait_for_pods_ready)
+        self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
-        scheduling.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
+        loop.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
 
     async def run(self) -> None:
         await self._work.run()
@@ -44,29 +44,29 @@ class WorkloadReconciler:
 
     async def write(self, draft: Draft) -> Workload:
         """Write the draft, together with everything else that is due for this Workload."""
-        key, verdicts = draft.seen.metadata.key, self._scheduling.verdicts
+        key, assumed = draft.seen.metadata.key, self._loop.assumed
         if self._store.get(key) != draft.seen:
             raise Conflict(409, "Conflict", f"Workload {key} has changed since it was read")
-        verdict = verdicts.open_for(draft.seen)
+        decision = assumed.open_for(draft.seen)
         self._expect_pods(draft)
-        self._lifecycle.advance(draft, verdict)
+        self._lifecycle.advance(draft, decision)
         self.before_write.emit(draft)
         written = draft.seen
         if draft.changed:
             try:
-                with verdicts.writing(key):
+                with assumed.writing(key):
                     written = await write_status(self._store, draft.seen, draft.workload.status)
             except ApiError as error:
-                if isinstance(verdict, Reserve) and not (
+                if isinstance(decision, Reserve) and not (
                     error.may_have_landed or isinstance(error, Conflict | NotFound)
                 ):
-                    verdicts.close(key, verdict, refused=True)
+                    assumed.close(key, decision, refused=True)
                 raise
             finally:
-                self._scheduling.touch(key, reconcile=False)  # or a write that failed would skip its back-off
+                self._loop.touch(key, reconcile=False)  # or a write that failed would skip its back-off
         for notice in draft.notices:
             self._events.record(Workload.resource, notice.on, notice.reason, notice.message, warning=notice.warning)
-        verdicts.close(key, verdict)
+        assumed.close(key, decision)
         return written
 
     def _announce_refusal(self, key: str, error: ApiError) -> None:

@@ -17,9 +17,9 @@ from pykueue.api.resources import POD
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
+from pykueue.controller.node_cache import NodeCache, Watches
 from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.signals import Signal
-from pykueue.controller.topology.node_cache import NodeCache, Watches
 from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import KubeError
@@ -38,13 +38,13 @@ class TopologyReconciler:
     def __init__(
         self,
         caches: Caches,
-        fleet: NodeCache,
+        nodes: NodeCache,
         workloads: WorkloadReconciler,
-        demands: RequestCache,
+        requests: RequestCache,
         events: EventRecorder,
         clock: Clock,
     ) -> None:
-        self._caches, self._fleet, self._workloads, self._demands = caches, fleet, workloads, demands
+        self._caches, self._nodes, self._workloads, self._requests = caches, nodes, workloads, requests
         self._events, self._clock = events, clock
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
         self._placed = caches.workloads.index(_chain_if_placed)
@@ -56,9 +56,9 @@ class TopologyReconciler:
         """A scheduling gate, and the Workload of the pod that has lost it."""
 
     async def run(self) -> None:
-        self._fleet.node_changed.connect(self._node_changed)
-        self._fleet.pod_changed.connect(self._pod_changed)
-        self._fleet.completed.connect(lambda: self._revisit(self._caches.workloads.values()))
+        self._nodes.node_changed.connect(self._node_changed)
+        self._nodes.pod_changed.connect(self._pod_changed)
+        self._nodes.completed.connect(lambda: self._revisit(self._caches.workloads.values()))
         follow(self._caches.workloads, lambda workload: self._revisit([workload]), _facet)
         follow(self._caches.flavors, lambda _: self._add_all(self._hosts_of), lambda flavor: flavor.spec.tolerations)
         await self._work.run()
@@ -83,7 +83,7 @@ class TopologyReconciler:
             asyncio.get_running_loop().call_later(GATHERING, gathered)
 
     async def _reconcile(self, key: str) -> None:
-        watches, chain = self._fleet.watches, self._placed[key]
+        watches, chain = self._nodes.watches, self._placed[key]
         replaced = {state.replaced_key(each) for each in chain}
         workload = next((each for each in reversed(chain) if each.metadata.key not in replaced), None)
         if watches is None or workload is None:
@@ -116,7 +116,7 @@ class TopologyReconciler:
 
     def _tolerations(self, workload: Workload, share: Share) -> list[Toleration]:
         found: list[Toleration] = []
-        for pod_set in self._demands.of(workload).pod_sets:
+        for pod_set in self._requests.of(workload).pod_sets:
             if pod_set.name == share.pod_set.name:
                 found += pod_set.pod.tolerations + as_approved(workload, pod_set).added_tolerations
         for flavor in filter(None, map(self._caches.flavors.get, share.flavors)):

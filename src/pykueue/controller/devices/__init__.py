@@ -1,1 +1,0 @@
-"""Watches the kinds of dynamic resource allocation, for the counting in `pykueue.queueing.devices`."""

@@ -1,1 +1,0 @@
-"""The shell of topology-aware scheduling: nodes and pods come in, and pods are steered to their nodes."""

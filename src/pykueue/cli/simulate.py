@@ -111,7 +111,7 @@ def _setups(
 ) -> list[Setup]:
     from pykueue.api.config import load_configuration
     from pykueue.simulator import Setup
-    from pykueue.simulator.snapshot import snapshot
+    from pykueue.simulator.setup import snapshot
 
     load_configuration(config)  # so that a file of another kind is refused
     configured, paths = [config] if config else [], (*queues, *changes)

@@ -7,9 +7,8 @@ print([result.overall.mean_wait_seconds for result in results])
 """
 
 from pykueue.api.config import ConfigurationError
-from pykueue.simulator.figures import Figures
 from pykueue.simulator.jobs import Job, Trace
-from pykueue.simulator.outcomes import Outcome, Run
+from pykueue.simulator.outcomes import Figures, Outcome, Run
 from pykueue.simulator.report.page import html_report
 from pykueue.simulator.setup import Setup
 from pykueue.simulator.simulation import Result, simulate

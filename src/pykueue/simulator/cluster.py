@@ -1,4 +1,4 @@
-"""The controller's own scheduler, told of a setup, and the way from a job to the record that it takes."""
+"""A scheduler that is configured from a setup, and the conversion of jobs into its records."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reasons import WaitReason
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.violation import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
-from pykueue.queueing.convert import Requests
 from pykueue.queueing.nodes import Node
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
@@ -30,15 +30,15 @@ _ACTIVE = Condition(type="Active", status="True", reason="Active", message="", l
 _PASSING = AdmissionCheck(status=AdmissionCheckStatus((_ACTIVE,)))
 
 
-class Entrant(NamedTuple):
-    """What becomes of any job with the same needs: its record if it can queue, and why if it can never start."""
+class Submission(NamedTuple):
+    """A job's record, if it can queue, and the reason, if it can never start. Jobs with the same needs share one."""
 
     record: Pending | None
     reason: str = ""
 
 
 class _Objects:
-    """In place of the controller's caches. Every admission check passes, and every LocalQueue's namespace exists."""
+    """A stand-in for the controller's caches. Every admission check is active, and every namespace exists."""
 
     def __init__(self, setup: Setup) -> None:
         self.flavors, self.topologies = setup.objects(ResourceFlavor), setup.objects(Topology)
@@ -51,11 +51,13 @@ class _Objects:
 
 
 class Cluster:
+    """The queues of a setup, as the controller would hold them. It owns the scheduler and the queue registry."""
+
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._intake = setup, intake_of(setup.config)
+        self._setup, self._converter = setup, intake_of(setup.config)
         self.scheduler = scheduler = Scheduler(policy_of(setup.config))
-        self._catalog = QueueRegistry(_Objects(setup), scheduler)
-        self._entrants: dict[Hashable, Entrant] = {}
+        self._registry = QueueRegistry(_Objects(setup), scheduler)
+        self._submissions: dict[Hashable, Submission] = {}
         for name, flavor in setup.objects(ResourceFlavor).items():
             scheduler.set_flavor(name, flavor.spec)
         for name, node in setup.objects(Node).items():
@@ -65,8 +67,8 @@ class Cluster:
         for name, cohort in setup.objects(Cohort).items():
             scheduler.set_cohort(name, cohort.spec)
         for name in setup.objects(ClusterQueue):
-            self._catalog.refresh(name)
-        self._catalog.refresh_faults()
+            self._registry.refresh(name)
+        self._registry.refresh_faults()
         for name, policy in setup.objects(ClusterQueuePolicy).items():
             scheduler.set_cluster_queue_policy(name, policy.spec)
         for key, local_policy in setup.objects(LocalQueuePolicy).items():
@@ -79,40 +81,37 @@ class Cluster:
             self.scheduler.sample(queue.spec.cluster_queue, key, now)
 
     def quota_of(self, cluster_queue: str) -> Usage:
-        """Its nominal quota. Where it owns nothing, what it could borrow."""
-        queue = self.scheduler.cluster_queue(cluster_queue)
-        return (
-            {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.limits}
-            if queue
-            else {}
-        )
+        """A ClusterQueue's nominal quota or, where it owns nothing, what it could borrow."""
+        if (queue := self.scheduler.cluster_queue(cluster_queue)) is None:
+            return {}
+        return {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.limits}
 
-    def convert(self, job: Job, local_queue: str) -> Entrant:
+    def convert(self, job: Job, local_queue: str) -> Submission:
         needs = (
             (local_queue, job.priority, job.pods, job.min_pods, *job.requests.items()),
             (job.required_topology, job.preferred_topology, *job.node_selector.items(), *job.tolerations),
         )
-        return self._entrants.get(needs) or self._entrants.setdefault(needs, self._take_in(job, local_queue))
+        return self._submissions.get(needs) or self._submissions.setdefault(needs, self._convert(job, local_queue))
 
-    def _take_in(self, job: Job, local_queue: str) -> Entrant:
+    def _convert(self, job: Job, local_queue: str) -> Submission:
         namespace, _, queue_name = local_queue.rpartition("/")
-        if local_queue not in self._setup.objects(LocalQueue):
-            return Entrant(None, reason=f"LocalQueue {shown(local_queue)} does not exist")
-        if (priority := self._priority(job)) is None:
-            return Entrant(None, reason=f"The priority class {shown(str(job.priority))} does not exist")
-        spec = WorkloadSpec((_pod_set(job),), queue_name, priority)
-        workload = Workload(ObjectMeta("job", namespace), spec)
-        preconditions = Preconditions(self._catalog, lambda _: Requests((), ()))
-        if (blocker := next(preconditions.blockers(workload), None)) and blocker.reason != "NamespaceNotAllowed":
-            return Entrant(None, reason=blocker.message or blocker.summary)
-        target = self._catalog.cluster_queue_name(workload)
-        if not self._catalog.is_open_to(target, namespace):
-            reason = f"The namespaceSelector of ClusterQueue {target} leaves out namespace {shown(namespace)}"
-            return Entrant(None, reason=f"{reason}; write {{}} to let in all")
+        priority = self._priority(job)
+        workload = Workload(ObjectMeta("job", namespace), WorkloadSpec((_pod_set(job),), queue_name, priority))
         ranges = sorted(self._setup.objects(LimitRange).items())
         items = [item for _, each in ranges if each.metadata.namespace == namespace for item in each.spec.limits]
-        demand = self._intake.demand(workload, items, lambda runtime_class: {})
-        return Entrant(self._intake.waiting(workload, target, demand), "; ".join(demand.problems))
+        requests = self._converter.demand(workload, items, lambda runtime_class: {})
+        blocker = next(Preconditions(self._registry, lambda _: requests).blockers(workload), None)
+        if blocker and blocker.reason is WaitReason.LOCAL_QUEUE_NOT_FOUND:
+            return Submission(None, f"LocalQueue {shown(local_queue)} does not exist")
+        if priority is None:
+            return Submission(None, f"The priority class {shown(str(job.priority))} does not exist")
+        target = self._registry.cluster_queue_name(workload)
+        if blocker is None or blocker.reason is WaitReason.INVALID_REQUEST:  # which still holds up a StrictFIFO queue
+            return Submission(self._converter.waiting(workload, target, requests), "; ".join(requests.problems))
+        if blocker.reason is WaitReason.NAMESPACE_NOT_ALLOWED:
+            reason = f"The namespaceSelector of ClusterQueue {target} leaves out namespace {shown(namespace)}"
+            return Submission(None, f"{reason}; write {{}} to let in all")
+        return Submission(None, blocker.message or blocker.summary)
 
     def _priority(self, job: Job) -> int | None:
         pod_classes = self._setup.objects(PriorityClass)

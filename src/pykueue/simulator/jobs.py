@@ -14,7 +14,7 @@ _MAX_INT32 = 2**31 - 1
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """Times are in seconds. Raises ValueError, naming the field, for a job that could not exist."""
+    """One job to simulate, with times in seconds. Raises ValueError, naming the field, if it could not exist."""
 
     name: str
     submit: float

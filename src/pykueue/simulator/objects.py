@@ -34,7 +34,7 @@ KINDS: tuple[type[Object], ...] = (
     Namespace,
     LimitRange,
 )
-"""Those that bear on who starts when, besides Nodes."""
+"""The kinds that bear on who starts when, besides Nodes."""
 
 _OURS = (*crds.KINDS, *crds.POLICY_KINDS)
 _GROUPS = {kind.resource.kind: kind.resource.group for kind in _OURS}
@@ -45,7 +45,7 @@ _schema = cache(schema_of)
 
 
 def object_of(manifest: Manifest, namespace: str) -> Object | Node | None:
-    """None for a kind that has no part in a simulation. Raises `ConfigurationError`."""
+    """The stored object, or None for a kind that has no part in a simulation. Raises `ConfigurationError`."""
     try:
         manifest = replace(manifest, body=upgraded(manifest.body))
         if kind := _BY_NAME.get((manifest.group, manifest.kind)):
@@ -59,7 +59,7 @@ def object_of(manifest: Manifest, namespace: str) -> Object | Node | None:
 
 
 def _refuse_misspelling(manifest: Manifest) -> None:
-    """Passing over a mistyped policy would give wrong figures that look right."""
+    """Raise for a near miss of one of our kinds: passing over it would give wrong figures that look right."""
     if manifest.kind not in _GROUPS:
         if manifest.group in _GROUPS.values() and manifest.kind != "JobKind":
             raise manifest.error(f"kind: is unknown; {suggestion(manifest.kind, _GROUPS)}")

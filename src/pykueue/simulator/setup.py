@@ -16,18 +16,20 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.config import Configuration, ConfigurationError
 from pykueue.api.config.loading import configuration_of
 from pykueue.api.manifests import Manifest, parse_manifests, read_manifests
-from pykueue.api.meta import Json
-from pykueue.api.names import CONFIG_KEY
+from pykueue.api.meta import Json, Resource
+from pykueue.api.names import CONFIG_KEY, DEFAULT_SETTINGS
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import CONFIG_MAP, NODE
+from pykueue.api.topology import Topology
 from pykueue.api.validation.violation import shown
-from pykueue.kube import connect
-from pykueue.simulator.objects import object_of
-from pykueue.simulator.snapshot import CONFIG_MAP_KEY, SOURCE, snapshot
+from pykueue.kube import Client, Forbidden, NotFound, connect
+from pykueue.simulator.objects import KINDS, object_of
 
 T = TypeVar("T")
 Source = str | os.PathLike[str] | Json | Manifest
 
+_LIVE = "the cluster"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -78,16 +80,16 @@ class Setup:
         return self._config or Configuration()
 
     def objects(self, kind: type[T]) -> dict[str, T]:
-        """By `namespace/name`, or by name alone."""
+        """The objects of one kind, by `namespace/name` or by name alone."""
         return self._objects[kind]
 
     def notes(self) -> Iterator[str]:
-        """Where a simulation may differ from what its user expects."""
+        """Warnings of where a simulation may differ from what its user expects."""
         for policy, queue in ((ClusterQueuePolicy, ClusterQueue), (LocalQueuePolicy, LocalQueue)):
             for key in sorted(self._objects[policy].keys() - self._objects[queue].keys()):
                 yield f"{policy.__name__} {key} has no effect, as there is no {queue.__name__} of that name."
-        if self._config is None and self._manifests[0].source == SOURCE:
-            yield f"ConfigMap {CONFIG_MAP_KEY} could not be read, so the default Configuration applies."
+        if self._config is None and self._manifests[0].source == _LIVE:
+            yield f"ConfigMap {DEFAULT_SETTINGS} could not be read, so the default Configuration applies."
         if self._objects[AdmissionCheck]:
             yield "Admission checks are taken to pass at once."
         if self._ignored:
@@ -116,3 +118,27 @@ def _manifests_in(source: Source) -> Iterator[Manifest]:
             yield from read_manifests(file)
     else:
         yield from read_manifests(path)
+
+
+async def snapshot(client: Client) -> list[Manifest]:
+    """The objects of a live cluster that a simulation starts from."""
+    lists = await asyncio.gather(*(_listed(client, kind.resource) for kind in KINDS))
+    manifests = [manifest for listed in lists for manifest in listed]
+    if any(manifest.kind == Topology.resource.kind for manifest in manifests):
+        manifests += await _listed(client, NODE)
+    try:
+        config = await client.get(CONFIG_MAP, DEFAULT_SETTINGS)
+    except (NotFound, Forbidden):
+        return manifests
+    return [*manifests, _manifest(CONFIG_MAP, config)]
+
+
+async def _listed(client: Client, resource: Resource) -> list[Manifest]:
+    try:
+        return [_manifest(resource, body) for body in await client.list(resource)]
+    except NotFound:  # under Kueue, the policies' kinds do not exist
+        return []
+
+
+def _manifest(resource: Resource, body: Json) -> Manifest:
+    return Manifest(body | {"apiVersion": resource.api_version, "kind": resource.kind}, _LIVE)

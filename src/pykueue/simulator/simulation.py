@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
+from pykueue.api.config import ConfigurationError
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.validation.violation import quoted
 from pykueue.simulator.cluster import Cluster
-from pykueue.simulator.figures import Figures, by_resource, figures_of
 from pykueue.simulator.jobs import Job, Trace
-from pykueue.simulator.outcomes import Outcome
+from pykueue.simulator.outcomes import Figures, Outcome, by_resource, figures_of
 from pykueue.simulator.replay import Progress, Replay
-from pykueue.simulator.routing import route
 from pykueue.simulator.setup import Setup
 
 _MAX_REASONS = 5
@@ -21,6 +21,8 @@ _MAX_REASONS = 5
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """The figures of one simulation, overall and by queue, and the outcome of each job."""
+
     name: str
     overall: Figures
     cluster_queues: Mapping[str, Figures] = field(repr=False)
@@ -51,14 +53,14 @@ class Result:
 def simulate(
     setup: Setup, jobs: Iterable[Job], *, spread: bool = False, progress: Progress = lambda ended: None
 ) -> Result:
-    """Play the jobs until none can start any more. Raises `ConfigurationError` if a job's queue is ambiguous.
+    """Run the jobs until none can start any more. Raises `ConfigurationError` if a job's queue is ambiguous.
 
     Jobs that name no queue go to the only LocalQueue. With `spread`, their users are dealt out among all.
     """
     trace = jobs if isinstance(jobs, Trace) else Trace("jobs", list(jobs))
     cluster = Cluster(setup)
     targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}
-    routes = zip(trace, route(trace.jobs, setup, spread=spread), strict=True)
+    routes = zip(trace, _route(trace.jobs, setup, spread=spread), strict=True)
     outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
     Replay(cluster, outcomes, progress).run_to_the_end()
 
@@ -89,8 +91,34 @@ def simulate(
         quota=total,
         start=start,
         end=end,
-        notes=[*_on_the_stuck(trace, outcomes), *setup.notes()],
+        notes=[*_notes_on_stuck_jobs(trace, outcomes), *setup.notes()],
     )
+
+
+def _route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
+    """The key of each job's LocalQueue, which need not exist. Raises `ConfigurationError` rather than guess."""
+    keys = sorted(setup.objects(LocalQueue))
+    by_name = defaultdict(list)
+    for key in keys:
+        by_name[key.partition("/")[2]].append(key)
+    unnamed = keys if spread or len(keys) == 1 else by_name["default"]
+    dealt: dict[str | int, int] = {}
+
+    def key_of(number: int, job: Job) -> str:
+        if job.queue.endswith("/"):  # only the namespace is given
+            own = [key for key in keys if key.startswith(job.queue)]
+            return own[0] if len(own) == 1 else f"{job.queue}default"
+        if job.queue:
+            if len(matches := by_name.get(job.queue) or [job.queue]) > 1:
+                problem = f"job {quoted(job.name)} names a LocalQueue that several namespaces have"
+                raise ConfigurationError(setup.name, f"{problem}; write {' or '.join(matches[:3])}")
+            return matches[0]
+        if len(unnamed) != 1 and not spread:
+            problem = f"job {quoted(job.name)} names no queue, and there are {len(keys)} LocalQueues"
+            raise ConfigurationError(setup.name, f"{problem}; name one, or deal the users out among them with --spread")
+        return unnamed[dealt.setdefault(job.user or number, len(dealt)) % len(unnamed)]
+
+    return [key_of(number, job) for number, job in enumerate(jobs)]
 
 
 def _total_quota(setup: Setup, cluster: Cluster) -> dict[str, float]:
@@ -99,7 +127,7 @@ def _total_quota(setup: Setup, cluster: Cluster) -> dict[str, float]:
     return by_resource((pair, limits.nominal) for owner in owners if owner for pair, limits in owner.limits.items())
 
 
-def _on_the_stuck(trace: Trace, outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _notes_on_stuck_jobs(trace: Trace, outcomes: Sequence[Outcome]) -> Iterator[str]:
     stuck = defaultdict(list)
     for number, outcome in enumerate(outcomes):
         if outcome.state == "Stuck":

@@ -10,8 +10,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
-from pykueue.simulator.figures import by_resource
-from pykueue.simulator.outcomes import Outcome
+from pykueue.simulator.outcomes import Outcome, by_resource
 from pykueue.simulator.report.measures import DAY, HOUR, MINUTE, number, percent, resources_of, time_span
 from pykueue.simulator.simulation import Result
 
@@ -148,7 +147,7 @@ def _time_axis(largest: float) -> Axis:
 
 
 def _number_axis(largest: float) -> Axis:
-    """From 0 to a round number, in at most 6 whole steps."""
+    """An axis from 0 to a round number, in at most 6 whole steps."""
     step = next(step for power in range(20) for digit in (1, 2, 5) if 6 * (step := digit * 10**power) >= largest)
     count = max(1, math.ceil(largest / step))
     return Axis(step * count, [Tick(100 * index / count, number(step * index)) for index in range(count + 1)])

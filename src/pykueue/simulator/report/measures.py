@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pykueue.simulator.figures import Figures
+from pykueue.simulator.outcomes import Figures
 from pykueue.simulator.simulation import Result
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -17,7 +17,7 @@ class Measure(NamedTuple):
     value: Callable[[Figures], float | None]
     write: Callable[[float], str]
     hint: str = ""
-    """Those that have one are the headline figures."""
+    """Set only for the headline figures."""
     minor: bool = False
     """Left out of a terminal's tables of queues, which would be too wide."""
     full_scale: float = 0.0
@@ -28,7 +28,7 @@ class Measure(NamedTuple):
         return "-" if value is None else self.write(value)
 
     def widths(self, compared: Sequence[Figures]) -> list[float]:
-        """Of their bars, in percent."""
+        """The length of each value's bar, in percent."""
         values = [self.value(figures) or 0 for figures in compared]
         return [100 * value / (max(self.full_scale, *values) or 1) for value in values]
 
@@ -59,13 +59,13 @@ def amount(resource: str, value: float) -> str:
 
 
 def resources_of(results: Sequence[Result]) -> list[str]:
-    """Those that were used, the scarcest first."""
+    """The resources that were used, the scarcest first."""
     use = {name: share for result in reversed(results) for name, share in result.overall.utilisation.items()}
     return sorted(use, key=lambda name: -use[name])
 
 
 def measures_of(results: Sequence[Result]) -> list[Measure]:
-    """Counts that are zero throughout are left out."""
+    """The measures to show, without the counts that are zero throughout."""
     resources = resources_of(results)
     exceptions = [
         Measure("Timed out", lambda figures: figures.timed_out, number, minor=True),
@@ -93,7 +93,7 @@ def measures_of(results: Sequence[Result]) -> list[Measure]:
 
 
 def queue_tables(results: Sequence[Result]) -> dict[str, list[QueueRow]]:
-    """By kind of queue. A table that would only repeat the one before it is left out."""
+    """A table for each kind of queue, unless it would only repeat the one before it."""
     tables, before = {}, 1
     for kind, groups in (
         ("ClusterQueue", [result.cluster_queues for result in results]),
@@ -107,7 +107,7 @@ def queue_tables(results: Sequence[Result]) -> dict[str, list[QueueRow]]:
 
 
 def notes_of(results: Sequence[Result]) -> list[str]:
-    """Each once. One that does not hold for all results starts with the names of those that it does hold for."""
+    """The notes, each once. A note that holds for only some results starts with their names."""
     concerned: dict[str, list[str]] = {}
     for result in results:
         for note in (*result.trace.notes, *result.notes):

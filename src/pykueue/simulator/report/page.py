@@ -8,7 +8,7 @@ from pykueue.simulator.simulation import Result
 
 
 def html_report(first: Result, *others: Result) -> str:
-    """Several results are shown side by side."""
+    """The report as HTML text, with several results side by side."""
     results = first, *others
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),

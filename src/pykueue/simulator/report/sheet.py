@@ -27,5 +27,5 @@ def write_outcomes(results: Iterable[Result], file: TextIO) -> None:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would take it for a formula."""
+    """The cell, escaped if a spreadsheet would take it for a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -8,8 +8,8 @@ from pykueue.api.duration import UNITS, parse_duration
 from pykueue.api.validation import is_dns_subdomain
 from pykueue.api.validation.violation import quoted
 
-_NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
-_PLAIN = re.compile(rf"[-+]?{_NUMBER}(?:[eE][-+]?[0-9]{{1,2}})?")
+_UNITS = {unit: UNITS[unit] for unit in "dhms"}
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")  # float() also takes "nan"
 _CLOCK = re.compile(r"(?:([0-9]+)-)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
 _DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:$|[ Tt])")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+[A-Za-z]{0,2}")
@@ -17,7 +17,7 @@ _THOUSANDS = r"[-+]?[1-9][0-9]{{0,2}}{}[0-9]{{3}}[A-Za-z]{{0,2}}".format
 
 
 def with_decimal_point(text: str, separator: str) -> str:
-    """Where semicolons part the columns, a point may as well group thousands as a comma may."""
+    """The text with its decimal comma as a point. `1,500` is refused, and between semicolons so is `1.500`."""
     if re.fullmatch(_THOUSANDS("[.,]" if separator == ";" else ","), text):
         raise ValueError(f"{quoted(text)} could be a fraction or thousands; save it with no thousands separator")
     return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
@@ -33,8 +33,8 @@ def seconds(text: str) -> float:
     if _PLAIN.fullmatch(text):
         return float(text)
     if clock := _CLOCK.fullmatch(text):
-        return sum(float(part) * UNITS[unit] for part, unit in zip(clock.groups("0"), "dhms", strict=True))
-    if (length := parse_duration(re.sub(" ?([dhms]) ?", r"\1", text.lower()))) is not None:
+        return sum(float(part) * unit for part, unit in zip(clock.groups("0"), _UNITS.values(), strict=True))
+    if (length := parse_duration(re.sub(" ?([dhms]) ?", r"\1", text.lower()), _UNITS)) is not None:
         return length
     raise ValueError(f"{quoted(text)} is not a length of time; write seconds, 1h30m, 01:30:00 or 2-01:30:00")
 
@@ -67,7 +67,7 @@ def priority(text: str) -> int | str:
 
 
 def object_name(text: str) -> str:
-    """Kubernetes' names are in lower case, whatever a spreadsheet made of them."""
+    """A `name` or `namespace/name` in lower case, whatever a spreadsheet made of it."""
     if not all(map(is_dns_subdomain, text.lower().split("/", 1))):
         raise ValueError(f"{quoted(text)} is not a name in Kubernetes; use letters, digits and '-'")
     return text.lower()

@@ -12,8 +12,8 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import LocalQueue
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.simulator.cluster import Cluster
-from pykueue.simulator.figures import by_resource
 from pykueue.simulator.jobs import MAX_SECONDS, Job, Trace
+from pykueue.simulator.outcomes import by_resource
 from pykueue.simulator.setup import Setup
 
 _MEDIAN_SECONDS, _LONGEST_SECONDS, _LIMIT_STEP = 1800, 86400, 900
@@ -33,7 +33,7 @@ class _Target:
 
 
 def generate_jobs(setup: Setup, count: int, *, seed: int = 0, load: float = 0.9) -> Trace:
-    """The work comes to `load` times the quota of each ClusterQueue. The same arguments give the same jobs."""
+    """Random jobs whose work comes to `load` times each ClusterQueue's quota. The same seed gives the same jobs."""
     if count < 1 or not load > 0:
         raise ValueError("count and load must be above 0")
     rng, targets = random.Random(seed), _targets(setup)
@@ -57,7 +57,7 @@ def generate_jobs(setup: Setup, count: int, *, seed: int = 0, load: float = 0.9)
 
 
 def _targets(setup: Setup) -> list[_Target]:
-    """Jobs ask for one resource: a device if the ClusterQueue has any, and otherwise cpu."""
+    """Each LocalQueue, with the one resource that its jobs ask for: a device if there is quota for any, else cpu."""
     cluster, targets = Cluster(setup), []
     feeds = {key: queue.spec.cluster_queue for key, queue in sorted(setup.objects(LocalQueue).items())}
     for key, cluster_queue in feeds.items():

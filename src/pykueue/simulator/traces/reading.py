@@ -1,4 +1,4 @@
-"""From a path to jobs."""
+"""Reads a trace from a file, in the format that its name gives."""
 
 import gzip
 import os
@@ -17,7 +17,7 @@ MAX_BYTES = 256 * 2**20
 def read_jobs(
     path: str | os.PathLike[str], *, skip_bad_rows: bool = False, resource: str = "cpu", keep_unlimited: bool = False
 ) -> Trace:
-    """A `.swf` file is read as the Standard Workload Format and any other as CSV, also with `.gz` after that.
+    """The jobs in a file: the Standard Workload Format if it ends in `.swf`, else CSV. Either may add `.gz`.
 
     `resource` is what a processor of such a log stands for. `keep_unlimited` keeps its jobs that have no time limit.
     Raises `ConfigurationError`.

@@ -12,6 +12,8 @@ _MAX_BAD_ROWS = 10_000
 
 
 class Rows:
+    """The rows of a file as they are read: jobs, dropped rows and bad rows. It makes the `Trace`, or the error."""
+
     def __init__(self, path: Path, *, skip_bad: bool) -> None:
         self.path, self._skip_bad = path, skip_bad
         self.jobs: list[Job] = []
@@ -25,7 +27,7 @@ class Rows:
         self._lines.append(line)
 
     def drop(self, line: int, reason: str) -> None:
-        """For a row that is well formed, but not a job that can be played."""
+        """Leave out a row that is well formed, but not a job that can be simulated."""
         self._dropped[reason].append(line)
 
     def reject(self, line: int, problem: object) -> None:

@@ -17,7 +17,7 @@ _LISTS_PARTS_TOO = re.compile(r"; *Preemption:\s*Double", re.IGNORECASE)
 
 
 def read_swf(text: str, rows: Rows, *, resource: str, keep_unlimited: bool) -> None:
-    """Each processor becomes a pod that requests 1 of `resource`."""
+    """Add the jobs of a log to `rows`. Each processor becomes a pod that requests 1 of `resource`."""
     lists_parts_too = bool(_LISTS_PARTS_TOO.search(text[:20_000]))
     requests = {resource: 1}
     for line, content in enumerate(io.StringIO(text, newline=None), 1):

@@ -90,7 +90,7 @@ def read_table(text: str, rows: Rows) -> None:
 
 
 def _column(title: str) -> str:
-    """What a title stands for, or "" if nothing."""
+    """The column that a title stands for, or "" if none."""
     name = title.strip().lower()
     if known := _SPELLINGS.get(re.sub(r"[-_\s]|(?:[_\s]s|seconds|\(s\)|\(seconds\))$", "", name)):
         return known
@@ -100,7 +100,10 @@ def _column(title: str) -> str:
 
 
 def _find_header(lines: list[str], rows: Rows) -> tuple[int, str]:
-    """How many lines are above it, and its separator."""
+    """How many lines are above the header, and its separator.
+
+    The header is the first line with the required columns. `csv.Sniffer` would be misled by titles above it.
+    """
     closest: set[str] = set()
     for index, line in enumerate(lines):
         for separator in _SEPARATORS:

@@ -6,8 +6,8 @@ import pytest
 from pykueue.api.meta import ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
-from pykueue.client.belongings import FoundJob, pods_query
 from pykueue.client.objects import Target
+from pykueue.client.related import FoundJob, pods_query
 from pykueue.client.summary import summarize
 from pykueue.client.waiting import _arrival
 

@@ -10,7 +10,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 
 from pykueue.kube import Request, Unreachable
-from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
 
 SECRET = "s3cret"
 AUTHORITY = trustme.CA()
@@ -81,7 +81,7 @@ REFUSED = {
 @pytest.mark.parametrize("words", REFUSED)
 def test_a_refusal_says_which_field_and_quotes_nothing(words):
     with pytest.raises(UnsafeKubeconfig) as refusal:
-        vet(REFUSED[words])
+        parse_untrusted(REFUSED[words])
     assert words in str(refusal.value)
     assert SECRET not in str(refusal.value)
 
@@ -100,7 +100,7 @@ def test_a_refusal_says_which_field_and_quotes_nothing(words):
     ids=["ipv6", "empty fields", "authority", "certificate", "unused plugin", "bom and crlf", "json"],
 )
 def test_inline_credentials_are_accepted(content):
-    assert vet(content).user.token == SECRET
+    assert parse_untrusted(content).user.token == SECRET
 
 
 async def test_errors_hold_neither_the_address_nor_an_echoed_token():
@@ -113,9 +113,11 @@ async def test_errors_hold_neither_the_address_nor_an_echoed_token():
     AUTHORITY.issue_cert("127.0.0.1").configure_cert(tls)
     async with await asyncio.start_server(echo, "127.0.0.1", ssl=tls) as server:
         address = {"server": f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
-        trusting = vet(kubeconfig(address | {"certificate-authority-data": encoded(AUTHORITY.cert_pem.bytes())}))
-        async with aclosing(DiscreetTransport(trusting, "east")) as transport:
+        trusting = parse_untrusted(
+            kubeconfig(address | {"certificate-authority-data": encoded(AUTHORITY.cert_pem.bytes())})
+        )
+        async with aclosing(RedactingTransport(trusting, "east")) as transport:
             assert b"Authorization: Bearer ...\r\n" in (await transport.send(Request("GET", "/"))).body
-        async with aclosing(DiscreetTransport(vet(kubeconfig(address)), "east")) as transport:
+        async with aclosing(RedactingTransport(parse_untrusted(kubeconfig(address)), "east")) as transport:
             with pytest.raises(Unreachable, match=r"^east is unreachable: its certificate is not trusted\D*$"):
                 await transport.send(Request("GET", "/"))

@@ -16,7 +16,7 @@ from pykueue.clusters import credentials
 from pykueue.clusters.access import missing_rights
 from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client
-from pykueue.kube.untrusted import DiscreetTransport, vet
+from pykueue.kube.untrusted import RedactingTransport, parse_untrusted
 from tests.jobs.builders import pod_spec
 from tests.multikueue.fleet import (
     EXAMPLE,
@@ -275,8 +275,8 @@ async def test_a_worker_is_lost_and_comes_back(fleet, team):
 
 
 async def test_the_token_has_few_rights_and_renews_itself(team):
-    target = vet(await stored_kubeconfig(team, "worker-1"))
-    transport = DiscreetTransport(target, "worker-1")
+    target = parse_untrusted(await stored_kubeconfig(team, "worker-1"))
+    transport = RedactingTransport(target, "worker-1")
     worker = Client(transport)
     try:
         for resource, verbs in (
@@ -291,7 +291,7 @@ async def test_the_token_has_few_rights_and_renews_itself(team):
         await credentials.renew(team.manager.client, worker, "kueue-system/multikueue-worker-1", target)
     finally:
         await transport.aclose()
-    assert vet(await stored_kubeconfig(team, "worker-1")).user.token != target.user.token
+    assert parse_untrusted(await stored_kubeconfig(team, "worker-1")).user.token != target.user.token
     await team.set_up()
     await team.manager.submit("a", command=FOREVER)
     await runs(team, "a", "worker-1")
@@ -350,7 +350,7 @@ async def test_check_names_what_would_stop_a_job(fleet, team):
 
 async def test_a_bad_kubeconfig_is_explained_and_never_quoted(fleet, team):
     good = await stored_kubeconfig(team, "worker-2")
-    token, server = vet(good).user.token, vet(good).cluster.server
+    token, server = parse_untrusted(good).user.token, parse_untrusted(good).cluster.server
     expired = base64.urlsafe_b64encode(json.dumps({"iat": 1, "exp": 86400}).encode()).decode()
     try:
         for content, reason, words in (

@@ -65,7 +65,7 @@ def parse_manifests(data: bytes, source: str) -> list[Manifest]:
     for document, root in parse_documents(data, source, LIMITS):
         for body, node in _unpacked(document, root):
             line = node.start_mark.line + 1
-            if flaw := _flaw(body):
+            if flaw := _problem(body):
                 problems.append(f"line {line}: {flaw}")
             else:
                 manifests.append(Manifest(body, source, line))
@@ -86,7 +86,7 @@ def _unpacked(body: Any, node: yaml.Node) -> Iterator[tuple[Any, yaml.Node]]:
         yield from _unpacked(whole, item_nodes["items"].value[index])
 
 
-def _flaw(body: Any) -> str:
+def _problem(body: Any) -> str:
     if not isinstance(body, dict):
         return "this is not a Kubernetes object; start it with apiVersion and kind"
     for field in ("apiVersion", "kind"):

@@ -156,10 +156,10 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
 
 def run_sdk(work: Callable[[AsyncClient], Awaitable[T]]) -> T:
     """Like `run`, with the SDK's client."""
-    from pykueue.client.asynchronous import over
+    from pykueue.client.asynchronous import from_client
 
     async def with_sdk(client: Client) -> T:
-        async with over(client) as sdk:
+        async with from_client(client) as sdk:
             return await work(sdk)
 
     return run(with_sdk)

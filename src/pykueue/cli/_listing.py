@@ -19,10 +19,10 @@ from pykueue.api.visibility import MAX_LIMIT
 from pykueue.api.workload import Workload
 from pykueue.cli._formats import Printer
 from pykueue.cli._output import print_table, short_duration
-from pykueue.client import belongings, objects
-from pykueue.client.belongings import FoundJob
+from pykueue.client import objects, related
 from pykueue.client.explaining import Explainer
 from pykueue.client.objects import Typed
+from pykueue.client.related import FoundJob
 from pykueue.client.summary import WorkloadSummary, summarize
 from pykueue.kube import ApiError, Client, decoding, requests
 
@@ -70,7 +70,7 @@ class Listing:
     async def workloads(self, job: str, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> None:
         bodies = [] if job else await self._all(Workload)
         for found in await self._jobs(job) if job else ():
-            bodies += await belongings.workloads_of(self._client, found, self._labels, self._fields)
+            bodies += await related.workloads_of(self._client, found, self._labels, self._fields)
         rows = [(body, summarize(objects.typed(body, Workload))) for body in bodies]
         rows = [row for row in rows if row[1].matches(local_queue, cluster_queue, statuses)]
         if self._printer.output:
@@ -98,14 +98,12 @@ class Listing:
         queries = [
             (
                 found.target.namespace,
-                (await belongings.pods_query(self._client, found)).narrowed(self._labels, self._fields),
+                (await related.pods_query(self._client, found)).narrowed(self._labels, self._fields),
             )
             for found in await self._jobs(job)
         ]
         if self._printer.output not in ("", "wide"):
-            self._printer.objects(
-                POD, [pod for each in queries for pod in await belongings.pods_of(self._client, *each)]
-            )
+            self._printer.objects(POD, [pod for each in queries for pod in await related.pods_of(self._client, *each)])
             return
         headers: list[str] = []
         rows: list[_Row] = []
@@ -130,9 +128,9 @@ class Listing:
         namespaces = [self._namespace]
         if self._all_namespaces:
             target = await objects.locate(self._client, reference, "")
-            namesakes = await self._client.list(target.resource, field_selector=belongings.by_name(target.name))
+            namesakes = await self._client.list(target.resource, field_selector=related.name_selector(target.name))
             namespaces = [each["metadata"].get("namespace", "") for each in namesakes]
-        return [await belongings.find_job(self._client, reference, namespace) for namespace in namespaces]
+        return [await related.find_job(self._client, reference, namespace) for namespace in namespaces]
 
     async def _targets(self, workloads: Sequence[WorkloadSummary]) -> dict[tuple[str, str], str]:
         """The ClusterQueue behind each LocalQueue, as far as the caller may know."""

@@ -58,7 +58,7 @@ def workload(names: tuple[str, ...], everything: bool, all_namespaces: bool, yes
 async def _find(client: Client, names: Sequence[str], all_namespaces: bool) -> tuple[list[Target], list[str]]:
     from pykueue.api.meta import Untyped
     from pykueue.api.workload import Workload
-    from pykueue.client import belongings, objects
+    from pykueue.client import objects, related
     from pykueue.kube import NotFound
 
     found, missing = [], []
@@ -69,7 +69,7 @@ async def _find(client: Client, names: Sequence[str], all_namespaces: bool) -> t
             found.append(await objects.read(client, objects.Target(Workload.resource, name, client.namespace)))
         except NotFound as error:
             missing.append(str(error))
-    owners = [owner for each in found for owner in await belongings.owners_of(client, each.metadata)]
+    owners = [owner for each in found for owner in await related.owners_of(client, each.metadata)]
     return [*dict.fromkeys(owners)], missing
 
 

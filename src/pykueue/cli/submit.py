@@ -98,7 +98,7 @@ def _build(image: str | None, cpu: str | None, memory: str | None, gpu: str | No
 def _read(filename: str, job: _Json) -> list[_Json]:
     from pykueue.api.config import ConfigurationError
     from pykueue.api.manifests import LIMITS, parse_manifests, read_manifests
-    from pykueue.client.submitting import flaw
+    from pykueue.client.submitting import manifest_problem
 
     ctx = click.get_current_context()
     for param in ctx.command.params:
@@ -113,7 +113,7 @@ def _read(filename: str, job: _Json) -> list[_Json]:
         for each in manifests:
             if asked and each.namespace not in ("", asked):
                 raise each.error(f"metadata.namespace: is not {asked}; remove it, or leave out -n")
-            if problem := flaw(each.body):
+            if problem := manifest_problem(each.body):
                 raise each.error(problem)
     except ConfigurationError as error:
         raise click.ClickException(str(error)) from None
@@ -133,12 +133,12 @@ async def _submit(
 ) -> bool:
     import asyncio
 
-    from pykueue.client.asynchronous import over
+    from pykueue.client.asynchronous import from_client
     from pykueue.client.objects import reference_of
-    from pykueue.client.submitting import queued
+    from pykueue.client.submitting import with_checked_queue
 
-    async with over(client) as sdk:
-        ready = [await queued(client, manifest, sdk.namespace, queue) for manifest in manifests]
+    async with from_client(client) as sdk:
+        ready = [await with_checked_queue(client, manifest, sdk.namespace, queue) for manifest in manifests]
         if len(ready) > 1 and dry_run == "none":  # so that a mistake in one does not leave the others submitted
             for manifest in ready:
                 await sdk.create(manifest, dry_run=True)

@@ -19,12 +19,12 @@ from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
-from pykueue.client import belongings, objects, submitting, waiting
-from pykueue.client.belongings import FoundJob, Query
-from pykueue.client.errors import Unusable
+from pykueue.client import objects, related, submitting, waiting
+from pykueue.client.errors import BadArgument
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import Typed
+from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree
 
@@ -74,7 +74,7 @@ class AsyncClient:
         Unless `queue` or the manifest names one, that is the namespace's `default` queue, or its only one.
         """
         return objects.reference_of(
-            await self.create(await submitting.queued(self._kube, manifest, self.namespace, queue))
+            await self.create(await submitting.with_checked_queue(self._kube, manifest, self.namespace, queue))
         )
 
     async def wait(
@@ -85,7 +85,7 @@ class AsyncClient:
 
     async def cancel(self, job: str, *, dry_run: bool = False) -> builtins.list[str]:
         """Delete a queued job with its pods, or all of a pod group. Returns what was deleted."""
-        doomed = await belongings.doomed_with(self._kube, await self._job(job))
+        doomed = await related.objects_to_delete(self._kube, await self._job(job))
         for target in doomed:
             with suppress(kube.NotFound):
                 await objects.delete(self._kube, target, dry_run=dry_run)
@@ -114,8 +114,8 @@ class AsyncClient:
 
     async def pods(self, job: str, *, selector: str = "", field_selector: str = "") -> builtins.list[Json]:
         """The job's pods. For a member of a pod group, the whole group."""
-        query = await belongings.pods_query(self._kube, await self._job(job))
-        return await belongings.pods_of(self._kube, self.namespace, query.narrowed(selector, field_selector))
+        query = await related.pods_query(self._kube, await self._job(job))
+        return await related.pods_of(self._kube, self.namespace, query.narrowed(selector, field_selector))
 
     # Looking
 
@@ -131,7 +131,7 @@ class AsyncClient:
     ) -> builtins.list[WorkloadSummary]:
         """The Workloads of one job, or all. `cluster_queue` matches only those that have been given quota."""
         if job:
-            bodies = await belongings.workloads_of(self._kube, await self._job(job), selector)
+            bodies = await related.workloads_of(self._kube, await self._job(job), selector)
         else:
             bodies = await self.list("workload", selector=selector, all_namespaces=all_namespaces)
         summaries = (summarize(objects.typed(body, Workload)) for body in bodies)
@@ -162,7 +162,7 @@ class AsyncClient:
         """Who waits in `localqueue/NAME` or `clusterqueue/NAME`, in order."""
         target = await objects.locate(self._kube, queue, self.namespace)
         if target.resource not in (LocalQueue.resource, ClusterQueue.resource):
-            raise Unusable(f"{queue!r} is not a queue; write localqueue/NAME or clusterqueue/NAME")
+            raise BadArgument(f"{queue!r} is not a queue; write localqueue/NAME or clusterqueue/NAME")
         subject = Subject(target.resource.kind, target.name, self.namespace if target.resource.namespaced else "")
         return (await self._open.explainer.pending(subject, offset=offset, limit=limit)).items
 
@@ -220,7 +220,7 @@ class AsyncClient:
     @property
     def _open(self) -> _Connection:
         if self._connection is None:
-            raise Unusable("the client is not connected; use it inside `async with`")
+            raise BadArgument("the client is not connected; use it inside `async with`")
         return self._connection
 
     @property
@@ -231,10 +231,10 @@ class AsyncClient:
         return await objects.locate(self._kube, name, self.namespace)
 
     async def _job(self, name: str) -> FoundJob:
-        return await belongings.find_job(self._kube, name, self.namespace)
+        return await related.find_job(self._kube, name, self.namespace)
 
 
-def over(client: kube.Client) -> AsyncClient:
+def from_client(client: kube.Client) -> AsyncClient:
     """The SDK on a connection that the caller has opened, and will close."""
     sdk = AsyncClient()
     sdk._connect = lambda: nullcontext(client)

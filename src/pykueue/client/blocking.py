@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from weakref import WeakSet
 
 from pykueue.client.asynchronous import AsyncClient
-from pykueue.client.errors import Unusable
+from pykueue.client.errors import BadArgument
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class _Loop:
 
     def call(self, work: Callable[[], Awaitable[T]]) -> T:
         if self._stopped:
-            raise Unusable("the client has been closed; make another")
+            raise BadArgument("the client has been closed; make another")
 
         async def call() -> T:
             self._calls.add(task := asyncio.ensure_future(work()))

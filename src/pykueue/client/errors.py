@@ -3,7 +3,7 @@
 from pykueue.kube import KubeError
 
 
-class Unusable(KubeError, ValueError):
+class BadArgument(KubeError, ValueError):
     """An argument makes no sense, or names an object that cannot do what was asked."""
 
 

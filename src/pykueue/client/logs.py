@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from pykueue.api.meta import Json
 from pykueue.api.resources import POD
-from pykueue.client import belongings, waiting
-from pykueue.client.belongings import FoundJob
-from pykueue.client.errors import Unusable
+from pykueue.client import related, waiting
+from pykueue.client.errors import BadArgument
+from pykueue.client.related import FoundJob
 from pykueue.kube import ApiError, Client, NotFound, Request, requests
 
 _POLL_SECONDS = 1.0
@@ -52,7 +52,7 @@ class Logs:
         if not runs:
             await self._refuse_if_elsewhere()
             target = self._job.target
-            raise Unusable(
+            raise BadArgument(
                 f"{target} has no pod that has started; follow its logs to wait, or try `pykueue explain {target}`"
             )
         for run in runs:
@@ -104,15 +104,15 @@ class Logs:
 
     async def _runs(self) -> list[_Run]:
         try:  # read anew, as a RayJob names its cluster late
-            job = await belongings.find_job(self._client, str(self._job.target), self._job.target.namespace)
-            query = await belongings.pods_query(self._client, job)
+            job = await related.find_job(self._client, str(self._job.target), self._job.target.namespace)
+            query = await related.pods_query(self._client, job)
         except NotFound:  # cleared away as it ended, while we are still reading its last lines
             return []
-        pods = await belongings.pods_of(self._client, self._job.target.namespace, query)
+        pods = await related.pods_of(self._client, self._job.target.namespace, query)
         pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
         names = {each["name"] for pod in pods for each in _containers(pod["spec"], "initContainers", "containers")}
         if self._container and names and self._container not in names:
-            raise Unusable(
+            raise BadArgument(
                 f"{self._job.target} has no container {self._container!r}; it has {', '.join(sorted(names))}"
             )
         return [
@@ -142,9 +142,9 @@ class Logs:
             ) from None
 
     async def _refuse_if_elsewhere(self) -> None:
-        for workload in await belongings.workloads_of(self._client, self._job):
+        for workload in await related.workloads_of(self._client, self._job):
             if worker := workload.get("status", {}).get("clusterName"):
-                raise Unusable(
+                raise BadArgument(
                     f"{self._job.target} runs in worker cluster {worker}; ask there, with its kubeconfig context"
                 )
 

@@ -11,7 +11,7 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue, LocalQueue, QueueingStrategy, ReclaimWithinCohort, WithinClusterQueue
 from pykueue.api.resources import JOB
-from pykueue.client.errors import Unusable
+from pykueue.client.errors import BadArgument
 
 Amounts = Mapping[str, str | int | float]
 Quotas = Mapping[str, Amounts]  # by flavor
@@ -36,9 +36,9 @@ def batch_job(
 ) -> Json:
     """A Job whose `pods` start together and each get `requests`. Without a name, it is named after the image."""
     if isinstance(command, str):
-        raise Unusable(f"the command must be a list of words, such as {['sh', '-c', command]}")
+        raise BadArgument(f"the command must be a list of words, such as {['sh', '-c', command]}")
     if time_limit is not None and not 0 < time_limit <= _MOST_SECONDS:
-        raise Unusable(f"the time limit must be more than 0 and at most {_MOST_SECONDS} seconds")
+        raise BadArgument(f"the time limit must be more than 0 and at most {_MOST_SECONDS} seconds")
     amounts = {resource: _quantity(amount, resource) for resource, amount in (requests or {}).items()}
     limits = {resource: amount for resource, amount in amounts.items() if resource not in _OVERCOMMITTED}
     container = _given(
@@ -123,9 +123,9 @@ def _stem(image: str) -> str:
 def _quantity(amount: str | int | float, what: str) -> str:
     try:
         if quantity.parse(str(amount)) < 0:
-            raise Unusable(f"{what}: {amount} is negative; give 0 or more")
+            raise BadArgument(f"{what}: {amount} is negative; give 0 or more")
     except quantity.QuantityError as error:
-        raise Unusable(f"{what}: {error}") from None
+        raise BadArgument(f"{what}: {error}") from None
     return str(amount)
 
 
@@ -143,7 +143,7 @@ def _resource_groups(figures: Mapping[str, Quotas | None]) -> list[Json]:
         for other, group in groups.items():
             if other != covered and (shared := other & covered):
                 both = f"flavors {group['flavors'][0]['name']} and {flavor}"
-                raise Unusable(
+                raise BadArgument(
                     f"{both} share {min(shared)} but not {min(other ^ covered)}; give them the same resources"
                 )
         group = groups.setdefault(covered, {"coveredResources": list(resources), "flavors": []})
@@ -155,7 +155,7 @@ def _taint(text: str) -> Json:
     pair, _, effect = text.partition(":")
     key, _, value = pair.partition("=")
     if not key or "=" in value or effect not in _EFFECTS:
-        raise Unusable(f"{text!r} is not a taint; write KEY[=VALUE]:EFFECT, with one of {', '.join(_EFFECTS)}")
+        raise BadArgument(f"{text!r} is not a taint; write KEY[=VALUE]:EFFECT, with one of {', '.join(_EFFECTS)}")
     return _given(key=key, value=value, effect=effect)
 
 
@@ -164,5 +164,5 @@ def _toleration(text: str) -> Json:
     key, _, value = pair.partition("=")
     if not (key or (effect and not pair)) or "=" in value or (colon and effect not in _EFFECTS):
         forms = f"KEY[=VALUE][:EFFECT] or :EFFECT, with one of {', '.join(_EFFECTS)}"
-        raise Unusable(f"{text!r} is not a toleration; write {forms}")
+        raise BadArgument(f"{text!r} is not a toleration; write {forms}")
     return _given(key=key, operator="Equal" if value else "Exists", value=value, effect=effect)

@@ -14,7 +14,7 @@ from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
-from pykueue.client.errors import Unusable
+from pykueue.client.errors import BadArgument
 from pykueue.client.summary import type_name
 from pykueue.kube import Client, Conflict, NotFound, Request, decoding, requests
 from pykueue.kube.discovery import find_resource
@@ -61,7 +61,7 @@ def split(reference: str) -> tuple[str, str]:
     """The type and the name. A name alone is a Job's."""
     kind, slash, name = reference.rpartition("/")
     if not name or (slash and not kind) or "/" in kind:
-        raise Unusable(f"{reference!r} names no object; write TYPE/NAME, such as job/train")
+        raise BadArgument(f"{reference!r} names no object; write TYPE/NAME, such as job/train")
     return kind or "job", name
 
 
@@ -84,7 +84,7 @@ async def resource_of(client: Client, api_version: str, kind: str) -> Resource:
 
 async def resource_for(client: Client, manifest: Json) -> Resource:
     if not (manifest.get("apiVersion") and manifest.get("kind")):
-        raise Unusable("the manifest does not say what it is; give it an apiVersion and a kind")
+        raise BadArgument("the manifest does not say what it is; give it an apiVersion and a kind")
     return await resource_of(client, manifest["apiVersion"], manifest["kind"])
 
 
@@ -125,7 +125,7 @@ def stop_fields(kind: str, stop: bool, keep_running: bool = False) -> Json:
     if kind == "Workload":
         return {"active": not stop}
     if kind not in ("ClusterQueue", "LocalQueue"):
-        raise Unusable(f"a {kind} cannot be stopped or resumed; name a clusterqueue, a localqueue or a workload")
+        raise BadArgument(f"a {kind} cannot be stopped or resumed; name a clusterqueue, a localqueue or a workload")
     return {"stopPolicy": "None" if not stop else "Hold" if keep_running else "HoldAndDrain"}
 
 

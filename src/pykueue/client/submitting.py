@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.api.queues import LocalQueue
-from pykueue.client.belongings import can_be_job
-from pykueue.client.errors import Unusable
+from pykueue.client.errors import BadArgument
 from pykueue.client.objects import resource_for
+from pykueue.client.related import can_be_job
 from pykueue.kube import Client, Forbidden
 
 _DEFAULT = "default"
@@ -20,18 +20,18 @@ def namespace_of(manifest: Json, otherwise: str) -> str:
     return (manifest.get("metadata") or {}).get("namespace") or otherwise
 
 
-def flaw(manifest: Json) -> str:
+def manifest_problem(manifest: Json) -> str:
     """What keeps us from giving it a queue. The rest is for the API server to judge."""
     if not isinstance((manifest.get("metadata") or {}).get("labels") or {}, dict):
         return "metadata.labels: must be a mapping; write each label as `key: value`"
     return "" if isinstance(manifest.get("spec"), dict) else _NO_JOB
 
 
-async def queued(client: Client, manifest: Json, namespace: str, queue: str) -> Json:
+async def with_checked_queue(client: Client, manifest: Json, namespace: str, queue: str) -> Json:
     """`manifest` in a queue that exists, as far as the caller may tell."""
     resource = await resource_for(client, manifest)
-    if problem := flaw(manifest) if can_be_job(resource) else _NO_JOB:
-        raise Unusable(f"{resource.kind}: {problem}")
+    if problem := manifest_problem(manifest) if can_be_job(resource) else _NO_JOB:
+        raise BadArgument(f"{resource.kind}: {problem}")
     namespace, wanted = namespace_of(manifest, namespace), queue or _queue_of(manifest)
     try:
         existing = [each["metadata"]["name"] for each in await client.list(LocalQueue.resource, namespace)]
@@ -58,12 +58,12 @@ def _is_workload(manifest: Json) -> bool:
 
 def _choose(wanted: str, existing: Sequence[str], namespace: str) -> str:
     if not existing:
-        raise Unusable(
+        raise BadArgument(
             f"namespace {namespace} has no LocalQueue; use another namespace, or `pykueue create localqueue`"
         )
     choice = wanted or (existing[0] if len(existing) == 1 else _DEFAULT)
     if choice not in existing:
-        raise Unusable(
+        raise BadArgument(
             f"namespace {namespace} has no LocalQueue {choice!r}; name one of {', '.join(existing)} as the queue"
         )
     return choice

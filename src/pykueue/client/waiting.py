@@ -15,8 +15,8 @@ from pykueue.api.conditions import Condition
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.client import objects
-from pykueue.client.belongings import FoundJob, Query
-from pykueue.client.errors import TimedOut, Unusable
+from pykueue.client.errors import BadArgument, TimedOut
+from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store, Unreachable
 
@@ -67,9 +67,9 @@ async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerato
 
 async def wait(client: Client, job: FoundJob, until: Goal, timeout: float | None) -> WorkloadSummary:
     if until not in ("Admitted", "Finished"):
-        raise Unusable(f"cannot wait until {until!r}; wait until 'Admitted' or 'Finished'")
+        raise BadArgument(f"cannot wait until {until!r}; wait until 'Admitted' or 'Finished'")
     if job.target.resource.kind == "Deployment":
-        raise Unusable(f"each pod of {job.target} is queued by itself; name one as pod/NAME")
+        raise BadArgument(f"each pod of {job.target} is queued by itself; name one as pod/NAME")
     current: dict[str, WorkloadSummary] = {}
     try:
         # The clock starts once we have looked, so that even a timeout of 0 sees a job that is already there.
@@ -130,7 +130,7 @@ async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | 
         return dataclasses.replace(summarize(stand_in), jobs=(str(job.target),), finished_at=None)
     if (owner := found.metadata.controller) and not job.has_queue:
         parent = f"{type_name(owner.kind, owner.group)}/{owner.name}"
-        raise Unusable(f"{job.target} has no Workload of its own; name its owner, {parent}")
+        raise BadArgument(f"{job.target} has no Workload of its own; name its owner, {parent}")
     if not (job.has_queue or found.body.get("spec", {}).get("suspend")):  # a cluster may queue unlabelled jobs too
-        raise Unusable(f"{job.target} is in no queue; submit it again with one")
+        raise BadArgument(f"{job.target} is in no queue; submit it again with one")
     return None

@@ -19,7 +19,7 @@ from pykueue.clusters.access import CONNECTED, REJOIN, missing_crd, missing_righ
 from pykueue.clusters.credentials import lifetime_of, why_unusable
 from pykueue.clusters.manager import ClusterError, Setup, active, by_key, queued_kinds, read_setup, stored_target
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound
-from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig
+from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig
 from pykueue.multikueue.health import health_of
 
 CONTACT_SECONDS = 10.0
@@ -88,7 +88,7 @@ async def _inspect(
         return
     lifetime = lifetime_of(stored[0])
     try:
-        async with aclosing(DiscreetTransport(stored[0], "the worker")) as transport, asyncio.timeout(INSPECT_SECONDS):
+        async with aclosing(RedactingTransport(stored[0], "the worker")) as transport, asyncio.timeout(INSPECT_SECONDS):
             worker = Client(transport)
             async with asyncio.timeout(CONTACT_SECONDS):
                 await require_workloads(worker)

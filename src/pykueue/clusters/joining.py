@@ -27,7 +27,7 @@ from pykueue.clusters.objects import DEFAULT_NAME, Manifest
 from pykueue.kube import Client, Conflict, CredentialsError, NotFound
 from pykueue.kube.http import HttpTransport
 from pykueue.kube.kubeconfig import Target, find_target
-from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
 from pykueue.multikueue.health import config_name
 from pykueue.multikueue.status_plan import MAX_NOMINATED
 
@@ -169,7 +169,7 @@ def _address(target: Target, server: str) -> Json:
     if server:  # the proxy was our way there
         address.pop("proxy-url", None)
     try:
-        vet(objects.kubeconfig(address, "placeholder"))
+        parse_untrusted(objects.kubeconfig(address, "placeholder"))
     except UnsafeKubeconfig as error:
         raise ClusterError(f"the manager would refuse {target.source}: {error}") from None
     return address
@@ -218,7 +218,7 @@ async def _working_token(manager: Client, steps: JoinPlan, admin: Target) -> str
     if (secret := await find(manager, SECRET, steps.secret_key)) is None:
         return ""
     with suppress(CredentialsError):
-        stored = vet(credentials.content_of(secret))
+        stored = parse_untrusted(credentials.content_of(secret))
         lifetime = credentials.lifetime_of(stored)
         if (
             lifetime.account == steps.account
@@ -226,7 +226,7 @@ async def _working_token(manager: Client, steps: JoinPlan, admin: Target) -> str
             and stored.cluster.server == steps.address["server"]
         ):
             async with aclosing(
-                DiscreetTransport(Target(admin.source, admin.cluster, stored.user), "the worker")
+                RedactingTransport(Target(admin.source, admin.cluster, stored.user), "the worker")
             ) as way:
                 await Client(way).username()
             return stored.user.token or ""

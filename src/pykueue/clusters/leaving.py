@@ -30,7 +30,7 @@ from pykueue.clusters.manager import (
     wait_for,
 )
 from pykueue.kube import Client, KubeError, NotFound
-from pykueue.kube.untrusted import DiscreetTransport
+from pykueue.kube.untrusted import RedactingTransport
 from pykueue.multikueue.health import config_name
 
 
@@ -165,7 +165,7 @@ async def _await_removal(manager: Client, plan: LeavePlan, namespace: str, timeo
     if await wait_for(are_stopped, timeout):
         with suppress(KubeError):
             if stored := await stored_target(manager, namespace, plan.cluster):
-                async with aclosing(DiscreetTransport(stored[0], name)) as transport:
+                async with aclosing(RedactingTransport(stored[0], name)) as transport:
                     await wait_for(partial(are_removed, Client(transport)), timeout)
     if left:
         raise ClusterError(

@@ -21,7 +21,7 @@ from pykueue.clusters import credentials
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import Client, Conflict, KubeError, NotFound, decoding, requests
 from pykueue.kube.kubeconfig import Target
-from pykueue.kube.untrusted import vet
+from pykueue.kube.untrusted import parse_untrusted
 from pykueue.multikueue.health import config_name, dispatches
 
 T = TypeVar("T", bound=Object)
@@ -123,7 +123,7 @@ async def stored_target(manager: Client, namespace: str, cluster: MultiKueueClus
     found = credentials.from_secret(await find(manager, SECRET, key), key)
     if not isinstance(found, credentials.Kubeconfig):
         raise ClusterError(found.message)
-    return vet(found.content), bool(found.renewable_in)
+    return parse_untrusted(found.content), bool(found.renewable_in)
 
 
 async def queued_kinds(manager: Client) -> list[Resource]:

@@ -26,7 +26,7 @@ PLUGIN_SECONDS = 120.0  # long enough for a person to log in
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Proof:
+class AuthMaterial:
     """What a request shows to prove who sent it."""
 
     headers: list[tuple[str, str]]
@@ -51,10 +51,10 @@ class Credentials:
             raise CredentialsError(f"{target.source} uses auth-provider, which is not supported; use an exec plugin")
         self._target = target
         self._tls = self._tls_context(target.user)
-        self._proof: Proof | None = None
-        self._renewal: asyncio.Task[Proof] | None = None
+        self._proof: AuthMaterial | None = None
+        self._renewal: asyncio.Task[AuthMaterial] | None = None
 
-    async def current(self) -> Proof:
+    async def current(self) -> AuthMaterial:
         if self._proof is None or asyncio.get_running_loop().time() >= self._proof.expires_at:
             # One renewal serves all who wait, and goes on when one of them runs out of patience.
             if self._renewal is None or self._renewal.done():
@@ -63,7 +63,7 @@ class Credentials:
             return await asyncio.shield(self._renewal)
         return self._proof
 
-    def refused(self, proof: Proof) -> bool:
+    def refused(self, proof: AuthMaterial) -> bool:
         """Note that the server turned `proof` down, and say whether a fresh one could differ."""
         renewable = bool(self._target.user.token_file or self._target.user.exec)
         if renewable and self._proof is proof:
@@ -75,7 +75,7 @@ class Credentials:
             self._renewal.cancel()
             await asyncio.wait([self._renewal])
 
-    async def _renew(self) -> Proof:
+    async def _renew(self) -> AuthMaterial:
         user = self._target.user
         token, tls, lifetime = user.token or "", self._tls, math.inf
         if user.token_file:
@@ -88,7 +88,7 @@ class Credentials:
                 tls = self._tls_context(User(client_cert_data=certificate, client_key_data=key))
             if issued.expiration_timestamp:
                 lifetime = (issued.expiration_timestamp.astimezone(UTC) - datetime.now(UTC)).total_seconds()
-        self._proof = Proof(self._headers(token.strip()), tls, asyncio.get_running_loop().time() + lifetime)
+        self._proof = AuthMaterial(self._headers(token.strip()), tls, asyncio.get_running_loop().time() + lifetime)
         return self._proof
 
     def _headers(self, token: str) -> list[tuple[str, str]]:

@@ -19,7 +19,7 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from pykueue.kube.client import Client
-from pykueue.kube.credentials import Credentials, Proof
+from pykueue.kube.credentials import AuthMaterial, Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
 from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
 from pykueue.kube.transport import Request, Response
@@ -129,7 +129,7 @@ class HttpTransport:
         return answer
 
     async def _ask(
-        self, request: Request, url: URL, proof: Proof, timeout: aiohttp.ClientTimeout
+        self, request: Request, url: URL, proof: AuthMaterial, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         session = self._lease_session if request.for_lease else self._session
         token = _sending.set(request)

@@ -24,7 +24,7 @@ from pykueue.kube.errors import CredentialsError
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 # The kubeconfig's other ways to say what a flag says. They would win over it, or contradict it.
-_RIVALS = {
+_CONFLICTING = {
     "certificate-authority": ("certificate-authority-data", "insecure-skip-tls-verify"),
     "insecure-skip-tls-verify": ("certificate-authority", "certificate-authority-data"),
     "server": ("tls-server-name",),
@@ -73,18 +73,18 @@ class Target:
     namespace: str = "default"
 
 
-class _Entry(msgspec.Struct):
+class NamedEntry(msgspec.Struct):
     name: str
     cluster: Json | None = None
     context: Json | None = None
     user: Json | None = None
 
 
-class _File(msgspec.Struct, rename="kebab"):
+class Kubeconfig(msgspec.Struct, rename="kebab"):
     current_context: str | None = None
-    clusters: list[_Entry] | None = None
-    contexts: list[_Entry] | None = None
-    users: list[_Entry] | None = None
+    clusters: list[NamedEntry] | None = None
+    contexts: list[NamedEntry] | None = None
+    users: list[NamedEntry] | None = None
 
 
 def find_target(kubeconfig: Path | None, context: str | None, overrides: Overrides | None = None) -> Target:
@@ -99,9 +99,9 @@ def find_target(kubeconfig: Path | None, context: str | None, overrides: Overrid
 
 
 def _overridden(model: Model, fields: Json) -> Model:
-    displaced = {rival for name in fields for rival in _RIVALS.get(name, ())}
+    displaced = {rival for name in fields for rival in _CONFLICTING.get(name, ())}
     kept = {name: value for name, value in msgspec.to_builtins(model).items() if name not in displaced}
-    return msgspec.convert(kept | _anchored(fields, Path.cwd()), type(model)) if fields else model
+    return msgspec.convert(kept | _with_absolute_paths(fields, Path.cwd()), type(model)) if fields else model
 
 
 def _configured(kubeconfig: Path | None, context: str | None, overrides: Overrides) -> Target:
@@ -143,10 +143,10 @@ def _select(paths: list[Path], context_name: str | None, overrides: Overrides) -
     return Target(source, cluster, user, context.namespace or "default")
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path) -> Kubeconfig:
     try:
         documents = (document for document in yaml.safe_load_all(path.read_bytes()) if document is not None)
-        return msgspec.convert(next(documents, {}), _File)
+        return msgspec.convert(next(documents, {}), Kubeconfig)
     except OSError as error:
         raise CredentialsError(f"cannot read kubeconfig {path}: {error.strerror}") from None
     except (yaml.YAMLError, RecursionError) as error:
@@ -158,27 +158,29 @@ def _read(path: Path) -> _File:
         raise CredentialsError(f"{path} is not a kubeconfig: {error}") from None
 
 
-def _find(files: dict[Path, _File], kind: str, name: str, model: type[Model], source: str) -> Model:
+def _find(files: dict[Path, Kubeconfig], kind: str, name: str, model: type[Model], source: str) -> Model:
     """The first file to define a name wins."""
     known = []
     for path, file in files.items():
-        entries: Iterable[_Entry] = getattr(file, f"{kind}s") or ()
+        entries: Iterable[NamedEntry] = getattr(file, f"{kind}s") or ()
         for entry in entries:
             known.append(entry.name)
             if entry.name == name:
                 try:
-                    return msgspec.convert(_anchored(getattr(entry, kind) or {}, path.absolute().parent), model)
+                    return msgspec.convert(
+                        _with_absolute_paths(getattr(entry, kind) or {}, path.absolute().parent), model
+                    )
                 except msgspec.ValidationError as error:
                     raise CredentialsError(f"{kind} {name!r} in kubeconfig {path} is wrong: {error}") from None
     raise CredentialsError(f"{source} has no {kind} {name!r}; it has: {', '.join(known) or 'none'}")
 
 
-def _anchored(fields: Json, folder: Path) -> Json:
+def _with_absolute_paths(fields: Json, folder: Path) -> Json:
     """`fields` without the empty ones, and with relative paths taken from `folder`."""
 
     def anchor(name: str, value: Any) -> Any:
         if name == "exec" and isinstance(value, dict):
-            return _anchored(value, folder)
+            return _with_absolute_paths(value, folder)
         is_path = name in ("certificate-authority", "client-certificate", "client-key", "tokenFile")
         if isinstance(value, str) and (is_path or (name == "command" and os.sep in value)):
             return str(folder / value)

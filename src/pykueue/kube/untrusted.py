@@ -66,7 +66,7 @@ class _File(msgspec.Struct, rename="kebab"):
     users: list[_Entry] = []
 
 
-def vet(content: bytes) -> Target:
+def parse_untrusted(content: bytes) -> Target:
     """Raises `UnsafeKubeconfig`."""
     file = _parse(content)
     context = _named(file.contexts, file.current_context, "current-context names no entry of contexts").context
@@ -146,7 +146,7 @@ def _server_problem(server: object) -> str:
     return f"is not a URL whose host is an IP address or a DNS name; {fix}"
 
 
-class DiscreetTransport(HttpTransport):
+class RedactingTransport(HttpTransport):
     """Its errors call the server by `name` instead of its address, and repeat no token that the server echoes."""
 
     def __init__(self, target: Target, name: str) -> None:

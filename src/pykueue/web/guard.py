@@ -34,7 +34,7 @@ _HEADERS = {
 }
 
 
-def gate(token: str) -> Middleware:
+def access_check(token: str) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         host = request.headers.get("Host", "")

@@ -16,9 +16,9 @@ from pykueue.api.workload import Workload
 from pykueue.client.explaining import Explainer
 from pykueue.kube import Client, KubeError
 from pykueue.web import lookups
+from pykueue.web.cache import ClusterCache
 from pykueue.web.errors import Unavailable
 from pykueue.web.history import history
-from pykueue.web.mirror import Mirror
 from pykueue.web.views import flavors, overview, workers, workloads
 from pykueue.web.views.queues import Queues
 
@@ -29,7 +29,7 @@ _WORKLOAD, _LOCAL_QUEUE = "workloads/{namespace}/{name}", "localqueues/{namespac
 
 
 class Api:
-    def __init__(self, client: Client, mirror: Mirror, explainer: Explainer) -> None:
+    def __init__(self, client: Client, mirror: ClusterCache, explainer: Explainer) -> None:
         self._client, self._mirror, self._explainer = client, mirror, explainer
 
     def routes(self, prefix: str) -> list[web.RouteDef]:

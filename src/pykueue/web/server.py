@@ -13,8 +13,8 @@ from aiohttp.typedefs import Handler
 from pykueue.client.explaining import Explainer
 from pykueue.kube import Client
 from pykueue.web import guard
+from pykueue.web.cache import ClusterCache, widest_scope
 from pykueue.web.errors import DashboardError
-from pykueue.web.mirror import Mirror, widest_scope
 from pykueue.web.routes import Api
 
 LOOPBACK = "127.0.0.1"
@@ -29,11 +29,11 @@ async def serving(client: Client, *, namespace: str = "", port: int = 0) -> Asyn
 
     Without a `namespace` it shows all of them, or the client's own if that is all that the client may read.
     """
-    mirror = Mirror(client, namespace or await widest_scope(client))
+    mirror = ClusterCache(client, namespace or await widest_scope(client))
     token = secrets.token_hex(16)
     async with AsyncExitStack() as stack:
         explainer = await stack.enter_async_context(Explainer(client))
-        app = web.Application(middlewares=[guard.gate(token)])
+        app = web.Application(middlewares=[guard.access_check(token)])
         app.on_response_prepare.append(guard.add_headers)
         app.add_routes([*_page(f"/{token}"), *Api(client, mirror, explainer).routes(f"/{token}/api")])
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)

@@ -15,7 +15,7 @@ from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Wire
 from pykueue.api.paths import fields, mappings
 from pykueue.api.topology import TopologyAssignment
-from pykueue.api.v1beta1 import luggage
+from pykueue.api.v1beta1 import roundtrip
 
 V1BETA1 = "v1beta1"
 
@@ -102,12 +102,12 @@ def _upgrade(obj: Json) -> None:
     for change in _RESHAPED.get(kind, ()):
         for _, part in mappings(obj, change.path):
             change.up(part)
-    luggage.unpack(obj)
+    roundtrip.unpack(obj)
 
 
 def _downgrade(obj: Json) -> None:
     kind = obj["kind"]
-    luggage.pack(obj)
+    roundtrip.pack(obj)
     if kind in RENAMED:
         path, old, new = RENAMED[kind]
         _rename(obj, path, new, old)

@@ -13,7 +13,7 @@ from pykueue.api.meta import Json, Wire
 from pykueue.api.queues import AdmissionFairSharingStatus
 from pykueue.api.schema import schema_of
 from pykueue.api.v1beta1.conversion import ASSIGNMENTS, OLD_WORDS, PRIORITY_SOURCES, RENAMED, Domain
-from pykueue.api.v1beta1.luggage import NEWER
+from pykueue.api.v1beta1.roundtrip import NEWER
 
 _RULES = "x-kubernetes-validations"
 _UNUSED = Doc("Never set or read, and not stored.")

@@ -21,7 +21,7 @@ from pykueue.controller.signals import Signal
 from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
-from pykueue.kube.untrusted import DiscreetTransport, UnsafeKubeconfig, vet
+from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
 from pykueue.queueing.registry import Problem
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class WorkerConnection:
 
     async def _stay_connected(self, kubeconfig: Kubeconfig) -> None:
         try:
-            target = await asyncio.to_thread(vet, kubeconfig.content)
+            target = await asyncio.to_thread(parse_untrusted, kubeconfig.content)
         except UnsafeKubeconfig as error:
             self._report(Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}"))
             return
@@ -97,7 +97,7 @@ class WorkerConnection:
 
     async def _connect(self, kubeconfig: Kubeconfig, target: Target, lifetime: Lifetime) -> None:
         """Run one connection, and raise once it is lost."""
-        async with aclosing(DiscreetTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
+        async with aclosing(RedactingTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
             client = Client(transport).fenced(self._manager.may_write)
             heartbeat = Client(transport)  # it waits behind no backlog
             async with asyncio.timeout(self._timeout):

@@ -4,15 +4,15 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue
 from pykueue.web import wording
-from pykueue.web.mirror import Mirror
+from pykueue.web.cache import ClusterCache
 from pykueue.web.views.queues import Queues, quota_json
 
 
-def listing(mirror: Mirror) -> list[Json]:
+def listing(mirror: ClusterCache) -> list[Json]:
     return [_row(mirror, flavor) for flavor in mirror.all(ResourceFlavor)]
 
 
-def detail(mirror: Mirror, name: str) -> Json:
+def detail(mirror: ClusterCache, name: str) -> Json:
     quotas = [
         quota_json(quota) | {"clusterQueue": node.name}
         for node in Queues(mirror).of_kind("ClusterQueue")
@@ -22,7 +22,7 @@ def detail(mirror: Mirror, name: str) -> Json:
     return _row(mirror, mirror.get(ResourceFlavor, name)) | {"quotas": quotas}
 
 
-def _row(mirror: Mirror, flavor: ResourceFlavor) -> Json:
+def _row(mirror: ClusterCache, flavor: ResourceFlavor) -> Json:
     name, spec = flavor.metadata.name, flavor.spec
     return {
         "key": name,

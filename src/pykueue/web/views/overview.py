@@ -6,18 +6,18 @@ from pykueue.api.meta import Json
 from pykueue.api.multikueue import MultiKueueCluster
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.web.mirror import Mirror
+from pykueue.web.cache import ClusterCache
 from pykueue.web.views import workers
 from pykueue.web.views.queues import Queues, branches
 from pykueue.web.views.workloads import by_state
 
 
-def status(mirror: Mirror, server: str) -> Json:
+def status(mirror: ClusterCache, server: str) -> Json:
     counts = by_state(mirror.counts) if mirror.has(Workload) else None
     return {"server": server, "namespace": mirror.namespace, "lost": mirror.lost, "counts": counts}
 
 
-def overview(mirror: Mirror) -> Json:
+def overview(mirror: ClusterCache) -> Json:
     """It waits for no Workload, so it is quick at the start too. Who may not see the tree gets their LocalQueues."""
     queues = Queues(mirror)
     if mirror.forbids(ClusterQueue):
@@ -37,7 +37,7 @@ def _alerts(kind: str, page: str, queues: list[Json]) -> Iterator[Json]:
             yield {"page": page, "key": queue["key"], "title": title, "message": queue["problem"]}
 
 
-def _lost_workers(mirror: Mirror) -> Iterator[Json]:
+def _lost_workers(mirror: ClusterCache) -> Iterator[Json]:
     for cluster in mirror.known(MultiKueueCluster):
         if problem := workers.problem(cluster):
             yield {"page": "workers", "title": f"Worker {cluster.metadata.name} is not connected", "message": problem}

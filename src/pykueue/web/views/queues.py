@@ -9,8 +9,8 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.client.tree import QueueNode, Quota, queue_tree
 from pykueue.web import wording
+from pykueue.web.cache import ClusterCache
 from pykueue.web.errors import Unavailable
-from pykueue.web.mirror import Mirror
 
 _DEEPEST_INDENT = 12
 
@@ -18,7 +18,7 @@ _DEEPEST_INDENT = 12
 class Queues:
     """The tree as it stands now, for one answer."""
 
-    def __init__(self, mirror: Mirror) -> None:
+    def __init__(self, mirror: ClusterCache) -> None:
         self._mirror = mirror
         self.roots = queue_tree(mirror.known(ClusterQueue), mirror.known(Cohort), mirror.known(LocalQueue))
         nodes = [node for root in self.roots for node in root.walk()]

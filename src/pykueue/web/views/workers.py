@@ -5,11 +5,11 @@ from collections import Counter
 from pykueue.api.conditions import find
 from pykueue.api.meta import Json
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.web.mirror import Mirror
+from pykueue.web.cache import ClusterCache
 from pykueue.web.rows import Row
 
 
-def listing(mirror: Mirror) -> list[Json]:
+def listing(mirror: ClusterCache) -> list[Json]:
     clusters = mirror.all(MultiKueueCluster)
     holding = [row for row in mirror.rows() if row.state in ("Running", "Reserved")]
     return [_row(mirror, cluster, holding) for cluster in clusters]
@@ -22,7 +22,7 @@ def problem(cluster: MultiKueueCluster) -> str:
     return "" if active.status == "True" else active.message or active.reason
 
 
-def _row(mirror: Mirror, cluster: MultiKueueCluster, holding: list[Row]) -> Json:
+def _row(mirror: ClusterCache, cluster: MultiKueueCluster, holding: list[Row]) -> Json:
     name, active = cluster.metadata.name, find(cluster.status.conditions, "Active")
     running = [row for row in holding if row.summary.worker_cluster == name]
     return {

@@ -11,7 +11,7 @@ from pykueue.api.meta import Json, Wire
 from pykueue.api.queues import LocalQueue
 from pykueue.api.workload import PodSet, PodSetAssignment
 from pykueue.web import wording
-from pykueue.web.mirror import Mirror
+from pykueue.web.cache import ClusterCache
 from pykueue.web.rows import Row, State
 
 Order = Literal["newest", "changed", "longest", "priority", "name"]
@@ -38,7 +38,7 @@ class Query(Wire, frozen=True):
     page_size: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
 
 
-def search(mirror: Mirror, query: Query) -> Json:
+def search(mirror: ClusterCache, query: Query) -> Json:
     """One page of the matches. `counts` ignores the state asked for, to show what choosing another would give."""
     rows = _matching(mirror, query)
     counts = Counter(row.state for row in rows)
@@ -56,7 +56,7 @@ def search(mirror: Mirror, query: Query) -> Json:
     }
 
 
-def activity(mirror: Mirror) -> Json:
+def activity(mirror: ClusterCache) -> Json:
     rows = mirror.rows()
     return {
         "latest": _first(mirror, rows, "changed", BRIEF_ROWS),
@@ -66,7 +66,7 @@ def activity(mirror: Mirror) -> Json:
     }
 
 
-def detail(mirror: Mirror, key: str) -> Json:
+def detail(mirror: ClusterCache, key: str) -> Json:
     row = mirror.row(key)
     spec, status = row.workload.spec, row.workload.status
     assignments = {each.name: each for each in status.admission.pod_set_assignments} if status.admission else {}
@@ -81,7 +81,7 @@ def detail(mirror: Mirror, key: str) -> Json:
     }
 
 
-def shown(mirror: Mirror, row: Row) -> Json:
+def shown(mirror: ClusterCache, row: Row) -> Json:
     return row.as_json(_cluster_queue(mirror, row))
 
 
@@ -89,7 +89,7 @@ def by_state(counts: Counter[State]) -> dict[State, int]:
     return {each: counts[each] for each in get_args(State)}
 
 
-def _matching(mirror: Mirror, query: Query) -> list[Row]:
+def _matching(mirror: ClusterCache, query: Query) -> list[Row]:
     rows = list(mirror.rows())
     if query.namespace:
         rows = [row for row in rows if row.summary.namespace == query.namespace]
@@ -104,12 +104,12 @@ def _matching(mirror: Mirror, query: Query) -> list[Row]:
     return rows
 
 
-def _first(mirror: Mirror, rows: Iterable[Row], order: Order, count: int, skip: int = 0) -> list[Json]:
+def _first(mirror: ClusterCache, rows: Iterable[Row], order: Order, count: int, skip: int = 0) -> list[Json]:
     key, greatest_first = _ORDERS[order]
     return [shown(mirror, row) for row in sorted(rows, key=key, reverse=greatest_first)[skip:count]]
 
 
-def _cluster_queue(mirror: Mirror, row: Row) -> str:
+def _cluster_queue(mirror: ClusterCache, row: Row) -> str:
     """Where it holds quota, or else where it would."""
     if row.summary.cluster_queue:
         return row.summary.cluster_queue

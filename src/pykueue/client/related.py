@@ -11,7 +11,7 @@ from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
-from pykueue.client.errors import Unusable
+from pykueue.client.errors import BadArgument
 from pykueue.client.objects import Target
 from pykueue.kube import Client
 
@@ -51,7 +51,7 @@ class FoundJob:
 
     @property
     def pod_group(self) -> str:
-        return _marked(self.object.metadata, keys.POD_GROUP_NAME) if self.target.resource == POD else ""
+        return _annotation_or_label(self.object.metadata, keys.POD_GROUP_NAME) if self.target.resource == POD else ""
 
     @property
     def has_queue(self) -> bool:
@@ -61,8 +61,12 @@ class FoundJob:
     @property
     def workloads(self) -> Query:
         metadata = self.object.metadata
-        name = metadata.name if self.is_workload else _marked(metadata, keys.PREBUILT_WORKLOAD_NAME) or self.pod_group
-        return Query(fields=by_name(name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
+        name = (
+            metadata.name
+            if self.is_workload
+            else _annotation_or_label(metadata, keys.PREBUILT_WORKLOAD_NAME) or self.pod_group
+        )
+        return Query(fields=name_selector(name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
 
 
 def can_be_job(resource: Resource) -> bool:
@@ -73,7 +77,7 @@ def can_be_job(resource: Resource) -> bool:
 async def find_job(client: Client, reference: str, namespace: str) -> FoundJob:
     target = await objects.locate(client, reference, namespace)
     if not can_be_job(target.resource):
-        raise Unusable(f"{target} is not a job; name a job of any kind, or a workload")
+        raise BadArgument(f"{target} is not a job; name a job of any kind, or a workload")
     found = await objects.read(client, target)
     return FoundJob(dataclasses.replace(target, uid=found.metadata.uid), found)
 
@@ -92,19 +96,19 @@ async def owners_of(client: Client, workload: ObjectMeta) -> list[Target]:
     ] or [Target(Workload.resource, workload.name, workload.namespace, workload.uid)]
 
 
-async def doomed_with(client: Client, job: FoundJob) -> list[Target]:
+async def objects_to_delete(client: Client, job: FoundJob) -> list[Target]:
     """What to delete to cancel a job."""
     if job.has_queue and not (job.is_workload or job.pod_group):
         return [job.target]
     workloads = await workloads_of(client, job)
     if not (workloads or job.has_queue):
-        raise Unusable(f"{job.target} is in no queue; delete it with kubectl if you mean to")
+        raise BadArgument(f"{job.target} is in no queue; delete it with kubectl if you mean to")
     if job.pod_group and not (workloads or keys.POD_SUSPENDING_PARENT in job.object.metadata.annotations):
         members = await pods_of(client, job.target.namespace, await pods_query(client, job))  # it is still incomplete
         return [Target(POD, pod["metadata"]["name"], job.target.namespace, pod["metadata"]["uid"]) for pod in members]
     doomed = await owners_of(client, Untyped.of(workloads[0]).metadata) if workloads else [job.target]
     if not job.is_workload and (parents := [each for each in doomed if each.resource.kind != job.target.resource.kind]):
-        raise Unusable(f"{job.target} is only a part of {parents[0]}; cancel that")
+        raise BadArgument(f"{job.target} is only a part of {parents[0]}; cancel that")
     return doomed
 
 
@@ -128,9 +132,9 @@ async def pods_of(client: Client, namespace: str, query: Query) -> list[Json]:
 def _known_pods(job: FoundJob) -> Query | None:
     resource, name, body = job.target.resource, job.target.name, job.object.body
     if group := job.pod_group:
-        return Query(accepts=lambda pod: _marked(pod, keys.POD_GROUP_NAME) == group)
+        return Query(accepts=lambda pod: _annotation_or_label(pod, keys.POD_GROUP_NAME) == group)
     if resource == POD:
-        return Query(fields=by_name(name))
+        return Query(fields=name_selector(name))
     if resource.group in ("batch", "apps") and (labels := body["spec"].get("selector", {}).get("matchLabels")):
         return Query(",".join(f"{key}={value}" for key, value in labels.items()))
     if resource.group == "ray.io":
@@ -144,11 +148,11 @@ def _is_owned(metadata: ObjectMeta, uid: str) -> bool:
     return any(owner.uid == uid for owner in metadata.owner_references)
 
 
-def _marked(metadata: ObjectMeta, key: str) -> str:
+def _annotation_or_label(metadata: ObjectMeta, key: str) -> str:
     return metadata.annotations.get(key) or metadata.labels.get(key, "")
 
 
-def by_name(name: str) -> str:
+def name_selector(name: str) -> str:
     return "metadata.name=" + "".join(f"\\{each}" if each in "\\,=" else each for each in name)
 
 

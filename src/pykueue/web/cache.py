@@ -38,7 +38,7 @@ async def widest_scope(client: Client) -> str:
     return ""
 
 
-class Mirror:
+class ClusterCache:
     def __init__(self, client: Client, namespace: str) -> None:
         self.namespace = namespace
         self.counts: Counter[State] = Counter()

@@ -1,7 +1,8 @@
 """Each reason for waiting, with each change that is suggested for it: once that is made, the job is admitted.
 
 In every scene the job `x` waits, and `{}` stands for the team's name. A remedy is made by its own patches, unless the
-scene says how a person would make it.
+scene says how a person would make it. The real controller runs on an in-memory API server, but for the cases
+marked `cluster`.
 """
 
 import time
@@ -15,12 +16,12 @@ from pykueue.cli._explanation import lines
 from pykueue.client.snapshot import take_snapshot
 from pykueue.jobs.pods.stateful_set import StatefulSet
 from tests.explain.helpers import advice, limit, priority
-from tests.provisioning.test_cluster import CHECK, CRD, CRDS
+from tests.provisioning.objects import CHECK, CRD, CRDS
 from tests.support.cluster import condition, eventually, job_body
 
-pytestmark = pytest.mark.cluster
-
 CASES = []
+ON_A_REAL_SERVER = {"quota_in_use-0", "quota_is_lent-0", "local_cap-1", "too_long-0", "checked-1", "back_off-0"}
+"""One for each kind of patch that a real server could refuse."""
 PREEMPTING = {"withinClusterQueue": "LowerPriority"}
 RAISE = "Raise the nominalQuota of ClusterQueue {0} for cpu in flavor {0} to "
 
@@ -28,7 +29,9 @@ RAISE = "Raise the nominalQuota of ClusterQueue {0} for cpu in flavor {0} to "
 def scene(reason, remedies):
     def register(set_up):
         for index, text in enumerate(remedies):
-            CASES.append(pytest.param(set_up, reason, remedies, text, id=f"{set_up.__name__}-{index}"))
+            name = f"{set_up.__name__}-{index}"
+            marks = [pytest.mark.cluster] if name in ON_A_REAL_SERVER else []
+            CASES.append(pytest.param(set_up, reason, remedies, text, id=name, marks=marks))
 
     return register
 
@@ -486,6 +489,7 @@ async def test_nothing_is_suggested_for_a_workload_that_is_being_deleted(team):
     assert (answer.summary, answer.remedies) == ("It is being deleted", ())
 
 
+@pytest.mark.cluster
 async def test_a_snapshot_knows_the_nodes_too(team):
     await two_racks(team)
     await team.submit_pods("x", 3, {keys.PODSET_REQUIRED_TOPOLOGY: "rack"})

@@ -1,23 +1,8 @@
 import pytest
 
-from pykueue.api.meta import Resource
+from tests.provisioning.objects import CHECK, CRD, CRDS
 from tests.support.cluster import Tenant, eventually, job_body
 
-CRDS = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
-ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-CRD = {
-    "metadata": {"name": "provisioningrequests.autoscaling.x-k8s.io"},
-    "spec": {
-        "group": "autoscaling.x-k8s.io",
-        "scope": "Namespaced",
-        "names": {"kind": "ProvisioningRequest", "plural": "provisioningrequests"},
-        "versions": [{"name": "v1", "served": True, "storage": True, "schema": ANYTHING}],
-    },
-}
-CHECK = {
-    "controllerName": "kueue.x-k8s.io/provisioning-request",
-    "parameters": {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": "config"},
-}
 POD, TEMPLATE = job_body()["template"], "ppt-w-a-1-main"
 CONSUMED = "autoscaling.x-k8s.io/consume-provisioning-request"
 

@@ -1,0 +1,116 @@
+"""The real leader and its mutating webhooks on the in-memory API server of `tests.faults`, with no faults."""
+
+import asyncio
+import random
+import time
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import jsonpatch
+import msgspec
+
+from pykueue.api import config
+from pykueue.api.meta import Resource
+from pykueue.controller.caches import Caches
+from pykueue.controller.explain import Insight
+from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.leader import lead
+from pykueue.controller.webhooks.reviews import Review, reviewers
+from pykueue.install.webhooks import path_of
+from pykueue.jobs.registry import enabled_kinds
+from pykueue.kube import Client, Response
+from pykueue.kube.patch import merge_patch
+from tests.faults import rest
+from tests.faults.server import Server
+
+
+class _WallClock:
+    time = staticmethod(time.time)
+
+    @staticmethod
+    def timestamp(ahead=0):
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + ahead))
+
+
+class _Transport:
+    def __init__(self):
+        self.webhooks = {}
+        self._server = Server(_WallClock, {})
+        self._rest, self._written = rest.Rest(self._server, random.Random(0)), asyncio.Event()
+        self._server.observers.append(self._wake_watches)
+
+    async def send(self, request):
+        await asyncio.sleep(0)
+        plural, key, subresource = rest.route(request.path)
+        if request.method == "POST" and plural != "events":
+            return await self._create(request, plural)
+        if request.content_type == "application/json-patch+json":
+            old = self._server.get(plural, key)
+            new = jsonpatch.apply_patch(old, msgspec.json.decode(request.body))
+            return _ok(self._server.patch("user", plural, key, merge_patch(old, new), subresource))
+        return self._rest.handle(request)
+
+    async def stream(self, request):
+        history = self._server.history[rest.route(request.path).plural]
+        position = sum(write.version <= int(request.params["resourceVersion"]) for write in history)
+        while True:
+            while position == len(history):
+                await self._written.wait()
+            if line := rest.event_for(history[position], request.params.get("labelSelector")):
+                yield line
+            position += 1
+
+    async def _create(self, request, plural):
+        body = msgspec.json.decode(request.body)
+        group, _, version = body["apiVersion"].rpartition("/")
+        namespace = body["metadata"].get("namespace", "")
+        resource = Resource(group, version, body["kind"], plural, bool(namespace))
+        if webhook := self.webhooks.get(path_of("mutate", resource)):
+            answer = await webhook(Review(namespace, body, None))
+            assert not answer.violations
+            body = answer.changed
+        response = self._rest.handle(replace(request, body=msgspec.json.encode(body)))
+        if plural == "nodes":  # the one kind that is created with its status
+            return _ok(self._server.patch("user", plural, body["metadata"]["name"], body, "status"))
+        return response
+
+    def _wake_watches(self, _write):
+        self._written.set()
+        self._written = asyncio.Event()
+
+
+def _ok(obj):
+    return Response(200, msgspec.json.encode(obj))
+
+
+class _Explainer:
+    """In place of the SDK's, which asks through the aggregated API."""
+
+    def __init__(self, insight):
+        self._insight = insight
+
+    async def explain(self, subject):
+        return await self._insight.explain(subject, sees_all=True)
+
+    async def preview(self, manifest, namespace):
+        return await self._insight.preview(manifest, namespace, sees_all=True)
+
+
+@asynccontextmanager
+async def cluster_in_memory(frameworks):
+    """Yields a client and an explainer."""
+    configuration = config.Configuration(integrations=config.Integrations(tuple(frameworks)))
+    transport, kinds = _Transport(), enabled_kinds(configuration.integrations)
+    client = Client(transport)
+    caches, loaded = Caches(client, kinds), asyncio.Queue()
+    tasks = [asyncio.create_task(caches.run())]
+    await caches.synced()
+    transport.webhooks = reviewers(caches, Ownership(client, caches, configuration))
+    tasks.append(asyncio.create_task(lead(client, caches, configuration, time.time, on_loaded=loaded.put_nowait)))
+    try:
+        yield client, _Explainer(Insight(client, caches, await loaded.get(), configuration, kinds, time.time))
+    finally:
+        for task in tasks:
+            task.cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    assert all(isinstance(each, asyncio.CancelledError) for each in outcomes), outcomes

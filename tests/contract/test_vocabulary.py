@@ -1,41 +1,56 @@
-"""The lists of reasons and keys are kept by hand, so they are compared with what the controller's source says."""
+"""The listed reasons and keys, compared with the source and the manual.
 
-import ast
+Every CamelCase string in the packages that write to a cluster is taken for a reason unless it is known to be something
+else. So a reason cannot go unlisted by the way in which it is passed on.
+"""
+
 import re
 from pathlib import Path
 
 import pykueue
-from pykueue.scheduler import PreemptionReason, WaitReason
+from pykueue.api.reasons import PreemptionReason, WaitReason
 from tools.contract import vocabulary
 
 ROOT = Path(pykueue.__file__).parent
-FILES = [path for package in ("controller", "jobs") for path in (ROOT / package).rglob("*.py")]
-SOURCES = [path.read_text() for path in FILES if "insight" not in path.parts]  # docs/explain.md lists that one's
-NODES = [node for source in SOURCES for node in ast.walk(ast.parse(source))]
-GIVE_REASONS = {"set", "unreserve", "deny_admitted", "evict", "finish", "notify", "announce", "record", "stop"}
-GIVE_REASONS |= {"Problem", "Standing", "Notice"}
 NOT_KEYS = ("local", "v1beta1")  # the labels of simulated nodes, and a value of priorityClassSource
 LISTED = {reason.name.removesuffix("…") for reason in vocabulary.reasons()}
-ENUMERATED = {*WaitReason, *PreemptionReason}
+WORD = "(?:[A-Z][a-z]+)+"
+NOT_REASONS = []
+"""Words of Kubernetes, HTTP and other operators that the package does not declare as a class or a literal type."""
 
 
-def words(nodes):
-    texts = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    return {text for text in texts if re.fullmatch("([A-Z][a-z]+)+", text)}
+def source(*packages):
+    return "\n".join(path.read_text() for package in packages for path in (ROOT / package).rglob("*.py"))
+
+
+def strings(text):
+    return set(re.findall(f'"({WORD})"', text))
+
+
+GIVEN = strings(source("controller", "explain", "jobs", "multikueue", "queueing"))
 
 
 def test_every_reason_that_is_given_is_listed():
-    given = set(ENUMERATED)
-    for call in (node for node in NODES if isinstance(node, ast.Call)):
-        given |= words(keyword.value for keyword in call.keywords if keyword.arg == "reason")
-        if getattr(call.func, "attr", getattr(call.func, "id", "")) in GIVE_REASONS:
-            given |= words(call.args)
-    assert len(given) > 60
-    assert given - LISTED == set()
+    everything = source("")
+    declared = set(re.findall(f"^class ({WORD})", everything, re.MULTILINE))
+    declared |= strings(" ".join(re.findall(r"Literal\[[^]]*]|Resource\([^)]*\)|__all__ = [^]]*]", everything)))
+    assert GIVEN - LISTED - declared - set(NOT_REASONS) == set(), "add each to reasons.yaml, or to NOT_REASONS"
 
 
-def test_every_listed_reason_is_still_in_the_source():
-    assert LISTED - words(NODES) - ENUMERATED == set()
+def test_every_listed_reason_is_still_given():
+    from_tables = {*WaitReason, *(reason.condition for reason in WaitReason), *PreemptionReason}
+    assert LISTED - GIVEN - from_tables == set()
+
+
+def test_every_row_of_the_table_has_a_rule():
+    rules = source("controller", "explain", "queueing", "scheduler")
+    assert [reason for reason in WaitReason if not re.search(rf"WaitReason\.{reason.name}\b", rules)] == []
+
+
+def test_the_manual_says_what_helps_for_every_reason_of_an_explanation():
+    page = (Path(__file__).parents[2] / "docs/explain.md").read_text()
+    names = [reason.name for reason in vocabulary.reasons() if reason.where == "Explanation"]
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_keys_are_defined_in_one_place():

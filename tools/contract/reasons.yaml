@@ -1,22 +1,7 @@
 # The reasons of conditions and Events, by the object and the condition that they appear on.
+# Those for which a Workload waits are in `pykueue.api.reasons`.
 Workload QuotaReserved:
   QuotaReserved: It holds quota.
-  PendingEvaluation: It has not been tried yet, or an admission check holds it back.
-  WaitingForQuota: Too little quota is free.
-  ExceedsMaxQuota: It asks for more than its ClusterQueue could ever have.
-  NoMatchingFlavor: No flavor has what it asks for, or would take its pods.
-  TopologyPlacementFailed: It has quota, but no set of nodes fits.
-  WaitingForPreemptedWorkloads: It has preempted others, which have yet to stop.
-  WaitingForPodsReady: Admission is blocked until others' pods are ready.
-  Misconfigured: Its queue is missing or closed to it, or its requests cannot be counted.
-  Suspended: Its LocalQueue or ClusterQueue is stopped or inactive.
-  AdmissionGated: A controller has gated it.
-  OnHold: Its job wants no pods for now.
-  Deactivated: "`spec.active` is false."
-Workload QuotaReserved under a policy:
-  HeldByLocalQueue: Its LocalQueue is at a limit, or an earlier job goes first.
-  ExceedsLocalQueueLimit: It asks for more resources or time than its LocalQueue allows.
-  WouldDelayReservedStart: It fits, but would delay the head of its queue.
 Workload Admitted:
   Admitted: Its job may run.
   NoReservation: It holds no quota.
@@ -133,3 +118,9 @@ Events on a job or pod:
   FlavorNotFound: A flavor of its admission is missing.
   JobNestingTooDeep: It has too many ancestors.
   WriteRefused: The API server refused a write to it.
+Explanation:
+  Starting: Nothing stands in its way.
+  Admitted: Its job may run.
+  Evicted: It keeps its quota until its pods have stopped.
+  Finished: Its job has ended, and its Workload is gone.
+  Ready: The queue is active.

@@ -15,7 +15,7 @@ FILE = Path(__file__).parents[2] / "docs" / "reference.md"
 STABLE_KINDS = ("Workload", "LocalQueue", "ClusterQueue", "ResourceFlavor", "WorkloadPriorityClass", "AdmissionCheck")
 
 _BETA = re.compile(
-    "cohort_|multi_?kueue|topology|podset-|slice|elastic|provision|provreq|a policy|pykueue|device", re.I
+    "cohort_|multi_?kueue|topology|podset-|slice|elastic|provision|provreq|a policy|pykueue|device|explanation", re.I
 )
 """What belongs to a beta kind or feature is beta too."""
 _BOILERPLATE = ("apiVersion", "kind", "metadata")
@@ -104,7 +104,7 @@ def _keys():
 
 
 def _reasons():
-    remark = "\nThose of an explanation are [listed with it](explain.md#reasons), and are beta.\n"
+    remark = "\nFor those of an explanation, [its page](explain.md#reasons) says what helps.\n"
     return _grouped("Reasons", "Reason", vocabulary.reasons(), remark)
 
 

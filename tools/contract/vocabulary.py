@@ -7,8 +7,11 @@ from typing import NamedTuple
 import yaml
 
 from pykueue.api import keys
+from pykueue.api.reasons import WaitReason
 
 _CONSTANT = re.compile(r"([A-Z_]+) = .*?  # (.+)")
+_WAITING = "Workload QuotaReserved"
+_UNDER_A_POLICY = f"{_WAITING} under a policy"
 
 
 class Key(NamedTuple):
@@ -29,5 +32,17 @@ def labels():
 
 
 def reasons():
-    groups = yaml.safe_load(Path(__file__).with_name("reasons.yaml").read_text(encoding="utf-8"))
+    """From `reasons.yaml`, and from the table of reasons for waiting. Rows with one spelling share an entry."""
+    listed = yaml.safe_load(Path(__file__).with_name("reasons.yaml").read_text(encoding="utf-8"))
+    groups = {_WAITING: {}, _UNDER_A_POLICY: {}} | listed
+    for reason in WaitReason:
+        if reason.condition:
+            group = groups[_UNDER_A_POLICY if reason.traits.policy else _WAITING]
+            group[reason.condition] = _either(group.get(reason.condition), reason.traits.meaning)
+        if reason is not WaitReason.VETOED:  # an explanation looks past it
+            groups["Explanation"][reason.value] = reason.traits.meaning
     return [Key(where, name, meaning) for where, group in groups.items() for name, meaning in group.items()]
+
+
+def _either(first, second):
+    return f"{first.removesuffix('.')}, or {second[0].lower()}{second[1:]}" if first else second

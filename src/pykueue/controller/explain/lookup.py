@@ -14,6 +14,7 @@ from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
 from pykueue.api.explanation import Explanation, Remedy, State, Subject
 from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.reasons import WaitReason
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
@@ -33,7 +34,7 @@ class NotQueued(Exception):
     """A job has no Workload, and would get none."""
 
     def __init__(self, reason: str, summary: str, *remedies: Remedy) -> None:
-        self._reason, self._summary, self._remedies = reason, summary, remedies
+        self._reason, self._summary, self._remedies = str(reason), summary, remedies
 
     def explain(self, subject: Subject) -> Explanation:
         state: State = "Finished" if self._reason == "Finished" else "NotQueued"
@@ -42,7 +43,7 @@ class NotQueued(Exception):
 
 def _not_enabled(kind: str) -> NotQueued:
     remedy = Remedy("Enable its kind under integrations in the Configuration, and restart pykueue", "Administrator")
-    return NotQueued("KindNotEnabled", f"A {kind} is not queued here", remedy)
+    return NotQueued(WaitReason.KIND_NOT_ENABLED, f"A {kind} is not queued here", remedy)
 
 
 def not_found(kind: str, subject: Subject) -> NotFound:
@@ -56,6 +57,8 @@ def refused(problem: str) -> Invalid:
 
 @dataclass(frozen=True, slots=True)
 class Finder:
+    """Finds the Workloads of a job, or composes the one that a manifest would get. It only reads."""
+
     client: Client
     caches: Caches
     config: Configuration
@@ -63,7 +66,7 @@ class Finder:
     clock: Clock
 
     async def workloads_of(self, subject: Subject) -> list[Workload] | Json:
-        """Those of a job or of an owner of it, the most wanting first; else the job itself. Raises `NotQueued`."""
+        """The Workloads of a job or its owners, waiting ones first; without any, the job. Raises `NotQueued`."""
         nearby = [each for each in self.caches.workloads.values() if each.metadata.namespace == subject.namespace]
         owned = [(owner, each) for each in nearby for owner in each.metadata.owner_references]
         if resource := _named(subject.kind, [kind.resource for kind in self.kinds]):
@@ -83,7 +86,7 @@ class Finder:
         return sorted(distinct, key=lambda each: (state.is_finished(each), state.is_admitted(each), each.metadata.name))
 
     async def draft(self, manifest: Json, namespace: str, *, submitted: bool) -> Workload:
-        """The Workload that it would get now. Raises `NotQueued`."""
+        """The Workload that a manifest would get now. Raises `NotQueued`."""
         group, kind = str(manifest.get("apiVersion")).rpartition("/")[0], manifest.get("kind")
         try:
             if (group, kind) == (keys.GROUP, Workload.resource.kind):
@@ -102,7 +105,7 @@ class Finder:
         if not workload.spec.pod_sets or any(each.count < 0 for each in workload.spec.pod_sets):
             raise refused(f"this {kind} has no pods, or a negative number of them; correct its spec")
         if violations := validation.validate_workload(workload, None):
-            raise NotQueued("InvalidRequest", f"Its Workload would be refused: {violations[0]}")
+            raise NotQueued(WaitReason.INVALID_REQUEST, f"Its Workload would be refused: {violations[0]}")
         return workload
 
     def _enabled(self, group: str, name: str) -> JobKind:
@@ -114,7 +117,7 @@ class Finder:
         raise _not_enabled(name)
 
     async def _family(self, resource: Resource, job: Untyped) -> set[str]:
-        """Its UID, those of its owners and, for a Deployment, those of its pods."""
+        """The UIDs of a job, of its owners and, for a Deployment, of its pods."""
         meta, resources = job.metadata, [*(kind.resource for kind in self.kinds), *KNOWN_OWNERS]
         uids, namespace = {meta.uid}, meta.namespace
         if resource.kind == "Deployment" and (labels := dig(job.body, "spec", "selector", "matchLabels")):
@@ -140,7 +143,7 @@ class Finder:
         obj = Untyped.of({**manifest, "metadata": {**meta, "namespace": namespace, "labels": labels}})
         if not ownership.asks_to_queue(obj.metadata):
             remedy = Remedy(f"Submit it {'again ' * submitted}with the label {keys.QUEUE_NAME}", "User")
-            raise NotQueued("NoQueueName", "It names no LocalQueue, so it does not wait for quota", remedy)
+            raise NotQueued(WaitReason.NO_QUEUE_NAME, "It names no LocalQueue, so it does not wait for quota", remedy)
         related: dict[tuple[Resource, str], Untyped | None] = {}
         while True:  # until the view has looked up nothing new
             known = set(related)
@@ -163,7 +166,7 @@ class Finder:
         if name := job.prebuilt_workload:
             exists = self.caches.workloads.get(f"{namespace}/{name}")
             remedy = Remedy(f"Ask about workload/{name}" if exists else f"Create Workload {name}", "User")
-            raise NotQueued("PrebuiltWorkload", f"It runs when Workload {name} is admitted", remedy)
+            raise NotQueued(WaitReason.PREBUILT_WORKLOAD, f"It runs when Workload {name} is admitted", remedy)
         if submitted and job.metadata.controller and not kind.bare_pods:
             await Ownership(self.client, self.caches, self.config).managed_ancestor(job.metadata)  # raises if too deep
         if submitted and isinstance(job, Pod) and (group := group_name(job.metadata)):

@@ -24,17 +24,18 @@ def source(*packages):
 
 
 def strings(text):
-    return set(re.findall(f'"({WORD})"', text))
+    """Whole strings, and the fixed beginnings of f-strings."""
+    return set(re.findall(f'"({WORD})["{{]', text))
 
 
-GIVEN = strings(source("controller", "explain", "jobs", "multikueue", "queueing"))
+GIVEN = strings(source("clusters", "controller", "explain", "jobs", "multikueue", "queueing"))
 
 
 def test_every_reason_that_is_given_is_listed():
     everything = source("")
     declared = set(re.findall(f"^class ({WORD})", everything, re.MULTILINE))
     declared |= strings(" ".join(re.findall(r"Literal\[[^]]*]|Resource\([^)]*\)|__all__ = [^]]*]", everything)))
-    assert GIVEN - LISTED - declared - set(NOT_REASONS) == set(), "add each to reasons.yaml, or to NOT_REASONS"
+    assert GIVEN - LISTED - declared - set(NOT_REASONS.split()) == set(), "add each to reasons.yaml, or to NOT_REASONS"
 
 
 def test_every_listed_reason_is_still_given():

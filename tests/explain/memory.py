@@ -4,10 +4,11 @@ import asyncio
 import random
 import time
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import replace
 
-import jsonpatch
 import msgspec
+import pyjsonpatch
 
 from pykueue.api import config
 from pykueue.api.meta import Resource
@@ -21,7 +22,8 @@ from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client, Response
 from pykueue.kube.patch import merge_patch
 from tests.faults import rest
-from tests.faults.server import Server
+from tests.faults.fields import merged
+from tests.faults.server import Server, key_of
 
 
 class _WallClock:
@@ -46,7 +48,7 @@ class _Transport:
             return await self._create(request, plural)
         if request.content_type == "application/json-patch+json":
             old = self._server.get(plural, key)
-            new = jsonpatch.apply_patch(old, msgspec.json.decode(request.body))
+            new = pyjsonpatch.apply_patch(deepcopy(old), msgspec.json.decode(request.body)).obj
             return _ok(self._server.patch("user", plural, key, merge_patch(old, new), subresource))
         return self._rest.handle(request)
 
@@ -61,7 +63,7 @@ class _Transport:
             position += 1
 
     async def _create(self, request, plural):
-        body = msgspec.json.decode(request.body)
+        body = merged({}, msgspec.json.decode(request.body))  # without nulls
         group, _, version = body["apiVersion"].rpartition("/")
         namespace = body["metadata"].get("namespace", "")
         resource = Resource(group, version, body["kind"], plural, bool(namespace))
@@ -70,8 +72,8 @@ class _Transport:
             assert not answer.violations
             body = answer.changed
         response = self._rest.handle(replace(request, body=msgspec.json.encode(body)))
-        if plural == "nodes":  # the one kind that is created with its status
-            return _ok(self._server.patch("user", plural, body["metadata"]["name"], body, "status"))
+        if plural in ("nodes", "jobs"):  # a Node keeps the status that it is given, and a Job gets an empty one
+            return _ok(self._server.patch("user", plural, key_of(body), {"status": body.get("status", {})}, "status"))
         return response
 
     def _wake_watches(self, _write):

@@ -15,7 +15,7 @@ from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain import Insight
 from pykueue.controller.jobs.ownership import Ownership
-from pykueue.controller.leader import lead
+from pykueue.controller.leader import Leader
 from pykueue.controller.webhooks.reviews import Review, reviewers
 from pykueue.install.webhooks import path_of
 from pykueue.jobs.registry import enabled_kinds
@@ -104,11 +104,13 @@ async def cluster_in_memory(frameworks):
     configuration = config.Configuration(integrations=config.Integrations(tuple(frameworks)))
     transport, kinds = _Transport(), enabled_kinds(configuration.integrations)
     client = Client(transport)
-    caches, loaded = Caches(client, kinds), asyncio.Queue()
+    caches = Caches(client, kinds)
     tasks = [asyncio.create_task(caches.run())]
     await caches.synced()
     transport.webhooks = reviewers(caches, Ownership(client, caches, configuration))
-    tasks.append(asyncio.create_task(lead(client, caches, configuration, time.time, on_loaded=loaded.put_nowait)))
+    leader, loaded = Leader(client, caches, configuration, time.time), asyncio.Queue()
+    leader.loaded.connect(loaded.put_nowait)
+    tasks.append(asyncio.create_task(leader.run()))
     try:
         yield client, _Explainer(Insight(client, caches, await loaded.get(), configuration, kinds, time.time))
     finally:

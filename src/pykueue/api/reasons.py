@@ -100,9 +100,6 @@ class WaitReason(StrEnum):
         "Its ClusterQueue is closed to its namespace.", condition="Misconfigured", queueing="Ineligible")
     INVALID_REQUEST = "InvalidRequest", Traits(
         "Its requests are invalid, or cannot be counted.", condition="Misconfigured")
-    SCHEDULING_FAILED = "SchedulingFailed", Traits(
-        "The scheduler failed on it, and has set it aside until it is edited.",
-        condition="SchedulingFailed", queueing="Excluded")
     ADMISSION_GATED = "AdmissionGated", Traits(
         "A controller has gated it.", condition="AdmissionGated", queueing="Excluded", state="NotQueued", routine=True)
     HELD_BY_ADMISSION_CHECK = "HeldByAdmissionCheck", Traits(

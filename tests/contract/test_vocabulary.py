@@ -17,10 +17,11 @@ LISTED = {reason.name.removesuffix("…") for reason in vocabulary.reasons()}
 WORD = "(?:[A-Z][a-z]+)+"
 NOT_REASONS = """
 Accepted AdmissionReview AnyPolicy Arguments Authorization BookingExpired CapacityRevoked ClusterTrainingRuntime
-Complete Connected ContainersReady ConversionReview DisruptionTarget DueTo Equal ExactCount Exists Failure File
-Indexed Launcher Master MultiKueueAdapter Normal PaddleJob PodCompleted PodScheduled PreferNoSchedule Provisioned
-PyTorchJob Remote ReplicaSet Reported ResourcesDeployed ServiceUnavailable SidecarMode Success TerminatedByKueue
-TerminationTarget TooManyRequests TrainingRuntime Unauthorized ValidationFailed Warning Worker
+Complete Config Connected ContainersReady ConversionReview DisruptionTarget DueTo Equal ExactCount Exists Failure
+File Indexed Item Launcher Master MultiKueueAdapter Normal PaddleJob PodCompleted PodScheduled PreferNoSchedule
+Provisioned PyTorchJob Remote ReplicaSet Reported ResourcesDeployed ServiceUnavailable SidecarMode Success
+TerminatedByKueue TerminationTarget TokenRequest TooManyRequests TrainingRuntime Unauthorized ValidationFailed
+Warning Worker
 """
 """Words of Kubernetes, HTTP and other operators that the package does not declare as a class or a literal type."""
 

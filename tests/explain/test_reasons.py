@@ -21,7 +21,8 @@ from tests.support.cluster import condition, eventually, job_body
 
 CASES = []
 ON_A_REAL_SERVER = {"quota_in_use-0", "quota_is_lent-0", "local_cap-1", "too_long-0", "checked-1", "back_off-0"}
-"""One for each kind of patch that a real server could refuse."""
+ON_A_REAL_SERVER |= {"namespace_lacks_a_label-0", "nodes_to_come-0"}
+"""Patches of each kind of object, which a real server could refuse, and a scene that needs a new CRD."""
 PREEMPTING = {"withinClusterQueue": "LowerPriority"}
 RAISE = "Raise the nominalQuota of ClusterQueue {0} for cpu in flavor {0} to "
 

@@ -94,7 +94,7 @@ Pod TerminationTarget:
   WorkloadDeleted: Its Workload was deleted.
   NoMatchingWorkload: Its Workload no longer matches it.
   NotAdmitted: It runs without an admission.
-Pod TerminatedByKueue:
+Pod TerminatedByKueue for topology:
   UnschedulableOnAssignedNode: The node that it was sent to will not take it.
 Events on a Workload:
   EvictedDueTo…: It was evicted. The reason of the eviction follows. A new reason for waiting is a Warning of that name.

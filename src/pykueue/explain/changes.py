@@ -10,10 +10,12 @@ from typing import Any, ClassVar, Literal
 from msgspec.structs import replace
 
 from pykueue.api.core import Toleration
-from pykueue.api.policies import MinimumRunTime
+from pykueue.api.explanation import Edit
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, MinimumRunTime
 from pykueue.api.quantity import format_amount
 from pykueue.api.queues import ClusterQueueSpec, ResourceQuota
 from pykueue.api.topology import TopologyRequest
+from pykueue.explain.edits import edit, put, remove
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.quota import FlavorResource
 from pykueue.scheduler.records import Pending, PodSet, Reserved
@@ -192,14 +194,34 @@ class BestEffort(QueueChange):
         return replace(spec, queueing_strategy="BestEffortFIFO")
 
 
-@dataclass(frozen=True)
-class LocalLimit(Change):
-    """A setting of the Workload's LocalQueuePolicy, by its name in `LocalRules`."""
+class PolicyChange(Change):
+    """A change to a LocalQueuePolicy or ClusterQueuePolicy. It gives its own words and patch."""
 
     makes_room = True
-    field: Literal["max_running", "max_seconds", "by_submission", "caps"]
+
+    @abstractmethod
+    def describe(self, workload: Pending) -> str: ...
+
+    @abstractmethod
+    def edit(self, workload: Pending) -> Edit: ...
+
+
+@dataclass(frozen=True)
+class LocalLimit(PolicyChange):
+    """A setting of the Workload's LocalQueuePolicy: its field and value in the scheduler, then in the policy's spec."""
+
+    field: str
     value: int
+    path: tuple[str, ...]
+    setting: int | str
     resource: str = ""
+
+    def describe(self, workload: Pending) -> str:
+        name = workload.local_queue.partition("/")[2]
+        return f"set {'.'.join(self.path)} to {self.setting} in LocalQueuePolicy {name}"
+
+    def edit(self, workload: Pending) -> Edit:
+        return edit(LocalQueuePolicy.resource, workload.local_queue, put(self.setting, "spec", *self.path))
 
     def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
         rules = scheduler.hierarchy.policies.local
@@ -214,9 +236,14 @@ class LocalLimit(Change):
 
 
 @dataclass(frozen=True)
-class NoMinimumRunTime(Change):
-    makes_room = True
+class NoMinimumRunTime(PolicyChange):
     cluster_queue: str
+
+    def describe(self, workload: Pending) -> str:
+        return f"remove the minimumRunTime of ClusterQueuePolicy {self.cluster_queue}"
+
+    def edit(self, workload: Pending) -> Edit:
+        return edit(ClusterQueuePolicy.resource, self.cluster_queue, remove("spec", "minimumRunTime"))
 
     def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
         policy = scheduler.hierarchy.policies.cluster[self.cluster_queue]

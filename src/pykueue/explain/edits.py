@@ -22,7 +22,7 @@ def edit(resource: Resource, key: str, *patch: Json, subresource: str = "") -> E
 
 
 def put(value: object, *path: str | int) -> Json:
-    """For the member of an object, whether or not it exists."""
+    """The JSON patch operation that sets a member of an object, whether or not it exists."""
     return {"op": "add", "path": _pointer(path), "value": value}
 
 
@@ -53,7 +53,7 @@ def _pointer(path: Sequence[str | int]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class JobEditor:
-    """Each method gives no edit where the change cannot be made in place, or the job is not submitted yet."""
+    """Makes the patches to one Workload or its job. There are none if a change cannot be made in place."""
 
     workload: Workload
     kinds: Sequence[JobKind]
@@ -106,5 +106,5 @@ class JobEditor:
         return self.on_workload(removal) if self.is_bare else self.on_job(removal)
 
     def _label(self, key: str, value: str) -> tuple[Edit, ...]:
-        """A job that names no queue may have no labels to add to."""
+        """The patch that sets a label of the job. A job that names no queue may have no labels to add to."""
         return self.on_job(put(value, "metadata", "labels", key)) if self.workload.spec.queue_name else ()

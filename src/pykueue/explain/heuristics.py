@@ -10,7 +10,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from pykueue.api.policies import MinimumRunTime
-from pykueue.api.quantity import MAX_AMOUNT
+from pykueue.api.quantity import MAX_AMOUNT, format_clamped
 from pykueue.api.selectors import tolerates
 from pykueue.api.topology import TopologyRequest
 from pykueue.explain import changes
@@ -121,15 +121,15 @@ def looser_policy(trial: Trial) -> Iterator[Change]:
     ahead = [each for each in trial.ahead if each.local_queue == key]
     match trial.hold:
         case MaxRunningReached():
-            yield changes.LocalLimit(
-                "max_running", trial.scheduler.counts(trial.queue.name, key).reserving + len(ahead) + 1
-            )
+            most = trial.scheduler.counts(trial.queue.name, key).reserving + len(ahead) + 1
+            yield changes.LocalLimit("max_running", most, ("maxRunning",), most)
         case ResourceCapReached(_, resource, needed, used, _):
-            yield changes.LocalLimit("caps", used + needed + _needs(ahead, resource), resource)
+            cap = used + needed + _needs(ahead, resource)
+            yield changes.LocalLimit("caps", cap, ("maxResources", resource), format_clamped(resource, cap), resource)
         case TimeLimitTooLong(_, seconds, _):
-            yield changes.LocalLimit("max_seconds", seconds)
+            yield changes.LocalLimit("max_seconds", seconds, ("timeLimit", "maxSeconds"), seconds)
         case OutOfTurn() if trial.queue.local_limits[key].by_submission:
-            yield changes.LocalLimit("by_submission", False)
+            yield changes.LocalLimit("by_submission", False, ("order",), "Priority")
 
 
 def no_protection(trial: Trial) -> Iterator[Change]:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.explanation import Eviction, Peer, Subject
-from pykueue.api.quantity import MAX_AMOUNT, format_amount
+from pykueue.api.quantity import format_clamped
 from pykueue.api.reasons import PreemptionReason
 from pykueue.api.workload import Workload
 from pykueue.queueing.draft import PREVIOUSLY
@@ -26,10 +26,6 @@ def job_of(workload: Workload) -> Subject:
     owner = meta.controller or next(parents, None)
     kind, name = (owner.kind, owner.name) if owner else ("Workload", meta.name)
     return Subject(kind, name, meta.namespace)
-
-
-def amount(resource: str, value: int) -> str:
-    return format_amount(resource, max(0, min(value, MAX_AMOUNT)))
 
 
 class Workloads(Protocol):
@@ -52,7 +48,7 @@ class Viewer:
         held: Counter[str] = Counter()
         for pair, value in record.usage.items() if isinstance(record, Reserved) else ():
             held[pair.resource] += value * (pair in short)
-        usage = {resource: amount(resource, value) for resource, value in held.items() if value}
+        usage = {resource: format_clamped(resource, value) for resource, value in held.items() if value}
         workload = self.workloads.get(record.key) if self.sees(record.key) else None
         if workload is None:
             return Peer(priority=record.priority, usage=usage)

@@ -8,12 +8,12 @@ from itertools import chain
 
 from pykueue.api import keys
 from pykueue.api.explanation import Edit, Remedy
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.quantity import format_clamped
 from pykueue.api.topology import TopologyRequest
 from pykueue.explain import changes
 from pykueue.explain.changes import Change
-from pykueue.explain.edits import JobEditor, edit, put, remove, respecify
-from pykueue.explain.redaction import Viewer, amount
+from pykueue.explain.edits import JobEditor, respecify
+from pykueue.explain.redaction import Viewer
 from pykueue.explain.search import Fix
 from pykueue.explain.what_if import WhatIf, queue_of
 
@@ -24,6 +24,8 @@ def counted(number: int, noun: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Adviser:
+    """Turns each `Fix` for one Workload into a `Remedy`: its words, who can make it, and its patches."""
+
     what_if: WhatIf
     editor: JobEditor
     viewer: Viewer
@@ -61,11 +63,8 @@ class Adviser:
                 return f"give it the priority class {name} ({value})"
             case changes.TimeLimit(seconds):
                 return f"limit its run time to {seconds} s"
-            case changes.LocalLimit():
-                path, setting = _setting(change)
-                return f"set {'.'.join(path)} to {setting} in LocalQueuePolicy {self.editor.workload.spec.queue_name}"
-            case changes.NoMinimumRunTime(name):
-                return f"remove the minimumRunTime of ClusterQueuePolicy {name}"
+            case changes.PolicyChange():
+                return change.describe(self.what_if.workload)
             case changes.Departure(workloads):
                 return f"wait for {' and '.join(map(self.viewer.name, workloads))} to end"
         raise AssertionError(change)
@@ -88,11 +87,8 @@ class Adviser:
         for change in fix.changes:
             if isinstance(change, changes.QueueChange):
                 spec = change.alter(spec)
-            elif isinstance(change, changes.LocalLimit):
-                path, setting = _setting(change)
-                yield edit(LocalQueuePolicy.resource, self.what_if.workload.local_queue, put(setting, "spec", *path))
-            elif isinstance(change, changes.NoMinimumRunTime):
-                yield edit(ClusterQueuePolicy.resource, change.cluster_queue, remove("spec", "minimumRunTime"))
+            elif isinstance(change, changes.PolicyChange):
+                yield change.edit(self.what_if.workload)
         if spec != queue.spec:
             yield respecify(queue.name, queue.spec, spec)
 
@@ -104,7 +100,7 @@ def _about_pods(change: changes.PodSetChange) -> str:
         case changes.SmallerPods(_, resource, 0):
             return f"request no {resource}"
         case changes.SmallerPods(_, resource, value):
-            return f"request at most {amount(resource, value)} {resource} for each pod"
+            return f"request at most {format_clamped(resource, value)} {resource} for each pod"
         case changes.Tolerate(_, taints):
             return f"tolerate the taint {' and '.join(taints)}"
         case changes.Unselect(_, labels):
@@ -122,17 +118,7 @@ def _about_queue(change: changes.QueueChange, queue: str) -> str:
     match change:
         case changes.MoreQuota((flavor, resource), field, value):
             name = "nominalQuota" if field == "nominal_quota" else "borrowingLimit"
-            return f"raise the {name} of {queue} for {resource} in flavor {flavor} to {amount(resource, value)}"
+            return f"raise the {name} of {queue} for {resource} in flavor {flavor} to {format_clamped(resource, value)}"
         case changes.Reclaim():
             return f"let {queue} take back what it lent, with reclaimWithinCohort: Any"
     return f"set the queueingStrategy of {queue} to BestEffortFIFO"
-
-
-def _setting(change: changes.LocalLimit) -> tuple[tuple[str, ...], int | str]:
-    """The path in the policy's spec, and its new value."""
-    match change.field:
-        case "caps":
-            return ("maxResources", change.resource), amount(change.resource, change.value)
-        case "by_submission":
-            return ("order",), "Priority"
-    return ("maxRunning",) if change.field == "max_running" else ("timeLimit", "maxSeconds"), change.value

@@ -11,7 +11,6 @@ from pykueue.explain import heuristics
 from pykueue.explain.changes import Change, Priority
 from pykueue.explain.heuristics import Heuristic
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
-from pykueue.scheduler.decisions import WaitReason
 
 MAX_TRIALS_PER_FIX = 5
 MAX_WORK = 30_000
@@ -86,7 +85,8 @@ class _Search:
             trial = self._what_if.run([change]) if self._what_if.work <= MAX_WORK else None
             return Fix((change,), trial.preempts) if trial and trial.admitted else None
 
-        if self._today.assignment.failure in (None, WaitReason.WOULD_DELAY_RESERVED_START) or self._may_preempt():
+        failure = self._today.assignment.failure
+        if failure is None or failure.traits.policy or self._may_preempt():
             for values in (self._higher(classes), self._outranking()):
                 if values and fix(values[-1]):
                     return fix(values[bisect_left(values, True, key=lambda value: bool(fix(value)))])

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from pykueue.api.clock import as_datetime
 from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Remedy
+from pykueue.api.quantity import format_clamped
 from pykueue.explain.changes import OtherQueue
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import Estimate, Starts, Unknown
 from pykueue.explain.heuristics import obstacles
 from pykueue.explain.limits import Limit, below, binding_limit
-from pykueue.explain.redaction import MAX_PEERS, Viewer, amount
+from pykueue.explain.redaction import MAX_PEERS, Viewer
 from pykueue.explain.remedies import Adviser, counted
 from pykueue.explain.search import Fix, find_fixes
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
@@ -144,7 +145,7 @@ def _flavors(trial: Trial) -> Iterator[FlavorFit]:
             problems.setdefault((found.flavor, found.pod_set), _problem(found))
     for found in trial.assignment.obstacles:
         if isinstance(found, Shortage):
-            figures = (amount(found.resource, each) for each in (found.needed, found.free, found.most))
+            figures = (format_clamped(found.resource, each) for each in (found.needed, found.free, found.most))
             needed, free, most = figures
             limit = _in_words(binding_limit(trial.queue, found))
             needs[found.flavor, found.pod_set].append(Need(found.resource, needed, free, most, limit))
@@ -163,7 +164,7 @@ def _problem(found: Mismatch | Unplaced) -> str:
 
 def _in_words(limit: Limit) -> str:
     def shown(value: int) -> str:
-        return amount(limit.pair.resource, value)
+        return format_clamped(limit.pair.resource, value)
 
     owner = f"{'ClusterQueue' if isinstance(limit.node, ClusterQueueState) else 'cohort'} {limit.node.name}"
     if limit.borrowing is not None:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pykueue.api import visibility
 from pykueue.api.explanation import Explanation, FlavorFit, Need, Subject, plural_of
 from pykueue.api.meta import ObjectMeta, OwnerReference
+from pykueue.api.quantity import format_clamped
 from pykueue.api.queues import LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain.lookup import not_found
 from pykueue.explain.order import in_order
 from pykueue.explain.preconditions import Findings
-from pykueue.explain.redaction import MAX_PEERS, Viewer, amount
+from pykueue.explain.redaction import MAX_PEERS, Viewer
 from pykueue.explain.remedies import counted
 from pykueue.scheduler import FlavorResource, Pending, Scheduler
 
@@ -73,7 +74,7 @@ class Queues:
             for flavor in group.flavors:
                 accounts = {each: queue.account(FlavorResource(flavor.name, each)) for each in group.covered_resources}
                 needs = (
-                    Need(each, "0", amount(each, a.free()), amount(each, a.max_available))
+                    Need(each, "0", format_clamped(each, a.free()), format_clamped(each, a.max_available))
                     for each, a in accounts.items()
                 )
                 yield FlavorFit(flavor.name, needs=tuple(needs))

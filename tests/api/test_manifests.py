@@ -32,6 +32,8 @@ def parse(content):
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n"),
         f"# ours\n---\n---\n{CLEAN}spec:\n---\n",
+        CLEAN.replace("{name: team}", "{\n\tname: team\n}"),
+        "\n---\n".join(json.dumps(each, indent="\t") for each in (FLAVOR, NAMESPACE)),
         json.dumps(LIST),
         json.dumps(LIST, indent="\t"),
         json.dumps(LIST | {"items": [LIST, LIST | {"items": None}]}),

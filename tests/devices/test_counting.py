@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from pykueue.api.config.sections import CelSelector, DeviceClassMapping, DeviceQuantity, DeviceSelector, DeviceSource
+from pykueue.api.config.settings import CelSelector, DeviceClassMapping, DeviceQuantity, DeviceSelector, DeviceSource
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSliceSpec
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter

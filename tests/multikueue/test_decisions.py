@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.conditions import Condition
-from pykueue.api.config import sections
+from pykueue.api.config.settings import INCREMENTAL_DISPATCHER, IncrementalDispatcher, MultiKueue
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
 from pykueue.multikueue import copies, siblings
@@ -73,7 +73,7 @@ def dispatch(workload, east=None, west=None, *, clusters=("east", "west"), **mor
 
 def advanced(dispatch, now=NOW, **settings):
     draft = Draft(dispatch.workload, now)
-    StatusPlanner(sections.MultiKueue(**settings)).advance(draft, dispatch)
+    StatusPlanner(MultiKueue(**settings)).advance(draft, dispatch)
     return draft
 
 
@@ -207,8 +207,8 @@ def test_incremental_adds_workers_in_rounds(seconds, count, next_round):
     draft = advanced(
         dispatch(waiting(()), away(NOW), clusters=clusters),
         NOW + seconds,
-        dispatcher_name=sections.INCREMENTAL_DISPATCHER,
-        incremental_dispatcher_config=sections.IncrementalDispatcher(2),
+        dispatcher_name=INCREMENTAL_DISPATCHER,
+        incremental_dispatcher_config=IncrementalDispatcher(2),
     )
     assert (draft.workload.status.nominated_cluster_names, draft.again_at) == (clusters[:count], NOW + next_round)
 

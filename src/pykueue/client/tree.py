@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pykueue.api import quantity
 from pykueue.api.conditions import find
 from pykueue.api.queues import ClusterQueue, Cohort, FlavorUsage, LocalQueue, ResourceGroup
+
+if TYPE_CHECKING:
+    from pykueue.scheduler import Account
 
 _Pair = tuple[str, str]  # flavor and resource
 
@@ -117,16 +120,13 @@ def _cohort_node(cohort: Cohort) -> QueueNode:
 
 def _queue_node(queue: ClusterQueue | LocalQueue) -> QueueNode:
     status, active = queue.status, find(queue.status.conditions, "Active")
+    problem = "No controller has seen it yet" if active is None else "" if active.status == "True" else active.message
     groups = queue.spec.resource_groups if isinstance(queue, ClusterQueue) else ()
     return QueueNode(
         "ClusterQueue" if isinstance(queue, ClusterQueue) else "LocalQueue",
         queue.metadata.name,
         queue.metadata.namespace,
-        problem="No controller has seen it yet"
-        if active is None
-        else ""
-        if active.status == "True"
-        else active.message,
+        problem=problem,
         pending=status.pending_workloads or 0,
         reserving=status.reserving_workloads or 0,
         admitted=status.admitted_workloads or 0,
@@ -162,59 +162,52 @@ def _amount(resource: str, text: quantity.Quantity) -> int:
         return 0
 
 
-@dataclass(slots=True)
-class _Account:
-    """A quota as the parent sees it: without what lending limits keep further down."""
-
-    quota: Quota
-    pool: int
-    drawn: int
-    members: list[_Account] = field(default_factory=list)
-
-    @property
-    def kept(self) -> int:
-        return 0 if self.quota.lending_limit is None else max(0, self.pool - self.quota.lending_limit)
-
-    @property
-    def offered(self) -> int:
-        return max(0, self.pool - max(self.drawn, self.kept))
-
-    def take_in(self, member: _Account) -> None:
-        self.members.append(member)
-        self.quota.nominal += member.quota.nominal
-        self.quota.used += member.quota.used
-        self.pool += member.pool - member.kept
-        self.drawn += max(0, member.drawn - member.kept)
-
-    def settle(self) -> None:
-        """Work out what the members borrow and lend. A cohort's own quota is lent before theirs."""
-        own = self.pool - sum(member.pool - member.kept for member in self.members)
-        for member in self.members:
-            member.quota.borrowed = max(0, member.drawn - member.pool)
-        offers = sum(member.offered for member in self.members)
-        loans = min(offers, max(0, sum(member.quota.borrowed for member in self.members) + self.quota.lent - own))
-        for member in self.members:
-            if member.offered:
-                member.quota.lent = loans * member.offered // offers
-                loans, offers = loans - member.quota.lent, offers - member.offered
-
-
 def _add_up(root: QueueNode) -> None:
-    accounts: dict[int, dict[_Pair, _Account]] = defaultdict(dict)
-    nodes = [node for node in root.walk() if node.kind != "LocalQueue"]
-    for node in reversed(nodes):
+    """Sum counts and quotas into each cohort, and fill in what every node borrows and lends."""
+    from pykueue.scheduler import UNLIMITED, Account, Limits  # here, so that importing the SDK stays quick
+
+    accounts: dict[int, Account] = {}  # by the id of the Quota
+    totals = []
+    for node in reversed([node for node in root.walk() if node.kind != "LocalQueue"]):
         node.children.sort(key=_order)
-        own = accounts[id(node)]
-        own |= {(quota.flavor, quota.resource): _Account(quota, quota.nominal, quota.used) for quota in node.quotas}
-        if node.kind == "ClusterQueue" and node.listed:
-            continue
-        for child in node.children:
-            node.pending += child.pending
-            node.reserving += child.reserving
-            node.admitted += child.admitted
-            for pair, member in accounts[id(child)].items():
-                own.setdefault(pair, _Account(Quota(*pair), 0, 0)).take_in(member)
-        node.quotas = [account.quota for account in own.values()]
-    for node in nodes:
-        for account in accounts[id(node)].values():
-            account.settle()
+        below = _add_children(node)
+        for quota in node.quotas:
+            members = [(each, accounts[id(each)]) for each in below[quota.flavor, quota.resource]]
+            limits = Limits(quota.nominal, lending=UNLIMITED if quota.lending_limit is None else quota.lending_limit)
+            account = accounts[id(quota)] = Account(limits, sum(each.quota - each.guaranteed for _, each in members), 0)
+            totals.append((quota, account, members, quota.used))
+            for member, its_account in members:
+                its_account.attach(account)
+                quota.nominal += member.nominal
+                quota.used += member.used
+    for _, account, _, own_usage in totals:
+        account.add(own_usage)
+    for quota, account, members, _ in reversed(totals):
+        _share_loans(members, account.nominal - quota.lent)
+
+
+def _add_children(node: QueueNode) -> dict[_Pair, list[Quota]]:
+    """Give a node without a status its children's counts and pairs. Returns the member quotas of each pair."""
+    below: dict[_Pair, list[Quota]] = defaultdict(list)
+    for child in node.children if node.kind == "Cohort" or not node.listed else ():
+        node.pending += child.pending
+        node.reserving += child.reserving
+        node.admitted += child.admitted
+        for quota in child.quotas if node.kind == "Cohort" else ():
+            below[quota.flavor, quota.resource].append(quota)
+    own = {(quota.flavor, quota.resource) for quota in node.quotas}
+    node.quotas += [Quota(*pair) for pair in below if pair not in own]
+    return below
+
+
+def _share_loans(members: list[tuple[Quota, Account]], spare: int) -> None:
+    """Fill in what a cohort's members borrow and lend. The cohort's own `spare` quota is lent before theirs."""
+    for quota, account in members:
+        quota.borrowed = max(0, account.used - account.quota)
+    offers = [max(0, account.quota - max(account.used, account.guaranteed)) for _, account in members]
+    offered = sum(offers)
+    loans = min(offered, max(0, sum(quota.borrowed for quota, _ in members) - spare))
+    for (quota, _), offer in zip(members, offers, strict=True):
+        if offer:
+            quota.lent = loans * offer // offered
+            loans, offered = loans - quota.lent, offered - offer

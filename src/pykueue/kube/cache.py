@@ -63,7 +63,7 @@ class Cache(Generic[T]):
         self._unconfirmed: dict[str, int] = {}  # selective only: versions that the watch has yet to mention
         self._answered_during_list: set[str] | None = None
         self._listed: dict[str, T | Unreadable | None] = {}  # what remains to be merged of a list
-        self._spared: set[str] = set()  # keys in `_listed` that an answer touched while the list was in flight
+        self._answered_keys: set[str] = set()  # keys in `_listed` that an answer touched while the list was in flight
 
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
         self._handlers.append(handler)
@@ -79,7 +79,7 @@ class Cache(Generic[T]):
         """Whether we know of a later state of the object, its deletion included."""
         if (cached := self.objects.get(seen.key)) is not None:
             return _version(cached.metadata) > _version(seen)
-        return _version(seen) <= self.position or self._is_buried(seen)
+        return _version(seen) <= self.position or self._has_tombstone(seen)
 
     # The watch
 
@@ -134,18 +134,18 @@ class Cache(Generic[T]):
     def merge_list(self, items: dict[str, T | Unreadable], version: int) -> Iterator[None]:
         """Make the cache agree with a list, one object per step. Answers may come between steps, but no watch event."""
         self.position = version
-        self._spared, self._answered_during_list = self._answered_during_list or set(), None
+        self._answered_keys, self._answered_during_list = self._answered_during_list or set(), None
         self._listed = {key: None for key in (*self.objects, *self._tombstones) if key not in items}
         self._listed.update(items)
         for key in list(self._listed):
             if key in self._listed:
                 self._merge_listed(key)
                 yield
-        self._listed, self._spared = {}, set()
+        self._listed, self._answered_keys = {}, set()
 
     def _merge_listed(self, key: str) -> None:
         item = self._listed.pop(key)
-        if key in self._spared and (known := self._last_known(key)) is not None:
+        if key in self._answered_keys and (known := self._last_known(key)) is not None:
             if _version(known) > self.position:
                 return
             if item is not None and key in self._tombstones and item.metadata.uid == known.uid:
@@ -162,7 +162,7 @@ class Cache(Generic[T]):
         cached = self.objects.get(key)
         return self._tombstones.get(key) if cached is None else cached.metadata
 
-    def _is_buried(self, metadata: ObjectMeta) -> bool:
+    def _has_tombstone(self, metadata: ObjectMeta) -> bool:
         tombstone = self._tombstones.get(metadata.key)
         return tombstone is not None and (tombstone.uid == metadata.uid or _version(metadata) <= _version(tombstone))
 
@@ -173,7 +173,7 @@ class Cache(Generic[T]):
     def _put_if_newer(self, item: T | Unreadable, version: int) -> bool:
         key = item.metadata.key
         cached = self.objects.get(key)
-        if self._is_buried(item.metadata) or (cached is not None and version <= _version(cached.metadata)):
+        if self._has_tombstone(item.metadata) or (cached is not None and version <= _version(cached.metadata)):
             return False
         self._tombstones.pop(key, None)
         self._put(key, item)

@@ -51,23 +51,23 @@ class Credentials:
             raise CredentialsError(f"{target.source} uses auth-provider, which is not supported; use an exec plugin")
         self._target = target
         self._tls = self._tls_context(target.user)
-        self._proof: AuthMaterial | None = None
+        self._auth: AuthMaterial | None = None
         self._renewal: asyncio.Task[AuthMaterial] | None = None
 
     async def current(self) -> AuthMaterial:
-        if self._proof is None or asyncio.get_running_loop().time() >= self._proof.expires_at:
+        if self._auth is None or asyncio.get_running_loop().time() >= self._auth.expires_at:
             # One renewal serves all who wait, and goes on when one of them runs out of patience.
             if self._renewal is None or self._renewal.done():
                 self._renewal = asyncio.create_task(self._renew())
                 self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
             return await asyncio.shield(self._renewal)
-        return self._proof
+        return self._auth
 
-    def refused(self, proof: AuthMaterial) -> bool:
-        """Note that the server turned `proof` down, and say whether a fresh one could differ."""
+    def refused(self, auth: AuthMaterial) -> bool:
+        """Note that the server turned `auth` down, and say whether a fresh one could differ."""
         renewable = bool(self._target.user.token_file or self._target.user.exec)
-        if renewable and self._proof is proof:
-            self._proof = None
+        if renewable and self._auth is auth:
+            self._auth = None
         return renewable
 
     async def close(self) -> None:
@@ -88,8 +88,8 @@ class Credentials:
                 tls = self._tls_context(User(client_cert_data=certificate, client_key_data=key))
             if issued.expiration_timestamp:
                 lifetime = (issued.expiration_timestamp.astimezone(UTC) - datetime.now(UTC)).total_seconds()
-        self._proof = AuthMaterial(self._headers(token.strip()), tls, asyncio.get_running_loop().time() + lifetime)
-        return self._proof
+        self._auth = AuthMaterial(self._headers(token.strip()), tls, asyncio.get_running_loop().time() + lifetime)
+        return self._auth
 
     def _headers(self, token: str) -> list[tuple[str, str]]:
         user = self._target.user

@@ -121,15 +121,15 @@ class HttpTransport:
 
     async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
         url = URL(f"{self.server}{request.path}?{query}", encoded=True)
-        proof = await self._credentials.current()
-        answer = await self._ask(request, url, proof, timeout)
-        if answer.status == 401 and self._credentials.refused(proof):
+        auth = await self._credentials.current()
+        answer = await self._ask(request, url, auth, timeout)
+        if answer.status == 401 and self._credentials.refused(auth):
             answer.release()
             answer = await self._ask(request, url, await self._credentials.current(), timeout)
         return answer
 
     async def _ask(
-        self, request: Request, url: URL, proof: AuthMaterial, timeout: aiohttp.ClientTimeout
+        self, request: Request, url: URL, auth: AuthMaterial, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         session = self._lease_session if request.for_lease else self._session
         token = _sending.set(request)
@@ -138,8 +138,8 @@ class HttpTransport:
                 request.method,
                 url,
                 data=request.body or None,
-                headers=[*proof.headers, ("Content-Type", request.content_type), ("Accept", request.accept)],
-                ssl=proof.tls,
+                headers=[*auth.headers, ("Content-Type", request.content_type), ("Accept", request.accept)],
+                ssl=auth.tls,
                 server_hostname=self._tls_name,
                 proxy=self._proxy,
                 timeout=timeout,

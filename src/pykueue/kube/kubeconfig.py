@@ -74,13 +74,17 @@ class Target:
 
 
 class NamedEntry(msgspec.Struct):
-    name: str
+    """An item of a kubeconfig's `clusters`, `contexts` or `users`."""
+
+    name: str = ""
     cluster: Json | None = None
     context: Json | None = None
     user: Json | None = None
 
 
 class Kubeconfig(msgspec.Struct, rename="kebab"):
+    """One kubeconfig file."""
+
     current_context: str | None = None
     clusters: list[NamedEntry] | None = None
     contexts: list[NamedEntry] | None = None

@@ -1,7 +1,7 @@
 """Connecting with a kubeconfig that someone else wrote.
 
-It must not make us read a file, run a program, or send a credential unprotected. No message quotes any of it, be it
-a name or an address.
+Such a file must not make us read a file, run a program, or send a credential unprotected. No message quotes
+any of it, not even a name or an address.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.kube.credentials import Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable
 from pykueue.kube.http import HttpTransport
-from pykueue.kube.kubeconfig import Cluster, Target, User
+from pykueue.kube.kubeconfig import Cluster, Kubeconfig, NamedEntry, Target, User
 from pykueue.kube.transport import Request, Response
 
 LIMITS = Limits(size=256 * 1024, depth=16, values=5000, scalar_length=256 * 1024)
@@ -52,29 +52,15 @@ class UnsafeKubeconfig(CredentialsError):
     """It is refused, or is no kubeconfig at all."""
 
 
-class _Entry(msgspec.Struct):
-    name: str = ""
-    cluster: Json = {}
-    context: Json = {}
-    user: Json = {}
-
-
-class _File(msgspec.Struct, rename="kebab"):
-    current_context: str = ""
-    clusters: list[_Entry] = []
-    contexts: list[_Entry] = []
-    users: list[_Entry] = []
-
-
 def parse_untrusted(content: bytes) -> Target:
     """Raises `UnsafeKubeconfig`."""
     file = _parse(content)
-    context = _named(file.contexts, file.current_context, "current-context names no entry of contexts").context
+    context = _named(file.contexts, file.current_context, "current-context names no entry of contexts").context or {}
     cluster = _named(file.clusters, context.get("cluster"), "the current context names no entry of clusters")
     user = _named(file.users, context.get("user"), "the current context names no entry of users")
     if problems := list(_problems(file, user)):
         raise UnsafeKubeconfig(". ".join(problems[:_MOST_REPORTED]))
-    target = Target("the kubeconfig", _converted(cluster.cluster, Cluster), _converted(user.user, User))
+    target = Target("the kubeconfig", _converted(cluster.cluster or {}, Cluster), _converted(user.user or {}, User))
     if not (target.user.token or "").strip().isprintable():
         raise UnsafeKubeconfig("the token has a line break or control character; put it on one line")
     try:
@@ -90,13 +76,13 @@ def parse_untrusted(content: bytes) -> Target:
     return target
 
 
-def _parse(content: bytes) -> _File:
+def _parse(content: bytes) -> Kubeconfig:
     try:
         documents = parse_documents(content, "", LIMITS)
     except ConfigurationError:  # whose message may quote the text
         limits = f"of at most {LIMITS.size // 1024} KiB and {LIMITS.depth} levels, with no key twice"
         raise UnsafeKubeconfig(f"it is not valid YAML {limits}; try it with kubectl --kubeconfig") from None
-    file: _File = _converted(documents[0][0] if documents else {}, _File)
+    file: Kubeconfig = _converted(documents[0][0] if documents else {}, Kubeconfig)
     return file
 
 
@@ -109,20 +95,21 @@ def _converted(fields: Any, model: type[Any]) -> Any:
         raise UnsafeKubeconfig(f"it does not have the form of a kubeconfig ({error}); correct that") from None
 
 
-def _named(entries: list[_Entry], name: object, problem: str) -> _Entry:
-    if (entry := next((entry for entry in entries if name and entry.name == name), None)) is None:
+def _named(entries: list[NamedEntry] | None, name: object, problem: str) -> NamedEntry:
+    if (entry := next((entry for entry in entries or () if name and entry.name == name), None)) is None:
         raise UnsafeKubeconfig(f"{problem}; write a kubeconfig with one cluster, one user and one context")
     return entry
 
 
-def _problems(file: _File, current_user: _Entry) -> Iterator[str]:
-    for index, entry in enumerate(file.clusters):
-        yield from _forbidden(f"clusters[{index}].cluster", entry.cluster, _IN_ANY_CLUSTER)
-        if problem := _server_problem(entry.cluster.get("server")):
+def _problems(file: Kubeconfig, current_user: NamedEntry) -> Iterator[str]:
+    for index, entry in enumerate(file.clusters or ()):
+        cluster = entry.cluster or {}
+        yield from _forbidden(f"clusters[{index}].cluster", cluster, _IN_ANY_CLUSTER)
+        if problem := _server_problem(cluster.get("server")):
             yield f"clusters[{index}].cluster.server {problem}"
-    for index, entry in enumerate(file.users):
+    for index, entry in enumerate(file.users or ()):
         rules = _IN_ANY_USER | (_IN_THE_CURRENT_USER if entry is current_user else {})
-        yield from _forbidden(f"users[{index}].user", entry.user, rules)
+        yield from _forbidden(f"users[{index}].user", entry.user or {}, rules)
 
 
 def _forbidden(path: str, fields: Json, rules: dict[str, str]) -> Iterator[str]:

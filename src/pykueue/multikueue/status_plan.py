@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pykueue.api import conditions, state
 from pykueue.api.clock import as_datetime
-from pykueue.api.config import sections
+from pykueue.api.config.settings import INCREMENTAL_DISPATCHER, IncrementalDispatcher, MultiKueue
 from pykueue.api.workload import CheckState, Workload
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
@@ -19,7 +19,7 @@ from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
 from pykueue.multikueue.worker_plan import is_leftover, still_running
 from pykueue.queueing.draft import Draft
 
-ALL_AT_ONCE = sections.MultiKueue().dispatcher_name
+ALL_AT_ONCE = MultiKueue().dispatcher_name
 ROUND_SECONDS = 300
 MAX_NOMINATED = 20
 _LONGEST_QUOTE = 400
@@ -29,13 +29,13 @@ _LONGEST_QUOTE = 400
 class StatusPlanner:
     """Edits a draft of a Workload's status to follow a `DispatchState`. It holds only the settings."""
 
-    settings: sections.MultiKueue
+    settings: MultiKueue
     awaits_pods: bool = False
 
     @property
     def nominates(self) -> bool:
         """Whether the workers are nominated here, rather than by an external dispatcher."""
-        return self.settings.dispatcher_name in (ALL_AT_ONCE, sections.INCREMENTAL_DISPATCHER)
+        return self.settings.dispatcher_name in (ALL_AT_ONCE, INCREMENTAL_DISPATCHER)
 
     def advance(self, draft: Draft, dispatch: DispatchState) -> None:
         check, workload = dispatch.check, dispatch.workload
@@ -77,7 +77,7 @@ class StatusPlanner:
         reservation = state.holds(dispatch.workload, state.QUOTA_RESERVED)
         since = reservation.last_transition_time.timestamp() if reservation else draft.now
         rounds = 1 + max(0, int((draft.now - since) // ROUND_SECONDS))
-        count = rounds * (self.settings.incremental_dispatcher_config or sections.IncrementalDispatcher()).step_size
+        count = rounds * (self.settings.incremental_dispatcher_config or IncrementalDispatcher()).step_size
         if count < len(dispatch.clusters):
             draft.is_due(since + rounds * ROUND_SECONDS)
         return tuple(dict.fromkeys((*before, *dispatch.clusters[:count])))[:MAX_NOMINATED]

@@ -31,7 +31,7 @@ from pykueue.scheduler.placement import footprint
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.topology import PlacementDelay
-from pykueue.scheduler.quota import UNLIMITED, FlavorResource, QuotaNode, Usage, weight_of
+from pykueue.scheduler.quota import UNLIMITED, Account, FlavorResource, Limits, QuotaNode, Usage, weight_of
 from pykueue.scheduler.records import Pending, PendingPlacement, Pod, PodSet, Reserved, Shape
 from pykueue.scheduler.topology import Amounts, Cause, NodeInfo, Placed, Unplaced, ranks
 from pykueue.scheduler.topology.request import is_explicit
@@ -40,6 +40,7 @@ from pykueue.scheduler.virtual import VirtualCluster
 
 __all__ = [
     "UNLIMITED",
+    "Account",
     "AmbiguousTopologyFlavor",
     "Amounts",
     "AssignNodes",
@@ -49,6 +50,7 @@ __all__ = [
     "Decision",
     "FlavorResource",
     "LimitReached",
+    "Limits",
     "MaxRunningReached",
     "Mismatch",
     "NodeInfo",

@@ -1,7 +1,7 @@
 """The controller's Configuration file, in Kueue's format.
 
-`document` reads YAML within limits, `v1beta1` rewrites the older format, `decoding` fills the types of `settings` and
-`sections`, and `rules` checks what spans fields. Every problem found by one stage is reported together.
+`document` reads YAML within limits, `v1beta1` rewrites the older format, `decoding` fills the types of `settings`,
+and `rules` checks what spans fields. Every problem found by one stage is reported together.
 """
 
 from pykueue.api.config.document import ConfigurationError, read_document

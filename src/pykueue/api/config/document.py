@@ -1,4 +1,4 @@
-"""Reads YAML from a file, refusing repeated keys and anything past a limit of size or nesting."""
+"""Reads YAML or JSON from a file, refusing repeated keys and anything past a limit of size or nesting."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -94,7 +94,10 @@ def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
 
 
 class _Loader(yaml.SafeLoader):
-    """Yields only what JSON can hold, with text for keys, as Kubernetes reads YAML."""
+    """A YAML reader that agrees with Kubernetes: it yields only what JSON can hold, with text for keys.
+
+    It reads JSON too. A JSON parser would not report repeated keys, nor the positions that errors and `migrate` need.
+    """
 
     def __init__(self, data: bytes, limits: Limits) -> None:
         super().__init__(data)
@@ -110,7 +113,7 @@ class _Loader(yaml.SafeLoader):
     def scan_to_next_token(self) -> None:
         super().scan_to_next_token()
         while self.flow_level and self.peek() == "\t":
-            self.forward()  # JSON may be indented with tabs
+            self.forward()  # YAML and kubectl allow tabs inside brackets and braces, but PyYAML does not
             super().scan_to_next_token()
 
     def compose_node(self, parent: Any, index: Any) -> Any:

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import get_args
 
-from pykueue.api.config import sections
 from pykueue.api.config.gates import SPARK_INTEGRATION, check_feature_gates
 from pykueue.api.config.settings import (
+    INCREMENTAL_DISPATCHER,
     NAMESPACE_NAME_LABEL,
     Configuration,
+    DeviceClassMapping,
     LeaderElection,
+    Metrics,
+    MultiKueue,
     PreemptionStrategy,
     Resources,
 )
@@ -92,7 +95,7 @@ def _check_resources(resources: Resources) -> Iterator[Violation]:
             yield from check_qualified_name(f"resources.transformations[{index}].outputs", output)
 
 
-def _check_device_classes(mappings: tuple[sections.DeviceClassMapping, ...]) -> Iterator[Violation]:
+def _check_device_classes(mappings: tuple[DeviceClassMapping, ...]) -> Iterator[Violation]:
     path = "resources.deviceClassMappings"
     yield from _check_distinct(path, (mapping.name for mapping in mappings))
     for index, mapping in enumerate(mappings):
@@ -114,7 +117,7 @@ def _check_lease(election: LeaderElection) -> Iterator[Violation]:
         yield Violation("leaderElection.retryPeriod", "leaves no time to retry; make it shorter than renewDeadline")
 
 
-def _check_metrics(metrics: sections.Metrics) -> Iterator[Violation]:
+def _check_metrics(metrics: Metrics) -> Iterator[Violation]:
     path, labels = "metrics.customLabels", metrics.custom_labels
     selector = metrics.local_queue_metrics.local_queue_selector
     yield from check_selector("metrics.localQueueMetrics.localQueueSelector", selector)
@@ -130,9 +133,9 @@ def _check_metrics(metrics: sections.Metrics) -> Iterator[Violation]:
             yield Violation(f"{path}[{index}].trackedValues", "must be few for a Workload label; list 1 to 12")
 
 
-def _check_multikueue(section: sections.MultiKueue) -> Iterator[Violation]:
-    if section.incremental_dispatcher_config and section.dispatcher_name != sections.INCREMENTAL_DISPATCHER:
-        fix = f"remove it, or set dispatcherName to {sections.INCREMENTAL_DISPATCHER}"
+def _check_multikueue(section: MultiKueue) -> Iterator[Violation]:
+    if section.incremental_dispatcher_config and section.dispatcher_name != INCREMENTAL_DISPATCHER:
+        fix = f"remove it, or set dispatcherName to {INCREMENTAL_DISPATCHER}"
         yield Violation("multiKueue.incrementalDispatcherConfig", f"is for another dispatcher; {fix}")
     if section.cluster_profile.access_providers and section.cluster_profile.credentials_providers:
         yield Violation("multiKueue.clusterProfile", "has two lists of providers; keep only accessProviders")

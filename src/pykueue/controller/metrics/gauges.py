@@ -7,7 +7,7 @@ import math
 from collections import Counter, defaultdict
 
 from pykueue.api import conditions, metrics, quantity, selectors, state
-from pykueue.api.config.sections import Metrics
+from pykueue.api.config.settings import Metrics
 from pykueue.api.metrics import Metric
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload

@@ -7,7 +7,7 @@ from functools import partial
 
 from pykueue.api import keys, metrics, state
 from pykueue.api.clock import Clock
-from pykueue.api.config.sections import Metrics
+from pykueue.api.config.settings import Metrics
 from pykueue.api.meta import Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import POD

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import quantity
-from pykueue.api.config.sections import DeviceClassMapping
+from pykueue.api.config.settings import DeviceClassMapping
 from pykueue.api.devices import DeviceRequest, ExactRequest, PodClaim, ResourceClaimTemplate
 from pykueue.api.workload import Workload
 from pykueue.queueing.devices.inventory import Expressions, Inventory

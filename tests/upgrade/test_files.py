@@ -13,7 +13,7 @@ from pykueue.api.manifests import ConfigurationError
 from pykueue.api.v1beta1 import convert
 from pykueue.cli import main
 from pykueue.upgrade.files import convert_file
-from tests.api.test_v1beta1 import NAMES, drawn_object
+from tests.api.drawn_objects import NAMES, drawn_object
 
 OLD = """\
 # Queues of the café team

@@ -31,7 +31,7 @@ def workload(name="w", *conditions, namespace="a", second=0, cpu="500m", status=
 
 
 class Held:
-    """What a Mirror would hold. Only the LocalQueue of namespace `a` exists."""
+    """What a ClusterCache would hold. Only the LocalQueue of namespace `a` exists."""
 
     def __init__(self, *workloads):
         self.rows = lambda: [Row.of(each) for each in workloads]

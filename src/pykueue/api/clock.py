@@ -1,4 +1,4 @@
-"""Wall-clock time is passed in, so that the whole controller can run on a virtual clock."""
+"""Wall-clock time as an argument, so that the whole controller can run on a virtual clock."""
 
 from __future__ import annotations
 
@@ -9,5 +9,5 @@ Clock = Callable[[], float]
 
 
 def as_datetime(seconds: float) -> datetime:
-    """Cut to whole seconds, like every Kubernetes timestamp."""
+    """A time in UTC, cut to whole seconds like every Kubernetes timestamp."""
     return datetime.fromtimestamp(int(seconds), UTC)

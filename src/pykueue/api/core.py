@@ -122,7 +122,7 @@ class PodSpec(Wire, frozen=True):
 
 
 class PodTemplate(Wire, frozen=True):
-    """Read one with `PodTemplate.of`, not with `msgspec.convert`."""
+    """The parts of a pod template that queueing reads. Make one with `PodTemplate.of`, not with `msgspec.convert`."""
 
     metadata: ObjectMeta = ObjectMeta()
     spec: PodSpec = PodSpec()
@@ -140,7 +140,7 @@ class PodTemplate(Wire, frozen=True):
 
 
 def _without_nulls(value: Any, depth: int = 10) -> Any:
-    """`depth` reaches the deepest field of `PodTemplate`; whatever is nested further is not ours to read."""
+    """A value without its null fields, down to `depth`, which reaches the deepest field of `PodTemplate`."""
     if depth and isinstance(value, dict):
         return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
     if depth and isinstance(value, list):
@@ -165,7 +165,7 @@ class LimitRangeSpec(Wire, frozen=True):
 
     @property
     def limits(self) -> tuple[LimitRangeItem, ...]:
-        """The API server writes null when there are none."""
+        """The limits of the LimitRange. The API server writes null when there are none."""
         return self.listed or ()
 
 

@@ -70,7 +70,7 @@ class DeviceClass(Object, frozen=True):
 
 
 class Attribute(Wire, frozen=True):
-    """Exactly one field is set."""
+    """The value of a device's attribute. Exactly one field is set."""
 
     number: int | None = msgspec.field(default=None, name="int")
     flag: bool | None = msgspec.field(default=None, name="bool")

@@ -52,7 +52,7 @@ def _column(values: LevelValues) -> Iterator[str]:
 
 
 def _runs_by_prefix(domains: Domains) -> list[Domains]:
-    """Cut where the node pool changes, taking for the pool the longest dashed prefix that a name shares."""
+    """The domains split into runs of one node pool: the longest dashed prefix that a name shares."""
     prefixes = [[name[: at + 1] for at, letter in enumerate(name[:-1]) if letter == "-"] for (name,), _ in domains]
     seen = Counter(prefix for each in prefixes for prefix in each)
     shared = [["", *(prefix for prefix in each if seen[prefix] > 1)] for each in prefixes]

@@ -46,7 +46,7 @@ class Manifest:
 
     @property
     def place(self) -> str:
-        """What a message about it starts with, after the source: `line 12: ClusterQueue team-a`."""
+        """The object's line, kind and name, for a message: `line 12: ClusterQueue team-a`."""
         title = " ".join(shown(word) for word in (self.kind, self.name) if word)
         return f"line {self.line}: {title}" if self.line else title
 
@@ -60,7 +60,7 @@ def read_manifests(path: Path) -> list[Manifest]:
 
 
 def parse_manifests(data: bytes, source: str) -> list[Manifest]:
-    """The same for what has been read already. Messages start with `source`."""
+    """Every object in YAML or JSON text, with Lists unpacked. Error messages start with `source`."""
     manifests, problems = [], []
     for document, root in parse_documents(data, source, LIMITS):
         for body, node in _unpacked(document, root):

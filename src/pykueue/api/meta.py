@@ -1,4 +1,4 @@
-"""What every Kubernetes object has: an identity, metadata and conditions."""
+"""The types that all Kubernetes objects share: their resource and metadata."""
 
 from __future__ import annotations
 
@@ -44,6 +44,8 @@ class OwnerReference(Wire, frozen=True):
 
 
 class ObjectMeta(Wire, frozen=True):
+    """The fields of an object's `metadata` that queueing reads."""
+
     name: str = ""
     namespace: str = ""
     uid: str = ""

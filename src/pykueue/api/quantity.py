@@ -28,7 +28,7 @@ _FACTORS = {suffix: Fraction(1024**power) for power, suffix in enumerate(_BINARY
 
 
 class QuantityError(ValueError):
-    """Not a quantity. The message shows the text and what is expected."""
+    """A text that is not a quantity. The message shows the text and what is expected."""
 
 
 def parse(quantity: Quantity | float) -> Fraction:

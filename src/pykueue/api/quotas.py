@@ -1,4 +1,4 @@
-"""Quotas and weights that were written as numbers read back as text, as Kueue's clients expect them to."""
+"""Rewrites quotas and weights that are numbers as text, which is what Kueue's clients expect."""
 
 import msgspec
 

@@ -9,7 +9,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
 def matches(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
-    """An absent selector matches nothing, and an empty one everything."""
+    """Whether labels match a selector. An absent selector matches nothing, and an empty one everything."""
     return (
         selector is not None
         and all(labels.get(key) == value for key, value in selector.match_labels.items())
@@ -18,7 +18,7 @@ def matches(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
 
 
 def requirement_matches(requirement: SelectorRequirement, labels: Mapping[str, str]) -> bool:
-    """An unknown operator matches nothing, and so does comparing anything but two integers."""
+    """Whether labels meet a requirement. An unknown operator, or a comparison of non-integers, does not match."""
     value = labels.get(requirement.key)
     match requirement.operator, requirement.values:
         case "In", values:

@@ -13,7 +13,7 @@ MAX_LIMIT = 100_000
 
 
 class PendingWorkload(Wire, frozen=True):
-    """Positions start at 0. The metadata has only the name, namespace, creation time and owners."""
+    """A Workload and its positions, from 0. The metadata has only the name, namespace, creation time and owners."""
 
     metadata: ObjectMeta
     priority: int

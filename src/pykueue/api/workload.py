@@ -248,7 +248,7 @@ class WorkloadStatus(Wire, frozen=True):
 
 
 def _has(workload: str, part: str, field: str) -> str:
-    """CEL's optionals would be shorter, but the API server cannot bound their cost on lists."""
+    """A CEL test that a field is present. Optionals would be shorter, but their cost on lists cannot be bounded."""
     return f"has({workload}.{part}) && has({workload}.{part}.{field})"
 
 
@@ -258,7 +258,7 @@ def _holds(workload: str, condition: str) -> str:
 
 
 def _keeps(field: str, same: str = "{new} == {old}") -> str:
-    """A field of the spec is absent before and after, or is there both times and the same."""
+    """A CEL test that an optional field of the spec is unchanged."""
     had, equal = _has("oldSelf", "spec", field), same.format(new=f"self.spec.{field}", old=f"oldSelf.spec.{field}")
     return f"({_has('self', 'spec', field)} ? {had} && {equal} : !({had}))"
 

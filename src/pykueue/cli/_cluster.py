@@ -1,8 +1,4 @@
-"""What the commands that talk to a cluster share: kubectl's connection flags, and a way to run with a client.
-
-    @click.command(cls=ClusterCommand)
-    def whoami() -> None:
-        click.echo(run(lambda client: client.username()))
+"""kubectl's connection flags, and a way to run a command with a client.
 
 The flags may stand before or after any subcommand, and the last one given wins.
 """
@@ -85,7 +81,7 @@ class ClusterCommand(click.Command):
         return super().parse_args(ctx, list(self._respelled(args)))
 
     def _respelled(self, args: list[str]) -> Iterator[str]:
-        """kubectl also takes `-o=json` and `--yes=true`, which click would misread."""
+        """The arguments with kubectl's `-o=json` and `--yes=true` rewritten, as click would misread them."""
         options = {name: param for param in self.params if isinstance(param, click.Option) for name in param.opts}
         words = iter(args)
         for word in words:

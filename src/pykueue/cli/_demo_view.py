@@ -24,6 +24,8 @@ _WIDTH = 80
 
 
 class LiveView(Live):
+    """The demo on a terminal, redrawn in place."""
+
     def __init__(self) -> None:
         super().__init__(auto_refresh=False)
         self._board = Board({}, {})

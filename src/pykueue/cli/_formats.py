@@ -29,13 +29,15 @@ _DRY_RUNS = {"none": "", "client": " (client dry run)", "server": " (server dry 
 
 @dataclass(frozen=True, slots=True)
 class Printer:
+    """The output flags of one command, and the printing of objects in that format."""
+
     output: str
     template: str | None
     allow_missing_template_keys: bool
     show_managed_fields: bool
 
     def outcome(self, body: dict[str, Any], verb: str, dry_run: str) -> None:
-        """The object, or else a line on what became of it."""
+        """Print the object if a format was asked for, and otherwise a line on what was done to it."""
         if self.output:
             self._print(self._tidy(body), [body])
         else:
@@ -75,7 +77,7 @@ def _name(body: dict[str, Any]) -> str:
 
 
 def printer_options(*extra: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Gives the command a `printer`. `extra` are formats that it handles itself."""
+    """A decorator that adds the output flags and passes a `printer`. The command handles `extra` formats itself."""
     formats = (*extra, *_OURS, "kyaml", *_TEMPLATES)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

@@ -35,6 +35,8 @@ _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
 
 class Listing:
+    """One run of `pykueue list`: it reads the selected objects and prints them."""
+
     def __init__(
         self, client: Client, printer: Printer, selector: str, field_selector: str, all_namespaces: bool = False
     ) -> None:
@@ -124,11 +126,13 @@ class Listing:
         )
 
     async def _jobs(self, reference: str) -> list[FoundJob]:
-        """With -A, the job of that name in each namespace that has one."""
+        """The job of that name; with -A, that of each namespace that has one."""
         namespaces = [self._namespace]
         if self._all_namespaces:
             target = await objects.locate(self._client, reference, "")
-            namesakes = await self._client.list(target.resource, field_selector=related.name_selector(target.name))
+            namesakes = await self._client.list(
+                target.resource, field_selector=requests.field_equals("metadata.name", target.name)
+            )
             namespaces = [each["metadata"].get("namespace", "") for each in namesakes]
         return [await related.find_job(self._client, reference, namespace) for namespace in namespaces]
 
@@ -143,7 +147,7 @@ class Listing:
         return {(each.metadata.namespace, each.metadata.name): each.spec.cluster_queue for each in queues}
 
     async def _positions(self, workloads: Sequence[WorkloadSummary]) -> dict[tuple[str, str], int]:
-        """Places in the LocalQueues, as far as the caller may know."""
+        """Each pending Workload's position in its LocalQueue, as far as the caller may know."""
         queues = {
             (each.local_queue, each.namespace) for each in workloads if each.status == "Pending" and each.local_queue
         }
@@ -168,7 +172,7 @@ class Listing:
         columns: Sequence[str],
         cells: Callable[[Typed], Sequence[object] | None],
     ) -> None:
-        """`cells` gives None for an object that is to be left out."""
+        """Print objects as a table or in the `-o` format. `cells` gives None for one that is to be left out."""
         typed = ((body, objects.typed(body, kind)) for body in bodies)
         kept = [(body, each.metadata, row) for body, each in typed if (row := cells(each)) is not None]
         if self._printer.output:

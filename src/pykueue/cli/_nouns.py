@@ -26,7 +26,7 @@ _COMPLETION_SECONDS = 3.0
 
 
 class Verb(ClusterGroup):
-    """Its nouns go by their aliases too, and a noun's flags may stand before it."""
+    """A group of nouns. It accepts their aliases, and a noun's flags before the noun."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return self.commands.get(_NOUNS.get(cmd_name, ""))

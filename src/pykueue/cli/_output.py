@@ -1,4 +1,4 @@
-"""Printing, as kubectl does it. What comes from a cluster is text, and can never steer the terminal."""
+"""Printing in kubectl's style. Control characters in text from a cluster never reach the terminal."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -28,7 +28,7 @@ def printable(text: str) -> str:
 
 
 def short_duration(length: timedelta) -> str:
-    """As in kubectl's AGE column: `95s`, `3m20s`, `17h`."""
+    """A length of time as in kubectl's AGE column: `95s`, `3m20s`, `17h`."""
     seconds = max(0, int(length.total_seconds()))
     parts = []
     for unit in next((units for limit, units in _PRECISIONS if seconds < limit), (_YEAR,)):
@@ -38,7 +38,7 @@ def short_duration(length: timedelta) -> str:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns. A cell that is None stays empty."""
+    """Print aligned columns. A cell that is None stays empty."""
     lines = [headers, *(["" if cell is None else printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) + _GAP for column in zip(*lines, strict=True)]
     click.echo("\n".join("".join(map(str.ljust, line, widths)).rstrip() for line in lines))

@@ -24,7 +24,7 @@ def print_once(roots: Sequence[QueueNode]) -> None:
 
 
 async def keep_showing(read: Callable[[], Awaitable[Sequence[QueueNode]]], interval: float) -> None:
-    """Once something is on screen it stays there through an error, marked as stale."""
+    """Redraw the tree until cancelled. After an error the last one stays on screen, marked as stale."""
     from rich.live import Live
     from rich.text import Text
 
@@ -104,7 +104,7 @@ def _figures(quota: Quota, has_quota: bool) -> tuple[str, ...]:
 
 
 def _bar(quota: Quota) -> str:
-    """The whole is the quota, or the usage if that is more. Whatever is not nothing gets at least one cell."""
+    """A usage bar whose full width is the quota, or the usage if that is more. Any amount fills at least one cell."""
     own = quota.used - quota.borrowed
     parts = [own, quota.borrowed, quota.lent, max(0, quota.nominal - quota.used - quota.lent)]
     if not any(parts):
@@ -116,7 +116,7 @@ def _bar(quota: Quota) -> str:
 
 
 def _readable(resource: str, amount: int) -> str:
-    """To one decimal where the exact quantity would be long."""
+    """An amount as a quantity, rounded to one decimal where the exact one would be long."""
     if resource == "cpu":
         return f"{amount / 1000:.3f}".rstrip("0").rstrip(".")
     if resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-"):

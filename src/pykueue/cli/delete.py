@@ -42,14 +42,14 @@ def workload(names: tuple[str, ...], everything: bool, all_namespaces: bool, yes
         raise click.UsageError("Give either names or --all.")
     if names and all_namespaces:
         raise click.UsageError("-A goes with --all. Use -n for a Workload in another namespace.")
-    doomed, missing = run(lambda client: _find(client, names, all_namespaces))
+    targets, missing = run(lambda client: _find(client, names, all_namespaces))
     for problem in missing:
         click.echo(f"Error: {problem}", err=True)
-    jobs = [target for target in doomed if target.resource.kind != "Workload"]
+    jobs = [target for target in targets if target.resource.kind != "Workload"]
     if jobs and not yes and dry_run == "none":
         _confirm(jobs, all_namespaces)
-    if doomed:
-        run(lambda client: _delete(client, doomed, dry_run))
+    if targets:
+        run(lambda client: _delete(client, targets, dry_run))
     elif not missing:
         click.echo("No resources found", err=True)
     sys.exit(1 if missing else 0)
@@ -84,11 +84,11 @@ def _confirm(jobs: Sequence[Target], all_namespaces: bool) -> None:
         raise click.ClickException("nothing was deleted; answer y, or pass --yes")
 
 
-async def _delete(client: Client, doomed: Sequence[Target], dry_run: str) -> None:
+async def _delete(client: Client, targets: Sequence[Target], dry_run: str) -> None:
     from pykueue.client import objects
     from pykueue.kube import NotFound
 
-    for target in doomed:
+    for target in targets:
         if dry_run != "client":
             with suppress(NotFound):
                 await objects.delete(client, target, dry_run=dry_run == "server")

@@ -60,7 +60,7 @@ def explain(target: tuple[str, ...], filename: str | None, commands: bool, outpu
 
 
 def _read_jobs(filename: str) -> list[Manifest]:
-    """Files often hold queues and other objects beside the jobs. Those are passed over."""
+    """The jobs in a file. Queues and other objects beside them are skipped."""
     from pykueue.api.manifests import LIMITS, ConfigurationError, parse_manifests, read_manifests
 
     try:

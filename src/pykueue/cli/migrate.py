@@ -109,7 +109,7 @@ def _read(path: Path) -> bytes:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """Whole or not at all, even on a full disk."""
+    """Replace a file atomically, so that a full disk leaves it intact."""
     import shutil
     import tempfile
 
@@ -122,7 +122,7 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def _joined(files: Sequence[bytes]) -> bytes:
-    """As one stream of documents, in which a byte order mark can only come first."""
+    """The files as one stream of documents, in which a byte order mark can only come first."""
     import codecs
 
     if len(files) == 1:

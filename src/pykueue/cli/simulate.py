@@ -95,7 +95,7 @@ def _check_usage(ctx: click.Context) -> None:
 
 
 def _check_targets(options: dict[str, Any]) -> None:
-    """Before the run, which may be long."""
+    """Check the output files before the run, which may be long."""
     taken = [*options["queues"], *options["change"], options["config"], options["jobs"]]
     for name in ("html", "outcomes"):
         if target := options[name]:

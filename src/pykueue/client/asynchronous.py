@@ -80,16 +80,16 @@ class AsyncClient:
     async def wait(
         self, job: str, *, until: waiting.Goal = "Finished", timeout: float | None = None
     ) -> WorkloadSummary:
-        """Return once the job is that far, or has been deactivated. Raises `TimeoutError` after `timeout` seconds."""
+        """Wait until the job reaches `until` or is deactivated. Raises `TimeoutError` after `timeout` seconds."""
         return await waiting.wait(self._kube, await self._job(job), until, timeout)
 
     async def cancel(self, job: str, *, dry_run: bool = False) -> builtins.list[str]:
         """Delete a queued job with its pods, or all of a pod group. Returns what was deleted."""
-        doomed = await related.objects_to_delete(self._kube, await self._job(job))
-        for target in doomed:
+        targets = await related.objects_to_delete(self._kube, await self._job(job))
+        for target in targets:
             with suppress(kube.NotFound):
                 await objects.delete(self._kube, target, dry_run=dry_run)
-        return [str(target) for target in doomed]
+        return [str(target) for target in targets]
 
     async def logs(
         self,
@@ -159,7 +159,7 @@ class AsyncClient:
     async def pending(
         self, queue: str, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT
     ) -> Sequence[PendingWorkload]:
-        """Who waits in `localqueue/NAME` or `clusterqueue/NAME`, in order."""
+        """The pending Workloads of `localqueue/NAME` or `clusterqueue/NAME`, in order."""
         target = await objects.locate(self._kube, queue, self.namespace)
         if target.resource not in (LocalQueue.resource, ClusterQueue.resource):
             raise BadArgument(f"{queue!r} is not a queue; write localqueue/NAME or clusterqueue/NAME")

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class _Loop:
-    """Keeps a client connected on a thread, until `stop`."""
+    """A thread with an event loop, which keeps a client connected until `stop`. Owns the calls in flight."""
 
     def __init__(self, client: AsyncClient) -> None:
         self._stopped = False

@@ -23,9 +23,9 @@ ASK_AGAIN_AFTER = 60.0
 
 
 class Explainer:
-    """Use it with `async with`. Every call raises `KubeError`s, and `NotFound` for an unknown object.
+    """The source of explanations and queue positions, used with `async with`. Calls raise `KubeError`s.
 
-    Where the aggregated APIs are absent, the first call lists the cluster, and watches keep that current until exit.
+    Where the aggregated APIs are absent, it owns a `Snapshot`: listed at the first call, and watched until exit.
     """
 
     def __init__(self, client: Client) -> None:
@@ -42,14 +42,14 @@ class Explainer:
         await self._stack.aclose()
 
     async def explain(self, subject: Subject) -> Explanation:
-        """Of a job of any kind, a Workload, a LocalQueue or a ClusterQueue."""
+        """The explanation of a job of any kind, a Workload, a LocalQueue or a ClusterQueue."""
         request = _get(explanation.GROUP, explanation.VERSION, subject, "explanation", kind=subject.kind)
         if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
             return decoding.decode(answer, Explanation)
         return _with_notes(await answer.insight.explain(_scoped(subject), sees_all=True), answer)
 
     async def preview(self, manifest: Json, namespace: str) -> Explanation:
-        """Of a job or Workload as if it were submitted now. Nothing is created."""
+        """The explanation of a job or Workload as if it were submitted now. Nothing is created."""
         request = Request(
             "POST", requests.collection(explanation.PREVIEWS, namespace).path, {}, msgspec.json.encode(manifest)
         )
@@ -62,14 +62,14 @@ class Explainer:
     async def pending(
         self, queue: Subject, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT
     ) -> PendingWorkloadsSummary:
-        """Who waits in a LocalQueue or ClusterQueue, in order."""
+        """The pending Workloads of a LocalQueue or ClusterQueue, in order."""
         request = _get(visibility.GROUP, "v1beta2", queue, "pendingworkloads", offset=str(offset), limit=str(limit))
         if isinstance(answer := await self._ask(visibility.GROUP, request), bytes):
             return decoding.decode(answer, PendingWorkloadsSummary)
         return await answer.insight.pending(_scoped(queue), offset, limit)
 
     async def _ask(self, group: str, request: Request) -> bytes | Snapshot:
-        """The API server checks rights first, so a refusal can also mean that the API is absent."""
+        """The aggregated API's answer, or the snapshot if that API is absent, which a 403 can also mean."""
         if self._snapshot and time.monotonic() < self._absent_until.get(group, 0):
             return self._snapshot
         try:

@@ -20,7 +20,7 @@ _LINES_AHEAD = 1000  # how far the containers may get ahead of a slow reader
 
 @dataclass(frozen=True, slots=True)
 class LogLine:
-    """`text` has no line break at its end."""
+    """One line of a container's log, without its line break."""
 
     pod: str
     container: str
@@ -38,7 +38,7 @@ class _Run:
 
 
 class Logs:
-    """`params` are those of a pod's log in the Kubernetes API."""
+    """A reader of the logs of one job's containers. `params` are those of a pod's log in the Kubernetes API."""
 
     def __init__(self, client: Client, job: FoundJob, container: str, params: Mapping[str, str]) -> None:
         self._client = client
@@ -47,7 +47,7 @@ class Logs:
         self._params = params
 
     async def so_far(self) -> AsyncGenerator[LogLine, None]:
-        """One container after another."""
+        """The lines written so far, one container after another."""
         runs = await self._runs()
         if not runs:
             await self._refuse_if_elsewhere()

@@ -130,7 +130,7 @@ def stop_fields(kind: str, stop: bool, keep_running: bool = False) -> Json:
 
 
 def typed(body: Json, kind: type[Typed]) -> Typed:
-    """An object that we cannot understand keeps its metadata, so that it is still listed."""
+    """An object as its wire type. One that cannot be decoded keeps its metadata, so that it is still listed."""
     try:
         return msgspec.convert(body, kind)
     except msgspec.ValidationError:
@@ -138,7 +138,7 @@ def typed(body: Json, kind: type[Typed]) -> Typed:
 
 
 async def _write(client: Client, request: Request, dry_run: bool, *, repeatable: bool) -> Json:
-    """People write these bodies, so a misspelt field is refused rather than dropped."""
+    """Send a write and return the object. People write these bodies, so an unknown field is refused, not dropped."""
     request = requests.with_params(request, fieldValidation="Strict", dryRun="All" if dry_run else "")
     return decoding.decode(await client.write(request, repeatable=repeatable), Json)
 

@@ -1,4 +1,4 @@
-"""What belongs together: a job, its Workloads and its pods."""
+"""Finds a job's Workloads and pods, and a Workload's job."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pykueue.client import objects
 from pykueue.client.errors import BadArgument
 from pykueue.client.objects import Target
 from pykueue.kube import Client
+from pykueue.kube.requests import field_equals
 
 # The label in which each operator writes the job's name on its pods, by API group.
 _NAME_LABELS = {
@@ -66,11 +67,11 @@ class FoundJob:
             if self.is_workload
             else _annotation_or_label(metadata, keys.PREBUILT_WORKLOAD_NAME) or self.pod_group
         )
-        return Query(fields=name_selector(name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
+        return Query(fields=field_equals("metadata.name", name)) if name else Query(f"{keys.JOB_UID}={metadata.uid}")
 
 
 def can_be_job(resource: Resource) -> bool:
-    """Which other kinds are queued, only the controller knows."""
+    """Whether objects of this kind could be jobs. Only the controller knows which kinds are really queued."""
     return resource.namespaced and (resource.group != keys.GROUP or resource.kind == "Workload")
 
 
@@ -89,7 +90,7 @@ async def workloads_of(client: Client, job: FoundJob, labels: str = "", fields: 
 
 
 async def owners_of(client: Client, workload: ObjectMeta) -> list[Target]:
-    """What to delete to be rid of a Workload: its owners, which would only make another, or else itself."""
+    """A Workload's owners, or the Workload itself if it has none. An owner would replace a deleted Workload."""
     return [
         Target(await objects.resource_of(client, each.api_version, each.kind), each.name, workload.namespace, each.uid)
         for each in workload.owner_references
@@ -97,7 +98,7 @@ async def owners_of(client: Client, workload: ObjectMeta) -> list[Target]:
 
 
 async def objects_to_delete(client: Client, job: FoundJob) -> list[Target]:
-    """What to delete to cancel a job."""
+    """The objects whose deletion cancels a job."""
     if job.has_queue and not (job.is_workload or job.pod_group):
         return [job.target]
     workloads = await workloads_of(client, job)
@@ -106,10 +107,12 @@ async def objects_to_delete(client: Client, job: FoundJob) -> list[Target]:
     if job.pod_group and not (workloads or keys.POD_SUSPENDING_PARENT in job.object.metadata.annotations):
         members = await pods_of(client, job.target.namespace, await pods_query(client, job))  # it is still incomplete
         return [Target(POD, pod["metadata"]["name"], job.target.namespace, pod["metadata"]["uid"]) for pod in members]
-    doomed = await owners_of(client, Untyped.of(workloads[0]).metadata) if workloads else [job.target]
-    if not job.is_workload and (parents := [each for each in doomed if each.resource.kind != job.target.resource.kind]):
+    targets = await owners_of(client, Untyped.of(workloads[0]).metadata) if workloads else [job.target]
+    if not job.is_workload and (
+        parents := [each for each in targets if each.resource.kind != job.target.resource.kind]
+    ):
         raise BadArgument(f"{job.target} is only a part of {parents[0]}; cancel that")
-    return doomed
+    return targets
 
 
 async def pods_query(client: Client, job: FoundJob) -> Query:
@@ -134,7 +137,7 @@ def _known_pods(job: FoundJob) -> Query | None:
     if group := job.pod_group:
         return Query(accepts=lambda pod: _annotation_or_label(pod, keys.POD_GROUP_NAME) == group)
     if resource == POD:
-        return Query(fields=name_selector(name))
+        return Query(fields=field_equals("metadata.name", name))
     if resource.group in ("batch", "apps") and (labels := body["spec"].get("selector", {}).get("matchLabels")):
         return Query(",".join(f"{key}={value}" for key, value in labels.items()))
     if resource.group == "ray.io":
@@ -150,10 +153,6 @@ def _is_owned(metadata: ObjectMeta, uid: str) -> bool:
 
 def _annotation_or_label(metadata: ObjectMeta, key: str) -> str:
     return metadata.annotations.get(key) or metadata.labels.get(key, "")
-
-
-def name_selector(name: str) -> str:
-    return "metadata.name=" + "".join(f"\\{each}" if each in "\\,=" else each for each in name)
 
 
 def _both(one: str, other: str) -> str:

@@ -1,4 +1,4 @@
-"""Choosing a job's LocalQueue. Without one it would run past every quota, and in a misspelt one wait for ever."""
+"""Chooses and checks a job's LocalQueue. With none a job escapes every quota, and with a misspelt one it never runs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def namespace_of(manifest: Json, otherwise: str) -> str:
 
 
 def manifest_problem(manifest: Json) -> str:
-    """What keeps us from giving it a queue. The rest is for the API server to judge."""
+    """Why a manifest cannot be given a queue, or "". The API server checks the rest."""
     if not isinstance((manifest.get("metadata") or {}).get("labels") or {}, dict):
         return "metadata.labels: must be a mapping; write each label as `key: value`"
     return "" if isinstance(manifest.get("spec"), dict) else _NO_JOB

@@ -27,13 +27,13 @@ Goal = Literal["Admitted", "Finished"]
 
 _TICK = 0.5
 _TICKS_OF_REFUSAL = 20  # an API server that is starting refuses what it will soon allow
-_HOPELESS = (CredentialsError, Forbidden, Invalid, NotFound)
+_PERMANENT_ERRORS = (CredentialsError, Forbidden, Invalid, NotFound)
 _REPLACED = "WorkloadSliceReplaced"  # an elastic job goes on in another Workload
 _ENDINGS = {"Complete": "Succeeded", "Completed": "Succeeded", "Succeeded": "Succeeded", "Failed": "Failed"}
 
 
 async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerator[list[WorkloadSummary], None]:
-    """First every Workload there is, then those whose summary changed. When nothing does, an empty list each tick."""
+    """Batches of summaries: first of every Workload, then of those that changed. An idle tick gives an empty one."""
     store = Store.typed(client, Workload, namespace=namespace, label_selector=query.labels, field_selector=query.fields)
     batch: list[WorkloadSummary] = []
     arrived = asyncio.Event()
@@ -53,7 +53,7 @@ async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerato
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TICK):
                     await (arrived if store.synced.is_set() else store.synced).wait()
-            refusals = refusals + (not batch) if isinstance(store.problem, _HOPELESS) else 0
+            refusals = refusals + (not batch) if isinstance(store.problem, _PERMANENT_ERRORS) else 0
             if store.problem and (refusals > _TICKS_OF_REFUSAL or not store.synced.is_set()):
                 raise store.problem
             if store.synced.is_set():
@@ -78,7 +78,7 @@ async def wait(client: Client, job: FoundJob, until: Goal, timeout: float | None
             aclosing(changes(client, job.target.namespace, job.workloads)) as feed,
         ):
             async for batch in feed:
-                if found := _arrival(current, batch, until) or (not current and await _without_workload(client, job)):
+                if found := _awaited(current, batch, until) or (not current and await _without_workload(client, job)):
                     return found
                 if timeout is not None and limit.when() is None:
                     limit.reschedule(asyncio.get_running_loop().time() + timeout)
@@ -90,10 +90,10 @@ async def wait(client: Client, job: FoundJob, until: Goal, timeout: float | None
     )
 
 
-def _arrival(
+def _awaited(
     current: dict[str, WorkloadSummary], batch: Collection[WorkloadSummary], until: Goal
 ) -> WorkloadSummary | None:
-    """Bring `current` up to date, and give the Workload that ends the wait. One may finish and go in the same batch."""
+    """The Workload that ends the wait, if any. Updates `current`; one may finish and be deleted in one batch."""
     for each in batch:
         if each.reason == _REPLACED or (each.deleted and each.status != "Finished"):
             current.pop(each.name, None)
@@ -107,13 +107,13 @@ def _arrival(
 
 
 def _has_stopped(workload: WorkloadSummary) -> bool:
-    """Deactivated, and its conditions have caught up to say why."""
+    """Whether a Workload is deactivated and its conditions already say why."""
     caught_up = workload.status == "Pending" or workload.reason.startswith("Deactivated")
     return not workload.active and caught_up
 
 
 async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | None:
-    """How a job ended whose Workload has been cleared away. Raises if no Workload is going to come."""
+    """The outcome of a job whose Workload is gone, or None if one may yet come. Raises if none will."""
     try:
         found = await objects.read(client, job.target)
     except NotFound:
@@ -126,8 +126,8 @@ async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | 
     facts = [each["type"] for each in status.get("conditions") or () if each.get("status") == "True"]
     if ending := next((_ENDINGS[fact] for fact in (*facts, status.get("phase")) if fact in _ENDINGS), None):
         finished = Condition(state.FINISHED, "True", ending, "", datetime.now(UTC))
-        stand_in = Workload(ObjectMeta(namespace=job.target.namespace), status=WorkloadStatus((finished,)))
-        return dataclasses.replace(summarize(stand_in), jobs=(str(job.target),), finished_at=None)
+        placeholder = Workload(ObjectMeta(namespace=job.target.namespace), status=WorkloadStatus((finished,)))
+        return dataclasses.replace(summarize(placeholder), jobs=(str(job.target),), finished_at=None)
     if (owner := found.metadata.controller) and not job.has_queue:
         parent = f"{type_name(owner.kind, owner.group)}/{owner.name}"
         raise BadArgument(f"{job.target} has no Workload of its own; name its owner, {parent}")

@@ -51,6 +51,8 @@ class Index(Generic[T]):
 
 
 class Cache(Generic[T]):
+    """The latest known state of each object of one kind. Owns the objects, their indexes and the tombstones."""
+
     def __init__(self, kind: str, *, selective: bool = False) -> None:
         """`selective` says that the watch has a selector, and so may never mention an object that an answer brought."""
         self.objects: dict[str, T] = {}
@@ -110,7 +112,7 @@ class Cache(Generic[T]):
             self._unconfirmed[key] = version
 
     def answered_gone(self, metadata: ObjectMeta) -> None:
-        """The object with this UID no longer exists. Another of the same name is left alone."""
+        """Record that the object with this UID no longer exists. Another of the same name is left alone."""
         key = metadata.key
         self._before_answer(key)
         if (cached := self.objects.get(key)) is not None and cached.metadata.uid == metadata.uid:
@@ -209,7 +211,7 @@ class Cache(Generic[T]):
 
 
 def _differ(left: object, right: object) -> bool:
-    """Versions alone would not do: after a restore of etcd, the same number can stand for another state."""
+    """Whether two objects differ. Versions cannot tell: after a restore of etcd, one can stand for two states."""
     try:
         return left != right
     except RecursionError:

@@ -27,7 +27,7 @@ PLUGIN_SECONDS = 120.0  # long enough for a person to log in
 
 @dataclass(frozen=True, slots=True, repr=False)
 class AuthMaterial:
-    """What a request shows to prove who sent it."""
+    """The headers and TLS context that authenticate a request."""
 
     headers: list[tuple[str, str]]
     tls: ssl.SSLContext
@@ -46,6 +46,8 @@ class _ExecCredential(msgspec.Struct):
 
 
 class Credentials:
+    """The credentials of a kubeconfig's user. Owns the current `AuthMaterial` and its renewal."""
+
     def __init__(self, target: Target) -> None:
         if target.user.auth_provider:
             raise CredentialsError(f"{target.source} uses auth-provider, which is not supported; use an exec plugin")

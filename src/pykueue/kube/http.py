@@ -64,6 +64,8 @@ class _FencingConnector(aiohttp.TCPConnector):
 
 
 class HttpTransport:
+    """The `Transport` to one API server. Owns the connection pools and the credentials."""
+
     def __init__(self, target: Target, request_seconds: float | None = None) -> None:
         cluster = target.cluster
         self._request_seconds = request_seconds

@@ -56,7 +56,7 @@ class User(models.User):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Overrides:
-    """What kubectl's flags lay over the kubeconfig. Fields go by the names that they have there."""
+    """The kubeconfig fields that kubectl's flags override, under their names in the file."""
 
     context: Json = field(default_factory=dict)
     cluster: Json = field(default_factory=dict)
@@ -163,7 +163,7 @@ def _read(path: Path) -> Kubeconfig:
 
 
 def _find(files: dict[Path, Kubeconfig], kind: str, name: str, model: type[Model], source: str) -> Model:
-    """The first file to define a name wins."""
+    """The cluster, context or user of that name. The first file to define a name wins."""
     known = []
     for path, file in files.items():
         entries: Iterable[NamedEntry] = getattr(file, f"{kind}s") or ()

@@ -55,7 +55,7 @@ class Leadership:
         return _now() < self._leads_until
 
     async def acquire(self) -> None:
-        """Return once we lead."""
+        """Wait until this process leads."""
         while True:
             await self._try_to_claim(until=math.inf)
             if self.leads():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -64,10 +65,15 @@ def delete(resource: Resource, key: str, uid: str, resource_version: str, dry_ru
 
 
 def with_params(request: Request, **params: str) -> Request:
-    """Empty parameters are left out."""
+    """A request with more query parameters. Empty ones are left out."""
     return dataclasses.replace(
         request, params={**request.params, **{name: text for name, text in params.items() if text}}
     )
+
+
+def field_equals(field: str, value: str) -> str:
+    """A field selector, with the value escaped."""
+    return f"{field}=" + re.sub(r"[\\,=]", r"\\\g<0>", value)
 
 
 def key_of(resource: Resource, body: Json) -> str:

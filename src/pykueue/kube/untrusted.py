@@ -49,11 +49,11 @@ _MOST_REPORTED = 8
 
 
 class UnsafeKubeconfig(CredentialsError):
-    """It is refused, or is no kubeconfig at all."""
+    """A kubeconfig that is refused, or a text that is no kubeconfig."""
 
 
 def parse_untrusted(content: bytes) -> Target:
-    """Raises `UnsafeKubeconfig`."""
+    """The cluster and user of a kubeconfig's current context. Raises `UnsafeKubeconfig`."""
     file = _parse(content)
     context = _named(file.contexts, file.current_context, "current-context names no entry of contexts").context or {}
     cluster = _named(file.clusters, context.get("cluster"), "the current context names no entry of clusters")
@@ -134,7 +134,7 @@ def _server_problem(server: object) -> str:
 
 
 class RedactingTransport(HttpTransport):
-    """Its errors call the server by `name` instead of its address, and repeat no token that the server echoes."""
+    """A transport whose errors show `name` for the server's address, and hide a token that the server echoes."""
 
     def __init__(self, target: Target, name: str) -> None:
         super().__init__(target)

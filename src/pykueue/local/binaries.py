@@ -41,7 +41,7 @@ class Bundle(NamedTuple):
 
 
 def ensure_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
-    """Like `fetch_binaries`, for synchronous callers."""
+    """The folder of the control plane's programs, for synchronous callers of `fetch_binaries`."""
     folder = _control_plane(kubernetes).prefix / "bin"
     return folder if folder.exists() else asyncio.run(fetch_binaries(kubernetes))
 

@@ -21,8 +21,9 @@ _QUEUE_TIMEOUT = 60
 
 
 class LocalCluster:
-    """An async context manager. `configuration` holds fields of the controller's Configuration.
+    """A running cluster, as an async context manager. Owns its control plane, controller, kubelet and workers.
 
+    `configuration` holds fields of the controller's Configuration.
     With `workers`, it is the manager of so many further clusters, and its default queue sends every job to them.
     The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
     """
@@ -111,7 +112,7 @@ class LocalCluster:
             await self._kubelet
 
     async def _wait_for_default_queue(self) -> None:
-        """Once the queue is active the controller knows of it, and so gives it the Jobs that name no queue."""
+        """Wait until the default queue is active. From then on, Jobs that name no queue are put into it."""
         try:
             async with asyncio.timeout(_QUEUE_TIMEOUT):
                 while not await self._default_queue_is_active():

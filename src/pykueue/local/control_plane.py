@@ -26,7 +26,10 @@ _FRONT_PROXY = "front-proxy-client"
 
 
 class ControlPlane:
-    """etcd and kube-apiserver. With `run_pods`, also kube-controller-manager and kube-scheduler."""
+    """etcd and kube-apiserver, and with `run_pods` kube-controller-manager and kube-scheduler.
+
+    Owns their processes, credentials and data.
+    """
 
     def __init__(self, *, run_pods: bool = False, kubernetes: str = DEFAULT_KUBERNETES) -> None:
         self._binaries = ensure_binaries(kubernetes)

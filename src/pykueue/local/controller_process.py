@@ -18,7 +18,7 @@ _STOP_TIMEOUT = 30
 
 
 class ControllerProcess:
-    """Entering a `with` block starts it and waits until it is ready. It can be started again once it has ended.
+    """The controller as a child process. A `with` block starts it and waits until it is ready. It can be restarted.
 
     `configuration` holds fields of a Configuration. Listening addresses are always ours, so that they are on loopback.
     """

@@ -29,7 +29,7 @@ class Relay:
 
     @property
     def configuration(self) -> Json:
-        """For the API server's `--egress-selector-config-file`."""
+        """The content of the API server's `--egress-selector-config-file`."""
         connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(self._path)}}}
         return {
             "apiVersion": "apiserver.k8s.io/v1beta1",
@@ -63,7 +63,7 @@ class _Tunnel(BaseHTTPRequestHandler):
 
 
 def _pump(near: socket.socket, far: socket.socket) -> None:
-    """Until either end closes."""
+    """Copy bytes both ways until either socket closes."""
     with selectors.DefaultSelector() as selector:
         selector.register(near, selectors.EVENT_READ, (near, far))
         selector.register(far, selectors.EVENT_READ, (far, near))

@@ -2,4 +2,4 @@
 
 
 class LocalClusterError(Exception):
-    """Something outside our control went wrong. The message is complete, and fit to show without a traceback."""
+    """A failure to start or run the local cluster. The message is fit to show without a traceback."""

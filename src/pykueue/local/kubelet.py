@@ -21,6 +21,8 @@ _RETRY_DELAY = 1.0
 
 
 class Kubelet:
+    """The simulated kubelet. Owns the queue of pods to look at, and the time at which each running pod ends."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._nodes = Store.untyped(client, NODE)

@@ -53,7 +53,7 @@ def nodes() -> list[Json]:
 
 
 def default_queue(clusters: int = 1) -> list[Json]:
-    """With quota for all the nodes of so many clusters."""
+    """The default flavor, ClusterQueue and LocalQueue, with quota for the nodes of so many clusters."""
     return [
         {"kind": "ResourceFlavor", "metadata": {"name": "default"}},
         *queue_pair("default", _resources(node_count=clusters * len(_PLACES))),

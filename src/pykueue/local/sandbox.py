@@ -31,6 +31,8 @@ _candidates = itertools.cycle(random.sample(_PORTS, len(_PORTS)))
 
 @dataclass(frozen=True, slots=True)
 class Child:
+    """A process in a sandbox, and its log."""
+
     name: str
     process: subprocess.Popen[bytes]
     log: Path
@@ -59,6 +61,8 @@ class Child:
 
 
 class Sandbox:
+    """A temporary folder and a process group. Owns both, and destroys both when closed or when this process ends."""
+
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="pykueue-"))
         self._children: list[Child] = []
@@ -93,7 +97,7 @@ class Sandbox:
 
 
 def free_ports(count: int) -> list[int]:
-    """For servers that bind them later. Meanwhile neither another call nor an outgoing connection takes them."""
+    """Unused ports for servers that bind them later. Neither another call nor an outgoing connection takes them."""
     return list(itertools.islice(filter(_is_free, _candidates), count))
 
 

@@ -39,6 +39,8 @@ async def widest_scope(client: Client) -> str:
 
 
 class ClusterCache:
+    """The objects that pages are made from. Owns a store for each kind, a row for each Workload, and their counts."""
+
     def __init__(self, client: Client, namespace: str) -> None:
         self.namespace = namespace
         self.counts: Counter[State] = Counter()
@@ -50,7 +52,7 @@ class ClusterCache:
         self._stores[Workload].subscribe(self._workload_changed)
 
     async def run(self) -> None:
-        """Keep up until cancelled."""
+        """Watch the cluster and sample the counts, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             for store in self._stores.values():
                 tasks.create_task(store.run())
@@ -61,7 +63,7 @@ class ClusterCache:
 
     @property
     def lost(self) -> str:
-        """Why what it holds may be out of date. A kind that was never allowed holds nothing, so it does not count."""
+        """Why the cache may be out of date, or "". A kind that was never allowed is empty, and does not count."""
         for store in self._stores.values():
             if store.problem and (store.synced.is_set() or not isinstance(store.problem, Forbidden)):
                 return str(store.problem)
@@ -74,14 +76,14 @@ class ClusterCache:
         return not self.has(kind) and isinstance(self._stores[kind].problem, Forbidden)
 
     def known(self, kind: type[T]) -> Collection[T]:
-        """For a kind that a page can do without: whatever has been read of it."""
+        """The objects of a kind that have been read so far, for a page that can do without them."""
         return self._stores[kind].values()
 
     def find(self, kind: type[T], key: str) -> T | None:
         return self._stores[kind].get(key)
 
     def all(self, kind: type[T]) -> list[T]:
-        """In order of their keys. Like the rest below, it raises `Unavailable` unless the kind has been read."""
+        """The objects of a kind, by key. Like the methods below, raises `Unavailable` until the kind has been read."""
         self._require(kind)
         return sorted(self.known(kind), key=lambda each: each.metadata.key)
 

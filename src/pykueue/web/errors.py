@@ -20,7 +20,7 @@ class DashboardError(Exception):
 
 
 class Unavailable(Exception):
-    """The page shows `message` in place of the data, under a heading that it chooses by `reason`."""
+    """Data that cannot be had. The page shows `message` in its place, under a heading that it chooses by `reason`."""
 
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)

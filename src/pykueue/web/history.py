@@ -1,4 +1,4 @@
-"""A Workload's story. Events tell most, but expire within hours, so its conditions fill in. Pure."""
+"""A Workload's history, from its Events and, since those expire within hours, its conditions. Pure."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from pykueue.api.meta import Json
 from pykueue.api.workload import Workload
 from pykueue.queueing.messages import name_preemptor
 
-MOST_MOMENTS = 50
+MAX_ENTRIES = 50
 
 # In the order in which they happen, since timestamps cannot tell within a second.
 _MILESTONES = (state.EVICTED, state.QUOTA_RESERVED, state.ADMITTED, state.PODS_READY, state.FINISHED)
@@ -17,7 +17,7 @@ _ROUTINE = ("SuccessfulCreate", "SuccessfulDelete", "Suspended", "Resumed", "Com
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class HistoryEntry:
     time: datetime
     reason: str
     message: str = ""
@@ -25,33 +25,33 @@ class Moment:
     count: int = 1
 
 
-def history(workload: Workload, events: Iterable[Json], names: Mapping[str, str]) -> list[Moment]:
-    """The latest first. What a condition and several Events say in the same words is told once.
+def history(workload: Workload, events: Iterable[Json], names: Mapping[str, str]) -> list[HistoryEntry]:
+    """A Workload's history, latest first. A condition and Events with the same time and message make one entry.
 
     A message gives only the UID of a preemptor. `names` has, by UID, those Workloads that the caller may see.
     """
-    reported = [_reported(event) for event in events if event.get("reason") not in _ROUTINE]
-    told: dict[tuple[datetime, str], Moment] = {}
-    for moment in (*_recorded(workload), *reported):
-        message = name_preemptor(moment.message, names)
-        told.setdefault((moment.time, message or moment.reason), replace(moment, message=message))
-    return sorted(told.values(), key=lambda moment: moment.time)[::-1][:MOST_MOMENTS]
+    from_events = [_from_event(event) for event in events if event.get("reason") not in _ROUTINE]
+    entries: dict[tuple[datetime, str], HistoryEntry] = {}
+    for entry in (*_from_conditions(workload), *from_events):
+        message = name_preemptor(entry.message, names)
+        entries.setdefault((entry.time, message or entry.reason), replace(entry, message=message))
+    return sorted(entries.values(), key=lambda entry: entry.time)[::-1][:MAX_ENTRIES]
 
 
-def _recorded(workload: Workload) -> Iterator[Moment]:
+def _from_conditions(workload: Workload) -> Iterator[HistoryEntry]:
     if created := workload.metadata.creation_timestamp:
-        yield Moment(created, "Submitted", f"To LocalQueue {workload.spec.queue_name}")
+        yield HistoryEntry(created, "Submitted", f"To LocalQueue {workload.spec.queue_name}")
     for milestone in _MILESTONES:
         if condition := state.holds(workload, milestone):
             warning = milestone == state.EVICTED or condition.reason == "Failed"
-            yield Moment(condition.last_transition_time, milestone, condition.message, warning)
+            yield HistoryEntry(condition.last_transition_time, milestone, condition.message, warning)
 
 
-def _reported(event: Json) -> Moment:
-    """An Event has one set of fields or another, by the API that it was written through."""
+def _from_event(event: Json) -> HistoryEntry:
+    """The entry for an Event, whose fields depend on the API that it was written through."""
     series = event.get("series") or {}
     time = series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
-    return Moment(
+    return HistoryEntry(
         datetime.fromisoformat(time or event["metadata"]["creationTimestamp"]).replace(microsecond=0),
         event.get("reason", ""),
         event.get("message", ""),

@@ -1,6 +1,5 @@
-"""What is asked of the API server only while a page shows it: pods, Events, nodes and whole objects."""
+"""Reads that are made only while a page shows their result: pods, Events, nodes and whole objects."""
 
-import re
 from collections.abc import Iterable
 
 import msgspec
@@ -14,6 +13,7 @@ from pykueue.api.resources import EVENT, NODE, POD
 from pykueue.api.validation.names import is_label_value, is_qualified_name
 from pykueue.api.workload import Workload
 from pykueue.kube import Client
+from pykueue.kube.requests import field_equals
 from pykueue.web import wording
 
 MOST_ROWS = 100
@@ -26,18 +26,20 @@ async def as_yaml(client: Client, resource: Resource, key: str) -> str:
 
 
 async def events(client: Client, workload: Workload) -> list[Json]:
-    """Those of the Workload and of its job. A pod group has an owner for each pod, and the first speaks for all."""
+    """The Events of a Workload and its job. For a pod group, only the first pod's are read."""
     metadata = workload.metadata
     uids = [metadata.uid, *(owner.uid for owner in metadata.owner_references[:1])]
     return [
         event
         for uid in uids
-        for event in await client.list(EVENT, metadata.namespace, field_selector=f"involvedObject.uid={_escaped(uid)}")
+        for event in await client.list(
+            EVENT, metadata.namespace, field_selector=field_equals("involvedObject.uid", uid)
+        )
     ]
 
 
 async def pods(client: Client, workload: Workload) -> Json:
-    """A job's pods name the Workload that admitted them. Plain pods are its owners, and exist while it waits."""
+    """A Workload's pods: those that name it in an annotation, and plain pods that own it."""
     metadata = workload.metadata
     owners = {owner.uid for owner in metadata.owner_references if owner.kind == "Pod"}
     found = await client.list(POD, metadata.namespace, label_selector=_pod_selector(metadata))
@@ -58,18 +60,13 @@ async def nodes(client: Client, flavor: ResourceFlavor) -> Json:
 
 
 def _pod_selector(workload: ObjectMeta) -> str:
-    """It narrows the list as far as labels can."""
+    """The narrowest label selector that matches all of a Workload's pods."""
     match workload.owner_references:
         case [OwnerReference(api_version="batch/v1", kind="Job", uid=uid)] if is_label_value(uid):
             return f"batch.kubernetes.io/controller-uid={uid}"
         case owners if any(owner.kind == "Pod" for owner in owners):
             return keys.MANAGED
     return keys.PODSET
-
-
-def _escaped(value: str) -> str:
-    """For a field selector. An owner's UID is whatever the Workload's author wrote."""
-    return re.sub(r"[\\,=]", r"\\\g<0>", value)
 
 
 def _first(rows: Iterable[Json]) -> Json:

@@ -24,38 +24,40 @@ from pykueue.web.views.queues import Queues
 
 Answer = Callable[[web.Request], object | Awaitable[object]]
 
-_LINE_ROWS = 10
+_PENDING_ROWS = 10
 _WORKLOAD, _LOCAL_QUEUE = "workloads/{namespace}/{name}", "localqueues/{namespace}/{name}"
 
 
 class Api:
-    def __init__(self, client: Client, mirror: ClusterCache, explainer: Explainer) -> None:
-        self._client, self._mirror, self._explainer = client, mirror, explainer
+    """The dashboard's JSON routes and their handlers."""
+
+    def __init__(self, client: Client, cache: ClusterCache, explainer: Explainer) -> None:
+        self._client, self._cache, self._explainer = client, cache, explainer
 
     def routes(self, prefix: str) -> list[web.RouteDef]:
-        client, mirror = self._client, self._mirror
+        client, cache = self._client, self._cache
         answers: dict[str, Answer] = {
-            "status": lambda _: overview.status(mirror, client.server),
-            "overview": lambda _: overview.overview(mirror),
-            "activity": lambda _: workloads.activity(mirror),
-            "workers": lambda _: workers.listing(mirror),
-            "workloads": lambda request: workloads.search(mirror, _query(request)),
-            _WORKLOAD: lambda request: workloads.detail(mirror, _key(request)),
+            "status": lambda _: overview.status(cache, client.server),
+            "overview": lambda _: overview.overview(cache),
+            "activity": lambda _: workloads.activity(cache),
+            "workers": lambda _: workers.listing(cache),
+            "workloads": lambda request: workloads.search(cache, _query(request)),
+            _WORKLOAD: lambda request: workloads.detail(cache, _key(request)),
             f"{_WORKLOAD}/explanation": lambda request: self._explainer.explain(_subject("workload", request)),
-            f"{_WORKLOAD}/history": lambda request: self._history(mirror.get(Workload, _key(request))),
-            f"{_WORKLOAD}/pods": lambda request: lookups.pods(client, mirror.get(Workload, _key(request))),
-            "localqueues": lambda _: Queues(mirror).local_queues(),
-            _LOCAL_QUEUE: lambda request: Queues(mirror).local_queue(_key(request)),
-            f"{_LOCAL_QUEUE}/line": lambda request: self._line(_subject("localqueue", request)),
-            "clusterqueues": lambda _: Queues(mirror).cluster_queues(),
-            "clusterqueues/{name}": lambda request: Queues(mirror).cluster_queue(_key(request)),
-            "clusterqueues/{name}/line": lambda request: self._line(_subject("clusterqueue", request)),
-            "cohorts": lambda _: Queues(mirror).cohorts(),
-            "cohorts/{name}": lambda request: Queues(mirror).cohort(_key(request)),
-            "resourceflavors": lambda _: flavors.listing(mirror),
-            "resourceflavors/{name}": lambda request: flavors.detail(mirror, _key(request)),
+            f"{_WORKLOAD}/history": lambda request: self._history(cache.get(Workload, _key(request))),
+            f"{_WORKLOAD}/pods": lambda request: lookups.pods(client, cache.get(Workload, _key(request))),
+            "localqueues": lambda _: Queues(cache).local_queues(),
+            _LOCAL_QUEUE: lambda request: Queues(cache).local_queue(_key(request)),
+            f"{_LOCAL_QUEUE}/line": lambda request: self._pending(_subject("localqueue", request)),
+            "clusterqueues": lambda _: Queues(cache).cluster_queues(),
+            "clusterqueues/{name}": lambda request: Queues(cache).cluster_queue(_key(request)),
+            "clusterqueues/{name}/line": lambda request: self._pending(_subject("clusterqueue", request)),
+            "cohorts": lambda _: Queues(cache).cohorts(),
+            "cohorts/{name}": lambda request: Queues(cache).cohort(_key(request)),
+            "resourceflavors": lambda _: flavors.listing(cache),
+            "resourceflavors/{name}": lambda request: flavors.detail(cache, _key(request)),
             "resourceflavors/{name}/nodes": lambda request: lookups.nodes(
-                client, mirror.get(ResourceFlavor, _key(request))
+                client, cache.get(ResourceFlavor, _key(request))
             ),
         }
         for kind in (Workload, LocalQueue, ClusterQueue, Cohort, ResourceFlavor):
@@ -65,7 +67,7 @@ class Api:
         return [web.get(f"{prefix}/{path}", _handler(answer)) for path, answer in answers.items()]
 
     async def _yaml(self, kind: type[Object], request: web.Request) -> Json:
-        key = self._mirror.get(kind, _key(request)).metadata.key
+        key = self._cache.get(kind, _key(request)).metadata.key
         return {"text": await lookups.as_yaml(self._client, kind.resource, key)}
 
     async def _history(self, workload: Workload) -> Json:
@@ -73,16 +75,16 @@ class Api:
             events, gap = await lookups.events(self._client, workload), ""
         except KubeError as error:
             events, gap = [], Unavailable.of(error).message
-        names = {row.workload.metadata.uid: f"{row.summary.namespace}/{row.title}" for row in self._mirror.rows()}
+        names = {row.workload.metadata.uid: f"{row.summary.namespace}/{row.title}" for row in self._cache.rows()}
         return {"moments": history(workload, events, names), "gap": gap}
 
-    async def _line(self, queue: Subject) -> list[Json]:
-        """The first who wait, but for any that the mirror does not hold."""
-        line = (await self._explainer.pending(queue, limit=_LINE_ROWS)).items
+    async def _pending(self, queue: Subject) -> list[Json]:
+        """The first pending Workloads of a queue, without any that the cache lacks."""
+        line = (await self._explainer.pending(queue, limit=_PENDING_ROWS)).items
         return [
-            workloads.shown(self._mirror, self._mirror.row(each.metadata.key)) | {"position": position}
+            workloads.shown(self._cache, self._cache.row(each.metadata.key)) | {"position": position}
             for position, each in enumerate(line)
-            if self._mirror.find(Workload, each.metadata.key)
+            if self._cache.find(Workload, each.metadata.key)
         ]
 
 

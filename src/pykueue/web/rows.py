@@ -27,7 +27,7 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """What searching and sorting need is worked out once for each change, and the rest only for rows that are shown."""
+    """A Workload with its search text and sort keys, computed once for each change. The rest is computed on demand."""
 
     workload: Workload
     summary: WorkloadSummary
@@ -79,7 +79,7 @@ class Row:
         }
 
     def requests(self) -> Counter[str]:
-        """For all its pods, as amounts. It lacks what cannot be read, of which the Workload's conditions tell."""
+        """The total requests of all pods, as amounts. What cannot be parsed is left out; a condition reports it."""
         total: Counter[str] = Counter()
         with suppress(msgspec.ValidationError, quantity.QuantityError):
             for name, value in _requests(self.workload):
@@ -88,7 +88,7 @@ class Row:
 
 
 def _requests(workload: Workload) -> Iterator[tuple[str, Fraction]]:
-    """The controller's figures where it has given any, since they have the defaults and transformations in them."""
+    """The requests from the status if it has any, as those include defaults and transformations; else from the spec."""
     status = workload.status
     charged = [each.resource_usage for each in status.admission.pod_set_assignments] if status.admission else []
     if stated := charged or [each.resources for each in status.resource_requests]:

@@ -29,13 +29,13 @@ async def serving(client: Client, *, namespace: str = "", port: int = 0) -> Asyn
 
     Without a `namespace` it shows all of them, or the client's own if that is all that the client may read.
     """
-    mirror = ClusterCache(client, namespace or await widest_scope(client))
+    cache = ClusterCache(client, namespace or await widest_scope(client))
     token = secrets.token_hex(16)
     async with AsyncExitStack() as stack:
         explainer = await stack.enter_async_context(Explainer(client))
         app = web.Application(middlewares=[guard.access_check(token)])
         app.on_response_prepare.append(guard.add_headers)
-        app.add_routes([*_page(f"/{token}"), *Api(client, mirror, explainer).routes(f"/{token}/api")])
+        app.add_routes([*_page(f"/{token}"), *Api(client, cache, explainer).routes(f"/{token}/api")])
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -44,7 +44,7 @@ async def serving(client: Client, *, namespace: str = "", port: int = 0) -> Asyn
         except OSError as error:
             cause = os.strerror(error.errno or 0).lower()
             raise DashboardError(f"cannot listen on {LOOPBACK}:{port}: {cause}; choose another --port") from None
-        watching = asyncio.create_task(mirror.run())
+        watching = asyncio.create_task(cache.run())
         stack.push_async_callback(_stop, watching)
         yield f"http://{LOOPBACK}:{runner.addresses[0][1]}/{token}/"
 

@@ -29,7 +29,7 @@ _LIMITS = Limits(size=128 * 1024, depth=32, values=20_000, scalar_length=2048)
 
 
 class ConfigurationError(Exception):
-    """The file cannot be used. Each line of the message names the file, the place and the fix."""
+    """A file that cannot be used. Each line of the message names the file, the place and the fix."""
 
     def __init__(self, path: Path | str, *problems: object) -> None:
         super().__init__("\n".join(f"{path}: {problem}" for problem in problems))
@@ -51,7 +51,7 @@ def read_documents(path: Path) -> list[Any]:
 
 
 def read_bytes(path: Path, limits: Limits) -> bytes:
-    """Stops just past the limit, which `parse_documents` then reports."""
+    """A file's content, up to one byte past the size limit, which `parse_documents` then reports."""
     try:
         with path.open("rb") as file:
             return file.read(limits.size + 1)
@@ -72,7 +72,7 @@ def parse_documents(data: bytes, path: Path | str, limits: Limits) -> list[tuple
 
 
 def refuse(path: Path | str, problems: Sequence[object]) -> None:
-    """Raise `ConfigurationError` if there are any."""
+    """Raise `ConfigurationError` if there are any problems."""
     if problems:
         more = [f"and {len(problems) - _MAX_REPORTED} more"] if len(problems) > _MAX_REPORTED else []
         raise ConfigurationError(path, *problems[:_MAX_REPORTED], *more)
@@ -138,7 +138,7 @@ class _Loader(yaml.SafeLoader):
             raise _refusal("this is not a valid number or boolean; correct it, or quote it", node.start_mark) from None
 
     def construct_scalar(self, node: Any) -> Any:
-        """JSON escapes a character such as an emoji as two surrogates, which PyYAML leaves apart."""
+        """A scalar's text, with JSON's surrogate pairs (an escaped emoji, say) joined into one character."""
         try:
             return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeDecodeError:

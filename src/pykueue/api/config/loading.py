@@ -1,4 +1,4 @@
-"""From a path to a Configuration that is complete and valid."""
+"""Loads a Configuration, fills in its defaults and validates it."""
 
 from pathlib import Path
 
@@ -23,14 +23,14 @@ _HEADER = {
 
 
 def load_configuration(path: Path | None) -> Configuration:
-    """With no path, all defaults. Raises `ConfigurationError`."""
+    """The Configuration in a file, or the default one if there is no path. Raises `ConfigurationError`."""
     if path is None:
         return _completed(Configuration(), {})
     return configuration_of(read_document(path), path)
 
 
 def configuration_of(document: Json, path: Path | str) -> Configuration:
-    """The same for a document that has been read already. Messages start with `path`."""
+    """The Configuration in a parsed document. Error messages start with `path`."""
     refuse(path, check_header(document, _HEADER))
     given = {name: value for name, value in document.items() if name not in _HEADER}
     violations: list[Violation] = []

@@ -21,7 +21,7 @@ _LATER_FIELDS = (
 
 
 def upgrade(old: Json, violations: list[Violation]) -> Json:
-    """Keeps the sections that are not enabled, so that a mistake in them is still reported."""
+    """The settings in the current format. Disabled sections are kept, so that a mistake in them is still reported."""
     for field in _LATER_FIELDS:
         for path in _occurrences(old, field.split("."), ""):
             violations.append(Violation(path, "is not in v1beta1; remove it, or move the file to apiVersion v1beta2"))
@@ -39,7 +39,7 @@ def upgrade(old: Json, violations: list[Violation]) -> Json:
 
 
 def is_enabled(old: Json, section: str, violations: list[Violation]) -> bool:
-    """`waitForPodsReady` and `fairSharing` count only with `enable: true`."""
+    """Whether `waitForPodsReady` or `fairSharing` has `enable: true`, without which it does not count."""
     given = old.get(section)
     enable = given.get("enable", False) if isinstance(given, dict) else False
     return bool(decode(enable, bool, f"{section}.enable", violations))

@@ -1,4 +1,4 @@
-"""Kueue's older API version. Nothing else in the code base knows its shape: objects are converted at the door."""
+"""Kueue's older API version. Only this package knows its shape: objects are converted on the way in and out."""
 
 from pykueue.api.v1beta1.conversion import V1BETA1, ConversionError, convert, obsolete_fields, upgraded
 

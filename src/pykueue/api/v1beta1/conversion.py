@@ -186,7 +186,10 @@ def _read(value: Any, wire_type: Any, path: str) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class _Change:
-    """Edits, in place, each mapping at `path`. There is no way down where v1beta1 accepts the new form too."""
+    """One difference between the versions, as in-place edits of each mapping at `path`.
+
+    There is no edit towards v1beta1 where that version accepts the new form too.
+    """
 
     path: str
     up: Callable[[Json], None]

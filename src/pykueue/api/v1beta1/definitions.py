@@ -76,7 +76,7 @@ def _require_readable(crd: Json, serve_v1beta1: bool) -> None:
 
 
 def _retired_version() -> Json:
-    """Server-side apply fails on an object whose `managedFields` name a version that its CRD does not list."""
+    """An unserved entry for v1beta1. Server-side apply fails if `managedFields` name a version that the CRD lacks."""
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     return {"name": V1BETA1, "served": False, "storage": False, "schema": {"openAPIV3Schema": anything}}
 

@@ -1,4 +1,4 @@
-"""The fields that v1beta1 lacks travel in an annotation, which a client keeps although it knows nothing of them.
+"""Keeps the fields that v1beta1 lacks in an annotation, so that a client of that version does not erase them.
 
 The annotation exists only in the v1beta1 form of an object, and is never stored.
 """
@@ -27,6 +27,7 @@ NEWER: dict[str, dict[str, Any]] = {
 
 
 def pack(obj: Json) -> None:
+    """Move the newer fields into the annotation."""
     _take_annotation(obj)
     packed = {
         place: holder.pop(name)
@@ -41,9 +42,9 @@ def pack(obj: Json) -> None:
 
 
 def unpack(obj: Json) -> None:
-    """No schema has checked the annotation, so only values of the right type get out of it.
+    """Restore the newer fields from the annotation, which no schema has checked.
 
-    The others are dropped and not refused, since one stored object that cannot be converted fails every list.
+    Values of the wrong type are dropped and not refused, since one object that cannot be converted fails every list.
     """
     try:
         packed = msgspec.json.decode(_take_annotation(obj), type=Json)

@@ -61,7 +61,7 @@ def check_toleration_keys(path: str, tolerations: Iterable[Toleration]) -> Itera
 
 
 def check_quantity(path: str, quantity: Quantity | float | None) -> Iterator[Violation]:
-    """If it is there, it must parse and not be negative."""
+    """The violations of an optional quantity, which must parse and not be negative."""
     try:
         if quantity is not None and parse(quantity) < 0:
             yield Violation(path, f"{quantity} is negative; use 0 or more")
@@ -70,7 +70,7 @@ def check_quantity(path: str, quantity: Quantity | float | None) -> Iterator[Vio
 
 
 def value_of(quantity: Quantity | float | None) -> Fraction | None:
-    """None for a quantity that is absent or unreadable, which is for `check_quantity` to report."""
+    """A quantity's value, or None if it is absent or unreadable. `check_quantity` reports the latter."""
     try:
         return None if quantity is None else parse(quantity)
     except QuantityError:

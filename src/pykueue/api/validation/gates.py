@@ -15,7 +15,7 @@ _URL_PATH = re.compile(r"[-A-Za-z0-9/._~%!$&'()*+;=:]+")
 
 
 def validate_gates(new: Mapping[str, str], old: Mapping[str, str] | None = None) -> list[Violation]:
-    """Takes the object's annotations and, on an update, those that it had."""
+    """The violations in an object's admission gates, given its annotations and, on an update, the old ones."""
     gates = Counter(_gates(new))
     before = gates if old is None else Counter(_gates(old))
     if old is not None and gates <= before:

@@ -10,21 +10,21 @@ _NAME_PART = re.compile(NAME_PART)
 
 
 def is_dns_label(text: str) -> bool:
-    """At most 63 lower-case letters, digits and `-`, like a namespace's name."""
+    """Whether a text is at most 63 lower-case letters, digits and `-`, like a namespace's name."""
     return len(text) <= 63 and _DNS_LABEL.fullmatch(text) is not None
 
 
 def is_dns_subdomain(text: str) -> bool:
-    """At most 253 characters of DNS labels joined by dots, like most objects' names."""
+    """Whether a text is at most 253 characters of DNS labels joined by dots, like most objects' names."""
     return len(text) <= 253 and _DNS_SUBDOMAIN.fullmatch(text) is not None
 
 
 def is_label_value(text: str) -> bool:
-    """Empty, or at most 63 letters, digits, `-`, `_` and `.` that start and end with a letter or digit."""
+    """Whether a text is empty, or at most 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end."""
     return not text or (len(text) <= 63 and _NAME_PART.fullmatch(text) is not None)
 
 
 def is_qualified_name(text: str) -> bool:
-    """A name with an optional `domain/` in front, like a label key or a resource name."""
+    """Whether a text is a name with an optional `domain/` in front, like a label key or a resource name."""
     prefix, slash, name = text.rpartition("/")
     return bool(name) and is_label_value(name) and (not slash or is_dns_subdomain(prefix))

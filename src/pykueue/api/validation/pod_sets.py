@@ -32,7 +32,7 @@ def check_min_counts(pod_sets: PodSets, *, elastic: bool) -> Iterator[Violation]
 
 
 def check_only_shrunk(new: PodSets, old: PodSets) -> Iterator[Violation]:
-    """The pod sets of a Workload that holds quota."""
+    """The violations in an update to the pod sets of a Workload that holds quota, which may only shrink."""
     fix = "while quota is held; deactivate the Workload first"
     if len(new) != len(old):
         yield Violation("spec.podSets", f"none can be added or removed {fix}")
@@ -45,18 +45,18 @@ def check_only_shrunk(new: PodSets, old: PodSets) -> Iterator[Violation]:
 
 
 def _without_count(pod_set: PodSet) -> PodSet:
-    return msgspec.structs.replace(pod_set, count=0, template=_meaning(pod_set.template))
+    return msgspec.structs.replace(pod_set, count=0, template=_canonical(pod_set.template))
 
 
-def _meaning(value: Any, key: str = "", depth: int = _TEMPLATE_DEPTH) -> Any:
-    """A template less its spelling: a typed client that writes one back adds empty fields and rewrites quantities."""
+def _canonical(value: Any, key: str = "", depth: int = _TEMPLATE_DEPTH) -> Any:
+    """A template in canonical form. A typed client that writes one back adds empty fields and rewrites quantities."""
     if depth and isinstance(value, list):
-        return [_meaning(item, "", depth - 1) for item in value]
+        return [_canonical(item, "", depth - 1) for item in value]
     if not (depth and isinstance(value, dict)):
         return value
     if key in _RESOURCE_LISTS:
         return {name: value_of(str(quantity)) for name, quantity in value.items() if quantity is not None}
-    fields = {name: _meaning(item, name, depth - 1) for name, item in value.items()}
+    fields = {name: _canonical(item, name, depth - 1) for name, item in value.items()}
     return {name: item for name, item in fields.items() if item not in (None, {}, [])}
 
 

@@ -76,7 +76,7 @@ def _quotas(groups: Groups) -> Iterator[tuple[str, ResourceQuota]]:
 
 
 def _check_quotas(groups: Groups, *, missing_parent: str) -> Iterator[Violation]:
-    """`missing_parent` names the field that would put the object in a cohort, if that is unset."""
+    """The violations in quotas. `missing_parent` names the unset field that would put the object in a cohort."""
     for path, quota in _quotas(groups):
         yield from check_quantity(f"{path}.nominalQuota", quota.nominal_quota)
         for field, limit in (("borrowingLimit", quota.borrowing_limit), ("lendingLimit", quota.lending_limit)):

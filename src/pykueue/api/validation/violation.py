@@ -1,4 +1,4 @@
-"""One thing that is wrong with an object, and the means to say where."""
+"""A field that fails validation, and helpers that quote a user's text in the message."""
 
 import re
 from dataclasses import dataclass

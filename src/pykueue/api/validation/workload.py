@@ -110,7 +110,7 @@ def _check_status_update(new: Workload, old: Workload) -> Iterator[Violation]:
 
 
 def _grant(admission: Admission) -> object:
-    """What was given: an admission less its topology fields and the spelling of its quantities."""
+    """An admission without its topology fields, and with its quantities as values."""
     return admission.cluster_queue, [
         (given.name, given.count, given.flavors, {name: value_of(used) for name, used in given.resource_usage.items()})
         for given in admission.pod_set_assignments

@@ -66,7 +66,7 @@ class Board:
 
 
 def read_board(queues: Iterable[ClusterQueue], jobs: Iterable[Untyped], workloads: Iterable[Workload]) -> Board:
-    """Only the queues in a cohort, and the Jobs that have a Workload. Jobs are in the order of their creation."""
+    """The queues that are in a cohort, and the Jobs that have a Workload, in the order of their creation."""
     by_job = {owner.uid: workload for workload in workloads for owner in workload.metadata.owner_references}
     in_order = sorted(jobs, key=lambda job: (job.metadata.creation_timestamp, job.metadata.name))
     return Board(

@@ -45,6 +45,8 @@ async def play(cluster: LocalCluster, view: View) -> None:
 
 
 class _Player:
+    """One run of the demo. Owns its deadline and the list of submitted Jobs."""
+
     def __init__(self, cluster: LocalCluster, view: View, read: Callable[[], Board]) -> None:
         self._cluster = cluster
         self._view = view
@@ -56,12 +58,12 @@ class _Player:
         self._view.say(scene.opening)
         await create_all(self._cluster.client, scene.creates)
         self._submitted += scene.jobs
-        await self._let_them_read()
+        await self._pause_for_reading()
         # On a slow machine the Jobs can finish before the scene has been seen. Then its outcome goes untold.
         board = await self.watch_until(lambda b: scene.until(b) or b.shows(State.FINISHED, *self._submitted))
         if scene.until(board):
             self._view.say(scene.outcome)
-            await self._let_them_read()
+            await self._pause_for_reading()
 
     async def watch_until(self, seen: Callable[[Board], bool]) -> Board:
         while True:
@@ -74,7 +76,7 @@ class _Player:
                 raise LocalClusterError(f"not every Job finished ({states}). Try again when the machine is less busy.")
             await asyncio.sleep(_FRAME)
 
-    async def _let_them_read(self) -> None:
+    async def _pause_for_reading(self) -> None:
         until = time.monotonic() + _READING_TIME
         await self.watch_until(lambda _: time.monotonic() > until)
 

@@ -8,21 +8,21 @@ from pykueue.web.cache import ClusterCache
 from pykueue.web.views.queues import Queues, quota_json
 
 
-def listing(mirror: ClusterCache) -> list[Json]:
-    return [_row(mirror, flavor) for flavor in mirror.all(ResourceFlavor)]
+def listing(cache: ClusterCache) -> list[Json]:
+    return [_row(cache, flavor) for flavor in cache.all(ResourceFlavor)]
 
 
-def detail(mirror: ClusterCache, name: str) -> Json:
+def detail(cache: ClusterCache, name: str) -> Json:
     quotas = [
         quota_json(quota) | {"clusterQueue": node.name}
-        for node in Queues(mirror).of_kind("ClusterQueue")
+        for node in Queues(cache).of_kind("ClusterQueue")
         for quota in node.quotas
         if node.listed and quota.flavor == name
     ]
-    return _row(mirror, mirror.get(ResourceFlavor, name)) | {"quotas": quotas}
+    return _row(cache, cache.get(ResourceFlavor, name)) | {"quotas": quotas}
 
 
-def _row(mirror: ClusterCache, flavor: ResourceFlavor) -> Json:
+def _row(cache: ClusterCache, flavor: ResourceFlavor) -> Json:
     name, spec = flavor.metadata.name, flavor.spec
     return {
         "key": name,
@@ -32,7 +32,7 @@ def _row(mirror: ClusterCache, flavor: ResourceFlavor) -> Json:
         "topology": spec.topology_name,
         "clusterQueues": sorted(
             queue.metadata.name
-            for queue in mirror.known(ClusterQueue)
+            for queue in cache.known(ClusterQueue)
             if any(each.name == name for group in queue.spec.resource_groups for each in group.flavors)
         ),
     }

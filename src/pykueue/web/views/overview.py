@@ -12,21 +12,21 @@ from pykueue.web.views.queues import Queues, branches
 from pykueue.web.views.workloads import by_state
 
 
-def status(mirror: ClusterCache, server: str) -> Json:
-    counts = by_state(mirror.counts) if mirror.has(Workload) else None
-    return {"server": server, "namespace": mirror.namespace, "lost": mirror.lost, "counts": counts}
+def status(cache: ClusterCache, server: str) -> Json:
+    counts = by_state(cache.counts) if cache.has(Workload) else None
+    return {"server": server, "namespace": cache.namespace, "lost": cache.lost, "counts": counts}
 
 
-def overview(mirror: ClusterCache) -> Json:
-    """It waits for no Workload, so it is quick at the start too. Who may not see the tree gets their LocalQueues."""
-    queues = Queues(mirror)
-    if mirror.forbids(ClusterQueue):
+def overview(cache: ClusterCache) -> Json:
+    """The front page: the quota tree, or the LocalQueues for a caller who may not see it. Needs no Workloads."""
+    queues = Queues(cache)
+    if cache.forbids(ClusterQueue):
         local = queues.local_queues()
         page: Json = {"localQueues": local, "alerts": list(_alerts("LocalQueue", "localqueues", local))}
     else:
-        alerts = [*_alerts("ClusterQueue", "clusterqueues", queues.cluster_queues()), *_lost_workers(mirror)]
+        alerts = [*_alerts("ClusterQueue", "clusterqueues", queues.cluster_queues()), *_lost_workers(cache)]
         page = {"tree": list(branches(queues.roots)), "alerts": alerts}
-    fed = [queue.spec.cluster_queue for queue in mirror.known(LocalQueue)]
+    fed = [queue.spec.cluster_queue for queue in cache.known(LocalQueue)]
     return page | {"queueCounts": {"local": len(fed), "cluster": len(set(fed))}}
 
 
@@ -37,7 +37,7 @@ def _alerts(kind: str, page: str, queues: list[Json]) -> Iterator[Json]:
             yield {"page": page, "key": queue["key"], "title": title, "message": queue["problem"]}
 
 
-def _lost_workers(mirror: ClusterCache) -> Iterator[Json]:
-    for cluster in mirror.known(MultiKueueCluster):
+def _lost_workers(cache: ClusterCache) -> Iterator[Json]:
+    for cluster in cache.known(MultiKueueCluster):
         if problem := workers.problem(cluster):
             yield {"page": "workers", "title": f"Worker {cluster.metadata.name} is not connected", "message": problem}

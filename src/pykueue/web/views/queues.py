@@ -16,11 +16,11 @@ _DEEPEST_INDENT = 12
 
 
 class Queues:
-    """The tree as it stands now, for one answer."""
+    """The quota tree as it stands at one request, and the queue pages that are made from it."""
 
-    def __init__(self, mirror: ClusterCache) -> None:
-        self._mirror = mirror
-        self.roots = queue_tree(mirror.known(ClusterQueue), mirror.known(Cohort), mirror.known(LocalQueue))
+    def __init__(self, cache: ClusterCache) -> None:
+        self._cache = cache
+        self.roots = queue_tree(cache.known(ClusterQueue), cache.known(Cohort), cache.known(LocalQueue))
         nodes = [node for root in self.roots for node in root.walk()]
         self._nodes: dict[tuple[str, str], QueueNode] = {(node.kind, _key(node)): node for node in nodes}
         self._parents = {id(child): node for node in nodes for child in node.children}
@@ -29,10 +29,10 @@ class Queues:
         return sorted((node for node in self._nodes.values() if node.kind == kind), key=_key)
 
     def cluster_queues(self) -> list[Json]:
-        return [self._cluster_queue_row(queue) for queue in self._mirror.all(ClusterQueue)]
+        return [self._cluster_queue_row(queue) for queue in self._cache.all(ClusterQueue)]
 
     def local_queues(self) -> list[Json]:
-        return [self._local_queue_row(self._node(queue)) for queue in self._mirror.all(LocalQueue)]
+        return [self._local_queue_row(self._node(queue)) for queue in self._cache.all(LocalQueue)]
 
     def cohorts(self) -> list[Json]:
         return [
@@ -41,8 +41,8 @@ class Queues:
         ]
 
     def cluster_queue(self, name: str) -> Json:
-        queue = self._mirror.get(ClusterQueue, name)
-        node, policy = self._node(queue), self._mirror.find(ClusterQueuePolicy, name)
+        queue = self._cache.get(ClusterQueue, name)
+        node, policy = self._node(queue), self._cache.find(ClusterQueuePolicy, name)
         return _counts(node) | {
             "ancestors": self._ancestors(node),
             "quotas": _with_admitted(node, queue),
@@ -54,8 +54,8 @@ class Queues:
         }
 
     def local_queue(self, key: str) -> Json:
-        queue = self._mirror.get(LocalQueue, key)
-        node, policy = self._node(queue), self._mirror.find(LocalQueuePolicy, key)
+        queue = self._cache.get(LocalQueue, key)
+        node, policy = self._node(queue), self._cache.find(LocalQueuePolicy, key)
         return self._local_queue_row(node) | {
             "usage": _with_admitted(node, queue),
             "conditions": queue.status.conditions,
@@ -65,10 +65,10 @@ class Queues:
         }
 
     def cohort(self, name: str) -> Json:
-        members = [queue for queue in self._mirror.all(ClusterQueue) if queue.spec.cohort_name == name]
+        members = [queue for queue in self._cache.all(ClusterQueue) if queue.spec.cohort_name == name]
         if (node := self._nodes.get(("Cohort", name))) is None:
             raise Unavailable("NotFound", f"There is no cohort {name}.")
-        stored = self._mirror.find(Cohort, name)
+        stored = self._cache.find(Cohort, name)
         return _counts(node) | {
             "ancestors": self._ancestors(node),
             "stored": stored is not None,
@@ -87,7 +87,7 @@ class Queues:
         return parent.name if (parent := self._parents.get(id(node))) else ""
 
     def _ancestors(self, node: QueueNode) -> list[str]:
-        """From the root down."""
+        """The names of a node's ancestors, from the root down."""
         names = []
         while parent := self._parents.get(id(node)):
             names.append((node := parent).name)
@@ -140,7 +140,7 @@ def quota_json(quota: Quota) -> Json:
 
 
 def _with_admitted(node: QueueNode, queue: ClusterQueue | LocalQueue) -> list[Json]:
-    """Its quotas, each with the part of its usage that has passed the admission checks."""
+    """A queue's quotas, each with the part of its usage that has passed the admission checks."""
     admitted = {
         (flavor.name, each.name): quantity.to_amount(each.name, quantity.parse(each.total or 0))
         for flavor in queue.status.flavors_usage

@@ -1,4 +1,4 @@
-"""Workloads: searched, one at a time, and as the latest news."""
+"""Workloads: the search, the detail page and recent activity."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -38,40 +38,40 @@ class Query(Wire, frozen=True):
     page_size: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
 
 
-def search(mirror: ClusterCache, query: Query) -> Json:
+def search(cache: ClusterCache, query: Query) -> Json:
     """One page of the matches. `counts` ignores the state asked for, to show what choosing another would give."""
-    rows = _matching(mirror, query)
+    rows = _matching(cache, query)
     counts = Counter(row.state for row in rows)
     if query.state:
         rows = [row for row in rows if row.state == query.state]
     last_page = max(len(rows) - 1, 0) // query.page_size * query.page_size
     offset = query.offset if query.offset < len(rows) else last_page
     return {
-        "rows": _first(mirror, rows, query.order, offset + query.page_size, offset),
+        "rows": _first(cache, rows, query.order, offset + query.page_size, offset),
         "total": len(rows),
         "offset": offset,
         "pageSize": query.page_size,
         "counts": by_state(counts),
-        "namespaces": sorted({row.summary.namespace for row in mirror.rows()}),
+        "namespaces": sorted({row.summary.namespace for row in cache.rows()}),
     }
 
 
-def activity(mirror: ClusterCache) -> Json:
-    rows = mirror.rows()
+def activity(cache: ClusterCache) -> Json:
+    rows = cache.rows()
     return {
-        "latest": _first(mirror, rows, "changed", BRIEF_ROWS),
-        "longestWaiting": _first(mirror, (row for row in rows if row.state == "Waiting"), "longest", BRIEF_ROWS),
+        "latest": _first(cache, rows, "changed", BRIEF_ROWS),
+        "longestWaiting": _first(cache, (row for row in rows if row.state == "Waiting"), "longest", BRIEF_ROWS),
         "pods": sum(row.summary.pods for row in rows if row.state == "Running"),
-        "trend": {each: [sample[each] for sample in (*mirror.trend, mirror.counts)] for each in get_args(State)},
+        "trend": {each: [sample[each] for sample in (*cache.trend, cache.counts)] for each in get_args(State)},
     }
 
 
-def detail(mirror: ClusterCache, key: str) -> Json:
-    row = mirror.row(key)
+def detail(cache: ClusterCache, key: str) -> Json:
+    row = cache.row(key)
     spec, status = row.workload.spec, row.workload.status
     assignments = {each.name: each for each in status.admission.pod_set_assignments} if status.admission else {}
     return {
-        "row": shown(mirror, row),
+        "row": shown(cache, row),
         "version": row.workload.metadata.resource_version,
         "timeLimit": wording.duration(spec.maximum_execution_time_seconds),
         "podSets": [_pod_set(each, assignments.get(each.name, PodSetAssignment())) for each in spec.pod_sets],
@@ -81,39 +81,39 @@ def detail(mirror: ClusterCache, key: str) -> Json:
     }
 
 
-def shown(mirror: ClusterCache, row: Row) -> Json:
-    return row.as_json(_cluster_queue(mirror, row))
+def shown(cache: ClusterCache, row: Row) -> Json:
+    return row.as_json(_cluster_queue(cache, row))
 
 
 def by_state(counts: Counter[State]) -> dict[State, int]:
     return {each: counts[each] for each in get_args(State)}
 
 
-def _matching(mirror: ClusterCache, query: Query) -> list[Row]:
-    rows = list(mirror.rows())
+def _matching(cache: ClusterCache, query: Query) -> list[Row]:
+    rows = list(cache.rows())
     if query.namespace:
         rows = [row for row in rows if row.summary.namespace == query.namespace]
     if query.local_queue:
         rows = [row for row in rows if row.summary.local_queue == query.local_queue]
     if query.cluster_queue:
-        rows = [row for row in rows if _cluster_queue(mirror, row) == query.cluster_queue]
+        rows = [row for row in rows if _cluster_queue(cache, row) == query.cluster_queue]
     if query.worker:
         rows = [row for row in rows if row.summary.worker_cluster == query.worker]
     for word in set(query.search.casefold().split()):
-        rows = [row for row in rows if word in row.text or word in _cluster_queue(mirror, row)]
+        rows = [row for row in rows if word in row.text or word in _cluster_queue(cache, row)]
     return rows
 
 
-def _first(mirror: ClusterCache, rows: Iterable[Row], order: Order, count: int, skip: int = 0) -> list[Json]:
+def _first(cache: ClusterCache, rows: Iterable[Row], order: Order, count: int, skip: int = 0) -> list[Json]:
     key, greatest_first = _ORDERS[order]
-    return [shown(mirror, row) for row in sorted(rows, key=key, reverse=greatest_first)[skip:count]]
+    return [shown(cache, row) for row in sorted(rows, key=key, reverse=greatest_first)[skip:count]]
 
 
-def _cluster_queue(mirror: ClusterCache, row: Row) -> str:
-    """Where it holds quota, or else where it would."""
+def _cluster_queue(cache: ClusterCache, row: Row) -> str:
+    """The ClusterQueue in which a Workload holds quota, or else the one that its LocalQueue leads to."""
     if row.summary.cluster_queue:
         return row.summary.cluster_queue
-    local = mirror.find(LocalQueue, state.local_queue_key(row.workload))
+    local = cache.find(LocalQueue, state.local_queue_key(row.workload))
     return local.spec.cluster_queue if local else ""
 
 

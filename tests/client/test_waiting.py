@@ -9,7 +9,7 @@ from pykueue.api.workload import Workload
 from pykueue.client.objects import Target
 from pykueue.client.related import FoundJob, pods_query
 from pykueue.client.summary import summarize
-from pykueue.client.waiting import _arrival
+from pykueue.client.waiting import _awaited
 
 
 def summary(name="w", active=True, deleted=False, **conditions):
@@ -44,7 +44,7 @@ RUNNING = {"QuotaReserved": "True/QuotaReserved", "Admitted": "True/Admitted"}
     ],
 )
 def test_what_ends_a_wait(batch, until, expected):
-    found = _arrival({}, batch, until)
+    found = _awaited({}, batch, until)
     assert (found and found.name) == expected
 
 

@@ -46,7 +46,7 @@ def leftovers(cache):
         *cache._tombstones,
         *cache._unconfirmed,
         *cache._listed,
-        *cache._spared,
+        *cache._answered_keys,
         *(cache._answered_during_list or ()),
     ]
 

@@ -1,28 +1,18 @@
 """The random conformance suites, replayed on the scheduler alone. `make conformance` plays them on a cluster."""
 
-import json
-from functools import cache
-from pathlib import Path
-
 import pytest
-import yaml
 
 from pykueue.api import keys
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs.templates import dig
 from pykueue.jobs.topology import topology_request
 from pykueue.scheduler import Policy
+from tests.support.recordings import load, recorded_admissions
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 
-CONFORMANCE = Path(__file__).parents[2] / "conformance"
 SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR, "random-topology": Policy()}
 KNOWN_DIFFERENCES = {"random-preemption": {"preemption-20", "preemption-47"}}  # see docs/compatibility.md
 LOOP = {"eviction loop": True}
-
-
-@cache
-def load(folder, suite):
-    return json.loads(json.dumps(yaml.load((CONFORMANCE / folder / f"{suite}.yaml").read_text(), yaml.CSafeLoader)))
 
 
 class Player:
@@ -65,21 +55,6 @@ class Player:
             name: self.cluster.nodes_of(name) or (grant.pods, grant.flavors)
             for name, (grant,) in self.cluster.grants.items()
         }
-
-
-def recorded_admissions(facts):
-    found = {}
-    for key, value in facts.items():
-        subject, _, path = key.partition(" status.admission.podSetAssignments.main.")
-        if value is None or facts.get(f"{subject} status.conditions.Finished"):
-            continue
-        name = subject.removeprefix("Workload/of-job-")
-        if path == "count":
-            prefix = key.removesuffix("count") + "flavors."
-            found[name] = value, {k.removeprefix(prefix): v for k, v in facts.items() if k.startswith(prefix) and v}
-        elif path.startswith("topologyAssignment.") and not path.endswith(".levels"):
-            found.setdefault(name, {})[path.removeprefix("topologyAssignment.")] = value
-    return found
 
 
 def first_difference(scenario, recording, policy, pick=list):

@@ -5,8 +5,8 @@ import pytest
 from pykueue.api import keys
 from pykueue.jobs.templates import dig
 from pykueue.simulator import Job, Setup, simulate
-from tests.scheduler.test_recordings import load, recorded_admissions
 from tests.simulator.setups import manifest
+from tests.support.recordings import load, recorded_admissions
 
 STEP = 10
 FOREVER = 10**6

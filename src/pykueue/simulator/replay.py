@@ -75,6 +75,11 @@ class Replay(VirtualCluster):
             run.lost_seconds = (now - run.start) % (outcome.job.checkpoint or math.inf)
             self.requeue(replace(self.submitted[key], time_limit=outcome.time_limit, ran_for=int(outcome.ran)))
 
+    def as_started(self, workload: Reserved) -> Reserved:
+        """Only usage-based order and `blockAdmission` read whether a job has started, so others skip that update."""
+        policy = self.scheduler.policy
+        return super().as_started(workload) if policy.usage_decay or policy.block_admission else workload
+
     def finish(self, key: str) -> None:
         super().finish(key)
         outcome = self._outcomes[int(key)]

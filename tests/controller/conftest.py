@@ -1,9 +1,11 @@
 import json
+from contextlib import closing
 
 import pytest
 
 from pykueue.kube import connect
 from pykueue.local import ControllerProcess, ControlPlane
+from tests.faults.calm import CalmCluster
 from tests.support.cluster import Tenant
 
 
@@ -32,3 +34,9 @@ async def client(plane):
 @pytest.fixture
 async def tenant(client, controller):
     return await Tenant(client).set_up()
+
+
+@pytest.fixture
+def calm():
+    with closing(CalmCluster()) as cluster:
+        yield cluster

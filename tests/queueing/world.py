@@ -87,7 +87,8 @@ class World:
 
     def assumed(self):
         requests = SimpleNamespace(of=self.requests_of, forget=lambda key: None)
-        return AssumedDecisions({}, self.scheduler, self.converter, self.queues, requests, lambda: NOW)
+        set_aside = SimpleNamespace(level=lambda store, key: 0, of_workload=lambda workload: "")
+        return AssumedDecisions({}, self.scheduler, self.converter, self.queues, requests, set_aside, lambda: NOW)
 
 
 def _one(kind, key, spec, changes):

@@ -45,6 +45,8 @@ Workload WaitingForReplacementPods:
   PodsReady: False. It has all its pods.
 Workload TimeLimit under a policy:
   LocalQueuePolicy: It runs under its LocalQueue's default time limit.
+Workload SchedulingFailed:
+  SetAside: The scheduler failed on it, or on its LocalQueue or LocalQueuePolicy. It keeps any quota that it holds.
 Workload Finished:
   Succeeded: Its job succeeded.
   Failed: Its job failed.
@@ -57,6 +59,7 @@ LocalQueue Active:
   Stopped: It has a `stopPolicy`.
   ClusterQueueDoesNotExist: Its ClusterQueue is missing.
   ClusterQueueIsInactive: Its ClusterQueue admits nothing.
+  SchedulingFailed: The scheduler failed on it or on its policy.
 ClusterQueue Active:
   Ready: It admits Workloads.
   Stopped: It has a `stopPolicy`.
@@ -68,6 +71,7 @@ ClusterQueue Active:
   MultipleMultiKueueAdmissionChecks: It has more than one MultiKueue check.
   MultiKueueAdmissionCheckAppliedPerFlavor: Its MultiKueue check does not cover every flavor.
   MultiKueueWithProvisioningRequest: It has both a MultiKueue and a provisioning check.
+  SchedulingFailed: The scheduler failed on it, or on an object that it depends on.
   Unknown: Its cohorts form a cycle, or are nested too deeply.
 AdmissionCheck Active for provisioning:
   Active: It requests nodes.
@@ -89,6 +93,7 @@ Applied of a policy:
   LocalQueueDoesNotExist: No LocalQueue has its name.
   ClusterQueueDoesNotExist: No ClusterQueue has its name.
   Invalid: A value cannot be read.
+  SchedulingFailed: The scheduler failed on it.
 Pod TerminationTarget:
   WorkloadEvictedDueTo…: Its Workload was evicted. The reason of the eviction follows.
   WorkloadDeleted: Its Workload was deleted.

@@ -98,6 +98,9 @@ class WaitReason(StrEnum):
     CLUSTER_QUEUE_INACTIVE = "ClusterQueueInactive", Traits("Its ClusterQueue is inactive.", condition="Suspended")
     NAMESPACE_NOT_ALLOWED = "NamespaceNotAllowed", Traits(
         "Its ClusterQueue is closed to its namespace.", condition="Misconfigured", queueing="Ineligible")
+    SCHEDULING_FAILED = "SchedulingFailed", Traits(
+        "The scheduler failed on it or its LocalQueue, and has set that aside until it is edited.",
+        condition="SchedulingFailed", queueing="Excluded")
     INVALID_REQUEST = "InvalidRequest", Traits(
         "Its requests are invalid, or cannot be counted.", condition="Misconfigured")
     ADMISSION_GATED = "AdmissionGated", Traits(

@@ -25,6 +25,8 @@ WAITING_FOR_REPLACEMENT_PODS: Final = "WaitingForReplacementPods"
 FINISHED: Final = "Finished"
 TIME_LIMIT: Final = f"{keys.OUR_GROUP}/TimeLimit"
 """The default time limit that came with a Workload's quota, kept so that no edit of the policy changes it."""
+SCHEDULING_FAILED: Final = f"{keys.OUR_GROUP}/SchedulingFailed"
+"""The scheduler raised an exception on the Workload or its LocalQueue, and has set it aside."""
 
 Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
 

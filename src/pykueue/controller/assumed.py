@@ -16,12 +16,14 @@ from pykueue.api.clock import Clock
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload
 from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.set_aside import LEFT_OUT, SetAside
+from pykueue.kube import Store
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import is_sited
 from pykueue.queueing.preconditions import Preconditions
-from pykueue.queueing.registry import Lookup, QueueRegistry
+from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import (
     AssignNodes,
     Decision,
@@ -31,6 +33,7 @@ from pykueue.scheduler import (
     Reserve,
     Reserved,
     Scheduler,
+    Wait,
 )
 
 REFUSAL_PAUSE = 5.0
@@ -42,19 +45,22 @@ class AssumedDecisions:
 
     def __init__(
         self,
-        workloads: Lookup[Workload],
+        workloads: Store[Workload],
         scheduler: Scheduler,
         converter: WorkloadConverter,
         queues: QueueRegistry,
         requests: RequestCache,
+        set_aside: SetAside,
         clock: Clock,
     ) -> None:
         self._scheduler, self._converter, self._queues, self._requests = scheduler, converter, queues, requests
-        self._workloads, self._clock = workloads, clock
+        self._workloads, self._set_aside, self._clock = workloads, set_aside, clock
         self.preconditions = Preconditions(queues, requests.of)
         self._open: dict[str, AssumedDecision] = {}
         self._fed: dict[str, tuple[ObjectMeta, Pending | Reserved]] = {}
         """The records on which the scheduler's decisions rest."""
+        self._held: dict[str, Pending | Reserved] = {}
+        """The records that the scheduler holds, with its decisions laid over them. It can be rebuilt from these."""
         self._writing: dict[str, int] = {}
         self.paused_until: dict[str, float] = {}
 
@@ -66,14 +72,30 @@ class AssumedDecisions:
         decision = self._still_open(key, record)
         if workload is None or record is None:
             self._fed.pop(key, None)
-            self._scheduler.remove(key, self._clock())
+            now = self._clock()
+            if self._held.pop(key, None):
+                self._scheduler.remove(key, now)
         elif not isinstance(decision, Reserve):
             self._fed[key] = workload.metadata, record
-            self._scheduler.put(_overlaid(record, decision), self._clock())
+            held = self._held[key] = _overlaid(record, decision)
+            self._scheduler.put(held, self._clock())
         if not isinstance(record, Pending):
             if record is None or not (record.placed or record.pending_placement):
                 self._requests.forget(key)
             self.paused_until.pop(key, None)
+
+    def keys_held(self) -> list[str]:
+        return list(self._held)
+
+    def restore(self, key: str) -> None:
+        """Give an emptied scheduler the record that it held, unless the Workload is set aside."""
+        record, level = self._held[key], self._set_aside.level(self._workloads, key)
+        if isinstance(record, Pending):  # a cycle that failed may have charged it in advance
+            self._scheduler.fair_usage.drop_penalty(record.local_queue, key)
+        if level == LEFT_OUT or (level and isinstance(record, Pending)):
+            del self._held[key]
+        else:
+            self._scheduler.put(replace(record, pending_placement=None) if level else record, self._clock())
 
     def take(self, decision: Decision) -> None:
         if isinstance(decision, Preempt):
@@ -86,6 +108,8 @@ class AssumedDecisions:
             self._open[decision.key] = Preemption(decision.reason, preemptor, *paths)
         else:
             self._open[decision.key] = decision
+        if not isinstance(decision, Wait) and (decided := self._scheduler.get(decision.key)):
+            self._held[decision.key] = decided
 
     def open_for(self, workload: Workload) -> AssumedDecision | None:
         key = workload.metadata.key
@@ -134,14 +158,15 @@ class AssumedDecisions:
 
     def record(self, workload: Workload) -> Pending | Reserved | None:
         """The record of the plain object, or None if the scheduler is not to know of it."""
-        if state.is_charged(workload):
+        level = self._set_aside.level(self._workloads, workload.metadata.key)
+        if state.is_charged(workload) and level < LEFT_OUT:
             running = self._converter.running(workload, replaced=self._replaced(workload))
             if not is_sited(workload):
                 return running
-            return self._converter.on_nodes(
-                running, workload, self._requests.of(workload), self._scheduler.has_topology
-            )
-        if state.is_finished(workload):
+            requests = self._requests.of(workload)
+            running = self._converter.on_nodes(running, workload, requests, self._scheduler.has_topology)
+            return replace(running, pending_placement=None) if level else running
+        if state.is_finished(workload) or self._set_aside.of_workload(workload):
             return None
         ineligible = workload.metadata.key in self.paused_until
         for blocker in self.preconditions.blockers(workload):

@@ -15,6 +15,8 @@ from pykueue.queueing.devices import DeviceCounter, Inventory, Source
 
 
 class DeviceCache(StoreGroup):
+    """Owns the watches of dynamic resource allocation, and the `DeviceCounter` that reads them."""
+
     def __init__(self, client: Client, config: Configuration) -> None:
         mappings = config.resources.device_class_mappings
         templates = Store.typed(client, ResourceClaimTemplate, optional=True)

@@ -19,6 +19,8 @@ MAX_BACKLOG = 10_000
 
 
 class EventRecorder:
+    """Owns the backlog of Events to send."""
+
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client, self._clock = client, clock
         self._backlog: deque[Json] = deque(maxlen=MAX_BACKLOG)
@@ -45,7 +47,7 @@ class EventRecorder:
         self._any.set()
 
     async def run(self) -> None:
-        """One at a time: under load that leaves the API server to the admissions."""
+        """Send one at a time: under load that leaves the API server to the admissions."""
         while await self._any.wait():
             while self._backlog:
                 try:

@@ -1,17 +1,13 @@
-"""Runs the scheduler: tells it what changed, has it decide, and hands the decisions to the Workload reconciler.
-
-Watch handlers only note what changed. One task does all the rest, so it can pause in the middle of a long cycle, for
-webhooks and the Lease, without the world shifting under the scheduler.
-"""
+"""The task that runs the scheduler."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from pykueue.api import quantity, state
 from pykueue.api.clock import Clock
@@ -21,27 +17,39 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
-from pykueue.controller.caches import Caches, follow
+from pykueue.controller.caches import Caches, T, follow
 from pykueue.controller.device_cache import DeviceCache
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.set_aside import LEFT_OUT, REDUCED, SetAside
 from pykueue.controller.signals import Signal
 from pykueue.controller.submissions import Submissions
 from pykueue.jobs.templates import dig
+from pykueue.kube import Store
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
 from pykueue.queueing.settings import intake_of, policy_of
-from pykueue.scheduler import Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
-
-log = logging.getLogger(__name__)
+from pykueue.scheduler import CycleError, Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
 
 SLICE = 0.005
 """Seconds of work after which other tasks get a turn."""
 ROUND = 0.05
 """Seconds of cycles after which newer changes are taken in."""
+SHORTEST_REST, LONGEST_REST = 0.1, 30.0
+"""Seconds without cycles after a failure. The rest doubles while failures recur that no object accounts for."""
 _DELAYS = {PROVISIONING_CONTROLLER: PlacementDelay.PROVISIONING, MULTIKUEUE_CONTROLLER: PlacementDelay.DISPATCH}
+
+_Update = Callable[[str], None]
+"""Tells the scheduler of the object with this key."""
 
 
 class SchedulerLoop:
+    """Owns the scheduler: tells it what changed, runs its cycles, and hands its decisions to `AssumedDecisions`.
+
+    Watch handlers only note what changed. One task does all the rest, so it can pause in the middle of a long cycle,
+    for webhooks and the Lease, without the world shifting under the scheduler. If the scheduler raises an exception,
+    the object concerned is set aside, and the scheduler is emptied and filled again before any other task runs.
+    """
+
     def __init__(
         self, caches: Caches, devices: DeviceCache, nodes: NodeCache, config: Configuration, clock: Clock
     ) -> None:
@@ -50,9 +58,13 @@ class SchedulerLoop:
         self.scheduler = Scheduler(policy_of(config))
         self.queues = QueueRegistry(caches, self.scheduler)
         self.requests = RequestCache(caches, converter, devices, self.touch)
-        self.assumed = AssumedDecisions(caches.workloads, self.scheduler, converter, self.queues, self.requests, clock)
+        self.set_aside = SetAside(caches)
+        self.set_aside.changed.connect(self._set_aside_changed)
+        self.assumed = AssumedDecisions(
+            caches.workloads, self.scheduler, converter, self.queues, self.requests, self.set_aside, clock
+        )
         self.between_cycles = asyncio.Lock()
-        """Hold it to read the scheduler's accounts, which carry bookings during a cycle."""
+        """The lock for reading the scheduler's accounts, which carry bookings during a cycle."""
         self.status_due = Signal[str, bool]()
         """The key of a Workload whose status may have to change, and whether that is urgent."""
         self.usage_changed = Signal[str, str]()
@@ -63,10 +75,21 @@ class SchedulerLoop:
         """A cycle's decisions, and when it started."""
         self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
-        self._edits: dict[tuple[str, str], Callable[[], None]] = {}
+        self._stores: dict[_Update, Store[Any]] = {
+            self._set_flavor: caches.flavors,
+            self._set_check: caches.checks,
+            self._set_cohort: caches.cohorts,
+            self._set_cluster_queue: caches.cluster_queues,
+            self._set_policy: caches.cluster_policies,
+            self._set_local_queue: caches.local_queues,
+            self._set_local_policy: caches.local_policies,
+            self._set_awaited: caches.local_queues,
+        }
+        self._edits: dict[tuple[_Update, str], None] = {}
         self._touched: dict[str, bool] = {}
         self._stirred = asyncio.Event()
-        self._pause_at = self._sample_at = -math.inf
+        self._pause_at = self._sample_at = self._resume_at = self._rebuilt_at = -math.inf
+        self._rest, self._intact = SHORTEST_REST, True
 
     def touch(self, key: str, *, reconcile: bool = True) -> None:
         """Have the scheduler, and then the reconciler, look at this Workload."""
@@ -91,6 +114,8 @@ class SchedulerLoop:
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
         follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
         follow(caches.workloads, self._workload_changed)
+        for store in self._stores.values():
+            follow(store, partial(self._retry_if_edited, store))
         self._touched = await self.take_in() | self._touched
 
     async def run(self) -> None:
@@ -100,7 +125,7 @@ class SchedulerLoop:
             self._run_timers()
             taken_in = await self.take_in()
             idle = await self._decide(until=self._clock() + ROUND)
-            # Only now, so that a new Workload's first write already carries its verdict.
+            # Only now, so that a new Workload's first write already carries its decision.
             for key, reconcile in taken_in.items():
                 if reconcile:
                     self.status_due.emit(key, False)
@@ -116,7 +141,7 @@ class SchedulerLoop:
 
     async def _sleep(self) -> None:
         timers = self._sample_at, self._submissions.next_expiry, *self.assumed.paused_until.values()
-        until = min(self.scheduler.next_wake, *timers)
+        until = min(self._resume_at if self._resume_at > -math.inf else self.scheduler.next_wake, *timers)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
                 await self._stirred.wait()
@@ -128,47 +153,61 @@ class SchedulerLoop:
     async def _decide(self, until: float) -> bool:
         """Run cycles. Returns whether none is left."""
         while (started := self._clock()) <= until:
-            decisions = None
-            async with self.between_cycles:
-                for decisions in self.scheduler.cycle(self._clock()):
-                    if not decisions and self._clock() > self._pause_at:
-                        await self._pause()
-            if decisions is None:
+            if started < self._resume_at or not self._intact:
                 return True
-            self.cycle_ended.emit(decisions, started)
-            for decision in decisions:
-                self.assumed.take(decision)
-                if isinstance(decision, Preempt):
-                    self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
-                self.status_due.emit(decision.key, not isinstance(decision, Wait))
+            self._resume_at = -math.inf
+            try:
+                if not await self._cycle(started):
+                    return True
+            except CycleError as error:
+                self._recover(self._caches.workloads, error.key, error.__cause__ or error)
+            except Exception as error:
+                self._recover(self._caches.workloads, "", error)
         await self._pause()
         return False
 
+    async def _cycle(self, started: float) -> bool:
+        """Run one cycle. Returns whether one was due."""
+        decisions = None
+        async with self.between_cycles:
+            for decisions in self.scheduler.cycle(self._clock()):
+                if not decisions and self._clock() > self._pause_at:
+                    await self._pause()
+        if decisions is None:
+            return False
+        self.cycle_ended.emit(decisions, started)
+        for decision in decisions:
+            self.assumed.take(decision)
+            if isinstance(decision, Preempt):
+                self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
+            self.status_due.emit(decision.key, not isinstance(decision, Wait))
+        return True
+
     async def take_in(self) -> dict[str, bool]:
         """Tell the scheduler what has changed. Returns the Workloads that were concerned."""
-        self._nodes.tell(self.scheduler)
+        workloads = self._caches.workloads
+        if not self._intact and self._clock() >= self._resume_at:
+            self._rebuild(explained=True)
+        self._attempt(workloads, "", partial(self._nodes.tell, self.scheduler))
         if self._edits:
             while self._edits:
-                self._guarded(*(edit := next(iter(self._edits))), self._edits.pop(edit))
-            self._trees_changed()
+                update, key = edit = next(iter(self._edits))
+                del self._edits[edit]
+                self._attempt(self._stores[update], key, partial(self._update, update, key))
+            self._attempt(workloads, "", self._trees_changed)
         touched, self._touched = self._touched, {}
         for key in touched:
             before = self.scheduler.get(key)
-            self._guarded("Workload", key, partial(self.assumed.feed, key, self._caches.workloads.get(key)))
+            self.set_aside.lift_if_edited(workloads, key)
+            for _ in range(LEFT_OUT + 1):  # at once, so that no cycle finds the quota of a Workload uncharged
+                if self._attempt(workloads, key, partial(self.assumed.feed, key, workloads.get(key))):
+                    break
             for record in (before, self.scheduler.get(key)):
                 if record is not None:
                     self.usage_changed.emit(record.cluster_queue, record.local_queue)
             if self._clock() > self._pause_at:
                 await self._pause()
         return touched
-
-    @staticmethod
-    def _guarded(what: str, key: str, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except Exception as error:  # it got past the webhooks, and must not stop the others
-            subject, unforeseen = {"kind": what, "key": key}, not isinstance(error, quantity.QuantityError)
-            log.warning("ignored until it is corrected: %s", error, extra=subject, exc_info=unforeseen)
 
     def _run_timers(self) -> None:
         now, decay = self._clock(), self.scheduler.policy.usage_decay
@@ -177,40 +216,121 @@ class SchedulerLoop:
             del self.assumed.paused_until[key]
             self.touch(key)
         if now >= self._sample_at:
-            for key in self.scheduler.fair_usage.records if self._sample_at > -math.inf else ():
+            for key in list(self.scheduler.fair_usage.records) if self._sample_at > -math.inf else ():
                 if (queue := self._caches.local_queues.get(key)) and queue.spec.stop_policy == "None":
-                    self.scheduler.sample(queue.spec.cluster_queue, key, now)
+                    sample = partial(self.scheduler.sample, queue.spec.cluster_queue, key, now)
+                    self._attempt(self._caches.local_queues, key, sample)
                     self.usage_changed.emit(queue.spec.cluster_queue, key)
             self._sample_at = now + decay.interval if decay else math.inf
 
-    def _edit(self, apply: Callable[[str], None], key: str) -> None:
-        self._edits[apply.__name__, key] = partial(apply, key)
+    # Recovering from an exception
+
+    def _attempt(self, store: Store[Any], key: str, step: Callable[[], None]) -> bool:
+        """Take a step on behalf of one object, or of none with an empty key. Returns False if it raised."""
+        try:
+            if self._intact:  # or else the next rebuild makes up for it
+                step()
+        except Exception as error:
+            self._recover(store, key, error)
+            return False
+        return True
+
+    def _recover(self, store: Store[Any], key: str, error: BaseException) -> None:
+        explained, obj = self.set_aside.add(store, key, error), store.get(key)
+        # A waiting Workload's quantities are read before the scheduler is touched, and a tenant may send many.
+        if not (isinstance(error, quantity.QuantityError) and isinstance(obj, Workload) and not state.is_charged(obj)):
+            self._rebuild(explained=explained)
+
+    def _rebuild(self, *, explained: bool) -> None:
+        """Fill an empty scheduler, setting aside whatever else it fails on. If that cannot be done, no cycle runs.
+
+        `explained` says that the failure should not recur, so that the rest before the next cycle can be short.
+        """
+        self._intact = stepwise = False
+        while not self._intact:
+            try:
+                for store, key, step in self._rebuilding_steps(stepwise=stepwise):  # noqa: B007 (they name the culprit)
+                    step()
+                self._intact = True
+            except Exception as error:
+                if self.set_aside.add(store, key, error):
+                    explained = True
+                elif stepwise:
+                    break
+                else:
+                    stepwise = True
+        now = self._clock()
+        recurs = now < self._rebuilt_at + 2 * LONGEST_REST and not (explained and self._intact)
+        self._rest = min(2 * self._rest, LONGEST_REST) if recurs else SHORTEST_REST
+        self._rebuilt_at, self._resume_at = now, now + self._rest
+
+    def _rebuilding_steps(self, *, stepwise: bool) -> Iterator[tuple[Store[Any], str, Callable[[], None]]]:
+        """Each step with its object. `stepwise` builds the cohort trees after each, to find which breaks them."""
+        workloads = self._caches.workloads
+        yield workloads, "", self.scheduler.reset
+        yield workloads, "", partial(self._nodes.tell_all, self.scheduler)
+        for update, store in self._stores.items():
+            for key in [obj.metadata.key for obj in store.values()]:
+                yield store, key, partial(self._update, update, key)
+                if stepwise:
+                    yield store, key, self._trees_changed
+        yield workloads, "", self._trees_changed
+        for key in self.assumed.keys_held():
+            self.touch(key)
+            yield workloads, key, partial(self.assumed.restore, key)
+
+    def _retry_if_edited(self, store: Store[Any], obj: Any) -> None:
+        self.set_aside.lift_if_edited(store, obj.metadata.key)
+        if self.set_aside and store is self._caches.cohorts:  # its queues may have joined or left a halted tree
+            self._recheck(self._caches.cluster_queues.values())
+
+    def _set_aside_changed(self, store: Store[Any], key: str) -> None:
+        if store is self._caches.workloads:
+            self.touch(key)
+        else:
+            for update in (update for update, source in self._stores.items() if source is store):
+                self._edit(update, key)
+            self._revisit(self._caches.workloads_by_queue[key])
+        self._recheck(self._caches.cluster_queues.values())
+
+    # Updating the scheduler
+
+    def _edit(self, update: _Update, key: str) -> None:
+        self._edits[update, key] = None
         self._stirred.set()
 
     def _recheck(self, queues: Iterable[ClusterQueue]) -> None:
         for queue in queues:
             self._edit(self._set_cluster_queue, queue.metadata.name)
 
+    def _update(self, update: _Update, key: str) -> None:
+        if self.set_aside.level(self._stores[update], key) < LEFT_OUT:
+            update(key)
+
+    def _usable(self, store: Store[T], key: str) -> T | None:
+        return None if self.set_aside.level(store, key) else store.get(key)
+
     def _set_flavor(self, name: str) -> None:
-        flavor = self._caches.flavors.get(name)
+        flavor = self._usable(self._caches.flavors, name)
         self.scheduler.set_flavor(name, flavor.spec if flavor else None)
         self._recheck(self._caches.cluster_queues_by_flavor[name])
 
     def _set_check(self, name: str) -> None:
-        check = self._caches.checks.get(name)
+        check = self._usable(self._caches.checks, name)
         self.scheduler.set_check(name, _DELAYS.get(check.spec.controller_name) if check else None)
         self._recheck(self._caches.cluster_queues_by_check[name])
 
     def _set_cohort(self, name: str) -> None:
-        cohort = self._caches.cohorts.get(name)
+        cohort = self._usable(self._caches.cohorts, name)
         self.scheduler.set_cohort(name, cohort.spec if cohort else None)
 
     def _set_cluster_queue(self, name: str) -> None:
-        if self.queues.refresh(name):
+        failure, level = self.set_aside.of_cluster_queue(name), self.set_aside.level(self._caches.cluster_queues, name)
+        if self.queues.refresh(name, failure, without_quota=level == REDUCED, force=not self._intact):
             self._revisit_cluster_queue(name)
 
     def _set_local_queue(self, key: str) -> None:
-        queue, history = self._caches.local_queues.get(key), self.scheduler.fair_usage
+        queue, history = self._usable(self._caches.local_queues, key), self.scheduler.fair_usage
         self._revisit(self._caches.workloads_by_queue[key])
         if queue is None:
             history.forget(key)
@@ -221,11 +341,11 @@ class SchedulerLoop:
             self.usage_changed.emit(queue.spec.cluster_queue, key)
 
     def _set_policy(self, name: str) -> None:
-        policy = self._caches.cluster_policies.get(name)
+        policy = self._usable(self._caches.cluster_policies, name)
         self.scheduler.set_cluster_queue_policy(name, policy.spec if policy else None)
 
     def _set_local_policy(self, key: str) -> None:
-        policy = self._caches.local_policies.get(key)
+        policy = self._usable(self._caches.local_policies, key)
         self.scheduler.set_local_queue_policy(key, policy.spec if policy else None)
 
     def _set_awaited(self, key: str) -> None:

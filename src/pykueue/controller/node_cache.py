@@ -1,4 +1,4 @@
-"""Nodes and pods, watched only while the cluster has a Topology, and what the scheduler has yet to hear of them."""
+"""Nodes and pods, watched only while the cluster has a Topology."""
 
 from __future__ import annotations
 
@@ -25,10 +25,13 @@ class Watches:
 
 
 class NodeCache:
+    """Owns the watches of nodes and pods, and the changes that the scheduler has yet to hear of."""
+
     def __init__(self, client: Client, topologies: Store[Topology]) -> None:
         self._client, self._topologies = client, topologies
         self.watches: Watches | None = None
         """Set only while they are complete."""
+        self._running: Watches | None = None
         self.changed = Signal[()]()
         """There is something to pass on to the scheduler."""
         self.completed = Signal[()]()
@@ -38,9 +41,9 @@ class NodeCache:
         """The key of a pod's Workload."""
         self._settled = asyncio.Event()
         self._stirred = asyncio.Event()
-        self._untold_topologies: set[str] = set()
-        self._untold_hosts: dict[str, NodeInfo | None] = {}
-        self._untold_usage: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._changed_topologies: set[str] = set()
+        self._changed_nodes: dict[str, NodeInfo | None] = {}
+        self._changed_usage: defaultdict[str, Counter[str]] = defaultdict(Counter)
         follow(topologies, self._topology_changed, lambda topology: topology.spec)
 
     async def run(self) -> None:
@@ -49,7 +52,7 @@ class NodeCache:
             if not self._topologies.values():
                 self._settled.set()
                 await self._until_topologies(exist=True)
-            watches = Watches(self._client)
+            watches = self._running = Watches(self._client)
             watches.nodes.subscribe(self._node_changed)
             watches.pods.subscribe(self._pod_changed)
             async with asyncio.TaskGroup() as tasks:
@@ -67,18 +70,29 @@ class NodeCache:
 
     def tell(self, scheduler: Scheduler) -> None:
         """Pass on what has changed. The scheduler hears of a Topology only once it knows all nodes and pods."""
-        for name, host in self._untold_hosts.items():
+        for name, host in self._changed_nodes.items():
             scheduler.capacity.set_node(name, host)
-        for name, change in self._untold_usage.items():
+        for name, change in self._changed_usage.items():
             scheduler.capacity.add_foreign(name, change)
-        self._untold_hosts.clear()
-        self._untold_usage.clear()
-        for name in list(self._untold_topologies):
+        self._changed_nodes.clear()
+        self._changed_usage.clear()
+        for name in list(self._changed_topologies):
             topology = self._topologies.get(name)
             levels = tuple(level.node_label for level in topology.spec.levels) if topology and self.watches else None
             scheduler.set_topology(name, levels)
             if levels or topology is None:
-                self._untold_topologies.remove(name)
+                self._changed_topologies.remove(name)
+
+    def tell_all(self, scheduler: Scheduler) -> None:
+        """Pass on everything, to a scheduler that has been emptied."""
+        self._changed_nodes.clear()
+        self._changed_usage.clear()
+        self._changed_topologies.update(topology.metadata.name for topology in self._topologies.values())
+        for node in self._running.nodes.values() if self._running else ():
+            self._node_changed(None, node)
+        for pod in self._running.pods.values() if self._running else ():
+            self._pod_changed(None, pod)
+        self.tell(scheduler)
 
     async def _until_topologies(self, *, exist: bool) -> None:
         while bool(self._topologies.values()) != exist:
@@ -94,22 +108,22 @@ class NodeCache:
         self.completed.emit()
 
     def _close(self, watches: Watches) -> None:
-        self.watches = None
-        self._untold_topologies.update(topology.metadata.name for topology in self._topologies.values())
+        self.watches = self._running = None
+        self._changed_topologies.update(topology.metadata.name for topology in self._topologies.values())
         for node in watches.nodes.values():
             self._node_changed(node, None)
         for pod in watches.pods.values():
             self._pod_changed(pod, None)
 
     def _topology_changed(self, topology: Topology) -> None:
-        self._untold_topologies.add(topology.metadata.name)
+        self._changed_topologies.add(topology.metadata.name)
         self._stirred.set()
         self.changed.emit()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or old.host != new.host:
             for node in filter(None, (old, new)):
-                self._untold_hosts[node.host.name] = new.host if new else None
+                self._changed_nodes[node.host.name] = new.host if new else None
                 self.node_changed.emit(node.hostname)
             self.changed.emit()
 
@@ -118,7 +132,7 @@ class NodeCache:
         if before != after:
             for usage, sign in ((before, -1), (after, 1)):
                 if usage is not None:
-                    self._untold_usage[usage[0]].update({resource: sign * amount for resource, amount in usage[1]})
+                    self._changed_usage[usage[0]].update({resource: sign * amount for resource, amount in usage[1]})
             self.changed.emit()
         if (old and old.steering) != (new and new.steering):
             for pod in (old, new):

@@ -20,7 +20,7 @@ from pykueue.controller.caches import Caches, follow, owner_key
 from pykueue.jobs import JobError, JobKind
 from pykueue.jobs.pods.pod import group_name
 
-PATIENCE = 30.0
+TIMEOUT = 30.0
 """Seconds after which a job is taken to be one for which no Workload can be made."""
 
 
@@ -31,6 +31,8 @@ class _Awaited(NamedTuple):
 
 
 class Submissions:
+    """Owns the list of jobs whose Workloads are awaited, and when to give up on each."""
+
     def __init__(self, caches: Caches, clock: Clock, on_change: Callable[[str], None]) -> None:
         """`on_change` gets the key of a LocalQueue."""
         self._caches, self._clock, self._on_change = caches, clock, on_change
@@ -61,13 +63,13 @@ class Submissions:
             return
         key, job = owner_key(kind.resource.group, kind.resource.kind, meta.key), self._caches.jobs[kind].get(meta.key)
         self._forget(key)
-        if job is not None and not self._caches.workloads_by_owner[key] and self._will_get_one(kind, job):
+        if job is not None and not self._caches.workloads_by_owner[key] and self._expects_workload(kind, job):
             local_queue = f"{meta.namespace}/{meta.labels.get(keys.QUEUE_NAME)}"
-            self._awaited[key] = _Awaited(local_queue, submitted_at, self._clock() + PATIENCE)
+            self._awaited[key] = _Awaited(local_queue, submitted_at, self._clock() + TIMEOUT)
             self._on_change(local_queue)
 
-    def _will_get_one(self, kind: JobKind, obj: Untyped) -> bool:
-        """A pod group is submitted once it is complete, which its Workload shows."""
+    def _expects_workload(self, kind: JobKind, obj: Untyped) -> bool:
+        """Whether a job is about to get a Workload. A pod group counts as submitted only once it has one."""
         if not (obj.metadata.deleting or kind.serving or (kind.bare_pods and group_name(obj.metadata))):
             with contextlib.suppress(JobError):
                 job = self._caches.view(kind, obj)

@@ -6,7 +6,7 @@ Finding other nodes for those reported in `status.unhealthyNodes` is the schedul
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 
 from pykueue.api import keys, state
@@ -16,25 +16,26 @@ from pykueue.api.meta import Json
 from pykueue.api.resources import POD
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
+from pykueue.controller.concurrency import for_each
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.node_cache import NodeCache, Watches
 from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.kube import KubeError
 from pykueue.queueing.nodes import Pod, chain_key
 from pykueue.queueing.placements import as_approved
 from pykueue.queueing.ungating import BadOffset, Pods, Share, health_of, selectors_for, shares_of
 from pykueue.scheduler import NodeInfo
 
 WORKERS = 8
-WRITES_AT_ONCE = 16
-GATHERING = 0.2
-"""Seconds from a change of one pod to the look at all of its Workload's. Pods come in crowds, which then cost one."""
+POD_BATCH_DELAY = 0.2
+"""Seconds from a change of one pod to the look at all of its Workload's. Many changes then cost one look."""
 
 
 class TopologyReconciler:
+    """Reconciles each Workload with a topology assignment. It owns the index from nodes to the Workloads on them."""
+
     def __init__(
         self,
         caches: Caches,
@@ -50,8 +51,8 @@ class TopologyReconciler:
         self._placed = caches.workloads.index(_chain_if_placed)
         self._on_host: dict[str, set[str]] = {}
         self._hosts_of: dict[str, set[str]] = {}
-        self._gathering: set[str] = set()
-        self._complaints: dict[str, str] = {}
+        self._delayed: set[str] = set()
+        self._warnings: dict[str, str] = {}
         self.ungated = Signal[str, Workload]()
         """A scheduling gate, and the Workload of the pod that has lost it."""
 
@@ -74,13 +75,13 @@ class TopologyReconciler:
             self._work.add(key)
 
     def _pod_changed(self, key: str) -> None:
-        def gathered() -> None:
-            self._gathering.remove(key)
+        def due() -> None:
+            self._delayed.remove(key)
             self._work.add(key)
 
-        if key in self._hosts_of and key not in self._gathering:
-            self._gathering.add(key)
-            asyncio.get_running_loop().call_later(GATHERING, gathered)
+        if key in self._hosts_of and key not in self._delayed:
+            self._delayed.add(key)
+            asyncio.get_running_loop().call_later(POD_BATCH_DELAY, due)
 
     async def _reconcile(self, key: str) -> None:
         watches, chain = self._nodes.watches, self._placed[key]
@@ -98,7 +99,7 @@ class TopologyReconciler:
         destinations = self._destinations(key, workload, shares, pods)
         writes = [partial(self._fail, watches, pod) for pod in health.stuck]
         writes += [partial(self._ungate, watches, workload, *each) for each in destinations]
-        await _in_batches(writes)
+        await for_each(writes, lambda write: write())
 
     def _track(self, key: str, hostnames: set[str] | None) -> None:
         """Keep the index from nodes to the Workloads on them."""
@@ -110,7 +111,7 @@ class TopologyReconciler:
         for hostname in after - before:
             self._on_host.setdefault(hostname, set()).add(key)
         if hostnames is None:
-            self._complaints.pop(key, None)
+            self._warnings.pop(key, None)
         else:
             self._hosts_of[key] = hostnames
 
@@ -124,7 +125,7 @@ class TopologyReconciler:
         return found
 
     async def _report(self, workload: Workload, failed: list[str]) -> bool:
-        """Returns whether there was anything new to write."""
+        """Write the failed nodes into the Workload's status. Returns whether any was news."""
         owners = workload.metadata.owner_references
         if [owner.kind for owner in owners] == ["Pod"] and keys.IS_GROUP_WORKLOAD not in workload.metadata.annotations:
             failed = []  # a lone pod cannot move, and nothing replaces it
@@ -147,13 +148,13 @@ class TopologyReconciler:
         try:
             return [each for share in shares for each in selectors_for(workload, share, pods)]
         except BadOffset as error:
-            if self._complaints.get(key) != (message := f"Its pods stay gated: {error}"):
-                self._complaints[key] = message
+            if self._warnings.get(key) != (message := f"Its pods stay gated: {error}"):
+                self._warnings[key] = message
                 self._events.record(Workload.resource, workload.metadata, "InvalidPodIndex", message, warning=True)
             return []
 
     async def _fail(self, watches: Watches, pod: Pod) -> None:
-        """Its job then makes another, which is gated until there is a node for it."""
+        """Mark a pod as failed. Its job then makes another, which is gated until there is a node for it."""
         message = "The node that it was sent to will not take it"
         condition: Json = {"type": "TerminatedByKueue", "status": "True", "reason": "UnschedulableOnAssignedNode"}
         condition |= {"message": message, "lastTransitionTime": as_datetime(self._clock())}
@@ -168,24 +169,8 @@ class TopologyReconciler:
         self.ungated.emit(keys.TOPOLOGY, workload)
 
 
-async def _in_batches(writes: Sequence[Callable[[], Awaitable[None]]]) -> None:
-    """Every write is tried and has its outcome before the first failure is raised, so the next round sees them all."""
-    pending, failures = iter(writes), []
-
-    async def writer() -> None:
-        for write in pending:
-            try:
-                await write()
-            except KubeError as error:
-                failures.append(error)
-
-    await asyncio.gather(*(writer() for _ in range(min(len(writes), WRITES_AT_ONCE))))
-    if failures:
-        raise failures[0]
-
-
 def _host_named(watches: Watches, hostname: str) -> NodeInfo | None:
-    """A node may be registered anew under another name while its old object is still there."""
+    """The node with this hostname. A ready one wins, since a node may be registered anew under another name."""
     hosts = [node.host for node in watches.nodes_by_hostname[hostname]]
     return min(hosts, key=lambda host: (not host.ready, host.name), default=None)
 

@@ -23,6 +23,8 @@ LONGEST_RETRY = 15.0
 
 
 class WorkQueue:
+    """Runs a reconciler's workers. It owns the keys that wait, and each key's timer and back-off."""
+
     def __init__(
         self,
         kind: str,

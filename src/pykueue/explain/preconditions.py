@@ -46,7 +46,8 @@ class Findings:
         if finished := state.holds(workload, state.FINISHED):
             return Finding("Finished", finished.reason, ": ".join(filter(None, ["It has finished", finished.message])))
         if state.phase(workload) != "Pending" and workload.status.admission is not None:
-            return self._with_quota(workload)
+            found, failed = self._with_quota(workload), state.holds(workload, state.SCHEDULING_FAILED)
+            return found._replace(summary=f"{found.summary}. {failed.message}") if failed else found
         blocker = next(self.preconditions.blockers(workload), None)
         if blocker is None or blocker.reason is WaitReason.VETOED:  # the next write requeues it
             return None
@@ -80,6 +81,8 @@ class Findings:
                 return moves[:MAX_SUGGESTED_QUEUES] or [Remedy("Create a LocalQueue for it", "Administrator")]
             case WaitReason.INVALID_REQUEST:
                 return [Remedy("Correct that in its pod template, and submit it again", "User")]
+            case WaitReason.SCHEDULING_FAILED:
+                return [Remedy("Correct that object, or annotate it to have it tried again", "Administrator")]
             case WaitReason.ADMISSION_GATED:
                 return [Remedy(f"Remove the annotation {keys.ADMISSION_GATED_BY}", "User", editor.ungate())]
             case WaitReason.HELD_BY_ADMISSION_CHECK:

@@ -25,6 +25,8 @@ BATCH = 100  # objects handled before other tasks get a turn
 
 
 class Watcher(Generic[T]):
+    """The list and watch behind one `Store`. It owns the back-off, and knows whether the kind is served."""
+
     def __init__(
         self,
         client: Client,

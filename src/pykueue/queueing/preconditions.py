@@ -42,7 +42,7 @@ class Preconditions:
 
     def blockers(self, workload: Workload) -> Iterator[Blocker]:
         """Every precondition that fails, the one to report first. The order is that of Kueue's condition."""
-        meta, name = workload.metadata, workload.spec.queue_name
+        meta = workload.metadata
         if meta.deleting:
             yield Blocker(WaitReason.DELETING, "It is being deleted")
         if not workload.spec.active:
@@ -54,16 +54,10 @@ class Preconditions:
             yield Blocker(WaitReason.ON_HOLD, f"It is on hold: {hold.message}", hold.message)
         if state.holds(workload, state.WAITING_FOR_REPLACEMENT_PODS):
             yield Blocker(WaitReason.WAITING_FOR_REPLACEMENT_PODS, "Pods of its group are gone")
-        if (local := self.queues.local_queue(workload)) is None:
-            unnamed = f"It names no LocalQueue; set the label {keys.QUEUE_NAME} on its job"
-            missing = f"LocalQueue {name} does not exist in this namespace"
-            yield _shown(WaitReason.LOCAL_QUEUE_NOT_FOUND, missing if name else unnamed)
-        else:
-            yield from self._of_queues(local)
-            problems = self.requests_of(workload).problems
-            yield from self._of_namespace(local, problems)
-            if problems:
-                yield _shown(WaitReason.INVALID_REQUEST, _inadmissible(problems))
+        if failed := state.holds(workload, state.SCHEDULING_FAILED):
+            yield _shown(WaitReason.SCHEDULING_FAILED, failed.message)
+        else:  # its requests may be what the scheduler failed on
+            yield from self._of_queues_and_requests(workload)
         if state.is_gated(workload):
             yield _shown(WaitReason.ADMISSION_GATED, f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
         if vetoes := checks.vetoes(workload):
@@ -86,6 +80,19 @@ class Preconditions:
             stopped = problem.reason == "Stopped"
             reason = WaitReason.CLUSTER_QUEUE_STOPPED if stopped else WaitReason.CLUSTER_QUEUE_INACTIVE
             yield _shown(reason, f"ClusterQueue {name} is inactive: {problem.message}")
+
+    def _of_queues_and_requests(self, workload: Workload) -> Iterator[Blocker]:
+        name = workload.spec.queue_name
+        if (local := self.queues.local_queue(workload)) is None:
+            unnamed = f"It names no LocalQueue; set the label {keys.QUEUE_NAME} on its job"
+            missing = f"LocalQueue {name} does not exist in this namespace"
+            yield _shown(WaitReason.LOCAL_QUEUE_NOT_FOUND, missing if name else unnamed)
+        else:
+            yield from self._of_queues(local)
+            problems = self.requests_of(workload).problems
+            yield from self._of_namespace(local, problems)
+            if problems:
+                yield _shown(WaitReason.INVALID_REQUEST, _inadmissible(problems))
 
     def _of_queues(self, local: LocalQueue) -> Iterator[Blocker]:
         name, target = local.metadata.name, local.spec.cluster_queue

@@ -20,6 +20,8 @@ from pykueue.scheduler import Scheduler
 
 MULTIKUEUE_CONTROLLER = f"{keys.GROUP}/multikueue"
 PROVISIONING_CONTROLLER = f"{keys.GROUP}/provisioning-request"
+FAILED = "SchedulingFailed"
+"""The reason of a queue or policy that is inactive because the scheduler has set an object aside."""
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -130,8 +132,11 @@ class QueueRegistry:
         self.cluster_queues: dict[str, QueueState] = {}
         self._faults: dict[str, str] = {}
 
-    def refresh(self, name: str) -> bool:
-        """Bring one ClusterQueue up to date from the caches. Returns whether it changed."""
+    def refresh(self, name: str, failure: str = "", *, without_quota: bool = False, force: bool = False) -> bool:
+        """Bring one ClusterQueue up to date from the caches. Returns whether the scheduler was told of it.
+
+        A `failure` of the scheduler makes it inactive. `without_quota`, all that it uses is charged to its cohort.
+        """
         old, queue = self.cluster_queues.get(name), self._caches.cluster_queues.get(name)
         if queue is None:
             self.cluster_queues.pop(name, None)
@@ -139,10 +144,12 @@ class QueueRegistry:
             return old is not None
         deleting = queue.metadata.deleting
         spec = old.spec if old and old.deleting and deleting else queue.spec
-        new = self.cluster_queues[name] = QueueState(spec, deleting, _problem_of(spec, self._caches, deleting=deleting))
-        if new != old:
-            self._scheduler.set_cluster_queue(name, spec, active=new.problem is None)
-        return new != old
+        problem = Problem(FAILED, failure) if failure else _problem_of(spec, self._caches, deleting=deleting)
+        new = self.cluster_queues[name] = QueueState(spec, deleting, problem)
+        if tell := force or new != old:
+            given = ClusterQueueSpec(cohort_name=spec.cohort_name) if without_quota else spec
+            self._scheduler.set_cluster_queue(name, given, active=problem is None)
+        return tell
 
     def refresh_faults(self) -> list[str]:
         """Find the ClusterQueues in a broken cohort tree. Returns those for which the answer changed."""

@@ -50,6 +50,12 @@ class Scheduler:
 
     # Describing the world
 
+    def reset(self) -> None:
+        """Forget the world, but for the history of usage. This is the way back from an exception."""
+        history = self.fair_usage
+        Scheduler.__init__(self, self.policy)
+        self.fair_usage.copy_from(history)
+
     def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
         if self._flavors.get(name) == spec:
             return

@@ -27,7 +27,7 @@ def is_measured(queue: LocalQueue, config: Metrics) -> bool:
 
 
 class Gauges:
-    """One scrape."""
+    """The gauges of one scrape. It owns the readings until they are returned."""
 
     def __init__(self, caches: Caches, loop: SchedulerLoop, config: Metrics) -> None:
         self._caches, self._loop, self._config = caches, loop, config
@@ -82,7 +82,7 @@ class Gauges:
         self._add(metrics.PREEMPTION_SKIPS, name, value=skipped)
         for result, count in queue.overlaps.recomputed.items():
             self._add(metrics.RECOMPUTATIONS, name, result, value=count)
-        self._line(queue)
+        self._pending(queue)
         for cohort in list(queue.path())[1:]:
             self._add(metrics.COHORT_ADMITTED, cohort.name, value=counts.admitted)
             for pair, limits in queue.limits.items():
@@ -91,7 +91,7 @@ class Gauges:
         if self._config.enable_cluster_queue_resources:
             self._resources(queue)
 
-    def _line(self, queue: ClusterQueueState) -> None:
+    def _pending(self, queue: ClusterQueueState) -> None:
         line = queue.pending
         waiting = Counter(
             (entry.workload.local_queue, entry.workload.shape, queue.active and line.is_ready(entry))

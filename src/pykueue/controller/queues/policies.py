@@ -13,31 +13,32 @@ from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.controller.caches import Caches, follow
+from pykueue.controller.set_aside import SetAside
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store
-from pykueue.queueing.registry import with_active
+from pykueue.queueing.registry import FAILED, with_active
 
 APPLIED = "Applied"
 
 AnyPolicy = TypeVar("AnyPolicy", ClusterQueuePolicy, LocalQueuePolicy)
 
 
-class Standing(NamedTuple):
+class PolicyStatus(NamedTuple):
     reason: str
     message: str
 
 
-async def report_policies(caches: Caches, clock: Clock) -> None:
+async def report_policies(caches: Caches, set_aside: SetAside, clock: Clock) -> None:
     async def reconcile_local(key: str) -> None:
         if policy := caches.local_policies.get(key):
             queue = caches.local_queues.get(key)
             target = caches.cluster_queues.get(queue.spec.cluster_queue) if queue else None
-            await _write(caches.local_policies, policy, local_standing(policy, queue, target), clock)
+            await _write(caches.local_policies, policy, local_policy_status(policy, queue, target), set_aside, clock)
 
     async def reconcile_cluster(name: str) -> None:
         if policy := caches.cluster_policies.get(name):
-            standing = cluster_standing(policy, caches.cluster_queues.get(name))
-            await _write(caches.cluster_policies, policy, standing, clock)
+            status = cluster_policy_status(policy, caches.cluster_queues.get(name))
+            await _write(caches.cluster_policies, policy, status, set_aside, clock)
 
     def revisit_local(queues: Iterable[LocalQueue | LocalQueuePolicy]) -> None:
         for key in (queue.metadata.key for queue in queues):
@@ -55,20 +56,25 @@ async def report_policies(caches: Caches, clock: Clock) -> None:
     follow(caches.local_queues, lambda queue: revisit_local([queue]), lambda queue: queue.spec)
     follow(caches.cluster_policies, revisit_cluster)
     follow(caches.cluster_queues, revisit_cluster, lambda queue: queue.spec)
+    set_aside.changed.connect(lambda store, key: (local if store is caches.local_policies else cluster).add(key))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(local.run())
         tasks.create_task(cluster.run())
 
 
-def local_standing(policy: LocalQueuePolicy, queue: LocalQueue | None, target: ClusterQueue | None) -> Standing:
+def local_policy_status(
+    policy: LocalQueuePolicy, queue: LocalQueue | None, target: ClusterQueue | None
+) -> PolicyStatus:
     name, caps = policy.metadata.name, policy.spec.max_resources
     for resource, cap in caps.items():
         try:
             quantity.parse(cap)
         except quantity.QuantityError as error:
-            return Standing("Invalid", f"spec.maxResources[{resource}]: {error}")
+            return PolicyStatus("Invalid", f"spec.maxResources[{resource}]: {error}")
     if queue is None:
-        return Standing("LocalQueueDoesNotExist", f"This namespace has no LocalQueue {name}; name it after its queue")
+        return PolicyStatus(
+            "LocalQueueDoesNotExist", f"This namespace has no LocalQueue {name}; name it after its queue"
+        )
     message = f"It applies to LocalQueue {name}"
     if target is not None:
         covered = {resource for group in target.spec.resource_groups for resource in group.covered_resources}
@@ -76,19 +82,26 @@ def local_standing(policy: LocalQueuePolicy, queue: LocalQueue | None, target: C
             message += (
                 f", but ClusterQueue {target.metadata.name} does not count {uncounted}, so each job is capped alone"
             )
-    return Standing(APPLIED, message)
+    return PolicyStatus(APPLIED, message)
 
 
-def cluster_standing(policy: ClusterQueuePolicy, queue: ClusterQueue | None) -> Standing:
+def cluster_policy_status(policy: ClusterQueuePolicy, queue: ClusterQueue | None) -> PolicyStatus:
     name = policy.metadata.name
     if queue is None:
-        return Standing("ClusterQueueDoesNotExist", f"There is no ClusterQueue {name}; name it after its queue")
+        return PolicyStatus(
+            "ClusterQueueDoesNotExist",
+            f"There is no ClusterQueue {name}; name it after its queue",
+        )
     instead = f", and backfill takes the place of {queue.spec.queueing_strategy}" if policy.spec.backfill else ""
-    return Standing(APPLIED, f"It applies to ClusterQueue {name}{instead}")
+    return PolicyStatus(APPLIED, f"It applies to ClusterQueue {name}{instead}")
 
 
-async def _write(store: Store[AnyPolicy], policy: AnyPolicy, standing: Standing, clock: Clock) -> None:
+async def _write(
+    store: Store[AnyPolicy], policy: AnyPolicy, status: PolicyStatus, set_aside: SetAside, clock: Clock
+) -> None:
+    if status.reason == APPLIED and (failure := set_aside.why(store, policy.metadata.key)):
+        status = PolicyStatus(FAILED, f"Its queue admits nothing: {failure}")
     old, now, generation = policy.status.conditions, as_datetime(clock()), policy.metadata.generation
-    new = with_active(old, standing.reason == APPLIED, *standing, now=now, generation=generation)
+    new = with_active(old, status.reason == APPLIED, *status, now=now, generation=generation)
     if new != old:
         await store.patch(policy, {"status": {"conditions": msgspec.to_builtins(new)}}, subresource="status")

@@ -34,7 +34,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.queues.policies import report_policies
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store, merge_patch
-from pykueue.queueing.registry import Problem, with_active
+from pykueue.queueing.registry import FAILED, Problem, with_active
 from pykueue.scheduler import FlavorResource
 
 QUIET = 0.3
@@ -48,6 +48,8 @@ Queue = TypeVar("Queue", ClusterQueue, LocalQueue, Cohort)
 
 
 class QueueStatusReconciler:
+    """Writes the status of queues and cohorts from the scheduler's counts. It owns the list of those that are stale."""
+
     def __init__(self, caches: Caches, loop: SchedulerLoop, clock: Clock) -> None:
         self._caches, self._loop, self._clock = caches, loop, clock
         self._scheduler, self._queues = loop.scheduler, loop.queues
@@ -60,20 +62,21 @@ class QueueStatusReconciler:
     async def run(self) -> None:
         self._loop.usage_changed.connect(self._usage_changed)
         self._loop.queue_changed.connect(self._queue_changed)
+        self._loop.set_aside.changed.connect(lambda _, key: self._local_queues.add(key))
         follow(self._caches.cluster_queues, lambda queue: self._cluster_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.local_queues, lambda queue: self._local_queues.add(queue.metadata.key), _not_ours)
         follow(self._caches.cohorts, lambda cohort: self._cohorts.add(cohort.metadata.key), _not_ours)
         async with asyncio.TaskGroup() as tasks:
             for work in (self._cluster_queues, self._local_queues, self._cohorts):
                 tasks.create_task(work.run())
-            tasks.create_task(report_policies(self._caches, self._clock))
+            tasks.create_task(report_policies(self._caches, self._loop.set_aside, self._clock))
             while await self._stirred.wait():
-                await self._wait_for_a_lull()
+                await self._debounce()
                 for work, key in self._outdated:
                     work.add(key)
                 self._outdated.clear()
 
-    async def _wait_for_a_lull(self) -> None:
+    async def _debounce(self) -> None:
         waited = 0.0
         while self._stirred.is_set() and waited < min(1 + len(self._outdated) / WRITES_PER_SECOND, LONGEST_DELAY):
             self._stirred.clear()
@@ -140,6 +143,8 @@ class QueueStatusReconciler:
         name = queue.spec.cluster_queue
         if queue.spec.stop_policy != "None":
             return Problem("Stopped", f"its stopPolicy is {queue.spec.stop_policy} (set it to None to resume)")
+        if failure := self._loop.set_aside.of_local_queue(queue.metadata.key):
+            return Problem(FAILED, failure)
         if name not in self._queues.cluster_queues:
             return Problem("ClusterQueueDoesNotExist", f"ClusterQueue {name} does not exist")
         if problem := self._queues.problem(name):
@@ -171,7 +176,7 @@ class QueueStatusReconciler:
 
 
 def _not_ours(queue: ClusterQueue | LocalQueue | Cohort) -> object:
-    """Changes when anything does but the figures that we write."""
+    """A value that changes with anything but the status that we write."""
     return queue.metadata.generation, queue.metadata.finalizers
 
 

@@ -24,13 +24,15 @@ WORKERS = 16
 
 
 class WorkloadReconciler:
+    """The only writer of Workloads' status. Others hand it their drafts, and it adds all else that is due."""
+
     def __init__(
         self, caches: Caches, loop: SchedulerLoop, events: EventRecorder, config: Configuration, clock: Clock
     ) -> None:
         self._store, self._loop, self._events, self._clock = caches.workloads, loop, events, clock
         self._config = config
         self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
-        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._announce_refusal)
+        self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
@@ -49,6 +51,7 @@ class WorkloadReconciler:
             raise Conflict(409, "Conflict", f"Workload {key} has changed since it was read")
         decision = assumed.open_for(draft.seen)
         self._expect_pods(draft)
+        self._note_set_aside(draft)
         self._lifecycle.advance(draft, decision)
         self.before_write.emit(draft)
         written = draft.seen
@@ -69,7 +72,7 @@ class WorkloadReconciler:
         assumed.close(key, decision)
         return written
 
-    def _announce_refusal(self, key: str, error: ApiError) -> None:
+    def _record_refusal(self, key: str, error: ApiError) -> None:
         if workload := self._store.get(key):
             self._events.record(Workload.resource, workload.metadata, "WriteRefused", error.message, warning=True)
 
@@ -79,8 +82,14 @@ class WorkloadReconciler:
             return (owner.group, owner.kind) in self._job_kinds
         return ("", "Pod") in self._job_kinds and any(each.kind == "Pod" for each in workload.metadata.owner_references)
 
+    def _note_set_aside(self, draft: Draft) -> None:
+        if why := self._loop.set_aside.of_workload(draft.workload):
+            draft.set(state.SCHEDULING_FAILED, True, "SetAside", why[0].upper() + why[1:])
+        else:
+            draft.unset(state.SCHEDULING_FAILED)
+
     def _expect_pods(self, draft: Draft) -> None:
-        """The first PodsReady of a job's Workload rides in its first status write."""
+        """Add the first PodsReady condition of a job's Workload to its first status write."""
         workload = draft.workload
         if (
             self._config.wait_for_pods_ready is not None
@@ -100,7 +109,7 @@ class WorkloadReconciler:
             if meta.deleting or state.is_finished(workload):
                 workload = await drop_finalizer(self._store, workload)
         if finished := state.holds(workload, state.FINISHED):
-            return await self._retire(workload, finished.last_transition_time.timestamp())
+            return await self._delete_when_expired(workload, finished.last_transition_time.timestamp())
         if meta.deleting and not meta.owner_references:
             return None
         if workload.spec.active and state.holds(workload, state.DEACTIVATION_TARGET):
@@ -109,7 +118,7 @@ class WorkloadReconciler:
         await self.write(draft)
         return None if draft.again_at == math.inf else draft.again_at
 
-    async def _retire(self, workload: Workload, finished_at: float) -> float | None:
+    async def _delete_when_expired(self, workload: Workload, finished_at: float) -> float | None:
         retention = self._config.object_retention_policies.workloads.after_finished
         if retention is None or workload.metadata.deleting:
             return None

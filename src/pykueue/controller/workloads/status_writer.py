@@ -26,6 +26,7 @@ _OUR_CONDITIONS = frozenset(
         state.WAITING_FOR_REPLACEMENT_PODS,
         state.FINISHED,
         state.TIME_LIMIT,
+        state.SCHEDULING_FAILED,
     }
 )
 

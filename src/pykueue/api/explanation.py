@@ -67,7 +67,7 @@ class Peer(Wire, frozen=True):
     """What it holds, of the resources that are short."""
 
     def title(self, seen_from: str) -> str:
-        """What to call it in a text about something in that namespace."""
+        """The name of this Workload in a text about something in that namespace."""
         if self.job is None:
             return "a job of another namespace"
         elsewhere = f" in {self.job.namespace}" if self.job.namespace != seen_from else ""
@@ -75,7 +75,7 @@ class Peer(Wire, frozen=True):
 
 
 class Position(Wire, frozen=True):
-    """Positions start at 0, as in the visibility API."""
+    """A Workload's place in its queues. Positions start at 0, as in the visibility API."""
 
     in_cluster_queue: int
     in_local_queue: int
@@ -94,7 +94,7 @@ class Edit(Wire, frozen=True):
 
 
 class Remedy(Wire, frozen=True):
-    """A change that would get it past what blocks it."""
+    """A change that would get a Workload past what blocks it."""
 
     text: str
     by: Literal["User", "Administrator", "Others"]
@@ -104,7 +104,7 @@ class Remedy(Wire, frozen=True):
 
 
 class Eviction(Wire, frozen=True):
-    """The last time that it lost its quota."""
+    """The last time that a Workload lost its quota."""
 
     reason: str
     text: str
@@ -121,6 +121,8 @@ class Check(Wire, frozen=True):
 
 
 class Explanation(Wire, frozen=True):
+    """How a job or a queue stands, why it waits, and what would help."""
+
     subject: Subject
     state: State
     reason: str

@@ -70,7 +70,7 @@ def postpone(draft: Draft, until: float) -> None:
 
 
 def update_admitted(draft: Draft) -> None:
-    """A Workload is admitted once it holds quota and every check is Ready. A check added later does not undo that."""
+    """Admit a Workload once it holds quota and every check is Ready. A check added later does not undo that."""
     workload, admission = draft.workload, draft.workload.status.admission
     if admission is None or not state.is_reserved(workload):
         if state.fails(workload, state.QUOTA_RESERVED) or state.is_admitted(workload):

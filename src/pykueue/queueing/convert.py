@@ -99,7 +99,7 @@ class WorkloadConverter:
         ineligible: bool = False,
         replaced: api.Workload | None = None,
     ) -> Pending:
-        """`replaced` is the slice of the same elastic job that this one is to take over from."""
+        """The record of a Workload without quota. `replaced` is the elastic slice that it is to take over from."""
         check_failed = bool(vetoes(workload))
         reason = state.waiting_reason(workload)
         pod_sets = demand.pod_sets
@@ -155,7 +155,7 @@ class WorkloadConverter:
     def on_nodes(
         running: Reserved, workload: api.Workload, demand: Requests, has_topology: Callable[[str], bool]
     ) -> Reserved:
-        """Complete the record of a Workload that `is_sited`. An admission does not say what a pod takes from a node."""
+        """The record with its placements. These need the requests: an admission omits what a pod takes from a node."""
         placed, owed = read_placements(workload, demand.pod_sets, has_topology)
         return replace(running, placed=placed, pending_placement=owed)
 
@@ -189,7 +189,7 @@ def _created_at(workload: api.Workload) -> float:
 
 
 def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:
-    """The job's pods run on the old slice's flavors already, so the new slice can have no others."""
+    """The shape of a new slice, bound to the flavors on which the job's pods run already."""
     assert replaced.status.admission is not None
     flavors = {each.name: tuple(each.flavors.values()) for each in replaced.status.admission.pod_set_assignments}
     pod_sets = tuple(replace(each, flavors=flavors.get(each.name, ())) for each in shape.pod_sets)
@@ -206,7 +206,7 @@ def _still_needed(workload: api.Workload, pod_set: api.PodSet) -> int:
 
 
 def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
-    """What the admission says, scaled down where fewer pods are needed than were admitted."""
+    """The usage in the admission, scaled down where fewer pods are needed than were admitted."""
     pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
     usage: Usage = {}
     for assignment in admission.pod_set_assignments:

@@ -1,4 +1,4 @@
-"""The scheduler's decisions in plain words. Nothing here changes with every other Job, so it is written once."""
+"""The scheduler's decisions in plain words. No message changes with other Jobs, so each is written once."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class Preemption:
 
     @property
     def message(self) -> str:
-        """The preemptor is named by UID only: the victim's owner may have no right to see another namespace."""
+        """The victim's message. It gives only UIDs, as its owner may have no right to see another namespace."""
         job = self.preemptor.labels.get(keys.JOB_UID, "UNKNOWN")
         return (
             f"It made way for a Workload (UID: {self.preemptor.uid}, JobUID: {job}) {self.reason.ground};"

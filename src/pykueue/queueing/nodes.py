@@ -34,12 +34,12 @@ class Node(msgspec.Struct, frozen=True):
 
     @property
     def hostname(self) -> str:
-        """What an assignment calls it. On several clouds that is not its name."""
+        """The node's name in a topology assignment. On several clouds it differs from the object's name."""
         return self.host.labels.get(HOSTNAME, self.host.name)
 
 
 class Steering(msgspec.Struct, frozen=True):
-    """What there is to know of a pod that belongs to a Workload."""
+    """The fields by which a pod of a Workload is ungated and its node is judged."""
 
     workload: str
     """Its key; for an elastic job, that of the first slice."""
@@ -137,7 +137,7 @@ def read_pod(data: bytes | msgspec.Raw) -> Pod:
 
 
 def chain_key(meta: ObjectMeta, workload_name: str) -> str:
-    """What pods know their Workload by: the slices of an elastic job all go by the first one's name."""
+    """The key by which pods know their Workload. All slices of an elastic job go by the first one's name."""
     name = meta.annotations.get(keys.WORKLOAD_SLICE_NAME) or workload_name
     return name and f"{meta.namespace}/{name}"
 

@@ -1,4 +1,4 @@
-"""The topology side of a Workload's status, as the scheduler's records: where its pods are, and what it is owed."""
+"""The topology side of a Workload's status, as the scheduler's records: its placed and unplaced pods."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a job's own status says about its Workload. Pure."""
+"""What a job's own status says about its Workload."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def note_hold(draft: Draft, job: Job) -> None:
 
 
 def note_missing_pods(draft: Draft, job: Job) -> None:
-    """This keeps an evicted group out of its queue, so it goes into the write that releases the quota."""
+    """Set `WaitingForReplacementPods`. It keeps an evicted group out of its queue, so it goes with the release."""
     type = state.WAITING_FOR_REPLACEMENT_PODS
     if job.lacks_pods:
         evicted = state.holds(draft.workload, state.EVICTED)

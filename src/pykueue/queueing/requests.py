@@ -103,7 +103,7 @@ def pod_requests(pod: PodSpec, ranges: Sequence[LimitRangeItem], overhead: Resou
 
 
 def chargeable(requests: Amounts, rules: ResourceRules) -> dict[str, int]:
-    """What quota is charged for one pod, in whole units."""
+    """The quota that is charged for one pod, in whole units."""
     kept = {name: value for name, value in requests.items() if not name.startswith(rules.excluded_prefixes)}
     charged = dict(kept)
     gains: Amounts = {}

@@ -1,4 +1,4 @@
-"""Which gated pods go where, and which nodes have failed a Workload. Pure."""
+"""Which gated pods go where, and which nodes have failed a Workload."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _OFFSET = re.compile(r"[+-]?[0-9]{1,18}")
 
 
 class BadOffset(Exception):
-    """No pod can be given a rank until this is mended."""
+    """The pods' index offset is not a number, so no pod can be given a rank."""
 
 
 class Share(NamedTuple):
-    """A pod set that has an assignment."""
+    """A pod set with its topology assignment."""
 
     pod_set: PodSet
     admitted: int
@@ -45,7 +45,7 @@ def shares_of(workload: Workload) -> Iterator[Share]:
 
 
 def selectors_for(workload: Workload, share: Share, pods: Pods) -> Iterator[tuple[Pod, dict[str, str]]]:
-    """The gated pods of the pod set that have a place, with the labels of it. Raises `BadOffset`."""
+    """The gated pods of the pod set that have a place, each with that place's node selector. Raises `BadOffset`."""
     members, by_name, offset = [], {}, ""
     for pod, steering in pods:
         gated = keys.TOPOLOGY in steering.gates
@@ -77,7 +77,7 @@ def health_of(
     host_named: Callable[[str], NodeInfo | None],
     tolerations_of: Callable[[Share], Sequence[Toleration]],
 ) -> Health:
-    """A node that is merely in trouble has not failed while a pod of the Workload still lives on it."""
+    """A Workload's failed nodes and stuck pods. A troubled node has not failed while one of its pods lives there."""
     assigned: set[str] = set()
     gone: set[str] = set()
     troubled: dict[str, str] = {}

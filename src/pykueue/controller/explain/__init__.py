@@ -1,4 +1,4 @@
-"""Explanations and queue positions, read from a `Scheduling`. The aggregated APIs and the CLI's snapshot share this."""
+"""Explanations and queue positions, read from a `SchedulerLoop`, for the aggregated APIs and the SDK's snapshot."""
 
 from pykueue.controller.explain.observer import observe
 from pykueue.controller.explain.service import Insight

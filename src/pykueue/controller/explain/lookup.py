@@ -185,7 +185,7 @@ class Finder:
 
 
 def _pod_sets(job: Job) -> tuple[PodSet, ...]:
-    """One pod of a group stands for all, and a Deployment's pods are queued one by one."""
+    """The pod sets of a preview. One pod of a group stands for all, and a Deployment's pods queue one by one."""
     if isinstance(job, Pod) and group_name(job.metadata):
         return (job.pod_set("main", job.total_count),)
     return job.pod_sets() or tuple(PodSet("main", template) for template in job.templates_in(job.draft()))

@@ -42,7 +42,7 @@ async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind
 async def _watch(
     client: Client, config: Configuration, kinds: Sequence[JobKind], loaded: asyncio.Future[Insight]
 ) -> Insight:
-    """Never returns."""
+    """Load the cluster, resolve `loaded`, and keep the scheduler current for ever."""
     caches, devices = Caches(client, ()), DeviceCache(client, config)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(caches.run())
@@ -65,7 +65,7 @@ async def _watch(
 
 
 def _recall(caches: Caches, scheduler: Scheduler, version: LocalQueue) -> None:
-    """Only the leader samples usage for admission fair sharing. Others go by what it last wrote."""
+    """Take a LocalQueue's fair-sharing usage from its status, since only the leader samples it."""
     queue = caches.local_queues.get(version.metadata.key)
     stored = queue and queue.status.fair_sharing and queue.status.fair_sharing.admission_fair_sharing_status
     if queue and stored and scheduler.policy.usage_decay:

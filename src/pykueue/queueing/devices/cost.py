@@ -31,7 +31,7 @@ class SelectorError(Exception):
 
 
 def cost_of(expression: str) -> int:
-    """In characters of plain CEL. Raises `SelectorError` if there is no bound."""
+    """The cost of an expression, in characters of plain CEL. Raises `SelectorError` if there is no bound."""
     if len(expression) > MAX_LENGTH:
         raise SelectorError(f"it is longer than {MAX_LENGTH} characters")
     tokens = [token for token in _TOKEN.findall(expression) if token]

@@ -40,6 +40,8 @@ class _Uncountable(Exception):
 
 
 class DeviceCounter:
+    """Counts the devices that a Workload's pods claim. It owns the mapping from DeviceClasses to resource names."""
+
     def __init__(
         self,
         mappings: Iterable[DeviceClassMapping],
@@ -50,7 +52,7 @@ class DeviceCounter:
         self._inventory, self._template_at = inventory, template_at
 
     def count(self, workload: Workload, pod_sets: Iterable[PodSet]) -> Count:
-        """`pod_sets` are the Workload's readable ones, with their ordinary requests worked out."""
+        """The readable `pod_sets` of a Workload, with their devices added to their ordinary requests."""
         count = Count()
         specs = {each.name: each.template.get("spec") for each in workload.spec.pod_sets}
         for pod_set in pod_sets:
@@ -124,7 +126,7 @@ class DeviceCounter:
 
 
 def _exact(request: DeviceRequest) -> ExactRequest | None:
-    """None if it is free: admin access takes no device away from anyone."""
+    """The request to charge, or None if it is free: admin access takes no device away from anyone."""
     if request.exactly is None:
         raise _Uncountable("firstAvailable cannot be counted before the devices are chosen; use exactly")
     if request.exactly.admin_access:

@@ -33,6 +33,8 @@ class _Slice:
 
 
 class Inventory:
+    """The DeviceClasses and ResourceSlices, and a cache of the devices that each selector matches."""
+
     def __init__(self) -> None:
         self.classes: dict[str, DeviceClass] = {}
         self._slices: dict[str, _Slice] = {}
@@ -86,7 +88,7 @@ class Inventory:
         return f"it needs {needed} devices, and fewer than that in the ResourceSlices match its selectors{hint}"
 
     def _current(self) -> list[_Slice]:
-        """While a driver republishes a pool, only the newest generation counts."""
+        """The slices of each pool's newest generation. Older ones linger while a driver republishes the pool."""
         newest: dict[tuple[str, str], int] = {}
         for each in self._slices.values():
             pool = each.spec.driver, each.spec.pool.name

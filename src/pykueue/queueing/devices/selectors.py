@@ -23,6 +23,8 @@ _STATUS_CODES = re.compile(r"^[A-Z_]+: (ERROR: <input>:[-0-9:]+ )?| \(in contain
 
 
 class Selector:
+    """One compiled CEL expression, and its cost for each device."""
+
     def __init__(self, expression: str) -> None:
         self.cost = cost_of(expression)
         try:
@@ -31,7 +33,7 @@ class Selector:
             raise SelectorError(_plain(error)) from None
 
     def matches(self, device: Json) -> bool:
-        """`device` comes from `as_variable`. Raises `SelectorError`, for instance on an attribute that it lacks."""
+        """Whether a device from `as_variable` matches. Raises `SelectorError`, as for a missing attribute."""
         try:
             result = self._program.eval(data={"device": device})
         except RuntimeError as error:

@@ -34,7 +34,7 @@ def as_quantity(text: quantity.Quantity) -> bytes:
 
 
 def as_version(text: str, normalize: bool = False) -> bytes:
-    """`normalize` allows a leading v, leading zeros, and a missing minor or patch number."""
+    """A version as tagged bytes. `normalize` allows a leading v, leading zeros, and no minor or patch number."""
     if len(text) > _LONGEST_VERSION:
         raise ValueError(f"a semantic version has at most {_LONGEST_VERSION} characters")
     if normalize and (loose := _LOOSE_SEMVER.fullmatch(text)):

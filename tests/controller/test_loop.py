@@ -10,6 +10,7 @@ from pykueue.controller import loop
 from pykueue.controller.explain import Insight
 from pykueue.kube import Response
 from pykueue.queueing.convert import WorkloadConverter
+from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import Reserve, Scheduler
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
 from tests.faults.calm import CONFIGURATION, NAMESPACE
@@ -235,6 +236,44 @@ def test_what_a_set_aside_queue_has_borrowed_stays_charged_to_its_cohort(calm, p
     calm.patch("clusterqueues", "a", {"spec": {"queueingStrategy": "StrictFIFO"}})
     submit(calm, "fits", "does-not", queue="b")
     assert calm.admitted() == {"borrower", "fits"}
+
+
+def test_a_cohort_that_breaks_only_the_building_of_its_tree_is_found(calm, monkeypatch):
+    def build_trees(registry):
+        if specs.get("shared"):
+            raise ZeroDivisionError
+        return refresh_faults(registry)
+
+    def note_spec(scheduler, name, spec):
+        specs[name] = spec
+        set_cohort(scheduler, name, spec)
+
+    calm.queue("a", 1, cohortName="shared")
+    calm.queue("b", 1)
+    calm.start()
+    specs, refresh_faults, set_cohort, reset = {}, QueueRegistry.refresh_faults, Scheduler.set_cohort, Scheduler.reset
+    monkeypatch.setattr(QueueRegistry, "refresh_faults", build_trees)
+    monkeypatch.setattr(Scheduler, "set_cohort", note_spec)
+    monkeypatch.setattr(Scheduler, "reset", lambda scheduler: (specs.clear(), reset(scheduler)))
+    calm.create("cohorts", "shared", namespace=None, spec={})
+    submit(calm, "held")
+    submit(calm, "free", queue="b")
+    assert calm.admitted() == {"free"}
+    assert "Cohort shared" in calm.condition("clusterqueues", "a", "Active")["message"]
+
+
+def test_nodes_and_what_is_placed_on_them_survive_a_rebuild(calm, plant):
+    host = "kubernetes.io/hostname"
+    status = {"allocatable": {"cpu": "2", "pods": "9"}, "conditions": [{"type": "Ready", "status": "True"}]}
+    calm.create("nodes", "n", namespace=None, metadata={"labels": {host: "n", "pool": "p"}}, spec={})
+    calm.patch("nodes", "n", {"status": status}, "status")
+    calm.create("topologies", "t", namespace=None, spec={"levels": [{"nodeLabel": host}]})
+    calm.patch("resourceflavors", "default", {"spec": {"topologyName": "t", "nodeLabels": {"pool": "p"}}})
+    calm.queue("a", 9)
+    calm.start()
+    fault = plant(Scheduler, "put", about("bad"))
+    submit(calm, "first", "bad", "second", "third")
+    assert (calm.admitted(), fault.raised) == ({"first", "second"}, 1)
 
 
 def test_an_unreadable_limit_holds_its_queue_instead_of_lapsing(calm):

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -6,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from pykueue.api import state
+from pykueue.controller import loop, set_aside
 from pykueue.controller.jobs import ungating
 from pykueue.controller.queues import status
 from pykueue.controller.request_cache import RequestCache
 from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
+from pykueue.scheduler import Scheduler
 from tests.faults import policies
 from tests.faults.simulation import Case, run, sweep
 
@@ -49,6 +52,22 @@ def test_a_crash_at_any_write_loses_nothing(seed):
         pytest.fail(found, pytrace=False)
     assert len(outcomes) > 20
     assert all("the controller crashes" in outcome.trace() for outcome in outcomes[1:])
+
+
+def test_invariants_hold_when_the_scheduler_is_rebuilt_again_and_again(monkeypatch):
+    def lose_some_decisions(scheduler, now):
+        for decisions in cycle(scheduler, now):
+            if decisions and next(cycles) % 3 == 0:
+                raise ZeroDivisionError
+            yield decisions
+
+    cycle, cycles = Scheduler.cycle, itertools.count(1)
+    monkeypatch.setattr(Scheduler, "cycle", lose_some_decisions)
+    monkeypatch.setattr(loop, "LONGEST_REST", 0.5)
+    monkeypatch.setattr(set_aside.log, "disabled", True)
+    if found := failures(run(Case(seed)) for seed in range(18)):
+        pytest.fail(found, pytrace=False)
+    assert next(cycles) > 100
 
 
 def test_the_printed_command_replays_a_run_exactly():

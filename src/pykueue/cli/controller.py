@@ -25,7 +25,7 @@ def controller(
 
     from pykueue.api.config import ConfigurationError, load_configuration
     from pykueue.controller import logs, process
-    from pykueue.controller.errors import LostLease
+    from pykueue.controller.process import LostLease
     from pykueue.install.errors import StartError
     from pykueue.jobs.registry import KindError, enabled_kinds
     from pykueue.kube import CredentialsError

@@ -17,7 +17,6 @@ from pykueue.api.config import Configuration
 from pykueue.controller.aggregated.service import AggregatedApis
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
-from pykueue.controller.errors import LostLease
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
@@ -39,6 +38,10 @@ log = logging.getLogger(__name__)
 
 RETRY_PAUSE = 1.0
 Result = TypeVar("Result")
+
+
+class LostLease(Exception):
+    """The Lease was not renewed in time, so another replica may be leading by now."""
 
 
 async def run(

@@ -6,8 +6,9 @@ These are the only such rules. They serve every job kind, and pod groups too.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from pykueue.api import keys, state
 from pykueue.api.config import Configuration
@@ -32,55 +33,46 @@ class Facts(NamedTuple):
     """Whether no worker cluster runs the job of an evicted Workload any more."""
 
 
-@dataclass(frozen=True, slots=True)
-class Start:
+class Start(Struct, frozen=True):
     """Take a step towards running the job."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stop:
+class Stop(Struct, frozen=True):
     """Take a step towards a suspended job, if one is left."""
 
     reason: str
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     """Put the job's progress into the Workload's status, if there is any."""
 
     release_quota: bool
     pods_ready: bool
 
 
-@dataclass(frozen=True, slots=True)
-class SyncHold:
+class SyncHold(Struct, frozen=True):
     """Put the Workload on hold, or take it off, as the job is."""
 
 
-@dataclass(frozen=True, slots=True)
-class PatchWorkload:
+class PatchWorkload(Struct, frozen=True):
     patch: Json
 
 
-@dataclass(frozen=True, slots=True)
-class Finish:
+class Finish(Struct, frozen=True):
     reason: str
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class RemoveFinalizers:
+class RemoveFinalizers(Struct, frozen=True):
     """Those of the job and of the Workload."""
 
 
-@dataclass(frozen=True, slots=True)
-class DeleteWorkload:
+class DeleteWorkload(Struct, frozen=True):
     """Delete it at once, with its finalizer."""
 
 
-@dataclass(frozen=True, slots=True)
-class DeleteJob:
+class DeleteJob(Struct, frozen=True):
     at: float
     message: str
 
@@ -176,6 +168,5 @@ def _expire(workload: Workload, config: Configuration) -> Iterator[DeleteJob]:
         return
     if state.holds(workload, state.REQUEUED) and not state.is_reserved(workload):
         return  # it was reactivated since, so this time it is a user who deactivated it
-    yield DeleteJob(
-        evicted.last_transition_time.timestamp() + retention, f"It has been deactivated for {retention:g} s"
-    )
+    due = evicted.last_transition_time.timestamp() + retention
+    yield DeleteJob(due, f"It has been deactivated for {retention:g} s")

@@ -10,7 +10,7 @@ from pykueue.controller.workqueue import WorkQueue
 
 
 async def spread_priorities(caches: Caches, clock: Clock) -> None:
-    """It acts on changes of the class only, so that a priority that someone set by hand otherwise stays."""
+    """Copy a class's value to its Workloads when the class changes. Until then, a priority set by hand stays."""
 
     async def reconcile(key: str) -> None:
         workload = caches.workloads.get(key)

@@ -56,8 +56,8 @@ class Cluster(VirtualCluster):
         template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": str(cpu)}}}]}}
         meta = ObjectMeta(name=f"job-training-{number}-abcde", namespace="team", uid=f"{number:036}")
         workload = Workload(meta, WorkloadSpec((PodSet(template=template),), "main", priority))
-        demand = WorkloadConverter().demand(workload, (), lambda _: {})
-        return replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=float(number))
+        demand = WorkloadConverter().requests(workload, (), lambda _: {})
+        return replace(WorkloadConverter().pending(workload, queue, demand), queued_at=float(number))
 
     def as_started(self, workload):
         return workload  # what is timed is deciding, not the update that follows an admission

@@ -7,7 +7,7 @@ import pytest
 from pykueue.api import state
 from pykueue.api.explanation import Subject
 from pykueue.controller import loop
-from pykueue.controller.explain import Insight
+from pykueue.controller.explain import ExplainService
 from pykueue.kube import Response
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.registry import QueueRegistry
@@ -55,7 +55,7 @@ def reason(calm, plural, name, type):
 
 
 def explain(calm, name):
-    insight = Insight(calm.client, calm.caches, calm.leader.loop, CONFIGURATION, [], time.time)
+    insight = ExplainService(calm.client, calm.caches, calm.leader.loop, CONFIGURATION, [], time.time)
     return calm.run(insight.explain(Subject("Workload", name, NAMESPACE), sees_all=False))
 
 

@@ -13,7 +13,7 @@ import pyjsonpatch
 from pykueue.api import config
 from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
-from pykueue.controller.explain import Insight
+from pykueue.controller.explain import ExplainService
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.webhooks.reviews import Review, reviewers
@@ -112,7 +112,7 @@ async def cluster_in_memory(frameworks):
     leader.loaded.connect(loaded.put_nowait)
     tasks.append(asyncio.create_task(leader.run()))
     try:
-        yield client, _Explainer(Insight(client, caches, await loaded.get(), configuration, kinds, time.time))
+        yield client, _Explainer(ExplainService(client, caches, await loaded.get(), configuration, kinds, time.time))
     finally:
         for task in tasks:
             task.cancel()

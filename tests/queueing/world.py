@@ -12,9 +12,9 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
+from pykueue.queueing.convert import converter_of
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
-from pykueue.queueing.settings import intake_of
 from pykueue.scheduler import Policy, Scheduler
 
 NOW = 1_800_000_000
@@ -74,7 +74,7 @@ class World:
             cluster_queues=_one(ClusterQueue, "cq", spec, cluster),
             local_queues=_one(LocalQueue, "ns/lq", {"clusterQueue": "cq"}, local),
         )
-        self.converter, self._countable = intake_of(Configuration()), countable
+        self.converter, self._countable = converter_of(Configuration()), countable
         self.scheduler = Scheduler(Policy())
         self.scheduler.set_flavor("f", ResourceFlavor().spec)
         self.queues = QueueRegistry(self.objects, self.scheduler)
@@ -82,7 +82,7 @@ class World:
         self.preconditions = Preconditions(self.queues, self.requests_of)
 
     def requests_of(self, workload):
-        requests = self.converter.demand(workload, (), lambda _: {})
+        requests = self.converter.requests(workload, (), lambda _: {})
         return requests if self._countable else requests._replace(problems=("no such device",), countable=False)
 
     def assumed(self):

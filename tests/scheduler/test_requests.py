@@ -35,7 +35,7 @@ def workload(spec, count=1, **status):
 def demand(subject, ranges=(), **rules):
     items = msgspec.convert(ranges, list[LimitRangeItem])
     overheads = {"kata": {"cpu": "250m"}}
-    return WorkloadConverter(ResourceRules(**rules)).demand(subject, items, lambda name: overheads.get(name, {}))
+    return WorkloadConverter(ResourceRules(**rules)).requests(subject, items, lambda name: overheads.get(name, {}))
 
 
 def charged(spec, ranges=(), **rules):
@@ -191,7 +191,7 @@ def test_pods_are_charged_where_covered_but_not_shown_as_a_request():
     scheduler, subject = Scheduler(Policy()), workload(pod(ONE), 3)
     scheduler.set_flavor("f", ResourceFlavorSpec())
     scheduler.set_cluster_queue("q", msgspec.convert({"resourceGroups": [group]}, ClusterQueueSpec))
-    scheduler.put(WorkloadConverter().waiting(subject, "q", demand(subject)), 0)
+    scheduler.put(WorkloadConverter().pending(subject, "q", demand(subject)), 0)
 
     (reserve,) = scheduler.settle(0)
     assert admission_of(reserve).pod_set_assignments[0].resource_usage == {"cpu": "3", "pods": "3"}
@@ -209,11 +209,11 @@ def test_a_reservation_is_charged_as_admitted_and_scaled_down(count, reclaimable
         admission={"clusterQueue": "q", "podSetAssignments": [assignment]},
         reclaimablePods=[{"name": "main", "count": reclaimable}],
     )
-    assert WorkloadConverter().running(subject).usage == {("f", "x"): expected}
+    assert WorkloadConverter().reserved(subject).usage == {("f", "x"): expected}
 
 
 @pytest.mark.parametrize(("state", "vetoed"), [("Pending", 0), ("Ready", 0), ("Retry", 1), ("Rejected", 1)])
 def test_a_check_that_says_no_is_a_veto(state, vetoed):
     check = {"name": "c", "state": state, "lastTransitionTime": "2025-01-01T00:00:00Z"}
     subject = workload(pod(ONE), admissionChecks=[check])
-    assert WorkloadConverter().waiting(subject, "q", demand(subject)).check_failed == vetoed
+    assert WorkloadConverter().pending(subject, "q", demand(subject)).check_failed == vetoed

@@ -99,8 +99,8 @@ class Rehearsal(VirtualCluster):
             pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
-        demand = WorkloadConverter().demand(workload, (), lambda _: {})
-        super().submit(replace(WorkloadConverter().waiting(workload, queue, demand), queued_at=self.now))
+        demand = WorkloadConverter().requests(workload, (), lambda _: {})
+        super().submit(replace(WorkloadConverter().pending(workload, queue, demand), queued_at=self.now))
         self.scheduler.validate()
 
     def submit(self, *args, **kwargs):
@@ -137,8 +137,8 @@ class Rehearsal(VirtualCluster):
         admission = admission_of(Reserve(name, known.cluster_queue, self.grants[name]))
         status = replace(msgspec.convert(status, WorkloadStatus), conditions=listed, admission=admission)
         workload = replace(workload, status=status)
-        running = replace(WorkloadConverter().running(workload), queued_at=known.queued_at)
-        demand = WorkloadConverter().demand(workload, (), lambda _: {})
+        running = replace(WorkloadConverter().reserved(workload), queued_at=known.queued_at)
+        demand = WorkloadConverter().requests(workload, (), lambda _: {})
         self.scheduler.put(
             WorkloadConverter().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now
         )

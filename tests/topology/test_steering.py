@@ -18,7 +18,7 @@ from pykueue.api.workload import (
     WorkloadStatus,
 )
 from pykueue.queueing.nodes import read_node, read_pod
-from pykueue.queueing.ungating import BadOffset, health_of, selectors_for, shares_of
+from pykueue.queueing.ungating import BadOffset, assignments_of, health_of, selectors_for
 from tests.support.rehearsal import host
 
 RANKED = TopologyRequest(pod_index_label="index")
@@ -46,12 +46,14 @@ def workload(request=RANKED, others=(), unhealthy=()):
 
 
 def steered(*pods):
-    return [(each, each.steering) for each in pods if each.steering]
+    return [(each, each.owned) for each in pods if each.owned]
 
 
 def sent(workload, *pods):
-    (share,) = shares_of(workload)
-    return {pod.metadata.name: selector[HOSTNAME] for pod, selector in selectors_for(workload, share, steered(*pods))}
+    (assignment,) = assignments_of(workload)
+    return {
+        pod.metadata.name: selector[HOSTNAME] for pod, selector in selectors_for(workload, assignment, steered(*pods))
+    }
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_an_offset_that_is_no_number_stops_ungating():
 
 def health(b, *pods, tolerations=()):
     hosts = {"a": host("a", {}), "b": b, "c": host("c", {})}
-    found = health_of(list(shares_of(workload())), steered(*pods), hosts.get, lambda _: tolerations)
+    found = health_of(list(assignments_of(workload())), steered(*pods), hosts.get, lambda _: tolerations)
     return found.failed, [pod.metadata.name for pod in found.stuck]
 
 

@@ -12,13 +12,13 @@ from pykueue.api.config.loading import configuration_of
 from pykueue.api.manifests import LIMITS
 from pykueue.api.names import CONFIG_KEY, DEFAULT_SETTINGS
 from pykueue.api.resources import CONFIG_MAP
-from pykueue.controller.explain import Insight, observe
+from pykueue.controller.explain import ExplainService, observe
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.kube import Client, Forbidden, NotFound
 
 
 class Snapshot(NamedTuple):
-    insight: Insight
+    insight: ExplainService
     notes: tuple[str, ...]
     """What it had to assume."""
 

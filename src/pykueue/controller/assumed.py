@@ -21,7 +21,7 @@ from pykueue.kube import Store
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
-from pykueue.queueing.placements import is_sited
+from pykueue.queueing.placements import uses_topology
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import (
@@ -160,8 +160,8 @@ class AssumedDecisions:
         """The record of the plain object, or None if the scheduler is not to know of it."""
         level = self._set_aside.level(self._workloads, workload.metadata.key)
         if state.is_charged(workload) and level < LEFT_OUT:
-            running = self._converter.running(workload, replaced=self._replaced(workload))
-            if not is_sited(workload):
+            running = self._converter.reserved(workload, replaced=self._replaced(workload))
+            if not uses_topology(workload):
                 return running
             requests = self._requests.of(workload)
             running = self._converter.on_nodes(running, workload, requests, self._scheduler.has_topology)
@@ -177,7 +177,7 @@ class AssumedDecisions:
         assert local is not None
         queue = local.spec.cluster_queue
         requests, replaced = self._requests.of(workload), self._replaced(workload)
-        return self._converter.waiting(workload, queue, requests, ineligible=ineligible, replaced=replaced)
+        return self._converter.pending(workload, queue, requests, ineligible=ineligible, replaced=replaced)
 
     def _replaced(self, workload: Workload) -> Workload | None:
         """The slice that a Workload replaces. It must be of the same job, or anyone could free its quota."""

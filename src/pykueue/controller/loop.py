@@ -26,8 +26,8 @@ from pykueue.controller.signals import Signal
 from pykueue.controller.submissions import Submissions
 from pykueue.jobs.templates import dig
 from pykueue.kube import Store
+from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
-from pykueue.queueing.settings import intake_of, policy_of
 from pykueue.scheduler import CycleError, Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
 
 SLICE = 0.005
@@ -54,7 +54,7 @@ class SchedulerLoop:
         self, caches: Caches, devices: DeviceCache, nodes: NodeCache, config: Configuration, clock: Clock
     ) -> None:
         self._caches, self._nodes, self._clock = caches, nodes, clock
-        self.converter = converter = intake_of(config)
+        self.converter = converter = converter_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.queues = QueueRegistry(caches, self.scheduler)
         self.requests = RequestCache(caches, converter, devices, self.touch)

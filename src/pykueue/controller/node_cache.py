@@ -21,7 +21,7 @@ class Watches:
         self.nodes = Store(client, NODE, read_node, "", "", optional=False)
         self.pods = Store(client, POD, read_pod, "", _NOT_ENDED, optional=False)
         self.nodes_by_hostname = self.nodes.index(lambda node: [node.hostname])
-        self.pods_by_workload = self.pods.index(lambda pod: [pod.steering.workload] if pod.steering else [])
+        self.pods_by_workload = self.pods.index(lambda pod: [pod.owned.workload] if pod.owned else [])
 
 
 class NodeCache:
@@ -134,7 +134,7 @@ class NodeCache:
                 if usage is not None:
                     self._changed_usage[usage[0]].update({resource: sign * amount for resource, amount in usage[1]})
             self.changed.emit()
-        if (old and old.steering) != (new and new.steering):
+        if (old and old.owned) != (new and new.owned):
             for pod in (old, new):
-                if pod and pod.steering:
-                    self.pod_changed.emit(pod.steering.workload)
+                if pod and pod.owned:
+                    self.pod_changed.emit(pod.owned.workload)

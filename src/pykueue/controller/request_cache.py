@@ -52,7 +52,7 @@ class RequestCache:
     def _work_out(self, workload: Workload, version: object) -> _Known:
         limit_ranges = self._caches.limit_ranges_by_namespace[workload.metadata.namespace]
         items = [item for each in sorted(limit_ranges, key=lambda r: r.metadata.name) for item in each.spec.limits]
-        plain = self._converter.demand(workload, items, self._overhead)
+        plain = self._converter.requests(workload, items, self._overhead)
         count = self._counter.count(workload, plain.pod_sets)
         requests = Requests(tuple(count.pod_sets), (*plain.problems, *count.problems), countable=not count.problems)
         return _Known(version, requests, tuple(count.sources))

@@ -25,7 +25,7 @@ from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.queueing.nodes import Pod, chain_key
 from pykueue.queueing.placements import as_approved
-from pykueue.queueing.ungating import BadOffset, Pods, Share, health_of, selectors_for, shares_of
+from pykueue.queueing.ungating import AssignedPodSet, BadOffset, Pods, assignments_of, health_of, selectors_for
 from pykueue.scheduler import NodeInfo
 
 WORKERS = 8
@@ -90,13 +90,13 @@ class TopologyReconciler:
         if watches is None or workload is None:
             self._track(key, None)
             return
-        shares = list(shares_of(workload))
-        self._track(key, {hostname for share in shares for hostname in share.hostnames})
-        pods = [(pod, pod.steering) for pod in watches.pods_by_workload[key] if pod.steering]
-        health = health_of(shares, pods, partial(_host_named, watches), partial(self._tolerations, workload))
+        assignments = list(assignments_of(workload))
+        self._track(key, {hostname for assignment in assignments for hostname in assignment.hostnames})
+        pods = [(pod, pod.owned) for pod in watches.pods_by_workload[key] if pod.owned]
+        health = health_of(assignments, pods, partial(_host_named, watches), partial(self._tolerations, workload))
         if await self._report(workload, health.failed):
             return  # the write brings us back here
-        destinations = self._destinations(key, workload, shares, pods)
+        destinations = self._destinations(key, workload, assignments, pods)
         writes = [partial(self._fail, watches, pod) for pod in health.stuck]
         writes += [partial(self._ungate, watches, workload, *each) for each in destinations]
         await for_each(writes, lambda write: write())
@@ -115,12 +115,12 @@ class TopologyReconciler:
         else:
             self._hosts_of[key] = hostnames
 
-    def _tolerations(self, workload: Workload, share: Share) -> list[Toleration]:
+    def _tolerations(self, workload: Workload, assignment: AssignedPodSet) -> list[Toleration]:
         found: list[Toleration] = []
         for pod_set in self._requests.of(workload).pod_sets:
-            if pod_set.name == share.pod_set.name:
+            if pod_set.name == assignment.pod_set.name:
                 found += pod_set.pod.tolerations + as_approved(workload, pod_set).added_tolerations
-        for flavor in filter(None, map(self._caches.flavors.get, share.flavors)):
+        for flavor in filter(None, map(self._caches.flavors.get, assignment.flavors)):
             found += flavor.spec.tolerations
         return found
 
@@ -141,12 +141,12 @@ class TopologyReconciler:
         return True
 
     def _destinations(
-        self, key: str, workload: Workload, shares: list[Share], pods: Pods
+        self, key: str, workload: Workload, assignments: list[AssignedPodSet], pods: Pods
     ) -> list[tuple[Pod, dict[str, str]]]:
-        if not any(keys.TOPOLOGY in steering.gates for _, steering in pods):
+        if not any(keys.TOPOLOGY in owned.gates for _, owned in pods):
             return []
         try:
-            return [each for share in shares for each in selectors_for(workload, share, pods)]
+            return [each for assignment in assignments for each in selectors_for(workload, assignment, pods)]
         except BadOffset as error:
             if self._warnings.get(key) != (message := f"Its pods stay gated: {error}"):
                 self._warnings[key] = message
@@ -163,8 +163,8 @@ class TopologyReconciler:
         self._events.record(POD, pod.metadata, "PodTerminatedByKueue", message)
 
     async def _ungate(self, watches: Watches, workload: Workload, pod: Pod, selector: dict[str, str]) -> None:
-        assert pod.steering is not None
-        gates = [{"name": gate} for gate in pod.steering.gates if gate != keys.TOPOLOGY]
+        assert pod.owned is not None
+        gates = [{"name": gate} for gate in pod.owned.gates if gate != keys.TOPOLOGY]
         await watches.pods.patch(pod, {"spec": {"schedulingGates": gates or None, "nodeSelector": selector}})
         self.ungated.emit(keys.TOPOLOGY, workload)
 

@@ -1,4 +1,4 @@
-"""From the API's Workloads to the scheduler's records, and from its grants back to an admission."""
+"""From Workloads and the Configuration to the scheduler's records, and from its grants back to an admission."""
 
 from __future__ import annotations
 
@@ -13,22 +13,25 @@ from msgspec.structs import replace
 
 from pykueue.api import quantity, state
 from pykueue.api import workload as api
+from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
-from pykueue.queueing.requests import ResourceRules, chargeable, pod_requests
+from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, pod_requests
 from pykueue.scheduler import (
     Amounts,
     FlavorResource,
     Pending,
     Pod,
     PodSet,
+    Policy,
     Reserve,
     Reserved,
     Shape,
     Usage,
+    UsageDecay,
     WaitReason,
     footprint,
     is_explicit,
@@ -69,7 +72,7 @@ class WorkloadConverter:
     requeue_by_creation: bool = False
     """After its pods timed out, a Workload keeps its place instead of going to the back."""
 
-    def demand(
+    def requests(
         self, workload: api.Workload, ranges: Sequence[LimitRangeItem], overhead_of: Callable[[str], ResourceList]
     ) -> Requests:
         pod_sets: list[PodSet] = []
@@ -90,11 +93,11 @@ class WorkloadConverter:
             pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group, (), topology))
         return Requests(tuple(pod_sets), tuple(problems))
 
-    def waiting(
+    def pending(
         self,
         workload: api.Workload,
         cluster_queue: str,
-        demand: Requests,
+        requests: Requests,
         *,
         ineligible: bool = False,
         replaced: api.Workload | None = None,
@@ -102,13 +105,13 @@ class WorkloadConverter:
         """The record of a Workload without quota. `replaced` is the elastic slice that it is to take over from."""
         check_failed = bool(vetoes(workload))
         reason = state.waiting_reason(workload)
-        pod_sets = demand.pod_sets
+        pod_sets = requests.pod_sets
         if workload.status.admission_checks:
             pod_sets = tuple(as_approved(workload, pod_set) for pod_set in pod_sets)
         shape = Shape(
             workload.spec.priority or 0,
             pod_sets,
-            invalid=bool(demand.problems),
+            invalid=bool(requests.problems),
             asks_topology=any(pod_set.topology for pod_set in pod_sets),
         )
         return Pending(
@@ -128,7 +131,7 @@ class WorkloadConverter:
             submitted_at=state.submitted_at(workload.metadata) or _created_at(workload),
         )
 
-    def running(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Reserved:
+    def reserved(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Reserved:
         admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
         assert admission is not None and reserved is not None
         admitted, limit = state.holds(workload, state.ADMITTED), state.time_limit(workload)
@@ -153,11 +156,11 @@ class WorkloadConverter:
 
     @staticmethod
     def on_nodes(
-        running: Reserved, workload: api.Workload, demand: Requests, has_topology: Callable[[str], bool]
+        record: Reserved, workload: api.Workload, requests: Requests, has_topology: Callable[[str], bool]
     ) -> Reserved:
         """The record with its placements. These need the requests: an admission omits what a pod takes from a node."""
-        placed, owed = read_placements(workload, demand.pod_sets, has_topology)
-        return replace(running, placed=placed, pending_placement=owed)
+        placed, owed = read_placements(workload, requests.pod_sets, has_topology)
+        return replace(record, placed=placed, pending_placement=owed)
 
     def _queued_at(self, workload: api.Workload) -> float:
         if evicted := state.holds(workload, state.EVICTED):
@@ -165,6 +168,36 @@ class WorkloadConverter:
             if timed_out or evicted.reason == "AdmissionCheck":
                 return evicted.last_transition_time.timestamp()
         return _created_at(workload)
+
+
+def policy_of(config: Configuration) -> Policy:
+    usage, waiting = config.admission_fair_sharing, config.wait_for_pods_ready
+    decay = None
+    if usage is not None:
+        decay = UsageDecay(usage.usage_half_life_time, usage.usage_sampling_interval, usage.resource_weights)
+    return Policy(
+        fair_strategies=config.fair_sharing.preemption_strategies if config.fair_sharing else (),
+        usage_decay=decay,
+        ignore_undeclared=config.resources.quota_check_strategy == "IgnoreUndeclared",
+        block_admission=waiting is not None and waiting.block_admission,
+    )
+
+
+def converter_of(config: Configuration) -> WorkloadConverter:
+    transformations = tuple(
+        Transformation(
+            rule.input,
+            {name: quantity.parse(factor) for name, factor in rule.outputs.items()},
+            replace=rule.strategy == "Replace",
+            multiply_by=rule.multiply_by,
+        )
+        for rule in config.resources.transformations
+    )
+    waiting = config.wait_for_pods_ready
+    return WorkloadConverter(
+        ResourceRules(config.resources.exclude_resource_prefixes, transformations),
+        requeue_by_creation=waiting is not None and waiting.requeuing_strategy.timestamp == "Creation",
+    )
 
 
 def admission_of(decision: Reserve) -> api.Admission:

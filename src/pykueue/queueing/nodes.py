@@ -38,7 +38,7 @@ class Node(msgspec.Struct, frozen=True):
         return self.host.labels.get(HOSTNAME, self.host.name)
 
 
-class Steering(msgspec.Struct, frozen=True):
+class WorkloadPod(msgspec.Struct, frozen=True):
     """The fields by which a pod of a Workload is ungated and its node is judged."""
 
     workload: str
@@ -55,7 +55,7 @@ class Pod(msgspec.Struct, frozen=True):
     metadata: ObjectMeta
     foreign: tuple[str, Amounts] | None = None
     """Its node and what it takes there, unless a placement accounts for that."""
-    steering: Steering | None = None
+    owned: WorkloadPod | None = None
 
 
 class _Condition(Wire, frozen=True):
@@ -125,15 +125,15 @@ def read_pod(data: bytes | msgspec.Raw) -> Pod:
     meta, spec = pod.metadata, pod.spec
     if pod.status.phase in ("Succeeded", "Failed"):
         return Pod(_identity(meta))
-    foreign = steering = None
+    foreign = owned = None
     if workload := chain_key(meta, meta.annotations.get(keys.WORKLOAD, "")):
         gates = tuple(gate.name for gate in spec.scheduling_gates)
         offset = meta.annotations.get(keys.POD_INDEX_OFFSET, "")
-        steering = Steering(workload, meta.labels, offset, gates, spec.node_selector, spec.node_name, meta.deleting)
+        owned = WorkloadPod(workload, meta.labels, offset, gates, spec.node_selector, spec.node_name, meta.deleting)
     if spec.node_name and (not workload or _ASKS_FOR_TOPOLOGY.isdisjoint(meta.annotations)):
         sized = PodSpec(spec.containers, spec.init_containers, spec.resources, spec.overhead)
         foreign = spec.node_name, _footprint(msgspec.json.encode(sized))
-    return Pod(_identity(meta), foreign, steering)
+    return Pod(_identity(meta), foreign, owned)
 
 
 def chain_key(meta: ObjectMeta, workload_name: str) -> str:

@@ -13,7 +13,7 @@ from pykueue.scheduler import PendingPlacement, Placed, Pod, PodSet, footprint
 _UNREADABLE = Pod((), footprint=footprint({}))
 
 
-def is_sited(workload: api.Workload) -> bool:
+def uses_topology(workload: api.Workload) -> bool:
     assignments = workload.status.admission.pod_set_assignments if workload.status.admission else ()
     return any(each.topology_assignment or each.delayed_topology_request for each in assignments)
 

@@ -11,10 +11,10 @@ from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME, Domains
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload
-from pykueue.queueing.nodes import Pod, Steering
+from pykueue.queueing.nodes import Pod, WorkloadPod
 from pykueue.scheduler import NodeInfo, ranks, untolerated
 
-Pods = Sequence[tuple[Pod, Steering]]
+Pods = Sequence[tuple[Pod, WorkloadPod]]
 _OFFSET = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -22,7 +22,7 @@ class BadOffset(Exception):
     """The pods' index offset is not a number, so no pod can be given a rank."""
 
 
-class Share(NamedTuple):
+class AssignedPodSet(NamedTuple):
     """A pod set with its topology assignment."""
 
     pod_set: PodSet
@@ -36,32 +36,32 @@ class Share(NamedTuple):
         return [path[-1] for path, _ in self.domains] if self.levels[-1] == HOSTNAME else []
 
 
-def shares_of(workload: Workload) -> Iterator[Share]:
+def assignments_of(workload: Workload) -> Iterator[AssignedPodSet]:
     pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
     for each in workload.status.admission.pod_set_assignments if workload.status.admission else ():
         if (stored := each.topology_assignment) and (pod_set := pod_sets.get(each.name)):
             count = pod_set.count if each.count is None else each.count
-            yield Share(pod_set, count, tuple(each.flavors.values()), stored.levels, domains.decode(stored))
+            yield AssignedPodSet(pod_set, count, tuple(each.flavors.values()), stored.levels, domains.decode(stored))
 
 
-def selectors_for(workload: Workload, share: Share, pods: Pods) -> Iterator[tuple[Pod, dict[str, str]]]:
+def selectors_for(workload: Workload, assignment: AssignedPodSet, pods: Pods) -> Iterator[tuple[Pod, dict[str, str]]]:
     """The gated pods of the pod set that have a place, each with that place's node selector. Raises `BadOffset`."""
     members, by_name, offset = [], {}, ""
-    for pod, steering in pods:
-        gated = keys.TOPOLOGY in steering.gates
-        if steering.labels.get(keys.PODSET) == share.pod_set.name and not (gated and steering.deleting):
-            selects = None if gated else tuple(steering.node_selector.get(level, "") for level in share.levels)
-            members.append(ranks.Member(pod.metadata.name, steering.labels, selects))
+    for pod, owned in pods:
+        gated = keys.TOPOLOGY in owned.gates
+        if owned.labels.get(keys.PODSET) == assignment.pod_set.name and not (gated and owned.deleting):
+            selects = None if gated else tuple(owned.node_selector.get(level, "") for level in assignment.levels)
+            members.append(ranks.Member(pod.metadata.name, owned.labels, selects))
             by_name[pod.metadata.name] = pod
-            offset = offset or steering.index_offset
+            offset = offset or owned.index_offset
     if offset and not _OFFSET.fullmatch(offset):
         raise BadOffset(f"annotation {keys.POD_INDEX_OFFSET} of its pods is {offset[:20]!r}; make it a whole number")
-    request = share.pod_set.topology_request or TopologyRequest()
-    first = int(offset or 0) + ranks.group_offset(workload.spec.pod_sets, share.pod_set)
-    unhealthy = {node.name for node in workload.status.unhealthy_nodes} if share.levels[-1] == HOSTNAME else ()
-    for name, path in ranks.destinations(members, share.domains, request, share.admitted, first).items():
+    request = assignment.pod_set.topology_request or TopologyRequest()
+    first = int(offset or 0) + ranks.group_offset(workload.spec.pod_sets, assignment.pod_set)
+    unhealthy = {node.name for node in workload.status.unhealthy_nodes} if assignment.levels[-1] == HOSTNAME else ()
+    for name, path in ranks.destinations(members, assignment.domains, request, assignment.admitted, first).items():
         if path[-1] not in unhealthy:
-            yield by_name[name], dict(zip(share.levels, path, strict=True))
+            yield by_name[name], dict(zip(assignment.levels, path, strict=True))
 
 
 class Health(NamedTuple):
@@ -72,32 +72,32 @@ class Health(NamedTuple):
 
 
 def health_of(
-    shares: Sequence[Share],
+    assignments: Sequence[AssignedPodSet],
     pods: Pods,
     host_named: Callable[[str], NodeInfo | None],
-    tolerations_of: Callable[[Share], Sequence[Toleration]],
+    tolerations_of: Callable[[AssignedPodSet], Sequence[Toleration]],
 ) -> Health:
     """A Workload's failed nodes and stuck pods. A troubled node has not failed while one of its pods lives there."""
     assigned: set[str] = set()
     gone: set[str] = set()
     troubled: dict[str, str] = {}
-    for share in shares:
-        assigned.update(hostnames := share.hostnames)
-        tolerations = tolerations_of(share)
+    for assignment in assignments:
+        assigned.update(hostnames := assignment.hostnames)
+        tolerations = tolerations_of(assignment)
         for hostname in hostnames:
             if (host := host_named(hostname)) is None or host.ready is None:
                 gone.add(hostname)
             elif not host.ready or (host.taints and untolerated(host, tolerations)):
                 troubled[hostname] = host.name
-    inhabited = {steering.node_name for _, steering in pods if not steering.deleting}
+    inhabited = {owned.node_name for _, owned in pods if not owned.deleting}
     failed = gone.union(hostname for hostname, name in troubled.items() if name not in inhabited)
 
-    on_nodes = {share.pod_set.name for share in shares if share.levels[-1] == HOSTNAME}
+    on_nodes = {assignment.pod_set.name for assignment in assignments if assignment.levels[-1] == HOSTNAME}
     stuck = []
-    for pod, steering in pods:
-        unbound = not (steering.node_name or steering.gates or steering.deleting)
-        if unbound and steering.labels.get(keys.PODSET) in on_nodes:
-            wanted = steering.node_selector.get(HOSTNAME, "")
+    for pod, owned in pods:
+        unbound = not (owned.node_name or owned.gates or owned.deleting)
+        if unbound and owned.labels.get(keys.PODSET) in on_nodes:
+            wanted = owned.node_selector.get(HOSTNAME, "")
             if wanted in troubled or (wanted not in assigned and host_named(wanted)):
                 stuck.append(pod)
     return Health(sorted(failed), stuck)

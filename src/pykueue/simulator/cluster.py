@@ -18,10 +18,10 @@ from pykueue.api.reasons import WaitReason
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.violation import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
+from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.nodes import Node
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
-from pykueue.queueing.settings import intake_of, policy_of
 from pykueue.scheduler import Pending, Scheduler, Usage, weight_of
 from pykueue.simulator.jobs import Job
 from pykueue.simulator.setup import Setup
@@ -54,7 +54,7 @@ class Cluster:
     """The queues of a setup, as the controller would hold them. It owns the scheduler and the queue registry."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._converter = setup, intake_of(setup.config)
+        self._setup, self._converter = setup, converter_of(setup.config)
         self.scheduler = scheduler = Scheduler(policy_of(setup.config))
         self._registry = QueueRegistry(_Objects(setup), scheduler)
         self._submissions: dict[Hashable, Submission] = {}
@@ -99,7 +99,7 @@ class Cluster:
         workload = Workload(ObjectMeta("job", namespace), WorkloadSpec((_pod_set(job),), queue_name, priority))
         ranges = sorted(self._setup.objects(LimitRange).items())
         items = [item for _, each in ranges if each.metadata.namespace == namespace for item in each.spec.limits]
-        requests = self._converter.demand(workload, items, lambda runtime_class: {})
+        requests = self._converter.requests(workload, items, lambda runtime_class: {})
         blocker = next(Preconditions(self._registry, lambda _: requests).blockers(workload), None)
         if blocker and blocker.reason is WaitReason.LOCAL_QUEUE_NOT_FOUND:
             return Submission(None, f"LocalQueue {shown(local_queue)} does not exist")
@@ -107,7 +107,7 @@ class Cluster:
             return Submission(None, f"The priority class {shown(str(job.priority))} does not exist")
         target = self._registry.cluster_queue_name(workload)
         if blocker is None or blocker.reason is WaitReason.INVALID_REQUEST:  # which still holds up a StrictFIFO queue
-            return Submission(self._converter.waiting(workload, target, requests), "; ".join(requests.problems))
+            return Submission(self._converter.pending(workload, target, requests), "; ".join(requests.problems))
         if blocker.reason is WaitReason.NAMESPACE_NOT_ALLOWED:
             reason = f"The namespaceSelector of ClusterQueue {target} leaves out namespace {shown(namespace)}"
             return Submission(None, f"{reason}; write {{}} to let in all")

@@ -12,7 +12,7 @@ from pykueue.api import explanation, keys, visibility
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
 from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, refusal
-from pykueue.controller.explain import Insight
+from pykueue.controller.explain import ExplainService
 from pykueue.install.api_services import VERSIONS
 from pykueue.kube import Invalid, KubeError, NotFound
 
@@ -27,7 +27,7 @@ _SUBRESOURCES = {
 _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
 
 
-def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> web.Application:
+def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]]) -> web.Application:
     routes = _Routes(auth, insight)
     app = web.Application(client_max_size=MAX_MANIFEST_BYTES, middlewares=[_as_status])
     for group, versions in VERSIONS.items():
@@ -46,7 +46,7 @@ def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) 
 class _Routes:
     """The request handlers. Each authorizes its caller first."""
 
-    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[Insight]]) -> None:
+    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]]) -> None:
         self._auth, self._insight = auth, insight
         self._discovery = _discovery()
 

@@ -17,7 +17,7 @@ from pykueue.api.config import Configuration
 from pykueue.controller.aggregated import routes
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth, FrontProxy
-from pykueue.controller.explain import Insight, observe
+from pykueue.controller.explain import ExplainService, observe
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
@@ -43,8 +43,8 @@ class AggregatedApis:
         self._host = addresses.bind_host(config.visibility_server.bind_address)
         self._proxied: asyncio.Future[Tls] = asyncio.Future()
         """Set once we serve, and the API server can be told from other callers."""
-        self._leading: Insight | None = None
-        self._observing: Insight | None = None
+        self._leading: ExplainService | None = None
+        self._observing: ExplainService | None = None
         self._observer, self._loading = contextlib.AsyncExitStack(), asyncio.Lock()
         self._asked_at = 0.0
 
@@ -63,7 +63,7 @@ class AggregatedApis:
 
     def answer_from(self, scheduling: SchedulerLoop) -> None:
         """Answer from the leader's scheduler, once that knows the whole cluster."""
-        self._leading = Insight(self._client, self._caches, scheduling, self._config, self._kinds, time.time)
+        self._leading = ExplainService(self._client, self._caches, scheduling, self._config, self._kinds, time.time)
 
     async def register(self) -> None:
         """Install the APIServices. This waits for ever on an API server that is not set up for aggregation."""
@@ -110,7 +110,7 @@ class AggregatedApis:
         outside = addresses.service_host(api_services.OUTSIDE_SERVICE_NAME, config.namespace)
         return await serving_tls(self._client, config, [outside, *filter(None, [addresses.webhook_host(config)])])
 
-    async def _insight(self) -> Insight:
+    async def _insight(self) -> ExplainService:
         """A follower builds a scheduler of its own when it is first asked."""
         if self._leading is not None:
             return self._leading

@@ -13,7 +13,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.queues import LocalQueue
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.device_cache import DeviceCache
-from pykueue.controller.explain.service import Insight
+from pykueue.controller.explain.service import ExplainService
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.node_cache import NodeCache
 from pykueue.jobs import JobKind
@@ -24,12 +24,12 @@ LOOK_EVERY = 5.0
 
 
 @asynccontextmanager
-async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind]) -> AsyncIterator[Insight]:
+async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind]) -> AsyncIterator[ExplainService]:
     """Lists the cluster, then watches it. Raises the `KubeError` of the first list that fails.
 
     Any task may leave the block.
     """
-    loaded: asyncio.Future[Insight] = asyncio.get_running_loop().create_future()
+    loaded: asyncio.Future[ExplainService] = asyncio.get_running_loop().create_future()
     watching = asyncio.create_task(_watch(Client(_Reader(client, loaded)), config, kinds, loaded))
     try:
         await asyncio.wait([loaded, watching], return_when=asyncio.FIRST_COMPLETED)
@@ -40,8 +40,8 @@ async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind
 
 
 async def _watch(
-    client: Client, config: Configuration, kinds: Sequence[JobKind], loaded: asyncio.Future[Insight]
-) -> Insight:
+    client: Client, config: Configuration, kinds: Sequence[JobKind], loaded: asyncio.Future[ExplainService]
+) -> ExplainService:
     """Load the cluster, resolve `loaded`, and keep the scheduler current for ever."""
     caches, devices = Caches(client, ()), DeviceCache(client, config)
     async with asyncio.TaskGroup() as tasks:
@@ -56,7 +56,7 @@ async def _watch(
         follow(
             caches.local_queues, partial(_recall, caches, scheduling.scheduler), lambda queue: queue.status.fair_sharing
         )
-        insight = Insight(client, caches, scheduling, config, kinds, time.time, passive=True)
+        insight = ExplainService(client, caches, scheduling, config, kinds, time.time, passive=True)
         if not loaded.done():
             loaded.set_result(insight)
         while True:
@@ -77,7 +77,7 @@ def _recall(caches: Caches, scheduler: Scheduler, version: LocalQueue) -> None:
 class _Reader:
     """A transport that only reads, and ends the first load at a failure that a `Store` would wait out."""
 
-    def __init__(self, client: Client, loaded: asyncio.Future[Insight]) -> None:
+    def __init__(self, client: Client, loaded: asyncio.Future[ExplainService]) -> None:
         self._client, self._loaded = client, loaded
 
     async def send(self, request: Request) -> Response:

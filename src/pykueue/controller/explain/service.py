@@ -39,7 +39,7 @@ MOST_FORECAST_STEPS = 5000
 """Enough for several hundred jobs ahead, in a fraction of a second."""
 
 
-class Insight:
+class ExplainService:
     """Raises `NotFound` and `Invalid`. Without `sees_all`, an answer names nothing of other namespaces."""
 
     def __init__(
@@ -159,7 +159,7 @@ class Insight:
     def _requeue(self, running: Reserved) -> Pending:
         if (workload := self._caches.workloads.get(running.key)) is None:
             return as_waiting(running)
-        return self._scheduling.converter.waiting(
+        return self._scheduling.converter.pending(
             workload, running.cluster_queue, self._scheduling.requests.of(workload)
         )
 

@@ -48,20 +48,18 @@ async def _watch(
         tasks.create_task(caches.run())
         tasks.create_task(devices.run())
         await caches.synced()
-        fleet = NodeCache(client, caches.topologies)
-        tasks.create_task(fleet.run())
-        scheduling = SchedulerLoop(caches, devices, fleet, config, time.time)
+        nodes = NodeCache(client, caches.topologies)
+        tasks.create_task(nodes.run())
+        loop = SchedulerLoop(caches, devices, nodes, config, time.time)
         await devices.synced()
-        await scheduling.load()
-        follow(
-            caches.local_queues, partial(_recall, caches, scheduling.scheduler), lambda queue: queue.status.fair_sharing
-        )
-        insight = ExplainService(client, caches, scheduling, config, kinds, time.time, passive=True)
+        await loop.load()
+        follow(caches.local_queues, partial(_recall, caches, loop.scheduler), lambda queue: queue.status.fair_sharing)
+        service = ExplainService(client, caches, loop, config, kinds, time.time, passive=True)
         if not loaded.done():
-            loaded.set_result(insight)
+            loaded.set_result(service)
         while True:
             await asyncio.sleep(LOOK_EVERY)
-            await insight.catch_up()
+            await service.catch_up()
 
 
 def _recall(caches: Caches, scheduler: Scheduler, version: LocalQueue) -> None:

@@ -1,4 +1,4 @@
-"""The questions that can be asked.
+"""The service that answers for explanations, previews and queue positions.
 
 The scheduler is read in one go between its cycles. The trials that follow are on private copies, in a thread, one
 question at a time.
@@ -8,57 +8,52 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
-from pykueue.api.explanation import Check, Explanation, Subject, plural_of
+from pykueue.api.explanation import Explanation, Subject, plural_of
 from pykueue.api.meta import Json, ObjectMeta
+from pykueue.api.queues import LocalQueue
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain.lookup import Finder, NotQueued, not_found, refused
-from pykueue.controller.explain.queues import Queues
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.explain.edits import JobEditor
-from pykueue.explain.estimates import as_waiting, estimate
 from pykueue.explain.preconditions import Findings
+from pykueue.explain.reader import SchedulerReader
 from pykueue.explain.redaction import Viewer, job_of
-from pykueue.explain.waiting import Case, placed_in_line
-from pykueue.explain.what_if import WhatIf, attempt_now
 from pykueue.jobs import JobKind
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client
-from pykueue.scheduler import Pending, Reserved
-
-MAX_OTHER_QUEUES = 2
-MOST_FORECAST_STEPS = 5000
-"""Enough for several hundred jobs ahead, in a fraction of a second."""
 
 
 class ExplainService:
-    """Raises `NotFound` and `Invalid`. Without `sees_all`, an answer names nothing of other namespaces."""
+    """Answers questions one at a time, between cycles. Raises `NotFound` and `Invalid`.
+
+    Without `sees_all`, an answer names nothing of other namespaces.
+    """
 
     def __init__(
         self,
         client: Client,
         caches: Caches,
-        scheduling: SchedulerLoop,
+        loop: SchedulerLoop,
         config: Configuration,
         kinds: Sequence[JobKind],
         clock: Clock,
         *,
         passive: bool = False,
     ) -> None:
-        """`passive` says that nobody runs `scheduling`, so that it is ours to keep current."""
-        self._caches, self._scheduling, self._scheduler = caches, scheduling, scheduling.scheduler
-        self._kinds, self._clock, self._passive = kinds, clock, passive
+        """`passive` says that nobody runs `loop`, so that this service keeps it current."""
+        self._caches, self._loop, self._kinds, self._clock, self._passive = caches, loop, kinds, clock, passive
         self._finder = Finder(client, caches, config, kinds, clock)
-        self._findings = Findings(scheduling.assumed.preconditions, caches.local_queues_by_namespace.__getitem__)
-        self._queues = Queues(caches, self._scheduler, self._findings)
+        findings = Findings(loop.assumed.preconditions, caches.local_queues_by_namespace.__getitem__)
+        self._reader = SchedulerReader(loop.scheduler, findings, caches.workloads, loop.converter, loop.assumed.record)
         self._turn = asyncio.Lock()
         self._rested_at = 0.0
 
@@ -68,7 +63,7 @@ class ExplainService:
 
     async def pending(self, subject: Subject, offset: int, limit: int) -> PendingWorkloadsSummary:
         async with self._one_at_a_time(), self._between_cycles():
-            items = tuple(self._queues.pending(subject, offset, limit))
+            items = tuple(self._reader.pending(*self._queue(subject), offset, limit))
         meta = ObjectMeta(subject.name, subject.namespace, creation_timestamp=as_datetime(self._clock()))
         return PendingWorkloadsSummary(meta, items)
 
@@ -104,75 +99,22 @@ class ExplainService:
         try:
             answer = await self._of_workload(subject, workload, viewer, exists=False)
         finally:
-            self._scheduling.requests.forget(workload.metadata.key)
+            self._loop.requests.forget(workload.metadata.key)
         return _noted(answer, "It has no Workload yet." if submitted else "This is as if it were submitted now.")
 
     async def _of_workload(self, subject: Subject, workload: Workload, viewer: Viewer, *, exists: bool) -> Explanation:
         async with self._one_at_a_time():
             async with self._between_cycles():
                 workload = self._caches.workloads.get(workload.metadata.key) or workload
-                known, case = self._read(subject, workload, viewer, JobEditor(workload, self._kinds, exists))
+                classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
+                editor = JobEditor(workload, self._kinds, exists)
+                known, case = self._reader.of_workload(subject, editor, viewer, classes, self._clock())
             return await asyncio.to_thread(case.explain, known) if case else known
 
-    def _read(
-        self, subject: Subject, workload: Workload, viewer: Viewer, editor: JobEditor
-    ) -> tuple[Explanation, Case | None]:
-        """All that can be said at once, and the case to go into if it is in line."""
-        queue = self._scheduling.queues.cluster_queue_name(workload)
-        known = Explanation(
-            subject,
-            "Waiting",
-            "",
-            "",
-            workload.metadata.name if editor.exists else "",
-            workload.spec.queue_name,
-            queue,
-            workload.spec.priority or 0,
-            eviction=viewer.eviction(workload),
-            checks=tuple(Check(each.name, each.state, each.message) for each in workload.status.admission_checks),
-        )
-        told = self._scheduler.get(workload.metadata.key)
-        if finding := self._findings.of(workload, editor):
-            known = replace(known, **finding._asdict())
-            if isinstance(told, Pending):
-                known = placed_in_line(known, self._queues.line(told.cluster_queue), told, viewer)
-            return known, None
-        record = self._scheduling.assumed.record(workload)
-        if isinstance(told, Reserved) or not isinstance(record, Pending):
-            summary = f"It has been given quota in ClusterQueue {queue}"
-            return replace(known, state="Starting", reason="Starting", summary=summary), None
-        record, now = replace(record, ineligible=False), self._clock()
-        classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
-        others = list(self._moved(record))[:MAX_OTHER_QUEUES]
-        what_if, *elsewhere = (WhatIf(self._scheduler, each, now, self._requeue) for each in (record, *others))
-        forecast = estimate(self._scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
-        return known, Case(what_if, editor, viewer, classes, elsewhere, self._unready(), forecast)
-
-    def _moved(self, record: Pending) -> Iterator[Pending]:
-        """As it would be in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""
-        for local in self._findings.open_queues(record.key.partition("/")[0]):
-            moved = replace(record, local_queue=local.metadata.key, cluster_queue=local.spec.cluster_queue)
-            other = moved.cluster_queue != record.cluster_queue and not record.shape.replaces
-            if other and attempt_now(self._scheduler, moved, self._clock()).fits:
-                yield moved
-
-    def _requeue(self, running: Reserved) -> Pending:
-        if (workload := self._caches.workloads.get(running.key)) is None:
-            return as_waiting(running)
-        return self._scheduling.converter.pending(
-            workload, running.cluster_queue, self._scheduling.requests.of(workload)
-        )
-
-    def _unready(self) -> list[Reserved]:
-        if not self._scheduler.policy.block_admission:
-            return []
-        queues = self._scheduler.hierarchy.queues.values()
-        return [each for queue in queues for each in queue.running.values() if not each.pods_ready]
-
     async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:
-        """How it stands, and why the first in line waits."""
+        """The state of a queue, and why the first in line waits."""
         async with self._one_at_a_time(), self._between_cycles():
-            known, first = self._queues.explain(subject, viewer)
+            known, first = self._reader.of_queue(*self._queue(subject), subject, viewer)
         if first is None or not viewer.sees(first.key) or not (workload := self._caches.workloads.get(first.key)):
             return known
         head = await self._of_workload(subject, workload, viewer, exists=True)
@@ -180,11 +122,21 @@ class ExplainService:
         known = replace(known, holders=head.holders, holder_count=head.holder_count, remedies=head.remedies)
         return _noted(replace(known, flavors=head.flavors or known.flavors), note)
 
+    def _queue(self, subject: Subject) -> tuple[str, LocalQueue | None]:
+        """The name of the ClusterQueue, and the LocalQueue if it is one that is meant."""
+        if plural_of(subject.kind) == "clusterqueues":
+            if subject.name not in self._loop.queues.cluster_queues:
+                raise not_found("ClusterQueue", subject)
+            return subject.name, None
+        if (local := self._caches.local_queues.get(f"{subject.namespace}/{subject.name}")) is None:
+            raise not_found("LocalQueue", subject)
+        return local.spec.cluster_queue, local
+
     @asynccontextmanager
     async def _between_cycles(self) -> AsyncIterator[None]:
-        async with self._scheduling.between_cycles:
+        async with self._loop.between_cycles:
             if self._passive:
-                await self._scheduling.take_in()
+                await self._loop.take_in()
             yield
 
     @asynccontextmanager

@@ -106,7 +106,7 @@ def test_a_workload_is_tried_once_its_queue_appears(calm):
 
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(FlavorAssigner, "__init__"), (Scheduler, "put"), (WorkloadConverter, "waiting")],
+    [(FlavorAssigner, "__init__"), (Scheduler, "put"), (WorkloadConverter, "pending")],
     ids=["cycle", "update", "conversion"],
 )
 def test_a_waiting_workload_that_breaks_the_scheduler_is_set_aside_until_it_is_edited(calm, plant, owner, method):
@@ -146,7 +146,7 @@ def test_a_set_aside_workload_stays_charged(calm, plant):
     assert not calm.leader.loop.set_aside
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Scheduler, "put"), (WorkloadConverter, "running")])
+@pytest.mark.parametrize(("owner", "method"), [(Scheduler, "put"), (WorkloadConverter, "reserved")])
 def test_quota_that_cannot_be_charged_halts_its_cohort_and_no_other(calm, plant, owner, method):
     for name, cohort in (("a", "shared"), ("b", "shared"), ("c", "apart")):
         calm.queue(name, 1, cohortName=cohort)

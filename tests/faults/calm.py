@@ -4,7 +4,8 @@ import asyncio
 import random
 from types import SimpleNamespace
 
-from pykueue.api import config, keys
+from pykueue.api import keys
+from pykueue.api.config.settings import Configuration, Integrations
 from pykueue.controller.caches import Caches
 from pykueue.controller.leader import Leader
 from pykueue.jobs.registry import enabled_kinds
@@ -14,7 +15,7 @@ from tests.faults.network import Network, Weather
 from tests.faults.server import Server
 
 NAMESPACE = "team"
-CONFIGURATION = config.Configuration(integrations=config.Integrations(("batch/job",)), wait_for_pods_ready=None)
+CONFIGURATION = Configuration(integrations=Integrations(("batch/job",)), wait_for_pods_ready=None)
 
 
 def template(cpu):

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.conditions import Condition
-from pykueue.api.config import Configuration, ObjectRetentionPolicies, WorkloadRetention
+from pykueue.api.config import Configuration
+from pykueue.api.config.settings import ObjectRetentionPolicies, WorkloadRetention
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef, Workload
 from pykueue.jobs import Job
 from pykueue.jobs.batch import BATCH_JOB, BatchJob

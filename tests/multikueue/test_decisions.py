@@ -49,7 +49,7 @@ EVICTED = with_status(BASE, *RUNNING, "Evicted", admission_checks=checks("Pendin
 
 def copy(*conditions, adopted=False, at=NOON, of=BASE, **spec):
     made = copies.copy_of(of, "origin")
-    owners = (OwnerReference("batch/v1", "Job", "demo", "twin", True),) * adopted
+    owners = (OwnerReference("batch/v1", "Job", "demo", "remote", True),) * adopted
     made = replace(made, metadata=replace(made.metadata, owner_references=owners), spec=replace(made.spec, **spec))
     return with_status(made, *conditions, at=at)
 

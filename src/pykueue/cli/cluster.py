@@ -109,7 +109,7 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
 @output_option
 def list_(output: str | None) -> None:
     """Show each worker's health and jobs."""
-    from pykueue.clusters.listing import summaries
+    from pykueue.clusters.manager import summaries
 
     workers = run(lambda manager: summaries(manager, _namespace()))
     if output:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 import msgspec
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.clock import as_datetime
 from pykueue.api.conditions import Condition
-from pykueue.api.meta import Json, Object, Resource
+from pykueue.api.meta import Json, Object, Resource, Wire
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, checks_of
 from pykueue.api.resources import MUTATING, SECRET
@@ -148,3 +152,37 @@ async def _kind_of(client: Client, group: str, version: str, plural: str) -> str
     except NotFound:
         return ""
     return next((str(each["kind"]) for each in served if each["name"] == plural), "")
+
+
+class WorkerSummary(Wire, frozen=True, omit_defaults=False):
+    name: str
+    active: bool
+    running: int
+    offered: int
+    queues: list[str]
+    credential_expires: datetime | None
+    message: str
+
+
+async def summaries(manager: Client, namespace: str) -> list[WorkerSummary]:
+    setup, workloads = await read_setup(manager), (await by_key(manager, Workload)).values()
+    return [
+        WorkerSummary(
+            name,
+            (condition := active(cluster)) is not None and condition.status == "True",
+            sum(runs_on(workload, name) for workload in workloads),
+            sum(is_offered_to(workload, name) for workload in workloads),
+            setup.queues_of(name),
+            await _expiry(manager, namespace, cluster),
+            condition.message if condition else "The controller has not reported on it",
+        )
+        for name, cluster in setup.clusters.items()
+    ]
+
+
+async def _expiry(manager: Client, namespace: str, cluster: MultiKueueCluster) -> datetime | None:
+    with suppress(KubeError):  # not everyone who may list the workers may read their Secrets
+        stored = await stored_target(manager, namespace, cluster)
+        if stored and (expires_at := credentials.lifetime_of(stored[0]).expires_at) < math.inf:
+            return as_datetime(expires_at)
+    return None

@@ -13,7 +13,7 @@ from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.node_cache import NodeCache
-from pykueue.controller.provisioning.reconciler import provision
+from pykueue.controller.provisioning import provision
 from pykueue.controller.queues.in_use import guard_referenced
 from pykueue.controller.queues.status import QueueStatusReconciler
 from pykueue.controller.signals import Signal

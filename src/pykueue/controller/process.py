@@ -110,7 +110,7 @@ class _Replica:
             # A Service sends nothing to a replica that is not ready, and the caches may need our own conversions.
             self._ready = await _retry("read the CRDs", lambda: crds.reads_need_conversion(client))
         registration = Registration(endpoint, config, list(self._caches.jobs), username)
-        upkeep = WebhookConfigReconciler(
+        webhooks = WebhookConfigReconciler(
             client, self._caches, self._ownership, registration, tls, installs=self._installs
         )
 
@@ -119,13 +119,13 @@ class _Replica:
             tasks.create_task(self._caches.run())
             tasks.create_task(self._apis.run())
             await self._caches.synced()
-            await _retry("register the webhooks", upkeep.register)
+            await _retry("register the webhooks", webhooks.register)
             _tune_gc()
             self._ready = True
             log.info("ready", extra={"server": client.server, "user": username})
-            await (self._contend(upkeep, endpoint) if config.leader_election.leader_elect else self._lead(upkeep))
+            await (self._contend(webhooks, endpoint) if config.leader_election.leader_elect else self._lead(webhooks))
 
-    async def _contend(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
+    async def _contend(self, webhooks: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         election = self._config.leader_election
         self._leadership = leadership = Leadership(
             self._client,
@@ -139,20 +139,20 @@ class _Replica:
         await leadership.acquire()
         self._stack.push_async_callback(leadership.release)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._take_over(upkeep, endpoint))
+            tasks.create_task(self._take_over(webhooks, endpoint))
             await leadership.hold()
             raise LostLease(f"Lease {election.resource_namespace}/{election.resource_name} was not renewed in time")
 
-    async def _take_over(self, upkeep: WebhookConfigReconciler, endpoint: Endpoint) -> None:
+    async def _take_over(self, webhooks: WebhookConfigReconciler, endpoint: Endpoint) -> None:
         if self._installs:  # a URL may name the replica that died, and reading may need a conversion
             await _retry("take over the conversions", lambda: crds.route_conversions(self._client, endpoint))
         await self._caches.catch_up()
-        await self._lead(upkeep)
+        await self._lead(webhooks)
 
-    async def _lead(self, upkeep: WebhookConfigReconciler) -> None:
+    async def _lead(self, webhooks: WebhookConfigReconciler) -> None:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(upkeep.run(time.time))
+            tasks.create_task(webhooks.run(time.time))
             if self._installs:
                 tasks.create_task(self._apis.register())
             leader = Leader(self._client, self._caches, self._config, time.time)

@@ -29,7 +29,7 @@ _CHANGE = (*READ, "patch", "delete")
 def rights() -> list[Json]:
     return [
         manifest("v1", "ServiceAccount", CONTROLLER),
-        role("kueue-manager-role", [*_queueing(), *_surroundings(), *_jobs(), *_serving()]),
+        role("kueue-manager-role", [*_queueing(), *_core(), *_jobs(), *_serving()]),
         binding("kueue-manager-rolebinding", "kueue-manager-role", CONTROLLER),
         aggregate("pykueue-custom-kinds-role", keys.AGGREGATE_TO_CONTROLLER),
         binding("pykueue-custom-kinds-rolebinding", "pykueue-custom-kinds-role", CONTROLLER),
@@ -56,7 +56,7 @@ def _queueing() -> Iterator[Json]:
     yield from by_group((kind.resource for kind in POLICY_KINDS), ("patch",), "/status")
 
 
-def _surroundings() -> Iterator[Json]:
+def _core() -> Iterator[Json]:
     yield rule("", "limitranges namespaces nodes pods", READ)
     yield rule("", "pods pods/status", ("patch",))  # topology and elastic jobs hold and release pods of any job
     yield rule("", "events", ("create",))

@@ -1,7 +1,11 @@
-"""Serving AdmissionReviews over HTTPS. It changes nothing and keeps nothing, so every replica does it."""
+"""Serving AdmissionReviews and ConversionReviews. It changes nothing and keeps nothing, so every replica does it.
+
+Conversions need no cache, so they work from the moment that the port opens.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import logging
 from collections.abc import Mapping
@@ -11,8 +15,9 @@ from aiohttp import web
 from pyjsonpatch import generate_patch
 
 from pykueue.api.meta import Json, Wire
+from pykueue.api.quotas import with_quotas_as_text
+from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
-from pykueue.controller.webhooks.conversion import Conversions
 from pykueue.controller.webhooks.reviews import Response, Review, Reviewer
 from pykueue.install.webhooks import PROBE_ANSWER, PROBE_PATH
 from pykueue.jobs import JobError
@@ -55,7 +60,7 @@ def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
 
     app = web.Application(client_max_size=MAX_REVIEW_BYTES)
     app.router.add_post(PROBE_PATH, handle)
-    app.router.add_post(CONVERT_PATH, Conversions().review)
+    app.router.add_post(CONVERT_PATH, _Conversions().review)
     app.router.add_post("/{hook:(mutate|validate)-.+}", handle)
     return app
 
@@ -85,3 +90,54 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
 
 def _refusal(code: int, message: str) -> Json:
     return {"allowed": False, "status": {"code": code, "message": message}}
+
+
+class _ConversionRequest(Wire, frozen=True):
+    uid: str
+    objects: list[Json]
+    desired_api_version: str = msgspec.field(name="desiredAPIVersion")
+
+
+class _ConversionReview(Wire, frozen=True):
+    request: _ConversionRequest
+
+
+_decode_conversion = msgspec.json.Decoder(_ConversionReview).decode
+
+
+class _Conversions:
+    """The conversion webhook. Anyone can send it megabytes, so it converts off the event loop, one review at a time."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def review(self, http: web.Request) -> web.Response:
+        body = await http.read()
+        async with self._lock:
+            return web.Response(body=await asyncio.to_thread(_convert_review, body), content_type="application/json")
+
+
+def _convert_review(body: bytes) -> bytes:
+    try:
+        request = _decode_conversion(body).request
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise web.HTTPBadRequest(text=f"not a ConversionReview: {error}") from None
+    review = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview"}
+    return msgspec.json.encode({**review, "response": {"uid": request.uid, **_conversion_response(request)}})
+
+
+def _conversion_response(request: _ConversionRequest) -> Json:
+    version = request.desired_api_version.rpartition("/")[2]
+    try:
+        converted = [_converted(obj, version) for obj in request.objects]
+    except ConversionError as error:
+        return {"result": {"status": "Failure", "message": str(error)}}
+    except (AttributeError, LookupError, RecursionError, TypeError) as error:
+        return {"result": {"status": "Failure", "message": f"the object is malformed: {error}"}}
+    return {"result": {"status": "Success"}, "convertedObjects": converted}
+
+
+def _converted(obj: Json, version: str) -> Json:
+    """The object at `version`. Between v1 and v1beta2 nothing changes, whether or not v1beta1 is served."""
+    converted = convert(obj, version)
+    return with_quotas_as_text(converted) if V1BETA1 in (version, obj["apiVersion"].rpartition("/")[2]) else converted

@@ -1,35 +1,29 @@
-"""Running the provisioning check.
+"""The I/O of the provisioning admission check, whose rules are in `pykueue.queueing.provisioning`.
 
 Names follow from the Workload and every step is decided from what exists, so a pass can be cut short anywhere.
+PodTemplates are read only when written, so they are not watched.
 """
 
 from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from pykueue.api import conditions, keys, state
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, ProvisioningRequestConfigSpec
 from pykueue.api.clock import Clock, as_datetime
-from pykueue.api.meta import Json
+from pykueue.api.meta import Json, Object, ObjectMeta, Untyped
+from pykueue.api.resources import POD_TEMPLATE
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
-from pykueue.controller.provisioning import pod_templates
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.kube import ApiError, Client, Conflict, Store
+from pykueue.kube import ApiError, Client, Conflict, NotFound, Store
 from pykueue.queueing import provisioning
-from pykueue.queueing.provisioning import (
-    CannotRequest,
-    CheckUpdate,
-    Settings,
-    is_ours,
-    pod_set_updates_for,
-    settings_of,
-    update_from,
-)
+from pykueue.queueing.provisioning import CannotRequest, CheckUpdate, PodSetGroup, Settings, is_ours, template_name
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
 
 WORKERS = 8
@@ -95,7 +89,7 @@ class ProvisioningReconciler:
         check = self._caches.checks.get(name)
         if check is None or not is_ours(check):
             return None
-        return settings_of(check, self._configs.get, served=self._requests.served)
+        return provisioning.settings_of(check, self._configs.get, served=self._requests.served)
 
     def _revisit_checks(self) -> None:
         for check in self._caches.checks.values():
@@ -200,16 +194,16 @@ class ProvisioningReconciler:
                 return CheckUpdate.unchanged(check)
             name = provisioning.request_name(workload, check.name, attempt.number)
             request = await self._create_request(workload, name, settings)
-        update = update_from(request, attempt.number, check, settings.retry_strategy, admitted=admitted)
+        update = provisioning.update_from(request, attempt.number, check, settings.retry_strategy, admitted=admitted)
         if update.state == "Ready" and ready:
             return CheckUpdate.unchanged(check)
         if update.state in ("Pending", "Ready"):
             groups = provisioning.pod_set_groups(workload, settings, self._caches.flavors.get)
             if request.metadata.uid not in self._handed_over:
-                await pod_templates.hand_over(self._client, workload, request, groups)
+                await _hand_over_templates(self._client, workload, request, groups)
                 self._handed_over.add(request.metadata.uid)
             if update.state == "Ready":
-                return update._replace(pod_set_updates=pod_set_updates_for(request, settings, groups))
+                return update._replace(pod_set_updates=provisioning.pod_set_updates_for(request, settings, groups))
         return update
 
     async def _create_request(
@@ -219,7 +213,7 @@ class ProvisioningReconciler:
             why = "is still being deleted" if other.metadata.deleting else "belongs to something else; delete it"
             raise CannotRequest(f"ProvisioningRequest {name} {why}")
         groups = provisioning.pod_set_groups(workload, config, self._caches.flavors.get)
-        await pod_templates.prepare(self._client, workload, name, groups)
+        await _create_templates(self._client, workload, name, groups)
         return await self._requests.create(provisioning.request_for(workload, name, config, groups))
 
     async def _write(self, workload: Workload, updates: dict[str, CheckUpdate]) -> None:
@@ -260,3 +254,48 @@ def _checks_at_work(workload: Workload) -> list[str]:
     """The names of the Workload's checks that need a pass: all while it holds quota, or else those still Ready."""
     status = workload.status
     return [check.name for check in status.admission_checks if status.admission is not None or check.state == "Ready"]
+
+
+async def _create_templates(client: Client, workload: Workload, request: str, groups: list[PodSetGroup]) -> None:
+    """Create a request's PodTemplates. They must exist before the request does, so its Workload owns them at first."""
+    for group in groups:
+        name = template_name(request, group.pod_sets[0])
+        try:
+            await client.create(POD_TEMPLATE, _template_body(workload, name, group))
+        except Conflict:
+            # A leftover may be for other flavors, or about to be collected. A new UID is safe from both.
+            with suppress(NotFound):
+                old = await _read_template(client, workload, request, name)
+                await client.delete(POD_TEMPLATE, old.key, uid=old.uid)
+            await client.create(POD_TEMPLATE, _template_body(workload, name, group))
+
+
+async def _hand_over_templates(
+    client: Client, workload: Workload, request: ProvisioningRequest, groups: list[PodSetGroup]
+) -> None:
+    """Make the request own its PodTemplates, so that they are collected with it. Repeating this is safe."""
+    by_name = {template_name(request.metadata.name, group.pod_sets[0]): group for group in groups}
+    for name in (each.pod_template_ref.name for each in request.spec.pod_sets):
+        try:
+            found = await _read_template(client, workload, request.metadata.name, name)
+        except NotFound:
+            if name in by_name:
+                await client.create(POD_TEMPLATE, _template_body(request, name, by_name[name]))
+            continue
+        if found.controller is None or found.controller.uid != request.metadata.uid:
+            owners = provisioning.owned_by(request, name).owner_references
+            change = {"metadata": {"ownerReferences": owners, "resourceVersion": found.resource_version}}
+            await client.patch(POD_TEMPLATE, found.key, change)
+
+
+async def _read_template(client: Client, workload: Workload, request: str, name: str) -> ObjectMeta:
+    found = Untyped.of(await client.get(POD_TEMPLATE, f"{workload.metadata.namespace}/{name}")).metadata
+    ours = (("Workload", workload.metadata.name), ("ProvisioningRequest", request))
+    owner = found.controller
+    if keys.MANAGED not in found.labels or (owner is not None and (owner.kind, owner.name) not in ours):
+        raise CannotRequest(f"PodTemplate {name} belongs to something else; delete it, or rename the job")
+    return found
+
+
+def _template_body(owner: Object, name: str, group: PodSetGroup) -> Json:
+    return {"metadata": provisioning.owned_by(owner, name), "template": group.template}

@@ -12,8 +12,13 @@ from pykueue.api.conditions import Condition
 from pykueue.api.config.settings import INCREMENTAL_DISPATCHER, IncrementalDispatcher, MultiKueue
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
-from pykueue.multikueue import copies, siblings
-from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
+from pykueue.multikueue import copies
+from pykueue.multikueue.dispatch_state import (
+    DispatchState,
+    SiblingState,
+    WorkerView,
+    sibling_state,
+)
 from pykueue.multikueue.status_plan import StatusPlanner
 from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
@@ -260,19 +265,15 @@ def test_a_slice_goes_where_its_job_runs_until_it_is_evicted():
 
     first, skipped = slice("a", "", "Finished", host="east"), slice("b", "a", "Finished")
     newest, evicted = slice("c", "b", "QuotaReserved"), slice("c", "b", "QuotaReserved", "Evicted")
-    assert siblings.state_of(newest, [first, skipped]) == siblings.SiblingState("east", replaces="ns/a")
-    assert siblings.state_of(first, [skipped, newest]).superseded
-    assert (
-        siblings.state_of(evicted, [first, skipped])
-        == siblings.state_of(first, [skipped, evicted])
-        == siblings.SiblingState()
-    )
+    assert sibling_state(newest, [first, skipped]) == SiblingState("east", replaces="ns/a")
+    assert sibling_state(first, [skipped, newest]).superseded
+    assert sibling_state(evicted, [first, skipped]) == sibling_state(first, [skipped, evicted]) == SiblingState()
 
 
 def test_the_groups_of_a_leader_worker_set_follow_the_first():
     def group(index, host=""):
         return sibling(f"g{index}", *RUNNING, annotations={keys.COMPONENT_WORKLOAD_INDEX: str(index)}, host=host)
 
-    assert siblings.state_of(group(0), [group(1)]) == siblings.SiblingState()
-    assert siblings.state_of(group(1), [group(0)]) == siblings.SiblingState(follower=True)
-    assert siblings.state_of(group(1), [group(0, "west")]) == siblings.SiblingState("west", follower=True)
+    assert sibling_state(group(0), [group(1)]) == SiblingState()
+    assert sibling_state(group(1), [group(0)]) == SiblingState(follower=True)
+    assert sibling_state(group(1), [group(0, "west")]) == SiblingState("west", follower=True)

@@ -13,7 +13,7 @@ from pykueue.api.explanation import Subject
 from pykueue.api.resources import CLUSTER_ROLE, SERVICE_ACCOUNT
 from pykueue.client.explaining import Explainer
 from pykueue.clusters import credentials
-from pykueue.clusters.access import missing_rights
+from pykueue.clusters.credentials import missing_rights
 from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client
 from pykueue.kube.untrusted import RedactingTransport, parse_untrusted

@@ -15,8 +15,15 @@ from pykueue.api.multikueue import MultiKueueCluster
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.clusters import objects
-from pykueue.clusters.access import CONNECTED, REJOIN, missing_crd, missing_rights, require_workloads
-from pykueue.clusters.credentials import lifetime_of, why_unusable
+from pykueue.clusters.credentials import (
+    CONNECTED,
+    REJOIN,
+    lifetime_of,
+    missing_crd,
+    missing_rights,
+    require_workloads,
+    why_unusable,
+)
 from pykueue.clusters.manager import ClusterError, Setup, active, by_key, queued_kinds, read_setup, stored_target
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound
 from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig

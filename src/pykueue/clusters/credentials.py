@@ -1,4 +1,4 @@
-"""A worker's kubeconfig: where it is kept, when it changes, when its credential expires, and renewing that."""
+"""The manager's credential for a worker: what it may do there, where it is kept, when it expires, and renewing it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 import base64
 import logging
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,12 +17,11 @@ from cryptography import x509
 
 from pykueue.api import keys
 from pykueue.api.clock import as_datetime
-from pykueue.api.meta import Json
+from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
-from pykueue.api.resources import SECRET, SERVICE_ACCOUNT
+from pykueue.api.resources import SECRET, SELF_ACCESS_REVIEW, SERVICE_ACCOUNT
 from pykueue.api.validation.names import is_dns_subdomain
 from pykueue.api.workload import Workload
-from pykueue.clusters.access import REJOIN, missing_crd
 from pykueue.kube import (
     Client,
     CredentialsError,
@@ -47,9 +46,43 @@ FOLDER = Path("/etc/multikueue/kubeconfigs")
 TOKEN_SECONDS = 365 * 86400
 WARNING_SECONDS = 30 * 86400
 PAUSE = 1.0
+REJOIN = "run `pykueue cluster join` again"
+CONNECTED = "Connected"
+"""The whole message of a worker's Active condition while the controller has nothing to warn of."""
 
 _BAD = "BadKubeConfig"
 _Time = Annotated[int, msgspec.Meta(ge=0, le=2**37)]  # one that has a date
+
+
+async def missing_rights(client: Client, resource: Resource, verbs: Sequence[str], subresource: str = "") -> str:
+    """A message naming the `verbs` that our credential lacks across all namespaces, or "" if it has them all."""
+
+    async def is_allowed(verb: str) -> bool:
+        wanted = {"group": resource.group, "resource": resource.plural, "subresource": subresource, "verb": verb}
+        return bool(
+            (await client.create(SELF_ACCESS_REVIEW, {"spec": {"resourceAttributes": wanted}}))["status"]["allowed"]
+        )
+
+    answers = await asyncio.gather(*map(is_allowed, verbs))
+    denied = ", ".join(verb for verb, allowed in zip(verbs, answers, strict=True) if not allowed)
+    name = ".".join(filter(None, (resource.plural, resource.group))) + (f"/{subresource}" if subresource else "")
+    return f"the credential has no permission to {denied} {name}" if denied else ""
+
+
+def missing_crd(resource: Resource) -> str:
+    return f"it has no CRD for {resource.kind} ({resource.api_version})"
+
+
+async def ping(client: Client, resource: Resource) -> None:
+    await client.read(requests.collection(resource, limit="1"))
+
+
+async def require_workloads(client: Client) -> None:
+    """Raise unless the worker serves Workloads, and lets us list and watch them."""
+    with suppress(Forbidden):
+        await ping(client, Workload.resource)
+    if denial := await missing_rights(client, Workload.resource, ("list", "watch")):
+        raise Forbidden(403, "Forbidden", denial)
 
 
 @dataclass(frozen=True, slots=True)

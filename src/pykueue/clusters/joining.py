@@ -21,7 +21,7 @@ from pykueue.api.queues import ClusterQueue
 from pykueue.api.resources import SECRET
 from pykueue.api.validation.names import is_dns_label
 from pykueue.clusters import credentials, objects
-from pykueue.clusters.access import ping
+from pykueue.clusters.credentials import ping
 from pykueue.clusters.manager import ClusterError, Setup, active, edit, find, queued_kinds, read_setup, wait_for
 from pykueue.clusters.objects import DEFAULT_NAME, Manifest
 from pykueue.kube import Client, Conflict, CredentialsError, NotFound

@@ -12,8 +12,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.clusters.access import CONNECTED, ping, require_workloads
-from pykueue.clusters.credentials import Kubeconfig, Lifetime, why_unusable
+from pykueue.clusters.credentials import CONNECTED, Kubeconfig, Lifetime, ping, require_workloads, why_unusable
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.multikueue.worker_reconciler import WorkerReconciler

@@ -22,8 +22,14 @@ from pykueue.controller.workloads.reconciler import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
-from pykueue.multikueue import siblings
-from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
+from pykueue.multikueue.dispatch_state import (
+    DispatchState,
+    SiblingState,
+    WorkerView,
+    may_have_siblings,
+    sibling_facet,
+    sibling_state,
+)
 from pykueue.multikueue.status_plan import StatusPlanner, set_check
 from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
@@ -126,10 +132,10 @@ class Dispatcher:
             self._assigned.pop(key, None)
             self._unstarted.pop(key, None)
             self._message_due.pop(key, None)
-        if was_ours or key in self._assigned or (assigned and siblings.are_possible(workload)):
+        if was_ours or key in self._assigned or (assigned and may_have_siblings(workload)):
             self._wake(key)
-            unchanged = old is not None and new is not None and siblings.facet(old) == siblings.facet(new)
-            if not unchanged and siblings.are_possible(workload):
+            unchanged = old is not None and new is not None and sibling_facet(old) == sibling_facet(new)
+            if not unchanged and may_have_siblings(workload):
                 for sibling in self.local_jobs.siblings(workload):
                     self._wake(sibling.metadata.key)
 
@@ -154,9 +160,9 @@ class Dispatcher:
         # A check or a MultiKueueConfig that goes missing stops no job.
         listed = self._clusters_of(check.name) if check else None
         clusters = tuple(filter(None, [workload.status.cluster_name])) if listed is None else listed
-        related = siblings.SiblingState()
-        if siblings.are_possible(workload):
-            related = siblings.state_of(workload, self.local_jobs.siblings(workload))
+        related = SiblingState()
+        if may_have_siblings(workload):
+            related = sibling_state(workload, self.local_jobs.siblings(workload))
         kind = local.kind if local else None
         views = {name: cache.view_of(key, kind) for name, (cache, _) in self._connected.items()}
         named = dict.fromkeys(filter(None, (*clusters, assigned, related.pinned)))

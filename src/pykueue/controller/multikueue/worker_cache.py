@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from pykueue.api import keys
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.workload import Workload
-from pykueue.clusters.access import REJOIN, missing_crd, missing_rights
+from pykueue.clusters.credentials import REJOIN, missing_crd, missing_rights
 from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
 from pykueue.jobs import Job, JobKind, remote

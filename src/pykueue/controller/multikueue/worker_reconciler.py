@@ -9,7 +9,7 @@ from pykueue.api import conditions, state
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
-from pykueue.clusters.access import REJOIN
+from pykueue.clusters.credentials import REJOIN
 from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.finalizers import discard
 from pykueue.controller.multikueue.dispatcher import Dispatcher

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from pykueue.api.config import Integrations
+from pykueue.api.config.settings import Integrations
 from pykueue.api.fields import unwrap
 from pykueue.deploy.manifests import manifests
 from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS, cleanup

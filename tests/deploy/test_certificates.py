@@ -7,7 +7,8 @@ import pytest
 import trustme
 from msgspec.structs import replace
 
-from pykueue.api.config import Configuration, InternalCertManagement, Webhook
+from pykueue.api.config import Configuration
+from pykueue.api.config.settings import InternalCertManagement, Webhook
 from pykueue.api.resources import SECRET
 from pykueue.controller.webhooks.certificates import Tls, issue, renewed, secret_data, serving_tls
 from pykueue.install.errors import StartError

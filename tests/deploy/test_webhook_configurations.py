@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api import keys
-from pykueue.api.config import Configuration, Webhook
+from pykueue.api.config import Configuration
+from pykueue.api.config.settings import Webhook
 from pykueue.api.resources import API_SERVICE, MUTATING, POD
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership

@@ -10,7 +10,7 @@ from dataclasses import replace
 import msgspec
 import pyjsonpatch
 
-from pykueue.api import config
+from pykueue.api.config import settings
 from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain import ExplainService
@@ -101,7 +101,7 @@ class _Explainer:
 @asynccontextmanager
 async def cluster_in_memory(frameworks):
     """Yields a client and an explainer."""
-    configuration = config.Configuration(integrations=config.Integrations(tuple(frameworks)))
+    configuration = settings.Configuration(integrations=settings.Integrations(tuple(frameworks)))
     transport, kinds = _Transport(), enabled_kinds(configuration.integrations)
     client = Client(transport)
     caches = Caches(client, kinds)

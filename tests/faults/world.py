@@ -2,8 +2,16 @@
 
 from dataclasses import dataclass
 
-from pykueue.api import config
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.config.settings import (
+    Configuration,
+    FairSharing,
+    Integrations,
+    ObjectRetentionPolicies,
+    RequeuingStrategy,
+    WaitForPodsReady,
+    WorkloadRetention,
+)
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import WorkloadPriorityClass
@@ -16,7 +24,7 @@ PRIORITIES = {"low": 0, "middle": 50, "high": 100}
 
 @dataclass(frozen=True)
 class World:
-    config: config.Configuration
+    config: Configuration
     objects: list
     """Pairs of a resource and a manifest."""
     local_queues: list[str]
@@ -81,15 +89,15 @@ def _ever_more_urgent(plans, pods):
 
 
 def _configuration(rng, kinds):
-    backoff = config.RequeuingStrategy(rng.choice(["Eviction", "Creation"]), rng.choice([None, 1]), 1, 4)
-    pods_ready = config.WaitForPodsReady(6, rng.choice([2, 6]), rng.random() < 0.3, backoff)
-    fair = config.FairSharing(("LessThanOrEqualToFinalShare", "LessThanInitialShare")[: rng.randint(1, 2)])
-    retention = config.WorkloadRetention(rng.choice([None, None, 0, 3]), rng.choice([None, None, 0, 3]))
-    return config.Configuration(
-        integrations=config.Integrations(tuple(dict.fromkeys(kind.framework for kind in kinds))),
+    backoff = RequeuingStrategy(rng.choice(["Eviction", "Creation"]), rng.choice([None, 1]), 1, 4)
+    pods_ready = WaitForPodsReady(6, rng.choice([2, 6]), rng.random() < 0.3, backoff)
+    fair = FairSharing(("LessThanOrEqualToFinalShare", "LessThanInitialShare")[: rng.randint(1, 2)])
+    retention = WorkloadRetention(rng.choice([None, None, 0, 3]), rng.choice([None, None, 0, 3]))
+    return Configuration(
+        integrations=Integrations(tuple(dict.fromkeys(kind.framework for kind in kinds))),
         wait_for_pods_ready=rng.choice([None, pods_ready]),
         fair_sharing=rng.choice([None, None, fair]),
-        object_retention_policies=config.ObjectRetentionPolicies(retention),
+        object_retention_policies=ObjectRetentionPolicies(retention),
     )
 
 

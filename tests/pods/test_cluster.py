@@ -30,7 +30,7 @@ QUEUED = {keys.QUEUE_NAME: "six"}
 async def cluster():
     (configuration,) = example("pods-configuration")
     async with LocalCluster(configuration) as cluster:
-        queues = manifests.queue_pair("six", {"cpu": "6"}, preemption={"withinClusterQueue": "LowerPriority"})
+        queues = manifests.queue_pair("six", {"cpu": "6"}, within_cluster_queue="LowerPriority")
         urgent = {"kind": "WorkloadPriorityClass", "metadata": {"name": "urgent"}, "value": 100}
         await manifests.create_all(cluster.client, [*queues, urgent])
         await cluster.client.create(NAMESPACE, {"metadata": {"name": "elsewhere"}})

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from pykueue.api import state
-from pykueue.api.config import RequeuingStrategy, WaitForPodsReady
+from pykueue.api.config.settings import RequeuingStrategy, WaitForPodsReady
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.reasons import PreemptionReason, WaitReason
 from pykueue.queueing.draft import Draft

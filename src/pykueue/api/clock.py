@@ -1,7 +1,5 @@
 """Wall-clock time as an argument, so that the whole controller can run on a virtual clock."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import UTC, datetime
 

@@ -4,8 +4,6 @@ Node names are long and much alike, so the stored form writes what a run of them
 tens of thousands of nodes fit in one Workload.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, repeat

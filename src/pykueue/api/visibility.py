@@ -1,7 +1,5 @@
 """The visibility API: who waits in a queue, in order. It is aggregated, so nothing here is stored."""
 
-from __future__ import annotations
-
 from pykueue.api.fields import always
 from pykueue.api.meta import ObjectMeta, Wire
 

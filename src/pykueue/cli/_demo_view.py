@@ -54,6 +54,8 @@ class LiveView(Live):
 
 
 class PlainView:
+    """The demo as one line for each change."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self._started = time.monotonic()

@@ -1,7 +1,5 @@
 """An explanation as a few plain lines."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from collections.abc import Iterable, Iterator

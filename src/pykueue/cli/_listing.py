@@ -1,7 +1,5 @@
 """The tables of `pykueue list`, with kueuectl's columns."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Sequence

@@ -1,7 +1,5 @@
 """`pykueue top` on screen. Lines are laid out here, since a rich Table takes seconds over thousands of queues."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence

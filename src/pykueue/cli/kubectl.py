@@ -1,7 +1,5 @@
 """`pykueue get`, `describe`, `edit` and `patch`, and the template formats of `-o`, which all run kubectl."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import tempfile

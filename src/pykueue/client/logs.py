@@ -1,7 +1,5 @@
 """The output of all of a job's containers."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, suppress

@@ -1,7 +1,5 @@
 """Manifests from a few arguments. Pure. Each is a plain dict, to add to before it is sent."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -70,7 +68,7 @@ def cluster_queue(
     reclaim_within_cohort: ReclaimWithinCohort | None = None,
     within_cluster_queue: WithinClusterQueue | None = None,
 ) -> Json:
-    """Quotas are `{flavor: {resource: quantity}}`. Without a selector, every namespace may use the queue."""
+    """A ClusterQueue. Quotas are `{flavor: {resource: quantity}}`. Without a selector, every namespace may use it."""
     figures = {"nominalQuota": nominal_quota, "borrowingLimit": borrowing_limit, "lendingLimit": lending_limit}
     spec = _given(
         cohortName=cohort,
@@ -83,7 +81,7 @@ def cluster_queue(
 
 
 def local_queue(name: str, cluster_queue: str) -> Json:
-    """A namespace's way into a ClusterQueue."""
+    """A LocalQueue that leads to a ClusterQueue."""
     return _manifest(LocalQueue.resource, {"name": name}, {"clusterQueue": cluster_queue})
 
 
@@ -94,7 +92,7 @@ def resource_flavor(
     node_taints: Iterable[str] = (),
     tolerations: Iterable[str] = (),
 ) -> Json:
-    """A taint is `KEY[=VALUE]:EFFECT`. A toleration is `KEY[=VALUE][:EFFECT]` or `:EFFECT`."""
+    """A ResourceFlavor. A taint is `KEY[=VALUE]:EFFECT`. A toleration is `KEY[=VALUE][:EFFECT]` or `:EFFECT`."""
     spec = _given(
         nodeLabels=dict(node_labels or {}),
         nodeTaints=[_taint(text) for text in node_taints],
@@ -130,7 +128,7 @@ def _quantity(amount: str | int | float, what: str) -> str:
 
 
 def _resource_groups(figures: Mapping[str, Quotas | None]) -> list[Json]:
-    """Flavors with the same resources share a group. A limit without a nominal quota stands on one of 0."""
+    """The resource groups, one for each set of resources. A limit without a nominal quota gets one of 0."""
     flavors: dict[str, dict[str, Json]] = {}
     for field, quotas in figures.items():
         for flavor, amounts in (quotas or {}).items():

@@ -1,7 +1,5 @@
 """Finding, creating and changing objects that people name as `TYPE/NAME`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The controller's scheduler run in this process, read-only, for clusters without the aggregated APIs."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Chooses and checks a job's LocalQueue. With none a job escapes every quota, and with a misspelt one it never runs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from pykueue.api import keys

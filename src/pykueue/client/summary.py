@@ -1,7 +1,5 @@
 """A Workload in the few facts that people look for. Pure."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta

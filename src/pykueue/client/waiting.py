@@ -1,7 +1,5 @@
 """Following Workloads as they change, through broken connections and restarts of the API server."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import logging

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from pykueue.api.config import Health
+from pykueue.api.config.settings import Health
 from pykueue.install.errors import StartError
 
 

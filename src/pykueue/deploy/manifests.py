@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pykueue.api import keys, names
-from pykueue.api.config import InternalCertManagement
+from pykueue.api.config.settings import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
 from pykueue.deploy.objects import adopted, manifest

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pykueue.api import keys, names
-from pykueue.api.config import InternalCertManagement
+from pykueue.api.config.settings import InternalCertManagement
 from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
 from pykueue.api.resources import CRD

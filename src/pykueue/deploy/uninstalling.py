@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pykueue.api import keys
-from pykueue.api.config import InternalCertManagement
+from pykueue.api.config.settings import InternalCertManagement
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import API_SERVICE, CRD, POD, SECRET

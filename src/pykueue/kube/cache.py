@@ -5,8 +5,6 @@ everything. An answer matters only while it is ahead of that position. An object
 a *tombstone*, which holds back the watch's older news of it and is dropped when the watch reports the deletion too.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic

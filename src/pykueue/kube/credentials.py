@@ -3,8 +3,6 @@
 Exec plugins are run here because lightkube's runner knows neither the protocol's v1, nor expiry, nor certificates.
 """
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import math

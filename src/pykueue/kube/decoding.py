@@ -1,7 +1,5 @@
 """From the server's bytes to objects. Each object is decoded alone, so that a bad one cannot spoil its neighbours."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From a type as people write it (`job`, `rayjobs.ray.io`, `sts`) to where the API server keeps it."""
 
-from __future__ import annotations
-
 from pykueue.api.meta import Json, Resource
 from pykueue.kube import decoding
 from pykueue.kube.client import Client

@@ -1,7 +1,5 @@
 """What can go wrong between us and the API server. Each error reads as one line: what, where, and what to do."""
 
-from __future__ import annotations
-
 import logging
 
 import msgspec
@@ -30,7 +28,7 @@ class CredentialsError(KubeError):
 
 
 class Unreachable(KubeError):
-    """No answer came. A write may have landed all the same."""
+    """A request that got no answer. A write may have landed all the same."""
 
 
 class Fenced(KubeError):
@@ -57,7 +55,7 @@ class NotFound(ApiError):
 
     @property
     def kind_missing(self) -> bool:
-        """The whole path is unknown to the server, which says nothing about the object."""
+        """Whether the server lacks the whole kind, and not just the object."""
         return self.message.startswith(_NO_SUCH_PATH)
 
     def _describe(self) -> str:

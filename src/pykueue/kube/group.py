@@ -1,7 +1,5 @@
 """Stores that run and become ready together."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable
 from typing import Any

@@ -4,8 +4,6 @@ No request waits here for a connection: `Client` bounds how many are in flight. 
 renewal finds its connection warm however busy the others are.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager

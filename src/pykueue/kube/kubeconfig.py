@@ -4,8 +4,6 @@ The models and the pod's service account are lightkube's. Added here is what it 
 each relative path resolved against the file that names it, and a few fields.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Iterable

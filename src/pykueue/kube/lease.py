@@ -5,8 +5,6 @@ contender from when it *saw* that renewal. As the renew deadline is shorter than
 before anyone else starts.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

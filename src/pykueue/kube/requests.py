@@ -1,7 +1,5 @@
 """The request that each API verb stands for. Pure."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from typing import Any

@@ -4,8 +4,6 @@ Such a file must not make us read a file, run a program, or send a credential un
 any of it, not even a name or an address.
 """
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import ipaddress

@@ -8,10 +8,10 @@ from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import JOB, NODE
 from pykueue.api.workload import WorkloadPriorityClass
+from pykueue.client import cluster_queue, local_queue
 from pykueue.kube import Client
 
 GPU = "nvidia.com/gpu"
-
 
 _QUEUEING = (ResourceFlavor, ClusterQueue, LocalQueue, WorkloadPriorityClass)
 _RESOURCES = {resource.kind: resource for resource in (NODE, JOB, *(kind.resource for kind in _QUEUEING))}
@@ -54,28 +54,15 @@ def nodes() -> list[Json]:
 
 def default_queue(clusters: int = 1) -> list[Json]:
     """The default flavor, ClusterQueue and LocalQueue, with quota for the nodes of so many clusters."""
-    return [
-        {"kind": "ResourceFlavor", "metadata": {"name": "default"}},
-        *queue_pair("default", _resources(node_count=clusters * len(_PLACES))),
-    ]
+    quota = _resources(node_count=clusters * len(_PLACES))
+    return [{"kind": "ResourceFlavor", "metadata": {"name": "default"}}, *queue_pair("default", quota)]
 
 
-def queue_pair(name: str, quota: Mapping[str, str], **spec: Any) -> list[Json]:
+def queue_pair(name: str, quota: Mapping[str, str], **settings: Any) -> list[Json]:
     """A ClusterQueue with quota in the default flavor, and a LocalQueue for it in the default namespace."""
-    resources = [{"name": resource, "nominalQuota": amount} for resource, amount in quota.items()]
-    group = {"coveredResources": list(quota), "flavors": [{"name": "default", "resources": resources}]}
-    return [
-        {
-            "kind": "ClusterQueue",
-            "metadata": {"name": name},
-            "spec": {"namespaceSelector": {}, "resourceGroups": [group], **spec},
-        },
-        {
-            "kind": "LocalQueue",
-            "metadata": {"name": name, "namespace": "default"},
-            "spec": {"clusterQueue": name},
-        },
-    ]
+    queue, local = cluster_queue(name, {"default": quota}, **settings), local_queue(name, name)
+    local["metadata"]["namespace"] = "default"
+    return [queue, local]
 
 
 def _resources(node_count: int) -> dict[str, str]:

@@ -6,7 +6,7 @@ All that is due goes into one draft, so one write carries what would otherwise b
 from __future__ import annotations
 
 from pykueue.api import conditions, state
-from pykueue.api.config import WaitForPodsReady
+from pykueue.api.config.settings import WaitForPodsReady
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
 from pykueue.queueing import checks, messages

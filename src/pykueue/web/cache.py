@@ -1,7 +1,5 @@
 """Watched copies of the queueing objects, as far as the caller may read them. Pages are answered from memory."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter, deque
 from collections.abc import Collection

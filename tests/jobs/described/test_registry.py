@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from pykueue.api.config import ConfigurationError, Integrations, load_configuration
+from pykueue.api.config import ConfigurationError, load_configuration
+from pykueue.api.config.settings import Integrations
 from pykueue.api.meta import Untyped
 from pykueue.cli import main
 from pykueue.jobs.registry import KindError, enabled_kinds

@@ -6,41 +6,6 @@ and `rules` checks what spans fields. Every problem found by one stage is report
 
 from pykueue.api.config.document import ConfigurationError, read_document
 from pykueue.api.config.loading import load_configuration
-from pykueue.api.config.settings import (
-    AdmissionFairSharing,
-    ClientConnection,
-    Configuration,
-    FairSharing,
-    Health,
-    Integrations,
-    InternalCertManagement,
-    LeaderElection,
-    ObjectRetentionPolicies,
-    RequeuingStrategy,
-    Resources,
-    Transformation,
-    WaitForPodsReady,
-    Webhook,
-    WorkloadRetention,
-)
+from pykueue.api.config.settings import Configuration
 
-__all__ = [
-    "AdmissionFairSharing",
-    "ClientConnection",
-    "Configuration",
-    "ConfigurationError",
-    "FairSharing",
-    "Health",
-    "Integrations",
-    "InternalCertManagement",
-    "LeaderElection",
-    "ObjectRetentionPolicies",
-    "RequeuingStrategy",
-    "Resources",
-    "Transformation",
-    "WaitForPodsReady",
-    "Webhook",
-    "WorkloadRetention",
-    "load_configuration",
-    "read_document",
-]
+__all__ = ["Configuration", "ConfigurationError", "load_configuration", "read_document"]

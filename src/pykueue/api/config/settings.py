@@ -30,7 +30,10 @@ from pykueue.api.meta import Wire
 from pykueue.api.names import DEFAULT_NAMESPACE
 
 INCREMENTAL_DISPATCHER = f"{GROUP}/multikueue-dispatcher-incremental"
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
+PreemptionStrategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
+Natural = Annotated[int, Doc(min=0, max=2**31 - 1)]
 CipherSuite = Annotated[str, text(re.compile("TLS_[A-Z0-9_]+").fullmatch, "the IANA name of a cipher suite")]
 MetricLabel = Annotated[
     str, text(re.compile(r"[A-Za-z]\w*", re.ASCII).fullmatch, "a letter, then letters, digits or _")
@@ -138,12 +141,6 @@ class Tls(Wire, frozen=True):
 class Controller(Wire, frozen=True):
     group_kind_concurrency: dict[str, int] = {}
     cache_sync_timeout: SecondsFromNanoseconds = 120.0
-
-
-NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
-
-PreemptionStrategy = Literal["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
-Natural = Annotated[int, Doc(min=0, max=2**31 - 1)]
 
 
 def all_but_system_namespaces(own: str) -> LabelSelector:

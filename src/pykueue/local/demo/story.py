@@ -27,7 +27,7 @@ class Scene:
 
 
 def _team(name: str) -> list[Json]:
-    return queue_pair(name, {GPU: "8"}, cohortName="company", preemption={"reclaimWithinCohort": "Any"})
+    return queue_pair(name, {GPU: "8"}, cohort="company", reclaim_within_cohort="Any")
 
 
 def _job(name: str, queue: str, *, gpus: int, seconds: int, urgent: bool = False) -> Json:

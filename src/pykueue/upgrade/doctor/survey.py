@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pykueue.api import names
-from pykueue.api.config import ConfigurationError, LeaderElection
+from pykueue.api.config import ConfigurationError
 from pykueue.api.config.document import parse_documents
+from pykueue.api.config.settings import LeaderElection
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, Resource

@@ -1,7 +1,6 @@
 import pytest
 
-from pykueue.deploy.rights import rights
-from pykueue.deploy.roles import roles
+from pykueue.deploy.rbac import rights, roles
 from pykueue.deploy.templating import render
 from pykueue.deploy.values import values_of
 

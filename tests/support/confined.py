@@ -13,7 +13,7 @@ from pykueue.api import names
 from pykueue.api.config.document import ConfigurationError, read_documents
 from pykueue.cli import main
 from pykueue.deploy.objects import binding, key_of, resource_of, role, rule
-from pykueue.deploy.rights import rights
+from pykueue.deploy.rbac import rights
 from pykueue.deploy.templating import render
 from pykueue.deploy.values import values_of
 from pykueue.install.addresses import VISIBILITY_SERVICE

@@ -11,8 +11,7 @@ from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
 from pykueue.deploy.objects import adopted, manifest
 from pykueue.deploy.pods import CERT_MANAGER, ISSUED_SECRET, SELECTOR, controller
-from pykueue.deploy.rights import rights
-from pykueue.deploy.roles import roles
+from pykueue.deploy.rbac import rights, roles
 from pykueue.deploy.templating import NAMESPACE, Expression, When, at, if_set, not_
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.api_services import api_services

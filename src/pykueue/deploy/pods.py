@@ -10,7 +10,7 @@ from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
 from pykueue.api.resources import CRD
 from pykueue.deploy.objects import LABELS, binding, manifest, role, rule
-from pykueue.deploy.rights import KUEUE_CRDS, by_group
+from pykueue.deploy.rbac import KUEUE_CRDS, by_group
 from pykueue.deploy.templating import ITEM, NAMESPACE, Each, Expression, When, at, computed, if_set, not_
 
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}

@@ -1,4 +1,4 @@
-"""What the controller may do. It can change only the kinds of job that its Configuration enables."""
+"""The roles that are installed: the controller's, and those for people."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from pykueue.api import autoscaling, devices, keys
+from pykueue.api import autoscaling, devices, explanation, keys, visibility
 from pykueue.api.config.frameworks import BUILT_IN
 from pykueue.api.crds import KINDS, POLICY_KINDS
+from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.names import CONTROLLER
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import API_SERVICE, CRD
-from pykueue.deploy.objects import READ, aggregate, binding, manifest, role, rule
+from pykueue.api.topology import Topology
+from pykueue.api.workload import Workload
+from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
 from pykueue.deploy.templating import NAMESPACE, Each, Expression, When, at, queues
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
@@ -25,8 +29,21 @@ KUEUE_CRDS = tuple(f"{kind.resource.plural}.{GROUP}" for kind in KINDS)
 
 _CHANGE = (*READ, "patch", "delete")
 
+_PREFIX = "rbac.kueue.x-k8s.io"
+_BATCH_ADMIN, _BATCH_USER = f"{_PREFIX}/batch-admin", f"{_PREFIX}/batch-user"
+
+# The labels of the roles that a part joins, beside batch-admin.
+_NOBODY: tuple[str, ...] = ()
+_USERS = (_BATCH_USER,)
+_ADMINS = (f"{RBAC}/aggregate-to-admin",)
+_EVERYONE = (*_USERS, *_ADMINS, f"{RBAC}/aggregate-to-edit", f"{RBAC}/aggregate-to-view")
+
+_EDIT = ("create", "delete", "get", "list", "patch", "update", "watch")
+_WITHOUT_ROLES = ("pod", "deployment", "statefulset", "workload.codeflare.dev/appwrapper")
+
 
 def rights() -> list[Json]:
+    """The controller's account and roles. It can change only the kinds of job that its Configuration enables."""
     return [
         manifest("v1", "ServiceAccount", CONTROLLER),
         role("kueue-manager-role", [*_queueing(), *_core(), *_jobs(), *_serving()]),
@@ -103,3 +120,50 @@ def _serving() -> Iterator[Json]:
 def _own_namespace() -> Iterator[Json]:
     yield rule("coordination.k8s.io", "leases", ("get", "create", "update"))
     yield rule("", "secrets", (*READ, "create", "update", "patch"))  # its authority, and its tokens for worker clusters
+
+
+def roles() -> list[Json]:
+    """The ClusterRoles for people. None is bound: who gets them is the administrator's choice."""
+    return [
+        aggregate("kueue-batch-admin-role", _BATCH_ADMIN),
+        aggregate("kueue-batch-user-role", _BATCH_USER),
+        role("kueue-metrics-reader", [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]),
+        *_for_kinds(),
+        *_for_insight(),
+    ]
+
+
+def _for_kinds() -> Iterator[Json]:
+    for shared in (ClusterQueue, Cohort, ResourceFlavor, Topology):
+        yield from _pair(shared.resource, editors=_NOBODY, viewers=_ADMINS, status=shared is ClusterQueue)
+    # A namespace's admin who could edit its policy could lift their own limits.
+    for own in (LocalQueue.resource, Workload.resource, *(kind.resource for kind in POLICY_KINDS)):
+        yield from _pair(own, editors=_NOBODY, viewers=_EVERYONE)
+    for name in BUILT_IN:
+        if name not in _WITHOUT_ROLES:
+            yield from _pair(kind_named(name).resource, editors=_USERS, viewers=_EVERYONE)
+
+
+def _for_insight() -> Iterator[Json]:
+    yield _part("pending-workloads-cq-viewer", _ADMINS, rule(visibility.GROUP, "clusterqueues/pendingworkloads", READ))
+    yield _part("pending-workloads-lq-viewer", _EVERYONE, rule(visibility.GROUP, "localqueues/pendingworkloads", READ))
+    yield _part("explanation-cq-viewer", _ADMINS, rule(explanation.GROUP, "clusterqueues/explanation", ("get",)))
+    yield _part(
+        "explanation-viewer",
+        _EVERYONE,
+        rule(explanation.GROUP, "jobs/explanation localqueues/explanation workloads/explanation", ("get",)),
+        rule(explanation.GROUP, explanation.PREVIEWS.plural, ("create",)),  # which stores nothing
+    )
+
+
+def _pair(
+    resource: Resource, *, editors: tuple[str, ...], viewers: tuple[str, ...], status: bool = True
+) -> Iterator[Json]:
+    more = [rule(resource.group, f"{resource.plural}/status", ("get",))] if status else []
+    for name, joins, verbs in (("editor", editors, _EDIT), ("viewer", viewers, READ)):
+        yield _part(f"{resource.kind.lower()}-{name}", joins, rule(resource.group, resource.plural, verbs), *more)
+
+
+def _part(name: str, joins: tuple[str, ...], *rules: Json) -> Json:
+    labels = {f"{_PREFIX}/role": name, **dict.fromkeys((_BATCH_ADMIN, *joins), "true")}
+    return role(f"kueue-{name}-role", list(rules), labels=labels)

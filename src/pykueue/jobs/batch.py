@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, Untyped
@@ -13,7 +14,7 @@ from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.fields import Field, JobError, boolean, positive_integer
-from pykueue.jobs.job import Edit, Job, JobKind, ManagedBy, Outcome, timestamp
+from pykueue.jobs.job import Edit, Job, JobKind, ManagedBy, Outcome, Related, timestamp
 from pykueue.jobs.templates import Additions, ConflictingAddition, put
 from pykueue.jobs.topology import topology_request
 
@@ -27,19 +28,15 @@ _STOPPING = ("metadata", "annotations", keys.STOPPING)
 class BatchJob(Job):
     """A batch/v1 Job: one pod set, which partial admission can shrink by setting its parallelism."""
 
-    @property
-    def _spec(self) -> Field:
-        return self._root["spec"]
+    def __init__(self, obj: Untyped, related: Related) -> None:
+        super().__init__(obj, related)
+        self._spec, self._status = self._root["spec"], self._root["status"]
 
-    @property
-    def _status(self) -> Field:
-        return self._root["status"]
-
-    @property
+    @cached_property
     def _parallelism(self) -> int:
         return self._spec["parallelism"].integer(1)
 
-    @property
+    @cached_property
     def _count(self) -> int:
         return min(self._parallelism, self._spec["completions"].integer(self._parallelism))
 
@@ -58,7 +55,7 @@ class BatchJob(Job):
         request = topology_request(template["metadata"].get("annotations", {}), _RANKS)
         return (PodSet("main", template, self._count, self._min_count, request),)
 
-    @property
+    @cached_property
     def suspended(self) -> bool:
         return self._spec["suspend"].flag() and not self.stopping
 
@@ -76,7 +73,7 @@ class BatchJob(Job):
         uncounted = status["uncountedTerminatedPods"]["succeeded"].items()
         return status["succeeded"].integer() + status["ready"].integer() + len(uncounted) >= self._count
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome | None:
         for end in ("Complete", "Failed"):
             if (condition := self._status.condition(end))["status"].text() == "True":
@@ -85,12 +82,14 @@ class BatchJob(Job):
 
     def reclaimable_pods(self) -> Mapping[str, int]:
         parallelism, status = self._parallelism, self._status
+        if parallelism <= 1:
+            return {}
         completions = self._spec["completions"].integer(parallelism)
         done = status["succeeded"].integer()
         if self._spec["completionMode"].text() == "Indexed":
             done = _count_indexes(f"{status['completedIndexes'].text()},{status['failedIndexes'].text()}", completions)
         spare = self._count - max(completions - done, 0)
-        return {"main": spare} if spare > 0 and parallelism > 1 and done > 0 else {}
+        return {"main": spare} if spare > 0 and done > 0 else {}
 
     def suspend(self, body: Json) -> None:
         Field(body)["spec"]["suspend"].set(True)

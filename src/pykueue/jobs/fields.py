@@ -96,7 +96,7 @@ class Field:
 
     def __getitem__(self, step: str | int) -> Field:
         if isinstance(step, str):
-            return Field(self.mapping().get(step), self, step)
+            return Field((self.value if type(self.value) is dict else self.mapping()).get(step), self, step)
         items = self._typed(list, [])
         return Field(items[step] if step < len(items) else None, self, step)
 
@@ -124,9 +124,11 @@ class Field:
         return [field for field in found if field.present]
 
     def mapping(self) -> Json:
-        return self._typed(dict, {})
+        return self.value if type(self.value) is dict else self._typed(dict, {})
 
     def items(self) -> list[Field]:
+        if self.value is None:
+            return []
         return [Field(item, self, index) for index, item in enumerate(self._typed(list, []))]
 
     def text(self) -> str:
@@ -134,7 +136,8 @@ class Field:
 
     def texts(self) -> dict[str, str]:
         """A mapping of text to text, such as labels."""
-        return {key: self[key].required().text() for key in self.mapping()}
+        mapping = self.mapping()
+        return {key: text if type(text) is str else self[key].required().text() for key, text in mapping.items()}
 
     def flag(self) -> bool:
         return self._typed(bool, False)

@@ -124,13 +124,10 @@ def restore(template: Json, original: Json, own_labels: Collection[str] = ()) ->
 
 def check_placement(template: Field) -> None:
     """Raise `JobError` if a field that an admission is merged into has the wrong type."""
-    for texts in (
-        template["metadata"]["labels"],
-        template["metadata"]["annotations"],
-        template["spec"]["nodeSelector"],
-    ):
+    metadata, spec = template["metadata"], template["spec"]
+    for texts in (metadata["labels"], metadata["annotations"], spec["nodeSelector"]):
         texts.texts()
-    for entry in (*template["spec"]["tolerations"].items(), *template["spec"]["schedulingGates"].items()):
+    for entry in (*spec["tolerations"].items(), *spec["schedulingGates"].items()):
         entry.required().mapping()
 
 

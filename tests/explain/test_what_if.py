@@ -4,7 +4,6 @@ import pytest
 
 from pykueue.explain import changes
 from pykueue.explain.limits import binding_limit
-from pykueue.explain.order import in_order
 from pykueue.explain.search import find_fixes
 from pykueue.explain.what_if import MAX_PARTICIPANTS, WhatIf
 from pykueue.scheduler import FlavorResource
@@ -120,6 +119,6 @@ def test_the_line_is_in_the_order_of_admission():
     cluster.queue("q", resourceGroups=quotas(a=0))
     for number, priority in enumerate([0, 5, 0, -1, 5]):
         cluster.submit(f"w{number}", "q", cpu=1, priority=priority)
-    line = [each.key for each in in_order(cluster.scheduler.cluster_queue("q"), cluster.scheduler.fair_usage)]
+    line = [each.key for each in cluster.scheduler.cluster_queue("q").in_order()]
     cluster.queue("q", resourceGroups=quotas(a=9))
     assert line == [decision.key for decision in cluster.decide()] == ["w1", "w4", "w0", "w2", "w3"]

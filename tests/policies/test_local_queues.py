@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.scheduler import WaitReason
-from pykueue.scheduler.decisions import MaxRunningReached, OutOfTurn, ResourceCapReached, TimeLimitTooLong
+from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, Scope, TimeLimitTooLong
 from tests.policies.builders import BY_PRIORITY, one_queue
 from tests.support.rehearsal import pod_set, quotas
 
@@ -20,9 +20,12 @@ def test_one_at_a_time_blocks_no_other_local_queue(strategy):
     cluster.submit("theirs", "q", cpu=1, local_queue="other")
     assert set(cluster.running) == {"first", "theirs"}
     assert cluster.reasons == dict.fromkeys(["second", "third"], WaitReason.HELD_BY_LOCAL_QUEUE)
-    assert cluster.obstacles["third"] == (MaxRunningReached("/main", 1),)
+    assert cluster.obstacles["third"] == (MaxRunningReached(MAIN, 1),)
     cluster.finish("first")
     assert [decision.key for decision in cluster.decide()] == ["second"]  # the third is not told again
+
+
+MAIN = Scope("LocalQueue", "/main")
 
 
 def test_a_held_workload_preempts_nobody():
@@ -46,7 +49,7 @@ def test_a_cap_counts_over_all_flavors(strategy, passes):
     for name, cpu in [("on-a", 3), ("on-b", 2), ("big", 2), ("small", 1)]:
         cluster.submit(name, "q", cpu=cpu)
     assert set(cluster.running) == {"on-a", "on-b"} | passes
-    assert cluster.obstacles["big"] == (ResourceCapReached("/main", "cpu", 2000, 5000, 6000),)
+    assert cluster.obstacles["big"] == (ResourceCapReached(MAIN, "cpu", 2000, 5000, 6000),)
 
 
 def test_a_job_that_can_shrink_shrinks_to_the_cap():
@@ -77,7 +80,7 @@ def test_what_the_policy_could_never_allow_steps_aside(order):
     cluster.submit("big", "q", cpu=5)
     cluster.submit("fine", "q", cpu=4, limit=60)
     assert cluster.reasons == dict.fromkeys(["long", "big"], WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT)
-    assert cluster.obstacles["long"] == (TimeLimitTooLong("/main", 61, 60),)
+    assert cluster.obstacles["long"] == (TimeLimitTooLong(MAIN, 61, 60),)
     assert set(cluster.running) == {"fine"}
 
 
@@ -104,7 +107,7 @@ def test_by_submission_neither_priority_nor_size_passes_or_preempts():
     for name, cpu, priority in [("first", 3, 0), ("big", 4, 5), ("urgent", 1, 9)]:
         cluster.submit(name, "q", cpu=cpu, priority=priority)
     assert set(cluster.running) == {"first"}
-    assert cluster.obstacles["urgent"] == (OutOfTurn("/main"),)
+    assert cluster.obstacles["urgent"] == (OutOfTurn(MAIN),)
     cluster.finish("first")
     cluster.settle()
     assert set(cluster.running) == {"big"}

@@ -207,6 +207,7 @@ class SchedulerLoop:
                     self.usage_changed.emit(record.cluster_queue, record.local_queue)
             if self._clock() > self._pause_at:
                 await self._pause()
+        self._attempt(workloads, "", self.scheduler.rebuild)  # a follower reads the trees, but runs no cycle
         return touched
 
     def _run_timers(self) -> None:

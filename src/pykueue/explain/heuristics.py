@@ -17,19 +17,9 @@ from pykueue.explain import changes
 from pykueue.explain.changes import Change
 from pykueue.explain.what_if import Trial, attempt_now
 from pykueue.scheduler.assignment.flavors import mismatch
-from pykueue.scheduler.decisions import (
-    MaxRunningReached,
-    Mismatch,
-    Obstacle,
-    OutOfTurn,
-    ReservedForBackfill,
-    ResourceCapReached,
-    Shortage,
-    TimeLimitTooLong,
-    Uncovered,
-    VictimsProtected,
-)
+from pykueue.scheduler.decisions import Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, VictimsProtected
 from pykueue.scheduler.forking import fork
+from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, TimeLimitTooLong
 from pykueue.scheduler.quota import Account, FlavorResource, Usage
 from pykueue.scheduler.records import Pending, PodSet
 from pykueue.scheduler.topology import Cause, Unplaced
@@ -107,7 +97,7 @@ def smaller_pods(trial: Trial) -> Iterator[Change]:
 
 def shorter_time(trial: Trial) -> Iterator[Change]:
     found = obstacles(trial)
-    starts = [each.start for each in trial.queue.tree.plan.reservations.values() if each.start < math.inf]
+    starts = [each.start for each in trial.queue.tree.plan.reservations if each.start < math.inf]
     if too_long := next((each for each in found if isinstance(each, TimeLimitTooLong)), None):
         yield changes.TimeLimit(too_long.most)
     elif starts and any(isinstance(each, ReservedForBackfill) for each in found):
@@ -211,7 +201,7 @@ def _closest(trial: Trial) -> list[Shortage]:
 def _could_hold(trial: Trial, ruled_out: Mismatch) -> bool:
     pod_set = _pod_set(trial, ruled_out.pod_set)
     needs = {FlavorResource(ruled_out.flavor, name): amount * pod_set.count for name, amount in pod_set.pod.requests}
-    return trial.queue.has_room({pair: amount for pair, amount in needs.items() if pair in trial.queue.limits})
+    return trial.queue.has_room({pair: amount for pair, amount in needs.items() if pair in trial.queue.quotas})
 
 
 def _needs(workloads: list[Pending], resource: str) -> int:

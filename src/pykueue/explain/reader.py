@@ -17,7 +17,6 @@ from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import as_waiting, estimate
-from pykueue.explain.order import in_order
 from pykueue.explain.preconditions import Findings
 from pykueue.explain.redaction import MAX_PEERS, Viewer, Workloads
 from pykueue.explain.remedies import counted
@@ -43,7 +42,7 @@ class SchedulerReader:
 
     def line(self, cluster_queue: str) -> list[Pending]:
         queue = self.scheduler.cluster_queue(cluster_queue)
-        return in_order(queue, self.scheduler.fair_usage) if queue else []
+        return queue.in_order() if queue else []
 
     def pending(self, name: str, local: LocalQueue | None, offset: int, limit: int) -> Iterator[PendingWorkload]:
         """A page of a queue. For a LocalQueue, `offset` and `limit` count only its own Workloads."""
@@ -131,10 +130,7 @@ class SchedulerReader:
         )
 
     def _unready(self) -> list[Reserved]:
-        if not self.scheduler.policy.block_admission:
-            return []
-        queues = self.scheduler.hierarchy.queues.values()
-        return [each for queue in queues for each in queue.running.values() if not each.pods_ready]
+        return self.scheduler.unready() if self.scheduler.policy.block_admission else []
 
     def _room(self, name: str) -> Iterator[FlavorFit]:
         if (queue := self.scheduler.cluster_queue(name)) is None:

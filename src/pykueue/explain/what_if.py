@@ -11,7 +11,6 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from pykueue.explain.changes import Change
-from pykueue.explain.order import in_order
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
@@ -19,8 +18,7 @@ from pykueue.scheduler.decisions import Decision, LimitReached, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.forking import fork
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
-from pykueue.scheduler.queue.subqueue import queue_key
-from pykueue.scheduler.records import Pending, Reserved
+from pykueue.scheduler.records import Pending, Reserved, queue_key
 from pykueue.scheduler.run_queue import MAX_REQUEUE_DELAY
 from pykueue.scheduler.virtual import VirtualCluster
 
@@ -82,7 +80,7 @@ class Trial(VirtualCluster):
 
     @cached_property
     def ahead(self) -> list[Pending]:
-        line = in_order(self.queue, self.scheduler.fair_usage, self.workload)
+        line = self.queue.in_order(self.workload)
         return [each for each in line[: line.index(self.workload)] if not each.ineligible]
 
     def attempt(self, workload: Pending) -> Assignment:
@@ -102,7 +100,7 @@ class WhatIf:
         """`requeue` says how a running Workload would wait after an eviction, which its own record does not."""
         queue = queue_of(scheduler, workload)
         self.workload, self.now = workload, now
-        self.line = in_order(queue, scheduler.fair_usage, workload)
+        self.line = queue.in_order(workload)
         self.scheduler = fork(scheduler, queue.tree, now, dataclasses.replace(scheduler.policy, block_admission=False))
         self.work = 0
         """How many Workloads all trials so far have had in them."""
@@ -112,14 +110,9 @@ class WhatIf:
         self._choose_participants(self.line, MAX_PARTICIPANTS)
         neighbours = [each for each in queue.tree.queues if each is not queue and each.pending.entries]
         for neighbour in neighbours:
-            self._choose_participants(
-                in_order(neighbour, scheduler.fair_usage), max(MAX_PARTICIPANTS // len(neighbours), 1)
-            )
+            self._choose_participants(neighbour.in_order(), max(MAX_PARTICIPANTS // len(neighbours), 1))
         tree = queue.tree
-        self._fronts = {each.name: (each.pending.claimant, each.pending.sticky) for each in tree.queues}
-        """A Workload that has preempted stays in front."""
-        self._evictions = copy.deepcopy(tree.evictions) if scheduler.get(workload.key) else {}
-        """These are not repeated until something arrives, ends or changes its priority."""
+        self._claims, self._is_queued = copy.deepcopy(tree.claims), scheduler.get(workload.key) is not None
         self._requeued = {each.key: each for each in self._participants}
         self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
 
@@ -148,12 +141,12 @@ class WhatIf:
             workload = change.apply(scheduler, workload, now)
         for each in (*self._participants, workload):
             scheduler.put(each, now)
+        scheduler.rebuild()
         tree = queue_of(scheduler, workload).tree
-        if workload.priority == self.workload.priority and not any(change.makes_room for change in changes):
-            tree.evictions.update(copy.deepcopy(self._evictions))
+        if self._is_queued and workload.priority == self.workload.priority and not any(c.makes_room for c in changes):
+            tree.claims.copy_evictions(self._claims)  # they are not repeated until something arrives or changes
         for queue in tree.queues:
-            line = queue.pending
-            line.claimant, line.sticky = (key if key in line.entries else "" for key in self._fronts[queue.name])
+            tree.claims.take_over(self._claims, queue.name, queue.pending.entries)
         return Trial(scheduler, workload, now)
 
     def _choose_participants(self, line: list[Pending], most: int) -> None:
@@ -190,7 +183,7 @@ class WhatIf:
 def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:
     """The assignment that a Workload would get if it were tried now, out of turn."""
     queue, scheduler.context.now = queue_of(scheduler, workload), now
-    allowed = workload if queue.pending.limit_on(workload) else queue.allowed(workload)
+    allowed = workload if queue.pending.limit_on(workload) else queue.limits.trimmed(workload)
     return attempt(FlavorAssigner(scheduler.context, allowed, queue, ceiling=ceiling_for(queue, workload, now)))
 
 

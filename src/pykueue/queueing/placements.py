@@ -47,7 +47,7 @@ def read_placements(
         elif assignment.delayed_topology_request == "Pending" and _awaits_only_nodes(workload):
             lacking = pod_set.spec_count if assignment.count is None else assignment.count
         if lacking:
-            asks.append(as_approved(workload, pod_set).ask(flavor, lacking))
+            asks.append(as_approved(workload, pod_set).placement_request(flavor, lacking))
     return tuple(placed), PendingPlacement(tuple(asks), failed) if asks and not state.is_on_hold(workload) else None
 
 

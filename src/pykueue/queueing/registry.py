@@ -153,11 +153,8 @@ class QueueRegistry:
 
     def refresh_faults(self) -> list[str]:
         """Find the ClusterQueues in a broken cohort tree. Returns those for which the answer changed."""
-        queues = (self._scheduler.cluster_queue(name) for name in self.cluster_queues)
-        old, self._faults = (
-            self._faults,
-            {queue.name: queue.tree.fault for queue in queues if queue and queue.tree.fault},
-        )
+        self._scheduler.rebuild()
+        old, self._faults = self._faults, {n: fault for n in self.cluster_queues if (fault := self._scheduler.fault(n))}
         return [name for name in old | self._faults if old.get(name) != self._faults.get(name)]
 
     def problem(self, name: str) -> Problem | None:
@@ -173,7 +170,7 @@ class QueueRegistry:
         return self._caches.local_queues.get(state.local_queue_key(workload))
 
     def has_local_policy(self, workload: Workload) -> bool:
-        return state.local_queue_key(workload) in self._scheduler.hierarchy.policies.local
+        return self._scheduler.has_local_policy(state.local_queue_key(workload))
 
     def cluster_queue_name(self, workload: Workload) -> str:
         """The ClusterQueue in which a Workload holds quota, or else would queue."""

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from pykueue.api import keys
 from pykueue.api.quantity import format_clamped
 from pykueue.api.reasons import PreemptionReason as PreemptionReason
 from pykueue.api.reasons import WaitReason as WaitReason
 from pykueue.scheduler.placement import Placed, Unplaced
-
-LOCAL_REASONS = frozenset(each for each in WaitReason if each.traits.limit)
 
 
 class Obstacle(Protocol):
@@ -19,6 +17,11 @@ class Obstacle(Protocol):
 
     def describe(self) -> str:
         """A clause for the condition's message. It holds no figure that changes as other Workloads come and go."""
+
+
+def expiry_of(obstacle: Obstacle) -> float:
+    """When an obstacle ends by itself: its `until`, if it has one. The scheduler wakes the tree at that time."""
+    return getattr(obstacle, "until", math.inf)
 
 
 class LimitReached(Obstacle, Protocol):
@@ -96,75 +99,10 @@ class VictimsProtected(NamedTuple):
     """Workloads that it could otherwise preempt have not had their minimum run time."""
 
     until: float
-    """When the first of them has."""
+    """When the first of them has had it."""
 
     def describe(self) -> str:
         return "Workloads that it may preempt have not had their minimum run time"
-
-
-class MaxRunningReached(NamedTuple):
-    """As many Workloads of the LocalQueue hold quota as its policy allows."""
-
-    local_queue: str
-    most: int
-
-    @property
-    def reason(self) -> WaitReason:
-        return WaitReason.HELD_BY_LOCAL_QUEUE
-
-    def describe(self) -> str:
-        return f"{_named(self.local_queue)} runs at most {self.most} at a time"
-
-
-class ResourceCapReached(NamedTuple):
-    """It would take the LocalQueue past its policy's cap on a resource."""
-
-    local_queue: str
-    resource: str
-    needed: int
-    used: int
-    most: int
-
-    @property
-    def reason(self) -> WaitReason:
-        return WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT if self.needed > self.most else WaitReason.HELD_BY_LOCAL_QUEUE
-
-    def describe(self) -> str:
-        need, cap = format_clamped(self.resource, self.needed), format_clamped(self.resource, self.most)
-        return f"it needs {need} {self.resource}, and {_named(self.local_queue)} may hold {cap} in all"
-
-
-class TimeLimitTooLong(NamedTuple):
-    """Its time limit is more than the LocalQueue's policy allows."""
-
-    local_queue: str
-    seconds: int
-    most: int
-
-    @property
-    def reason(self) -> WaitReason:
-        return WaitReason.EXCEEDS_LOCAL_QUEUE_LIMIT
-
-    def describe(self) -> str:
-        allowed = f"{_named(self.local_queue)} allows {self.most} s"
-        return f"its time limit is {self.seconds} s and {allowed}; lower {keys.MAX_EXEC_TIME_SECONDS}"
-
-
-class OutOfTurn(NamedTuple):
-    """An earlier Workload of the LocalQueue has to start first."""
-
-    local_queue: str
-
-    @property
-    def reason(self) -> WaitReason:
-        return WaitReason.HELD_BY_LOCAL_QUEUE
-
-    def describe(self) -> str:
-        return f"{_named(self.local_queue)} starts its Workloads strictly in order"
-
-
-def _named(local_queue: str) -> str:
-    return f"LocalQueue {local_queue.rpartition('/')[2]}"
 
 
 class Grant(NamedTuple):
@@ -181,6 +119,8 @@ class Grant(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reserve:
+    """A Workload gets quota."""
+
     key: str
     cluster_queue: str
     grants: tuple[Grant, ...]
@@ -190,6 +130,8 @@ class Reserve:
 
 @dataclass(frozen=True, slots=True)
 class Preempt:
+    """A Workload must make way for another."""
+
     key: str
     preemptor: str
     reason: PreemptionReason
@@ -197,7 +139,7 @@ class Preempt:
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """Given when the reason is new, not after every attempt."""
+    """Why a Workload waits. It is given when the reason is new, not after every attempt."""
 
     key: str
     cluster_queue: str
@@ -209,16 +151,16 @@ class Wait:
 
 @dataclass(frozen=True, slots=True)
 class AssignNodes:
-    """A Workload that holds quota got the nodes that it was owed."""
+    """A Workload that holds quota got the nodes that it still needed."""
 
     key: str
     placed: tuple[Placed, ...]
-    """Of all its pod sets."""
+    """The placements of all its pod sets."""
 
 
 @dataclass(frozen=True, slots=True)
 class PlacementFailed:
-    """A Workload that holds quota did not get the nodes that it is owed. Given when the obstacle is new."""
+    """A Workload that holds quota did not get the nodes that it still needs. Given when the obstacle is new."""
 
     key: str
     obstacle: Unplaced

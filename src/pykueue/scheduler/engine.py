@@ -1,6 +1,4 @@
-"""The scheduler's state, and the only way in: describe the world, then run cycles until none is due."""
-
-from __future__ import annotations
+"""The only way in to the scheduler."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,85 +8,74 @@ from msgspec.structs import replace
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
+from pykueue.api.reasons import WaitReason
+from pykueue.scheduler import invariants, slices
 from pykueue.scheduler.assignment.flavors import Nomination
 from pykueue.scheduler.cycle.cycle import Cycle, CycleError
-from pykueue.scheduler.decisions import AssignNodes, Decision, Preempt, Reserve, WaitReason
+from pykueue.scheduler.decisions import AssignNodes, Decision, Preempt, Reserve, Wait
 from pykueue.scheduler.nodes.reservations import NodeReservations
 from pykueue.scheduler.nodes.second_pass import SecondPasses
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.preemption import Victim
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, QueueCounts, eviction_of
-from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.queue.charges import QueueCounts
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.hierarchy import Hierarchy
-from pykueue.scheduler.queue.subqueue import PendingEntry
+from pykueue.scheduler.queue.subqueue import PendingEntry, Report
 from pykueue.scheduler.queue.topology import PlacementDelay
 from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.records import Pending, Reserved
-from pykueue.scheduler.run_queue import RunQueue
+from pykueue.scheduler.run_queue import RunQueue, SeenStates
 from pykueue.scheduler.topology import Capacity
 
 
 class Scheduler:
+    """The scheduler: describe the world to it, then run cycles until none is due.
+
+    It owns the record of each Workload, and passes every change of one on to the owners of the other state.
+    """
+
     def __init__(self, policy: Policy) -> None:
-        self.policy = policy
         self.fair_usage = FairSharingUsage(policy.usage_decay or UsageDecay(0, 0))
         self._flavors: dict[str, ResourceFlavorSpec] = {}
         self.capacity = Capacity(self._flavors)
         """Tell it of nodes and of foreign pods."""
         self.context = Context(policy, self.fair_usage, self._flavors, self.capacity)
-        self.hierarchy = Hierarchy(self.capacity.actual)
-        self.node_reservations = NodeReservations(self.context)
+        self.hierarchy = Hierarchy(self.context)
+        self.node_reservations = NodeReservations(self.capacity)
         self._second_passes = SecondPasses(self.context, self.node_reservations)
         self._run_queue = RunQueue()
         self._workloads: dict[str, Pending | Reserved] = {}
-        self._superseded: dict[str, Reserved | None] = {}
-        """Slices whose successor holds quota. They are not charged, but would be again if that were undone."""
+        self._replaced = slices.ReplacedSlices()
         self._outbox: list[Decision] = []
-        self.unready = 0
-        self._held_back: Nomination | None = None
+        self._unready = 0
+        self._awaiting_pods: Nomination | None = None
 
     # Describing the world
 
     def reset(self) -> None:
-        """Forget the world, but for the history of usage. This is the way back from an exception."""
-        history = self.fair_usage
+        """Forget the world, but for the record of past usage. This is the way back from an exception."""
+        past = self.fair_usage
         Scheduler.__init__(self, self.policy)
-        self.fair_usage.copy_from(history)
+        self.fair_usage.copy_from(past)
 
     def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
-        if self._flavors.get(name) == spec:
-            return
-        if spec is None:
-            del self._flavors[name]
-        else:
-            self._flavors[name] = spec
-        self.capacity.flavor_changed(name)
-        self.hierarchy.refresh(lambda queue: any(pair.flavor == name for pair in queue.limits))
+        self.hierarchy.set_flavor(name, spec)
 
     def set_topology(self, name: str, levels: tuple[str, ...] | None) -> None:
-        """Its ClusterQueues admit nothing until this is called, so call it once `capacity` is complete."""
-        if flavors := self.capacity.set_topology(name, levels):
-            self.hierarchy.refresh(lambda queue: any(pair.flavor in flavors for pair in queue.limits))
+        """Set a Topology's levels. Its ClusterQueues admit nothing before, so call this once `capacity` is complete."""
+        self.hierarchy.set_topology(name, levels)
 
     def set_check(self, name: str, delay: PlacementDelay | None) -> None:
-        """Whether placement waits for this admission check."""
-        if self.node_reservations.delays.get(name) != delay:
-            self.node_reservations.delays[name] = delay
-            self.hierarchy.refresh(lambda queue: bool(queue.topology.levels))
+        """Say whether placement waits for this admission check."""
+        self.hierarchy.set_check(name, delay)
 
     def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
         self.hierarchy.set_cohort(name, spec)
 
     def set_cluster_queue(self, name: str, spec: ClusterQueueSpec | None, *, active: bool = True) -> None:
-        """An inactive ClusterQueue admits nothing and loses nothing to preemption, but still lends."""
-        queue = self.hierarchy.set_queue(name, spec)
-        queue.active = active and spec is not None
-        scope = queue.spec.admission_scope
-        by_usage = scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing"
-        queue.pending.split_by_local_queue(by_usage and self.policy.usage_decay is not None)
-        queue.claim_for(queue.pending.claimant)
-        self.hierarchy.prune(queue)
+        """Set or remove a ClusterQueue. An inactive one admits nothing and loses nothing to preemption, but lends."""
+        self.hierarchy.set_queue(name, spec, active=active)
 
     def set_cluster_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
         self.hierarchy.set_queue_policy(name, spec)
@@ -97,14 +84,21 @@ class Scheduler:
         self._outbox += self.hierarchy.set_local_policy(key, spec)
 
     def set_awaited(self, local_queue: str, submitted_at: float | None) -> None:
-        """The earliest job that has no Workload yet. Where order is by submission, later ones wait for it."""
+        """Note the earliest job that has no Workload yet. Where order is by submission, later ones wait for it."""
         for tree in self.hierarchy.set_awaited(local_queue, submitted_at):
             self._run_queue.make_due(tree)
 
+    def rebuild(self) -> None:
+        """Bring the trees up to date with the edits above. A cycle does so; call it to read accounts before one."""
+        if self.hierarchy.has_edits:
+            for tree in self.hierarchy.rebuild():
+                self._run_queue.wake(tree)
+            self._run_queue.forget_replaced_trees()
+
     def put(self, workload: Pending | Reserved, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
-        if workload.key in self._superseded:
-            self._superseded[workload.key] = workload if isinstance(workload, Reserved) else None
+        if workload.key in self._replaced:
+            self._replaced.keep(workload.key, workload)
             return
         old = self._workloads.get(workload.key)
         if old == workload:
@@ -112,11 +106,12 @@ class Scheduler:
         if old is not None and (old.uid, old.cluster_queue) != (workload.uid, workload.cluster_queue):
             self.remove(workload.key, now)
             old = None
-        queue = self.hierarchy.queue(workload.cluster_queue)
+        queue = self.hierarchy.ensure_queue(workload.cluster_queue)
         if isinstance(old, Reserved) and isinstance(workload, Reserved):
-            self._update_running(queue, old, workload, now)
+            self._update_reserved(queue, old, workload, now)
         elif isinstance(old, Pending) and isinstance(workload, Pending):
-            self._update_waiting(queue, old, workload)
+            queue.charges.count_pending(old.local_queue, -1)
+            self._note_queued(queue, workload, queue.pending.update(workload))
         else:
             if old is not None:
                 self._take_out(queue, old, now)
@@ -125,28 +120,32 @@ class Scheduler:
             else:
                 self._enqueue(queue, workload, evicted=isinstance(old, Reserved) and old.evicted)
         if _is_outside_change(old, workload):
-            queue.tree.evictions.clear()
+            queue.tree.claims.forget_evictions()
         self._workloads[workload.key] = workload
         self._follow(old, workload, now)
 
     def remove(self, key: str, now: float) -> None:
         """Forget a Workload that neither waits nor is charged any longer."""
-        if key in self._superseded:
-            self._superseded[key] = None
-        old = self._workloads.pop(key, None)
-        if old is not None:
+        if key in self._replaced:
+            self._replaced.keep(key, None)
+        if (old := self._workloads.pop(key, None)) is not None:
             queue = self.hierarchy.queues[old.cluster_queue]
             self._take_out(queue, old, now)
-            queue.tree.evictions.clear()
+            queue.tree.claims.forget_evictions()
             self._run_queue.request_wake(queue.tree, now)
             self.hierarchy.prune(queue)
             self._follow(old, None, now)
 
     def sample(self, cluster_queue: str, local_queue: str, now: float) -> None:
-        """Fold a LocalQueue's present usage into its history."""
+        """Fold a LocalQueue's present usage into its record for admission fair sharing."""
         self.fair_usage.sample(local_queue, self.counts(cluster_queue, local_queue).admitted_usage, now)
-        if (queue := self.hierarchy.queues.get(cluster_queue)) and queue.pending.per_local_queue:
+        if (queue := self.cluster_queue(cluster_queue)) and queue.pending.per_local_queue:
             self._run_queue.make_due(queue.tree)
+
+    def wake(self, cluster_queue: str) -> None:
+        """Make the parked Workloads of this ClusterQueue's tree ready, without the delay of a usual wake-up."""
+        if queue := self.cluster_queue(cluster_queue):
+            self._run_queue.wake(queue.tree)
 
     # Deciding
 
@@ -158,29 +157,20 @@ class Scheduler:
         """
         self.context.now, self.context.trying = now, ""
         try:
-            yield from self._cycle(now)
+            self.rebuild()
+            if self._second_passes.retries:
+                self._run_second_passes(now)
+            for woken in self.node_reservations.take_trees_to_wake(self.hierarchy.queues.values(), now):
+                self._run_queue.request_wake(woken, now)
+            blocked = self._awaiting_pods is not None and not self._resume_after_pods(self._awaiting_pods, now)
+            due = None if blocked else self._run_queue.pop(now)
+            if due is not None and due[0].is_current and not due[0].fault:
+                yield from self._run_cycle(*due)
+            elif due is not None:
+                self.node_reservations.renew(self.node_reservations.lift(due[0]), [], [])
         except Exception as error:
             raise CycleError(self.context.trying) from error
-
-    def _cycle(self, now: float) -> Iterator[Sequence[Decision]]:
-        self._rebuild()
-        if self._second_passes.turns:
-            self._run_second_passes(now)
-        for woken in self.node_reservations.to_wake(self.hierarchy.queues.values(), now):
-            self._run_queue.request_wake(woken, now)
-        blocked = self._held_back is not None and not self._release_held_back(self._held_back, now)
-        tree = None if blocked else self._run_queue.next_due(now)
-        if tree is not None and tree.is_current:
-            lifted = self.node_reservations.lift_holds(tree) if self.node_reservations.holds else []
-            may_reserve = int(not self.unready) if self.policy.block_admission else None
-            cycle = Cycle(self.context, tree, may_reserve=may_reserve)
-            if not tree.fault and (yield from cycle.run()):
-                self._run_queue.go_on(tree)
-            self.node_reservations.renew_holds(lifted, cycle)
-            self._record(cycle, now)
-            if cycle.recheck_at < math.inf:
-                self._run_queue.wake_at(tree, cycle.recheck_at)
-        if tree is not None or self._outbox:
+        if due is not None or self._outbox:
             decisions, self._outbox = self._outbox, []
             yield decisions
 
@@ -191,102 +181,88 @@ class Scheduler:
             decisions += steps[-1]
         return decisions
 
+    # Asking
+
+    @property
+    def policy(self) -> Policy:
+        return self.context.policy
+
     @property
     def next_wake(self) -> float:
-        parked = (
-            math.inf
-            if self._held_back is not None
-            else min(self._run_queue.next_wake, self.node_reservations.next_wake)
-        )
+        """When a cycle is next due, if nothing changes before."""
+        parked = math.inf if self._awaiting_pods else min(self._run_queue.next_wake, self.node_reservations.next_wake)
         return min(parked, self._second_passes.next_at)
-
-    # Asking
 
     def get(self, key: str) -> Pending | Reserved | None:
         return self._workloads.get(key)
 
+    def unready(self) -> list[Reserved]:
+        """The Workloads that hold quota, but whose pods are not all ready."""
+        return [w for queue in self.hierarchy.queues.values() for w in queue.running.values() if not w.pods_ready]
+
     def has_topology(self, flavor: str) -> bool:
         return flavor in self._flavors and bool(self._flavors[flavor].topology_name)
 
+    def has_local_policy(self, local_queue: str) -> bool:
+        return local_queue in self.context.policies.local
+
     def cluster_queue(self, name: str) -> ClusterQueueState | None:
-        self._rebuild()
         return self.hierarchy.queues.get(name)
 
     def cohort(self, name: str) -> QuotaNode | None:
-        self._rebuild()
         return self.hierarchy.cohorts.get(name)
 
+    def fault(self, cluster_queue: str) -> str:
+        """What is wrong with this ClusterQueue's cohort tree, if anything."""
+        return queue.tree.fault if (queue := self.cluster_queue(cluster_queue)) else ""
+
     def counts(self, cluster_queue: str, local_queue: str = "") -> QueueCounts:
-        queue = self.hierarchy.queues.get(cluster_queue)
-        if queue is None:
+        if (queue := self.cluster_queue(cluster_queue)) is None:
             return QueueCounts()
-        return queue.local_counts.get(local_queue) or QueueCounts() if local_queue else queue.counts
+        return queue.charges.local_counts.get(local_queue) or QueueCounts() if local_queue else queue.counts
 
     def validate(self) -> None:
-        """Raise an AssertionError if the state contradicts itself. Call it between cycles."""
-        for queue in self.hierarchy.queues.values():
-            assert queue.counts.pending == len(queue.pending.entries)
-            assert queue.leaving == sum(each.evicted for each in queue.running.values())
+        """Raise an AssertionError if the state contradicts itself. Call it between cycles, and not on a fork."""
+        invariants.check_queues(self.hierarchy, self._workloads, self._run_queue)
+        invariants.check_nodes(self.capacity.actual, self.node_reservations, self._workloads)
+        invariants.require(self._unready == len(self.unready()), "the count of unready Workloads is wrong")
+        invariants.require(not any(key in self._replaced for key in self._workloads), "a replaced slice is charged")
 
     # Bookkeeping
 
     def _follow(self, old: Pending | Reserved | None, new: Pending | Reserved | None, now: float) -> None:
-        """What else hangs on a running Workload: its nodes, and the slice that it took over from."""
+        """Update what else hangs on a Workload with quota: its nodes, and the slice that it took over from."""
         before, after = old if isinstance(old, Reserved) else None, new if isinstance(new, Reserved) else None
         for each in (before, after):
             if each is not None and (each.placed or each.pending_placement):
                 self.node_reservations.move(before.placed if before else (), after.placed if after else ())
                 self._second_passes.follow(each.key, before, after, now)
                 break
-        self._follow_succession(before.replaces if before else "", after.replaces if after else "", now)
-
-    def _follow_succession(self, before: str, after: str, now: float) -> None:
-        if before == after:
-            return
-        if restored := self._superseded.pop(before, None):
-            self.put(restored, now)
-        if after and after not in self._superseded:
-            replaced = self._workloads.get(after)
-            self.remove(after, now)
-            self._superseded[after] = replaced if isinstance(replaced, Reserved) else None
+        replaced, replaces = before.replaces if before else "", after.replaces if after else ""
+        if replaced != replaces:
+            if restored := self._replaced.restore(replaced):
+                self.put(restored, now)
+            if replaces and replaces not in self._replaced:
+                record = self.get(replaces)
+                self.remove(replaces, now)
+                self._replaced.keep(replaces, record)
 
     def _enqueue(self, queue: ClusterQueueState, workload: Pending, *, evicted: bool) -> None:
-        queue.count(workload.local_queue, pending=1)
-        self._line_up(queue, PendingEntry(workload, was_preempted=evicted or workload.preempted))
-        if workload.preempting and not queue.pending.claimant:
-            queue.claim_for(workload.key)
+        self._note_queued(queue, workload, queue.pending.add(PendingEntry(workload, evicted or workload.preempted)))
+        if workload.preempting and not queue.claimant:
+            queue.claim(workload.key)
 
-    def _line_up(self, queue: ClusterQueueState, entry: PendingEntry) -> None:
-        if wait := queue.pending.add(entry):
-            self._outbox.append(wait)
+    def _note_queued(self, queue: ClusterQueueState, workload: Pending, wait: Wait | None) -> None:
+        queue.charges.count_pending(workload.local_queue, 1)
+        self._outbox += [wait] if wait else []
         self._run_queue.make_due(queue.tree)
 
-    def _update_waiting(self, queue: ClusterQueueState, old: Pending, new: Pending) -> None:
-        entry = queue.pending.remove(old.key)
-        entry.workload = new
-        if (old.shape, old.check_failed, old.time_limit, old.local_queue) != (
-            new.shape,
-            new.check_failed,
-            new.time_limit,
-            new.local_queue,
-        ):
-            entry.next_flavors = entry.reported = None
-        elif new.stale_reason and not old.stale_reason:
-            entry.reported = None
-        if old.local_queue != new.local_queue:
-            queue.count(old.local_queue, pending=-1)
-            queue.count(new.local_queue, pending=1)
-        self._line_up(queue, entry)
-
-    def _update_running(self, queue: ClusterQueueState, old: Reserved, new: Reserved, now: float) -> None:
+    def _update_reserved(self, queue: ClusterQueueState, old: Reserved, new: Reserved, now: float) -> None:
         self._charge(queue, old, -1)
         if new.admitted:
-            self.fair_usage.admit(
-                new.local_queue, new.key, self.counts(queue.name, new.local_queue).admitted_usage, now
-            )
+            usage = self.counts(queue.name, new.local_queue).admitted_usage
+            self.fair_usage.admit(new.local_queue, new.key, usage, now)
         self._charge(queue, new, 1)
-        if new.replaces and old.evicted and not new.evicted:
-            queue.tree.evictions.clear()  # it was chosen before its admission was stored, so it may be chosen again
         if old.usage != new.usage or old.priority != new.priority:
             self._run_queue.request_wake(queue.tree, now)
         elif old.evicted != new.evicted:
@@ -295,47 +271,44 @@ class Scheduler:
     def _take_out(self, queue: ClusterQueueState, old: Pending | Reserved, now: float) -> None:
         if isinstance(old, Reserved):
             self._charge(queue, old, -1)
-            queue.tree.has_lost_a_victim |= old.evicted
+            if old.evicted:
+                queue.tree.claims.note_victim_gone()
             self.fair_usage.drop_penalty(old.local_queue, old.key)
             self._run_queue.request_wake(queue.tree, now)
         else:
-            self._dequeue(queue, old)
-
-    def _dequeue(self, queue: ClusterQueueState, workload: Pending) -> None:
-        pending = queue.pending
-        pending.remove(workload.key)
-        queue.tree.lost_race.pop(workload.key, None)
-        self.node_reservations.drop_hold(workload.key)
-        if pending.claimant == workload.key:
-            pending.claimant = ""
-        if pending.sticky == workload.key:
-            pending.sticky = ""
-        queue.count(workload.local_queue, pending=-1)
-        self._run_queue.make_due(queue.tree)
+            queue.pending.remove(old.key)
+            queue.charges.count_pending(old.local_queue, -1)
+            queue.tree.claims.release(queue.name, old.key, leaves=True)
+            self.node_reservations.release(old.key)
+            self._run_queue.forget(queue.tree, old.key)
+            self._run_queue.make_due(queue.tree)
 
     def _charge(self, queue: ClusterQueueState, workload: Reserved, sign: int) -> None:
-        if sign > 0:
-            queue.running[workload.key] = workload
-        else:
-            del queue.running[workload.key]
-            queue.revision += 1
-        queue.leaving += sign * workload.evicted
-        queue.book(workload.usage, sign)
-        queue.count(workload.local_queue, running=workload, sign=sign)
-        self.unready += sign * (not workload.pods_ready)
+        queue.charge(workload, sign)
+        self._unready += sign * (not workload.pods_ready)
 
-    def _record(self, cycle: Cycle, now: float) -> None:
-        self._outbox += cycle.waits
-        self._held_back = cycle.held_back
+    def _run_cycle(self, tree: Tree, seen: SeenStates) -> Iterator[tuple[()]]:
+        lifted = self.node_reservations.lift(tree) if self.node_reservations.by_preemptor else []
+        may_reserve = int(not self._unready) if self.context.policy.block_admission else None
+        cycle = Cycle(self.context, tree, self._run_queue, may_reserve=may_reserve)
+        try:
+            yield from cycle.run(seen)
+        except GeneratorExit:  # abandoned: the next cycle decides anew, but what was noted as reported must go out
+            self._run_queue.make_due(tree)
+            raise
+        finally:
+            self._outbox += cycle.waits
+        self.node_reservations.renew(lifted, cycle.awaiting_victims, cycle.assumed)
+        self._awaiting_pods = cycle.awaiting_pods
         for head, victim in cycle.preemptions:
-            self._evict(victim, head.entry.workload, now)
-        for head in cycle.reservations:
-            self._reserve(head, now)
+            self._evict(victim, head.entry.workload, self.context.now)
+        for head in cycle.assumed:
+            self._reserve(head, self.context.now)
 
     def _run_second_passes(self, now: float) -> None:
         due = [self._workloads[key] for key in self._second_passes.due(now)]
         for workload in sorted(due, key=lambda each: (-each.priority, each.queued_at, each.uid)):
-            if isinstance(workload, Reserved) and workload.key in self._second_passes.turns:  # not a victim by now
+            if isinstance(workload, Reserved) and workload.key in self._second_passes.retries:  # not a victim by now
                 self.context.trying = workload.key
                 outcome = self._second_passes.run(self.hierarchy.queues[workload.cluster_queue], workload, now)
                 if isinstance(outcome, AssignNodes):
@@ -349,67 +322,54 @@ class Scheduler:
 
     def _evict(self, victim: Victim, preemptor: Pending | Reserved, now: float) -> None:
         key = victim.workload.key
-        self._workloads[key] = victim.queue.running[key] = leaving = replace(victim.workload, evicted=True)
-        victim.queue.leaving += 1
+        self._workloads[key] = leaving = replace(victim.workload, evicted=True)
+        victim.queue.charges.mark_evicted(leaving)
         if leaving.pending_placement:
             self._second_passes.follow(key, victim.workload, leaving, now)
-        victim.queue.tree.evictions[preemptor.uid].add(eviction_of(leaving))
+        victim.queue.tree.claims.note_eviction(preemptor.uid, leaving)
         self._outbox.append(Preempt(key, preemptor.key, victim.reason))
 
     def _reserve(self, head: Nomination, now: float) -> None:
-        queue, waiting = head.queue, head.entry.workload
+        queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
         self.context.trying = waiting.key
-        self._dequeue(queue, waiting)
-        running, decision = reserved(head, now)
+        self._take_out(queue, waiting, now)
+        grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
+        placed = tuple([grant.placed for grant in grants if grant.placed])
+        usage = slices.charge_of(grants, assignment.replaced) if assignment.replaced else assignment.usage
+        identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
+        since = now // 1  # whole seconds, as the API stores them: the order of victims must be the same after a restart
+        ends_by = since + head.entry.time_left
+        running = Reserved(*identity, since, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
         if running.replaces or running.placed:
             self._follow(None, running, now)
         if queue.pending.per_local_queue:
             self.fair_usage.reserve(waiting)
-        self._outbox.append(decision)
+        limits = None if waiting.time_limit else queue.limits.of(waiting)
+        self._outbox.append(Reserve(waiting.key, queue.name, grants, limits.default_seconds if limits else None))
 
-    def _release_held_back(self, head: Nomination, now: float) -> bool:
-        """Reserve the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""
-        queue, entry = head.queue, head.entry
+    def _resume_after_pods(self, head: Nomination, now: float) -> bool:
+        """Reserve for the head that waited for others' pods, as it was decided. Returns whether scheduling goes on."""
+        queue, entry, assignment = head.queue, head.entry, head.assignment
         as_decided = (
             queue.pending.entries.get(entry.workload.key) is entry
-            and entry.reported == (WaitReason.WAITING_FOR_PODS_READY, queue.tree)
+            and entry.reported == Report(WaitReason.WAITING_FOR_PODS_READY, queue.generation)
             and queue.pending.is_ready(entry)
         )
-        if as_decided and self.unready:
+        if as_decided and self._unready:
             return False
-        self._held_back = None
+        self._awaiting_pods = None
         self._run_queue.make_due(queue.tree)
-        if as_decided and queue.has_room(head.assignment.usage) and queue.node_usage.has_room(head.assignment.placed):
+        if as_decided and queue.has_room(assignment.usage) and queue.node_usage.has_room(assignment.placed):
             self._reserve(head, now)
         return True
-
-    def _rebuild(self) -> None:
-        for tree in self.hierarchy.rebuild():
-            for queue in tree.queues:
-                queue.topology = self.node_reservations.topology_of(queue)
-            self._run_queue.wake(tree)
 
 
 def _is_outside_change(old: Pending | Reserved | None, new: Pending | Reserved) -> bool:
     """Whether something other than our own preemptions has happened, after which an eviction may be repeated."""
     if old is None or old.priority != new.priority:
         return True
-    lost_its_quota = new.evicted if isinstance(new, Reserved) else new.stale_reason
-    return isinstance(old, Reserved) and not old.evicted and lost_its_quota
-
-
-def reserved(head: Nomination, now: float) -> tuple[Reserved, Reserve]:
-    queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
-    grants = tuple(grant for _, grant in sorted(assignment.grants.items()))
-    placed = tuple([grant.placed for grant in grants if grant.placed])
-    identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
-    usage = assignment.charges
-    if replaced := assignment.replaced:  # what a smaller successor frees is not free until its admission is stored
-        usage = usage | {pair: max(amount, usage.get(pair, 0)) for pair, amount in replaced.usage.items()}
-    since = now // 1  # whole seconds, as the API stores them: the order of victims must be the same after a restart
-    ends_by = since + head.entry.time_left
-    running = Reserved(*identity, since, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
-    rules = None if waiting.time_limit else queue.local_limits.get(waiting.local_queue)
-    return running, Reserve(waiting.key, queue.name, grants, rules.default_seconds if rules else None)
+    if isinstance(old, Reserved) and old.evicted:  # a slice that was chosen before its admission was stored
+        return isinstance(new, Reserved) and bool(new.replaces) and not new.evicted
+    return isinstance(old, Reserved) and (new.evicted if isinstance(new, Reserved) else new.stale_reason)

@@ -21,7 +21,7 @@ def fork_empty(scheduler: Scheduler, tree: Tree, policy: Policy | None = None) -
     copy, hierarchy = Scheduler(policy or scheduler.policy), scheduler.hierarchy
     for name, flavor in scheduler.context.flavors.items():
         copy.set_flavor(name, flavor)
-    copy.node_reservations.delays.update(scheduler.node_reservations.delays)
+    copy.hierarchy.delays.update(hierarchy.delays)
     copy.hierarchy.policies.local.update(hierarchy.policies.local)
     copy.hierarchy.policies.cluster.update(hierarchy.policies.cluster)
     nodes = [tree.root]
@@ -35,7 +35,8 @@ def fork_empty(scheduler: Scheduler, tree: Tree, policy: Policy | None = None) -
     if any(queue.topology.levels for queue in tree.queues):
         copy.capacity.copy_from(scheduler.capacity)
         running = [workload.placed for queue in tree.queues for workload in queue.running.values()]
-        held = [placed for queue, placed in scheduler.node_reservations.holds.values() if queue.tree is tree]
-        for placed in running + held:
+        reserved = [placed for queue, placed in scheduler.node_reservations.by_preemptor.values() if queue.tree is tree]
+        for placed in running + reserved:
             copy.capacity.actual.book(placed, -1)
+    copy.rebuild()
     return copy

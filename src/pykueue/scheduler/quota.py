@@ -7,6 +7,7 @@ cannot overflow.
 from __future__ import annotations
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ class Limits(NamedTuple):
 
 
 class Account:
+    """The quota and usage of one pair at one node of a tree."""
+
     __slots__ = ("guaranteed", "height", "limits", "max_available", "nominal", "parent", "quota", "used")
 
     def __init__(self, limits: Limits, lent_by_children: int, height: int) -> None:
@@ -52,10 +55,6 @@ class Account:
             account = account.parent
 
     @property
-    def over(self) -> bool:
-        return self.used > self.quota
-
-    @property
     def unused(self) -> int:
         """What is left of the nominal quota, whether or not it is lent."""
         return self.nominal - self.used
@@ -74,9 +73,6 @@ class Account:
             shared += self.guaranteed - self.used
         allowed = self.quota - self.used + self.limits.borrowing
         return shared if shared < allowed else allowed
-
-    def has_room(self, amount: int) -> bool:
-        return amount <= self.free() or not amount
 
     def covering_ancestor(self, amount: int) -> Account:
         """The nearest account, this one included, whose own quota would cover `amount`; failing that, the root."""
@@ -98,6 +94,7 @@ Usage = dict[FlavorResource, int]
 
 
 Share = tuple[bool, float]
+"""Whether the weight is zero, then the size: every weightless borrower ranks above every other."""
 
 
 def _amount(resource: str, value: quantity.Quantity | None) -> int:
@@ -106,16 +103,16 @@ def _amount(resource: str, value: quantity.Quantity | None) -> int:
 
 
 class QuotaNode:
-    """A cohort, and what a ClusterQueue has in common with one."""
+    """A Cohort or ClusterQueue as a node of a quota tree. It owns its quotas, its accounts and its share."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.declared = False
         """False for a node that is named but has no object."""
         self.parent_name = ""
-        self.limits: dict[FlavorResource, Limits] = {}
+        self.quotas: dict[FlavorResource, Limits] = {}
         self.weight = 1.0
-        # The tree that this node is planted in fills in the rest.
+        # The tree that this node is built into fills in the rest.
         self.parent: QuotaNode | None = None
         self.children: list[QuotaNode] = []
         self.height = 0
@@ -124,7 +121,7 @@ class QuotaNode:
         """Per resource: the accounts in which it can be borrowed, and how much of it the parent could lend."""
 
     def declare(self, parent: str, groups: Iterable[ResourceGroup], sharing: FairSharing | None) -> None:
-        self.limits = {
+        self.quotas = {
             FlavorResource(flavor.name, quota.name): Limits(
                 _amount(quota.name, quota.nominal_quota),
                 _amount(quota.name, quota.borrowing_limit),
@@ -143,12 +140,33 @@ class QuotaNode:
         self.declared = False
 
     def account(self, pair: FlavorResource) -> Account:
+        """The account of a pair. For a pair that has none, it is an empty one that is not kept."""
         account = self.accounts.get(pair)
         if account is None:
-            account = self.accounts[pair] = Account(Limits(), 0, self.height)
+            account = Account(Limits(), 0, self.height)
             if self.parent is not None:
                 account.attach(self.parent.account(pair))
         return account
+
+    def book(self, usage: Usage, sign: int = 1) -> None:
+        for pair, amount in usage.items():
+            if pair not in self.accounts:  # a Workload can hold a flavor that has since lost its quota
+                for node in reversed(list(self.path())):
+                    node.accounts[pair] = node.account(pair)
+            self.accounts[pair].add(sign * amount)
+
+    def has_room(self, usage: Usage) -> bool:
+        for pair, amount in usage.items():
+            if amount and amount > self.account(pair).free():
+                return False
+        return True
+
+    def within_nominal(self, usage: Usage) -> bool:
+        for pair, amount in usage.items():
+            account = self.account(pair)
+            if account.used + amount > account.nominal:
+                return False
+        return True
 
     def path(self) -> Iterator[QuotaNode]:
         """This node, then its ancestors up to the root."""
@@ -157,7 +175,7 @@ class QuotaNode:
             yield node
             node = node.parent
 
-    def over_on(self, pairs: Iterable[FlavorResource]) -> bool:
+    def borrows(self, pairs: Iterable[FlavorResource]) -> bool:
         for pair in pairs:
             account = self.accounts.get(pair)
             if account is not None and account.used > account.quota:
@@ -182,6 +200,29 @@ class QuotaNode:
         """The share as status shows it."""
         infinite, size = self.share()
         return quantity.MAX_AMOUNT if infinite else min(math.ceil(size), quantity.MAX_AMOUNT)
+
+
+def open_accounts(nodes: list[QuotaNode]) -> None:
+    """Give the nodes of a tree empty accounts. The nodes are linked, and list parents before their children."""
+    for node in reversed(nodes):
+        lent: Counter[FlavorResource] = Counter()
+        for child in node.children:
+            for pair, account in child.accounts.items():
+                lent[pair] += account.quota - account.guaranteed
+        node.height = max((child.height + 1 for child in node.children), default=0)
+        pairs = (*node.quotas, *lent)
+        node.accounts = {pair: Account(node.quotas.get(pair, Limits()), lent[pair], node.height) for pair in pairs}
+    nodes[0].share_terms = []
+    for parent in (node for node in nodes if node.children):
+        lendable: Counter[str] = Counter()
+        for pair in nodes[0].accounts:
+            lendable[pair.resource] += parent.account(pair).max_available
+        for child in parent.children:
+            by_resource = defaultdict(list)
+            for pair, account in child.accounts.items():
+                account.attach(parent.accounts[pair])
+                by_resource[pair.resource].append(account)
+            child.share_terms = [(each, lendable[name]) for name, each in by_resource.items() if lendable[name]]
 
 
 def weight_of(sharing: FairSharing | None) -> float:

@@ -29,6 +29,8 @@ class Pod(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 class PodSet(msgspec.Struct, frozen=True):
+    """A number of like pods, and the flavors and nodes that they may have."""
+
     name: str
     pod: Pod
     count: int
@@ -45,7 +47,7 @@ class PodSet(msgspec.Struct, frozen=True):
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
 
-    def ask(self, flavor: str, pods: int) -> PlacementRequest:
+    def placement_request(self, flavor: str, pods: int) -> PlacementRequest:
         pod = self.pod
         selector, tolerations = pod.node_selector + self.added_selector, pod.tolerations + self.added_tolerations
         needs = Needs(pod.footprint, selector, pod.required_affinity, tolerations)
@@ -60,11 +62,11 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     priority: int
     pod_sets: tuple[PodSet, ...]
     invalid: bool = False
-    """It fails a precondition. It is never admitted, but under StrictFIFO it still holds up those behind it."""
+    """It fails a precondition. It is never admitted, but under StrictFIFO it still blocks those behind it."""
     replaces: str = ""
     """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
     asks_topology: bool = False
-    """Some pod set does."""
+    """Whether any pod set asks to be placed on nodes."""
 
 
 class Pending(msgspec.Struct, frozen=True):
@@ -77,7 +79,7 @@ class Pending(msgspec.Struct, frozen=True):
     queued_at: float
     shape: Shape
     ineligible: bool = False
-    """It counts as pending, but is not tried and holds up nobody: in backoff, or outside the namespace selector."""
+    """It counts as pending, but is not tried and blocks nobody: in backoff, or outside the namespace selector."""
     check_failed: bool = False
     """An admission check has answered Retry or Rejected, so it is passed over when its turn comes."""
     stale_reason: bool = False
@@ -92,10 +94,40 @@ class Pending(msgspec.Struct, frozen=True):
     """The seconds of that which earlier runs have used."""
     submitted_at: float = 0.0
     """Its place in a LocalQueue that goes by submission. Ties go by `queued_at`, then by UID."""
+    boost: float = 0
+    """Added to its priority for the order of queues and turns, but not for the right to preempt."""
 
     @property
     def priority(self) -> int:
         return self.shape.priority
+
+    @property
+    def rank(self) -> float:
+        """The first part of its place in every order. A lower rank goes first."""
+        return -(self.shape.priority + self.boost)
+
+
+class QueueKey(NamedTuple):
+    """A Workload's place in its queue. A lower key goes first."""
+
+    rank: float
+    queued_at: float
+    uid: str
+    key: str
+
+
+def queue_order(workload: Pending) -> tuple[float, float]:
+    """The part of the queue key by which the heads of different ClusterQueues are compared."""
+    return workload.rank, workload.queued_at
+
+
+def queue_key(workload: Pending) -> QueueKey:
+    return QueueKey(*queue_order(workload), workload.uid, workload.key)
+
+
+def submission_key(workload: Pending) -> tuple[float, float, str, str]:
+    """A Workload's place in a LocalQueue that goes by submission."""
+    return workload.submitted_at, workload.queued_at, workload.uid, workload.key
 
 
 class PendingPlacement(NamedTuple):
@@ -131,7 +163,7 @@ class Reserved(msgspec.Struct, frozen=True):
 
     @property
     def since(self) -> float:
-        """From when its minimum run time counts."""
+        """The time from which its minimum run time counts."""
         return max(self.reserved_at, self.admitted_at)
 
 
@@ -141,7 +173,7 @@ def needs_of(shape: Shape) -> Mapping[str, int]:
 
 @lru_cache(maxsize=4096)
 def least_needs(shape: Shape) -> Mapping[str, int]:
-    """With the fewest pods that it can start with."""
+    """What a shape needs of each resource, with the fewest pods that it can start with."""
     counts = (each.count if each.min_count is None else min(each.count, each.min_count) for each in shape.pod_sets)
     return _total(shape, counts)
 

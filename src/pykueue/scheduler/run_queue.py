@@ -1,72 +1,91 @@
 """Which tree has the next cycle, and when the parked Workloads of each are tried again."""
 
-from __future__ import annotations
-
 import math
+from collections.abc import Hashable, Iterable
 
-from pykueue.scheduler.queue.cluster_queue import Tree
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
+from pykueue.scheduler.quota import Usage
 
 MAX_REQUEUE_DELAY = 1.0
 """Seconds for which a preemptor and its victims may keep parked Workloads from a wake-up."""
 
+SeenStates = frozenset[Hashable]
+"""Where a tree's heads stood in their flavors, in each cycle since the last change. A repeat means going in circles."""
+_NONE_SEEN: SeenStates = frozenset()
+
 
 class RunQueue:
+    """The trees that are due a cycle, in order. It owns every wake-up, and alone makes parked Workloads ready."""
+
     def __init__(self) -> None:
-        self._due: dict[Tree, None] = {}
-        self._waking: dict[Tree, None] = {}
+        self._due: dict[Tree, SeenStates] = {}
+        self._wake_by: dict[Tree, float] = {}
+        """The latest time for each wake-up that has been requested."""
         self._alarms: dict[Tree, float] = {}
+        self._lost_race: dict[Tree, dict[str, tuple[ClusterQueueState, Usage]]] = {}
+
+    def __contains__(self, tree: Tree) -> bool:
+        return tree in self._due
 
     @property
     def next_wake(self) -> float:
-        patience = (tree.wake_by for tree in self._waking if tree.wake_by is not None)
-        return min((*patience, *self._alarms.values()), default=math.inf)
+        return min((*self._wake_by.values(), *self._alarms.values()), default=math.inf)
 
-    def next_due(self, now: float) -> Tree | None:
-        for ringing in [tree for tree, at in self._alarms.items() if at <= now] if self._alarms else ():
-            del self._alarms[ringing]
-            self.request_wake(ringing, now)
-        for waking in list(self._waking):
-            self._consider_waking(waking, now)
-        tree = next(iter(self._due), None)
-        if tree is not None:
-            del self._due[tree]
-        return tree
+    def pop(self, now: float) -> tuple[Tree, SeenStates] | None:
+        """Carry out the wake-ups whose time has come, and take the first tree that is due."""
+        for tree in [tree for tree, at in self._alarms.items() if at <= now] if self._alarms else ():
+            del self._alarms[tree]
+            self.request_wake(tree, now)
+        for tree, at in list(self._wake_by.items()):
+            if now >= at or not self._defers_wake(tree):
+                del self._wake_by[tree]
+                tree.claims.note_wake()
+                self.wake(tree)
+        first = next(iter(self._due), None)
+        return None if first is None else (first, self._due.pop(first))
 
-    def make_due(self, tree: Tree) -> None:
-        """Something has changed in it."""
-        tree.seen_states.clear()
-        self._due[tree] = None
-
-    def go_on(self, tree: Tree) -> None:
-        """Its last cycle left something to decide."""
-        self._due[tree] = None
+    def make_due(self, tree: Tree, seen: SeenStates = _NONE_SEEN) -> None:
+        """Give a tree a cycle: because it has changed or, with `seen`, because its last left something to decide."""
+        self._due[tree] = seen
 
     def request_wake(self, tree: Tree, now: float) -> None:
-        self.make_due(tree)
-        if tree.wake_by is None:
-            tree.wake_by = now + MAX_REQUEUE_DELAY
-            self._waking[tree] = None
+        self._due[tree] = _NONE_SEEN
+        self._wake_by.setdefault(tree, now + MAX_REQUEUE_DELAY)
+
+    def is_waking(self, tree: Tree) -> bool:
+        return tree in self._wake_by
 
     def wake_at(self, tree: Tree, at: float) -> None:
-        """For a change that no event will announce."""
+        """Set an alarm, for an obstacle that expires without any event."""
         self._alarms[tree] = min(at, self._alarms.get(tree, at))
 
     def wake(self, tree: Tree) -> None:
-        for queue in tree.queues:
-            queue.pending.wake()
-        self.make_due(tree)
+        self.unpark(tree.queues)
+        self._due[tree] = _NONE_SEEN
 
-    def _consider_waking(self, tree: Tree, now: float) -> None:
-        """Parked Workloads are tried after the ready ones, which include the victims that are on their way back."""
-        assert tree.wake_by is not None
+    def unpark(self, queues: Iterable[ClusterQueueState]) -> None:
+        for queue in queues:
+            queue.pending.unpark_all()
+
+    def note_lost_race(self, queue: ClusterQueueState, key: str, usage: Usage) -> None:
+        """Remember a head that lost quota or nodes to an earlier turn, as they may be free by the time it is parked."""
+        self._lost_race.setdefault(queue.tree, {})[key] = queue, usage
+
+    def unpark_race_losers(self, tree: Tree) -> bool:
+        """Unpark the heads that lost a race and have room now. Returns whether there were any."""
+        losers = self._lost_race.pop(tree, {})
+        return sum(queue.pending.unpark(key) for key, (queue, usage) in losers.items() if queue.has_room(usage)) > 0
+
+    def forget(self, tree: Tree, key: str) -> None:
+        """Drop what is remembered of a Workload that no longer waits."""
+        if (losers := self._lost_race.get(tree)) and losers.pop(key, None) and not losers:
+            del self._lost_race[tree]
+
+    def forget_replaced_trees(self) -> None:
+        self._lost_race = {tree: losers for tree, losers in self._lost_race.items() if tree.is_current}
+
+    def _defers_wake(self, tree: Tree) -> bool:
+        """Whether others go before the parked: the ready Workloads, a preemptor, or victims on their way back."""
         # A backfill cycle is dear, so none is spent on a wake-up that has nobody to wake.
         needless = bool(tree.backfilling) and not any(queue.pending.has_parked for queue in tree.queues)
-        if now < tree.wake_by and (
-            (tree in self._due and not needless)
-            or tree.awaits_victims
-            or any(queue.pending.claimant for queue in tree.queues)
-        ):
-            return
-        tree.wake_by, tree.has_lost_a_victim = None, False
-        del self._waking[tree]
-        self.wake(tree)
+        return (tree in self._due and not needless) or tree.awaits_victims or any(q.claimant for q in tree.queues)

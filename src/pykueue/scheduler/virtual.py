@@ -37,9 +37,7 @@ class VirtualCluster:
         self.submitted[workload.key] = workload
         self.scheduler.put(workload, self.now)
         while self._freed:
-            if queue := self.scheduler.cluster_queue(self._freed.pop()):
-                for member in queue.tree.queues:  # parked Workloads would otherwise be tried after the newcomer
-                    member.pending.wake()
+            self.scheduler.wake(self._freed.pop())  # parked Workloads would otherwise be tried after the newcomer
 
     def start(self, workload: Reserved, until: float) -> None:
         """Admit a Workload that has quota, and have it finish at `until`."""

@@ -84,7 +84,7 @@ class Cluster:
         """A ClusterQueue's nominal quota or, where it owns nothing, what it could borrow."""
         if (queue := self.scheduler.cluster_queue(cluster_queue)) is None:
             return {}
-        return {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.limits}
+        return {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.quotas}
 
     def convert(self, job: Job, local_queue: str) -> Submission:
         needs = (

@@ -124,7 +124,7 @@ def _route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
 def _total_quota(setup: Setup, cluster: Cluster) -> dict[str, float]:
     scheduler = cluster.scheduler
     owners = [*map(scheduler.cluster_queue, setup.objects(ClusterQueue)), *map(scheduler.cohort, setup.objects(Cohort))]
-    return by_resource((pair, limits.nominal) for owner in owners if owner for pair, limits in owner.limits.items())
+    return by_resource((pair, limits.nominal) for owner in owners if owner for pair, limits in owner.quotas.items())
 
 
 def _notes_on_stuck_jobs(trace: Trace, outcomes: Sequence[Outcome]) -> Iterator[str]:

@@ -73,19 +73,18 @@ class Gauges:
         name, counts = queue.name, queue.counts
         status = "terminating" if declared.metadata.deleting else "active" if queue.active else "pending"
         for each in ("pending", "active", "terminating"):
-            self._add(metrics.STATUS, name, each, value=each == ("pending" if queue.tree.fault else status))
+            self._add(metrics.STATUS, name, each, value=each == ("pending" if self._scheduler.fault(name) else status))
         self._add(metrics.INFO, name, *_ancestry(queue))
         self._add(metrics.RESERVING, name, value=counts.reserving)
         self._add(metrics.ADMITTED, name, value=counts.admitted)
         self._add(metrics.FINISHED, name, value=0)
-        skipped = queue.overlaps.skipped_in_cycle == (queue.tree, queue.tree.cycles)
-        self._add(metrics.PREEMPTION_SKIPS, name, value=skipped)
-        for result, count in queue.overlaps.recomputed.items():
+        self._add(metrics.PREEMPTION_SKIPS, name, value=queue.skipped_preemption)
+        for result, count in queue.recomputations.items():
             self._add(metrics.RECOMPUTATIONS, name, result, value=count)
         self._pending(queue)
         for cohort in list(queue.path())[1:]:
             self._add(metrics.COHORT_ADMITTED, cohort.name, value=counts.admitted)
-            for pair, limits in queue.limits.items():
+            for pair, limits in queue.quotas.items():
                 self._add_amount(metrics.COHORT_QUOTA, cohort.name, pair=pair, amount=limits.nominal)
                 self._add_amount(metrics.COHORT_RESERVED, cohort.name, pair=pair, amount=counts.reserved_usage[pair])
         if self._config.enable_cluster_queue_resources:
@@ -110,7 +109,7 @@ class Gauges:
                     self._add(metrics.PENDING_RESOURCES, queue.name, resource, value=wanted)
 
     def _resources(self, queue: ClusterQueueState) -> None:
-        for pair, limits in queue.limits.items():
+        for pair, limits in queue.quotas.items():
             amounts = {
                 metrics.NOMINAL_QUOTA: limits.nominal,
                 metrics.BORROWING_LIMIT: limits.borrowing,
@@ -128,7 +127,7 @@ class Gauges:
         self._add(metrics.COHORT_INFO, cohort.name, *_ancestry(cohort))
         self._add(metrics.COHORT_ADMITTED, cohort.name, value=0)
         for ancestor in cohort.path():
-            for pair, limits in cohort.limits.items():
+            for pair, limits in cohort.quotas.items():
                 self._add_amount(metrics.COHORT_QUOTA, ancestor.name, pair=pair, amount=limits.nominal)
         if self._scheduler.policy.fair_strategies:
             self._add(metrics.COHORT_SHARE, cohort.name, value=_share(cohort))

@@ -6,14 +6,17 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from pykueue.scheduler import slices
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, WaitReason
-from pykueue.scheduler.preemption import evicted
+from pykueue.scheduler.journal import trial
+from pykueue.scheduler.preemption import take_out
 from pykueue.scheduler.quota import FlavorResource
-from pykueue.scheduler.topology import Placed, PlacementRequest, Unplaced, can_place, joined, place
+from pykueue.scheduler.topology import PlacementRequest, Unplaced, can_place, joined, place
 
 
 def attempt(assigner: FlavorAssigner) -> Assignment:
+    """The assignment at full size if that can start, or else at the largest size that can."""
     pod_sets = assigner.workload.shape.pod_sets
     full = _at_size(assigner, [pod_set.count for pod_set in pod_sets])
     if full.fits or full.victims:
@@ -61,9 +64,8 @@ def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
     requests = _requests(assigner, assignment)
     if assignment.failure is not None:
         return
-    capacity, kept = assigner.context.capacity, _kept(assignment, requests)
-    wanted = [ask._replace(pods=max(0, ask.pods - _pods(kept.get(ask.pod_set)))) for ask in requests.values()]
-
+    capacity = assigner.context.capacity
+    kept, wanted = slices.split_placement(requests.values(), assignment.replaced)
     outcome = None if assignment.needs_preemption else place(capacity.actual, wanted, kept)
     if outcome is None or isinstance(outcome, Unplaced):
         assignment.obstacles += [outcome] if outcome else []
@@ -78,7 +80,8 @@ def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
         has_nodes = partial(can_place, capacity.actual, wanted, kept)
         assignment.victims = assigner.search(assignment.usage, assignment.needs_preemption, has_nodes)
         if assignment.victims:
-            with evicted(assignment.victims):
+            with trial() as journal:
+                take_out(journal, assignment.victims)
                 outcome = place(capacity.actual, wanted, kept)
             assert not isinstance(outcome, Unplaced)
 
@@ -86,8 +89,8 @@ def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
     final = kept | {
         new.pod_set: joined(capacity.actual, kept[new.pod_set], new) if new.pod_set in kept else new for new in outcome
     }
-    for index, ask in requests.items():
-        assignment.grants[index] = assignment.grants[index]._replace(placed=final[ask.pod_set])
+    for index, req in requests.items():
+        assignment.grants[index] = assignment.grants[index]._replace(placed=final[req.pod_set])
 
 
 def _requests(assigner: FlavorAssigner, assignment: Assignment) -> dict[int, PlacementRequest]:
@@ -107,15 +110,5 @@ def _requests(assigner: FlavorAssigner, assignment: Assignment) -> dict[int, Pla
         if topology.dispatched or flavors[0] in topology.provisioned:
             grants[index] = grants[index]._replace(delayed=True)
         else:
-            requests[index] = pod_set.ask(flavors[0], grants[index].pods)
+            requests[index] = pod_set.placement_request(flavors[0], grants[index].pods)
     return requests
-
-
-def _kept(assignment: Assignment, requests: dict[int, PlacementRequest]) -> dict[str, Placed]:
-    """The pods of an elastic job stay where they run, so its new slice needs nodes only for those that it adds."""
-    running = {placed.pod_set: placed for placed in assignment.replaced.placed} if assignment.replaced else {}
-    return {ask.pod_set: running[ask.pod_set] for ask in requests.values() if ask.pod_set in running}
-
-
-def _pods(placed: Placed | None) -> int:
-    return sum(pods for _, pods in placed.domains) if placed else 0

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from pykueue.api.core import NodeSelectorTerm
@@ -15,9 +16,9 @@ from pykueue.api.quantity import MAX_AMOUNT
 from pykueue.api.queues import ResourceGroup
 from pykueue.api.selectors import requirement_matches, tolerates
 from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, WaitReason
-from pykueue.scheduler.preemption import Search, Victim, find_victims
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
-from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.journal import trial
+from pykueue.scheduler.preemption import Search, Victim, find_victims, take_out
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
 from pykueue.scheduler.queue.subqueue import NextFlavors, PendingEntry
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved
@@ -51,16 +52,13 @@ class _Choice(NamedTuple):
 
 
 _NO_FIT = _Result(Mode.NO_FIT)
-_BY_SEVERITY = [
-    WaitReason.WOULD_DELAY_RESERVED_START,
-    WaitReason.WAITING_FOR_QUOTA,
-    WaitReason.EXCEEDS_MAX_QUOTA,
-    WaitReason.NO_MATCHING_FLAVOR,
-]
+_SEVERITY = attrgetter("traits.severity")
 
 
 @dataclass(slots=True)
 class Assignment:
+    """The outcome of one attempt: the flavors, nodes and victims of a Workload, or why there are none."""
+
     grants: dict[int, Grant] = field(default_factory=dict)
     """By the pod set's position in the spec."""
     usage: Usage = field(default_factory=dict)
@@ -78,25 +76,13 @@ class Assignment:
     """What it adds to the nodes: now, once its victims are gone, or else if everyone were."""
 
     @property
-    def charges(self) -> Usage:
-        """All that it is charged once reserved."""
-        if self.replaced is None:
-            return self.usage
-        total: Usage = {}
-        for grant in self.grants.values():
-            for resource, flavor in grant.flavors.items():
-                pair = FlavorResource(flavor, resource)
-                total[pair] = total.get(pair, 0) + grant.amounts[resource]
-        return total
-
-    @property
     def fits(self) -> bool:
         return self.failure is None and not self.needs_preemption
 
 
 @dataclass(slots=True)
 class FlavorAssigner:
-    """One Workload's look at the flavors of its ClusterQueue."""
+    """One attempt's choice of flavors for a Workload. It owns the attempt's options, and its last victim search."""
 
     context: Context
     workload: Pending
@@ -164,7 +150,7 @@ class FlavorAssigner:
             if choice is None:
                 # Kueue's reason also counts the flavors that the earlier groups passed over.
                 earlier = [_mildest(each.refusals) for each in choices.values() if each.refusals]
-                assignment.failure = max(filter(None, [assignment.failure, *earlier]), key=_BY_SEVERITY.index)
+                assignment.failure = max(filter(None, [assignment.failure, *earlier]), key=_SEVERITY)
                 return False
             choices[name] = choice
 
@@ -212,9 +198,9 @@ class FlavorAssigner:
             if (
                 self.ceiling
                 and not shortages
-                and (promised := self._promised(assignment.usage, members[0], flavor, amounts))
+                and (reserved := self._reserved_for_others(assignment.usage, members[0], flavor, amounts))
             ):
-                obstacles.append(promised)
+                obstacles.append(reserved)
                 refusals.append(WaitReason.WOULD_DELAY_RESERVED_START)
             elif worst.mode is Mode.NO_FIT:
                 hopeless = any(shortage.needed > shortage.most for shortage in shortages)
@@ -264,7 +250,9 @@ class FlavorAssigner:
             results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
         return results, shortages
 
-    def _promised(self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]) -> ReservedForBackfill | None:
+    def _reserved_for_others(
+        self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]
+    ) -> ReservedForBackfill | None:
         for resource, amount in amounts.items():
             pair = FlavorResource(flavor, resource)
             if self.ceiling and amount and amount + taken.get(pair, 0) > self.ceiling.get(pair, math.inf):
@@ -284,17 +272,13 @@ class FlavorAssigner:
         victims = self.search({pair: amount}, {pair})
         if not victims:
             return _Result(Mode.NO_VICTIMS, cover.height)
-        for victim in victims:
-            victim.take_out()
-        borrow_height = account.covering_ancestor(amount).height
-        for victim in victims:
-            victim.put_back()
-        return _Result(
-            Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM, borrow_height
-        )
+        mode = Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM
+        with trial() as journal:
+            take_out(journal, victims)
+            return _Result(mode, account.covering_ancestor(amount).height)
 
     def _rank(self, result: _Result) -> tuple[int, ...]:
-        """Lower is better."""
+        """The key by which results are compared. Lower is better."""
         if self.queue.spec.flavor_fungibility.preference == "PreemptionOverBorrowing":
             return max(result.mode, Mode.PREEMPT), result.borrow_height, result.mode
         return result
@@ -315,7 +299,7 @@ class FlavorAssigner:
 
 
 def _mildest(reasons: list[WaitReason]) -> WaitReason:
-    return min(reasons, key=_BY_SEVERITY.index)
+    return min(reasons, key=_SEVERITY)
 
 
 def _together(pod_sets: Sequence[PodSet]) -> list[list[int]]:
@@ -328,7 +312,7 @@ def _together(pod_sets: Sequence[PodSet]) -> list[list[int]]:
 
 @lru_cache(maxsize=1024)
 def _fnv(resource: str) -> int:
-    """FNV-1a. Kueue visits resource groups in this order, which decides the failure that is reported."""
+    """The FNV-1a hash. Kueue visits resource groups in this order, which decides the failure that is reported."""
     digest = 0xCBF29CE484222325
     for byte in resource.encode():
         digest = (digest ^ byte) * 0x100000001B3 % 2**64
@@ -337,11 +321,13 @@ def _fnv(resource: str) -> int:
 
 @dataclass(slots=True, eq=False)
 class Nomination:
+    """A Workload that is tried in this cycle, with the outcome of its attempt."""
+
     queue: ClusterQueueState
     entry: PendingEntry
     assignment: Assignment
     ceiling: Usage | None = None
-    """What reserved starts left to it when it was attempted."""
+    """What reservations left to it when it was attempted."""
 
 
 def mismatch(pod: Pod, flavor: ResourceFlavorSpec) -> str:

@@ -1,120 +1,170 @@
-"""Finding each blocked head the earliest start that delays no other's."""
-
-from __future__ import annotations
+"""Finding each blocked head the earliest start that delays no other reservation."""
 
 import math
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from operator import itemgetter
 
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
-from pykueue.scheduler.backfill.ceilings import lowest
-from pykueue.scheduler.backfill.timeline import Timeline, could_fit, room_in
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
-from pykueue.scheduler.queue.context import Context
-from pykueue.scheduler.queue.reservations import Reservation
-from pykueue.scheduler.queue.subqueue import PendingEntry, queue_key
+from pykueue.scheduler.journal import Journal, trial
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.reservations import BackfillPlan, Reservation, Slack
+from pykueue.scheduler.queue.subqueue import PendingEntry
+from pykueue.scheduler.quota import QuotaNode, Usage
+from pykueue.scheduler.records import Shape, least_needs, queue_key
 
 MOST_ROUNDS = 3
 """One head's move can open an earlier start to a head that was planned before it."""
 
 
-def plan(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, PendingEntry]) -> None:
-    """Bring the calendar up to date for these heads, which are those of the ClusterQueues that backfill."""
-    plan, now = tree.plan, context.now // 1
+class _Timeline:
+    """A tree's accounts as they will be, if every Workload runs to its time limit and every reservation is kept."""
+
+    def __init__(self, context: Context, tree: Tree) -> None:
+        self._context, self.now = context, context.now // 1
+        self._ends: list[tuple[float, QuotaNode, Usage, int]] = [
+            (self.now if workload.evicted else workload.ends_by, queue, workload.usage, -1)
+            for queue in tree.queues
+            for workload in queue.running.values()
+        ]
+        self._ends.sort(key=itemgetter(0))
+
+    def slack(self, reservations: list[Reservation], queues: Collection[QuotaNode]) -> dict[QuotaNode, list[Slack]]:
+        found: dict[QuotaNode, list[Slack]] = {queue: [] for queue in queues}
+        ahead = sorted((each for each in reservations if each.start < math.inf), key=lambda each: -each.start)
+        with trial() as journal:
+            for at in self._moments(journal, reservations) if ahead else ():
+                while ahead and ahead[-1].start <= at:
+                    reservation = ahead.pop()
+                    pairs = [pair for pair, amount in reservation.usage.items() if amount]
+                    for queue in queues:
+                        amounts = {pair: max(0, queue.accounts[pair].free()) for pair in pairs if pair in queue.quotas}
+                        found[queue].append(Slack(reservation, amounts))
+                if not ahead:
+                    break
+        return found
+
+    def earliest(self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation]) -> Reservation | None:
+        """The earliest reservation for a head. Within its own quota it has fewer to respect, so that is tried too."""
+        if entry.workload.check_failed or entry.workload.shape.invalid:
+            return None
+        binding = [each for each in others if each.rank <= (True, entry.workload.rank)]
+        found = self._first_fit(queue, entry, binding, may_borrow=True)
+        senior = [each for each in binding if each.rank <= (False, entry.workload.rank)]
+        if found is not None and len(senior) < len(binding):
+            entitled = self._first_fit(queue, entry, senior, may_borrow=False)
+            return entitled if entitled is not None and entitled.start < found.start else found
+        return found
+
+    def _first_fit(
+        self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation], *, may_borrow: bool
+    ) -> Reservation | None:
+        context, workload, slack = self._context, queue.limits.trimmed(entry.workload), self.slack(others, [queue])
+        with trial() as journal:
+            for at in self._moments(journal, others):
+                if not could_fit(workload.shape, room_in(queue)):
+                    continue
+                end = at + entry.time_left
+                ceiling = least_slack((each for each in slack[queue] if each.reservation.start > at), end)
+                for pair in () if may_borrow else queue.quotas:
+                    own = queue.accounts[pair].unused
+                    ceiling[pair] = min(own, ceiling.get(pair, own))
+                assigner = FlavorAssigner(
+                    context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False
+                )
+                if (fit := attempt(assigner)).fits:
+                    return Reservation(workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage)
+        return None
+
+    def _moments(self, journal: Journal, reservations: list[Reservation]) -> Iterator[float]:
+        """Each time at which the accounts change, with the accounts set to that time."""
+        changes, at = self._ends, self.now
+        if reservations:
+            starts = [(each.start, each.node, each.usage, 1) for each in reservations]
+            ends = [(each.end, each.node, each.usage, -1) for each in reservations]
+            changes = sorted(changes + starts + ends, key=itemgetter(0))
+        for time, node, usage, sign in changes:
+            if time > at:
+                yield at
+                at = time
+            journal.book(node, usage, sign)
+        yield at
+
+
+def update_plan(context: Context, tree: Tree) -> bool:
+    """Bring the tree's plan up to date. Returns whether a Workload that was parked for its sake might start now."""
+    plan, before, now = tree.plan, tree.plan.heads, context.now // 1
+    heads = {queue: entry for queue in tree.backfilling if queue.active and (entry := queue.head())}
     basis = (
         [(entry.workload, entry.time_left) for entry in heads.values()],
-        [(queue.revision, len(queue.running), queue.leaving) for queue in tree.queues],
+        [(queue.revision, len(queue.running), queue.charges.leaving) for queue in tree.queues],
+        plan.fixed.copy(),
     )
-    if basis == plan.basis and all(each.start >= now for each in plan.reservations.values()):
-        return
-    before = plan.reservations
+    if basis == plan.basis and all(each.start >= now for each in before.values()):
+        return False
     plan.basis, plan.hopeless, plan.slack, plan.slack_for_head = basis, set(), {}, {}
-    plan.reservations = {q: each for q, each in before.items() if q in heads and each.key in q.pending.entries}
-    if heads:
-        _plan_all(context, tree, heads, Timeline(tree.queues, now))
-    if any(_has_loosened(old, plan.reservations.get(queue), now) for queue, old in before.items()):
-        for queue in tree.queues:
-            if queue not in tree.backfilling:
-                queue.pending.wake()
+    plan.heads = {q: before[q] for q in heads if q in before and before[q].owner in q.pending.entries}
+    if heads or plan.fixed:
+        _plan_heads(context, tree, heads)
+    return any(_has_loosened(old, plan.heads.get(queue), now) for queue, old in before.items())
 
 
-def _plan_all(
-    context: Context, tree: Tree, heads: Mapping[ClusterQueueState, PendingEntry], timeline: Timeline
-) -> None:
-    plan, reservations = tree.plan, tree.plan.reservations
+def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, PendingEntry]) -> None:
+    plan, timeline = tree.plan, _Timeline(context, tree)
     for _ in range(MOST_ROUNDS):
-        before = reservations.copy()
+        before = plan.heads.copy()
         for queue, entry in sorted(heads.items(), key=lambda item: queue_key(item[1].workload)):
-            others, context.trying = _without(reservations, queue), entry.workload.key
-            found = _earliest(context, timeline, queue, entry, others)
+            context.trying = entry.workload.key
+            found = timeline.earliest(queue, entry, _others(plan, queue))
             if found is None:
                 plan.hopeless.add(entry.workload.key)  # it will be parked, and the next keeps what it had
-            elif found.start > timeline.now or plan.of(queue, found.key) or not queue.has_room(found.usage):
-                reservations[queue] = found
+            elif found.start > timeline.now or plan.of(queue, found.owner) or not queue.has_room(found.usage):
+                plan.heads[queue] = found
             else:  # it is not blocked, so it takes its turn like any other
-                reservations.pop(queue, None)
-        if len(heads) == 1 or reservations == before:
+                plan.heads.pop(queue, None)
+        if len(heads) == 1 or plan.heads == before:
             break
-    plan.slack = timeline.slack(reservations, tree.queues)
-    for queue in reservations:
-        plan.slack_for_head |= timeline.slack(_without(reservations, queue), [queue])
+    plan.slack = timeline.slack(plan.reservations, tree.queues)
+    for node in plan.heads:
+        plan.slack_for_head |= timeline.slack(_others(plan, node), [node])
 
 
-def _earliest(
-    context: Context,
-    timeline: Timeline,
-    queue: ClusterQueueState,
-    entry: PendingEntry,
-    others: Mapping[ClusterQueueState, Reservation],
-) -> Reservation | None:
-    """Within its own quota it has fewer reservations to respect than when it borrows, so both are tried."""
-    if entry.workload.check_failed or entry.workload.shape.invalid:
-        return None
-    binding = {q: each for q, each in others.items() if each.rank <= (True, -entry.workload.priority)}
-    found = _first_fit(context, timeline, queue, entry, binding, may_borrow=True)
-    senior = {q: each for q, each in binding.items() if each.rank <= (False, -entry.workload.priority)}
-    if found is not None and len(senior) < len(binding):
-        entitled = _first_fit(context, timeline, queue, entry, senior, may_borrow=False)
-        return entitled if entitled is not None and entitled.start < found.start else found
-    return found
-
-
-def _first_fit(
-    context: Context,
-    timeline: Timeline,
-    queue: ClusterQueueState,
-    entry: PendingEntry,
-    others: Mapping[ClusterQueueState, Reservation],
-    *,
-    may_borrow: bool,
-) -> Reservation | None:
-    workload, slack = queue.allowed(entry.workload), timeline.slack(others, [queue])[queue]
-    with closing(timeline.moments(others)) as moments:
-        for at in moments:
-            if not could_fit(workload.shape, room_in(queue)):
-                continue
-            ceiling = lowest((each for each in slack if each.reservation.start > at), at + entry.time_left)
-            for pair in () if may_borrow else queue.limits:
-                own = queue.accounts[pair].unused
-                ceiling[pair] = min(own, ceiling.get(pair, own))
-            found = attempt(
-                FlavorAssigner(context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False)
-            )
-            if found.fits:
-                rank = found.borrow_height > 0, -workload.priority
-                return Reservation(workload.key, rank, at, at + entry.time_left, found.usage)
-    return None
-
-
-def _without(
-    reservations: Mapping[ClusterQueueState, Reservation], queue: ClusterQueueState
-) -> dict[ClusterQueueState, Reservation]:
-    return {other: each for other, each in reservations.items() if other is not queue and each.start < math.inf}
+def _others(plan: BackfillPlan, queue: QuotaNode) -> list[Reservation]:
+    """The reservations that have a start, without that of this ClusterQueue's head."""
+    return [each for each in plan.reservations if each is not plan.heads.get(queue) and each.start < math.inf]
 
 
 def _has_loosened(old: Reservation, new: Reservation | None, now: float) -> bool:
-    """Whether a Workload that was parked for its sake might start now."""
     if new is None:
         return True
-    return (new.key, new.rank, new.usage) != (old.key, old.rank, old.usage) or new.start > max(old.start, now)
+    return (new.owner, new.rank, new.usage) != (old.owner, old.rank, old.usage) or new.start > max(old.start, now)
+
+
+def least_slack(slack: Iterable[Slack], ends_by: float) -> Usage:
+    """The least slack in each pair, over the reservations that start before `ends_by`."""
+    least: Usage = {}
+    for reservation, amounts in slack:
+        if reservation.start < ends_by:
+            for pair, amount in amounts.items():
+                least[pair] = min(amount, least.get(pair, amount))
+    return least
+
+
+def room_in(queue: QuotaNode, ceiling: Usage | None = None) -> dict[str, int]:
+    """What is free of each resource, in all flavors together."""
+    room: dict[str, int] = {}
+    for pair in queue.quotas:
+        free = queue.accounts[pair].free()
+        if ceiling and pair in ceiling:
+            free = min(free, ceiling[pair])
+        room[pair.resource] = room.get(pair.resource, 0) + max(0, free)
+    return room
+
+
+def could_fit(shape: Shape, room: Mapping[str, int]) -> bool:
+    """Whether a shape might fit in `room`. False rules it out, for a fraction of the cost of an attempt."""
+    needs = least_needs(shape)
+    for resource, free in room.items():
+        if needs.get(resource, 0) > free:
+            return bool(shape.replaces)
+    return True

@@ -1,29 +1,22 @@
-"""One scheduling cycle of one tree.
-
-1. Take the head of every active ClusterQueue.
-2. Attempt each on its own, against the same view of the accounts.
-3. Give them turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
-4. If that changed nothing, let one Workload pass a head that backfills.
-5. Undo the bookings. The scheduler then records the reservations and evictions.
-"""
-
-from __future__ import annotations
+"""One scheduling cycle of one tree."""
 
 import math
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Hashable, Iterator
 
+from pykueue.api.reasons import WaitReason
 from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.cycle.ordering import in_turn
-from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, WaitReason
-from pykueue.scheduler.preemption import Victim, evicted
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
-from pykueue.scheduler.queue.context import Context
-from pykueue.scheduler.queue.subqueue import PendingEntry
+from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, expiry_of
+from pykueue.scheduler.journal import trial
+from pykueue.scheduler.placement import Placed, Unplaced
+from pykueue.scheduler.preemption import Victim, take_out
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.subqueue import PendingEntry, Report
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.topology import Placed, Unplaced
+from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
 _WAITS_PER_PAUSE = 100
 
@@ -38,308 +31,316 @@ class CycleError(Exception):
 
 
 class Cycle:
-    def __init__(self, context: Context, tree: Tree, *, may_reserve: int | None) -> None:
-        self._context, self._tree, self._may_reserve = context, tree, may_reserve
-        self._bookings: list[tuple[ClusterQueueState, Usage]] = []
+    """One cycle of one tree. It owns the bookings of its turns, and lists the outcome for the scheduler to record.
+
+    1. Bring the reservations for backfill up to date.
+    2. Nominate the head of every active ClusterQueue, each against the same view of the accounts.
+    3. Give the heads turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
+    4. If that changed nothing, let one Workload pass a head that backfills.
+    5. Undo the bookings. Make the tree due again or, if it has settled, report limits and set an alarm.
+    """
+
+    def __init__(self, context: Context, tree: Tree, run_queue: RunQueue, *, may_reserve: int | None) -> None:
+        self._context, self._tree, self._run_queue, self._may_reserve = context, tree, run_queue, may_reserve
         self._node_usage = context.capacity.actual
-        self._node_bookings: list[Placed] = []
-        self._claimed: dict[str, Victim] = {}
-        self._parked = False
-        self._going_on: dict[Nomination, WaitReason] = {}
-        """Heads that failed, but have flavors left to try."""
-        self._stood_at: list[object] = []
-        self.reservations: list[Nomination] = []
+        self._journal = trial()
+        self._set_aside: list[tuple[ClusterQueueState, Usage]] = []
+        """The quota that is booked for heads that still wait."""
+        self._has_booked = self._has_booked_nodes = self._has_parked = False
+        self._victims: dict[str, Victim] = {}
+        self._unfinished: dict[Nomination, WaitReason] = {}
+        """The heads that failed, but have flavors left to try."""
+        self._resumed_at: list[Hashable] = []
+        self._recheck_at = math.inf
+        self.assumed: list[Nomination] = []
+        """The heads that get their quota."""
         self.preemptions: list[tuple[Nomination, Victim]] = []
         self.awaiting_victims: list[Nomination] = []
         self.waits: list[Wait] = []
-        self.held_back: Nomination | None = None
-        """The head that fits but must wait for others' pods. Nobody gets a turn after it."""
-        self.recheck_at = math.inf
-        """When a minimum run time that kept a head from preempting is over."""
+        self.awaiting_pods: Nomination | None = None
+        """The head that fits but must wait for others' pods to be ready. Nobody gets a turn after it."""
 
-    def run(self) -> Generator[tuple[()], None, bool]:
-        """Pauses after each head. Returns whether another cycle could decide anything more."""
-        self._tree.cycles += 1
-        if self._tree.backfilling:
-            fronts = {queue: self._head_of(queue) for queue in self._tree.backfilling if queue.active}
-            backfill.plan(self._context, self._tree, {queue: entry for queue, entry in fronts.items() if entry})
-        heads = []
-        for queue in self._tree.queues:
-            if queue.active and queue.pending.entries and (head := self._attempt_head(queue)):
+    def run(self, seen: SeenStates) -> Generator[tuple[()], None, None]:
+        """Take the five steps, with a pause after each head."""
+        context, tree, heads = self._context, self._tree, []
+        tree.cycles += 1
+        if (tree.backfilling or tree.plan.fixed) and backfill.update_plan(context, tree):
+            self._run_queue.unpark(queue for queue in tree.queues if not queue.policy.backfill)
+        for queue in tree.queues:
+            if queue.active and queue.pending.entries and (head := self._nominate(queue)):
                 heads.append(head)
                 yield ()
-        for head in in_turn(self._context, self._tree, heads):
-            self._take_turn(head)
-            if self.held_back is not None:
-                break
-            yield ()
-        if self._tree.backfilling and not (self.reservations or self.preemptions or self._parked or self.held_back):
-            yield from self._let_one_pass(heads)
-        for queue, usage in self._bookings:
-            queue.book(usage, -1)
-        if self._node_bookings:
-            self._node_usage.book(self._node_bookings, -1)
-        if self._could_decide_more(heads) or min_runtime.drop_outdated(self._tree, self._context.now):
-            return True
-        if self._tree.queues[0].local_limits:
-            yield from self._tell_the_held()
-        for lapse in self._tree.plan.lapses.values():
-            self.recheck_at = min(self.recheck_at, lapse.until if lapse.until > self._context.now else math.inf)
-        return False
-
-    def _tell_the_held(self) -> Iterator[tuple[()]]:
-        for queue in self._tree.queues:
-            for wait in queue.pending.tell_the_held():
-                self.waits.append(wait)
-                if len(self.waits) % _WAITS_PER_PAUSE == 0:
-                    yield ()
-
-    def _let_one_pass(self, heads: list[Nomination]) -> Iterator[tuple[()]]:
-        """Only one, as it uses up what is spare."""
-        found = []
-        for head in (head for head in heads if head.queue.policy.backfill):
-            for passer in backfill.backfill_candidates(self._context, head):
-                if passer.assignment.fits:
-                    found.append(passer)
+        with self._journal:
+            for head in in_turn(context, tree, heads):
+                self._take_turn(head)
+                if self.awaiting_pods is not None:
                     break
-                if passer.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
-                    self._tell(passer, WaitReason.WOULD_DELAY_RESERVED_START)
                 yield ()
-        if found:
-            self._take_turn(next(in_turn(self._context, self._tree, found)))
+            if tree.backfilling and not (self._has_progressed or self.awaiting_pods):
+                yield from self._let_one_pass(heads)
+        if not self._go_on(heads, seen):
+            yield from self._report_limits() if context.policies.local else ()
+            for expiry in tree.plan.expiries.values():
+                self._recheck_by(expiry.until)
+        if self._recheck_at < math.inf:
+            self._run_queue.wake_at(tree, self._recheck_at)
 
-    def _could_decide_more(self, heads: list[Nomination]) -> bool:
-        seen_states = self._tree.seen_states
-        if self.reservations or self.preemptions or self._parked:
-            seen_states.clear()
-            return True
-        stood_at = tuple(self._stood_at)
-        if stood_at in seen_states or (not stood_at and not any(head.entry.next_flavors for head in heads)):
-            for head in heads:
-                head.entry.next_flavors = None
-            # With several pod sets, a scan can go round for ever without ending at the last flavor of them all.
-            for head, reason in self._going_on.items():
-                self._give_up(head, reason)
-            return self._parked or (not self._bookings and self._ready_the_outrun())
-        seen_states.add(stood_at)
-        return True
+    @property
+    def _has_progressed(self) -> bool:
+        return bool(self.assumed or self.preemptions or self._has_parked)
 
-    def _ready_the_outrun(self) -> bool:
-        """A hold can be over by the time that the head it turned away is parked. Returns whether any has room now."""
-        lost_race, self._tree.lost_race = self._tree.lost_race, {}
-        readied = [queue.pending.unpark(key) for key, (queue, usage) in lost_race.items() if queue.has_room(usage)]
-        return any(readied)
-
-    def _attempt_head(self, queue: ClusterQueueState) -> Nomination | None:
-        entry = self._head_of(queue)
+    def _nominate(self, queue: ClusterQueueState) -> Nomination | None:
+        entry, tree, context = queue.head(), self._tree, self._context
         if entry is None or (queue.topology.levels and not queue.topology.is_complete):
             return None
-        self._context.trying = entry.workload.key
-        if entry.workload.check_failed or entry.workload.shape.invalid:
+        workload, context.trying = entry.workload, entry.workload.key
+        if workload.check_failed or workload.shape.invalid:
             self._turn_away(queue, entry)
             return None
-        if entry.was_preempted and queue.pending.claimant != entry.workload.key and self._tree.awaits_victims:
+        if entry.was_preempted and queue.claimant != workload.key and tree.awaits_victims:
             return None
         if entry.next_flavors:
             cycle, revision = entry.next_flavors_at
-            if cycle < self._tree.cycles - 1 and revision != queue.revision:
+            if cycle < tree.cycles - 1 and revision != queue.revision:
                 entry.next_flavors = None
             else:
-                self._stood_at.append((entry.workload.key, *entry.next_flavors.items()))
-        promises = self._tree.backfilling or self._tree.plan.lapses
-        ceiling = backfill.ceiling_for(queue, entry.workload, self._context.now) if promises else None
-        assigner = FlavorAssigner(
-            self._context, queue.allowed(entry.workload), queue, entry.next_flavors, ceiling=ceiling
-        )
+                self._resumed_at.append((workload.key, *entry.next_flavors.items()))
+        has_plan = tree.backfilling or tree.plan.fixed or tree.plan.expiries
+        ceiling = backfill.ceiling_for(queue, workload, context.now) if has_plan else None
+        assigner = FlavorAssigner(context, queue.limits.trimmed(workload), queue, entry.next_flavors, ceiling=ceiling)
         return Nomination(queue, entry, attempt(assigner), ceiling)
 
     def _turn_away(self, queue: ClusterQueueState, entry: PendingEntry) -> None:
-        """A head that fails a precondition. Under StrictFIFO it stays, and holds up those behind it."""
+        """Pass over a head that fails a precondition. Under StrictFIFO it stays, and blocks those behind it."""
         if entry.workload.check_failed:
-            self._tell(Nomination(queue, entry, Assignment()), WaitReason.VETOED)
+            self._report(Nomination(queue, entry, Assignment()), WaitReason.VETOED)
         if queue.strict:
             return
         if entry.workload.check_failed:
             queue.pending.pass_over(entry)
         else:
             queue.pending.park(entry.workload, None)
-        self._parked = True
+        self._has_parked = True
 
-    def _head_of(self, queue: ClusterQueueState) -> PendingEntry | None:
-        pending = queue.pending
-        entry = pending.head(self._context.fair_usage.usage)
-        if entry is None or not pending.claimant or pending.claimant == entry.workload.key:
-            return entry
-        claimant = pending.entries[pending.claimant]
-        if entry.was_preempted and entry.workload.priority <= claimant.workload.priority:
-            return claimant if pending.is_ready(claimant) else entry
-        return entry
+    def _let_one_pass(self, heads: list[Nomination]) -> Iterator[tuple[()]]:
+        """Give a turn to the first backfill candidate that fits. Only one, as it uses up the slack."""
+        found = []
+        for head in (head for head in heads if head.queue.policy.backfill):
+            for candidate in backfill.backfill_candidates(self._context, head):
+                if candidate.assignment.fits:
+                    found.append(candidate)
+                    break
+                if candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+                    self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
+                yield ()
+        if found:
+            self._take_turn(next(in_turn(self._context, self._tree, found)))
+
+    # A turn
 
     def _take_turn(self, head: Nomination) -> None:
-        entry, queue = head.entry, head.queue
-        self._context.trying = entry.workload.key
-        if head.ceiling and self.reservations and not head.ceiling.keys().isdisjoint(head.assignment.usage):
-            return  # an earlier turn may have used up what was spare, so it is attempted anew in the next cycle
-        if self._node_bookings and self._lost_only_its_nodes(head):
-            self._tree.lost_race[entry.workload.key] = queue, head.assignment.usage
-            self._attempt_again(head, ())
-        retried = any(victim.workload.key in self._claimed for victim in head.assignment.victims)
-        if retried:
-            with evicted(self._claimed.values()):
-                again = self._attempt_again(head, self._claimed)
-            outcome = "deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"
-            queue.overlaps.recomputed[outcome] += 1
-        assignment = head.assignment
-        entry.next_flavors = None if retried else assignment.next_flavors
-        entry.next_flavors_at = self._tree.cycles, queue.revision
-
-        if retried and assignment.fits:
+        self._context.trying = head.entry.workload.key
+        if head.ceiling and self.assumed and not head.ceiling.keys().isdisjoint(head.assignment.usage):
+            return  # an earlier turn may have used up the slack, so it is nominated anew in the next cycle
+        shares_victims = self._catch_up(head)
+        if shares_victims and head.assignment.fits:
             self._await_victims(head)
-        elif assignment.failure is not None:
-            self._give_up(head, assignment.failure)
-        elif assignment.needs_preemption and not assignment.victims:
-            self._hold(head)
-            self._give_up(head, WaitReason.WAITING_FOR_QUOTA)
-        elif self._crosses_a_handover(head):
-            self._tell(head, WaitReason.WAITING_FOR_QUOTA)  # not outrun: having room, it would be readied for ever
-        elif not self._still_has_room(head):
-            self._lose_to_an_earlier_turn(head)
-        elif assignment.victims:
+        elif not (head.assignment.fits or head.assignment.victims):
+            self._fail(head)
+        elif self._yields_to_earlier_turns(head):
+            self._report(head, WaitReason.WAITING_FOR_QUOTA)
+        elif head.assignment.victims:
             self._preempt(head)
-        elif self._claimed and not self._has_room_before_victims_leave(head):
-            self._await_victims(head)
-        elif len(self.reservations) == self._may_reserve:
-            self.held_back = head
-            self._tell(head, WaitReason.WAITING_FOR_PODS_READY)
         else:
-            self._book(queue, assignment.usage, assignment.placed)
-            self.reservations.append(head)
+            self._assume(head)
+
+    def _catch_up(self, head: Nomination) -> bool:
+        """Attempt a head again if earlier turns took its nodes or its victims. Returns whether they took victims."""
+        entry, queue = head.entry, head.queue
+        if self._has_booked_nodes and self._lost_only_its_nodes(head):
+            self._run_queue.note_lost_race(queue, entry.workload.key, head.assignment.usage)
+            self._attempt_again(head, ())
+        if shares_victims := bool(self._victims) and self._shares_victims(head):
+            with trial() as journal:
+                take_out(journal, self._victims.values())
+                again = self._attempt_again(head, self._victims)
+            queue.recomputations["deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"] += 1
+        entry.next_flavors = None if shares_victims else head.assignment.next_flavors
+        entry.next_flavors_at = self._tree.cycles, queue.revision
+        return shares_victims
 
     def _attempt_again(self, head: Nomination, gone: Collection[str]) -> Assignment:
-        """On the same flavors."""
-        workload, pinned = head.queue.allowed(head.entry.workload), head.assignment.grants
+        """Replace a head's assignment with a new one on the same flavors."""
+        workload, pinned = head.queue.limits.trimmed(head.entry.workload), head.assignment.grants
         head.assignment = attempt(FlavorAssigner(self._context, workload, head.queue, None, pinned, gone, head.ceiling))
         return head.assignment
 
-    def _lose_to_an_earlier_turn(self, head: Nomination) -> None:
-        self._tell(head, WaitReason.WAITING_FOR_QUOTA)
-        if head.assignment.fits and head.entry.next_flavors:
-            self._tree.lost_race[head.entry.workload.key] = head.queue, head.assignment.usage
-        if head.assignment.victims:
-            head.queue.overlaps.skipped_in_cycle = self._tree, self._tree.cycles
-
-    def _still_has_room(self, head: Nomination) -> bool:
-        if not self._bookings:
-            return True
-        with evicted(self._leaving_for(head)):
-            return self._has_room(head)
+    def _shares_victims(self, head: Nomination) -> bool:
+        return any(victim.workload.key in self._victims for victim in head.assignment.victims)
 
     def _lost_only_its_nodes(self, head: Nomination) -> bool:
         assignment = head.assignment
-        overlaps = any(victim.workload.key in self._claimed for victim in assignment.victims)
-        if overlaps or not (assignment.placed and (assignment.fits or assignment.victims)):
+        if self._shares_victims(head) or not (assignment.placed and (assignment.fits or assignment.victims)):
             return False
-        with evicted(self._leaving_for(head)):
+        with trial() as journal:
+            take_out(journal, self._leaving_for(head))
             return head.queue.has_room(assignment.usage) and not self._node_usage.has_room(assignment.placed)
 
     def _leaving_for(self, head: Nomination) -> Collection[Victim]:
-        return (self._claimed | {victim.workload.key: victim for victim in head.assignment.victims}).values()
+        return (self._victims | {victim.workload.key: victim for victim in head.assignment.victims}).values()
 
     def _has_room(self, head: Nomination) -> bool:
         placed = head.assignment.placed
         return head.queue.has_room(head.assignment.usage) and (not placed or self._node_usage.has_room(placed))
 
-    def _crosses_a_handover(self, head: Nomination) -> bool:
-        """A slice cannot both be evicted and hand its quota to its successor."""
-        replaced = head.assignment.replaced
-        if replaced is not None and (replaced.evicted or replaced.key in self._claimed):
+    def _yields_to_earlier_turns(self, head: Nomination) -> bool:
+        """Whether a head that could start has lost its room to an earlier turn, or conflicts with one over a slice."""
+        assignment, replaced = head.assignment, head.assignment.replaced
+        if replaced is not None and (replaced.evicted or replaced.key in self._victims):
+            return True  # a slice cannot both be evicted and hand its quota to its successor
+        if not self._has_booked:
+            return False
+        if any(other.assignment.replaced == each.workload for each in assignment.victims for other in self.assumed):
             return True
-        victims = [victim.workload for victim in head.assignment.victims]
-        return bool(victims) and any(other.assignment.replaced in victims for other in self.reservations)
+        with trial() as journal:
+            take_out(journal, self._leaving_for(head))
+            if self._has_room(head):
+                return False
+        if assignment.fits and head.entry.next_flavors:
+            self._run_queue.note_lost_race(head.queue, head.entry.workload.key, assignment.usage)
+        if assignment.victims:
+            head.queue.note_skipped_preemption()
+        return True
 
-    def _has_room_before_victims_leave(self, head: Nomination) -> bool:
-        """Victims run until they are released, so what is reserved now must fit beside them too."""
-        reserved = {id(other.assignment.usage) for other in self.reservations}
-        promises = [(queue, usage) for queue, usage in self._bookings if id(usage) not in reserved]
-        promised_nodes = [placed for other in self.awaiting_victims for placed in other.assignment.placed]
-        for queue, usage in promises:
-            queue.book(usage, -1)
-        self._node_usage.book(promised_nodes, -1)
-        room = self._has_room(head)
-        for queue, usage in promises:
-            queue.book(usage)
-        self._node_usage.book(promised_nodes)
-        return room
+    def _assume(self, head: Nomination) -> None:
+        """Give a head that fits its quota, unless victims or the pods of others must be waited for."""
+        if self._victims and not self._has_room_beside_victims(head):
+            self._await_victims(head)
+        elif len(self.assumed) == self._may_reserve:
+            self.awaiting_pods = head
+            self._report(head, WaitReason.WAITING_FOR_PODS_READY)
+        else:
+            self._book(head.queue, head.assignment.usage, head.assignment.placed, waits=False)
+            self.assumed.append(head)
+
+    def _has_room_beside_victims(self, head: Nomination) -> bool:
+        """Whether the head fits now: the victims still run, and the heads that wait do not."""
+        with trial() as journal:
+            for queue, usage in self._set_aside:
+                journal.book(queue, usage, -1)
+            for other in self.awaiting_victims:
+                journal.book(self._node_usage, other.assignment.placed, -1)
+            return self._has_room(head)
 
     def _preempt(self, head: Nomination) -> None:
         for victim in head.assignment.victims:
-            self._claimed[victim.workload.key] = victim
+            self._victims[victim.workload.key] = victim
             if not victim.workload.evicted:
                 self.preemptions.append((head, victim))
         self._await_victims(head)
 
     def _await_victims(self, head: Nomination) -> None:
-        self._book(head.queue, head.assignment.usage, head.assignment.placed)
+        self._book(head.queue, head.assignment.usage, head.assignment.placed, waits=True)
         self.awaiting_victims.append(head)
         head.entry.next_flavors = None
-        head.queue.claim_for(head.entry.workload.key)
-        self._tell(head, WaitReason.WAITING_FOR_PREEMPTED)
+        head.queue.claim(head.entry.workload.key)
+        self._report(head, WaitReason.WAITING_FOR_PREEMPTED)
 
-    def _hold(self, head: Nomination) -> None:
-        """Keep later heads from borrowing what this one waits for, unless it could always take that back."""
+    def _fail(self, head: Nomination) -> None:
+        if head.assignment.failure is None and head.queue.spec.preemption.reclaim_within_cohort != "Any":
+            self._keep_from_borrowers(head)
+        self._give_up(head, head.assignment.failure or WaitReason.WAITING_FOR_QUOTA)
+
+    def _keep_from_borrowers(self, head: Nomination) -> None:
+        """Book the quota that a head waits for, as it could not always take that back from later heads."""
         queue, assignment = head.queue, head.assignment
-        if queue.spec.preemption.reclaim_within_cohort == "Any":
-            return
         reservation = self._tree.plan.of(queue, head.entry.workload.key)
         if reservation is not None and reservation.start < math.inf:  # that protects it, and wastes less
             return
-        held = {}
+        kept = {}
         for pair, amount in assignment.usage.items():
             account = queue.account(pair)
             if assignment.borrow_height:
-                held[pair] = min(amount, account.nominal + account.limits.borrowing - account.used)
+                kept[pair] = min(amount, account.unused + account.limits.borrowing)
             else:
-                held[pair] = max(0, min(amount, account.nominal - account.used))
-        self._book(queue, held, assignment.placed)
+                kept[pair] = max(0, min(amount, account.unused))
+        self._book(queue, kept, assignment.placed, waits=True)
 
     def _give_up(self, head: Nomination, reason: WaitReason) -> None:
-        pending, workload = head.queue.pending, head.entry.workload
-        if pending.claimant == workload.key:
-            pending.claimant = ""
-        last = head.assignment.obstacles[-1] if head.assignment.obstacles else None
-        if isinstance(last, VictimsProtected):
-            self.recheck_at = min(self.recheck_at, last.until)
-            min_runtime.note(self._context, head.queue, workload)
+        """End a head's claim and tell it why. Park it, unless it has flavors left to try or keeps its turn."""
+        queue, workload, obstacles = head.queue, head.entry.workload, head.assignment.obstacles
+        self._tree.claims.release(queue.name, workload.key)
+        for obstacle in obstacles:
+            if (until := expiry_of(obstacle)) < math.inf:
+                self._recheck_by(until)
+        if obstacles and isinstance(obstacles[-1], VictimsProtected):
+            min_runtime.note_expiry(self._context, queue, workload)
         if head.entry.next_flavors:
-            self._going_on[head] = reason
-            if any(isinstance(each, Unplaced) for each in head.assignment.obstacles):
+            self._unfinished[head] = reason
+            if any(isinstance(each, Unplaced) for each in obstacles):
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
-        why = self._tell(head, reason)
-        if not (head.entry.next_flavors or self._keeps_its_turn(head, reason)):
-            self.waits += pending.park(workload, why)
-            self._parked = True
+        why = self._report(head, reason)
+        if not (head.entry.next_flavors or (self._keeps_reservation(head) if queue.policy.backfill else queue.strict)):
+            self.waits += queue.pending.park(workload, why)
+            self._has_parked = True
 
-    def _keeps_its_turn(self, head: Nomination, reason: WaitReason) -> bool:
-        if head.queue.policy.backfill is None:
-            return head.queue.strict
+    def _keeps_reservation(self, head: Nomination) -> bool:
+        """Whether a head that backfills stays in front. One that no wait would help is parked instead."""
         hopeless = head.entry.workload.key in self._tree.plan.hopeless
         lasting = any(isinstance(each, AmbiguousTopologyFlavor) for each in head.assignment.obstacles)
-        return not (hopeless or lasting or reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
+        return not (hopeless or lasting or head.assignment.failure is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
-    def _tell(self, head: Nomination, reason: WaitReason) -> Wait:
-        entry = head.entry
-        wait = Wait(entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))
-        basis: object = self._tree
+    def _report(self, head: Nomination, reason: WaitReason) -> Wait:
+        wait = Wait(head.entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))
+        placement: tuple[Unplaced, ...] = ()
         if reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
-            basis = basis, [each.lasting for each in wait.obstacles if isinstance(each, Unplaced)]
-        if entry.reported != (reason, basis):
-            head.queue.pending.note_told(entry, (reason, basis))
+            placement = tuple(each.lasting for each in wait.obstacles if isinstance(each, Unplaced))
+        if head.queue.pending.report(head.entry, Report(reason, head.queue.generation, placement)):
             self.waits.append(wait)
         return wait
 
-    def _book(self, queue: ClusterQueueState, usage: Usage, placed: tuple[Placed, ...]) -> None:
-        queue.book(usage)
-        self._bookings.append((queue, usage))
+    def _book(self, queue: ClusterQueueState, usage: Usage, placed: tuple[Placed, ...], *, waits: bool) -> None:
+        self._journal.book(queue, usage)
+        self._has_booked = True
+        if waits:
+            self._set_aside.append((queue, usage))
         if placed:
-            self._node_usage.book(placed)
-            self._node_bookings += placed
+            self._journal.book(self._node_usage, placed)
+            self._has_booked_nodes = True
+
+    # After the turns
+
+    def _go_on(self, heads: list[Nomination], seen: SeenStates) -> bool:
+        """Make the tree due again if another cycle could decide more. Returns whether it could."""
+        tree, run_queue, state = self._tree, self._run_queue, tuple(self._resumed_at)
+        if self._has_progressed:
+            seen = frozenset()
+        elif state not in seen and (state or any(head.entry.next_flavors for head in heads)):
+            seen |= {state}
+        elif not self._end_flavor_scans(heads):
+            if not min_runtime.drop_outdated(tree, -math.inf if run_queue.is_waking(tree) else self._context.now):
+                return False
+            run_queue.unpark(tree.queues)
+        run_queue.make_due(tree, seen)
+        return True
+
+    def _end_flavor_scans(self, heads: list[Nomination]) -> bool:
+        """Give up for the heads whose scans go in circles, as with several pod sets. Returns whether to go on."""
+        for head in heads:
+            head.entry.next_flavors = None
+        for head, reason in self._unfinished.items():
+            self._give_up(head, reason)
+        return self._has_parked or (not self._has_booked and self._run_queue.unpark_race_losers(self._tree))
+
+    def _report_limits(self) -> Iterator[tuple[()]]:
+        """Report limits only now, so that nobody is told of one that is over in a moment."""
+        for queue in self._tree.queues:
+            self._recheck_by(queue.pending.limit_expiry())
+            for wait in queue.pending.report_limits():
+                self.waits.append(wait)
+                if len(self.waits) % _WAITS_PER_PAUSE == 0:
+                    yield ()
+
+    def _recheck_by(self, at: float) -> None:
+        if self._context.now < at < self._recheck_at:
+            self._recheck_at = at

@@ -1,43 +1,53 @@
-"""Whose turn it is among the heads of one tree."""
-
-from __future__ import annotations
+"""The order of turns among the heads of one tree."""
 
 import heapq
 from collections.abc import Iterator
 
 from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.flavors import Nomination
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
-from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.journal import trial
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.quota import QuotaNode, Share
+from pykueue.scheduler.records import queue_order
+
+_ShareKey = tuple[bool, Share, tuple[float, float], bool, str]
 
 
-def by_borrowing(heads: list[Nomination]) -> Iterator[Nomination]:
-    """Without fair sharing: whoever borrows least, then by priority, then by age."""
+def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[Nomination]:
+    """The heads in order. Reservations that are due go first, and no preempted Workload goes before a claimant."""
+    claims = tree.claims.claimants
+    claimants = {head for head in heads if claims.get(head.queue.name) == head.entry.workload.key} if claims else set()
+    if len(heads) > 1 and tree.backfilling and not claimants:
+        yield from (due := backfill.due_first(heads, context.now))
+        heads = [head for head in heads if head not in due]
+    order = iter(heads) if len(heads) < 2 else _by_share(heads) if context.policy.fair_strategies else _by_height(heads)
+    to_come, put_off = claimants.copy(), []
+    for head in order:
+        if to_come and head.entry.was_preempted and head not in claimants:
+            put_off.append(head)
+            continue
+        to_come.discard(head)
+        yield head
+        if put_off and not to_come:
+            yield from put_off
+            put_off.clear()
 
-    def order(head: Nomination) -> tuple[int, int, float]:
-        workload = head.entry.workload
-        return head.assignment.borrow_height, -workload.shape.priority, workload.queued_at
 
-    return iter(sorted(heads, key=order))
-
-
-_Standing = tuple[bool, Share, int, float, bool, str]
+def _by_height(heads: list[Nomination]) -> Iterator[Nomination]:
+    """The order without fair sharing: whoever borrows least, then the order of the queue."""
+    return iter(sorted(heads, key=lambda head: (head.assignment.borrow_height, queue_order(head.entry.workload))))
 
 
-def by_share(heads: list[Nomination]) -> Iterator[Nomination]:
-    """A tournament up the tree, in which each cohort puts forward the head from its least-served child.
+def _by_share(heads: list[Nomination]) -> Iterator[Nomination]:
+    """The order of a tournament up the tree, in which each cohort puts forward the head of its least-served child.
 
     The caller books usage between turns. That changes shares only on the last winner's path, so only that is replayed.
     """
-    if len(heads) < 2:
-        yield from heads
-        return
-    rounds: dict[QuotaNode, list[tuple[_Standing, Nomination]]] = {}
+    rounds: dict[QuotaNode, list[tuple[_ShareKey, Nomination]]] = {}
 
     def put_forward(child: QuotaNode, head: Nomination) -> None:
         if child.parent is not None:
-            heapq.heappush(rounds.setdefault(child.parent, []), (_standing(child, head), head))
+            heapq.heappush(rounds.setdefault(child.parent, []), (_share_key(child, head), head))
 
     for head in heads:
         put_forward(head.queue, head)
@@ -57,40 +67,9 @@ def by_share(heads: list[Nomination]) -> Iterator[Nomination]:
                 put_forward(cohort, rounds[cohort][0][1])
 
 
-def _standing(child: QuotaNode, head: Nomination) -> _Standing:
-    usage, workload = head.assignment.usage, head.entry.workload
-    head.queue.book(usage)
-    borrows = child.over_on([pair for pair, amount in usage.items() if amount])
-    share = child.share()
-    head.queue.book(usage, -1)
-    return (
-        borrows,
-        share,
-        -workload.shape.priority,
-        workload.queued_at,
-        isinstance(child, ClusterQueueState),
-        child.name,
-    )
-
-
-def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[Nomination]:
-    """No preempted Workload gets back in ahead of a preemptor that still waits."""
-    claimants = {head: None for head in heads if head.queue.pending.claimant == head.entry.workload.key}
-    if len(heads) > 1 and tree.backfilling and not claimants:
-        yield from (due := backfill.due_first(heads, context.now))
-        heads = [head for head in heads if head not in due]
-    order = by_share(heads) if context.policy.fair_strategies else by_borrowing(heads)
-    if not claimants:
-        yield from order
-        return
-    everyone = set(claimants)
-    put_off: list[Nomination] = []
-    for head in order:
-        if claimants and head.entry.was_preempted and head not in everyone:
-            put_off.append(head)
-            continue
-        claimants.pop(head, None)
-        yield head
-        if not claimants:
-            yield from put_off
-            put_off.clear()
+def _share_key(child: QuotaNode, head: Nomination) -> _ShareKey:
+    usage = head.assignment.usage
+    with trial() as journal:
+        journal.book(head.queue, usage)
+        borrows, share = child.borrows([pair for pair, amount in usage.items() if amount]), child.share()
+    return borrows, share, queue_order(head.entry.workload), isinstance(child, ClusterQueueState), child.name

@@ -1,11 +1,11 @@
-"""Choosing who makes way. A search changes the accounts as it goes and leaves them as it found them."""
+"""Choosing who makes way. A search runs in a trial, so it leaves the accounts as it found them."""
 
 from __future__ import annotations
 
 from pykueue.scheduler.preemption import classical, fair
-from pykueue.scheduler.preemption.search import Search, Victim, evicted
+from pykueue.scheduler.preemption.search import Search, Victim, outranked, take_out
 
-__all__ = ["Search", "Victim", "evicted", "find_victims"]
+__all__ = ["Search", "Victim", "find_victims", "outranked", "take_out"]
 
 
 def find_victims(search: Search) -> list[Victim]:

@@ -8,7 +8,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.preemption.search import Search, Victim
+from pykueue.scheduler.journal import trial
+from pykueue.scheduler.preemption.search import Search, Victim, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.records import Reserved
@@ -72,7 +73,7 @@ def _collect(search: Search) -> Iterator[_Source]:
 
 def _borrowers(search: Search, cohort: QuotaNode, skip: QuotaNode | None = None) -> Iterator[ClusterQueueState]:
     for child in cohort.children:
-        if child is not skip and child.over_on(search.needs_preemption):
+        if child is not skip and child.borrows(search.needs_preemption):
             if isinstance(child, ClusterQueueState):
                 yield child
             else:
@@ -106,21 +107,20 @@ def _attempt(search: Search, sources: list[_Source], *, borrowing: bool) -> list
         for rank, workload in search.ranked(source.workloads, source.queue)
     )
     removed: list[Victim] = []
-    for *_, workload, source in candidates:
-        if _still_borrows(search, source):
-            removed.append(victim := Victim(workload, source.queue, source.reason))
-            victim.take_out()
-            if search.has_room(borrowing=borrowing):
-                return search.fewest(removed, borrowing=borrowing)
-    for victim in removed:
-        victim.put_back()
+    with trial() as journal:
+        for *_, workload, source in candidates:
+            if _still_borrows(search, source):
+                removed.append(Victim(workload, source.queue, source.reason))
+                take_out(journal, removed[-1:])
+                if search.has_room(borrowing=borrowing):
+                    return search.fewest(journal, removed, borrowing=borrowing)
     return []
 
 
 def _still_borrows(search: Search, source: _Source) -> bool:
     node: QuotaNode | None = source.queue
     while node is not None and node is not source.ancestor:
-        if not node.over_on(search.needs_preemption):
+        if not node.borrows(search.needs_preemption):
             return False
         node = node.parent
     return True

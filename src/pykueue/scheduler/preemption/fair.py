@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.preemption.search import Rank, Search, Victim
+from pykueue.scheduler.journal import Journal, trial
+from pykueue.scheduler.preemption.search import Rank, Search, Victim, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.quota import QuotaNode, Share, Usage
 from pykueue.scheduler.records import Reserved
@@ -16,32 +17,30 @@ def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
     candidates = {
         queue: found
         for queue in sources
-        if (found := at_home if queue is own else queue.over_on(search.needs_preemption) and search.candidates(queue))
+        if (found := at_home if queue is own else queue.borrows(search.needs_preemption) and search.candidates(queue))
     }
     if not candidates or not search.could_make_room(candidates.values()):
         return []
-    contest = _Contest(search, entitled=entitled)
-    search.queue.book(search.request)  # every share is judged as if the preemptor ran
     set_aside: dict[ClusterQueueState, list[Reserved]] = {}
-    found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
-    found_room = found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))
-    search.queue.book(search.request, -1)
-    if found_room:
-        return search.fewest(contest.removed)
-    for victim in contest.removed:
-        victim.put_back()
-    return []
+    with trial() as journal:
+        contest = _Contest(search, journal, entitled=entitled)
+        journal.book(own, search.request)  # every share is judged as if the preemptor ran
+        found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
+        if not (found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))):
+            return []
+        journal.book(own, search.request, -1)
+        return search.fewest(journal, contest.removed)
 
 
 def _could_be_fair(search: Search, at_home: list[Reserved]) -> bool:
-    """False if the preemptor's side would have the highest share even without those it may evict from its own queue."""
+    """Whether any sibling's share could match the preemptor's side, once that has evicted all it may at home."""
     own, net = search.queue, dict(search.request)
     for workload in at_home:
         for pair, amount in workload.usage.items():
             net[pair] = net.get(pair, 0) - amount
-    own.book(net)
-    mine = [(node, node.share()) for node in own.path()]
-    own.book(net, -1)
+    with trial() as journal:
+        journal.book(own, net)
+        mine = [(node, node.share()) for node in own.path()]
     for node, share in mine:
         for sibling in node.parent.children if node.parent else ():
             if sibling is not node and sibling.share() >= share:
@@ -78,7 +77,7 @@ class _Pool:
             node = child
 
     def in_order(self, queue: ClusterQueueState) -> list[tuple[Rank, Reserved]]:
-        """The last is the next to go."""
+        """The candidates of a ClusterQueue, with the next victim last."""
         if queue not in self._sorted:
             self._sorted[queue] = sorted(self._search.ranked(self._unsorted[queue], queue), reverse=True)
         return self._sorted[queue]
@@ -90,7 +89,7 @@ class _Pool:
         children = self._branches.get(cohort, {})
         shares: dict[QuotaNode, Share] = {}
         for child, known in list(children.items()):
-            if known is None and not (child in self._own_path or child.over_on(child.accounts)):
+            if known is None and not (child in self._own_path or child.borrows(child.accounts)):
                 del children[child]
             else:
                 shares[child] = children[child] = known or child.share()
@@ -109,8 +108,10 @@ class _Pool:
 
 
 class _Contest:
-    def __init__(self, search: Search, *, entitled: bool) -> None:
-        self._search, self._entitled = search, entitled
+    """The passes of one search, and the victims that they have taken out so far."""
+
+    def __init__(self, search: Search, journal: Journal, *, entitled: bool) -> None:
+        self._search, self._journal, self._entitled = search, journal, entitled
         self._own_path = list(search.queue.path())
         self.removed: list[Victim] = []
 
@@ -152,14 +153,12 @@ class _Contest:
 
     def _remove(self, victim: Victim, pool: _Pool) -> bool:
         """Take the victim out, and say whether that made room."""
-        victim.take_out()
+        take_out(self._journal, [victim])
         pool.forget_shares(victim.queue)
         self.removed.append(victim)
-        search = self._search
-        search.queue.book(search.request, -1)
-        room = search.has_room()
-        search.queue.book(search.request)
-        return room
+        with trial() as journal:
+            journal.book(self._search.queue, self._search.request, -1)
+            return self._search.has_room()
 
     def _is_fair(self, queue: ClusterQueueState, usage: Usage, strategy: str) -> bool:
         theirs: QuotaNode = queue
@@ -170,7 +169,6 @@ class _Contest:
             return mine < theirs.share()
         if mine > theirs.share():  # it could only fall further
             return False
-        queue.book(usage, -1)
-        fair = mine <= theirs.share()
-        queue.book(usage)
-        return fair
+        with trial() as journal:
+            journal.book(queue, usage, -1)
+            return mine <= theirs.share()

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pykueue.scheduler.decisions import PreemptionReason
-from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, eviction_of
-from pykueue.scheduler.queue.context import Context
+from pykueue.scheduler.journal import Journal
+from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, Context
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Reserved
 
 Rank = tuple[bool, bool, float, int, float, str]
+Workload = TypeVar("Workload", Pending, Reserved)
 
 
 class Victim(NamedTuple):
@@ -22,28 +22,32 @@ class Victim(NamedTuple):
     queue: ClusterQueueState
     reason: PreemptionReason
 
-    def take_out(self) -> None:
-        self.queue.book(self.workload.usage, -1)
-        if self.workload.placed:
-            self.queue.node_usage.book(self.workload.placed, -1)
 
-    def put_back(self) -> None:
-        self.queue.book(self.workload.usage)
-        if self.workload.placed:
-            self.queue.node_usage.book(self.workload.placed)
+def take_out(journal: Journal, victims: Iterable[Victim], sign: int = -1) -> None:
+    """Book the victims' quota and nodes as free or, with a `sign` of 1, as in use again."""
+    for workload, queue, _ in victims:
+        journal.book(queue, workload.usage, sign)
+        if workload.placed:
+            journal.book(queue.node_usage, workload.placed, sign)
 
 
-@contextmanager
-def evicted(victims: Collection[Victim]) -> Iterator[None]:
-    for victim in victims:
-        victim.take_out()
-    yield
-    for victim in victims:
-        victim.put_back()
+def outranked(
+    preemptor: Pending, own: ClusterQueueState, workloads: Collection[Workload], queue: ClusterQueueState
+) -> Collection[Workload]:
+    """The `workloads` of `queue` that the policy of the preemptor's `own` ClusterQueue lets it evict."""
+    rules, priority = own.spec.preemption, preemptor.shape.priority
+    policy = rules.within_cluster_queue if queue is own else rules.reclaim_within_cohort
+    if policy == "LowerPriority":
+        return [w for w in workloads if w.priority < priority]
+    if policy == "LowerOrNewerEqualPriority":
+        return [w for w in workloads if (w.priority, preemptor.queued_at) < (priority, w.queued_at)]
+    return () if policy == "Never" else workloads
 
 
 @dataclass(slots=True)
 class Search:
+    """One search for victims: the preemptor, what it requests, and the questions that both algorithms ask."""
+
     context: Context
     preemptor: Pending
     queue: ClusterQueueState
@@ -59,29 +63,19 @@ class Search:
 
     def candidates(self, queue: ClusterQueueState) -> list[Reserved]:
         """The Workloads of `queue` that the preemptor's policy lets it evict and that hold something it needs."""
-        rules = self.queue.spec.preemption
-        policy = rules.within_cluster_queue if queue is self.queue else rules.reclaim_within_cohort
-        if policy == "Never" or not queue.active:
+        preemptor = self.preemptor
+        if not (queue.active and (evictable := outranked(preemptor, self.queue, queue.running.values(), queue))):
             return []
-        preemptor, priority = self.preemptor, self.preemptor.shape.priority
-        outranked: Collection[Reserved] = queue.running.values()
-        if policy == "LowerPriority":
-            outranked = [w for w in outranked if w.priority < priority]
-        elif policy == "LowerOrNewerEqualPriority":
-            outranked = [w for w in outranked if (w.priority, preemptor.queued_at) < (priority, w.queued_at)]
-        if not outranked:
-            return []
-        found = [w for w in outranked if not self.needs_preemption.isdisjoint(w.usage)]
+        found = [w for w in evictable if not self.needs_preemption.isdisjoint(w.usage)]
         if self.gone or preemptor.shape.replaces:
             found = [w for w in found if w.key not in self.gone and w.key != preemptor.shape.replaces]
-        if past := self.queue.tree.evictions.get(preemptor.uid):
-            found = [w for w in found if w.evicted or eviction_of(w) not in past]
+        found = self.queue.tree.claims.without_repeats(preemptor.uid, found)
         if (local := queue.local_limits.get(preemptor.local_queue)) and local.by_submission:
-            found = [w for w in found if w.local_queue != preemptor.local_queue]  # it would be ahead in line again
+            found = [w for w in found if w.local_queue != preemptor.local_queue]  # it would be ahead in the queue again
         return found if queue.policy is NO_POLICY else self._unprotected(found, queue)
 
     def _unprotected(self, workloads: list[Reserved], queue: ClusterQueueState) -> list[Reserved]:
-        least = queue.minimum_run_time(self.queue)
+        least = queue.minimum_run_time(self.preemptor)
         found = []
         for workload in workloads:
             until = workload.since + least
@@ -92,7 +86,7 @@ class Search:
         return found
 
     def ranked(self, workloads: list[Reserved], queue: ClusterQueueState) -> list[tuple[Rank, Reserved]]:
-        """A lower rank is evicted sooner: the least work is lost with whoever is leaving anyway or started last."""
+        """Each Workload with its rank. A lower one is evicted sooner: it is leaving anyway, or loses the least work."""
         own = queue is self.queue
         if not queue.pending.per_local_queue:
             return [((not w.evicted, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
@@ -100,7 +94,7 @@ class Search:
         return [((not w.evicted, own, -usage(w.local_queue), w.priority, -w.reserved_at, w.uid), w) for w in workloads]
 
     def could_make_room(self, candidates: Collection[list[Reserved]]) -> bool:
-        """False if even evicting them all would free too little. Most searches end here, before any sorting."""
+        """Whether evicting all the candidates could free enough. Most searches end here, before any sorting."""
         for pair in self.needs_preemption:
             lacking = self.request[pair] - self.queue.account(pair).free()
             if sum([w.usage.get(pair, 0) for workloads in candidates for w in workloads]) < lacking:
@@ -118,14 +112,12 @@ class Search:
             and (self.has_nodes is None or self.has_nodes())
         )
 
-    def fewest(self, removed: list[Victim], *, borrowing: bool = True) -> list[Victim]:
-        """Spare each of `removed` that room can be had without, latest first; then restore the accounts."""
+    def fewest(self, journal: Journal, removed: list[Victim], *, borrowing: bool = True) -> list[Victim]:
+        """The victims among `removed` that are needed. Each that room can be had without is spared, latest first."""
         needed = removed[-1:]
         for victim in reversed(removed[:-1]):
-            victim.put_back()
+            take_out(journal, [victim], 1)
             if not self.has_room(borrowing=borrowing):
-                victim.take_out()
+                take_out(journal, [victim])
                 needed.append(victim)
-        for victim in needed:
-            victim.put_back()
         return needed[::-1]

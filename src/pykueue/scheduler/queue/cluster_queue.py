@@ -1,201 +1,154 @@
-"""The nodes of a cohort tree: ClusterQueues are its leaves, cohorts its inner nodes."""
+"""A ClusterQueue, and the cohort tree in which it is scheduled."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.policies import ClusterQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, ResourceGroup
-from pykueue.scheduler.queue.limits import QueuePolicies
+from pykueue.scheduler.policy import Policy
+from pykueue.scheduler.queue.charges import Charges
+from pykueue.scheduler.queue.claims import Claims
+from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies
 from pykueue.scheduler.queue.pending import PendingQueue
 from pykueue.scheduler.queue.reservations import BackfillPlan
+from pykueue.scheduler.queue.subqueue import PendingEntry
 from pykueue.scheduler.queue.topology import NO_TOPOLOGY
-from pykueue.scheduler.quota import Account, FlavorResource, Limits, QuotaNode, Usage
+from pykueue.scheduler.queue.usage import FairSharingUsage
+from pykueue.scheduler.quota import QuotaNode, open_accounts
 from pykueue.scheduler.records import Pending, Reserved
-from pykueue.scheduler.topology import NodeUsage
+from pykueue.scheduler.topology import Capacity
 
 NO_POLICY = ClusterQueuePolicySpec()
 
 
 @dataclass(slots=True)
-class QueueCounts:
-    """The figures of a ClusterQueue's or LocalQueue's status."""
+class Context:
+    """What all trees share, and every attempt reads."""
 
-    pending: int = 0
-    reserving: int = 0
-    admitted: int = 0
-    reserved_usage: Counter[FlavorResource] = field(default_factory=Counter)
-    admitted_usage: Counter[FlavorResource] = field(default_factory=Counter)
-
-    def count(self, workload: Reserved, sign: int) -> None:
-        self.reserving += sign
-        self.admitted += sign * workload.admitted
-        for pair, amount in workload.usage.items():
-            self.reserved_usage[pair] += sign * amount
-            if workload.admitted:
-                self.admitted_usage[pair] += sign * amount
-
-
-@dataclass(slots=True)
-class Overlaps:
-    """How often a ClusterQueue's preemptors wanted what an earlier turn had taken. Only metrics read it."""
-
-    recomputed: Counter[str] = field(default_factory=Counter)
-    skipped_in_cycle: tuple[Tree, int] | None = None
+    policy: Policy
+    fair_usage: FairSharingUsage
+    flavors: dict[str, ResourceFlavorSpec]
+    capacity: Capacity
+    policies: QueuePolicies = field(default_factory=QueuePolicies)
+    now: float = 0.0
+    trying: str = ""
+    """The key of the Workload that the cycle is at, for `CycleError`."""
 
 
 class ClusterQueueState(QuotaNode):
-    """A ClusterQueue, with the Workloads that wait in it and those that are charged to it."""
+    """A ClusterQueue: a leaf of the quota tree. It owns its spec, and joins its `pending`, `charges` and `limits`."""
 
     tree: Tree
 
-    def __init__(self, name: str, node_usage: NodeUsage, policies: QueuePolicies) -> None:
+    def __init__(self, name: str, context: Context) -> None:
         super().__init__(name)
-        self.node_usage = node_usage
-        """What is placed on the nodes. All ClusterQueues share it."""
-        self.topology = NO_TOPOLOGY
-        self.spec = ClusterQueueSpec()
-        self.active = False
+        self.spec, self.policy = ClusterQueueSpec(), context.policies.cluster.get(name, NO_POLICY)
+        self.active = self.strict = False
         self.group_of: Mapping[str, ResourceGroup] = {}
-        self.policies, self.local_limits = policies, policies.local
-        self.policy = policies.cluster.get(name, NO_POLICY)
-        self.pending = PendingQueue(self)
-        self.running: dict[str, Reserved] = {}
-        self.leaving = 0
-        """How many of those are evicted."""
-        self.counts = QueueCounts()
-        self.local_counts: dict[str, QueueCounts] = {}
-        self.overlaps = Overlaps()
+        self.topology, self.node_usage = NO_TOPOLOGY, context.capacity.actual
+        self.charges = charges = Charges()
+        self.running: Mapping[str, Reserved] = charges.running
+        self.counts = charges.counts
+        self.limits = LimitCheck(context.policies, charges.usage_in)
+        self.local_limits: Mapping[str, LocalQueueLimits] = context.policies.local
+        self.pending = PendingQueue(name, self.limits, context.fair_usage.usage, self.release_claim)
+        self.generation = 0
+        """How often its tree has been built."""
         self.revision = 0
         """Rises whenever a flavor that was passed over may have gained room."""
+        self.recomputations: Counter[str] = Counter()
+        """For metrics: by outcome, how often its head wanted the victims of an earlier turn."""
+        self._skipped_at = (0, 0)
 
     def configure(self, spec: ClusterQueueSpec) -> None:
         self.declare(spec.cohort_name, spec.resource_groups, spec.fair_sharing)
         self.spec = spec
         self.group_of = {resource: group for group in spec.resource_groups for resource in group.covered_resources}
+        self.set_policy(self.policy)
+
+    def set_policy(self, policy: ClusterQueuePolicySpec) -> None:
+        self.policy = policy
+        self.strict = self.limits.strict = self.spec.queueing_strategy == "StrictFIFO" and policy.backfill is None
+        self.claim(self.claimant)
+
+    def minimum_run_time(self, preemptor: Pending) -> int:
+        """The seconds for which its Workloads are safe from this preemptor."""
+        rules, own = self.policy.minimum_run_time, preemptor.cluster_queue == self.name
+        return rules.within_cluster_queue_seconds if own else rules.reclaim_within_cohort_seconds
+
+    def charge(self, workload: Reserved, sign: int) -> None:
+        self.charges.charge(workload, sign)
+        self.book(workload.usage, sign)
+        self.revision += sign < 0
 
     @property
-    def strict(self) -> bool:
-        return self.spec.queueing_strategy == "StrictFIFO" and self.policy.backfill is None
+    def claimant(self) -> str:
+        return self.tree.claims.claimants.get(self.name, "")
 
-    def claim_for(self, key: str) -> None:
-        self.pending.claimant = key
-        self.pending.sticky = "" if self.strict or self.policy.backfill else key
+    def claim(self, key: str) -> None:
+        self.tree.claims.claim(self.name, key, sticks=not (self.strict or self.policy.backfill))
 
-    def minimum_run_time(self, preemptors: ClusterQueueState) -> int:
-        rules = self.policy.minimum_run_time
-        return rules.within_cluster_queue_seconds if preemptors is self else rules.reclaim_within_cohort_seconds
+    def release_claim(self, key: str) -> None:
+        self.tree.claims.release(self.name, key)
 
-    def allowed(self, workload: Pending) -> Pending:
-        """As much of it as its LocalQueue lets start."""
-        rules = self.local_limits.get(workload.local_queue)
-        return workload if rules is None else rules.trimmed(workload, self)
+    def head(self) -> PendingEntry | None:
+        """The Workload to try next: the first in the queue, unless that was preempted and the claimant is ready."""
+        claims = self.tree.claims
+        entry = self.pending.head(claims.sticky.get(self.name, ""))
+        if entry is None or not entry.was_preempted or self.name not in claims.claimants:
+            return entry
+        claimant = self.pending.entries[self.claimant]
+        yields = entry.workload.priority <= claimant.workload.priority and self.pending.is_ready(claimant)
+        return claimant if yields else entry
 
-    def book(self, usage: Usage, sign: int = 1) -> None:
-        for pair, amount in usage.items():
-            self.account(pair).add(sign * amount)
+    def in_order(self, joining: Pending | None = None) -> list[Pending]:
+        return self.pending.in_order(self.tree.claims.sticky.get(self.name, ""), joining)
 
-    def has_room(self, usage: Usage) -> bool:
-        for pair, amount in usage.items():
-            if not self.account(pair).has_room(amount):
-                return False
-        return True
+    @property
+    def skipped_preemption(self) -> bool:
+        """For metrics: whether, in the last cycle, its head found victims but lost the room to an earlier turn."""
+        return self._skipped_at == (self.generation, self.tree.cycles)
 
-    def within_nominal(self, usage: Usage) -> bool:
-        for pair, amount in usage.items():
-            account = self.account(pair)
-            if account.used + amount > account.nominal:
-                return False
-        return True
-
-    def count(self, local_queue: str, *, pending: int = 0, running: Reserved | None = None, sign: int = 1) -> None:
-        local = self.local_counts.get(local_queue) or self.local_counts.setdefault(local_queue, QueueCounts())
-        for counts in (self.counts, local):
-            counts.pending += pending
-            if running is not None:
-                counts.count(running, sign)
-        if not (local.pending or local.reserving):
-            del self.local_counts[local_queue]
-
-
-Eviction = tuple[str, tuple[FlavorResource, ...]]
-
-
-def eviction_of(victim: Reserved) -> Eviction:
-    """Who is evicted, and from which pairs."""
-    return victim.uid, tuple(sorted(victim.usage))
+    def note_skipped_preemption(self) -> None:
+        self._skipped_at = self.generation, self.tree.cycles
 
 
 class Tree:
+    """A root cohort with all below it, or a lone ClusterQueue. Trees share no quota, so each has its own cycles.
+
+    An edit replaces a tree. Its preemptors' claims carry over; its plan and its memory of evictions do not.
+    """
+
     def __init__(self, nodes: list[QuotaNode], fault: str = "") -> None:
-        """Work out every account of `nodes`, which are linked already and list parents before their children."""
+        """`nodes` are linked already, and list parents before their children."""
         self.root = nodes[0]
         self.queues = [node for node in nodes if isinstance(node, ClusterQueueState)]
+        self.by_name = {queue.name: queue for queue in self.queues}
         self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
-        self.plan = BackfillPlan()
+        self.plan, self.claims = BackfillPlan(), Claims()
         self.fault = fault
         """Why nothing can be admitted here, if so."""
         self.cycles = 0
-        self.wake_by: float | None = None
-        """Set while parked Workloads are owed another try: the latest time for it."""
-        self.has_lost_a_victim = False
-        """Whether an evicted Workload has been released since the last wake-up."""
-        self.evictions: defaultdict[str, set[Eviction]] = defaultdict(set)
-        """Each preemptor's victims since the last outside change. None is repeated, so evictions cannot loop."""
-        self.lost_race: dict[str, tuple[ClusterQueueState, Usage]] = {}
-        """Heads that lost a flavor or nodes with room to an earlier turn, and may be parked for it."""
-        self.seen_states: set[object] = set()
-        """Where the heads stood in each cycle since the last one that changed something."""
-
-        for node in reversed(nodes):
-            _open_accounts(node)
-        declared = {node: dict(node.accounts) for node in nodes}
-        for node in nodes:
-            if node.parent is not None:
-                for pair, account in declared[node].items():
-                    account.attach(node.parent.accounts[pair])
-        self.root.share_terms = []
-        for node in nodes:
-            if node.children:
-                _set_share_terms(node, declared[self.root], declared)
+        open_accounts(nodes)
         for queue in self.queues:
+            if queue.generation:
+                self.claims.take_over(queue.tree.claims, queue.name, queue.pending.entries)
             queue.tree = self
+            queue.generation += 1
             queue.revision += 1
             for workload in queue.running.values():
                 queue.book(workload.usage)
 
     @property
     def awaits_victims(self) -> bool:
-        """Victims that stop within moments of each other come back together, so it does not matter which is first."""
-        return self.has_lost_a_victim and any(queue.leaving for queue in self.queues)
+        """Whether some victims have stopped and others have not. They come back together, whichever stops first."""
+        return self.claims.has_lost_a_victim and any(queue.charges.leaving for queue in self.queues)
 
     @property
     def is_current(self) -> bool:
         """False once an edit has replaced it."""
         return bool(self.queues) and self.queues[0].tree is self
-
-
-def _open_accounts(node: QuotaNode) -> None:
-    lent: Counter[FlavorResource] = Counter()
-    for child in node.children:
-        for pair, account in child.accounts.items():
-            lent[pair] += account.quota - account.guaranteed
-    node.height = max((child.height + 1 for child in node.children), default=0)
-    node.accounts = {
-        pair: Account(node.limits.get(pair, Limits()), lent[pair], node.height) for pair in (*node.limits, *lent)
-    }
-
-
-def _set_share_terms(
-    parent: QuotaNode, pairs: dict[FlavorResource, Account], declared: dict[QuotaNode, dict[FlavorResource, Account]]
-) -> None:
-    lendable: Counter[str] = Counter()
-    for pair in pairs:
-        lendable[pair.resource] += parent.account(pair).max_available
-    for child in parent.children:
-        accounts = defaultdict(list)
-        for pair, account in declared[child].items():
-            accounts[pair.resource].append(account)
-        child.share_terms = [(each, lendable[resource]) for resource, each in accounts.items() if lendable[resource]]

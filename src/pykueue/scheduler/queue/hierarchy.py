@@ -1,4 +1,4 @@
-"""Who is whose parent. Edits are cheap: the trees they touch are planted anew when next needed."""
+"""The ClusterQueues and Cohorts, and who is whose parent."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
+from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.scheduler.decisions import Wait
-from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, Tree
-from pykueue.scheduler.queue.limits import LocalQueueLimits, QueuePolicies
+from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.limits import LocalQueueLimits
+from pykueue.scheduler.queue.topology import PlacementDelay, topology_of
 from pykueue.scheduler.quota import QuotaNode
-from pykueue.scheduler.topology import NodeUsage
 
 MAX_COHORT_DEPTH = 32
 
@@ -20,30 +21,53 @@ T = TypeVar("T")
 
 
 class Hierarchy:
-    def __init__(self, node_usage: NodeUsage) -> None:
-        self._node_usage = node_usage
+    """Every ClusterQueue and Cohort, and the trees that they form. An edit is cheap: it marks trees for `rebuild`."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.policies = context, context.policies
         self.queues: dict[str, ClusterQueueState] = {}
         self.cohorts: dict[str, QuotaNode] = {}
         self.cohort_specs: dict[str, CohortSpec] = {}
-        self.policies = QueuePolicies()
+        self.delays: dict[str, PlacementDelay] = {}
+        """The admission checks for which placement waits, by name."""
         self._members: defaultdict[str, dict[QuotaNode, None]] = defaultdict(dict)
         self._edited: dict[QuotaNode, None] = {}
 
-    def queue(self, name: str) -> ClusterQueueState:
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._edited)
+
+    def ensure_queue(self, name: str) -> ClusterQueueState:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
         queue = self.queues.get(name)
         if queue is None:
-            queue = self.queues[name] = ClusterQueueState(name, self._node_usage, self.policies)
+            queue = self.queues[name] = ClusterQueueState(name, self.context)
             Tree([queue])
         return queue
 
-    def set_queue(self, name: str, spec: ClusterQueueSpec | None) -> ClusterQueueState:
-        queue = self.queue(name)
+    def set_queue(self, name: str, spec: ClusterQueueSpec | None, *, active: bool) -> None:
+        queue = self.ensure_queue(name)
         before = queue.parent_name
         queue.configure(spec or ClusterQueueSpec())
-        queue.declared = spec is not None
+        queue.declared, queue.active = spec is not None, active and spec is not None
+        scope = queue.spec.admission_scope
+        by_usage = scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing"
+        queue.pending.split_by_local_queue(by_usage and self.context.policy.usage_decay is not None)
         self._move(queue, before)
-        return queue
+        self.prune(queue)
+
+    def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
+        if _assign(self.context.flavors, name, spec):
+            self.context.capacity.flavor_changed(name)
+            self._mark(lambda queue: any(pair.flavor == name for pair in queue.quotas))
+
+    def set_topology(self, name: str, levels: tuple[str, ...] | None) -> None:
+        if flavors := self.context.capacity.set_topology(name, levels):
+            self._mark(lambda queue: any(pair.flavor in flavors for pair in queue.quotas))
+
+    def set_check(self, name: str, delay: PlacementDelay | None) -> None:
+        if _assign(self.delays, name, delay):
+            self._mark(lambda queue: bool(queue.topology.levels))
 
     def set_cohort(self, name: str, spec: CohortSpec | None) -> None:
         cohort = self._cohort(name)
@@ -58,26 +82,25 @@ class Hierarchy:
 
     def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
         if _assign(self.policies.cluster, name, spec) and (queue := self.queues.get(name)):
-            queue.policy = spec or NO_POLICY
-            queue.claim_for(queue.pending.claimant)
+            queue.set_policy(spec or NO_POLICY)
             self._edited[queue] = None
 
     def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> list[Wait]:
-        """Returns what to tell the LocalQueue's Workloads."""
-        if not _assign(self.policies.local, key, None if spec is None else LocalQueueLimits.of(spec)):
+        """Set a LocalQueue's policy. Returns what to tell its Workloads."""
+        if not _assign(self.policies.local, key, None if spec is None else LocalQueueLimits.of(key, spec)):
             return []
-        self.refresh(lambda queue: key in queue.local_counts)
-        return [wait for queue in self.fed_by(key) for wait in queue.pending.follow_rules(key)]
+        self._mark(lambda queue: key in queue.charges.local_counts)
+        return [wait for queue in self._fed_by(key) for wait in queue.pending.requeue(key)]
 
     def set_awaited(self, key: str, submitted_at: float | None) -> list[Tree]:
-        """Returns the trees that this concerns."""
-        return [queue.tree for queue in self.fed_by(key)] if _assign(self.policies.awaited, key, submitted_at) else []
+        """Note a LocalQueue's awaited submission. Returns the trees that this concerns."""
+        return [queue.tree for queue in self._fed_by(key)] if _assign(self.policies.awaited, key, submitted_at) else []
 
-    def fed_by(self, local_queue: str) -> list[ClusterQueueState]:
-        return [queue for queue in self.queues.values() if local_queue in queue.local_counts]
+    def _fed_by(self, local_queue: str) -> list[ClusterQueueState]:
+        return [queue for queue in self.queues.values() if local_queue in queue.charges.local_counts]
 
-    def refresh(self, concerns: Callable[[ClusterQueueState], bool]) -> None:
-        """Have the trees of these ClusterQueues planted anew, as something that they refer to has changed."""
+    def _mark(self, concerns: Callable[[ClusterQueueState], bool]) -> None:
+        """Mark the trees of these ClusterQueues for rebuilding, as something that they refer to has changed."""
         self._edited.update({queue: None for queue in self.queues.values() if concerns(queue)})
 
     def prune(self, queue: ClusterQueueState) -> None:
@@ -89,6 +112,8 @@ class Hierarchy:
         trees: list[Tree] = []
         while self._edited:
             trees += self._build(next(iter(self._edited)))
+        for queue in (queue for tree in trees for queue in tree.queues):
+            queue.topology = topology_of(queue.spec, self.context.flavors, self.context.capacity, self.delays)
         return trees
 
     def _cohort(self, name: str) -> QuotaNode:
@@ -138,7 +163,7 @@ class Hierarchy:
 
 
 def _assign(values: dict[str, T], key: str, value: T | None) -> bool:
-    """None removes it. Returns whether anything changed."""
+    """Set a value, or remove it with None. Returns whether anything changed."""
     old = values.pop(key, None)
     if value is not None:
         values[key] = value

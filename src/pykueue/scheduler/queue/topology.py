@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from pykueue.api.queues import ResourceGroup
+from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.api.queues import ClusterQueueSpec, ResourceGroup
 from pykueue.scheduler.records import PodSet
+from pykueue.scheduler.topology import Capacity
 from pykueue.scheduler.topology.request import layers_of, unknown_level
 
 
@@ -21,7 +24,7 @@ class QueueTopology(NamedTuple):
     """What a ClusterQueue's flavors and checks mean for placement."""
 
     levels: dict[str, tuple[str, ...]]
-    """Of each flavor that has a Topology. They are empty while it is not known."""
+    """The levels of each flavor that has a Topology. They are empty while that is not known."""
     implied: bool = False
     """Every flavor has a Topology, so a pod set is placed even if it does not ask."""
     provisioned: frozenset[str] = frozenset()
@@ -47,3 +50,18 @@ class QueueTopology(NamedTuple):
 
 
 NO_TOPOLOGY = QueueTopology({})
+
+
+def topology_of(
+    spec: ClusterQueueSpec,
+    flavors: Mapping[str, ResourceFlavorSpec],
+    capacity: Capacity,
+    delays: Mapping[str, PlacementDelay],
+) -> QueueTopology:
+    names = {flavor.name for group in spec.resource_groups for flavor in group.flavors if flavor.resources}
+    levels = {name: capacity.levels(name) for name in names if name in flavors and flavors[name].topology_name}
+    rules = spec.admission_checks_strategy.admission_checks if spec.admission_checks_strategy else ()
+    provisioning = [rule for rule in rules if delays.get(rule.name) is PlacementDelay.PROVISIONING]
+    provisioned = frozenset(name for rule in provisioning for name in rule.on_flavors or levels)
+    dispatched = any(delays.get(rule.name) is PlacementDelay.DISPATCH for rule in rules)
+    return QueueTopology(levels, len(levels) == len(names), provisioned, dispatched) if levels else NO_TOPOLOGY

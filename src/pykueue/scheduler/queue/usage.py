@@ -26,6 +26,8 @@ def _scaled(nanos: int, factor: float) -> int:
 
 @dataclass(slots=True)
 class Record:
+    """What one LocalQueue has used."""
+
     sampled_at: float
     weight: float = 1.0
     consumed: Counter[str] = field(default_factory=Counter)
@@ -39,6 +41,8 @@ class Record:
 
 
 class FairSharingUsage:
+    """The decaying usage of every LocalQueue, by which admission fair sharing orders them."""
+
     def __init__(self, decay: UsageDecay) -> None:
         self._decay = decay
         self.records: dict[str, Record] = {}

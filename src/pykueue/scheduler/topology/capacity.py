@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from pykueue.api.flavors import ResourceFlavorSpec
+from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import NodeInfo, Placed
+from pykueue.scheduler.topology.free_capacity import FreeCapacity, Used
 from pykueue.scheduler.topology.layout import Layout, Spot, covers, spot_of
-from pykueue.scheduler.topology.vacancies import FreeCapacity, Used
 
 Key = TypeVar("Key")
 
 
 class NodeUsage:
-    """Placed usage, and the room that it leaves."""
+    """What our Workloads use of the nodes, and the room that this leaves."""
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
@@ -23,7 +23,7 @@ class NodeUsage:
         self.built: dict[str, FreeCapacity] = {}
 
     def free_capacity(self, flavor: str) -> FreeCapacity | None:
-        """None while the flavor's Topology is not known."""
+        """The room in a flavor, or None while its Topology is not known."""
         if flavor not in self.built and (layout := self._capacity.layout(flavor)):
             self.built[flavor] = FreeCapacity(layout, self._capacity.foreign, self._placed)
         return self.built.get(flavor)
@@ -37,18 +37,15 @@ class NodeUsage:
                 leaf_at = free_capacity.layout.leaf_at
                 free_capacity.changed([leaf_at[spot] for spot in spots if spot in leaf_at])
 
-    @contextmanager
-    def trial(self) -> Iterator[list[Placed]]:
-        """Whatever the caller has booked and put in the list is taken back at the end."""
-        booked: list[Placed] = []
-        try:
-            yield booked
-        finally:
-            self.book(booked, -1)
+    def is_sum_of(self, placements: Iterable[Placed]) -> bool:
+        rest = NodeUsage(self._capacity)
+        rest._placed = {spot: used.copy() for spot, used in self._placed.items()}
+        rest.book(placements, -1)
+        return not rest._placed
 
     def has_room(self, placements: Iterable[Placed]) -> bool:
-        """Whether all of them fit together, exactly where they are."""
-        with self.trial() as booked:
+        """Whether all the placements fit together, exactly where they are."""
+        with trial() as journal:
             for placed in placements:
                 if (free_capacity := self.free_capacity(placed.flavor)) is None:
                     return False
@@ -56,12 +53,13 @@ class NodeUsage:
                     leaf = free_capacity.layout.leaf_at.get(spot)
                     if leaf is None or not free_capacity.fits(leaf, placed.amounts, pods):
                         return False
-                self.book([placed])
-                booked.append(placed)
+                journal.book(self, [placed])
         return True
 
 
 class Capacity:
+    """The nodes, the Topologies and the usage of foreign pods: those that we did not place."""
+
     def __init__(self, flavors: Mapping[str, ResourceFlavorSpec]) -> None:
         """`flavors` is a live view; call `flavor_changed` after each change to it."""
         self._flavors = flavors
@@ -76,7 +74,7 @@ class Capacity:
         """The flavors in which a change of nodes or foreign pods may have made room. The reader empties it."""
 
     def copy_from(self, other: Capacity) -> None:
-        """Before anything is asked of this one."""
+        """Take over another's nodes and usage. Call it before anything is asked of this one."""
         self._topologies, self._nodes = other._topologies.copy(), other._nodes.copy()
         self.foreign = {node: used.copy() for node, used in other.foreign.items()}
         self.actual._placed = {spot: used.copy() for spot, used in other.actual._placed.items()}
@@ -86,7 +84,7 @@ class Capacity:
             built.pop(name, None)
 
     def set_topology(self, name: str, levels: tuple[str, ...] | None) -> list[str]:
-        """Returns the flavors that this changes."""
+        """Set a Topology's levels. Returns the flavors that this changes."""
         if self._topologies.get(name) == levels:
             return []
         if levels is None:
@@ -117,7 +115,7 @@ class Capacity:
                         free_capacity.node_changed(leaf)
 
     def add_foreign(self, node: str, change: Mapping[str, int]) -> None:
-        """Pods that we did not place use so much more on that node, or with negative amounts less."""
+        """Add to the usage of foreign pods on a node. Negative amounts take away."""
         _add(self.foreign, node, change.items(), 1)
         for flavor, layout in self._layouts.items():
             if (leaf := layout.leaf_of_node.get(node)) is not None:
@@ -127,12 +125,12 @@ class Capacity:
                     self.improved.add(flavor)
 
     def flavors_at(self, placements: Iterable[Placed]) -> set[str]:
-        """Those that have room in the same places, of the flavors that anyone may be waiting on."""
+        """The flavors that share these placements' nodes, of those that anyone may be waiting on."""
         spots = [spot for placed in placements for spot in _spots(placed)]
         return {name for name, layout in self._layouts.items() if not layout.leaf_at.keys().isdisjoint(spots)}
 
     def levels(self, flavor: str) -> tuple[str, ...]:
-        """Empty for a flavor without a Topology, and while its Topology is not known."""
+        """The levels of a flavor's Topology. There are none if it has no Topology, or that is not known yet."""
         spec = self._flavors.get(flavor)
         return self._topologies.get(spec.topology_name, ()) if spec else ()
 

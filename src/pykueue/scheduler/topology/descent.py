@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pykueue.api.domains import Path
+from pykueue.scheduler.topology.free_capacity import NO_LEADER
 from pykueue.scheduler.topology.layout import Layout
 from pykueue.scheduler.topology.request import Plan
-from pykueue.scheduler.topology.vacancies import NO_LEADER
 
 
 class Room(NamedTuple):
@@ -55,6 +55,8 @@ class Shortfall(NamedTuple):
 
 
 class Descent:
+    """The placement of one pod set. It owns the room of every domain at every level, in pods and in slices."""
+
     def __init__(self, layout: Layout, plan: Plan, leaves: Room, count: int) -> None:
         self._layout, self._plan, self._count = layout, plan, count
         self._slice_depth, self._slice_size = plan.layers[0]
@@ -71,7 +73,7 @@ class Descent:
                 self._slices.insert(0, self._slices[0].of_parents(layout.bounds[depth]))
 
     def shortfall(self) -> Shortfall | None:
-        """None if the pods fit."""
+        """The domain that comes closest and what it lacks, or None if the pods fit."""
         room, paths = self._slices[self._plan.start], self._layout.paths[self._plan.start]
         if not (self._plan.required and paths):
             room, paths = room.of_parents([0, len(paths)]), [()]

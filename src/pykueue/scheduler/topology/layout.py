@@ -30,6 +30,8 @@ def covers(flavor: ResourceFlavorSpec, node: NodeInfo) -> bool:
 
 
 class Layout:
+    """The domains of one flavor. A leaf is one node if the last level is the hostname, or else a pool of nodes."""
+
     def __init__(
         self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], nodes: Iterable[NodeInfo]
     ) -> None:
@@ -90,7 +92,7 @@ class Layout:
         return leaves
 
     def _without_duplicates(self, leaves: dict[Path, list[NodeInfo]]) -> dict[Path, list[NodeInfo]]:
-        """No selector could tell nodes with one hostname apart, so only one counts: a working one if there is any."""
+        """The leaves with one node for each hostname, a working one if any: no selector could tell the rest apart."""
         nodes = sorted(chain(*leaves.values()), key=lambda node: (not out_of_service(node), node.name))
         return {self._path(node): [node] for node in {node.labels[HOSTNAME]: node for node in nodes}.values()}
 

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from pykueue.api.domains import HOSTNAME, Domains, Path
+from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import Placed, PlacementRequest, Unplaced
 from pykueue.scheduler.topology.capacity import NodeUsage
 from pykueue.scheduler.topology.descent import Descent, Room, Shares, Shortfall
+from pykueue.scheduler.topology.free_capacity import FreeCapacity
 from pykueue.scheduler.topology.layout import Layout, spot_of
 from pykueue.scheduler.topology.request import Layers, fault_of, layers_of, plan_of
-from pykueue.scheduler.topology.vacancies import FreeCapacity
 
 Outcome = tuple[Placed, ...] | Unplaced
 
@@ -22,51 +23,52 @@ def place(
     kept: Mapping[str, Placed] | None = None,
     avoid: Collection[str] = (),
 ) -> Outcome:
-    """Where each pod set goes, in the order of `asks`. The ledger is left as it was.
+    """Where each pod set goes, in the order of `requests`. The usage is left as it was.
 
-    A pod set named in `kept` has those pods in place already. Its ask is for more, which go where they complete its
+    A pod set named in `kept` has those pods in place already. Its request is for more, which go where they complete its
     slices and keep to its required level, but not to the hostnames in `avoid`.
     """
     found: dict[str, Placed] = {}
-    turns = _turns(requests, kept or {})
-    with node_usage.trial() as booked:
-        for members in turns:
+    groups = _groups(requests, kept or {})
+    with trial() as journal:
+        for members in groups:
             outcome = _place_together(node_usage, members, kept.get(members[0].pod_set) if kept else None, avoid)
             if isinstance(outcome, Unplaced):
                 return outcome
             found |= {placed.pod_set: placed for placed in outcome}
-            if members is not turns[-1]:
-                node_usage.book(outcome)
-                booked += outcome
-    return tuple(found[ask.pod_set] for ask in requests if ask.pods)
+            if members is not groups[-1]:
+                journal.book(node_usage, outcome)
+    return tuple(found[req.pod_set] for req in requests if req.pods)
 
 
 def can_place(
     node_usage: NodeUsage, requests: Sequence[PlacementRequest], kept: Mapping[str, Placed] | None = None
 ) -> bool:
-    """A victim search asks this for every candidate, so the usual case is answered by counting alone."""
-    turns = _turns(requests, ())
-    if kept or len(turns) != 1 or (free_capacity := node_usage.free_capacity(turns[0][0].flavor)) is None:
+    """Whether `place` would succeed. A victim search asks for every candidate, so the usual case only counts."""
+    groups = _groups(requests, ())
+    if kept or len(groups) != 1 or (free_capacity := node_usage.free_capacity(groups[0][0].flavor)) is None:
         return not isinstance(place(node_usage, requests, kept), Unplaced)
-    return not (_fault(free_capacity.layout, turns[0], None) or _descent(free_capacity, turns[0], None, ()).shortfall())
+    return not (
+        _fault(free_capacity.layout, groups[0], None) or _descent(free_capacity, groups[0], None, ()).shortfall()
+    )
 
 
 def joined(node_usage: NodeUsage, kept: Placed, added: Placed) -> Placed:
-    """Both as one, in the order of the full paths. `added` must come from `place` on this state of the nodes."""
+    """Two placements as one, in the order of the full paths. `added` must come from `place` on these same nodes."""
     free_capacity = node_usage.free_capacity(added.flavor)
     assert free_capacity is not None
     pods = _by_leaf(free_capacity.layout, kept) + _by_leaf(free_capacity.layout, added)
     return Placed(added.pod_set, added.flavor, added.amounts, added.levels, _domains(free_capacity.layout, pods))
 
 
-def _turns(requests: Sequence[PlacementRequest], kept: Collection[str]) -> list[list[PlacementRequest]]:
-    """Those that are placed together, in order. Of a group, the workers come before the leader."""
-    turns: dict[tuple[str, str | int], list[PlacementRequest]] = {}
-    for position, ask in enumerate(sorted(requests, key=lambda ask: ask.flavor)):
-        if ask.pods:
-            group = "" if ask.pod_set in kept else ask.request.pod_set_group_name
-            turns.setdefault((ask.flavor, group or position), []).append(ask)
-    return [sorted(members, key=lambda ask: -ask.pods) for members in turns.values()]
+def _groups(requests: Sequence[PlacementRequest], kept: Collection[str]) -> list[list[PlacementRequest]]:
+    """The groups of requests that are placed together, in order. A group's workers come before its leader."""
+    groups: dict[tuple[str, str | int], list[PlacementRequest]] = {}
+    for position, req in enumerate(sorted(requests, key=lambda req: req.flavor)):
+        if req.pods:
+            group = "" if req.pod_set in kept else req.request.pod_set_group_name
+            groups.setdefault((req.flavor, group or position), []).append(req)
+    return [sorted(members, key=lambda req: -req.pods) for members in groups.values()]
 
 
 def _place_together(
@@ -80,7 +82,7 @@ def _place_together(
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault=fault)
     descent = _descent(free_capacity, members, kept, avoid)
     if shortfall := descent.shortfall():
-        return _explained(free_capacity, workers, sum(ask.pods for ask in members), shortfall)
+        return _explained(free_capacity, workers, sum(req.pods for req in members), shortfall)
     return _placed(free_capacity.layout, members, descent.share_out())
 
 
@@ -113,22 +115,22 @@ def _fault(layout: Layout, members: list[PlacementRequest], kept: Placed | None)
     return fault_of(workers.request, layout.levels)
 
 
-def _confinement(layout: Layout, ask: PlacementRequest, kept: Placed) -> tuple[Path, Layers]:
+def _confinement(layout: Layout, req: PlacementRequest, kept: Placed) -> tuple[Path, Layers]:
     """The domain to which further pods must go, and the slices that they come in."""
-    layers, paths = layers_of(ask.request), layout.paths[-1]
+    layers, paths = layers_of(req.request), layout.paths[-1]
     remaining = _by_leaf(layout, kept)
     if not remaining:
         return (), layers
-    if broken := [(level, size) for level, size in layers if ask.pods % size]:
+    if broken := [(level, size) for level, size in layers if req.pods % size]:
         level, size = broken[-1]
         pods: Counter[Path] = Counter()
         for leaf, count in remaining.items():
             pods[paths[leaf][: layout.levels.index(level) + 1]] += count
         for domain, count in pods.items():
-            if (count + ask.pods) % size == 0:
+            if (count + req.pods) % size == 0:
                 return domain, layers[len(broken) :][-1:]
-    if ask.request.required:
-        return paths[next(iter(remaining))][: layout.levels.index(ask.request.required) + 1], layers
+    if req.request.required:
+        return paths[next(iter(remaining))][: layout.levels.index(req.request.required) + 1], layers
     return (), layers
 
 
@@ -140,9 +142,9 @@ def _confined(layout: Layout, room: Room, within: Path, avoid: Collection[str]) 
     return Room(pods)
 
 
-def _explained(free_capacity: FreeCapacity, ask: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
-    level, layers = ask.request.required, layers_of(ask.request)
-    return Unplaced(ask.pod_set, ask.flavor, pods, level, layers, *shortfall, free_capacity.ruled_out(ask.needs))
+def _explained(free_capacity: FreeCapacity, req: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
+    level, layers = req.request.required, layers_of(req.request)
+    return Unplaced(req.pod_set, req.flavor, pods, level, layers, *shortfall, free_capacity.ruled_out(req.needs))
 
 
 def _placed(layout: Layout, members: list[PlacementRequest], shares: Shares) -> tuple[Placed, ...]:
@@ -151,7 +153,7 @@ def _placed(layout: Layout, members: list[PlacementRequest], shares: Shares) -> 
         parts.append((members[1], {shares.leader: members[1].pods}))
     levels = (HOSTNAME,) if layout.on_nodes else layout.levels
     return tuple(
-        Placed(ask.pod_set, ask.flavor, ask.needs.amounts, levels, _domains(layout, pods)) for ask, pods in parts
+        Placed(req.pod_set, req.flavor, req.needs.amounts, levels, _domains(layout, pods)) for req, pods in parts
     )
 
 

@@ -60,7 +60,7 @@ def fault_of(request: TopologyRequest, levels: Sequence[str]) -> str:
 
 
 def plan_of(request: TopologyRequest, layers: Layers, levels: Sequence[str]) -> Plan:
-    """The request must have no fault."""
+    """The plan for a request, which must have no fault."""
     level, last = request.required or request.preferred, len(levels) - 1
     return Plan(
         start=levels.index(level) if level else 0 if layers else last,

@@ -1,7 +1,7 @@
 """How many pods of a kind each leaf of one layout has room for.
 
-The answer is kept for each kind of pod that was asked about lately. A change only notes its leaf in a journal, and an
-answer catches up with the journal when it is next wanted, so the cost follows what changed and not the cluster's size.
+The answer is kept for each kind of pod that was asked about lately. A change only notes its leaf in a log, and an
+answer catches up with the log when it is next wanted, so the cost follows what changed and not the cluster's size.
 """
 
 from __future__ import annotations
@@ -33,12 +33,14 @@ class Count:
 
 
 class FreeCapacity:
+    """What is free in each leaf of one flavor, and the counts of pods that follow from it."""
+
     def __init__(self, layout: Layout, foreign: Mapping[str, Used], placed: Mapping[Spot, Used]) -> None:
         self.layout = layout
         self._foreign, self._placed = foreign, placed
         self._counts: dict[tuple[Needs, Amounts], Count] = {}
-        self._journal: list[int] = []
-        self._journal_start = 0
+        self._log: list[int] = []
+        self._log_start = 0
         self._free = [self._measure(leaf) for leaf in range(len(layout.spots))]
         self._outdated: set[int] = set()
 
@@ -47,19 +49,19 @@ class FreeCapacity:
 
     def node_changed(self, leaf: int) -> None:
         self._free[leaf] = self._measure(leaf)
-        self._journal.append(leaf)
+        self._log.append(leaf)
         for (needs, leader), count in self._counts.items():
             count.barred[leaf] = self._barred(leaf, needs)
             count.pods[leaf], count.full[leaf] = NO_LEADER if leader else 0, ""
 
     def count(self, needs: Needs, leader: Amounts = ()) -> Count:
-        """The caller must not change it, nor keep it across a change."""
+        """The room for one kind of pod. The caller must not change it, nor keep it across a change."""
         self._catch_up()
         count = self._counts.pop((needs, leader), None) or self._begin(needs, leader)
         self._counts[needs, leader] = count
-        unread = count.read_to - self._journal_start
-        self._recount(count, range(len(self._free)) if unread < 0 else set(self._journal[unread:]), needs, leader)
-        count.read_to = self._journal_start + len(self._journal)
+        unread = count.read_to - self._log_start
+        self._recount(count, range(len(self._free)) if unread < 0 else set(self._log[unread:]), needs, leader)
+        count.read_to = self._log_start + len(self._log)
         return count
 
     def fits(self, leaf: int, amounts: Amounts, pods: int) -> bool:
@@ -76,13 +78,13 @@ class FreeCapacity:
         return tuple(sorted({**layout.unlabelled, **Counter(filter(None, barred)), **lacking}.items()))
 
     def _catch_up(self) -> None:
-        if len(self._journal) > len(self._free):  # starting afresh is cheaper by now
-            self._journal_start += len(self._journal)
-            self._journal.clear()
+        if len(self._log) > len(self._free):  # starting afresh is cheaper by now
+            self._log_start += len(self._log)
+            self._log.clear()
         for leaf in self._outdated:
             if (free := self._measure(leaf)) != self._free[leaf]:
                 self._free[leaf] = free
-                self._journal.append(leaf)
+                self._log.append(leaf)
         self._outdated.clear()
 
     def _measure(self, leaf: int) -> Used:

@@ -1,0 +1,76 @@
+"""What must be true of the scheduler's state between cycles. Each check works a figure out anew from the records."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from pykueue.scheduler.nodes.reservations import NodeReservations
+from pykueue.scheduler.queue.charges import Charges
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.hierarchy import Hierarchy
+from pykueue.scheduler.records import Pending, Reserved, queue_key
+from pykueue.scheduler.run_queue import RunQueue
+from pykueue.scheduler.topology import NodeUsage
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise AssertionError(f"the scheduler's state is inconsistent: {problem}")
+
+
+def check_queues(hierarchy: Hierarchy, workloads: Mapping[str, Pending | Reserved], run_queue: RunQueue) -> None:
+    filed: list[tuple[str, Pending | Reserved]] = []
+    for name, queue in hierarchy.queues.items():
+        filed += [(name, each) for each in queue.running.values()]
+        filed += [(name, entry.workload) for entry in queue.pending.entries.values()]
+        _check_charges(queue)
+        _check_subqueues(queue)
+        claims, waiting = queue.tree.claims, {None, *queue.pending.entries}
+        require({claims.claimants.get(name), claims.sticky.get(name)} <= waiting, f"a claim in {name} has no Workload")
+        idle = queue.active and not (queue.tree.fault or queue.tree in run_queue or hierarchy.has_edits)
+        head = queue.head() if idle and queue.topology.is_complete and not queue.tree.awaits_victims else None
+        tried = head is None or head.reported or head.workload.shape.invalid or hierarchy.context.policy.block_admission
+        require(tried, f"the head of {name} has not been tried, yet its tree is not in the run queue")
+    records = Counter((each.cluster_queue, key, isinstance(each, Reserved)) for key, each in workloads.items())
+    require(records == Counter((name, w.key, isinstance(w, Reserved)) for name, w in filed), "a Workload is misfiled")
+    require(all(workloads[w.key] == w for _, w in filed if isinstance(w, Reserved)), "a charged record is outdated")
+    for cohort in hierarchy.cohorts.values() if not hierarchy.has_edits else ():
+        for pair in {pair for node in (cohort, *cohort.children) for pair in node.accounts}:
+            lent = sum(max(0, each.account(pair).used - each.account(pair).guaranteed) for each in cohort.children)
+            require(cohort.account(pair).used == lent, f"the account of Cohort {cohort.name} is not its children's sum")
+
+
+def check_nodes(usage: NodeUsage, reservations: NodeReservations, workloads: Mapping[str, Pending | Reserved]) -> None:
+    require(reservations.by_preemptor.keys() <= workloads.keys(), "nodes are reserved for a Workload that is gone")
+    placed = [each for workload in workloads.values() if isinstance(workload, Reserved) for each in workload.placed]
+    placed += [each for _, reserved in reservations.by_preemptor.values() for each in reserved]
+    require(usage.is_sum_of(placed), "the usage of nodes is not the sum of the placements")
+
+
+def _check_charges(queue: ClusterQueueState) -> None:
+    expected, charges = Charges(), queue.charges
+    for workload in queue.running.values():
+        expected.charge(workload, 1)
+    for entry in queue.pending.entries.values():
+        expected.count_pending(entry.workload.local_queue, 1)
+    booked = Counter({pair: account.used for pair, account in queue.accounts.items()})
+    require(booked == expected.counts.reserved_usage, f"the accounts of {queue.name} are not the sum of its charges")
+    require(vars(charges) == vars(expected), f"the counts of {queue.name} are wrong")
+
+
+def _check_subqueues(queue: ClusterQueueState) -> None:
+    pending, members = queue.pending, defaultdict(list)
+    for entry in pending.entries.values():
+        limits = queue.limits.of(entry.workload)
+        if not (entry.workload.ineligible or (limits and limits.refusal(entry.workload))):
+            name = entry.workload.local_queue if limits or pending.per_local_queue else ""
+            require(entry.subqueue is pending.subqueues.get(name), f"{entry.workload.key} is in the wrong sub-queue")
+            members[name].append(entry.workload)
+    require(members.keys() == pending.subqueues.keys(), f"{queue.name} has the wrong sub-queues")
+    for name, subqueue in pending.subqueues.items():
+        by_shape = defaultdict(list)
+        for workload in sorted(members[name], key=queue_key):
+            by_shape[workload.shape].append(queue_key(workload))
+        leaders = [keys[0] for keys in by_shape.values()]
+        ready = [keys[0] for shape, keys in by_shape.items() if not pending.is_parked(shape)]
+        found = subqueue.by_shape, subqueue.leaders, subqueue.ready
+        require(found == (by_shape, leaders, ready), f"a sub-queue of {queue.name} is out of order")

@@ -1,0 +1,73 @@
+"""The Workloads that are charged to one ClusterQueue, and its counts."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pykueue.scheduler.queue.limits import Scope, ScopeUsage
+from pykueue.scheduler.quota import FlavorResource, Usage
+from pykueue.scheduler.records import Reserved
+
+
+@dataclass(slots=True)
+class QueueCounts:
+    """The figures of a ClusterQueue's or LocalQueue's status."""
+
+    pending: int = 0
+    reserving: int = 0
+    admitted: int = 0
+    reserved_usage: Counter[FlavorResource] = field(default_factory=Counter)
+    admitted_usage: Counter[FlavorResource] = field(default_factory=Counter)
+
+    def count(self, workload: Reserved, sign: int) -> None:
+        self.reserving += sign
+        self.admitted += sign * workload.admitted
+        for pair, amount in workload.usage.items():
+            self.reserved_usage[pair] += sign * amount
+            if workload.admitted:
+                self.admitted_usage[pair] += sign * amount
+
+
+class Charges:
+    """The Workloads that hold quota in one ClusterQueue. It owns the counts of that queue and of its LocalQueues."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, Reserved] = {}
+        self.leaving = 0
+        """How many of the running Workloads are evicted."""
+        self.counts = QueueCounts()
+        self.local_counts: dict[str, QueueCounts] = {}
+
+    def charge(self, workload: Reserved, sign: int) -> None:
+        if sign > 0:
+            self.running[workload.key] = workload
+        else:
+            del self.running[workload.key]
+        self.leaving += sign * workload.evicted
+        self.counts.count(workload, sign)
+        self._local(workload.local_queue).count(workload, sign)
+        self.count_pending(workload.local_queue, 0)
+
+    def mark_evicted(self, workload: Reserved) -> None:
+        self.running[workload.key] = workload
+        self.leaving += 1
+
+    def count_pending(self, local_queue: str, change: int) -> None:
+        local = self._local(local_queue)
+        self.counts.pending += change
+        local.pending += change
+        if not (local.pending or local.reserving):
+            del self.local_counts[local_queue]
+
+    def usage_in(self, scope: Scope, without: str = "", beside: Usage | None = None) -> ScopeUsage:
+        """What a LocalQueue or this ClusterQueue uses: less the Workload `without`, plus one that uses `beside`."""
+        whole = scope.kind == "ClusterQueue"
+        counts, left_out = self.counts if whole else self.local_counts.get(scope.name), self.running.get(without)
+        less = left_out.usage if left_out and (whole or left_out.local_queue == scope.name) else None
+        used: dict[str, int] = {}
+        for usage, sign in ((counts and counts.reserved_usage, 1), (beside, 1), (less, -1)):
+            for (_, resource), amount in usage.items() if usage else ():
+                used[resource] = used.get(resource, 0) + sign * amount
+        return ScopeUsage((counts.reserving if counts else 0) + (beside is not None), used)
+
+    def _local(self, key: str) -> QueueCounts:
+        return self.local_counts.get(key) or self.local_counts.setdefault(key, QueueCounts())

@@ -1,6 +1,6 @@
 import pytest
 
-from pykueue.api.duration import GO_UNITS, parse_duration
+from pykueue.api.clock import GO_UNITS, parse_duration
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from pykueue.cli._demo_view import LiveView
 from pykueue.local.demo.board import Board, JobRow, QueueRow, State
-from pykueue.local.demo.story import JOBS, STORY
+from pykueue.local.demo.player import JOBS, STORY
 
 
 @pytest.fixture

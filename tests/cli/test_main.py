@@ -42,7 +42,7 @@ def test_an_expected_error_is_one_line(tmp_path):
 @pytest.mark.parametrize(("command", "code"), [("up", 1), ("demo", 1), ("controller --help", 0)])
 def test_without_the_packages_that_the_image_leaves_out(command, code):
     blocked = "import sys; sys.modules.update(dict.fromkeys(['filelock', 'platformdirs', 'rattler', 'trustme']))"
-    script = f"{blocked}; import pykueue.controller.process, pykueue.deploy.uninstalling, pykueue.cli as c; c.main()"
+    script = f"{blocked}; import pykueue.controller.process, pykueue.deploy.installing, pykueue.cli as c; c.main()"
     result = subprocess.run([sys.executable, "-c", script, *command.split()], capture_output=True, text=True)
     assert result.returncode == code
     assert len(result.stderr.splitlines()) == result.stderr.count("the controller's image leaves out") == code

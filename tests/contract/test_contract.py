@@ -8,7 +8,7 @@ import pytest
 import pykueue.client
 import pykueue.local
 from pykueue.api.crds import custom_resource_definitions
-from pykueue.cli.controller import controller
+from pykueue.cli.install import controller
 from tools.contract import documented, reference, snapshot, surface
 from tools.contract.breaks import breaks
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pykueue.api.conditions import Condition
 from pykueue.api.workload import Admission, PodSetAssignment, ReclaimablePods
-from pykueue.controller.workloads.status_writer import write_status
+from pykueue.controller.workloads import write_status
 from pykueue.kube import Conflict
 from tests.jobs.builders import NOON
 

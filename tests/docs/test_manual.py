@@ -10,7 +10,7 @@ import pytest
 from pykueue.api.config.loading import configuration_of
 from pykueue.api.manifests import parse_manifests
 from pykueue.cli import main
-from pykueue.simulator.objects import object_of
+from pykueue.simulator.setup import object_of
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

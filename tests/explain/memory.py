@@ -16,11 +16,11 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.explain import ExplainService
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
-from pykueue.controller.webhooks.reviews import Review, reviewers
+from pykueue.controller.webhooks.server import Review, reviewers
 from pykueue.install.webhooks import path_of
 from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client, Response
-from pykueue.kube.patch import merge_patch
+from pykueue.kube.requests import merge_patch
 from tests.faults import rest
 from tests.faults.fields import merged
 from tests.faults.server import Server, key_of

@@ -3,8 +3,8 @@
 import pytest
 
 from pykueue.explain import changes
-from pykueue.explain.limits import binding_limit
 from pykueue.explain.search import find_fixes
+from pykueue.explain.waiting import binding_limit
 from pykueue.explain.what_if import MAX_PARTICIPANTS, WhatIf
 from pykueue.scheduler import FlavorResource
 from tests.scheduler.worlds import World

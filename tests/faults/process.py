@@ -5,7 +5,7 @@ import asyncio
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
-from pykueue.controller.webhooks.reviews import reviewers
+from pykueue.controller.webhooks.server import reviewers
 from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client
 from tests.faults.loop import EPOCH

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from pykueue.api import state
-from pykueue.controller import loop, set_aside
+from pykueue.controller import loop, queues, set_aside
 from pykueue.controller.jobs import ungating
-from pykueue.controller.queues import status
 from pykueue.controller.request_cache import RequestCache
 from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
@@ -110,7 +109,7 @@ def keep_finalizers(patch):
 
 
 def ignore_usage_changes(patch):
-    patch.setattr(status.QueueStatusReconciler, "_usage_changed", lambda *_: None)
+    patch.setattr(queues.QueueStatusReconciler, "_usage_changed", lambda *_: None)
 
 
 def never_forget(patch):

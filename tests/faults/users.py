@@ -6,7 +6,7 @@ from contextlib import suppress
 from pykueue.api import keys
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload, WorkloadPriorityClass
-from pykueue.controller.webhooks.reviews import Review
+from pykueue.controller.webhooks.server import Review
 from pykueue.install.webhooks import path_of
 from tests.faults import workloads
 from tests.faults.fields import merged

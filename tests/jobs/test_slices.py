@@ -7,7 +7,7 @@ from pykueue.api.workload import AdmissionCheckState, PodSetUpdate, ReclaimableP
 from pykueue.controller.jobs.ungating import SlicePod, pods_to_ungate
 from pykueue.jobs import Additions, slices
 from pykueue.queueing.draft import Draft
-from pykueue.queueing.progress import note_reclaimable
+from pykueue.queueing.job_rules import note_reclaimable
 from tests.jobs.builders import ELASTIC, NOON, admitted, after, job, with_conditions, workload
 
 GATE = {"name": keys.ELASTIC_JOB}

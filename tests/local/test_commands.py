@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from pykueue.local.commands import Run, predict
+from pykueue.local.pods import Run, predict
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from pykueue.local import LocalClusterError
 from pykueue.local.demo import player
 from pykueue.local.demo.board import Board, JobRow, State
-from pykueue.local.demo.story import Scene
+from pykueue.local.demo.player import Scene
 
 
 def player_seeing(state, said):

@@ -14,13 +14,15 @@ from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, PriorityClassRef
 from pykueue.multikueue import copies
 from pykueue.multikueue.dispatch_state import (
+    Action,
     DispatchState,
     SiblingState,
     WorkerView,
+    plan_worker,
     sibling_state,
+    still_running,
 )
 from pykueue.multikueue.status_plan import StatusPlanner
-from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
 from tests.jobs import builders
 from tests.jobs.builders import NOON

@@ -1,7 +1,7 @@
 import pytest
 
 from pykueue.simulator import Setup, Trace, generate_jobs, html_report, simulate
-from pykueue.simulator.report.charts import charts_of
+from pykueue.simulator.report.page import charts_of
 from tests.simulator.setups import job, one_queue, queue
 from tests.support.browser import page  # noqa: F401
 

@@ -13,8 +13,9 @@ import yaml
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
-from pykueue.upgrade.doctor import Survey, diagnose, helm
-from pykueue.upgrade.doctor.settings import check_settings
+from pykueue.upgrade.doctor import Survey, diagnose
+from pykueue.upgrade.doctor.findings import check_settings
+from pykueue.upgrade.doctor.survey import deletes_crds
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ACTIVE = "status: {conditions: [{type: Active, status: 'True'}]}"
@@ -155,7 +156,7 @@ def record(release, revision, manifest):
 def test_helm_deletes_the_crds_of_its_latest_revision_that_are_not_marked_there():
     crd = "---\nkind: CustomResourceDefinition\nmetadata:\n  name: workloads.kueue.x-k8s.io\n"
     kept = f'{crd}  annotations:\n    "helm.sh/resource-policy": keep\n'
-    assert helm.deletes_crds([record("kueue", 9, kept), record("kueue", 10, kept + crd)], "kueue")
-    assert not helm.deletes_crds([record("kueue", 9, crd), record("kueue", 10, kept)], "kueue")
-    assert not helm.deletes_crds([record("other", 1, crd)], "kueue")
-    assert helm.deletes_crds([record("kueue", 1, kept) | {"data": {"release": "AAAA"}}], "kueue")
+    assert deletes_crds([record("kueue", 9, kept), record("kueue", 10, kept + crd)], "kueue")
+    assert not deletes_crds([record("kueue", 9, crd), record("kueue", 10, kept)], "kueue")
+    assert not deletes_crds([record("other", 1, crd)], "kueue")
+    assert deletes_crds([record("kueue", 1, kept) | {"data": {"release": "AAAA"}}], "kueue")

@@ -6,10 +6,9 @@ import pytest
 from pykueue.api.queues import Cohort, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.client.tree import queue_tree
-from pykueue.web.history import history
 from pykueue.web.rows import Row
 from pykueue.web.views.queues import branches
-from pykueue.web.views.workloads import Query, search
+from pykueue.web.views.workloads import Query, history, search
 
 
 def at(second):

@@ -9,7 +9,7 @@ import yaml
 
 from pykueue.api.config.document import ConfigurationError, Limits, parse_documents, read_bytes, refuse
 from pykueue.api.meta import Json
-from pykueue.api.validation.violation import shown
+from pykueue.api.validation.common import shown
 
 __all__ = ["LIMITS", "ConfigurationError", "Manifest", "parse_manifests", "read_manifests"]
 

@@ -9,10 +9,9 @@ from typing import Any
 from cel_expr_python import cel  # type: ignore[import-untyped]
 from cel_expr_python.ext import ext_optional  # type: ignore[import-untyped]
 
-from pykueue.api.config.decoding import check_bounds, check_choice, check_type, missing_field, unknown_field
-from pykueue.api.config.values import describe
+from pykueue.api.config.decoding import check_bounds, check_choice, check_type, describe, missing_field, unknown_field
 from pykueue.api.meta import Json
-from pykueue.api.validation.violation import Violation, shown
+from pykueue.api.validation.common import Violation, shown
 
 _TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
 _QUANTITY = 'a whole number or a quantity, like 2, "0.5", 500m or 4Gi'

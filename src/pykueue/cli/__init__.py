@@ -26,11 +26,12 @@ _COMMANDS = sorted(name for names in _SECTIONS.values() for name in names)
 # Any other command is in the module of its own name.
 _SHARED_MODULES = {
     "help": ("options", "completion"),
-    "install": ("uninstall", "version"),
-    "jobs": ("wait", "logs", "cancel"),
+    "install": ("uninstall", "version", "controller", "doctor"),
+    "jobs": ("submit", "wait", "logs", "cancel"),
     "kubectl": ("get", "describe", "edit", "patch"),
     "local": ("up", "demo"),
-    "stop": ("resume",),
+    "queues": ("create", "stop", "resume", "delete"),
+    "top": ("dashboard",),
 }
 
 

@@ -15,8 +15,7 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import POD
 from pykueue.api.visibility import MAX_LIMIT
 from pykueue.api.workload import Workload
-from pykueue.cli._formats import Printer
-from pykueue.cli._output import print_table, short_duration
+from pykueue.cli._output import Printer, print_table, short_duration
 from pykueue.client import objects, related
 from pykueue.client.explaining import Explainer
 from pykueue.client.objects import Typed

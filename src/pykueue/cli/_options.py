@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from pykueue.api.duration import parse_duration
+from pykueue.api.clock import parse_duration
 
 _MAX_SECONDS = 1e15
 

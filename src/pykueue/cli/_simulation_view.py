@@ -11,8 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from pykueue.cli._output import print_data, print_table, printable
 from pykueue.simulator import Result, html_report
-from pykueue.simulator.report.measures import measures_of, notes_of, queue_tables
-from pykueue.simulator.report.sheet import write_outcomes
+from pykueue.simulator.report.measures import measures_of, notes_of, queue_tables, write_outcomes
 
 LINE_INTERVAL = 5.0
 """Seconds between lines of progress, where there is no terminal to draw a bar on."""

@@ -1,8 +1,8 @@
-"""`pykueue install`, `uninstall` and `version`."""
+"""`pykueue install`, `uninstall`, `version`, `controller` and `doctor`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from pykueue.cli._output import print_data, printable
 if TYPE_CHECKING:
     from pykueue.api.meta import Json
     from pykueue.kube import Client
+    from pykueue.upgrade.doctor import Finding
 
 _KEPT = "Queues and Workloads are still there. Jobs that were waiting stay suspended, and new ones start unqueued."
 _DELETED = "Queues and Workloads are deleted. Jobs that were waiting stay suspended, and new ones start unqueued."
@@ -26,6 +27,7 @@ _LABELS = {
     "kubernetesVersion": "Kubernetes Version",
     "support": "Support",
 }
+_COLOURS = {"ok": "green", "note": "blue", "warning": "yellow", "problem": "red"}
 
 
 def _own_namespace(_context: click.Context, _option: click.Parameter, given: str | None) -> str:
@@ -146,16 +148,16 @@ def uninstall(
 
     No webhook, APIService or finalizer is left to block the cluster. Running jobs keep running.
     """
-    from pykueue.deploy import uninstalling
+    from pykueue.deploy import installing
 
     if delete_queues and (keep_finalizers or leftovers):
         raise click.UsageError("--delete-queues goes with neither --keep-finalizers nor --leftovers")
 
     async def work(client: Client) -> None:
         if leftovers:
-            steps = await uninstalling.leftovers(client, namespace, keep_finalizers=keep_finalizers)
+            steps = await installing.leftovers(client, namespace, keep_finalizers=keep_finalizers)
         else:
-            steps = await uninstalling.uninstallation(
+            steps = await installing.uninstallation(
                 client, namespace, keep_finalizers=keep_finalizers, delete_queues=delete_queues
             )
         if delete_queues and not (yes or dry_run):
@@ -207,3 +209,78 @@ async def _of_cluster(client: Client, namespace: str, client_version: str) -> Js
     coverage = policy().coverage(judged, facts["kubernetesVersion"], date.today())
     verdict = "Covered" if coverage.covered else "Not covered"
     return facts | {"covered": coverage.covered, "support": f"{verdict}. {coverage.reason}"}
+
+
+@click.command()
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
+@job_kind_option
+@click.option("--install", is_flag=True, help="First put the CRDs and webhooks in place. Safe to repeat.")
+@click.option(
+    "--serve-v1beta1/--no-serve-v1beta1",
+    default=None,
+    help="With --install: whether to serve Kueue's older API version too.  [default: where it is served already]",
+)
+@click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
+def controller(
+    config_file: Path | None, job_kinds: tuple[Path, ...], install: bool, serve_v1beta1: bool | None, log_level: str
+) -> None:
+    """Queue the jobs of the cluster that kubectl would use, or of the pod's own."""
+    import uvloop
+
+    from pykueue.api.config import ConfigurationError, load_configuration
+    from pykueue.controller import process
+    from pykueue.controller.process import LostLease
+    from pykueue.install.errors import StartError
+    from pykueue.jobs.registry import KindError, enabled_kinds
+    from pykueue.kube import CredentialsError
+
+    if serve_v1beta1 is not None and not install:
+        raise click.UsageError("the CRDs say which versions are served, so this flag needs --install")
+    try:
+        config = load_configuration(config_file)
+        kinds = enabled_kinds(config.integrations, job_kinds)
+        process.log_as_json(log_level)
+        uvloop.run(process.run(config, kinds, installs=install, serve_v1beta1=serve_v1beta1))
+    except (ConfigurationError, CredentialsError, KindError, LostLease, StartError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+@click.command(cls=ClusterCommand)
+@click.option("--config", "config_file", type=Path, metavar="FILE", help="Judge this Configuration, not the cluster's.")
+@output_option
+def doctor(config_file: Path | None, output: str | None) -> None:
+    """Check an installation, or a switch from Kueue.
+
+    On a cluster that runs Kueue, it says what would not carry over to pykueue. It changes nothing, and exits 1 if it
+    finds a problem.
+    """
+    from datetime import UTC, datetime
+
+    from pykueue.api.config import ConfigurationError, read_document
+    from pykueue.upgrade.doctor import diagnose, take_survey
+    from pykueue.upgrade.doctor.findings import check_settings
+
+    try:
+        settings = check_settings(read_document(config_file), str(config_file)) if config_file else None
+    except ConfigurationError as error:
+        raise click.ClickException(str(error)) from None
+    survey = run(lambda client: take_survey(client, settings))
+    findings = sorted(diagnose(survey, datetime.now(UTC)), key=lambda finding: list(_COLOURS).index(finding.level))
+    if output:
+        print_data({"switching": survey.is_kueues, "findings": findings}, output)
+    else:
+        if survey.is_kueues:
+            click.echo("This cluster is Kueue's. For a switch to pykueue:\n")
+        _print_findings(findings)
+    if any(finding.level == "problem" for finding in findings):
+        raise click.exceptions.Exit(1)
+
+
+def _print_findings(findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        level = click.style(f"{finding.level:9}", fg=_COLOURS[finding.level])
+        click.echo(f"{level}{finding.topic:15}{printable(finding.message)}")
+        if finding.fix:
+            click.echo(f"{'':24}{printable(finding.fix)}")
+    counts = {level: sum(finding.level == level for finding in findings) for level in ("problem", "warning")}
+    click.echo("\n" + ", ".join(f"{count} {level}{'s' * (count != 1)}" for level, count in counts.items()))

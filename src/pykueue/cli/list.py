@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from pykueue.cli._cluster import run
-from pykueue.cli._formats import Printer, printer_options
 from pykueue.cli._nouns import Verb, complete_job, names_of
 from pykueue.cli._options import all_namespaces_option, comma_list
+from pykueue.cli._output import Printer, printer_options
 
 _STATUSES = ("all", "pending", "quotareserved", "admitted", "finished")
 

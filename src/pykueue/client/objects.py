@@ -15,7 +15,7 @@ from pykueue.api.workload import Workload
 from pykueue.client.errors import BadArgument
 from pykueue.client.summary import type_name
 from pykueue.kube import Client, Conflict, NotFound, Request, decoding, requests
-from pykueue.kube.discovery import find_resource
+from pykueue.kube.client import find_resource
 
 Typed = TypeVar("Typed", bound=Object)
 

@@ -20,7 +20,7 @@ from pykueue.api.clock import as_datetime
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.resources import SECRET, SELF_ACCESS_REVIEW, SERVICE_ACCOUNT
-from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.api.validation.common import is_dns_subdomain
 from pykueue.api.workload import Workload
 from pykueue.kube import (
     Client,

@@ -19,7 +19,7 @@ from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.resources import SECRET
-from pykueue.api.validation.names import is_dns_label
+from pykueue.api.validation.common import is_dns_label
 from pykueue.clusters import credentials, objects
 from pykueue.clusters.credentials import ping
 from pykueue.clusters.manager import ClusterError, Setup, active, edit, find, queued_kinds, read_setup, wait_for

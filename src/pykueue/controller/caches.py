@@ -18,7 +18,7 @@ from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriority
 from pykueue.jobs import Job, JobKind
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
-from pykueue.kube.group import StoreGroup
+from pykueue.kube.store import StoreGroup
 from pykueue.multikueue.health import dispatches
 
 T = TypeVar("T", bound=Object | Untyped)

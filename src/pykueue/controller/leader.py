@@ -7,19 +7,18 @@ import asyncio
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
-from pykueue.controller.device_cache import DeviceCache
 from pykueue.controller.events import EventRecorder
+from pykueue.controller.finalizers import guard_referenced
 from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.provisioning import provision
-from pykueue.controller.queues.in_use import guard_referenced
-from pykueue.controller.queues.status import QueueStatusReconciler
+from pykueue.controller.queues import QueueStatusReconciler
+from pykueue.controller.request_cache import DeviceCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.topology import TopologyReconciler
-from pykueue.controller.workloads.priorities import spread_priorities
-from pykueue.controller.workloads.reconciler import WorkloadReconciler
+from pykueue.controller.workloads import WorkloadReconciler, spread_priorities
 from pykueue.kube import Client
 
 

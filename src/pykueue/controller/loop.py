@@ -18,9 +18,8 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
 from pykueue.controller.caches import Caches, T, follow
-from pykueue.controller.device_cache import DeviceCache
 from pykueue.controller.node_cache import NodeCache
-from pykueue.controller.request_cache import RequestCache
+from pykueue.controller.request_cache import DeviceCache, RequestCache
 from pykueue.controller.set_aside import LEFT_OUT, REDUCED, SetAside
 from pykueue.controller.signals import Signal
 from pykueue.controller.submissions import Submissions

@@ -13,17 +13,20 @@ import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from aiohttp.http import HttpProcessingError
+from pythonjsonlogger.msgspec import MsgspecFormatter
+
 from pykueue.api.config import Configuration
-from pykueue.controller.aggregated.service import AggregatedApis
+from pykueue.controller.aggregated import AggregatedApis
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
-from pykueue.controller.metrics import server as metrics
+from pykueue.controller.metrics import meters as metrics
 from pykueue.controller.metrics.meters import Meters, Readings
 from pykueue.controller.metrics.recorder import Recorder
-from pykueue.controller.webhooks import reviews, server
+from pykueue.controller.webhooks import server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
 from pykueue.install import addresses, crds
@@ -180,7 +183,7 @@ class _Replica:
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        app = server.application(reviews.reviewers(self._caches, self._ownership))
+        app = server.application(server.reviewers(self._caches, self._ownership))
         host = addresses.bind_host(config.webhook.host)
         await self._enter(listening(app, host, config.webhook.port, tls.context, setting="webhook.port"))
         return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
@@ -212,3 +215,17 @@ async def _retry(activity: str, action: Callable[[], Awaitable[Result]]) -> Resu
         except KubeError as error:
             problems.report(error)
             await asyncio.sleep(RETRY_PAUSE)
+
+
+def log_as_json(level: str) -> None:
+    handler = logging.StreamHandler()
+    names = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(MsgspecFormatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp="time"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("pykueue").setLevel(level.upper())
+    # It reports each piece of junk that is sent to a port, with a traceback.
+    logging.getLogger("aiohttp.server").addFilter(lambda record: not _is_about_junk(record))
+
+
+def _is_about_junk(record: logging.LogRecord) -> bool:
+    return isinstance(record.exc_info, tuple) and isinstance(record.exc_info[1], HttpProcessingError | ConnectionError)

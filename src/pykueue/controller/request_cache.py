@@ -1,16 +1,23 @@
-"""What each waiting Workload asks for, worked out once for each version of its spec and of the devices it claims."""
+"""What each waiting Workload asks for, worked out once for each version of its spec and of the devices it claims.
+
+Without a mapping no class or device can affect a count, so only the claim templates are watched.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pykueue.api.config import Configuration
 from pykueue.api.core import ResourceList
+from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches
-from pykueue.controller.device_cache import DeviceCache
+from pykueue.controller.caches import Caches, follow
+from pykueue.controller.signals import Signal
+from pykueue.kube import Client, Store
+from pykueue.kube.store import StoreGroup
 from pykueue.queueing.convert import Requests, WorkloadConverter
-from pykueue.queueing.devices import Source
+from pykueue.queueing.devices import DeviceCounter, Inventory, Source
 
 
 class _Known(NamedTuple):
@@ -65,3 +72,31 @@ class RequestCache:
     def _overhead(self, runtime_class: str) -> ResourceList:
         found = self._caches.runtime_classes.get(runtime_class)
         return found.overhead.pod_fixed if found and found.overhead else {}
+
+
+class DeviceCache(StoreGroup):
+    """Owns the watches of dynamic resource allocation, and the `DeviceCounter` that reads them."""
+
+    def __init__(self, client: Client, config: Configuration) -> None:
+        mappings = config.resources.device_class_mappings
+        templates = Store.typed(client, ResourceClaimTemplate, optional=True)
+        self._classes = Store.typed(client, DeviceClass, optional=True)
+        self._slices = Store.typed(client, ResourceSlice, optional=True)
+        super().__init__([templates, self._classes, self._slices] if mappings else [templates])
+        self._inventory = Inventory()
+        self.counter = DeviceCounter(mappings, self._inventory, templates.get)
+        self.changed = Signal[Source]()
+        follow(templates, lambda each: self.changed.emit(Source("template", each.metadata.key)), lambda t: t.spec)
+        follow(self._classes, self._class_changed, lambda each: each.spec)
+        follow(self._slices, self._slice_changed, lambda each: each.spec)
+
+    def _class_changed(self, version: DeviceClass) -> None:
+        name = version.metadata.name
+        self._inventory.set_class(name, self._classes.get(name))
+        self.changed.emit(Source("class", name))
+        self.changed.emit(Source("resource", version.spec.extended_resource_name))
+
+    def _slice_changed(self, version: ResourceSlice) -> None:
+        current = self._slices.get(version.metadata.name)
+        self._inventory.set_slice(version.metadata.name, current.spec if current else None)
+        self.changed.emit(Source("slices"))

@@ -16,13 +16,12 @@ from pykueue.api.meta import Json
 from pykueue.api.resources import POD
 from pykueue.api.workload import UnhealthyNode, Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.concurrency import for_each
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.node_cache import NodeCache, Watches
 from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.signals import Signal
-from pykueue.controller.workloads.reconciler import WorkloadReconciler
-from pykueue.controller.workqueue import WorkQueue
+from pykueue.controller.workloads import WorkloadReconciler
+from pykueue.controller.workqueue import WorkQueue, for_each
 from pykueue.queueing.nodes import Pod, chain_key
 from pykueue.queueing.placements import as_approved
 from pykueue.queueing.ungating import AssignedPodSet, BadOffset, Pods, assignments_of, health_of, selectors_for

@@ -1,11 +1,12 @@
-"""A queue of keys to reconcile. Repeats are merged, and a key is with one worker at a time."""
+"""Bounded concurrency: the queue of keys that a reconciler works through, and writes to many pods at once."""
 
 from __future__ import annotations
 
 import asyncio
 import itertools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from pykueue.api.clock import Clock
 from pykueue.kube import ApiError, Conflict, Fenced, KubeError, NotFound
@@ -20,6 +21,11 @@ Ticket = tuple[bool, int, str]
 
 FIRST_RETRY = 0.01
 LONGEST_RETRY = 15.0
+Item = TypeVar("Item")
+
+WRITES_AT_ONCE = 16
+REST_PER_ITEM = 0.0002
+"""Seconds. Many times what it takes to look at one pod."""
 
 
 class WorkQueue:
@@ -98,3 +104,27 @@ class WorkQueue:
             if self._on_refusal is not None and isinstance(error, ApiError):
                 self._on_refusal(key, error)
         return delay
+
+
+async def for_each(items: Sequence[Item], write: Callable[[Item], Awaitable[object]]) -> None:
+    """Write for several items at a time. The first error is raised once all have been tried."""
+    remaining, errors = iter(items), []
+
+    async def work() -> None:
+        for item in remaining:
+            try:
+                await write(item)
+            except Exception as error:
+                errors.append(error)
+
+    if len(items) > 1:
+        await asyncio.gather(*(work() for _ in range(min(len(items), WRITES_AT_ONCE))))
+    else:
+        await work()
+    if errors:
+        raise errors[0]
+
+
+async def rest_after(items: int) -> None:
+    """Pause in proportion to the pods looked at. Each pod's event means a look at all, and this merges them."""
+    await asyncio.sleep(items * REST_PER_ITEM)

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from pykueue.api import autoscaling, devices, explanation, keys, visibility
-from pykueue.api.config.frameworks import BUILT_IN
+from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.crds import KINDS, POLICY_KINDS
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.keys import GROUP

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,7 +16,6 @@ from pykueue.explain.changes import OtherQueue
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import Estimate, Starts, Unknown
 from pykueue.explain.heuristics import obstacles
-from pykueue.explain.limits import Limit, below, binding_limit
 from pykueue.explain.redaction import MAX_PEERS, Viewer
 from pykueue.explain.remedies import Adviser, counted
 from pykueue.explain.search import Fix, find_fixes
@@ -24,6 +24,7 @@ from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
 from pykueue.scheduler.decisions import Mismatch, Shortage
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.topology import Unplaced
 
 
@@ -190,3 +191,39 @@ def _holders(trial: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], s
         key=lambda each: (-max((each.usage.get(p, 0) / (n or 1) for p, n in needed.items()), default=0), each.key)
     )
     return running, set(needed)
+
+
+class Limit(NamedTuple):
+    """The quota or borrowing limit, at one node of the tree, that makes a resource short."""
+
+    node: QuotaNode
+    pair: FlavorResource
+    quota: int
+    """Its own and, for a cohort, what its members lend."""
+    borrowing: int | None
+    """Set if it is this node's borrowingLimit that binds. Otherwise the node is the root."""
+
+    @property
+    def withheld(self) -> int:
+        """What is idle below the node, but kept by a lendingLimit."""
+        return sum(each.account(self.pair).local for each in below(self.node) if each is not self.node)
+
+
+def binding_limit(queue: ClusterQueueState, shortage: Shortage) -> Limit:
+    """The limit on what the queue could ever have, if the request is past that, and otherwise on what is free."""
+    pair, hopeless = FlavorResource(shortage.flavor, shortage.resource), shortage.needed > shortage.most
+    for node in queue.path():
+        account = node.account(pair)
+        ceiling = account.quota + account.limits.borrowing
+        if account.parent and (
+            account.max_available == ceiling if hopeless else account.free() == ceiling - account.used
+        ):
+            return Limit(node, pair, account.quota, account.limits.borrowing)
+    return Limit(node, pair, account.quota, None)
+
+
+def below(node: QuotaNode) -> Iterator[QuotaNode]:
+    """The node and its descendants."""
+    yield node
+    for child in node.children:
+        yield from below(child)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.validation.names import is_dns_label, is_label_value
+from pykueue.api.validation.common import is_dns_label, is_label_value
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
 from pykueue.jobs.fields import JobError
 from pykueue.jobs.job import is_dispatched, is_elastic

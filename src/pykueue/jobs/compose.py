@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pykueue.api import keys, quantity, state
 from pykueue.api.meta import ObjectMeta, OwnerReference, Resource
-from pykueue.api.validation.names import is_label_value
+from pykueue.api.validation.common import is_label_value
 from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
 from pykueue.jobs.fields import JobError, positive_integer
 from pykueue.jobs.job import Job

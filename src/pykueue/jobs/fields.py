@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pykueue.api.config.values import describe
+from pykueue.api.config.decoding import describe
 from pykueue.api.meta import Json
-from pykueue.api.validation.violation import Violation, quoted
+from pykueue.api.validation.common import Violation, quoted
 
 MAX_COUNT = 2**31 - 1
 MAX_STEPS = 32

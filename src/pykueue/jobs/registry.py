@@ -10,8 +10,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from pykueue.api.config.frameworks import ENTRY_POINT_GROUP
-from pykueue.api.config.settings import Integrations
+from pykueue.api.config.settings import ENTRY_POINT_GROUP, Integrations
 from pykueue.jobs import pods
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.described import described_kinds

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pykueue.api import keys
 from pykueue.api.validation import Violation, validate_gates
-from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.api.validation.common import is_dns_subdomain
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.compose import time_limit
 from pykueue.jobs.fields import JobError

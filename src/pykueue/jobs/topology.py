@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.topology import SliceConstraint, TopologyRequest
-from pykueue.api.validation.names import is_qualified_name
+from pykueue.api.validation.common import is_qualified_name
 from pykueue.api.workload import PodSet
 from pykueue.jobs.fields import JobError, boolean, positive_integer
 

@@ -22,10 +22,8 @@ from pykueue.kube.errors import (
 from pykueue.kube.http import connect
 from pykueue.kube.kubeconfig import Overrides
 from pykueue.kube.lease import Leadership
-from pykueue.kube.patch import merge_patch
-from pykueue.kube.requests import FIELD_MANAGER
+from pykueue.kube.requests import FIELD_MANAGER, Request, Response, Transport, merge_patch
 from pykueue.kube.store import Store
-from pykueue.kube.transport import Request, Response, Transport
 
 __all__ = [
     "FIELD_MANAGER",

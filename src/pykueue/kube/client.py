@@ -18,8 +18,7 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.resources import SELF_REVIEW
 from pykueue.kube import decoding, requests
 from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, NotFound, Unreachable, refusal
-from pykueue.kube.requests import as_json
-from pykueue.kube.transport import Request, Response, Transport
+from pykueue.kube.requests import Request, Response, Transport, as_json
 
 Body = Json | msgspec.Struct
 
@@ -28,6 +27,7 @@ MAX_IN_FLIGHT = 64
 RETRY_DELAYS = (0.05, 0.2, 0.8, 2.0)
 MAX_THROTTLED = 10
 MAX_RETRY_AFTER = 60.0
+_ALL_GROUPS_AT_ONCE = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 class Client:
@@ -191,3 +191,21 @@ def _leaves_doubt(error: KubeError) -> bool:
 
 def _json(data: decoding.Encoded) -> Json:
     return decoding.decode(data, Json)
+
+
+async def find_resource(client: Client, text: str) -> Resource:
+    """Of several that go by that name, the one that the server lists first, as kubectl has it."""
+    name, _, qualifier = text.lower().partition(".")
+    for root in ("/api", "/apis"):
+        listing = decoding.decode(await client.read(Request("GET", root, accept=_ALL_GROUPS_AT_ONCE)), Json)
+        for entry in listing.get("items") or ():
+            group = entry["metadata"].get("name", "")
+            for served in entry.get("versions") or ():
+                version = served["version"]
+                if qualifier not in ("", group, f"{version}.{group}"):
+                    continue
+                for each in served.get("resources") or ():
+                    kind = (each.get("responseKind") or {}).get("kind", "")
+                    if kind and name in (kind.lower(), each["resource"], *each.get("shortNames", ())):
+                        return Resource(group, version, kind, each["resource"], each["scope"] == "Namespaced")
+    raise NotFound(404, "NotFound", f"the cluster has no type {text!r}; `kubectl api-resources` lists its types")

@@ -20,7 +20,7 @@ from pykueue.kube.client import Client
 from pykueue.kube.credentials import AuthMaterial, Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
 from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
-from pykueue.kube.transport import Request, Response
+from pykueue.kube.requests import Request, Response
 
 CONNECT_SECONDS = 10.0
 SERVER_SECONDS = 30  # how long the server may work on a request

@@ -1,21 +1,59 @@
-"""The request that each API verb stands for. Pure."""
+"""Requests to the API server, their JSON merge patches, and the `Transport` that carries them."""
+
+from __future__ import annotations
 
 import dataclasses
 import re
-from typing import Any
+from collections.abc import AsyncGenerator, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 from urllib.parse import quote
 
 import msgspec
 
 from pykueue.api.meta import Json, Resource
 from pykueue.kube.errors import Invalid
-from pykueue.kube.transport import Request
 
 FIELD_MANAGER = "pykueue"
 
 # By default the server parses each body twice, to warn of unknown fields. Nobody reads those warnings.
 _AS_US = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Ignore"}
 _encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str  # already URL-quoted
+    params: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = field(default=b"", repr=False)
+    content_type: str = "application/json"
+    fence: Callable[[Request], None] | None = field(default=None, repr=False, compare=False)
+    """Raises `Fenced` if the request must not go out. A transport that waits before it sends calls this afterwards."""
+    accept: str = "application/json"
+
+    @property
+    def for_lease(self) -> bool:
+        """Lease traffic decides who may write, so it waits for nothing else and is never fenced."""
+        return self.path.startswith("/apis/coordination.k8s.io/")
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    body: bytes = field(repr=False)
+    retry_after: float | None = None  # seconds
+
+
+class Transport(Protocol):
+    async def send(self, request: Request) -> Response:
+        """The answer, whatever its status. Raises `Unreachable` when there is none."""
+
+    def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
+        """Each line of a watch or a log, until the server ends it. Raises `Unreachable` or the server's refusal."""
 
 
 def get(resource: Resource, key: str) -> Request:
@@ -118,3 +156,25 @@ def _segment(name: str, kind: str) -> str:
     if name in ("", ".", "..") or "/" in name:
         raise Invalid(400, "BadRequest", f"{name!r} cannot be the name of a {kind}")
     return quote(name, safe="")
+
+
+def merge_patch(old: Json, new: Json) -> Json:
+    """The smallest patch that turns `old` into `new`. As in the format itself, a null member counts as absent."""
+    patch: Json = {name: None for name, value in old.items() if value is not None and new.get(name) is None}
+    for name, value in new.items():
+        before = old.get(name)
+        if isinstance(before, dict) and isinstance(value, dict):
+            if inner := merge_patch(before, value):
+                patch[name] = inner
+        elif value is not None and not _same(before, value):
+            patch[name] = value
+    return patch
+
+
+def _same(left: object, right: object) -> bool:
+    """Equality as JSON has it: `true` is not `1`, and a tuple is an array."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_same(value, right[name]) for name, value in left.items())
+    if isinstance(left, list | tuple) and isinstance(right, list | tuple):
+        return len(left) == len(right) and all(map(_same, left, right))
+    return left == right and isinstance(left, bool) == isinstance(right, bool)

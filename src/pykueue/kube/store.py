@@ -12,7 +12,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterable, ValuesView
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -22,8 +22,7 @@ from pykueue.kube.cache import Cache, Index
 from pykueue.kube.client import Body, Client
 from pykueue.kube.decoding import Encoded, T, Unreadable
 from pykueue.kube.errors import ApiError, Conflict, KubeError, NotFound, ProblemLog
-from pykueue.kube.requests import as_json, with_metadata
-from pykueue.kube.transport import Request
+from pykueue.kube.requests import Request, as_json, with_metadata
 from pykueue.kube.watcher import Watcher
 
 log = logging.getLogger(__name__)
@@ -248,3 +247,21 @@ class Store(Generic[T]):
             turns.takers -= 1
             if not turns.takers:
                 del self._turns[key]
+
+
+class StoreGroup:
+    def __init__(self, stores: Iterable[Store[Any]]) -> None:
+        self._stores = list(stores)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for store in self._stores:
+                tasks.create_task(store.run())
+
+    async def synced(self) -> None:
+        for store in self._stores:
+            await store.synced.wait()
+
+    async def catch_up(self) -> None:
+        """Return once the stores show all that was written before this call."""
+        await asyncio.gather(*(store.catch_up() for store in self._stores))

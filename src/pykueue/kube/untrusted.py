@@ -17,12 +17,12 @@ from yarl import URL
 
 from pykueue.api.config.document import ConfigurationError, Limits, parse_documents
 from pykueue.api.meta import Json
-from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.api.validation.common import is_dns_subdomain
 from pykueue.kube.credentials import Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable
 from pykueue.kube.http import HttpTransport
 from pykueue.kube.kubeconfig import Cluster, Kubeconfig, NamedEntry, Target, User
-from pykueue.kube.transport import Request, Response
+from pykueue.kube.requests import Request, Response
 
 LIMITS = Limits(size=256 * 1024, depth=16, values=5000, scalar_length=256 * 1024)
 

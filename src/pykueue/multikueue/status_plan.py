@@ -15,8 +15,7 @@ from pykueue.api.workload import CheckState, Workload
 from pykueue.jobs.job import timestamp
 from pykueue.jobs.pods.group import has_parent
 from pykueue.multikueue import copies
-from pykueue.multikueue.dispatch_state import DispatchState, WorkerView
-from pykueue.multikueue.worker_plan import is_leftover, still_running
+from pykueue.multikueue.dispatch_state import DispatchState, WorkerView, is_leftover, still_running
 from pykueue.queueing.draft import Draft
 
 ALL_AT_ONCE = MultiKueue().dispatcher_name

@@ -16,7 +16,7 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.reasons import WaitReason
 from pykueue.api.topology import Topology, TopologyRequest
-from pykueue.api.validation.violation import shown
+from pykueue.api.validation.common import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
 from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.nodes import Node

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from pykueue.api import quantity
-from pykueue.api.validation.violation import quoted
+from pykueue.api.validation.common import quoted
 
 MAX_SECONDS = 10**10
 _MAX_INT32 = 2**31 - 1

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pykueue.api.config import ConfigurationError
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
-from pykueue.api.validation.violation import quoted
+from pykueue.api.validation.common import quoted
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.jobs import Job, Trace
 from pykueue.simulator.outcomes import Figures, Outcome, by_resource, figures_of

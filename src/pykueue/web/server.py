@@ -1,18 +1,22 @@
-"""The dashboard's HTTP server."""
+"""The dashboard's HTTP server: who may use it, and what its page may load.
+
+It acts with the caller's credentials, and loopback is open to the machine's other users and to any page in the caller's
+browser. So every path starts with a random token. A cookie would not do: browsers send it to all ports of a host.
+"""
 
 import asyncio
 import os
+import re
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from pykueue.client.explaining import Explainer
 from pykueue.kube import Client
-from pykueue.web import guard
 from pykueue.web.cache import ClusterCache, widest_scope
 from pykueue.web.errors import DashboardError
 from pykueue.web.routes import Api
@@ -21,6 +25,28 @@ LOOPBACK = "127.0.0.1"
 
 # Not from `mimetypes`, which on Windows believes a registry that often has .js wrong.
 _TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
+# Any port, since `ssh -L` may change it. Any other name could be a stranger's that now resolves to loopback.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",  # with the next, the browser refuses to parse any string as markup
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 @asynccontextmanager
@@ -33,8 +59,8 @@ async def serving(client: Client, *, namespace: str = "", port: int = 0) -> Asyn
     token = secrets.token_hex(16)
     async with AsyncExitStack() as stack:
         explainer = await stack.enter_async_context(Explainer(client))
-        app = web.Application(middlewares=[guard.access_check(token)])
-        app.on_response_prepare.append(guard.add_headers)
+        app = web.Application(middlewares=[access_check(token)])
+        app.on_response_prepare.append(add_headers)
         app.add_routes([*_page(f"/{token}"), *Api(client, cache, explainer).routes(f"/{token}/api")])
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
@@ -77,3 +103,23 @@ def _file(path: Path) -> Handler:
         return web.Response(body=body, content_type=_TYPES[path.suffix], charset="utf-8")
 
     return handle
+
+
+def access_check(token: str) -> Middleware:
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = request.headers.get("Host", "")
+        if not _OWN_HOST.fullmatch(host):
+            raise web.HTTPForbidden(text="The dashboard answers only as 127.0.0.1 or localhost.\n")
+        if request.headers.get("Origin") not in (None, f"http://{host}"):
+            raise web.HTTPForbidden(text="The dashboard answers only its own page.\n")
+        given = request.rel_url.raw_path.removeprefix("/").partition("/")[0]
+        if not (given.isascii() and secrets.compare_digest(given, token)):
+            raise web.HTTPForbidden(text="Open the whole address that pykueue printed. It is new at each start.\n")
+        return await handler(request)
+
+    return check
+
+
+async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)

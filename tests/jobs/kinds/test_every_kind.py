@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import pytest
 
-from pykueue.api.config.frameworks import BUILT_IN
+from pykueue.api.config.settings import BUILT_IN
 from pykueue.jobs import ConflictingAddition, JobError, Outcome, compose
 from pykueue.jobs.registry import kind_named
 from tests.jobs.kinds.samples import (

@@ -1,6 +1,6 @@
 """The controller's Configuration file, in Kueue's format.
 
-`document` reads YAML within limits, `v1beta1` rewrites the older format, `decoding` fills the types of `settings`,
+`document` reads YAML within limits, `loading` rewrites the older format, `decoding` fills the types of `settings`,
 and `rules` checks what spans fields. Every problem found by one stage is reported together.
 """
 

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from pykueue.api.meta import Json
-from pykueue.api.validation.violation import quoted
+from pykueue.api.validation.common import quoted
 
 _MAX_REPORTED = 20
 _TAG = "tag:yaml.org,2002:"

@@ -1,14 +1,16 @@
-"""Loads a Configuration, fills in its defaults and validates it."""
+"""Loads a Configuration of either version, fills in its defaults and validates it."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from pykueue.api.config import rules, v1beta1
-from pykueue.api.config.decoding import check_header, decode
+from pykueue.api.config import rules
+from pykueue.api.config.decoding import SecondsOrDefault, check_header, decode
 from pykueue.api.config.document import read_document, refuse
-from pykueue.api.config.gates import DISABLE_WAIT_FOR_PODS_READY
-from pykueue.api.config.settings import Configuration, all_but_system_namespaces
+from pykueue.api.config.rules import DISABLE_WAIT_FOR_PODS_READY
+from pykueue.api.config.settings import Configuration, PreemptionStrategy, all_but_system_namespaces
 from pykueue.api.meta import Json
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
@@ -20,6 +22,15 @@ _HEADER = {
     "apiVersion": ("config.kueue.x-k8s.io/v1", "config.kueue.x-k8s.io/v1beta2", _V1BETA1),
     "kind": ("Configuration",),
 }
+_LATER_FIELDS = (
+    "visibilityServer",
+    "resources.quotaCheckStrategy",
+    "resources.deviceClassMappings.sources",
+    "metrics.customLabels.sourceKind",
+    "metrics.customLabels.trackedValues",
+    "multiKueue.clusterProfile",
+    "multiKueue.incrementalDispatcherConfig",
+)
 
 
 def load_configuration(path: Path | None) -> Configuration:
@@ -37,8 +48,8 @@ def configuration_of(document: Json, path: Path | str) -> Configuration:
     disabled: dict[str, None] = {}
     if document["apiVersion"] == _V1BETA1:
         sections = {"waitForPodsReady": "wait_for_pods_ready", "fairSharing": "fair_sharing"}
-        disabled = {field: None for name, field in sections.items() if not v1beta1.is_enabled(given, name, violations)}
-        given = v1beta1.upgrade(given, violations)
+        disabled = {field: None for name, field in sections.items() if not _was_enabled(given, name, violations)}
+        given = _from_v1beta1(given, violations)
     decoded = decode(given, Configuration, "", violations)
     refuse(path, list(dict.fromkeys(violations)))
     config = _completed(replace(decoded, **disabled), given)
@@ -76,3 +87,42 @@ def _pod_namespace() -> str:
         return POD_NAMESPACE_FILE.read_text().strip() or DEFAULT_NAMESPACE
     except OSError:
         return DEFAULT_NAMESPACE
+
+
+def _from_v1beta1(old: Json, violations: list[Violation]) -> Json:
+    """The same settings in the current format. Disabled sections are kept, so that their mistakes are reported."""
+    for field in _LATER_FIELDS:
+        for path in _occurrences(old, field.split("."), ""):
+            violations.append(Violation(path, "is not in v1beta1; remove it, or move the file to apiVersion v1beta2"))
+    new = _without(old, "queueVisibility")
+    if isinstance(old.get("integrations"), dict):
+        new["integrations"] = _without(old["integrations"], "podOptions")
+    if isinstance(waiting := old.get("waitForPodsReady"), dict):
+        new["waitForPodsReady"] = {"blockAdmission": True, **_without(waiting, "enable")}
+        if decode(waiting.get("timeout") or 0, SecondsOrDefault, "waitForPodsReady.timeout", violations) is None:
+            new["waitForPodsReady"]["timeout"] = "5m"
+    if isinstance(fair := old.get("fairSharing"), dict):
+        strategies = fair.get("preemptionStrategies") or list(get_args(PreemptionStrategy))
+        new["fairSharing"] = {**_without(fair, "enable"), "preemptionStrategies": strategies}
+    return new
+
+
+def _was_enabled(old: Json, section: str, violations: list[Violation]) -> bool:
+    """Whether v1beta1's `waitForPodsReady` or `fairSharing` has `enable: true`, without which it does not count."""
+    given = old.get(section)
+    enable = given.get("enable", False) if isinstance(given, dict) else False
+    return bool(decode(enable, bool, f"{section}.enable", violations))
+
+
+def _without(mapping: Json, key: str) -> Json:
+    return {name: value for name, value in mapping.items() if name != key}
+
+
+def _occurrences(value: Any, names: list[str], path: str) -> Iterator[str]:
+    if not names:
+        yield path.removeprefix(".")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _occurrences(item, names, f"{path}[{index}]")
+    elif isinstance(value, dict) and names[0] in value:
+        yield from _occurrences(value[names[0]], names[1:], f"{path}.{names[0]}")

@@ -1,11 +1,14 @@
-"""What a Configuration must satisfy beyond the type of each field."""
+"""The rules that a Configuration must meet.
+
+There is no system of feature gates here: a file may name one of Kueue's only to ask for its default.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from itertools import combinations
 from typing import get_args
 
-from pykueue.api.config.gates import SPARK_INTEGRATION, check_feature_gates
 from pykueue.api.config.settings import (
     INCREMENTAL_DISPATCHER,
     NAMESPACE_NAME_LABEL,
@@ -18,11 +21,43 @@ from pykueue.api.config.settings import (
     Resources,
 )
 from pykueue.api.selectors import matches
-from pykueue.api.validation.common import check_qualified_name, check_selector
-from pykueue.api.validation.violation import Violation, quoted
+from pykueue.api.validation.common import Violation, check_qualified_name, check_selector, quoted, shown
 
 _FINAL, _INITIAL = get_args(PreemptionStrategy)
 _SPARK = "sparkoperator.k8s.io/sparkapplication"
+# These two can be set either way.
+DISABLE_WAIT_FOR_PODS_READY = "DisableWaitForPodsReady"
+SPARK_INTEGRATION = "SparkApplicationIntegration"
+
+_ON = """
+    AdmissionFairSharing AdmissionGatedBy AssignQueueLabelsForPods CleanupProvisioningRequestsOnEviction
+    DeferRayServiceFinalizationForRedisCleanup ElasticJobsViaWorkloadSlices FairSharingPreemptWithinNominal
+    FairSharingPrioritizeNonBorrowing FinishOrphanedWorkloads FlavorFungibility
+    FlavorFungibilityPreserveScanProgress KueueDRAIntegration KueueDRAIntegrationExtendedResource
+    KueueDRAIntegrationPartitionableDevices KueueDRARejectWorkloadsWhenDRADisabled LWSImmutableGroupSize
+    LocalQueueMetrics ManagedJobsNamespaceSelectorAlwaysRespected MetricForWorkloadCreationLatency MetricsForCohorts
+    MultiKueue MultiKueueAdaptersForCustomJobs MultiKueueIncrementalDispatcherConfig
+    MultiKueueIncrementalDispatcherRespectConfigOrder MultiKueueKubeConfigPathValidation MultiKueueRemoteSpecSync
+    PartialAdmission PodIntegrationValidateGroupOwner PrioritySortingWithinCohort QuotaCheckStrategy ReclaimablePods
+    RecomputeAssignmentUponPreemptionTargetsOverlap RemoveFinalizersWithStrictPatch SchedulingEquivalenceHashing
+    SkipAncestorCheckForDeletedWorkloads SkipReassignmentForPodOwnedWorkloads TASAssignmentsEncodingByHostnamePrefix
+    TASCacheNodeMatchResults TASCacheTopologyTree TASCachingRemainingResources TASFailedNodeReplacement
+    TASFailedNodeReplacementFailFast TASHandleOverlappingFlavors TASMultiLayerTopology TASProfileMixed
+    TASRecomputeAssignmentWithinSchedulingCycle TASReplaceNodeOnNodeTaints TASReplaceNodeOnPodTermination
+    TASValidateWorkloadSliceSize TLSOptions TopologyAwareScheduling UnadmittedWorkloadsObservability
+    ValidateRayAndSparkJobUpdates VectorizedResourceRequests VisibilityOnDemand WorkloadIdentifierAnnotations
+    WorkloadPriorityClassDefaulting WorkloadValidateResourcesAreNonNegative WorkloadValidationForPodSetMetadata
+"""
+_OFF = """
+    ConcurrentAdmission CustomMetricLabels ElasticJobsViaWorkloadSlicesWithTAS FailureRecoveryPolicy
+    FastQuotaReleaseInPodIntegration KueueDRAIntegrationConsumableCapacity MultiKueueClusterProfile
+    MultiKueueManagerQuotaAutomation MultiKueueOrchestratedPreemption PrioritizePreemptorWorkloads PriorityBoost
+    RejectUpdatesToCQWithInvalidOnFlavors SchedulerLibraryIntegration ShortWorkloadNames TASBalancedPlacement
+    TASReplaceNodeDueToNotReadyOverFixedTime TASRespectNodeAffinityPreferred UnadmittedWorkloadsExplicitStatus
+    WorkloadRequestUseMergePatch
+"""
+_FIXED = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
+_KNOWN = (*_FIXED, DISABLE_WAIT_FOR_PODS_READY, SPARK_INTEGRATION)
 
 
 def check(config: Configuration) -> Iterator[Violation]:
@@ -139,3 +174,13 @@ def _check_multikueue(section: MultiKueue) -> Iterator[Violation]:
         yield Violation("multiKueue.incrementalDispatcherConfig", f"is for another dispatcher; {fix}")
     if section.cluster_profile.access_providers and section.cluster_profile.credentials_providers:
         yield Violation("multiKueue.clusterProfile", "has two lists of providers; keep only accessProviders")
+
+
+def check_feature_gates(gates: Mapping[str, bool]) -> Iterator[Violation]:
+    for name, wanted in gates.items():
+        path = f"featureGates[{shown(name)}]"
+        if name not in _KNOWN:
+            close = get_close_matches(name[:100], _KNOWN, n=1, cutoff=0.85)
+            yield Violation(path, "unknown feature gate; " + (f"did you mean {close[0]}?" if close else "remove it"))
+        elif wanted != _FIXED.get(name, wanted):
+            yield Violation(path, f"pykueue cannot switch this {'on' if wanted else 'off'}; remove it")

@@ -4,10 +4,10 @@ Durations are seconds. Some keys are read only so that Kueue's files load.
 """
 
 import re
-from typing import Annotated, Literal
+from importlib.metadata import entry_points
+from typing import Annotated, Any, Literal
 
-from pykueue.api.config.frameworks import Framework
-from pykueue.api.config.values import (
+from pykueue.api.config.decoding import (
     ZERO_IS_DEFAULT,
     BindAddress,
     DnsLabel,
@@ -17,10 +17,13 @@ from pykueue.api.config.values import (
     LabelValue,
     QualifiedName,
     QuantityText,
+    Read,
     Seconds,
     SecondsFromNanoseconds,
     SecondsOrDefault,
     UrlPath,
+    describe,
+    suggestion,
     text,
 )
 from pykueue.api.core import LabelSelector, SelectorRequirement
@@ -29,6 +32,28 @@ from pykueue.api.keys import GROUP
 from pykueue.api.meta import Wire
 from pykueue.api.names import DEFAULT_NAMESPACE
 
+ENTRY_POINT_GROUP = "pykueue.job_kinds"
+
+BUILT_IN = (
+    "batch/job",
+    "pod",
+    "deployment",
+    "statefulset",
+    "jobset.x-k8s.io/jobset",
+    "leaderworkerset.x-k8s.io/leaderworkerset",
+    "kubeflow.org/jaxjob",
+    "kubeflow.org/mpijob",
+    "kubeflow.org/paddlejob",
+    "kubeflow.org/pytorchjob",
+    "kubeflow.org/tfjob",
+    "kubeflow.org/xgboostjob",
+    "trainer.kubeflow.org/trainjob",
+    "ray.io/raycluster",
+    "ray.io/rayjob",
+    "ray.io/rayservice",
+    "sparkoperator.k8s.io/sparkapplication",
+    "workload.codeflare.dev/appwrapper",
+)
 INCREMENTAL_DISPATCHER = f"{GROUP}/multikueue-dispatcher-incremental"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -38,6 +63,17 @@ CipherSuite = Annotated[str, text(re.compile("TLS_[A-Z0-9_]+").fullmatch, "the I
 MetricLabel = Annotated[
     str, text(re.compile(r"[A-Za-z]\w*", re.ASCII).fullmatch, "a letter, then letters, digits or _")
 ]
+
+
+def _framework(value: Any) -> Any:
+    if value not in BUILT_IN:  # first, since looking for entry points reads every installed package
+        known = (*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names))
+        if value not in known:
+            raise ValueError(f"{describe(value)} is unknown; {suggestion(str(value), known)}")
+    return value
+
+
+Framework = Annotated[str, Read(_framework)]
 
 
 class CelSelector(Wire, frozen=True):

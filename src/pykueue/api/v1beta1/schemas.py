@@ -8,10 +8,10 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from pykueue.api.core import Taint
+from pykueue.api.crds import schema_of
 from pykueue.api.fields import BY_NAME, Doc, Int64, ObjectName
 from pykueue.api.meta import Json, Wire
 from pykueue.api.queues import AdmissionFairSharingStatus
-from pykueue.api.schema import schema_of
 from pykueue.api.v1beta1.conversion import ASSIGNMENTS, OLD_WORDS, PRIORITY_SOURCES, RENAMED, Domain
 from pykueue.api.v1beta1.roundtrip import NEWER
 

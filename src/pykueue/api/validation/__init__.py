@@ -10,12 +10,9 @@ from typing import Any
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object
 from pykueue.api.queues import ClusterQueue, Cohort
-from pykueue.api.validation.flavors import validate_resource_flavor
-from pykueue.api.validation.gates import validate_gates
-from pykueue.api.validation.names import is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name
-from pykueue.api.validation.queues import validate_cluster_queue, validate_cohort
-from pykueue.api.validation.violation import Violation
-from pykueue.api.validation.workload import validate_workload
+from pykueue.api.validation.common import Violation, is_dns_label, is_dns_subdomain, is_label_value, is_qualified_name
+from pykueue.api.validation.queues import validate_cluster_queue, validate_cohort, validate_resource_flavor
+from pykueue.api.validation.workload import validate_gates, validate_workload
 from pykueue.api.workload import Workload
 
 VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {

@@ -1,16 +1,62 @@
-"""Checks of the pieces that several kinds are made of: labels, selectors, tolerations and quantities."""
+"""Violations, and checks of what several kinds are made of: names, labels, selectors, tolerations and quantities."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 
 from pykueue.api.core import LabelSelector, Toleration
+from pykueue.api.fields import DNS_LABEL, DNS_SUBDOMAIN, NAME_PART
 from pykueue.api.quantity import Quantity, QuantityError, parse
-from pykueue.api.validation.names import is_label_value, is_qualified_name
-from pykueue.api.validation.violation import Violation, quoted, shown
 
+_PLAIN_KEY = re.compile(r"[-\w./]{1,100}", re.ASCII)
+_SHOWN_CHARACTERS = 100
+_DNS_LABEL = re.compile(DNS_LABEL)
+_DNS_SUBDOMAIN = re.compile(DNS_SUBDOMAIN)
+_NAME_PART = re.compile(NAME_PART)
 MAX_ANNOTATION_BYTES = 256 * 1024
 
 _NAME_RULE = "at most 63 letters, digits, '-', '_' and '.', starting and ending with a letter or digit"
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    path: str
+    message: str  # what is wrong; the fix
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
+
+
+def quoted(text: str) -> str:
+    """A user's text, escaped and cut short, so that it cannot take over the message it appears in."""
+    return repr(text[:_SHOWN_CHARACTERS]) + ("..." if len(text) > _SHOWN_CHARACTERS else "")
+
+
+def shown(key: str) -> str:
+    """A user's map key as part of a path: quoted only if it is unusual."""
+    return key if _PLAIN_KEY.fullmatch(key) else quoted(key)
+
+
+def is_dns_label(text: str) -> bool:
+    """Whether a text is at most 63 lower-case letters, digits and `-`, like a namespace's name."""
+    return len(text) <= 63 and _DNS_LABEL.fullmatch(text) is not None
+
+
+def is_dns_subdomain(text: str) -> bool:
+    """Whether a text is at most 253 characters of DNS labels joined by dots, like most objects' names."""
+    return len(text) <= 253 and _DNS_SUBDOMAIN.fullmatch(text) is not None
+
+
+def is_label_value(text: str) -> bool:
+    """Whether a text is empty, or at most 63 letters, digits, `-`, `_` and `.` with a letter or digit at each end."""
+    return not text or (len(text) <= 63 and _NAME_PART.fullmatch(text) is not None)
+
+
+def is_qualified_name(text: str) -> bool:
+    """Whether a text is a name with an optional `domain/` in front, like a label key or a resource name."""
+    prefix, slash, name = text.rpartition("/")
+    return bool(name) and is_label_value(name) and (not slash or is_dns_subdomain(prefix))
 
 
 def check_qualified_name(path: str, name: str) -> Iterator[Violation]:

@@ -8,8 +8,7 @@ import msgspec
 from pykueue.api.core import PodSpec, PodTemplate, ResourceRequirements
 from pykueue.api.meta import Json
 from pykueue.api.topology import TopologyRequest
-from pykueue.api.validation.common import check_annotations, check_labels, check_quantity, value_of
-from pykueue.api.validation.violation import Violation, shown
+from pykueue.api.validation.common import Violation, check_annotations, check_labels, check_quantity, shown, value_of
 from pykueue.api.workload import PodSet
 
 _RESOURCE_LISTS = ("requests", "limits", "overhead")

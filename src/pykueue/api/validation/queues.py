@@ -1,11 +1,22 @@
-"""Validation of ClusterQueues and Cohorts."""
+"""Validation of queues, cohorts and ResourceFlavors."""
 
 from collections.abc import Iterator
 from fractions import Fraction
 
+from pykueue.api.core import Taint
+from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, FairSharing, ResourceGroup, ResourceQuota
-from pykueue.api.validation.common import check_qualified_name, check_quantity, check_selector, value_of
-from pykueue.api.validation.violation import Violation, quoted
+from pykueue.api.validation.common import (
+    Violation,
+    check_label_value,
+    check_labels,
+    check_qualified_name,
+    check_quantity,
+    check_selector,
+    check_toleration_keys,
+    quoted,
+    value_of,
+)
 
 MAX_FLAVORS = 256
 MAX_RESOURCES = 256
@@ -135,3 +146,24 @@ def _flavor_names(spec: ClusterQueueSpec) -> set[str]:
 def _on_flavors(spec: ClusterQueueSpec) -> dict[str, tuple[str, ...]]:
     strategy = spec.admission_checks_strategy
     return {rule.name: rule.on_flavors for rule in strategy.admission_checks} if strategy else {}
+
+
+def validate_resource_flavor(new: ResourceFlavor, old: ResourceFlavor | None = None) -> list[Violation]:
+    if old is not None and old.spec == new.spec:
+        return []
+    return [
+        *check_labels("spec.nodeLabels", new.spec.node_labels),
+        *_check_taints(new.spec.node_taints),
+        *check_toleration_keys("spec.tolerations", new.spec.tolerations),
+    ]
+
+
+def _check_taints(taints: tuple[Taint, ...]) -> Iterator[Violation]:
+    seen = set()
+    for index, taint in enumerate(taints):
+        path = f"spec.nodeTaints[{index}]"
+        yield from check_qualified_name(f"{path}.key", taint.key)
+        yield from check_label_value(f"{path}.value", taint.value)
+        if (taint.key, taint.effect) in seen:
+            yield Violation(path, "an earlier taint has the same key and effect; keep one of them")
+        seen.add((taint.key, taint.effect))

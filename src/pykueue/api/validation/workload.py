@@ -1,24 +1,32 @@
-"""Validation of a Workload: its status must fit its spec, and what quota was given for must not change under it."""
+"""Validation of a Workload, and of the annotation by which other controllers hold up its admission."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 from pykueue.api.conditions import is_true
-from pykueue.api.keys import ELASTIC_JOB
+from pykueue.api.keys import ADMISSION_GATED_BY, ELASTIC_JOB
 from pykueue.api.quantity import to_amount
 from pykueue.api.validation.common import (
+    Violation,
     check_annotations,
     check_labels,
     check_qualified_name,
     check_quantity,
     check_toleration_keys,
+    is_dns_subdomain,
+    quoted,
+    shown,
     value_of,
 )
-from pykueue.api.validation.gates import validate_gates
 from pykueue.api.validation.pod_sets import check_min_counts, check_only_shrunk, check_pod_sets
-from pykueue.api.validation.violation import Violation, quoted, shown
 from pykueue.api.workload import Admission, Workload, WorkloadStatus
 
 Counts = dict[str, int]  # pods, by the name of their pod set
+MAX_GATE_LENGTH = 63
+
+_GATES_PATH = f"metadata.annotations[{ADMISSION_GATED_BY}]"
+_URL_PATH = re.compile(r"[-A-Za-z0-9/._~%!$&'()*+;=:]+")
 
 
 def validate_workload(new: Workload, old: Workload | None = None) -> list[Violation]:
@@ -130,3 +138,33 @@ def _scaled_down(new: Workload, old: Workload, pod_set: str) -> bool:
     assignments = new.status.admission.pod_set_assignments if new.status.admission else ()
     admitted = next((assignment.count or 0 for assignment in assignments if assignment.name == pod_set), 0)
     return _elastic(new) and _counts(new).get(pod_set, 0) < max(admitted, _counts(old).get(pod_set, 0))
+
+
+def validate_gates(new: Mapping[str, str], old: Mapping[str, str] | None = None) -> list[Violation]:
+    """The violations in an object's admission gates, given its annotations and, on an update, the old ones."""
+    gates = Counter(_gates(new))
+    before = gates if old is None else Counter(_gates(old))
+    if old is not None and gates <= before:
+        return []
+    problems = {
+        gate: _gate_problem(gate, repeated=count > 1, added=gate not in before) for gate, count in gates.items()
+    }
+    return [Violation(_GATES_PATH, f"{quoted(gate)} {problem}") for gate, problem in problems.items() if problem]
+
+
+def _gates(annotations: Mapping[str, str]) -> list[str]:
+    text = annotations.get(ADMISSION_GATED_BY, "")
+    return [gate.strip() for gate in text.split(",")] if text else []
+
+
+def _gate_problem(gate: str, *, repeated: bool, added: bool) -> str:
+    domain, _, path = gate.partition("/")
+    if not gate:
+        return "is an empty entry; remove the extra comma"
+    if len(gate) > MAX_GATE_LENGTH:
+        return f"is too long; use at most {MAX_GATE_LENGTH} characters"
+    if not (is_dns_subdomain(domain) and _URL_PATH.fullmatch(path)):
+        return "is not a controller's name; write a domain and a path, like example.com/budget"
+    if added:
+        return "was not there before; after creation, gates can only be removed"
+    return "is repeated; list each gate once" if repeated else ""

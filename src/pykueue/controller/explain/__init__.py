@@ -1,6 +1,5 @@
 """Explanations and queue positions, read from a `SchedulerLoop`, for the aggregated APIs and the SDK's snapshot."""
 
-from pykueue.controller.explain.observer import observe
-from pykueue.controller.explain.service import ExplainService
+from pykueue.controller.explain.service import ExplainService, observe
 
 __all__ = ["ExplainService", "observe"]

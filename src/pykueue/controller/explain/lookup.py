@@ -18,8 +18,8 @@ from pykueue.api.reasons import WaitReason
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
-from pykueue.controller.jobs.factory import priority_of
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, MAX_NESTING, Ownership
+from pykueue.controller.jobs.sync import priority_of
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict

@@ -6,8 +6,7 @@ from abc import ABC, abstractmethod
 
 from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta, Resource, Untyped
-from pykueue.controller.jobs.factory import WorkloadFactory
-from pykueue.controller.jobs.sync import JobSync
+from pykueue.controller.jobs.sync import JobSync, WorkloadFactory
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError
 from pykueue.kube import ApiError, NotFound, Store

@@ -20,7 +20,7 @@ from pykueue.controller.jobs.reconciler import JobReconciler
 from pykueue.controller.jobs.serving import ServingReconciler
 from pykueue.controller.jobs.sync import JobSync, JobWriter
 from pykueue.controller.jobs.ungating import ElasticUngater
-from pykueue.controller.workloads.reconciler import WorkloadReconciler
+from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.jobs.pods.serving import group_parent, type_name
 from pykueue.kube import Client
 

@@ -9,10 +9,10 @@ from pykueue.api import keys, state
 from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.concurrency import rest_after
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs.base import Dependents, KindReconciler
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync
+from pykueue.controller.workqueue import rest_after
 from pykueue.jobs import Edit, JobError
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name

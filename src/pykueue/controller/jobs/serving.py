@@ -10,10 +10,9 @@ from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
-from pykueue.controller.jobs.factory import labelled_priority
-from pykueue.controller.jobs.sync import JobSync
+from pykueue.controller.jobs.sync import JobSync, labelled_priority
+from pykueue.controller.workqueue import for_each, rest_after
 from pykueue.jobs import JobError, slices, templates
 from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.pods.pod import Pod, group_name

@@ -16,9 +16,8 @@ from pykueue.api.meta import Json, Object, Resource, Wire
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
-from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.signals import Signal
-from pykueue.controller.workqueue import WorkQueue
+from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
 from pykueue.jobs import ConflictingAddition
 from pykueue.jobs.additions import slice_chain
 from pykueue.jobs.job import is_elastic

@@ -1,4 +1,4 @@
-"""The series of one replica, and their text for Prometheus."""
+"""The series of one replica, served at /metrics to callers whom the API server lets get that path."""
 
 from __future__ import annotations
 
@@ -9,15 +9,19 @@ from collections.abc import Awaitable, Callable, Iterator
 from importlib.metadata import version
 
 import prometheus_client as prometheus
+from aiohttp import web
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from pykueue.api.metrics import BUILD_INFO, LEADING, METRICS, RECOMPUTATIONS, ROLE, Metric
+from pykueue.controller.delegated_auth import Access, DelegatedAuth
 
 Readings = dict[Metric, dict[tuple[str, ...], float]]
 """What a scrape reads off the scheduler and the caches, by label values."""
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+PATH = "/metrics"
 
 
 class Meters:
@@ -76,3 +80,15 @@ class _Scrape(Collector):
                 family.add_metric((*labels, self._role), value)
             yield family
         yield from self._registry.collect()
+
+
+def application(meters: Meters, delegation: DelegatedAuth) -> web.Application:
+    async def scrape(request: web.Request) -> web.Response:
+        await delegation.admit(request, Access("get", path=PATH))
+        response = web.Response(body=await meters.exposition(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        response.enable_compression()
+        return response
+
+    app = web.Application()
+    app.router.add_get(PATH, scrape)
+    return app

@@ -18,20 +18,22 @@ from pykueue.controller.events import EventRecorder
 from pykueue.controller.multikueue.local_jobs import LocalJob, LocalJobs
 from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.signals import Signal
-from pykueue.controller.workloads.reconciler import WorkloadReconciler
+from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, remote
 from pykueue.kube import Client
 from pykueue.multikueue.dispatch_state import (
+    Action,
     DispatchState,
     SiblingState,
     WorkerView,
     may_have_siblings,
+    plan_worker,
     sibling_facet,
     sibling_state,
+    still_running,
 )
 from pykueue.multikueue.status_plan import StatusPlanner, set_check
-from pykueue.multikueue.worker_plan import Action, plan_worker, still_running
 from pykueue.queueing.draft import Draft
 
 WORKERS = 16

@@ -13,7 +13,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key
-from pykueue.controller.concurrency import for_each
+from pykueue.controller.workqueue import for_each
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import type_name

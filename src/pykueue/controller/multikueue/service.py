@@ -18,7 +18,7 @@ from pykueue.controller.events import EventRecorder
 from pykueue.controller.multikueue.connection import ACTIVE, WorkerConnection
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.signals import Signal
-from pykueue.controller.workloads.reconciler import WorkloadReconciler
+from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Client, Store
 from pykueue.multikueue.dispatch_state import WorkerView

@@ -10,18 +10,16 @@ from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.clusters.credentials import REJOIN
-from pykueue.controller.concurrency import for_each, rest_after
 from pykueue.controller.finalizers import discard
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.local_jobs import LocalJob
 from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, view
-from pykueue.controller.workqueue import WorkQueue
+from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
 from pykueue.jobs import Job, JobError, remote
 from pykueue.jobs.pods.pod import Pod
 from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
 from pykueue.multikueue import copies
-from pykueue.multikueue.dispatch_state import DispatchState
-from pykueue.multikueue.worker_plan import Action, plan_worker
+from pykueue.multikueue.dispatch_state import Action, DispatchState, plan_worker
 
 WORKERS = 16
 FIRST_PAUSE = 0.5

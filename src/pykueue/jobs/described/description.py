@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from pykueue.api.config.values import DnsLabel, DnsSubdomain, QualifiedName, Read, describe, text
+from pykueue.api.config.decoding import DnsLabel, DnsSubdomain, QualifiedName, Read, describe, text
 from pykueue.api.fields import Doc
 from pykueue.api.meta import Json, Wire
 from pykueue.api.validation import Violation

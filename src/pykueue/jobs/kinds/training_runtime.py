@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from pykueue.api.meta import Json, Resource
-from pykueue.api.validation.violation import quoted
+from pykueue.api.validation.common import quoted
 from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.job import Related
 from pykueue.jobs.templates import copy_of

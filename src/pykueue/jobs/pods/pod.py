@@ -12,7 +12,7 @@ from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
-from pykueue.api.validation.names import is_dns_subdomain
+from pykueue.api.validation.common import is_dns_subdomain
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.fields import Field, JobError, positive_integer

@@ -1,15 +1,17 @@
-"""The figures that tables and cards show, and how each is written."""
+"""The figures that a report shows, and the outcome of each job as CSV."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+import csv
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TextIO
 
 from pykueue.simulator.outcomes import Figures
 from pykueue.simulator.simulation import Result
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 GIB = 2**30
+_HEADER = "setup name local_queue cluster_queue state submit start end wait slowdown size evictions lost reason"
 
 
 class Measure(NamedTuple):
@@ -130,3 +132,25 @@ def _loss(resource: str) -> Measure:
 
 def _is_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def write_outcomes(results: Iterable[Result], file: TextIO) -> None:
+    writer = csv.writer(file)
+    writer.writerow(_HEADER.split())
+    for result in results:
+        for outcome in result.outcomes:
+            runs = outcome.runs
+            names = result.name, outcome.job.name, outcome.local_queue, outcome.cluster_queue, outcome.state
+            times: list[float | None] = [None] * 5
+            if outcome.state != "Stuck":
+                times = [runs[0].start, runs[-1].end, outcome.wait, outcome.slowdown, outcome.size]
+            losses = sum(bool(run.eviction) for run in runs), outcome.lost
+            numbers = (
+                "" if each is None else f"{round(each, 4):.15g}" for each in (outcome.job.submit, *times, *losses)
+            )
+            writer.writerow([*map(_as_text, names), *numbers, _as_text(outcome.reason)])
+
+
+def _as_text(cell: str) -> str:
+    """The cell, escaped if a spreadsheet would take it for a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

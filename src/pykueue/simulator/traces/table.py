@@ -2,36 +2,117 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
+from pykueue.api.clock import UNITS, parse_duration
 from pykueue.api.config import ConfigurationError
-from pykueue.api.validation import is_qualified_name
-from pykueue.api.validation.violation import quoted
+from pykueue.api.validation import is_dns_subdomain, is_qualified_name
+from pykueue.api.validation.common import quoted
 from pykueue.simulator.jobs import Job
-from pykueue.simulator.traces import cells
 from pykueue.simulator.traces.rows import Rows
 
+_UNITS = {unit: UNITS[unit] for unit in "dhms"}
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")  # float() also takes "nan"
+_CLOCK = re.compile(r"(?:([0-9]+)-)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
+_DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:$|[ Tt])")
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+[A-Za-z]{0,2}")
+_THOUSANDS = r"[-+]?[1-9][0-9]{{0,2}}{}[0-9]{{3}}[A-Za-z]{{0,2}}".format
+
+
+# The values in cells, as people and spreadsheets write them. Each function raises ValueError with the fix.
+
+
+def with_decimal_point(text: str, separator: str) -> str:
+    """The text with its decimal comma as a point. `1,500` is refused, and between semicolons so is `1.500`."""
+    if re.fullmatch(_THOUSANDS("[.,]" if separator == ";" else ","), text):
+        raise ValueError(f"{quoted(text)} could be a fraction or thousands; save it with no thousands separator")
+    return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
+
+
+def whole(text: str) -> int:
+    if not (_PLAIN.fullmatch(text) and float(text).is_integer()):
+        raise ValueError(f"{quoted(text)} is not a whole number")
+    return int(float(text))
+
+
+def seconds(text: str) -> float:
+    if _PLAIN.fullmatch(text):
+        return float(text)
+    if clock := _CLOCK.fullmatch(text):
+        return sum(float(part) * unit for part, unit in zip(clock.groups("0"), _UNITS.values(), strict=True))
+    if (length := parse_duration(re.sub(" ?([dhms]) ?", r"\1", text.lower()), _UNITS)) is not None:
+        return length
+    raise ValueError(f"{quoted(text)} is not a length of time; write seconds, 1h30m, 01:30:00 or 2-01:30:00")
+
+
+def limit(text: str) -> int | None:
+    return None if text.lower() in ("none", "unlimited") else math.ceil(min(seconds(text), 2**63))
+
+
+def is_date(text: str) -> bool:
+    return _DATE.match(text) is not None
+
+
+def moment(text: str) -> float:
+    """Seconds since the start, or for a date since 1970. A date without a zone is in UTC."""
+    if not is_date(text):
+        return seconds(text)
+    try:
+        when = datetime.fromisoformat(text.upper().replace("/", "-"))
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not an ISO date; write it like 2026-03-01 14:30:00") from None
+    return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+
+
+def priority(text: str) -> int | str:
+    if _PLAIN.fullmatch(text):
+        return whole(text)
+    if not is_dns_subdomain(text.lower()):
+        raise ValueError(f"{quoted(text)} is neither a whole number nor the name of a priority class")
+    return text.lower()
+
+
+def object_name(text: str) -> str:
+    """A `name` or `namespace/name` in lower case, whatever a spreadsheet made of it."""
+    if not all(map(is_dns_subdomain, text.lower().split("/", 1))):
+        raise ValueError(f"{quoted(text)} is not a name in Kubernetes; use letters, digits and '-'")
+    return text.lower()
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\s,;]+", text))
+
+
+def labels(text: str) -> dict[str, str]:
+    pairs = [word.partition("=") for word in words(text)]
+    if not all(key and equals for key, equals, _ in pairs):
+        raise ValueError(f"{quoted(text)} is not a list of labels; write it like pool=spot zone=a")
+    return {key: value for key, _, value in pairs}
+
+
 _NUMERIC: dict[str, Callable[[str], Any]] = {
-    "submit": cells.moment,
-    "duration": cells.seconds,
-    "time_limit": cells.limit,
-    "checkpoint": cells.seconds,
-    "pods": cells.whole,
-    "min_pods": cells.whole,
-    "priority": cells.priority,
+    "submit": moment,
+    "duration": seconds,
+    "time_limit": limit,
+    "checkpoint": seconds,
+    "pods": whole,
+    "min_pods": whole,
+    "priority": priority,
 }
 _TEXT: dict[str, Callable[[str], Any]] = {
     "name": str,
     "user": str,
-    "queue": cells.object_name,
-    "namespace": cells.object_name,
-    "node_selector": cells.labels,
-    "tolerations": cells.words,
+    "queue": object_name,
+    "namespace": object_name,
+    "node_selector": labels,
+    "tolerations": words,
     "required_topology": str,
     "preferred_topology": str,
 }
@@ -74,7 +155,7 @@ def read_table(text: str, rows: Rows) -> None:
             try:
                 if any(given):
                     rows.add(line, _job(columns, given, separator, line))
-                    dated[cells.is_date(given[columns.index("submit")])] = line
+                    dated[is_date(given[columns.index("submit")])] = line
             except ValueError as error:
                 rows.reject(line, error)
             line = above + reader.line_num + 1
@@ -150,9 +231,9 @@ def _job(columns: list[str], row: list[str], separator: str, line: int) -> Job:
             if column in _TEXT:
                 fields[column] = _TEXT[column](text)
             elif column in _NUMERIC:
-                fields[column] = _NUMERIC[column](cells.with_decimal_point(text, separator))
+                fields[column] = _NUMERIC[column](with_decimal_point(text, separator))
             else:
-                fields["requests"][column] = cells.with_decimal_point(text, separator)
+                fields["requests"][column] = with_decimal_point(text, separator)
         except ValueError as error:
             raise ValueError(f"{column}: {error}") from None
     if missing := [name for name in _REQUIRED if name not in fields]:

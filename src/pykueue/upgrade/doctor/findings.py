@@ -1,13 +1,21 @@
-"""What the doctor has to say."""
+"""The doctor's findings, and those about the Configuration and flags that a controller runs with. Pure."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
+from pykueue.api.config import Configuration, ConfigurationError
+from pykueue.api.config.loading import configuration_of
+from pykueue.api.config.rules import check_feature_gates
 from pykueue.api.meta import Json, Untyped
 
 Level = Literal["ok", "note", "warning", "problem"]
 _NAMED = 3
+_GATES_FLAG = "--feature-gates"
+_TRUE = ("true", "t", "1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +39,35 @@ def some(objects: Sequence[Json]) -> str:
 def condition(obj: Json, type: str) -> Json:
     """The object's condition of that type, or an empty one."""
     return next((each for each in obj.get("status", {}).get("conditions") or () if each["type"] == type), {})
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    source: str
+    document: Json
+    config: Configuration | None
+    """Less the refused gates. None if it is refused for more than those."""
+    problems: list[str] = field(default_factory=list)
+    refused_gates: list[str] = field(default_factory=list)
+    gates_by_flag: dict[str, bool] = field(default_factory=dict)
+
+
+def check_settings(document: Json, source: str, arguments: Sequence[str] = ()) -> Settings:
+    """The Configuration and its problems. Gates are checked apart from the rest, so that one run tells of both."""
+    by_flag, in_file = _gates_in(arguments), document.get("featureGates", {})
+    refused, loadable = [], document
+    if isinstance(in_file, dict):
+        gates = in_file | by_flag
+        refused = [str(violation) for violation in check_feature_gates(gates)]
+        accepted = {name: on for name, on in gates.items() if not any(check_feature_gates({name: on}))}
+        loadable = {**document, "featureGates": accepted}
+    try:
+        return Settings(source, document, configuration_of(loadable, source), [], refused, by_flag)
+    except ConfigurationError as error:
+        return Settings(source, document, None, str(error).splitlines(), refused, by_flag)
+
+
+def _gates_in(arguments: Sequence[str]) -> dict[str, bool]:
+    words = [part for argument in arguments for part in argument.split("=", argument.startswith(_GATES_FLAG))]
+    pairs = (pair.partition("=") for flag, value in pairwise(words) if flag == _GATES_FLAG for pair in value.split(","))
+    return {name.strip(): value.strip().lower() in _TRUE for name, _, value in pairs if name.strip()}

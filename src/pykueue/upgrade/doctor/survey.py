@@ -1,18 +1,28 @@
-"""Reading what the checks need. What cannot be read is noted, and the survey goes on."""
+"""Reading what the checks need. What cannot be read is noted, and the survey goes on.
+
+Helm goes by the manifest that it recorded, in a Secret for each revision. Annotating the live CRDs does not save them.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import base64
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+
+import msgspec
 
 from pykueue.api import names
 from pykueue.api.config import ConfigurationError
 from pykueue.api.config.document import parse_documents
 from pykueue.api.config.settings import LeaderElection
 from pykueue.api.fields import STORED_VERSION
+from pykueue.api.keys import GROUP
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
@@ -24,9 +34,11 @@ from pykueue.install.api_services import API_SERVICES
 from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Client, Forbidden, NotFound
-from pykueue.upgrade.doctor import helm
-from pykueue.upgrade.doctor.settings import Settings, check_settings
+from pykueue.upgrade.doctor.findings import Settings, check_settings
 from pykueue.upgrade.stored import pages_of, resource_of
+
+_CRD = re.compile(r"^kind: *\"?CustomResourceDefinition", re.MULTILINE)
+_KEPT = re.compile(r"helm\.sh/resource-policy[\"']?: *[\"']?keep")
 
 
 @dataclass(slots=True)
@@ -124,9 +136,9 @@ async def _lease(client: Client, survey: Survey) -> None:
 
 
 async def _helm_releases(client: Client, survey: Survey) -> None:
-    for namespace, name in sorted(set(filter(None, map(helm.owning_release, survey.crds)))):
+    for namespace, name in sorted(set(filter(None, map(owning_release, survey.crds)))):
         try:
-            dangerous = helm.deletes_crds(await client.list(SECRET, namespace, label_selector="owner=helm"), name)
+            dangerous = deletes_crds(await client.list(SECRET, namespace, label_selector="owner=helm"), name)
         except Forbidden:
             dangerous = survey.is_kueues  # our own chart keeps them
         if dangerous:
@@ -165,3 +177,24 @@ def _slim(obj: Json) -> Json:
     for entry in obj["metadata"].get("managedFields", ()):
         entry.pop("fieldsV1", None)
     return obj
+
+
+def owning_release(crd: Json) -> tuple[str, str] | None:
+    """The namespace and name of the Helm release that owns the CRD."""
+    annotations = crd["metadata"].get("annotations", {})
+    name = annotations.get("meta.helm.sh/release-name")
+    return (annotations.get("meta.helm.sh/release-namespace", "default"), name) if name else None
+
+
+def deletes_crds(records: Sequence[Json], release: str) -> bool:
+    """Whether removing the release deletes CRDs, by Helm's Secrets. One that cannot be read counts as a yes."""
+    revisions = [each for each in records if each["metadata"]["labels"].get("name") == release]
+    if not revisions:
+        return False
+    try:
+        latest = max(revisions, key=lambda each: int(each["metadata"]["labels"]["version"]))
+        packed = base64.b64decode(base64.b64decode(latest["data"]["release"]))
+        manifest = msgspec.json.decode(gzip.decompress(packed))["manifest"]
+    except (EOFError, KeyError, OSError, ValueError, zlib.error):
+        return True
+    return any(_CRD.search(each) and GROUP in each and not _KEPT.search(each) for each in manifest.split("\n---"))

@@ -1,13 +1,15 @@
-"""The front page, and the bar above every page."""
+"""The front page, the bar above every page, and MultiKueue's worker clusters as the manager sees them."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from pykueue.api.conditions import find
 from pykueue.api.meta import Json
-from pykueue.api.multikueue import MultiKueueCluster
+from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.web.cache import ClusterCache
-from pykueue.web.views import workers
+from pykueue.web.rows import Row
 from pykueue.web.views.queues import Queues, branches
 from pykueue.web.views.workloads import by_state
 
@@ -39,5 +41,32 @@ def _alerts(kind: str, page: str, queues: list[Json]) -> Iterator[Json]:
 
 def _lost_workers(cache: ClusterCache) -> Iterator[Json]:
     for cluster in cache.known(MultiKueueCluster):
-        if problem := workers.problem(cluster):
+        if problem := _worker_problem(cluster):
             yield {"page": "workers", "title": f"Worker {cluster.metadata.name} is not connected", "message": problem}
+
+
+def workers(cache: ClusterCache) -> list[Json]:
+    clusters = cache.all(MultiKueueCluster)
+    holding = [row for row in cache.rows() if row.state in ("Running", "Reserved")]
+    return [_worker_row(cache, cluster, holding) for cluster in clusters]
+
+
+def _worker_problem(cluster: MultiKueueCluster) -> str:
+    active = find(cluster.status.conditions, "Active")
+    if active is None:
+        return "No controller has tried to reach it yet"
+    return "" if active.status == "True" else active.message or active.reason
+
+
+def _worker_row(cache: ClusterCache, cluster: MultiKueueCluster, holding: list[Row]) -> Json:
+    name, active = cluster.metadata.name, find(cluster.status.conditions, "Active")
+    running = [row for row in holding if row.summary.worker_cluster == name]
+    return {
+        "key": name,
+        "problem": _worker_problem(cluster),
+        "since": active.last_transition_time if active else None,
+        "configs": sorted(each.metadata.name for each in cache.known(MultiKueueConfig) if name in each.spec.clusters),
+        "running": len(running),
+        "offered": sum(name in row.workload.status.nominated_cluster_names for row in holding),
+        "used": sum((row.requests() for row in running), Counter[str]()),
+    }

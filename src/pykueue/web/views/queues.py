@@ -1,9 +1,10 @@
-"""Cohorts, ClusterQueues and LocalQueues."""
+"""Cohorts, ClusterQueues, LocalQueues and ResourceFlavors."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from pykueue.api import quantity
+from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
@@ -156,4 +157,34 @@ def _counts(node: QueueNode) -> Json:
         "running": node.admitted,
         "reserved": node.reserving - node.admitted,
         "waiting": node.pending,
+    }
+
+
+def resource_flavors(cache: ClusterCache) -> list[Json]:
+    return [_flavor_row(cache, flavor) for flavor in cache.all(ResourceFlavor)]
+
+
+def resource_flavor(cache: ClusterCache, name: str) -> Json:
+    quotas = [
+        quota_json(quota) | {"clusterQueue": node.name}
+        for node in Queues(cache).of_kind("ClusterQueue")
+        for quota in node.quotas
+        if node.listed and quota.flavor == name
+    ]
+    return _flavor_row(cache, cache.get(ResourceFlavor, name)) | {"quotas": quotas}
+
+
+def _flavor_row(cache: ClusterCache, flavor: ResourceFlavor) -> Json:
+    name, spec = flavor.metadata.name, flavor.spec
+    return {
+        "key": name,
+        "labels": wording.labels(spec.node_labels),
+        "taints": [wording.taint(each) for each in spec.node_taints],
+        "tolerations": [wording.taint(each) for each in spec.tolerations],
+        "topology": spec.topology_name,
+        "clusterQueues": sorted(
+            queue.metadata.name
+            for queue in cache.known(ClusterQueue)
+            if any(each.name == name for group in queue.spec.resource_groups for each in group.flavors)
+        ),
     }

@@ -1,7 +1,9 @@
 """Workloads: the search, the detail page and recent activity."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -9,7 +11,8 @@ import msgspec
 from pykueue.api import state
 from pykueue.api.meta import Json, Wire
 from pykueue.api.queues import LocalQueue
-from pykueue.api.workload import PodSet, PodSetAssignment
+from pykueue.api.workload import PodSet, PodSetAssignment, Workload
+from pykueue.queueing.messages import name_preemptor
 from pykueue.web import wording
 from pykueue.web.cache import ClusterCache
 from pykueue.web.rows import Row, State
@@ -24,6 +27,11 @@ _ORDERS: dict[Order, tuple[Callable[[Row], Any], bool]] = {  # the key, and whet
     "priority": (lambda row: (-row.summary.priority, row.created, row.key), False),
     "name": (lambda row: (row.title, row.key), False),
 }
+MAX_ENTRIES = 50
+
+# In the order in which they happen, since timestamps cannot tell within a second.
+_MILESTONES = (state.EVICTED, state.QUOTA_RESERVED, state.ADMITTED, state.PODS_READY, state.FINISHED)
+_ROUTINE = ("SuccessfulCreate", "SuccessfulDelete", "Suspended", "Resumed", "Completed")  # the Job controller's echoes
 
 
 class Query(Wire, frozen=True):
@@ -124,3 +132,47 @@ def _pod_set(pod_set: PodSet, assignment: PodSetAssignment) -> Json:
         "count": pod_set.count if assignment.count is None else assignment.count,
         "flavors": sorted(set(assignment.flavors.values())),
     }
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    time: datetime
+    reason: str
+    message: str = ""
+    warning: bool = False
+    count: int = 1
+
+
+def history(workload: Workload, events: Iterable[Json], names: Mapping[str, str]) -> list[HistoryEntry]:
+    """A Workload's history, latest first. A condition and Events with the same time and message make one entry.
+
+    A message gives only the UID of a preemptor. `names` has, by UID, those Workloads that the caller may see.
+    """
+    from_events = [_from_event(event) for event in events if event.get("reason") not in _ROUTINE]
+    entries: dict[tuple[datetime, str], HistoryEntry] = {}
+    for entry in (*_from_conditions(workload), *from_events):
+        message = name_preemptor(entry.message, names)
+        entries.setdefault((entry.time, message or entry.reason), replace(entry, message=message))
+    return sorted(entries.values(), key=lambda entry: entry.time)[::-1][:MAX_ENTRIES]
+
+
+def _from_conditions(workload: Workload) -> Iterator[HistoryEntry]:
+    if created := workload.metadata.creation_timestamp:
+        yield HistoryEntry(created, "Submitted", f"To LocalQueue {workload.spec.queue_name}")
+    for milestone in _MILESTONES:
+        if condition := state.holds(workload, milestone):
+            warning = milestone == state.EVICTED or condition.reason == "Failed"
+            yield HistoryEntry(condition.last_transition_time, milestone, condition.message, warning)
+
+
+def _from_event(event: Json) -> HistoryEntry:
+    """The entry for an Event, whose fields depend on the API that it was written through."""
+    series = event.get("series") or {}
+    time = series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return HistoryEntry(
+        datetime.fromisoformat(time or event["metadata"]["creationTimestamp"]).replace(microsecond=0),
+        event.get("reason", ""),
+        event.get("message", ""),
+        warning=event.get("type") == "Warning",
+        count=series.get("count") or event.get("count") or 1,
+    )

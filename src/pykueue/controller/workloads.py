@@ -1,26 +1,49 @@
-"""Brings each Workload's status in line with the scheduler's decision and the rules of its life."""
+"""Reconciling Workloads: their status, written so that Kueue could take over, and the priority of their class.
+
+Kueue clears a field by leaving it out of a server-side apply as `kueue-admission`, so we set fields the same way. An
+apply cannot remove what another manager also owns, so such removals go by merge patch.
+"""
 
 from __future__ import annotations
 
 import math
 
+import msgspec
+from msgspec.structs import replace
+
 from pykueue.api import conditions, keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
-from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches
+from pykueue.api.meta import Json
+from pykueue.api.state import class_name
+from pykueue.api.workload import Workload, WorkloadStatus
+from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.signals import Signal
-from pykueue.controller.workloads.status_writer import write_status
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.kube import ApiError, Conflict, NotFound
+from pykueue.kube import ApiError, Conflict, NotFound, Store, merge_patch
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.lifecycle import Lifecycle
 from pykueue.scheduler import Reserve
 
 WORKERS = 16
+_OUR_CONDITIONS = frozenset(
+    {
+        state.QUOTA_RESERVED,
+        state.ADMITTED,
+        state.PODS_READY,
+        state.EVICTED,
+        state.PREEMPTED,
+        state.REQUEUED,
+        state.DEACTIVATION_TARGET,
+        state.WAITING_FOR_REPLACEMENT_PODS,
+        state.FINISHED,
+        state.TIME_LIMIT,
+        state.SCHEDULING_FAILED,
+    }
+)
 
 
 class WorkloadReconciler:
@@ -130,3 +153,62 @@ class WorkloadReconciler:
             return finished_at + retention
         await discard(self._store, workload)
         return None
+
+
+async def write_status(store: Store[Workload], seen: Workload, wanted: WorkloadStatus) -> Workload:
+    listed = {check.name for check in wanted.admission_checks}
+    kept = tuple(check for check in seen.status.admission_checks if check.name in listed)
+    seen = await _patch(
+        store, seen, replace(seen.status, admission_checks=kept, reclaimable_pods=wanted.reclaimable_pods)
+    )
+    if _differ(seen.status, wanted):
+        ours = tuple(condition for condition in wanted.conditions if condition.type in _OUR_CONDITIONS)
+        body = {"status": replace(wanted, conditions=ours, reclaimable_pods=(), preemption_gates=())}
+        seen = await store.apply(seen, body, manager=state.ADMISSION_MANAGER, subresource="status")
+    return await _patch(store, seen, wanted)
+
+
+async def _patch(store: Store[Workload], seen: Workload, wanted: WorkloadStatus) -> Workload:
+    if not _differ(seen.status, wanted):
+        return seen
+    patch = merge_patch(_as_json(seen.status), _as_json(wanted))
+    return await store.patch(seen, {"status": patch}, subresource="status")
+
+
+def _differ(left: WorkloadStatus, right: WorkloadStatus) -> bool:
+    return left != right and _in_order(left) != _in_order(right)
+
+
+def _in_order(status: WorkloadStatus) -> WorkloadStatus:
+    """The server may merge lists into another order than ours."""
+    return replace(status, conditions=tuple(sorted(status.conditions, key=lambda condition: condition.type)))
+
+
+def _as_json(status: WorkloadStatus) -> Json:
+    fields: Json = msgspec.to_builtins(_in_order(status))
+    return fields
+
+
+async def spread_priorities(caches: Caches, clock: Clock) -> None:
+    """Copy a class's value to its Workloads when the class changes. Until then, a priority set by hand stays."""
+
+    async def reconcile(key: str) -> None:
+        workload = caches.workloads.get(key)
+        source = workload and caches.workload_priorities.get(class_name(workload))
+        if workload and source and workload.spec.priority != source.value:
+            await caches.workloads.patch(workload, {"spec": {"priority": source.value}})
+
+    def class_changed(name: str) -> None:
+        for workload in members[name]:
+            work.add(workload.metadata.key)
+
+    def workload_changed(old: Workload | None, new: Workload | None) -> None:
+        # The class may have changed while the Workload of a job was on its way here.
+        if new and new.metadata.owner_references and class_name(new) not in ("", old and class_name(old)):
+            work.add(new.metadata.key)
+
+    work = WorkQueue("Workload", reconcile, clock, workers=4)
+    members = caches.workloads.index(lambda workload: filter(None, [class_name(workload)]))
+    follow(caches.workload_priorities, lambda source: class_changed(source.metadata.name), lambda source: source.value)
+    caches.workloads.subscribe(workload_changed)
+    await work.run()

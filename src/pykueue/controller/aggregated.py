@@ -1,21 +1,48 @@
-"""The HTTP side of the aggregated APIs. No route, discovery included, answers before the caller is authorized."""
+"""The visibility and explain APIs, which the API server proxies to us. Every replica serves them.
+
+No route, discovery included, answers before the caller is authorized. Queueing does not depend on these APIs, so every
+failure to serve them is only a warning.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import contextlib
+import logging
+import ssl
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from msgspec.structs import replace
 
 from pykueue.api import explanation, keys, visibility
+from pykueue.api.config import Configuration
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
-from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, refusal
-from pykueue.controller.explain import ExplainService
+from pykueue.controller.caches import Caches
+from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, FrontProxy, refusal
+from pykueue.controller.explain import ExplainService, observe
+from pykueue.controller.listening import listening
+from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.webhooks.certificates import Tls, serving_tls
+from pykueue.install import addresses, api_services
 from pykueue.install.api_services import VERSIONS
-from pykueue.kube import Invalid, KubeError, NotFound
+from pykueue.install.errors import StartError
+from pykueue.jobs import JobKind
+from pykueue.kube import Client, Invalid, KubeError, NotFound
+from pykueue.kube.errors import ProblemLog
 
+log = logging.getLogger(__name__)
+
+KUEUE_CERTIFICATES = Path("/visibility")
+LOOK_EVERY = 30.0
+IDLE_SECONDS = 900.0
+"""For how long after the last question a follower keeps the scheduler that it built to answer."""
 MAX_MANIFEST_BYTES = 3 * 2**20
 """As much as the API server takes."""
 
@@ -25,6 +52,100 @@ _SUBRESOURCES = {
     explanation.GROUP: ("explanation", ("clusterqueues", "localqueues", "workloads", "jobs")),
 }
 _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
+
+
+class AggregatedApis:
+    """The server of the visibility and explain APIs. It owns its certificate and, on a follower, a scheduler."""
+
+    def __init__(self, client: Client, caches: Caches, config: Configuration, kinds: Sequence[JobKind]) -> None:
+        self._client, self._caches, self._config, self._kinds = client, caches, config, kinds
+        self._host = addresses.bind_host(config.visibility_server.bind_address)
+        self._proxied: asyncio.Future[Tls] = asyncio.Future()
+        """Set once we serve, and the API server can be told from other callers."""
+        self._leading: ExplainService | None = None
+        self._observing: ExplainService | None = None
+        self._observer, self._loading = contextlib.AsyncExitStack(), asyncio.Lock()
+        self._asked_at = 0.0
+
+    async def run(self) -> None:
+        problems = ProblemLog(log, "serve the visibility and explain APIs")
+        async with self._observer:
+            while True:
+                try:
+                    await self._serve()
+                    continue
+                except KubeError as error:
+                    problems.report(error)
+                except (ssl.SSLError, StartError) as error:
+                    problems.report(KubeError(str(error)))
+                await asyncio.sleep(LOOK_EVERY)
+
+    def answer_from(self, scheduling: SchedulerLoop) -> None:
+        """Answer from the leader's scheduler, once that knows the whole cluster."""
+        self._leading = ExplainService(self._client, self._caches, scheduling, self._config, self._kinds, time.time)
+
+    async def register(self) -> None:
+        """Install the APIServices. This waits for ever on an API server that is not set up for aggregation."""
+        client, namespace, port = self._client, self._config.namespace, self._config.visibility_server.bind_port
+        authority = (await asyncio.shield(self._proxied)).authority
+        host = addresses.webhook_host(self._config) if self._host in addresses.EVERYWHERE else self._host
+        try:
+            if not addresses.webhook_host(self._config):
+                await api_services.register_in_pod(client, namespace, authority)
+            elif addresses.is_loopback(host) and not addresses.is_loopback(urlsplit(client.server).hostname or ""):
+                log.warning(
+                    "the aggregated APIs are not registered: set visibilityServer.bindAddress, as %s is loopback", host
+                )
+            else:
+                await api_services.register_outside(client, namespace, authority, host, port)
+        except KubeError as error:
+            log.warning("the aggregated APIs are not registered: %s", error)
+
+    async def _serve(self) -> None:
+        """Serve until the front proxy changes, since a TLS context cannot forget an authority."""
+        proxy, tls = await FrontProxy.of(self._client), await self._tls()
+        if proxy is not None:
+            tls.context.verify_mode = ssl.CERT_OPTIONAL
+            tls.context.load_verify_locations(cadata=proxy.authority)
+        app, port = (
+            application(DelegatedAuth(self._client, proxy), self._insight),
+            self._config.visibility_server.bind_port,
+        )
+        async with listening(app, self._host, port, tls.context, setting="visibilityServer.bindPort"):
+            if proxy is not None and not self._proxied.done():
+                self._proxied.set_result(tls)
+            latest = proxy
+            while latest == proxy:
+                await asyncio.sleep(LOOK_EVERY)
+                await self._drop_idle_observer()
+                with contextlib.suppress(KubeError, StartError):  # what we have still works
+                    latest = await FrontProxy.of(self._client)
+                    await tls.refresh()
+
+    async def _tls(self) -> Tls:
+        config = self._config
+        if (KUEUE_CERTIFICATES / "tls.crt").exists():
+            config = replace(config, webhook=replace(config.webhook, cert_dir=str(KUEUE_CERTIFICATES)))
+        outside = addresses.service_host(api_services.OUTSIDE_SERVICE_NAME, config.namespace)
+        return await serving_tls(self._client, config, [outside, *filter(None, [addresses.webhook_host(config)])])
+
+    async def _insight(self) -> ExplainService:
+        """A follower builds a scheduler of its own when it is first asked."""
+        if self._leading is not None:
+            return self._leading
+        self._asked_at = time.monotonic()
+        async with self._loading:
+            if self._observing is None:
+                self._observing = await self._observer.enter_async_context(
+                    observe(self._client, self._config, self._kinds)
+                )
+            return self._observing
+
+    async def _drop_idle_observer(self) -> None:
+        async with self._loading:
+            if self._leading or time.monotonic() > self._asked_at + IDLE_SECONDS:
+                self._observing = None
+                await self._observer.aclose()
 
 
 def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]]) -> web.Application:

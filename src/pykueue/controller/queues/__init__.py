@@ -1,1 +1,0 @@
-"""ClusterQueues, LocalQueues and what they refer to: whether they work, their status and their finalizers."""

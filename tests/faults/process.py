@@ -1,6 +1,7 @@
 """One life of the controller: it warms its caches, serves its webhooks, takes over, and leads until it is killed."""
 
 import asyncio
+from contextlib import contextmanager
 
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.ownership import Ownership
@@ -40,7 +41,9 @@ class Process:
                 await asyncio.sleep(standby)
                 await self.caches.catch_up()
             self._simulation.note("the controller leads")
-            await Leader(self._client, self.caches, self._config, self._clock).run()
+            leader = Leader(self._client, self.caches, self._config, self._clock)
+            _validate_after_every_step(leader.loop.scheduler, self._simulation.loop)
+            await leader.run()
 
     def _clock(self):
         """Work takes time now and then, so that the scheduler pauses in mid-cycle and cuts its rounds short."""
@@ -49,3 +52,38 @@ class Process:
         if self._rng.random() < self._slowness:
             loop.now += 0.06 if self._rng.random() < 0.05 else 0.006
         return EPOCH + loop.now
+
+
+def _validate_after_every_step(scheduler, loop):
+    """A failure goes straight to the loop's handler: raised, it would be set aside and the scheduler rebuilt."""
+    depth = 0
+
+    @contextmanager
+    def step():
+        nonlocal depth
+        depth += 1
+        try:
+            yield
+        finally:
+            depth -= 1
+        try:
+            if not depth:
+                scheduler.validate()
+        except AssertionError as error:
+            loop.call_exception_handler({"exception": error})
+
+    def checked(method):
+        def call(*args, **kwargs):
+            with step():
+                return method(*args, **kwargs)
+
+        return call
+
+    def cycle(now, run=scheduler.cycle):
+        with step():
+            yield from run(now)
+
+    for name in dir(scheduler):
+        if name.startswith("set_") or name in ("put", "remove", "sample"):
+            setattr(scheduler, name, checked(getattr(scheduler, name)))
+    scheduler.cycle = cycle

@@ -4,15 +4,15 @@ from collections import Counter
 
 import pytest
 
-from tests.scheduler.worlds import World
+from tests.scheduler.worlds import ChangingWorld, CrowdedWorld, World
 
 STEPS = 25
 MOST_EVICTIONS_IN_A_STEP = 6
 
 
-def play(seed, after_deciding=lambda world: None):
+def play(seed, after_deciding=lambda world: None, kind=World):
     """Yields the world each time that it has settled, and whether that followed a wake-up."""
-    world = World(seed)
+    world = kind(seed)
     decide = world.cluster.decide
 
     def checked():
@@ -75,6 +75,37 @@ def test_after_a_wake_up_nothing_waits_that_fits_in_unheld_quota(seed):
                 n for n, r in waiting.items() if world.specs[r.cluster_queue]["queueingStrategy"] != "StrictFIFO"
             ]
             assert [name for name in best_effort if world.fits(name)] == []
+
+
+@pytest.mark.parametrize("first", range(500, 530, 10))
+def test_in_a_crowded_world_nothing_waits_that_fits(first):
+    checked = 0
+    for seed in range(first, first + 10):
+        for world, woken in play(seed, kind=CrowdedWorld):
+            waiting = world.cluster.submitted.keys() - world.cluster.grants.keys()
+            assert not woken or [name for name in waiting if world.fits(name)] == []
+            checked += woken and bool(waiting)
+    assert checked > 0.75 * 10 * STEPS
+
+
+@pytest.mark.parametrize("first", range(600, 660, 10))
+def test_with_several_pod_sets_and_edits_in_flight_the_accounts_stay_true(first):
+    seen = Counter()
+
+    def check_then_edit(world):
+        assert_usage_is_the_sum_of_charges(world)
+        assert world.was_over or world.within_limits(world.usage())  # only an edit can put usage past a limit
+        seen.update(steps=1, within=not world.was_over, several=any(len(g) > 1 for g in world.cluster.grants.values()))
+        if world.random.random() < (0.3 if world.cluster.leaving else 0.04):
+            world.edit()
+            seen.update(edits=1, beside_victims=bool(world.cluster.leaving))
+        world.was_over = not world.within_limits(world.usage())
+
+    for seed in range(first, first + 10):
+        for world, _ in play(seed, check_then_edit, ChangingWorld):
+            assert world.cluster.leaving == {}
+    assert min(seen["within"], seen["several"]) > seen["steps"] / 2, seen
+    assert seen["edits"] >= 10 and seen["beside_victims"], seen
 
 
 @pytest.mark.parametrize("seed", range(300, 400))

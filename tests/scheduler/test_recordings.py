@@ -11,7 +11,20 @@ from tests.support.recordings import load, recorded_admissions
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 
 SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR, "random-topology": Policy()}
-KNOWN_DIFFERENCES = {"random-preemption": {"preemption-20", "preemption-47"}}  # see docs/compatibility.md
+ON_GPUS = 3, {"cpu": "$-b", "example.com/gpu": "$-gpu"}
+KNOWN_DIFFERENCES = {  # the step, and each job's (ours, recorded); docs/compatibility.md says why
+    "random-preemption": {
+        "preemption-20": (18, {"j16": (ON_GPUS, None), "j1": (None, ON_GPUS)}),
+        "preemption-47": (
+            15,
+            {
+                "j14": ((3, {"cpu": "$-a"}), None),
+                "j11": (None, (1, {"cpu": "$-a"})),
+                "j13": (None, (2, {"cpu": "$-a"})),
+            },
+        ),
+    }
+}
 LOOP = {"eviction loop": True}
 
 
@@ -69,7 +82,7 @@ def first_difference(scenario, recording, policy, pick=list):
         ours, theirs = player.admissions(), recorded_admissions(facts)
         if changes != LOOP and ours != theirs:
             names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-            return number, {name: {"ours": ours.get(name), "recorded": theirs.get(name)} for name in names}
+            return number, {name: (ours.get(name), theirs.get(name)) for name in names}
     return None
 
 
@@ -82,4 +95,4 @@ def test_decisions_agree_with_the_recording_however_victims_stop(suite, pick):
         for scenario in load("suites", suite)["scenarios"]
         if (difference := first_difference(scenario, recordings[scenario["name"]], SUITES[suite], pick))
     }
-    assert differences.keys() == KNOWN_DIFFERENCES.get(suite, set()), differences
+    assert differences == KNOWN_DIFFERENCES.get(suite, {})

@@ -1,5 +1,6 @@
 """Seeded random quota trees and Workloads, and an oracle for them that shares no code with the scheduler."""
 
+import itertools
 import math
 import random
 from collections import Counter
@@ -104,14 +105,69 @@ class World:
         return all(balance("cohort0", flavor, resource) >= 0 for flavor in self.flavors for resource in self.resources)
 
     def fits(self, name):
-        waiting = self.cluster.submitted[name]
-        (pods,) = waiting.shape.pod_sets
-        for flavor in self.flavors:
-            usage = self.usage()
-            for resource, amount in pods.pod.requests:
-                usage[waiting.cluster_queue, flavor, resource] += (
-                    pods.count * amount // (1000 if resource == "cpu" else 1)
-                )
+        """Whether some choice of flavors, one for each pod set, is within the limits."""
+        waiting, charged = self.cluster.submitted[name], self.usage()
+        for flavors in itertools.product(self.flavors, repeat=len(waiting.shape.pod_sets)):
+            usage = charged.copy()
+            for pods, flavor in zip(waiting.shape.pod_sets, flavors, strict=True):
+                for resource, amount in pods.pod.requests:
+                    units = pods.count * amount // (1000 if resource == "cpu" else 1)
+                    usage[waiting.cluster_queue, flavor, resource] += units
             if self.within_limits(usage):
                 return True
         return False
+
+
+class CrowdedWorld(World):
+    """A world without StrictFIFO that is full from the start, and in which most steps free quota."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        for _ in range(25):
+            self.submit()
+
+    def _policies(self):
+        return super()._policies() | {"queueingStrategy": "BestEffortFIFO"}
+
+    def submit(self):
+        rng, self.submitted = self.random, self.submitted + 1
+        pods = pod_set({resource: rng.randint(1, 2) for resource in self.resources}, rng.randint(1, 4))
+        self.cluster.enqueue(f"w{self.submitted}", rng.choice(sorted(self.specs)), pods, priority=rng.randint(0, 2))
+
+    def step(self):
+        self.submit()
+        if freed := bool(self.cluster.grants):
+            self.cluster.finish(self.random.choice(sorted(self.cluster.grants)))
+        return freed
+
+
+class ChangingWorld(World):
+    """A world whose Workloads have several pod sets, and whose quotas and cohorts are edited at any moment."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.was_over = False
+        self.cohorts = [name for name in self.parents if name not in self.specs]
+
+    def step(self):
+        rng = self.random
+        if self.cluster.grants and rng.random() < 0.3:
+            self.cluster.finish(rng.choice(sorted(self.cluster.grants)))
+            return True
+        self.submitted += 1
+        sizes = [{resource: rng.randint(1, 2) for resource in self.resources} for _ in range(rng.randint(1, 3))]
+        pod_sets = [pod_set(requests, rng.randint(1, 2), f"set{n}") for n, requests in enumerate(sizes)]
+        queue = rng.choice(sorted(self.specs))
+        self.cluster.enqueue(f"w{self.submitted}", queue, *pod_sets, priority=rng.randint(0, 2))
+        return False
+
+    def edit(self):
+        """Give a ClusterQueue or a Cohort other quotas and another parent."""
+        name = self.random.choice(sorted(self.parents))
+        above = self.cohorts if name in self.specs else self.cohorts[: self.cohorts.index(name)]
+        parent = self.parents[name] = self.random.choice(above) if above else ""
+        if name in self.specs:
+            self.specs[name] |= {"cohortName": parent, "resourceGroups": self._quotas(name, most=6)}
+            self.cluster.queue(name, **self.specs[name])
+        else:
+            self.cluster.cohort(name, parentName=parent, resourceGroups=self._quotas(name, most=3))

@@ -1,0 +1,132 @@
+"""Limits over any scope, obstacles that expire, an order apart from priority, and reservations of any owner."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pytest
+from msgspec.structs import replace
+
+from pykueue.api.reasons import WaitReason
+from pykueue.scheduler import FlavorResource
+from pykueue.scheduler.queue.limits import Limit, LocalQueueLimits, Scope, ScopeUsage
+from pykueue.scheduler.queue.reservations import Reservation
+from tests.policies.builders import BY_PRIORITY, one_queue, reserved_start
+from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
+
+MAIN = Scope("LocalQueue", "/main")
+USER, QUEUE, COHORT = Scope("User", "ada"), Scope("ClusterQueue", "q"), Scope("Cohort", "all")
+NESTED = Limit(USER, 2, within=Limit(MAIN, 3, within=Limit(QUEUE, within=Limit(COHORT, caps={"cpu": 8000}))))
+
+
+def waiting(*pod_sets, **options):
+    cluster = one_queue()
+    cluster.enqueue("w", "q", *pod_sets, **options)
+    return cluster.submitted["w"]
+
+
+@pytest.mark.parametrize(
+    ("usage", "expected"),
+    [
+        ({USER: (1, {}), MAIN: (2, {}), COHORT: (50, {"cpu": 6000})}, None),
+        ({USER: (2, {}), MAIN: (3, {})}, "User ada runs at most 2 at a time"),
+        ({MAIN: (3, {})}, "LocalQueue main runs at most 3 at a time"),
+        ({COHORT: (1, {"cpu": 6001})}, "it needs 2 cpu, and Cohort all may hold 8 in all"),
+    ],
+)
+def test_the_innermost_limit_that_is_reached_is_the_obstacle(usage, expected):
+    reached = NESTED.check(waiting(cpu=2), lambda scope: ScopeUsage(*usage.get(scope, (0, {}))))
+    assert (reached and reached.describe()) == expected
+
+
+def test_an_outer_limit_refuses_and_trims_too():
+    assert NESTED.refusal(waiting(cpu=9)).scope == COHORT
+    trimmed = NESTED.trimmed(waiting(pod_set({"cpu": 1}, 6, min_count=1)), lambda _: ScopeUsage(1, {"cpu": 5000}))
+    assert trimmed.shape.pod_sets[0].count == 3
+
+
+def test_a_limit_over_a_cluster_queue_counts_all_its_local_queues():
+    cluster = one_queue()
+    cluster.scheduler.context.policies.local["/main"] = LocalQueueLimits(MAIN, 5, within=Limit(QUEUE, 1))
+    cluster.submit("elsewhere", "q", cpu=1, local_queue="other")
+    cluster.submit("w", "q", cpu=1)
+    assert [each.describe() for each in cluster.obstacles["w"]] == ["ClusterQueue q runs at most 1 at a time"]
+    cluster.finish("elsewhere")
+    cluster.settle()
+    assert cluster.running.keys() == {"w"}
+
+
+class Closed(NamedTuple):
+    until: float
+    reason = WaitReason.HELD_BY_LOCAL_QUEUE
+
+
+def test_an_obstacle_that_expires_wakes_the_tree_without_any_event():
+    cluster = one_queue()
+
+    @dataclass(frozen=True)
+    class Opening(Limit):
+        def check(self, workload, usage_of):
+            return Closed(1060) if cluster.now < 1060 else None
+
+    cluster.scheduler.context.policies.local["/main"] = LocalQueueLimits(MAIN, within=Opening(USER))
+    cluster.submit("w", "q", cpu=1)
+    assert (cluster.obstacles["w"], cluster.scheduler.next_wake) == ((Closed(1060),), 1060)
+    cluster.wait(100)
+    assert cluster.started == {"w": 1060}
+
+
+def boost(cluster, name, amount):
+    cluster.scheduler.put(replace(cluster.submitted[name], boost=amount), cluster.now)
+
+
+def test_a_boost_changes_the_order_but_not_the_right_to_preempt():
+    cluster = one_queue(preemption=BY_PRIORITY)
+    cluster.submit("running", "q", cpu=10, priority=5)
+    cluster.enqueue("high", "q", cpu=10, priority=5)
+    cluster.enqueue("boosted", "q", cpu=10)
+    boost(cluster, "boosted", 6)
+    cluster.settle()
+    assert not cluster.evictions
+    assert [each.key for each in cluster.scheduler.cluster_queue("q").in_order()] == ["boosted", "high"]
+    cluster.finish("running")
+    cluster.decide()
+    assert cluster.running.keys() == {"boosted"}
+
+
+@pytest.mark.parametrize("policy", [CLASSICAL, FAIR], ids=["classical", "fair"])
+@pytest.mark.parametrize(("amount", "winner"), [(4, "x"), (6, "y")])
+def test_a_boost_orders_the_turns_of_cluster_queues_too(policy, amount, winner):
+    cluster = Rehearsal(policy)
+    cluster.flavor("a")
+    cluster.cohort("all", resourceGroups=quotas(a=1))
+    for name, priority in (("x", 5), ("y", 0)):
+        cluster.queue(name, cohortName="all", resourceGroups=quotas(a=0))
+        cluster.enqueue(name, name, cpu=1, priority=priority)
+    boost(cluster, "y", amount)
+    cluster.settle()
+    assert cluster.running.keys() == {winner}
+
+
+def reserve(cluster, owner, cpu, start, end):
+    cluster.scheduler.rebuild()
+    queue, usage = cluster.scheduler.cluster_queue("q"), {FlavorResource("a", "cpu"): cpu * 1000}
+    queue.tree.plan.fixed.append(Reservation(owner, queue, (False, -math.inf), start, end, usage))
+
+
+def test_only_its_owner_and_what_ends_in_time_may_use_the_quota_of_a_reservation():
+    cluster = one_queue()
+    reserve(cluster, "owner", 8, 1100, 1200)
+    for name, cpu, limit in (("long", 3, 200), ("short", 4, 100), ("beside", 2, 200), ("owner", 1, 200)):
+        cluster.submit(name, "q", cpu=cpu, limit=limit)
+    assert cluster.running.keys() == {"short", "beside", "owner"}
+    assert cluster.reasons == {"long": WaitReason.WOULD_DELAY_RESERVED_START}
+
+
+def test_a_head_is_planned_around_the_reservation_of_another_owner():
+    cluster = one_queue()
+    cluster.policy("q", backfill={})
+    cluster.submit("running", "q", cpu=10, limit=50)
+    reserve(cluster, "maintenance", 10, 1100, 1200)
+    cluster.submit("head", "q", cpu=10, limit=60)
+    assert reserved_start(cluster, "head") == 1200

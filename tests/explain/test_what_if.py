@@ -1,12 +1,14 @@
 """Trials on a copy, held against the scheduler that they were copied from, in seeded random worlds."""
 
+import copy
+
 import pytest
 
 from pykueue.explain import changes
 from pykueue.explain.search import find_fixes
 from pykueue.explain.waiting import binding_limit
 from pykueue.explain.what_if import MAX_PARTICIPANTS, WhatIf
-from pykueue.scheduler import FlavorResource
+from pykueue.scheduler import FlavorResource, PlacementDelay, Scheduler
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import Rehearsal, quotas
 
@@ -79,6 +81,35 @@ def test_asking_changes_no_later_decision(seed):
         assert asked.cluster.decide() == left_alone.cluster.decide()
         for world in (asked, left_alone):
             world.cluster.settle()
+
+
+def test_a_fork_has_all_that_its_scheduler_was_told():
+    cluster = Rehearsal()
+    cluster.flavor("a", topologyName="racks", nodeLabels={"pool": "a"})
+    cluster.node("n", {"cpu": 4}, pool="a", rack="r")
+    cluster.topology("racks", "rack")
+    cluster.scheduler.set_check("capacity", PlacementDelay.PROVISIONING)
+    cluster.cohort("team", resourceGroups=quotas(a=1))
+    cluster.queue("q", cohortName="team", resourceGroups=quotas(a=1))
+    cluster.policy("q", backfill={})
+    cluster.local_policy(maxRunning=1)
+    cluster.settle()
+    told = {"flavor", "topology", "check", "cohort", "cluster_queue", "cluster_queue_policy", "local_queue_policy"}
+    setters = {name.removeprefix("set_") for name in dir(Scheduler) if name.startswith("set_")}
+    assert setters - {"awaited"} == told, "call the new setter above, and copy what it sets"
+
+    def state_of(scheduler):
+        hierarchy, queue = scheduler.hierarchy, scheduler.cluster_queue("q")
+        settings = scheduler.context.flavors, hierarchy.delays, hierarchy.policies, hierarchy.cohort_specs
+        return *settings, queue.spec, queue.policy, queue.topology
+
+    original = cluster.scheduler
+    fork, before = original.fork(original.cluster_queue("q").tree), copy.deepcopy(state_of(original))
+    assert state_of(fork) == before
+    fork.set_flavor("a", None)
+    fork.set_check("capacity", None)
+    fork.set_local_queue_policy("/main", None)
+    assert state_of(original) == before
 
 
 def test_far_back_in_a_long_line_it_takes_priority_as_well_as_quota():

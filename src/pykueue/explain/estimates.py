@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from pykueue.scheduler.decisions import Obstacle, Reserve, Wait, WaitReason
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.forking import fork_empty
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved, Shape
 from pykueue.scheduler.virtual import VirtualCluster
 
@@ -58,7 +57,7 @@ def estimate(
         return _at_once(Unknown("It is not in line, as something other than quota holds it back"))
     running = [each for member in queue.tree.queues for each in member.running.values() if not each.evicted]
     waiting = [entry.workload for member in queue.tree.queues for entry in member.pending.entries.values()]
-    return _Forecast(fork_empty(scheduler, queue.tree), workload, now).estimate(running, waiting, most_steps)
+    return _Forecast(scheduler.fork(queue.tree), workload, now).estimate(running, waiting, most_steps)
 
 
 def _at_once(answer: Estimate) -> Generator[tuple[()], None, Estimate]:

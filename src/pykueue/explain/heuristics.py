@@ -15,10 +15,9 @@ from pykueue.api.selectors import tolerates
 from pykueue.api.topology import TopologyRequest
 from pykueue.explain import changes
 from pykueue.explain.changes import Change
-from pykueue.explain.what_if import Trial, attempt_now
+from pykueue.explain.what_if import Trial, attempt_now, fork_running
 from pykueue.scheduler.assignment.flavors import mismatch
 from pykueue.scheduler.decisions import Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, VictimsProtected
-from pykueue.scheduler.forking import fork
 from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, TimeLimitTooLong
 from pykueue.scheduler.quota import Account, FlavorResource, Usage
 from pykueue.scheduler.records import Pending, PodSet
@@ -156,7 +155,7 @@ def departures(trial: Trial) -> Iterator[Change]:
     """The fewest running Workloads that must end: its victims, in a copy where it may preempt anyone."""
     spec, workload = trial.queue.spec, trial.workload
     rules = replace(spec.preemption, within_cluster_queue="LowerPriority", reclaim_within_cohort="Any")
-    scheduler = fork(trial.scheduler, trial.queue.tree, trial.now)
+    scheduler = fork_running(trial.scheduler, trial.queue.tree, trial.now)
     scheduler.set_cluster_queue(workload.cluster_queue, replace(spec, preemption=rules))
     highest = replace(workload, shape=replace(workload.shape, priority=MAX_AMOUNT))
     victims = attempt_now(scheduler, highest, trial.now).victims

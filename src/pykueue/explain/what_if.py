@@ -16,8 +16,8 @@ from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
 from pykueue.scheduler.decisions import Decision, LimitReached, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.forking import fork
-from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.policy import Policy
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
 from pykueue.scheduler.records import Pending, Reserved, queue_key
 from pykueue.scheduler.run_queue import MAX_REQUEUE_DELAY
 from pykueue.scheduler.virtual import VirtualCluster
@@ -101,7 +101,8 @@ class WhatIf:
         queue = queue_of(scheduler, workload)
         self.workload, self.now = workload, now
         self.line = queue.in_order(workload)
-        self.scheduler = fork(scheduler, queue.tree, now, dataclasses.replace(scheduler.policy, block_admission=False))
+        policy = dataclasses.replace(scheduler.policy, block_admission=False)
+        self.scheduler = fork_running(scheduler, queue.tree, now, policy)
         self.work = 0
         """How many Workloads all trials so far have had in them."""
         self._participants: list[Pending] = []
@@ -134,7 +135,7 @@ class WhatIf:
 
     def _set_up(self, changes: Sequence[Change]) -> Trial:
         tree = queue_of(self.scheduler, self.workload).tree
-        scheduler, now = fork(self.scheduler, tree, self.now), self.now
+        scheduler, now = fork_running(self.scheduler, tree, self.now), self.now
         self.work += len(self._participants) + sum(len(queue.running) for queue in tree.queues)
         workload = replace(self.workload, stale_reason=True)
         for change in changes:
@@ -178,6 +179,15 @@ class WhatIf:
             for first, stand_in in self._left_out
             if queue_key(first) < queue_key(trial.workload)
         )
+
+
+def fork_running(scheduler: Scheduler, tree: Tree, now: float, policy: Policy | None = None) -> Scheduler:
+    """A private copy of the tree with its running Workloads, but none that wait."""
+    fork = scheduler.fork(tree, policy)
+    for queue in tree.queues:
+        for workload in queue.running.values():
+            fork.put(workload, now)
+    return fork
 
 
 def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:

@@ -1,5 +1,7 @@
 """The only way in to the scheduler."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 
@@ -50,6 +52,15 @@ class Scheduler:
         self._outbox: list[Decision] = []
         self._unready = 0
         self._awaiting_pods: Nomination | None = None
+
+    def fork(self, tree: Tree, policy: Policy | None = None) -> Scheduler:
+        """A private copy of one tree, without its Workloads. Each owner of state copies its own."""
+        copy = Scheduler(policy or self.policy)
+        copy.hierarchy.copy_from(self.hierarchy, tree)
+        copy.fair_usage.copy_from(self.fair_usage)
+        copy.node_reservations.copy_from(self.node_reservations, tree)
+        copy.rebuild()
+        return copy
 
     # Describing the world
 

@@ -1,5 +1,7 @@
 """The nodes between cycles: what Workloads occupy, what is reserved for preemptors, and whom a change wakes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
 
@@ -28,6 +30,14 @@ class NodeReservations:
     @property
     def next_wake(self) -> float:
         return min(self._wake_at.values(), default=math.inf)
+
+    def copy_from(self, other: NodeReservations, tree: Tree) -> None:
+        """Take over another's nodes with what other trees hold on them, if `tree` places anything on nodes."""
+        if any(queue.topology.levels for queue in tree.queues):
+            self._capacity.copy_from(other._capacity)
+            running = [workload.placed for queue in tree.queues for workload in queue.running.values()]
+            for placed in running + [placed for queue, placed in other.by_preemptor.values() if queue.tree is tree]:
+                self._capacity.actual.book(placed, -1)
 
     def move(self, old: tuple[Placed, ...], new: tuple[Placed, ...]) -> None:
         """Book `new` in place of `old`."""

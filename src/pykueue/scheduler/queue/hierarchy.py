@@ -37,6 +37,19 @@ class Hierarchy:
     def has_edits(self) -> bool:
         return bool(self._edited)
 
+    def copy_from(self, other: Hierarchy, tree: Tree) -> None:
+        """Fill an empty hierarchy with one of another's trees, and all that it refers to."""
+        self.context.flavors.update(other.context.flavors)
+        self.delays.update(other.delays)
+        self.policies.copy_from(other.policies)
+        nodes = [tree.root]
+        for node in nodes:  # a cohort with no ClusterQueue below it still lends
+            nodes += node.children
+            if not isinstance(node, ClusterQueueState):
+                self.set_cohort(node.name, other.cohort_specs.get(node.name))
+        for queue in tree.queues:
+            self.set_queue(queue.name, queue.spec, active=queue.active and not tree.fault)
+
     def ensure_queue(self, name: str) -> ClusterQueueState:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
         queue = self.queues.get(name)

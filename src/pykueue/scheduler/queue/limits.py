@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -170,6 +170,12 @@ class QueuePolicies:
     local: dict[str, LocalQueueLimits] = field(default_factory=dict)
     awaited: dict[str, float] = field(default_factory=dict)
     """By LocalQueue, the earliest submission whose Workload is still to come."""
+
+    def copy_from(self, other: QueuePolicies) -> None:
+        """Take over every policy, but no awaited submission: nothing arrives in a copy."""
+        for each in fields(self):
+            getattr(self, each.name).update(getattr(other, each.name))
+        self.awaited.clear()
 
 
 @dataclass(slots=True)

@@ -132,7 +132,7 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
     """Await `work` with a client. A `KubeError` becomes one line and exit code 1, and Ctrl-C exit code 130."""
     import asyncio
 
-    from pykueue.kube import KubeError
+    from pykueue.kube.errors import KubeError, first_error
 
     async def connect_and_work() -> T:
         async with connected() as client:
@@ -142,9 +142,7 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
         try:
             return asyncio.run(connect_and_work())
         except* KubeError as errors:  # also those of a TaskGroup, of which the first says enough
-            first: BaseException = errors
-            while isinstance(first, BaseExceptionGroup):
-                first = first.exceptions[0]
+            first = first_error(errors)
         raise click.ClickException(str(first))
     except KeyboardInterrupt:
         raise click.exceptions.Exit(INTERRUPTED) from None

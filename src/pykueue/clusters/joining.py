@@ -22,7 +22,7 @@ from pykueue.api.resources import SECRET
 from pykueue.api.validation.common import is_dns_label
 from pykueue.clusters import credentials, objects
 from pykueue.clusters.credentials import ping
-from pykueue.clusters.manager import ClusterError, Setup, active, edit, find, queued_kinds, read_setup, wait_for
+from pykueue.clusters.manager import ClusterError, Setup, active, edit, queued_kinds, read_setup, wait_for
 from pykueue.clusters.objects import DEFAULT_NAME, Manifest
 from pykueue.kube import Client, Conflict, CredentialsError, NotFound
 from pykueue.kube.http import HttpTransport
@@ -105,7 +105,7 @@ async def plan(manager: Client, options: JoinOptions) -> JoinPlan:
         if other != name and known_id == worker_id:
             raise ClusterError(f"this cluster has joined already, as {other}; use that name, or let it leave first")
     secret_key = f"{options.namespace}/multikueue-{name}"
-    if (secret := await find(manager, SECRET, secret_key)) and not objects.is_ours(Untyped.of(secret).metadata):
+    if (secret := await manager.find(SECRET, secret_key)) and not objects.is_ours(Untyped.of(secret).metadata):
         raise ClusterError(f"Secret {secret_key} is not from `cluster join`; delete it, or choose another name")
     account = f"{options.worker_namespace}/pykueue-manager-{manager_id[:8]}"
     external = {kind: await _discover(manager, kind) for kind in options.kinds}
@@ -180,7 +180,7 @@ async def _require_installation(client: Client, namespace: str, role: str, flag:
         await ping(client, MultiKueueCluster.resource if role == "manager" else ClusterQueue.resource)
     except NotFound:
         raise ClusterError(f"the {role} at {client.server} has no queueing API; run `pykueue install` there") from None
-    if await find(client, Namespace.resource, namespace) is None:
+    if await client.find(Namespace.resource, namespace) is None:
         raise ClusterError(f"the {role} has no namespace {namespace}; name that of its controller with {flag}")
 
 
@@ -201,7 +201,7 @@ async def _checks(manager: Client, setup: Setup, queues: Sequence[str]) -> dict[
         names += [check.metadata.name for check in setup.checks_of(setup.queues[queue])] or [DEFAULT_NAME]
     checks = {name: config_name(setup.checks[name]) if name in setup.checks else DEFAULT_NAME for name in names}
     for name, config in checks.items():
-        if not config or (name not in setup.checks and await find(manager, AdmissionCheck.resource, name)):
+        if not config or (name not in setup.checks and await manager.find(AdmissionCheck.resource, name)):
             raise ClusterError(f"AdmissionCheck {name} exists and names no MultiKueueConfig; correct it or delete it")
     return checks
 
@@ -215,7 +215,7 @@ def _with_worker(setup: Setup, config: str, worker: str) -> Manifest:
 
 async def _working_token(manager: Client, steps: JoinPlan, admin: Target) -> str:
     """The token of an earlier join if it still works, so that a repeat changes nothing, or else ""."""
-    if (secret := await find(manager, SECRET, steps.secret_key)) is None:
+    if (secret := await manager.find(SECRET, steps.secret_key)) is None:
         return ""
     with suppress(CredentialsError):
         stored = parse_untrusted(credentials.content_of(secret))

@@ -23,7 +23,6 @@ from pykueue.clusters.manager import (
     active,
     by_key,
     edit,
-    find,
     read_setup,
     runs_on,
     stored_target,
@@ -198,5 +197,5 @@ async def _revoke(admin: Client | None, account: str, progress: Callable[[str], 
 
 
 async def _delete_ours(client: Client, resource: Resource, key: str) -> None:
-    if (found := await find(client, resource, key)) and objects.is_ours(metadata := Untyped.of(found).metadata):
+    if (found := await client.find(resource, key)) and objects.is_ours(metadata := Untyped.of(found).metadata):
         await client.delete(resource, key, uid=metadata.uid)

@@ -75,13 +75,6 @@ async def by_key(client: Client, kind: type[T]) -> dict[str, T]:
     return {each.metadata.key: each for each in found}
 
 
-async def find(client: Client, resource: Resource, key: str) -> Json | None:
-    try:
-        return await client.get(resource, key)
-    except NotFound:
-        return None
-
-
 async def edit(client: Client, resource: Resource, key: str, change: Callable[[Json], Json], part: str = "") -> None:
     """Send the merge patch that `change` makes from the object, without undoing an edit that came between."""
     for tries_left in reversed(range(_TRIES)):
@@ -124,7 +117,7 @@ async def stored_target(manager: Client, namespace: str, cluster: MultiKueueClus
     if where is None or where.location_type != "Secret":
         return None
     key = f"{namespace}/{where.location}"
-    found = credentials.from_secret(await find(manager, SECRET, key), key)
+    found = credentials.from_secret(await manager.find(SECRET, key), key)
     if not isinstance(found, credentials.Kubeconfig):
         raise ClusterError(found.message)
     return parse_untrusted(found.content), bool(found.renewable_in)
@@ -132,7 +125,7 @@ async def stored_target(manager: Client, namespace: str, cluster: MultiKueueClus
 
 async def queued_kinds(manager: Client) -> list[Resource]:
     """The kinds of job that the manager's webhooks suspend. One whose CRD is not installed has no `kind`."""
-    if (hooks := await find(manager, MUTATING, NAMES[MUTATING])) is None:
+    if (hooks := await manager.find(MUTATING, NAMES[MUTATING])) is None:
         raise ClusterError(f"{manager.server} has no pykueue webhooks; run `pykueue install` on the manager first")
     named = dict.fromkeys(
         (group, version, plural)

@@ -16,6 +16,7 @@ from pykueue.api.resources import POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriorityClass
 from pykueue.jobs import Job, JobKind
+from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
 from pykueue.kube.store import StoreGroup
@@ -79,6 +80,11 @@ class Caches(StoreGroup):
 
 def owner_key(group: str, kind: str, job_key: str) -> str:
     return f"{group}/{kind}/{job_key}"
+
+
+def pod_group_of(pod: Untyped) -> list[str]:
+    """The key of the pod's group, if it has one."""
+    return [f"{pod.metadata.namespace}/{name}"] if (name := group_name(pod.metadata)) else []
 
 
 def dispatch_check(workload: Workload, caches: Caches) -> AdmissionCheckState | None:

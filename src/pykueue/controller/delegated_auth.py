@@ -20,7 +20,7 @@ from aiohttp import web
 
 from pykueue.api.meta import Json, Resource, Wire
 from pykueue.api.resources import ACCESS_REVIEW, CONFIG_MAP, TOKEN_REVIEW
-from pykueue.kube import Client, KubeError, NotFound, requests
+from pykueue.kube import Client, KubeError, requests
 from pykueue.kube.errors import ProblemLog
 
 log = logging.getLogger(__name__)
@@ -76,10 +76,7 @@ class FrontProxy(msgspec.Struct, frozen=True):
     @staticmethod
     async def of(client: Client) -> FrontProxy | None:
         """The API server's front proxy, or None if it is not set up for aggregation."""
-        try:
-            data = (await client.get(CONFIG_MAP, _PUBLISHED)).get("data") or {}
-        except NotFound:
-            return None
+        data = (await client.find(CONFIG_MAP, _PUBLISHED) or {}).get("data") or {}
         lists = ("allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix")
         proxy = FrontProxy(
             data.get("requestheader-client-ca-file", ""),

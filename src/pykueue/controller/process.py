@@ -35,7 +35,7 @@ from pykueue.install.errors import StartError
 from pykueue.install.webhooks import Endpoint, Registration
 from pykueue.jobs import JobKind
 from pykueue.kube import Client, KubeError, Leadership, connect
-from pykueue.kube.errors import ProblemLog
+from pykueue.kube.errors import ProblemLog, first_error
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +66,7 @@ async def run(
         log.info("stopped")
     except ExceptionGroup as group:
         expected = group.subgroup((StartError, LostLease))
-        while isinstance(expected, ExceptionGroup) and isinstance(expected.exceptions[0], ExceptionGroup):
-            expected = expected.exceptions[0]
-        raise expected.exceptions[0] if expected else group from None
+        raise first_error(expected) if expected else group from None
 
 
 class _Replica:

@@ -144,9 +144,7 @@ async def stop_converting(client: Client, definition: Json) -> None:
 
 async def _installed_values(client: Client, namespace: str) -> tuple[Json, Json]:
     """The values last given, and the settings as they are now. Kueue's ConfigMap has the same name and key."""
-    try:
-        found = await client.get(CONFIG_MAP, f"{namespace}/{names.SETTINGS}")
-    except NotFound:
+    if (found := await client.find(CONFIG_MAP, f"{namespace}/{names.SETTINGS}")) is None:
         return {}, {}
 
     def documents(text: str) -> list[Any]:
@@ -224,12 +222,8 @@ async def _remaining(client: Client, namespace: str, *, keep_finalizers: bool) -
 
 async def _callbacks(client: Client) -> list[tuple[Resource, str]]:
     """The webhook configurations and APIServices, by name: `pykueue controller --install` does not label them."""
-    found = []
-    for resource, name in (*NAMES.items(), *((API_SERVICE, name) for name in API_SERVICES)):
-        with contextlib.suppress(NotFound):
-            await client.get(resource, name)
-            found.append((resource, name))
-    return found
+    named = (*NAMES.items(), *((API_SERVICE, name) for name in API_SERVICES))
+    return [(resource, name) for resource, name in named if await client.find(resource, name)]
 
 
 def _deletion(client: Client, resource: Resource, key: str) -> Step:

@@ -31,17 +31,13 @@ async def put(client: Client, resource: Resource, body: Json) -> Json:
     """Create or replace. The labels and annotations of others stay, such as Helm's record of owning it."""
     while True:
         with contextlib.suppress(Conflict):
-            try:
-                existing = await client.get(resource, body["metadata"]["name"])
-            except NotFound:
+            if (existing := await client.find(resource, body["metadata"]["name"])) is None:
                 return await client.create(resource, body)
             return await client.replace(resource, {**body, "metadata": existing["metadata"]})
 
 
 async def ensure_namespace(client: Client, name: str) -> None:
-    try:
-        await client.get(Namespace.resource, name)
-    except NotFound:
+    if await client.find(Namespace.resource, name) is None:
         await client.create(Namespace.resource, {"metadata": {"name": name}})
 
 
@@ -57,11 +53,7 @@ async def install_crds(client: Client, endpoint: Endpoint, serve_v1beta1: bool |
 
 async def installed_crds(client: Client) -> list[Json]:
     """The installed CRDs of Kueue's group. They are read by name, since a list of all CRDs can be huge."""
-    found = []
-    for resource in (kind.resource for kind in KINDS):
-        with contextlib.suppress(NotFound):
-            found.append(await client.get(CRD, f"{resource.plural}.{GROUP}"))
-    return found
+    return [crd for kind in KINDS if (crd := await client.find(CRD, f"{kind.resource.plural}.{GROUP}"))]
 
 
 async def reads_need_conversion(client: Client) -> bool:
@@ -99,11 +91,9 @@ async def require_route(client: Client, endpoint: Endpoint, namespace: str) -> N
     if endpoint.url:
         await _probe(client, endpoint, namespace)
         return
-    try:
-        await client.get(SERVICE, "/".join(endpoint.service))
-    except NotFound:
+    if await client.find(SERVICE, "/".join(endpoint.service)) is None:
         problem = f"the API server could not reach the webhooks, as Service {'/'.join(endpoint.service)} does not exist"
-        raise StartError(f"{problem}; create it, with port 443 leading to webhook.port") from None
+        raise StartError(f"{problem}; create it, with port 443 leading to webhook.port")
 
 
 async def _probe(client: Client, endpoint: Endpoint, namespace: str) -> None:

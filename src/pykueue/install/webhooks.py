@@ -29,7 +29,6 @@ from pykueue.jobs import JobKind
 from pykueue.jobs.pods.pod import SERVED_POD
 from pykueue.kube import FIELD_MANAGER
 
-_GROUP = "admissionregistration.k8s.io"
 NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-validating-webhook-configuration"}
 GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
 PROBE_PATH = "/probe"

@@ -61,6 +61,13 @@ class Client:
     async def get(self, resource: Resource, key: str) -> Json:
         return _json(await self.read(requests.get(resource, key)))
 
+    async def find(self, resource: Resource, key: str) -> Json | None:
+        """The object, or None if it or its kind does not exist."""
+        try:
+            return await self.get(resource, key)
+        except NotFound:
+            return None
+
     async def create(self, resource: Resource, body: Body, *, dry_run: bool = False) -> Json:
         fields = as_json(body)
         request = requests.create(resource, fields)

@@ -111,6 +111,11 @@ def refusal(code: int, body: bytes, request: str) -> KubeError:
     return status.error(request)
 
 
+def first_error(error: BaseException) -> BaseException:
+    """The error itself, or the first one in the exception group of a TaskGroup, however nested."""
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 class ProblemLog:
     """Warns once of each kind of problem, however often it recurs, until things work again."""
 

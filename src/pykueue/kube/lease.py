@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pykueue.api.meta import Json
 from pykueue.api.resources import LEASE
 from pykueue.kube.client import Client
-from pykueue.kube.errors import Conflict, KubeError, NotFound, ProblemLog, Unreachable
+from pykueue.kube.errors import Conflict, KubeError, ProblemLog, Unreachable
 
 log = logging.getLogger(__name__)
 
@@ -124,9 +124,7 @@ class Leadership:
         return spec
 
     async def _read(self) -> Json | None:
-        try:
-            lease = await self._client.get(LEASE, self._key)
-        except NotFound:
+        if (lease := await self._client.find(LEASE, self._key)) is None:
             return None  # what we last saw still stands: deleting a Lease does not stop its holder
         self._observe(lease)
         return lease

@@ -5,7 +5,15 @@ from fractions import Fraction
 
 from pykueue.api.core import Taint
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, Cohort, FairSharing, ResourceGroup, ResourceQuota
+from pykueue.api.queues import (
+    ClusterQueue,
+    ClusterQueueSpec,
+    Cohort,
+    FairSharing,
+    ResourceGroup,
+    ResourceQuota,
+    flavors_of,
+)
 from pykueue.api.validation.common import (
     Violation,
     check_label_value,
@@ -126,8 +134,8 @@ def _check_weight(fair_sharing: FairSharing | None) -> Iterator[Violation]:
 
 
 def _check_on_flavors(spec: ClusterQueueSpec, old: ClusterQueueSpec | None) -> Iterator[Violation]:
-    flavors = _flavor_names(spec)
-    accepted_before = _on_flavors(old) if old is not None and _flavor_names(old) == flavors else {}
+    flavors = set(flavors_of(spec))
+    accepted_before = _on_flavors(old) if old is not None and set(flavors_of(old)) == flavors else {}
     for index, (check, names) in enumerate(_on_flavors(spec).items()):
         if set(names) == set(accepted_before.get(check, ())):
             continue
@@ -137,10 +145,6 @@ def _check_on_flavors(spec: ClusterQueueSpec, old: ClusterQueueSpec | None) -> I
                     f"spec.admissionChecksStrategy.admissionChecks[{index}].onFlavors[{position}]",
                     f"{quoted(name)} is not a flavor of this queue; name one from spec.resourceGroups",
                 )
-
-
-def _flavor_names(spec: ClusterQueueSpec) -> set[str]:
-    return {flavor.name for group in spec.resource_groups for flavor in group.flavors}
 
 
 def _on_flavors(spec: ClusterQueueSpec) -> dict[str, tuple[str, ...]]:

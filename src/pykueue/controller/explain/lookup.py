@@ -178,10 +178,7 @@ class Finder:
             PodGroup(pods, None, self.clock()).pod_sets()  # raises while the group is incomplete
 
     async def _get(self, resource: Resource, key: str) -> Untyped | None:
-        try:
-            return Untyped.of(await self.client.get(resource, key))
-        except NotFound:
-            return None
+        return Untyped.of(found) if (found := await self.client.find(resource, key)) else None
 
 
 def _pod_sets(job: Job) -> tuple[PodSet, ...]:

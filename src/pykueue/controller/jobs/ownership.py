@@ -10,7 +10,7 @@ from pykueue.api.meta import ObjectMeta, OwnerReference, Resource, Untyped
 from pykueue.controller.caches import Caches
 from pykueue.jobs import JobError
 from pykueue.jobs.known import KNOWN_OWNERS
-from pykueue.kube import Client, NotFound
+from pykueue.kube import Client
 
 MAX_NESTING = 10
 DEFAULT_NAME = "default"
@@ -84,9 +84,6 @@ class Ownership:
         store = self._stores.get((owner.group, owner.kind))
         if store is not None and (cached := store.get(key)) is not None and cached.metadata.uid == owner.uid:
             return cached.metadata
-        try:
-            return Untyped.of(await self._client.get(resource, key)).metadata
-        except NotFound:
-            raise JobError(
-                f"its owner {owner.kind} {owner.name} does not exist", field="metadata.ownerReferences"
-            ) from None
+        if (found := await self._client.find(resource, key)) is None:
+            raise JobError(f"its owner {owner.kind} {owner.name} does not exist", field="metadata.ownerReferences")
+        return Untyped.of(found).metadata

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pykueue.api import keys, state
 from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import follow
+from pykueue.controller.caches import follow, pod_group_of
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs.base import Dependents, KindReconciler
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync
 from pykueue.controller.workqueue import rest_after
 from pykueue.jobs import Edit, JobError
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
-from pykueue.jobs.pods.pod import Pod, group_name
+from pykueue.jobs.pods.pod import Pod
 
 
 class PodGroupReconciler(KindReconciler):
@@ -27,14 +27,14 @@ class PodGroupReconciler(KindReconciler):
 
     def __init__(self, sync: JobSync, dependents: Dependents) -> None:
         super().__init__(sync, dependents)
-        self._pods = self._store.index(_group_of)
+        self._pods = self._store.index(pod_group_of)
 
     async def run(self) -> None:
         follow(self._store, self._pod_changed)
         await self.work.run()
 
     def _pod_changed(self, pod: Untyped) -> None:
-        for key in _group_of(pod):
+        for key in pod_group_of(pod):
             self.work.add(key)
 
     def _subject(self, key: str) -> Untyped | None:
@@ -148,8 +148,3 @@ class PodGroupReconciler(KindReconciler):
         }
         await self._workloads.patch(workload, {"metadata": patch})
         return True
-
-
-def _group_of(pod: Untyped) -> Iterator[str]:
-    if name := group_name(pod.metadata):
-        yield f"{pod.metadata.namespace}/{name}"

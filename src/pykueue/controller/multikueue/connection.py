@@ -18,7 +18,7 @@ from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.multikueue.worker_reconciler import WorkerReconciler
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, KubeError
-from pykueue.kube.errors import ProblemLog
+from pykueue.kube.errors import ProblemLog, first_error
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
 from pykueue.queueing.registry import Problem
@@ -87,7 +87,7 @@ class WorkerConnection:
             try:
                 await self._connect(kubeconfig, target, lifetime)
             except* Exception as errors:
-                cause = _first(errors)
+                cause = first_error(errors)
                 if not isinstance(cause, KubeError | TimeoutError):  # only this worker suffers from an odd answer
                     log.error("the connection to %s failed", self.name, exc_info=cause)
                 pause = SHORTEST_PAUSE if self._is_active else min(2 * pause, LONGEST_PAUSE)
@@ -143,7 +143,3 @@ class WorkerConnection:
         if warning := lifetime.warning(self._clock(), renewed=renewed):
             notes.append(f"Note that {warning}")
         return ". ".join(notes)
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -12,10 +12,9 @@ from pykueue.api import keys
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches, follow, owner_key
+from pykueue.controller.caches import Caches, follow, owner_key, pod_group_of
 from pykueue.controller.workqueue import for_each
 from pykueue.jobs import Job, JobKind, remote
-from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import type_name
 from pykueue.kube import Client, KubeError, Store, merge_patch
 from pykueue.kube.errors import ProblemLog
@@ -63,7 +62,7 @@ class LocalJobs:
         self._parents = {type_name(kind.resource): kind for kind in caches.jobs if kind.serving}
         self._by_job = caches.workloads.index(self._job_keys)
         pods = next((store for kind, store in caches.jobs.items() if kind.bare_pods), None)
-        self._members = pods.index(_group_of) if pods is not None else None
+        self._members = pods.index(pod_group_of) if pods is not None else None
         for kind, store in caches.jobs.items():
             self._add(kind, store)
         external = (each.name.split(".", 2) for each in config.multi_kueue.external_frameworks)
@@ -119,7 +118,7 @@ class LocalJobs:
     def _job_changed(self, kind: JobKind, obj: Untyped) -> None:
         for workload in self._by_job[owner_key(kind.resource.group, kind.resource.kind, obj.metadata.key)]:
             self._on_change(workload.metadata.key)
-        for key in _group_of(obj) if kind.bare_pods else ():
+        for key in pod_group_of(obj) if kind.bare_pods else ():
             self._on_change(key)
 
     async def _watch_external(self, group: str, version: str, name: str) -> None:
@@ -136,8 +135,3 @@ class LocalJobs:
             tasks.create_task(store.run())
             await store.synced.wait()
             self._add(remote.external_kind(resource), store)
-
-
-def _group_of(pod: Untyped) -> Iterator[str]:
-    if name := group_name(pod.metadata):
-        yield f"{pod.metadata.namespace}/{name}"

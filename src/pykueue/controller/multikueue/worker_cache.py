@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from pykueue.api import keys
-from pykueue.api.meta import Resource, Untyped
+from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
 from pykueue.clusters.credentials import REJOIN, missing_crd, missing_rights
 from pykueue.controller.caches import follow
@@ -139,8 +139,4 @@ class WorkerCache:
 
 
 def view(kind: JobKind, job: Untyped) -> Job:
-    return kind.view(job, _nothing_related)
-
-
-def _nothing_related(resource: Resource, key: str) -> None:
-    return None
+    return kind.view(job, lambda resource, key: None)

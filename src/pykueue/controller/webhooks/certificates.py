@@ -27,7 +27,7 @@ from pykueue.api.meta import Json
 from pykueue.api.resources import SECRET
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.errors import StartError
-from pykueue.kube import Client, Conflict, Fenced, KubeError, NotFound
+from pykueue.kube import Client, Conflict, Fenced, KubeError
 from pykueue.kube.errors import ProblemLog
 
 log = logging.getLogger(__name__)
@@ -100,10 +100,8 @@ class Tls:
 
     async def _shared_authority(self) -> Authority:
         namespace, name = self._config.namespace, self._config.internal_cert_management.webhook_secret_name
-        try:
-            secret = await self._client.get(SECRET, f"{namespace}/{name}")
-        except NotFound:
-            secret = {"metadata": {"name": name, "namespace": namespace}}
+        new = {"metadata": {"name": name, "namespace": namespace}}
+        secret: Json = await self._client.find(SECRET, f"{namespace}/{name}") or new
         stored = _stored_authority(secret.get("data") or {})
         if stored and stored.certificate.not_valid_after_utc > datetime.now(UTC) + MIN_REMAINING:
             return stored

@@ -13,10 +13,11 @@ from pykueue.api.meta import Json, Untyped
 from pykueue.api.paths import fields, mappings
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import listed_versions, served_versions, stored_versions
+from pykueue.deploy.objects import key_of
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.registry import KindError, enabled_kinds
-from pykueue.upgrade.doctor.findings import Finding, Settings, condition, key, some
+from pykueue.upgrade.doctor.findings import Finding, Settings, condition, some
 from pykueue.upgrade.doctor.survey import Survey
 from pykueue.upgrade.managed_fields import named_versions
 
@@ -139,7 +140,7 @@ def _replicas(survey: Survey) -> Iterator[Finding]:
         yield Finding("note", "Controller", "It has no Deployment, so it runs outside the cluster or not at all.")
     for deployment in survey.deployments:
         ready, wanted = deployment.get("status", {}).get("readyReplicas", 0), deployment["spec"]["replicas"]
-        message = f"{ready} of {wanted} replicas of Deployment {key(deployment)} are ready."
+        message = f"{ready} of {wanted} replicas of Deployment {key_of(deployment)} are ready."
         if 0 < wanted <= ready:
             yield Finding("ok", "Controller", message)
         else:
@@ -150,7 +151,7 @@ def _replicas(survey: Survey) -> Iterator[Finding]:
 def _leader(survey: Survey, now: datetime) -> Iterator[Finding]:
     if survey.lease is None:
         return
-    spec, name = survey.lease.get("spec", {}), key(survey.lease)
+    spec, name = survey.lease.get("spec", {}), key_of(survey.lease)
     lasts = timedelta(seconds=spec.get("leaseDurationSeconds", 0)) + _CLOCK_SLACK
     if spec.get("holderIdentity") and "renewTime" in spec and now < datetime.fromisoformat(spec["renewTime"]) + lasts:
         yield Finding("ok", "Leader", f"{spec['holderIdentity']} holds Lease {name}.")
@@ -178,7 +179,7 @@ def _inactive(survey: Survey) -> Iterator[Finding]:
             obj for obj in survey.objects.get(kind, ()) if condition(obj, "Active").get("status") != "True"
         ]:
             why = condition(inactive[0], "Active").get("message") or "no controller has seen it yet"
-            yield Finding("warning", "Objects", f"Not active: {some(inactive)}. For {key(inactive[0])}: {why}")
+            yield Finding("warning", "Objects", f"Not active: {some(inactive)}. For {key_of(inactive[0])}: {why}")
 
 
 def _switching(survey: Survey) -> Iterator[Finding]:
@@ -194,7 +195,7 @@ def _switching(survey: Survey) -> Iterator[Finding]:
         message = f"This Kueue does not know {STORED_VERSION}, which pykueue stores, so you could not go back to it."
         yield Finding("warning", "Going back", message, f"First upgrade to a Kueue that serves {STORED_VERSION}.")
     for deployment in survey.deployments:
-        namespace, _, name = key(deployment).partition("/")
+        namespace, _, name = key_of(deployment).partition("/")
         fix = f"kubectl -n {namespace} delete deployment {name} --cascade=foreground, and then `pykueue install`"
         message = "To switch, delete only Kueue's Deployment. Deleting its manifests would delete every queue."
         yield Finding("note", "Switching", message, fix)

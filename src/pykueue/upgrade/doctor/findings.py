@@ -10,7 +10,8 @@ from typing import Literal
 from pykueue.api.config import Configuration, ConfigurationError
 from pykueue.api.config.loading import configuration_of
 from pykueue.api.config.rules import check_feature_gates
-from pykueue.api.meta import Json, Untyped
+from pykueue.api.meta import Json
+from pykueue.deploy.objects import key_of
 
 Level = Literal["ok", "note", "warning", "problem"]
 _NAMED = 3
@@ -26,14 +27,10 @@ class Finding:
     fix: str = ""
 
 
-def key(obj: Json) -> str:
-    return Untyped.of(obj).metadata.key
-
-
 def some(objects: Sequence[Json]) -> str:
     """The first few of one kind, by name: `Workload a/x, a/y, b/x and 4 more`."""
     more = f" and {len(objects) - _NAMED} more" if len(objects) > _NAMED else ""
-    return f"{objects[0]['kind']} {', '.join(map(key, objects[:_NAMED]))}{more}"
+    return f"{objects[0]['kind']} {', '.join(map(key_of, objects[:_NAMED]))}{more}"
 
 
 def condition(obj: Json, type: str) -> Json:

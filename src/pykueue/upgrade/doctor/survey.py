@@ -33,7 +33,7 @@ from pykueue.deploy.support import kubernetes_version
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
-from pykueue.kube import ApiError, Client, Forbidden, NotFound
+from pykueue.kube import ApiError, Client, Forbidden
 from pykueue.upgrade.doctor.findings import Settings, check_settings
 from pykueue.upgrade.stored import pages_of, resource_of
 
@@ -124,7 +124,7 @@ async def _hooks(client: Client, survey: Survey) -> None:
 
 
 async def _api_services(client: Client, survey: Survey) -> None:
-    survey.api_services = [found for name in API_SERVICES if (found := await _find(client, API_SERVICE, name))]
+    survey.api_services = [found for name in API_SERVICES if (found := await client.find(API_SERVICE, name))]
 
 
 async def _lease(client: Client, survey: Survey) -> None:
@@ -132,7 +132,7 @@ async def _lease(client: Client, survey: Survey) -> None:
         survey.settings.config.leader_election if survey.settings and survey.settings.config else LeaderElection()
     )
     if election.leader_elect:
-        survey.lease = await _find(client, LEASE, f"{election.resource_namespace}/{election.resource_name}")
+        survey.lease = await client.find(LEASE, f"{election.resource_namespace}/{election.resource_name}")
 
 
 async def _helm_releases(client: Client, survey: Survey) -> None:
@@ -164,12 +164,6 @@ async def _writes(client: Client, survey: Survey) -> None:
 async def _objects(client: Client, survey: Survey, resource: Resource) -> None:
     with _noting_failure(survey, f"the objects of kind {resource.kind}"):
         survey.objects[resource.kind] = [_slim(obj) async for page in pages_of(client, resource) for obj in page]
-
-
-async def _find(client: Client, resource: Resource, key: str) -> Json | None:
-    with contextlib.suppress(NotFound):
-        return await client.get(resource, key)
-    return None
 
 
 def _slim(obj: Json) -> Json:

@@ -7,7 +7,7 @@ from pykueue.api import quantity
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
-from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, flavors_of
 from pykueue.client.tree import QueueNode, Quota, queue_tree
 from pykueue.web import wording
 from pykueue.web.cache import ClusterCache
@@ -98,7 +98,7 @@ class Queues:
         node = self._node(queue)
         return _counts(node) | {
             "cohort": queue.spec.cohort_name,
-            "flavors": [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors],
+            "flavors": flavors_of(queue.spec),
             "preempts": wording.preempts(queue.spec.preemption),
             "share": node.weighted_share,
         }
@@ -183,8 +183,6 @@ def _flavor_row(cache: ClusterCache, flavor: ResourceFlavor) -> Json:
         "tolerations": [wording.taint(each) for each in spec.tolerations],
         "topology": spec.topology_name,
         "clusterQueues": sorted(
-            queue.metadata.name
-            for queue in cache.known(ClusterQueue)
-            if any(each.name == name for group in queue.spec.resource_groups for each in group.flavors)
+            queue.metadata.name for queue in cache.known(ClusterQueue) if name in flavors_of(queue.spec)
         ),
     }

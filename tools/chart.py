@@ -14,8 +14,7 @@ import yaml
 
 from pykueue.api.config.settings import Integrations
 from pykueue.api.fields import unwrap
-from pykueue.deploy.manifests import manifests
-from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS, cleanup
+from pykueue.deploy.manifests import DROPPED_SECTIONS, FIXED_SETTINGS, cleanup, manifests
 from pykueue.deploy.rbac import KUEUE_CRDS
 from pykueue.deploy.support import policy
 from pykueue.deploy.templating import Each, Expression, When

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from pykueue.api import names
 from pykueue.api.config import load_configuration
 from pykueue.cli import main
-from pykueue.deploy.pods import PORTS
+from pykueue.deploy.manifests import PORTS
 from pykueue.jobs.registry import enabled_kinds
 from tools.generate import CHART, ROOT, generated
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, given_flags, run
-from pykueue.cli._nouns import complete_job
+from pykueue.cli._cluster import ClusterCommand, complete_job, given_flags, run
 from pykueue.cli._options import output_option
 from pykueue.cli._output import print_data
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from pykueue.cli._cluster import ClusterCommand, given_flags, run, run_sdk
-from pykueue.cli._nouns import complete_job, names_of
+from pykueue.cli._cluster import ClusterCommand, complete_job, given_flags, names_of, run, run_sdk
 from pykueue.cli._options import comma_pairs, dry_run_option, duration, pairs
 from pykueue.cli._output import Printer, printable, printer_options, report, short_duration
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from pykueue.cli._cluster import INTERRUPTED, ClusterCommand, given_flags
-from pykueue.cli._nouns import Verb, names_of
+from pykueue.cli._cluster import INTERRUPTED, ClusterCommand, Verb, given_flags, names_of
 
 KUEUE_NOUNS = ("clusterqueue", "localqueue", "resourceflavor", "workload")
 

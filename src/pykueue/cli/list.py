@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from pykueue.cli._cluster import run
-from pykueue.cli._nouns import Verb, complete_job, names_of
+from pykueue.cli._cluster import Verb, complete_job, names_of, run
 from pykueue.cli._options import all_namespaces_option, comma_list
 from pykueue.cli._output import Printer, printer_options
 

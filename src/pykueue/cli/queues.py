@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, run, run_sdk
-from pykueue.cli._nouns import Verb, names_of
+from pykueue.cli._cluster import ClusterCommand, Verb, names_of, run, run_sdk
 from pykueue.cli._options import all_namespaces_option, comma_list, comma_pairs, dry_run_option
 from pykueue.cli._output import Printer, printable, printer_options, report
 from pykueue.cli.kubectl import KUEUE_NOUNS, PassThrough

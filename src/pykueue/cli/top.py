@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, given_flags, run, run_sdk
-from pykueue.cli._nouns import names_of
+from pykueue.cli._cluster import ClusterCommand, given_flags, names_of, run, run_sdk
 from pykueue.cli._options import all_namespaces_option, duration, output_option
 from pykueue.cli._output import print_data
 

@@ -20,10 +20,9 @@ from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
 from pykueue.client import objects, related, submitting, waiting
-from pykueue.client.errors import BadArgument
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
-from pykueue.client.objects import Typed
+from pykueue.client.objects import BadArgument, Typed
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree

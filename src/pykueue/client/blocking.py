@@ -13,7 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from weakref import WeakSet
 
 from pykueue.client.asynchronous import AsyncClient
-from pykueue.client.errors import BadArgument
+from pykueue.client.objects import BadArgument
 
 P = ParamSpec("P")
 T = TypeVar("T")

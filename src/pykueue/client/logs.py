@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pykueue.api.meta import Json
 from pykueue.api.resources import POD
 from pykueue.client import related, waiting
-from pykueue.client.errors import BadArgument
+from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
 from pykueue.kube import ApiError, Client, NotFound, Request, requests
 

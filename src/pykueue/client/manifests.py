@@ -9,7 +9,7 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue, LocalQueue, QueueingStrategy, ReclaimWithinCohort, WithinClusterQueue
 from pykueue.api.resources import JOB
-from pykueue.client.errors import BadArgument
+from pykueue.client.objects import BadArgument
 
 Amounts = Mapping[str, str | int | float]
 Quotas = Mapping[str, Amounts]  # by flavor

@@ -12,9 +12,8 @@ from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
-from pykueue.client.errors import BadArgument
 from pykueue.client.summary import type_name
-from pykueue.kube import Client, Conflict, NotFound, Request, decoding, requests
+from pykueue.kube import Client, Conflict, KubeError, NotFound, Request, decoding, requests
 from pykueue.kube.client import find_resource
 
 Typed = TypeVar("Typed", bound=Object)
@@ -32,6 +31,14 @@ _WELL_KNOWN = {
     for name in (resource.kind.lower(), resource.plural, *short_names)
     for suffix in ("", f".{resource.group}")
 }
+
+
+class BadArgument(KubeError, ValueError):
+    """An argument makes no sense, or names an object that cannot do what was asked."""
+
+
+class TimedOut(KubeError, TimeoutError):
+    """A wait ran out of time."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,7 @@ from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
-from pykueue.client.errors import BadArgument
-from pykueue.client.objects import Target
+from pykueue.client.objects import BadArgument, Target
 from pykueue.kube import Client
 from pykueue.kube.requests import field_equals
 

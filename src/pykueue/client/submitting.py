@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pykueue.api import keys
 from pykueue.api.meta import Json
 from pykueue.api.queues import LocalQueue
-from pykueue.client.errors import BadArgument
-from pykueue.client.objects import resource_for
+from pykueue.client.objects import BadArgument, resource_for
 from pykueue.client.related import can_be_job
 from pykueue.kube import Client, Forbidden
 

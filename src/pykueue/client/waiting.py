@@ -13,7 +13,7 @@ from pykueue.api.conditions import Condition
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.client import objects
-from pykueue.client.errors import BadArgument, TimedOut
+from pykueue.client.objects import BadArgument, TimedOut
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store, Unreachable

@@ -20,8 +20,7 @@ from pykueue.api.fields import Doc, always
 from pykueue.api.meta import Json
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
-from pykueue.deploy.manifests import manifests
-from pykueue.deploy.pods import DROPPED_SECTIONS, FIXED_SETTINGS
+from pykueue.deploy.manifests import DROPPED_SECTIONS, FIXED_SETTINGS, manifests
 from pykueue.deploy.templating import render
 from pykueue.jobs.described import decode_kinds
 

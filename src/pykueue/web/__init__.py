@@ -4,7 +4,7 @@
 also asks the API server for what is not worth watching, and the modules in `static` draw it.
 """
 
-from pykueue.web.errors import DashboardError
+from pykueue.web.cache import DashboardError
 from pykueue.web.server import serving
 
 __all__ = ["DashboardError", "serving"]

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object
@@ -12,8 +12,7 @@ from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.kube import Client, Forbidden, NotFound, Store, requests
-from pykueue.web.errors import Unavailable
+from pykueue.kube import Client, Forbidden, KubeError, NotFound, Store, requests
 from pykueue.web.rows import Row, State
 
 KINDS = (
@@ -24,6 +23,15 @@ SAMPLE_SECONDS = 5
 SAMPLES = 180
 
 T = TypeVar("T", bound=Object)
+Reason = Literal["BadRequest", "Forbidden", "NotFound", "NotInstalled", "Loading", "Failed"]
+_STATUS: dict[Reason, int] = {
+    "BadRequest": 400,
+    "Forbidden": 403,
+    "NotFound": 404,
+    "NotInstalled": 404,
+    "Failed": 502,
+    "Loading": 503,
+}
 
 
 async def widest_scope(client: Client) -> str:
@@ -120,3 +128,23 @@ class ClusterCache:
         if new is not None:
             row = self._rows[new.metadata.key] = Row.of(new)
             self.counts[row.state] += 1
+
+
+class DashboardError(Exception):
+    """The dashboard cannot start. The message says what to do."""
+
+
+class Unavailable(Exception):
+    """Data that cannot be had. The page shows `message` in its place, under a heading that it chooses by `reason`."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.status = _STATUS[reason]
+
+    @classmethod
+    def of(cls, error: KubeError) -> Self:
+        if isinstance(error, Forbidden | NotFound):
+            return cls("Forbidden" if isinstance(error, Forbidden) else "NotFound", error.message)
+        return cls("Failed", str(error))

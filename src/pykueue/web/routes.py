@@ -22,8 +22,7 @@ from pykueue.client.explaining import Explainer
 from pykueue.kube import Client, KubeError
 from pykueue.kube.requests import field_equals
 from pykueue.web import wording
-from pykueue.web.cache import ClusterCache
-from pykueue.web.errors import Unavailable
+from pykueue.web.cache import ClusterCache, Unavailable
 from pykueue.web.views import overview, queues, workloads
 from pykueue.web.views.queues import Queues
 from pykueue.web.views.workloads import history

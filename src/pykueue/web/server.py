@@ -17,8 +17,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from pykueue.client.explaining import Explainer
 from pykueue.kube import Client
-from pykueue.web.cache import ClusterCache, widest_scope
-from pykueue.web.errors import DashboardError
+from pykueue.web.cache import ClusterCache, DashboardError, widest_scope
 from pykueue.web.routes import Api
 
 LOOPBACK = "127.0.0.1"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import is_dns_label
 from pykueue.api.validation.common import quoted
-from pykueue.api.validation.pod_sets import check_pod_sets
+from pykueue.api.validation.workload import check_pod_sets
 from pykueue.api.workload import MAX_POD_SETS, PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import PodSetRule

@@ -10,8 +10,7 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, flavors_of
 from pykueue.client.tree import QueueNode, Quota, queue_tree
 from pykueue.web import wording
-from pykueue.web.cache import ClusterCache
-from pykueue.web.errors import Unavailable
+from pykueue.web.cache import ClusterCache, Unavailable
 
 _DEEPEST_INDENT = 12
 

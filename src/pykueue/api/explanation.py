@@ -3,8 +3,6 @@
 Amounts are quantities. Every text is plain, and may quote what users wrote.
 """
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Literal
 

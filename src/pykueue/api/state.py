@@ -1,7 +1,5 @@
 """Reading a Workload's state from its conditions."""
 
-from __future__ import annotations
-
 import re
 from datetime import datetime
 from typing import Final, Literal

@@ -1,7 +1,5 @@
 """What the manager cluster says about its workers."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections.abc import Awaitable, Callable

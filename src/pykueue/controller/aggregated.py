@@ -4,8 +4,6 @@ No route, discovery included, answers before the caller is authorized. Queueing 
 failure to serve them is only a warning.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

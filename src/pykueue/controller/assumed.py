@@ -4,8 +4,6 @@ The scheduler's record of a Workload is always the cached object with its assume
 that the object has outgrown is dropped, and the plain object takes its place: that is how a decision is undone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Events. They are for people, so they are sent one at a time, and are dropped rather than retried."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging

@@ -1,7 +1,5 @@
 """All that only the leader does. It needs a client, warm caches and a clock, and nothing else of the process."""
 
-from __future__ import annotations
-
 import asyncio
 
 from pykueue.api.clock import Clock

@@ -1,7 +1,5 @@
 """The task that runs the scheduler."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import math

@@ -1,7 +1,5 @@
 """Nodes and pods, watched only while the cluster has a Topology."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter, defaultdict
 

@@ -1,7 +1,5 @@
 """One replica from start to stop: health, installation, caches, webhooks, then the contest for the Lease."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import gc

@@ -4,8 +4,6 @@ Names follow from the Workload and every step is decided from what exists, so a 
 PodTemplates are read only when written, so they are not watched.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The objects on which the scheduler has raised an exception, and what has to wait because of each."""
 
-from __future__ import annotations
-
 import logging
 from typing import Any, NamedTuple
 

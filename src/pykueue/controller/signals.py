@@ -1,7 +1,5 @@
 """Notifications from one part of the controller to any number of others."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Generic, TypeVarTuple
 

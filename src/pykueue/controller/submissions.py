@@ -4,8 +4,6 @@ Workloads are created concurrently and, after a restart, in any order. So a late
 must wait for the earlier job's.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What every installed object has."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from pykueue.api import names

@@ -1,7 +1,5 @@
 """The support policy in `support.toml`, and what it says of one cluster."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from datetime import date

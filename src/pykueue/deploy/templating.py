@@ -1,7 +1,5 @@
 """Manifests as JSON with template expressions, rendered for `pykueue install` and written out for Helm."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce

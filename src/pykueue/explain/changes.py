@@ -1,7 +1,5 @@
 """The changes that a trial can try. Each says how it alters the Workload, or else the private scheduler."""
 
-from __future__ import annotations
-
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

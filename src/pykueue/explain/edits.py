@@ -1,7 +1,5 @@
 """Remedies as patches to the objects that people own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

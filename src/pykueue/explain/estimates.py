@@ -1,7 +1,5 @@
 """When a waiting Workload will start: a private copy of its cohort tree is run forward on a virtual clock."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Generator, Iterator

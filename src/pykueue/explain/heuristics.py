@@ -1,7 +1,5 @@
 """Guesses at what gets a Workload further, from what a trial showed. A wrong guess only costs another trial."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator

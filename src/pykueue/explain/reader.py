@@ -1,7 +1,5 @@
 """All that an answer reads from the live scheduler, which must be between cycles."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Other Workloads, as far as the caller may see them. Every name of one in an explanation comes from here."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The changes that admitted a Workload in a trial, in words and as patches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain

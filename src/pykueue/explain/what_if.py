@@ -1,7 +1,5 @@
 """Running the real scheduler on a private copy of one tree, to see what becomes of one Workload."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections import defaultdict

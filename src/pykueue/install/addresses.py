@@ -1,7 +1,5 @@
 """Where we listen, and where the API server is told to find us."""
 
-from __future__ import annotations
-
 import ipaddress
 import os
 from urllib.parse import urlsplit

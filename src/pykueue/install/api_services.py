@@ -4,8 +4,6 @@ One that leads nowhere breaks discovery and the deletion of namespaces. So a con
 no Deployment to bring it back, withdraws its own when they do not work and when it stops.
 """
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import contextlib

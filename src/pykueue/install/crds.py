@@ -1,7 +1,5 @@
 """Installing the CRDs. Each is replaced whole, so repeating it is harmless."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import hashlib

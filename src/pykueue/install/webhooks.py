@@ -4,8 +4,6 @@ A hook fails closed only for objects that are ours or could be, so the rest of t
 Our own updates skip the hooks, which saves the API server a call on most of our writes.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Keeps a `Cache` up with the API server: list, then watch from the list's version, for ever and through any fault."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A Workload's copy on a worker: making it, comparing it with the original, and reading its state."""
 
-from __future__ import annotations
-
 import msgspec
 from msgspec.structs import replace
 

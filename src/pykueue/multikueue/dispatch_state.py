@@ -1,7 +1,5 @@
 """The state of one dispatched Workload, and the plan for each worker: what to create, update or delete there."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

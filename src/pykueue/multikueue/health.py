@@ -1,7 +1,5 @@
 """Whether a MultiKueue AdmissionCheck can dispatch, and if not, which worker or object is at fault."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from pykueue.api import conditions

@@ -1,7 +1,5 @@
 """The plan for a Workload's status on the manager: nominations, the winning worker, and the state of its check."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

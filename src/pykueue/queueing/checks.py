@@ -1,7 +1,5 @@
 """Admission checks: which apply to a Workload, and what their answers do to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """From Workloads and the Configuration to the scheduler's records, and from its grants back to an admission."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence

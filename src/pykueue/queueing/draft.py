@@ -1,7 +1,5 @@
 """A Workload's next status, and the transitions that lead there."""
 
-from __future__ import annotations
-
 import math
 from datetime import datetime
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 These are the only such rules. They serve every job kind, and pod groups too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

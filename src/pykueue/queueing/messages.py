@@ -1,7 +1,5 @@
 """The scheduler's decisions in plain words. No message changes with other Jobs, so each is written once."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What one change of a Workload adds to the counters and histograms. Pure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

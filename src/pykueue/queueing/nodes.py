@@ -4,8 +4,6 @@ There may be hundreds of thousands. Pods of one template share their amounts, an
 equal to the one before.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import msgspec

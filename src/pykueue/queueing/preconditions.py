@@ -4,8 +4,6 @@ The one list feeds the scheduler's record, the `QuotaReserved` condition, explan
 failure means to them is in its row of `api.reasons`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Which gated pods go where, and which nodes have failed a Workload."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple

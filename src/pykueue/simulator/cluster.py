@@ -1,7 +1,5 @@
 """A scheduler that is configured from a setup, and the conversion of jobs into its records."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from datetime import datetime
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What became of each job, and the figures that sum up a group of jobs."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A trace's jobs arriving, running and ending on the virtual clock."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Callable, Sequence

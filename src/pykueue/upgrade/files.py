@@ -1,7 +1,5 @@
 """Converting the Kueue objects in a manifest file. All else in it stays as it is, byte for byte. Pure."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

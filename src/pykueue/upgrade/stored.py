@@ -4,8 +4,6 @@ The API server stores whatever it is asked to write in the storage version, so a
 page the CRD is annotated with how far we have come, and a later run goes on from there.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable

@@ -1,7 +1,5 @@
 """From what a person names, or has written in a file, to a Workload."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass

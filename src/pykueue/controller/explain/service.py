@@ -4,8 +4,6 @@ The scheduler is read in one go between its cycles. The trials that follow are o
 question at a time.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence

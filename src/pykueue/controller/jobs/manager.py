@@ -1,7 +1,5 @@
 """The entry point of the job reconcilers."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Which jobs are ours to queue: by namespace, by label, and by whether an owner of theirs is queued already."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from pykueue.api import keys, selectors

@@ -1,7 +1,5 @@
 """The reconciler of pod groups."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The reconciler of ordinary jobs, and matching each with its Workload."""
 
-from __future__ import annotations
-
 import contextlib
 
 import msgspec

@@ -1,7 +1,5 @@
 """The reconciler of StatefulSets and LeaderWorkerSets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import islice
 

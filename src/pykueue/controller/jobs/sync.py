@@ -1,7 +1,5 @@
 """The writes to a job and to its Workload: making the Workload, and what `queueing.job_rules` call for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Ungating the pods of elastic jobs, which are created with a scheduling gate."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar

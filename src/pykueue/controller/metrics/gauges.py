@@ -1,7 +1,5 @@
 """Reads the gauges off the scheduler and the caches, pausing often enough that webhooks do not notice."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Feeds the counters and histograms from what the leader sees and decides."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The connection to one worker."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

@@ -1,7 +1,5 @@
 """Running MultiKueue, and reconciling its MultiKueueClusters and AdmissionChecks."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 from functools import cached_property

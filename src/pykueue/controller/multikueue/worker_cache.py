@@ -1,7 +1,5 @@
 """The caches of what the manager has created on one worker."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Carrying out the plans for one worker."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 

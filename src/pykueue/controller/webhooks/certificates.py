@@ -4,8 +4,6 @@ The authority is renewed by signing it again with the same key. Its old and new 
 certificates, so replicas and CA bundles can change over in any order.
 """
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import ipaddress

@@ -5,8 +5,6 @@ the size of values. Those outgrow the text only through a variable that is used 
 functions that are refused here.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Adds each pod's devices to what a Workload asks for, under the resource names that their classes are mapped to."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

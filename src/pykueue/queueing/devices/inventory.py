@@ -3,8 +3,6 @@
 What matched is remembered per slice, so a change to one slice costs the evaluation of its own devices only.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The figures that a report shows, and the outcome of each job as CSV."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TextIO

@@ -1,7 +1,5 @@
 """The report as one HTML page with its charts. It needs no script and no other file."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Made-up jobs that fit a setup: many small and short ones, a few big or long, arriving at random."""
 
-from __future__ import annotations
-
 import heapq
 import math
 import random

@@ -1,7 +1,5 @@
 """The doctor's findings, and those about the Configuration and flags that a controller runs with. Pure."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise

@@ -3,8 +3,6 @@
 Helm goes by the manifest that it recorded, in a Secret for each revision. Annotating the live CRDs does not save them.
 """
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import contextlib

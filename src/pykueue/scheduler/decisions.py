@@ -1,10 +1,9 @@
 """What a cycle decides. The scheduler has already acted on each; the caller makes it true in the cluster."""
 
-from __future__ import annotations
-
 import math
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+import msgspec
 
 from pykueue.api.quantity import format_clamped
 from pykueue.api.reasons import PreemptionReason as PreemptionReason
@@ -117,8 +116,7 @@ class Grant(NamedTuple):
     """It gets its nodes later."""
 
 
-@dataclass(frozen=True, slots=True)
-class Reserve:
+class Reserve(msgspec.Struct, frozen=True):
     """A Workload gets quota."""
 
     key: str
@@ -128,8 +126,7 @@ class Reserve:
     """The limit that its LocalQueue gives it, if it has none of its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Preempt:
+class Preempt(msgspec.Struct, frozen=True):
     """A Workload must make way for another."""
 
     key: str
@@ -137,8 +134,7 @@ class Preempt:
     reason: PreemptionReason
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(msgspec.Struct, frozen=True):
     """Why a Workload waits. It is given when the reason is new, not after every attempt."""
 
     key: str
@@ -149,8 +145,7 @@ class Wait:
     """False if it was another Workload of the same shape that failed."""
 
 
-@dataclass(frozen=True, slots=True)
-class AssignNodes:
+class AssignNodes(msgspec.Struct, frozen=True):
     """A Workload that holds quota got the nodes that it still needed."""
 
     key: str
@@ -158,8 +153,7 @@ class AssignNodes:
     """The placements of all its pod sets."""
 
 
-@dataclass(frozen=True, slots=True)
-class PlacementFailed:
+class PlacementFailed(msgspec.Struct, frozen=True):
     """A Workload that holds quota did not get the nodes that it still needs. Given when the obstacle is new."""
 
     key: str

@@ -12,8 +12,8 @@ from pykueue.scheduler.run_queue import RunQueue
 from pykueue.scheduler.topology import NodeUsage
 
 
-def require(holds: object, problem: str) -> None:
-    if not holds:
+def require(condition: object, problem: str) -> None:
+    if not condition:
         raise AssertionError(f"the scheduler's state is inconsistent: {problem}")
 
 

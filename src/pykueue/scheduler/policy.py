@@ -1,7 +1,5 @@
 """The settings that change scheduling decisions: those of the whole cluster, and those of single queues."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

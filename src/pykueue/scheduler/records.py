@@ -1,7 +1,5 @@
 """Workloads as the scheduler keeps them: small immutable records, compared by value."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache

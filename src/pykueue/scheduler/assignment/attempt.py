@@ -1,7 +1,5 @@
 """One attempt to place one Workload: flavors, then nodes and victims, then a smaller size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Flavor assignment: for each pod set and resource group, scan the flavors in order and take one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
+
+import msgspec
 
 from pykueue.api.core import NodeSelectorTerm
 from pykueue.api.flavors import ResourceFlavorSpec
@@ -41,10 +41,10 @@ class _Result(NamedTuple):
     """How far up the tree it borrows from: 0 is not at all."""
 
 
-class _Choice(NamedTuple):
+class _Choice(msgspec.Struct, frozen=True):
     flavor: str
     results: list[_Result]
-    """One for each resource."""
+    """One result for each resource."""
     resume_at: int
     """Where the next attempt starts. 0 is the top."""
     refusals: list[WaitReason]
@@ -52,6 +52,7 @@ class _Choice(NamedTuple):
 
 
 _NO_FIT = _Result(Mode.NO_FIT)
+_pair, _result = lru_cache(4096)(FlavorResource), lru_cache(_Result)  # a lookup is far cheaper than a new NamedTuple
 _SEVERITY = attrgetter("traits.severity")
 
 
@@ -109,7 +110,7 @@ class FlavorAssigner:
         if replaced is not None:
             assignment.replaced = replaced
             assignment.usage = {pair: -amount for pair, amount in replaced.usage.items()}
-        for members in _together(shape.pod_sets):
+        for members in [[0]] if len(shape.pod_sets) == 1 else _together(shape.pod_sets):
             if not self._assign_pod_sets(assignment, members, counts):
                 break
         if replaced is not None:
@@ -132,9 +133,10 @@ class FlavorAssigner:
 
     def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
         pod_sets, group_of = self.workload.shape.pod_sets, self.queue.group_of
-        requests = {index: self._request(pod_sets[index], counts[index]) for index in members}
+        requests = {}
         by_group: dict[str, dict[str, int]] = {}
-        for index, request in requests.items():
+        for index in members:
+            requests[index] = request = self._request(pod_sets[index], counts[index])
             for resource, amount in request.items():
                 if resource in group_of:
                     amounts = by_group.setdefault(group_of[resource].covered_resources[0], {})
@@ -155,12 +157,12 @@ class FlavorAssigner:
             choices[name] = choice
 
         flavor_of = {}
-        for name, (flavor, results, resume_at, _) in choices.items():
-            if resume_at:
-                assignment.next_flavors[members[0], name] = resume_at
-            for (resource, amount), result in zip(by_group[name].items(), results, strict=True):
-                pair = FlavorResource(flavor, resource)
-                flavor_of[resource] = flavor
+        for name, choice in choices.items():
+            if choice.resume_at:
+                assignment.next_flavors[members[0], name] = choice.resume_at
+            for (resource, amount), result in zip(by_group[name].items(), choice.results, strict=True):
+                pair = _pair(choice.flavor, resource)
+                flavor_of[resource] = choice.flavor
                 assignment.usage[pair] = assignment.usage.get(pair, 0) + amount
                 assignment.borrow_height = max(assignment.borrow_height, result.borrow_height)
                 if result.mode is not Mode.FIT:
@@ -237,12 +239,12 @@ class FlavorAssigner:
     ) -> tuple[list[_Result], list[Shortage]]:
         results, shortages = [], []
         for resource, amount in amounts.items():
-            pair = FlavorResource(flavor, resource)
+            pair = _pair(flavor, resource)
             account = self.queue.account(pair)
             amount += taken.get(pair, 0)
             free = max(0, account.free())
             if amount <= free:
-                results.append(_Result(Mode.FIT, account.covering_ancestor(amount).height))
+                results.append(_result(Mode.FIT, account.covering_ancestor(amount).height))
                 continue
             name = self.workload.shape.pod_sets[index].name
             shortages.append(Shortage(name, flavor, resource, amount, free, account.max_available))
@@ -254,7 +256,7 @@ class FlavorAssigner:
         self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]
     ) -> ReservedForBackfill | None:
         for resource, amount in amounts.items():
-            pair = FlavorResource(flavor, resource)
+            pair = _pair(flavor, resource)
             if self.ceiling and amount and amount + taken.get(pair, 0) > self.ceiling.get(pair, math.inf):
                 return ReservedForBackfill(self.workload.shape.pod_sets[index].name, flavor, resource)
         return None
@@ -271,7 +273,7 @@ class FlavorAssigner:
             return _NO_FIT
         victims = self.search({pair: amount}, {pair})
         if not victims:
-            return _Result(Mode.NO_VICTIMS, cover.height)
+            return _result(Mode.NO_VICTIMS, cover.height)
         mode = Mode.PREEMPT if any(victim.queue is self.queue for victim in victims) else Mode.RECLAIM
         with trial() as journal:
             take_out(journal, victims)

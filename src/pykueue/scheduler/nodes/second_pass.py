@@ -1,7 +1,5 @@
 """Nodes for Workloads that hold quota already: once they are provisioned, or in place of one that failed."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Choosing who makes way. A search runs in a trial, so it leaves the accounts as it found them."""
 
-from __future__ import annotations
-
 from pykueue.scheduler.preemption import classical, fair
 from pykueue.scheduler.preemption.search import Search, Victim, outranked, take_out
 

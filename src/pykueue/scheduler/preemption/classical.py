@@ -1,7 +1,5 @@
 """Preemption without fair sharing: owners reclaim what they lent, and priority decides the rest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from enum import IntEnum
@@ -46,7 +44,8 @@ def find_victims(search: Search) -> list[Victim]:
 def _collect(search: Search) -> Iterator[_Source]:
     own, rules = search.queue, search.queue.spec.preemption
     at_home = search.candidates(own)
-    yield _Source(own, at_home, _Ground.OWN_QUEUE, PreemptionReason.IN_CLUSTER_QUEUE, own)
+    if at_home:
+        yield _Source(own, at_home, _Ground.OWN_QUEUE, PreemptionReason.IN_CLUSTER_QUEUE, own)
     if rules.reclaim_within_cohort == "Never":
         return
     # One that must borrow and may not preempt to do so gains nothing by priority, and most who wait are such.

@@ -1,7 +1,5 @@
 """Preemption under fair sharing: take from whoever has the highest share, as long as that evens shares out."""
 
-from __future__ import annotations
-
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.journal import Journal, trial
 from pykueue.scheduler.preemption.search import Rank, Search, Victim, take_out

@@ -1,7 +1,5 @@
 """What both preemption algorithms share: who may be evicted, in which order, and how few will do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -102,8 +100,11 @@ class Search:
         return True
 
     def could_stay_within_nominal(self, own_candidates: list[Reserved]) -> bool:
-        freed = {pair: sum([w.usage.get(pair, 0) for w in own_candidates]) for pair in self.request}
-        return self.queue.within_nominal({pair: amount - freed[pair] for pair, amount in self.request.items()})
+        """Whether the preemptor would not have to borrow, once these Workloads of its own queue were gone."""
+        net = self.request
+        if own_candidates:
+            net = {pair: amount - sum([w.usage.get(pair, 0) for w in own_candidates]) for pair, amount in net.items()}
+        return self.queue.within_nominal(net)
 
     def has_room(self, *, borrowing: bool = True) -> bool:
         return (

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from pykueue.scheduler.decisions import LimitReached, Wait, expiry_of
 from pykueue.scheduler.queue.limits import LimitCheck, time_left
 from pykueue.scheduler.queue.subqueue import KeysByShape, LimitedSubQueue, PendingEntry, Report, SubQueue
 from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
+
+_TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
 
 
 class PendingQueue:
@@ -71,7 +74,7 @@ class PendingQueue:
         """Replace a Workload's record, and forget the attempts that no longer apply to it."""
         entry = self.remove(new.key)
         old, entry.workload = entry.workload, new
-        if any(getattr(old, f) != getattr(new, f) for f in ("shape", "check_failed", "time_limit", "local_queue")):
+        if _TRIED_AS(old) != _TRIED_AS(new):
             entry.next_flavors = entry.reported = None
         elif new.stale_reason and not old.stale_reason:
             entry.reported = None

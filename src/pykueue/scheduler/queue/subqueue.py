@@ -6,7 +6,8 @@ import math
 from bisect import bisect_left, insort
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+
+import msgspec
 
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached
@@ -18,7 +19,7 @@ NextFlavors = dict[tuple[int, str], int]
 """By pod set and resource group, the position of the flavor with which the next attempt begins."""
 
 
-class Report(NamedTuple):
+class Report(msgspec.Struct, frozen=True):
     """The reason that a Workload was last given, and what it rested on. An equal one is not given again."""
 
     reason: WaitReason

@@ -1,7 +1,5 @@
 """Which pod sets of a ClusterQueue are placed on nodes, on which flavors, and when."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple

@@ -149,10 +149,10 @@ def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *,
     amounts, leader = {}, None
     if beside is not None:
         spare = sum(map(alone.__getitem__, order)) - amount
-        nodes = [domain for domain in leader_order if beside[domain] >= 0 and alone[domain] - beside[domain] <= spare]
-        leader = nodes[0]
+        able = [domain for domain in leader_order if beside[domain] >= 0 and alone[domain] - beside[domain] <= spare]
+        leader = able[0]
         if best_fit and beside[leader] >= amount:
-            leader = min((domain for domain in nodes if beside[domain] >= amount), key=beside.__getitem__)
+            leader = min((domain for domain in able if beside[domain] >= amount), key=beside.__getitem__)
         amounts[leader] = min(beside[leader], amount)
         amount -= amounts[leader]
     others = [domain for domain in order if alone[domain] and domain != leader]

@@ -4,8 +4,6 @@ The answer is kept for each kind of pod that was asked about lately. A change on
 answer catches up with the log when it is next wanted, so the cost follows what changed and not the cluster's size.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 

@@ -5,8 +5,6 @@ path, and the children of a domain are a range of the next level. A node that is
 failing and recovering rebuild nothing.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable

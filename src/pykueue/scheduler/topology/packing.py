@@ -1,7 +1,5 @@
 """Placing the pod sets of one Workload: in turn, each on what the earlier ones left, and never going back."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Which of a pod set's domains each of its gated pods goes to."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """What a `topologyRequest` means, given the levels of a Topology."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Whether one node would take a pod, however much room it has."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from pykueue.api.core import NodeSelectorTerm, Taint, Toleration

@@ -7,7 +7,7 @@ import pytest
 from pykueue.api import state
 from pykueue.api.explanation import Subject
 from pykueue.controller import loop
-from pykueue.controller.explain import ExplainService
+from pykueue.controller.explain.service import ExplainService
 from pykueue.kube import Response
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.registry import QueueRegistry

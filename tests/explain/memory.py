@@ -13,7 +13,7 @@ import pyjsonpatch
 from pykueue.api.config import settings
 from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
-from pykueue.controller.explain import ExplainService
+from pykueue.controller.explain.service import ExplainService
 from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.webhooks.server import Review, reviewers

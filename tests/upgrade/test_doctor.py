@@ -13,9 +13,9 @@ import yaml
 from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
-from pykueue.upgrade.doctor import Survey, diagnose
+from pykueue.upgrade.doctor.checks import diagnose
 from pykueue.upgrade.doctor.findings import check_settings
-from pykueue.upgrade.doctor.survey import deletes_crds
+from pykueue.upgrade.doctor.survey import Survey, deletes_crds
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ACTIVE = "status: {conditions: [{type: Active, status: 'True'}]}"

@@ -18,7 +18,7 @@ from pykueue.api.meta import Resource
 from pykueue.api.resources import NODE
 from pykueue.kube import Overrides, connect
 from pykueue.local import ControllerProcess, ControlPlane
-from pykueue.web import serving
+from pykueue.web.server import serving
 from tests.support.browser import chromium, strict_page
 from tests.support.cluster import PATIENCE, RESOURCES, Tenant, job_body
 from tests.support.proxy import Proxy

@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from pykueue.kube import Client
-from pykueue.web import serving
+from pykueue.web.server import serving
 
 
 class Silence:

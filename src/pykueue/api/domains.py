@@ -7,6 +7,7 @@ tens of thousands of nodes fit in one Workload.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, repeat
+from posixpath import commonprefix
 
 import msgspec
 
@@ -76,12 +77,7 @@ def _slice(domains: Domains) -> TopologySlice:
 def _level_values(values: Sequence[str]) -> LevelValues:
     if len(set(values)) == 1:
         return LevelValues(universal=values[0])
-    suffix = _common_prefix([value[::-1] for value in values])[::-1]
+    suffix = commonprefix([value[::-1] for value in values])[::-1]
     stems = [value.removesuffix(suffix) for value in values]
-    prefix = _common_prefix(stems)
+    prefix = commonprefix(stems)
     return LevelValues(individual=IndividualValues(tuple(stem[len(prefix) :] for stem in stems), prefix, suffix))
-
-
-def _common_prefix(values: Sequence[str]) -> str:
-    first, last = min(values), max(values)
-    return first[: next((at for at, letter in enumerate(first) if letter != last[at]), len(first))]

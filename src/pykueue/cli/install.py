@@ -16,7 +16,7 @@ from pykueue.cli._output import print_data, printable
 if TYPE_CHECKING:
     from pykueue.api.meta import Json
     from pykueue.kube import Client
-    from pykueue.upgrade.doctor import Finding
+    from pykueue.upgrade.doctor.findings import Finding
 
 _KEPT = "Queues and Workloads are still there. Jobs that were waiting stay suspended, and new ones start unqueued."
 _DELETED = "Queues and Workloads are deleted. Jobs that were waiting stay suspended, and new ones start unqueued."
@@ -257,8 +257,9 @@ def doctor(config_file: Path | None, output: str | None) -> None:
     from datetime import UTC, datetime
 
     from pykueue.api.config import ConfigurationError, read_document
-    from pykueue.upgrade.doctor import diagnose, take_survey
+    from pykueue.upgrade.doctor.checks import diagnose
     from pykueue.upgrade.doctor.findings import check_settings
+    from pykueue.upgrade.doctor.survey import take_survey
 
     try:
         settings = check_settings(read_document(config_file), str(config_file)) if config_file else None

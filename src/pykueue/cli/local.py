@@ -99,7 +99,7 @@ async def _up(
 ) -> None:
     import asyncio
 
-    from pykueue.web import serving
+    from pykueue.web.server import serving
 
     console = _plain_console()
     async with (

@@ -68,7 +68,7 @@ def dashboard(port: int) -> None:
     """
     import logging
 
-    from pykueue.web import DashboardError
+    from pykueue.web.cache import DashboardError
 
     logging.getLogger("pykueue.kube").setLevel(logging.ERROR)  # the page says what cannot be watched
     try:
@@ -80,7 +80,7 @@ def dashboard(port: int) -> None:
 async def _serve(client: Client, namespace: str, port: int) -> None:
     import asyncio
 
-    from pykueue.web import serving
+    from pykueue.web.server import serving
 
     async with serving(client, namespace=namespace, port=port) as address:
         click.echo(address)

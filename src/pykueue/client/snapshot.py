@@ -10,7 +10,7 @@ from pykueue.api.config.loading import configuration_of
 from pykueue.api.manifests import LIMITS
 from pykueue.api.names import CONFIG_KEY, DEFAULT_SETTINGS
 from pykueue.api.resources import CONFIG_MAP
-from pykueue.controller.explain import ExplainService, observe
+from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.kube import Client, Forbidden, NotFound
 

@@ -24,7 +24,7 @@ from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, FrontProxy, refusal
-from pykueue.controller.explain import ExplainService, observe
+from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.webhooks.certificates import Tls, serving_tls

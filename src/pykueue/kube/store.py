@@ -11,8 +11,8 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, ValuesView
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -31,12 +31,6 @@ REREAD_PAUSE = 1.0
 LANDING_PAUSE = 3.0  # for how long a write that got no answer is taken to be still on its way
 
 TypedObject = TypeVar("TypedObject", bound=Object)
-
-
-@dataclass(slots=True)
-class _Turns:
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    takers: int = 0
 
 
 class _DeleteAnswer(msgspec.Struct):
@@ -65,7 +59,7 @@ class Store(Generic[T]):
         self._decoder = decoder
         self._cache: Cache[T] = Cache(resource.kind, selective=any(selectors.values()))
         self._watcher = Watcher(client, resource, decoder, self._cache, selectors, optional=optional)
-        self._turns: dict[str, _Turns] = {}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._problems = ProblemLog(log, f"check the outcome of a write to {resource.plural}")
         self.synced = self._watcher.synced
 
@@ -236,20 +230,14 @@ class Store(Generic[T]):
                 raise Conflict(409, "Conflict", f"{self.resource.kind} {seen.key} has changed since it was read")
             yield
 
-    @asynccontextmanager
-    async def _turn(self, key: str) -> AsyncIterator[None]:
-        turns = self._turns.setdefault(key, _Turns())
-        turns.takers += 1
-        try:
-            async with turns.lock:
-                yield
-        finally:
-            turns.takers -= 1
-            if not turns.takers:
-                del self._turns[key]
+    def _turn(self, key: str) -> asyncio.Lock:
+        """The lock of one object. It lasts as long as somebody holds it or waits for it."""
+        return self._turns.setdefault(key, asyncio.Lock())
 
 
 class StoreGroup:
+    """Stores that run and become ready together."""
+
     def __init__(self, stores: Iterable[Store[Any]]) -> None:
         self._stores = list(stores)
 

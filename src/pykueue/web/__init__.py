@@ -3,8 +3,3 @@
 `ClusterCache` keeps watched copies of the queueing objects. `views` turns them into the JSON of each page, `routes`
 also asks the API server for what is not worth watching, and the modules in `static` draw it.
 """
-
-from pykueue.web.cache import DashboardError
-from pykueue.web.server import serving
-
-__all__ = ["DashboardError", "serving"]

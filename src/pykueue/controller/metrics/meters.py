@@ -21,7 +21,7 @@ Readings = dict[Metric, dict[tuple[str, ...], float]]
 """What a scrape reads off the scheduler and the caches, by label values."""
 
 prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
-PATH = "/metrics"
+METRICS_PATH = "/metrics"
 
 
 class Meters:
@@ -84,11 +84,11 @@ class _Scrape(Collector):
 
 def application(meters: Meters, delegation: DelegatedAuth) -> web.Application:
     async def scrape(request: web.Request) -> web.Response:
-        await delegation.admit(request, Access("get", path=PATH))
+        await delegation.admit(request, Access("get", path=METRICS_PATH))
         response = web.Response(body=await meters.exposition(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
         response.enable_compression()
         return response
 
     app = web.Application()
-    app.router.add_get(PATH, scrape)
+    app.router.add_get(METRICS_PATH, scrape)
     return app

@@ -23,7 +23,7 @@ from pyjsonpatch import generate_patch
 from pykueue.api import keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Object, ObjectMeta, Untyped, Wire
-from pykueue.api.quotas import with_quotas_as_text
+from pykueue.api.paths import fields
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.api.validation import VALIDATED, Violation
@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 MAX_REVIEW_BYTES = 8 * 1024 * 1024
 """An old and a new object of the 3 MiB that the API server accepts, and room to spare."""
 MAX_REPORTED = 20
+_QUOTA = "spec.resourceGroups[].flavors[].resources[]"
+_AMOUNTS = (f"{_QUOTA}.nominalQuota", f"{_QUOTA}.borrowingLimit", f"{_QUOTA}.lendingLimit", "spec.fairSharing.weight")
 
 
 class Review(NamedTuple):
@@ -305,3 +307,13 @@ def _converted(obj: Json, version: str) -> Json:
     """The object at `version`. Between v1 and v1beta2 nothing changes, whether or not v1beta1 is served."""
     converted = convert(obj, version)
     return with_quotas_as_text(converted) if V1BETA1 in (version, obj["apiVersion"].rpartition("/")[2]) else converted
+
+
+def with_quotas_as_text(obj: Json) -> Json:
+    """A copy whose quotas and weights are text, not numbers, which is what Kueue's clients expect."""
+    copy: Json = msgspec.to_builtins(obj)
+    for path in _AMOUNTS:
+        for _, holder, name in fields(copy, path):
+            if type(holder.get(name)) is int:
+                holder[name] = str(holder[name])
+    return copy

@@ -214,6 +214,7 @@ async def _retry(activity: str, action: Callable[[], Awaitable[Result]]) -> Resu
 
 
 def log_as_json(level: str) -> None:
+    """Log one JSON object a line, on standard error."""
     handler = logging.StreamHandler()
     names = {"levelname": "level", "name": "logger"}
     handler.setFormatter(MsgspecFormatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp="time"))

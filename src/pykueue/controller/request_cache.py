@@ -1,6 +1,6 @@
 """What each waiting Workload asks for, worked out once for each version of its spec and of the devices it claims.
 
-Without a mapping no class or device can affect a count, so only the claim templates are watched.
+Without a device class mapping no class or device can affect a count, so only the claim templates are watched.
 """
 
 from __future__ import annotations

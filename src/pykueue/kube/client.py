@@ -201,7 +201,7 @@ def _json(data: decoding.Encoded) -> Json:
 
 
 async def find_resource(client: Client, text: str) -> Resource:
-    """Of several that go by that name, the one that the server lists first, as kubectl has it."""
+    """The resource for a type as people write it (`job`, `sts`). Of several, the first listed, as in kubectl."""
     name, _, qualifier = text.lower().partition(".")
     for root in ("/api", "/apis"):
         listing = decoding.decode(await client.read(Request("GET", root, accept=_ALL_GROUPS_AT_ONCE)), Json)

@@ -3,6 +3,6 @@
 A Workload that holds quota on the manager is offered to the nominated workers as a copy. The first worker to admit its
 copy wins, and gets the job only once that choice is stored. So no crash can start the job twice.
 
-Two plans read one `DispatchState`: `worker_plan` says what to do on each worker, and `status_plan` what the Workload's
+Two plans read one `DispatchState`: `plan_worker` says what to do on each worker, and `status_plan` what the Workload's
 status should say.
 """

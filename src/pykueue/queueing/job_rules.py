@@ -171,6 +171,9 @@ def _expire(workload: Workload, config: Configuration) -> Iterator[DeleteJob]:
     yield DeleteJob(due, f"It has been deactivated for {retention:g} s")
 
 
+# What a job's own status says about its Workload
+
+
 def note_reclaimable(draft: Draft, job: Job) -> None:
     workload, reported = draft.workload, job.reclaimable_pods()
     if not reported and not workload.status.reclaimable_pods:

@@ -1,4 +1,4 @@
-"""Converting the Kueue objects in a manifest file. All else in it stays as it is, byte for byte. Pure."""
+"""Converting the Kueue objects in a manifest file by the fewest edits. All else stays, byte for byte. Pure."""
 
 import contextlib
 import json

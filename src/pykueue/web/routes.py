@@ -1,4 +1,7 @@
-"""The JSON that the page asks for. An object's route is that of its page, and no route changes anything."""
+"""The JSON that the page asks for. An object's route is that of its page, and no route changes anything.
+
+Pods, Events, nodes and whole objects are not watched, but read only while a page shows them.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial

@@ -1,7 +1,7 @@
 """CEL device selectors. Import this module only when one is met: it loads the CEL runtime, which is large.
 
-The CEL runtime takes no types of ours. So both travel as tagged bytes in a canonical form, which makes `==` right.
-A function that is given the wrong kind of value raises `ValueError`, which CEL turns into an error value.
+The runtime takes no types of ours, so quantities and semantic versions travel as tagged bytes in a canonical form,
+which makes `==` right. A function given the wrong kind of value raises `ValueError`, which becomes a CEL error value.
 """
 
 from __future__ import annotations

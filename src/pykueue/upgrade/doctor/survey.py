@@ -1,6 +1,6 @@
 """Reading what the checks need. What cannot be read is noted, and the survey goes on.
 
-Helm goes by the manifest that it recorded, in a Secret for each revision. Annotating the live CRDs does not save them.
+`helm uninstall` goes by the manifest in a Secret for each revision, so annotating the live CRDs does not save them.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Workloads: the search, the detail page and recent activity."""
+"""Workloads: the search, the detail page with its history, and recent activity."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -5,7 +5,8 @@ from pykueue.api.config.settings import CelSelector, DeviceClassMapping, DeviceQ
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSliceSpec
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter
-from pykueue.queueing.devices import DeviceCounter, Inventory, Source
+from pykueue.queueing.devices.counting import DeviceCounter, Source
+from pykueue.queueing.devices.inventory import Inventory
 
 COUNTER = DeviceSource(DeviceQuantity("memory", "gpu.io", DeviceSelector(CelSelector("true"))))
 MAPPINGS = (

@@ -17,7 +17,8 @@ from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
 from pykueue.kube.store import StoreGroup
 from pykueue.queueing.convert import Requests, WorkloadConverter
-from pykueue.queueing.devices import DeviceCounter, Inventory, Source
+from pykueue.queueing.devices.counting import DeviceCounter, Source
+from pykueue.queueing.devices.inventory import Inventory
 
 
 class _Known(NamedTuple):

@@ -1,1 +1,1 @@
-"""A short story, played with real Jobs on a local cluster. `player` has the script and `board` what the cluster shows."""
+"""A short story, played with real Jobs on a local cluster. `player` has the script, `board` what the cluster shows."""

@@ -3,8 +3,3 @@
 `counting` adds up the charges. `inventory` knows the published classes and devices, and asks `selectors` which devices
 a CEL expression matches. What cannot be counted keeps the Workload out of its queue; it is never free.
 """
-
-from pykueue.queueing.devices.counting import Count, DeviceCounter, Source
-from pykueue.queueing.devices.inventory import Inventory
-
-__all__ = ["Count", "DeviceCounter", "Inventory", "Source"]

@@ -162,8 +162,6 @@ def test_v1beta1_switches_nothing_on_unasked(load, body):
             "resources: {deviceClassMappings: [&a {name: a, deviceClassNames: [c]}, {<<: *a, name: b}]}",
             "c is in both a and b",
         ),
-        ("featureGates: {PartialAdmission: false}", "featureGates[PartialAdmission]: pykueue cannot switch this off"),
-        ("featureGates: {PriorityBoost: true}", "featureGates[PriorityBoost]: pykueue cannot switch this on"),
         ("featureGates: {PartialAdmision: true}", "unknown feature gate; did you mean PartialAdmission?"),
         ("leaderElection: {leaseDuration: 10s}", "leaderElection.renewDeadline: lets two lead at once"),
         ("leaderElection: {retryPeriod: 10s}", "leaderElection.retryPeriod: leaves no time to retry"),

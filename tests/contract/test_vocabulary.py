@@ -21,7 +21,7 @@ Complete Config Connected ContainersReady ConversionReview DisruptionTarget DueT
 File Indexed Item Launcher Master MultiKueueAdapter Normal PaddleJob PodCompleted PodScheduled PreferNoSchedule
 Provisioned PyTorchJob Remote ReplicaSet Reported ResourcesDeployed ServiceUnavailable SidecarMode Success
 TerminatedByKueue TerminationTarget TokenRequest TooManyRequests TrainingRuntime Unauthorized ValidationFailed
-Warning Worker
+Warning Worker KueueFailureRecovery
 """
 """Words of Kubernetes, HTTP and other operators that the package does not declare as a class or a literal type."""
 

@@ -7,7 +7,7 @@ import pytest
 import trustme
 from msgspec.structs import replace
 
-from pykueue.api.config import Configuration
+from pykueue.api.config import Configuration, settings
 from pykueue.api.config.settings import InternalCertManagement, Webhook
 from pykueue.api.resources import SECRET
 from pykueue.controller.webhooks.certificates import Tls, issue, renewed, secret_data, serving_tls
@@ -76,3 +76,21 @@ async def test_given_files_are_read_again_and_a_wrong_pair_spoils_nothing(tmp_pa
     with pytest.raises(StartError, match=r"cannot load tls\.crt and tls\.key"):
         await tls.refresh()
     assert trusts(authority, tls.context)
+
+
+@pytest.mark.parametrize(
+    ("suites", "older"),
+    [
+        (["TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "TLS_AES_128_GCM_SHA256"], ["ECDHE-ECDSA-AES128-GCM-SHA256"]),
+        (["TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"], ["ECDHE-RSA-CHACHA20-POLY1305"]),
+        (["TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA256"], ["ECDHE-ECDSA-AES128-SHA256"]),
+    ],
+)
+def test_only_the_listed_cipher_suites_are_offered(suites, older):
+    context = Tls(None, Configuration(tls=settings.Tls(cipher_suites=tuple(suites))), ()).context
+    assert [each["name"] for each in context.get_ciphers() if each["protocol"] != "TLSv1.3"] == older
+
+
+def test_with_no_safe_cipher_suite_listed_only_tls_1_3_is_offered():
+    context = Tls(None, Configuration(tls=settings.Tls(cipher_suites=("TLS_RSA_WITH_RC4_128_SHA",))), ()).context
+    assert context.minimum_version == ssl.TLSVersion.TLSv1_3

@@ -24,6 +24,7 @@ EVERYTHING = {
         "integrations": {"frameworks": ["ray.io/rayjob", "statefulset", "trainer.kubeflow.org/trainjob"]},
         "metrics": {"bindAddress": ":1", "enableClusterQueueResources": True},
         "leaderElection": {"leaderElect": False},
+        "featureGates": {"FailureRecoveryPolicy": True},
         "health": {"healthProbeBindAddress": "0"},
         "webhook": {"host": "elsewhere", "port": 2},
     },

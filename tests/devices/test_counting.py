@@ -3,6 +3,7 @@ import pytest
 
 from pykueue.api.config.settings import CelSelector, DeviceClassMapping, DeviceQuantity, DeviceSelector, DeviceSource
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSliceSpec
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.devices.counting import DeviceCounter, Source
@@ -50,13 +51,13 @@ def inventory():
     return inventory
 
 
-def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS):
+def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS, features=DEFAULT_FEATURES):
     spec = {"containers": [{"resources": {"limits": limits}}], "resourceClaims": claims}
     body = {"metadata": {"namespace": "n"}, "spec": {"podSets": [{"count": 5, "template": {"spec": spec}}]}}
     workload = msgspec.convert(body, Workload)
     template = msgspec.convert({"spec": {"spec": {"devices": {"requests": requests}}}}, ResourceClaimTemplate)
     pod_sets = WorkloadConverter().requests(workload, (), lambda _: {}).pod_sets
-    return DeviceCounter(mappings, inventory, {"n/t": template}.get).count(workload, pod_sets)
+    return DeviceCounter(mappings, inventory, {"n/t": template}.get, features).count(workload, pod_sets)
 
 
 CHARGES = {
@@ -72,6 +73,11 @@ CHARGES = {
     "extended resource": ([], {"limits": {"v.io/small": 2, "cpu": 1}}, {"x.io/gpu": 2, "cpu": 1000}),
     "extended and claimed": ([exactly("small")], {"limits": {"v.io/small": 2}}, {"x.io/gpu": 3}),
     "implicit name": ([], {"limits": {"deviceclass.resource.kubernetes.io/nic": 1}}, {"x.io/nic": 1}),
+    "extended resources off": (
+        [],
+        {"limits": {"v.io/small": 2}, "features": Features(extended_resources=False)},
+        {"v.io/small": 2},
+    ),
     "unmapped extended resource": ([], {"limits": {"v.io/other": 2}}, {"v.io/other": 2}),
     "no mappings, no claims": ([], {"limits": {"v.io/small": 2}, "mappings": (), "claims": None}, {"v.io/small": 2}),
 }

@@ -26,14 +26,15 @@ def template(cpu):
 class CalmCluster:
     """Owns a server, a client and, once started, a leader. Time passes only in `run` and `settle`."""
 
-    def __init__(self):
+    def __init__(self, config=CONFIGURATION):
+        self.config = config
         self.loop = VirtualLoop()
         self.server = Server(self.loop, {})
         self.weather, self.world = Weather(0, 0, 0, [], []), SimpleNamespace(unserved=())
         self.network = Network(self, random.Random(0))
         self.server.observers.append(self.network.notice)
         self.client = Client(self.network)
-        self.caches = Caches(self.client, enabled_kinds(CONFIGURATION.integrations))
+        self.caches = Caches(self.client, enabled_kinds(config.integrations, features=config.features))
         self.leader, self._tasks = None, []
         self.create("namespaces", NAMESPACE, namespace=None)
         self.create("resourceflavors", "default", namespace=None, spec={})
@@ -58,7 +59,7 @@ class CalmCluster:
 
     def start(self):
         self.watch()
-        self.leader = Leader(self.client, self.caches, CONFIGURATION, lambda: EPOCH + self.loop.now)
+        self.leader = Leader(self.client, self.caches, self.config, lambda: EPOCH + self.loop.now)
         self.spawn(self.leader.run())
         self.settle()
 

@@ -81,7 +81,7 @@ RULES = [
          "EvictedDueToPreempted Preempted PreemptedWorkload", PREEMPTION),
     Rule("an evicted Workload is not preempted again", admitted("Evicted=True/AdmissionCheck"), "", "", PREEMPTION),
     Rule("a failed node without a replacement evicts", admitted(),
-         "Evicted=True/NodeFailures", "EvictedDueToNodeFailures", PlacementFailed("ns/w", NO_ROOM, ("n",))),
+         "Evicted=True/NodeFailures", "EvictedDueToNodeFailures", PlacementFailed("ns/w", NO_ROOM, ("n",), True)),
     Rule("a delayed placement that fails only warns", admitted(),
          "", "SecondPassFailed", PlacementFailed("ns/w", NO_ROOM, ())),
 

@@ -169,9 +169,9 @@ class Rehearsal(VirtualCluster):
             case AssignNodes(key, placed):
                 by_name = {each.pod_set: each for each in placed}
                 self.grants[key] = tuple(g._replace(placed=by_name.get(g.name)) for g in self.grants[key])
-            case PlacementFailed(key, obstacle, failed):
+            case PlacementFailed(key, obstacle, _, evicts):
                 self.obstacles[key] = (obstacle,)
-                if failed:
+                if evicts:
                     self.leaving[key] = "NodeFailures"
 
     def settle(self, pick=list):

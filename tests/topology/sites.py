@@ -6,6 +6,7 @@ from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.topology import TopologyRequest
+from pykueue.scheduler import Policy
 from pykueue.scheduler.topology import Capacity, Needs, PlacementRequest, Unplaced, can_place, place
 from tests.support.rehearsal import host
 
@@ -22,7 +23,7 @@ def node(path, cpu, **fields):
 def site(cpus=RACKS, levels=LEVELS, tolerations=()):
     """Flavor `f`, on nodes given as block/rack/name -> CPUs."""
     spec = ResourceFlavorSpec({"pool": "p"}, (), msgspec.convert(tolerations, tuple[Toleration, ...]), "t")
-    capacity = Capacity({"f": spec})
+    capacity = Capacity({"f": spec}, Policy())
     capacity.set_topology("t", levels)
     for path, cpu in cpus.items():
         add(capacity, node(path, cpu))

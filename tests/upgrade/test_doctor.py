@@ -90,14 +90,18 @@ RENAMED_HOOKS = named(
         ({"kubernetes": "v1.20.3"}, ["warning: .*not tested on Kubernetes 1.20"]),
         (settings("featureGates: {PartialAdmission: true}"), []),
         (
-            settings("featureGates: {PriorityBoost: true}, waitForPodsReady: {timout: 1m}"),
-            ["problem: .*PriorityBoost.*cannot switch this on", "problem: config: waitForPodsReady.timout"],
+            settings("featureGates: {SchedulerLibraryIntegration: true}, waitForPodsReady: {timout: 1m}"),
+            [
+                "problem: .*SchedulerLibraryIntegration.*cannot switch this on",
+                "problem: config: waitForPodsReady.timout",
+            ],
         ),
         (
-            settings("", "--feature-gates", "MultiKueue=false,PartialAdmission=true"),
-            ["problem: .*MultiKueue.*cannot switch this off", "warning: .*no --feature-gates flag"],
+            settings("", "--feature-gates", "MultiKuee=false,PartialAdmission=true"),
+            ["problem: .*did you mean MultiKueue", "warning: .*PartialAdmission by --feature-gates"],
         ),
-        (settings("pprofBindAddress: ':6060'"), ["note: .*no effect: pprofBindAddress"]),
+        (settings("pprofBindAddress: ':6060'"), ["warning: pprofBindAddress: has no effect"]),
+        (settings("", "--feature-gates=MultiKueue=no"), ["problem: --feature-gates: .*write Name=true"]),
         (settings("integrations: {frameworks: [example.com/sim]}"), ["problem: config: integrations.frameworks"]),
         ({"settings": None}, ["warning: Kueue's Configuration was not found"]),
         (objects("Workload", named("Workload", "w", "", OWNED)), ["warning: .*Workload w, .* the Sim"]),

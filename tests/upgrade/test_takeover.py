@@ -161,7 +161,7 @@ def test_the_doctor_reads_kueues_settings_from_its_deployment(plane, kueues):
     metadata = {"namespace": "kueue-system", "name": names.CONTROLLER}
     config = {"apiVersion": "config.kueue.x-k8s.io/v1beta1", "kind": "Configuration", "queueVisibility": {"a": 1}}
     pod = {
-        "containers": [{"name": "manager", "image": "kueue", "args": ["--feature-gates=PartialAdmission=false"]}],
+        "containers": [{"name": "manager", "image": "kueue", "args": ["--feature-gates=PartialAdmision=false"]}],
         "volumes": [{"name": "config", "configMap": {"name": names.CONTROLLER}}],
     }
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": pod}}
@@ -174,7 +174,7 @@ def test_the_doctor_reads_kueues_settings_from_its_deployment(plane, kueues):
     result = pykueue(plane, "doctor")
     on(plane, lambda client: client.delete(DEPLOYMENT, f"kueue-system/{names.CONTROLLER}"))
     assert result.exit_code == 1
-    for said in ("This cluster is Kueue's", "[PartialAdmission]", "queueVisibility", "stored as v1beta1", "conversion"):
+    for said in ("This cluster is Kueue's", "[PartialAdmision]", "queueVisibility", "stored as v1beta1", "conversion"):
         assert said in result.stdout
 
 

@@ -6,6 +6,7 @@ Workload Admitted:
   Admitted: Its job may run.
   NoReservation: It holds no quota.
   UnsatisfiedAdmissionChecks: It holds quota, and a check is not `Ready`.
+  UnsatisfiedChecks: The same, with the gate `UnadmittedWorkloadsObservability` off.
   PendingDelayedTopologyRequests: It holds quota, and has yet to get nodes.
 Workload PodsReady:
   WaitForStart: Its pods have not all started.
@@ -101,6 +102,8 @@ Pod TerminationTarget:
   NotAdmitted: It runs without an admission.
 Pod TerminatedByKueue for topology:
   UnschedulableOnAssignedNode: The node that it was sent to will not take it.
+Pod KueueFailureRecovery:
+  KueueForcefullyDeleted: It was stuck on an unreachable node. A Warning has the same reason.
 Events on a Workload:
   EvictedDueTo…: It was evicted. The reason of the eviction follows. A new reason for waiting is a Warning of that name.
   Preempted: It was preempted.

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from pykueue.api.config import Configuration
+from pykueue.api.config.gates import GATES, RETIRED
 from pykueue.api.crds import custom_resource_definitions
 from pykueue.api.metrics import METRICS
 from tools.contract import vocabulary
@@ -28,7 +29,7 @@ notice that the [support policy](support.md) gives. The tests compare all this, 
 names with a committed snapshot, and fail on a breaking change.
 
 [Kinds](#kinds) · [Labels and annotations](#labels-and-annotations) · [Reasons](#reasons) · \
-[Configuration](#configuration) · [Metrics](#metrics)
+[Configuration](#configuration) · [Feature gates](#feature-gates) · [Metrics](#metrics)
 """
 _KINDS = """## Kinds
 
@@ -42,7 +43,7 @@ The [configuration page](configuration.md) says what each key means. Durations a
 
 
 def render():
-    return "\n".join([_INTRODUCTION, *_kinds(), *_keys(), *_reasons(), *_configuration(), *_metrics()])
+    return "\n".join([_INTRODUCTION, *_kinds(), *_keys(), *_reasons(), *_configuration(), *_gates(), *_metrics()])
 
 
 def _table(header, rows):
@@ -106,6 +107,18 @@ def _keys():
 def _reasons():
     remark = "\nFor those of an explanation, [its page](explain.md#reasons) says what helps.\n"
     return _grouped("Reasons", "Reason", vocabulary.reasons(), remark)
+
+
+def _gates():
+    yield "## Feature gates\n\nThe [configuration page](configuration.md#feature-gates) says how to set them.\n"
+    rows = []
+    for name, gate in sorted(GATES.items()):
+        opening = "Refused, as " if gate.refused else "" if gate.switch else "No effect, as "
+        effect = opening + gate.moved
+        needs = ", ".join(f"`{each}`" for each in gate.needs.split())
+        rows.append((f"`{name}`", "On" if gate.default else "Off", effect[0].upper() + effect[1:], needs))
+    yield _table(("Gate", "Default", "With the other value", "Needs"), rows)
+    yield f"Retired, and accepted with a warning: {', '.join(f'`{name}`' for name in sorted(RETIRED))}.\n"
 
 
 def _configuration():

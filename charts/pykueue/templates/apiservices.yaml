@@ -1,4 +1,5 @@
 {{- /* Written by `make generate` from src/pykueue/deploy. Do not edit. */}}
+{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -17,6 +18,8 @@ spec:
     namespace: "{{ .Release.Namespace }}"
     name: kueue-visibility-server
     port: 443
+{{- end }}
+{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -35,6 +38,8 @@ spec:
     namespace: "{{ .Release.Namespace }}"
     name: kueue-visibility-server
     port: 443
+{{- end }}
+{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -53,6 +58,8 @@ spec:
     namespace: "{{ .Release.Namespace }}"
     name: kueue-visibility-server
     port: 443
+{{- end }}
+{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -71,3 +78,4 @@ spec:
     namespace: "{{ .Release.Namespace }}"
     name: kueue-visibility-server
     port: 443
+{{- end }}

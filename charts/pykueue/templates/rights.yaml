@@ -47,6 +47,11 @@ rules:
 - apiGroups: [""]
   resources: [pods, pods/status]
   verbs: [patch]
+{{- if dig "FailureRecoveryPolicy" false (.Values.config.featureGates | default dict) }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+{{- end }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

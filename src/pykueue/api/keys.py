@@ -15,6 +15,7 @@ ADMISSION_GATED_BY = f"{GROUP}/admission-gated-by"  # Comma-separated controller
 ELASTIC_JOB = f"{GROUP}/elastic-job"  # "true": the job may resize while it runs. Also the gate on its pods.
 JOB_MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"  # The fewest pods that a batch Job can start with.
 JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"  # "true": completions shrink too.
+SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "true": from an unreachable node.
 
 # Annotations that the controller puts on a job
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
@@ -28,6 +29,7 @@ COMPONENT_WORKLOAD_INDEX = f"{GROUP}/component-workload-index"  # Annotation: wh
 IS_GROUP_WORKLOAD = f"{GROUP}/is-group-workload"  # Annotation, "true": it stands for a pod group.
 WORKLOAD_SLICE_NAME = f"{GROUP}/workload-slice-name"  # Annotation, also on pods: an elastic job's first slice.
 WORKLOAD_SLICE_REPLACEMENT_FOR = f"{GROUP}/workload-slice-replacement-for"  # Annotation: the slice replaced.
+PRIORITY_BOOST = f"{GROUP}/priority-boost"  # Annotation, never taken from a job: a number added to its priority.
 RESOURCE_IN_USE = f"{GROUP}/resource-in-use"  # Finalizer, also on queues, flavors, checks and topologies.
 
 # What the controller puts on a pod

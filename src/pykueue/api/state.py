@@ -75,6 +75,12 @@ def is_gated(workload: Workload) -> bool:
     return bool(workload.metadata.annotations.get(keys.ADMISSION_GATED_BY))
 
 
+def priority_boost(meta: ObjectMeta) -> int | None:
+    """The number in a Workload's annotation: 0 without one, and None unless it is an integer of 32 bits."""
+    found = re.fullmatch("([-+]?)0*([0-9]{1,10})", meta.annotations.get(keys.PRIORITY_BOOST, "0"))
+    return boost if found and -(2**31) <= (boost := int(found[1] + found[2])) < 2**31 else None
+
+
 def waiting_reason(workload: Workload) -> str:
     """The reason why a Workload has no quota; "" if it has quota, or no reason yet."""
     condition = fails(workload, QUOTA_RESERVED)

@@ -121,7 +121,8 @@ def _as_values(
     values: Json = {"image": image, "serveV1beta1": serve_v1beta1}
     if config_file:
         values["config"] = read_document(config_file)
-        check_configuration(values["config"], config_file, namespace)
+        for remark in check_configuration(values["config"], config_file, namespace):
+            click.echo(f"{remark.level.title()}: {config_file}: {remark}", err=True)
     for path in job_kinds:
         described_kinds(path)
         values.setdefault("jobKinds", []).extend(read_documents(path))
@@ -211,8 +212,25 @@ async def _of_cluster(client: Client, namespace: str, client_version: str) -> Js
     return facts | {"covered": coverage.covered, "support": f"{verdict}. {coverage.reason}"}
 
 
+def _parse_gates(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, bool]:
+    from pykueue.api.config.gates import parse_flag
+
+    try:
+        return parse_flag(",".join(values))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command()
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
+@click.option(
+    "--feature-gates",
+    "gates",
+    multiple=True,
+    callback=_parse_gates,
+    metavar="NAME=BOOL,...",
+    help="Feature gates, beside those of the Configuration.",
+)
 @job_kind_option
 @click.option("--install", is_flag=True, help="First put the CRDs and webhooks in place. Safe to repeat.")
 @click.option(
@@ -222,12 +240,17 @@ async def _of_cluster(client: Client, namespace: str, client_version: str) -> Js
 )
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
 def controller(
-    config_file: Path | None, job_kinds: tuple[Path, ...], install: bool, serve_v1beta1: bool | None, log_level: str
+    config_file: Path | None,
+    gates: dict[str, bool],
+    job_kinds: tuple[Path, ...],
+    install: bool,
+    serve_v1beta1: bool | None,
+    log_level: str,
 ) -> None:
     """Queue the jobs of the cluster that kubectl would use, or of the pod's own."""
     import uvloop
 
-    from pykueue.api.config import ConfigurationError, load_configuration
+    from pykueue.api.config import ConfigurationError, load_with_remarks
     from pykueue.controller import process
     from pykueue.controller.process import LostLease
     from pykueue.install.errors import StartError
@@ -237,9 +260,10 @@ def controller(
     if serve_v1beta1 is not None and not install:
         raise click.UsageError("the CRDs say which versions are served, so this flag needs --install")
     try:
-        config = load_configuration(config_file)
-        kinds = enabled_kinds(config.integrations, job_kinds)
+        config, remarks = load_with_remarks(config_file, gates)
+        kinds = enabled_kinds(config.integrations, job_kinds, config.features)
         process.log_as_json(log_level)
+        process.log_remarks(remarks)
         uvloop.run(process.run(config, kinds, installs=install, serve_v1beta1=serve_v1beta1))
     except (ConfigurationError, CredentialsError, KindError, LostLease, StartError) as error:
         raise click.ClickException(str(error)) from None

@@ -26,7 +26,7 @@ async def take_snapshot(client: Client) -> AsyncIterator[Snapshot]:
     notes: tuple[str, ...] = ()
     try:
         config = await _configuration(client)
-        kinds = enabled_kinds(config.integrations)
+        kinds = enabled_kinds(config.integrations, features=config.features)
     except (ConfigurationError, Forbidden, KindError, LookupError, NotFound):
         config = load_configuration(None)
         kinds = enabled_kinds(config.integrations)

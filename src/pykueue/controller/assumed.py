@@ -53,7 +53,7 @@ class AssumedDecisions:
     ) -> None:
         self._scheduler, self._converter, self._queues, self._requests = scheduler, converter, queues, requests
         self._workloads, self._set_aside, self._clock = workloads, set_aside, clock
-        self.preconditions = Preconditions(queues, requests.of)
+        self.preconditions = Preconditions(queues, requests.of, converter.features)
         self._open: dict[str, AssumedDecision] = {}
         self._fed: dict[str, tuple[ObjectMeta, Pending | Reserved]] = {}
         """The records on which the scheduler's decisions rest."""

@@ -72,7 +72,7 @@ class Caches(StoreGroup):
         self.limit_ranges_by_namespace = self.limit_ranges.index(lambda limits: [limits.metadata.namespace])
 
     def view(self, kind: JobKind, obj: Untyped) -> Job:
-        return kind.view(obj, self.related)
+        return kind.read(obj, self.related)
 
     def related(self, resource: Resource, key: str) -> Untyped | None:
         return self.untyped[resource].get(key)

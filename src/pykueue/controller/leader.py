@@ -6,6 +6,7 @@ from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.caches import Caches
 from pykueue.controller.events import EventRecorder
+from pykueue.controller.failure_recovery import FailureRecovery
 from pykueue.controller.finalizers import guard_referenced
 from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
@@ -24,14 +25,16 @@ class Leader:
     """Owns the scheduler and every reconciler, and connects them. It builds all state from complete caches."""
 
     def __init__(self, client: Client, caches: Caches, config: Configuration, clock: Clock) -> None:
-        self._client, self._caches, self._clock = client, caches, clock
+        self._client, self._caches, self._clock, self._features = client, caches, clock, config.features
         self._events = events = EventRecorder(client, clock)
         self._devices, self._nodes = DeviceCache(client, config), NodeCache(client, caches.topologies)
         self.loop = SchedulerLoop(caches, self._devices, self._nodes, config, clock)
         self._workloads = workloads = WorkloadReconciler(caches, self.loop, events, config, clock)
         self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
         self.jobs = JobManager(client, caches, workloads, events, self.multikueue.has_stopped, config, clock)
-        self.topology = TopologyReconciler(caches, self._nodes, workloads, self.loop.requests, events, clock)
+        self.topology = TopologyReconciler(
+            caches, self._nodes, workloads, self.loop.requests, events, config.features, clock
+        )
         self.multikueue.stopped.connect(self.jobs.revisit)
         self.loaded = Signal[SchedulerLoop]()
         """The scheduler knows the whole cluster."""
@@ -54,7 +57,10 @@ class Leader:
                 guard_referenced(caches, clock),
                 spread_priorities(caches, clock),
                 provision(self._client, caches, self._events, clock),
-                self.multikueue.run(),
                 self._events.run(),
             ):
                 tasks.create_task(work)
+            if self._features.multikueue:
+                tasks.create_task(self.multikueue.run())
+            if self._features.failure_recovery:
+                tasks.create_task(FailureRecovery(self._client, self._events, clock).run())

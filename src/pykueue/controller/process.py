@@ -8,13 +8,14 @@ import signal
 import socket
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from aiohttp.http import HttpProcessingError
 from pythonjsonlogger.msgspec import MsgspecFormatter
 
 from pykueue.api.config import Configuration
+from pykueue.api.config.remarks import Remark
 from pykueue.controller.aggregated import AggregatedApis
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
@@ -22,6 +23,7 @@ from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
 from pykueue.controller.metrics import meters as metrics
+from pykueue.controller.metrics.labels import CustomLabels
 from pykueue.controller.metrics.meters import Meters, Readings
 from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.webhooks import server
@@ -116,7 +118,8 @@ class _Replica:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(tls.keep_fresh())
             tasks.create_task(self._caches.run())
-            tasks.create_task(self._apis.run())
+            if config.features.visibility:
+                tasks.create_task(self._apis.run())
             await self._caches.synced()
             await _retry("register the webhooks", webhooks.register)
             _tune_gc()
@@ -152,7 +155,7 @@ class _Replica:
         log.info("leading")
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(webhooks.run(time.time))
-            if self._installs:
+            if self._installs and self._config.features.visibility:
                 tasks.create_task(self._apis.register())
             leader = Leader(self._client, self._caches, self._config, time.time)
             leader.loaded.connect(self._apis.answer_from)
@@ -179,7 +182,7 @@ class _Replica:
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        app = server.application(server.reviewers(self._caches, self._ownership))
+        app = server.application(server.reviewers(self._caches, self._ownership, features=config.features))
         host = addresses.bind_host(config.webhook.host)
         await self._enter(listening(app, host, config.webhook.port, tls.context, setting="webhook.port"))
         return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
@@ -187,7 +190,9 @@ class _Replica:
     async def _serve_metrics(self, tls: Tls) -> None:
         if (address := self._config.metrics.bind_address) == "0":
             return
-        meters = Meters("leader" if self._config.leader_election.leader_elect else "standalone", self._read_gauges)
+        role = "leader" if self._config.leader_election.leader_elect else "standalone"
+        custom = CustomLabels(self._config.metrics.custom_labels, self._caches)
+        meters = Meters(role, self._read_gauges, custom, self._config.features)
         app, setting = metrics.application(meters, DelegatedAuth(self._client)), "metrics.bindAddress"
         try:
             await self._enter(listening(app, *addresses.split_address(address), tls.context, setting=setting))
@@ -222,6 +227,11 @@ def log_as_json(level: str) -> None:
     logging.getLogger("pykueue").setLevel(level.upper())
     # It reports each piece of junk that is sent to a port, with a traceback.
     logging.getLogger("aiohttp.server").addFilter(lambda record: not _is_about_junk(record))
+
+
+def log_remarks(remarks: Iterable[Remark]) -> None:
+    for remark in remarks:
+        log.log(logging.WARNING if remark.level == "warning" else logging.INFO, "%s", remark)
 
 
 def _is_about_junk(record: logging.LogRecord) -> bool:

@@ -85,7 +85,7 @@ class DeviceCache(StoreGroup):
         self._slices = Store.typed(client, ResourceSlice, optional=True)
         super().__init__([templates, self._classes, self._slices] if mappings else [templates])
         self._inventory = Inventory()
-        self.counter = DeviceCounter(mappings, self._inventory, templates.get)
+        self.counter = DeviceCounter(mappings, self._inventory, templates.get, config.features)
         self.changed = Signal[Source]()
         follow(templates, lambda each: self.changed.emit(Source("template", each.metadata.key)), lambda t: t.spec)
         follow(self._classes, self._class_changed, lambda each: each.spec)

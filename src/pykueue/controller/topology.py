@@ -12,6 +12,7 @@ from functools import partial
 from pykueue.api import keys, state
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.core import Toleration
+from pykueue.api.features import Features
 from pykueue.api.meta import Json
 from pykueue.api.resources import POD
 from pykueue.api.workload import UnhealthyNode, Workload
@@ -42,10 +43,11 @@ class TopologyReconciler:
         workloads: WorkloadReconciler,
         requests: RequestCache,
         events: EventRecorder,
+        features: Features,
         clock: Clock,
     ) -> None:
         self._caches, self._nodes, self._workloads, self._requests = caches, nodes, workloads, requests
-        self._events, self._clock = events, clock
+        self._events, self._features, self._clock = events, features, clock
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
         self._placed = caches.workloads.index(_chain_if_placed)
         self._on_host: dict[str, set[str]] = {}
@@ -82,23 +84,25 @@ class TopologyReconciler:
             self._delayed.add(key)
             asyncio.get_running_loop().call_later(POD_BATCH_DELAY, due)
 
-    async def _reconcile(self, key: str) -> None:
+    async def _reconcile(self, key: str) -> float | None:
         watches, chain = self._nodes.watches, self._placed[key]
         replaced = {state.replaced_key(each) for each in chain}
         workload = next((each for each in reversed(chain) if each.metadata.key not in replaced), None)
         if watches is None or workload is None:
             self._track(key, None)
-            return
+            return None
         assignments = list(assignments_of(workload))
         self._track(key, {hostname for assignment in assignments for hostname in assignment.hostnames})
         pods = [(pod, pod.owned) for pod in watches.pods_by_workload[key] if pod.owned]
-        health = health_of(assignments, pods, partial(_host_named, watches), partial(self._tolerations, workload))
+        host_named, tolerations_of = partial(_host_named, watches), partial(self._tolerations, workload)
+        health = health_of(assignments, pods, host_named, tolerations_of, self._features, self._clock())
         if await self._report(workload, health.failed):
-            return  # the write brings us back here
+            return None  # the write brings us back here
         destinations = self._destinations(key, workload, assignments, pods)
         writes = [partial(self._fail, watches, pod) for pod in health.stuck]
         writes += [partial(self._ungate, watches, workload, *each) for each in destinations]
         await for_each(writes, lambda write: write())
+        return health.recheck_at
 
     def _track(self, key: str, hostnames: set[str] | None) -> None:
         """Keep the index from nodes to the Workloads on them."""

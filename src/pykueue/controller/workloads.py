@@ -54,6 +54,7 @@ class WorkloadReconciler:
     ) -> None:
         self._store, self._loop, self._events, self._clock = caches.workloads, loop, events, clock
         self._config = config
+        self._write_status = _patch if config.features.merge_patch_status else write_status
         self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
@@ -81,7 +82,7 @@ class WorkloadReconciler:
         if draft.changed:
             try:
                 with assumed.writing(key):
-                    written = await write_status(self._store, draft.seen, draft.workload.status)
+                    written = await self._write_status(self._store, draft.seen, draft.workload.status)
             except ApiError as error:
                 if isinstance(decision, Reserve) and not (
                     error.may_have_landed or isinstance(error, Conflict | NotFound)

@@ -13,7 +13,7 @@ from pykueue.api.resources import CRD
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
 from pykueue.deploy.objects import LABELS, adopted, binding, manifest, role, rule
 from pykueue.deploy.rbac import KUEUE_CRDS, by_group, rights, roles
-from pykueue.deploy.templating import ITEM, NAMESPACE, Each, Expression, When, at, computed, if_set, not_
+from pykueue.deploy.templating import ITEM, NAMESPACE, Each, Expression, When, at, computed, gate_is_on, if_set, not_
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.api_services import api_services
 from pykueue.install.webhooks import NAMES
@@ -55,7 +55,7 @@ def manifests() -> dict[str, list[Any]]:
         "webhooks": list(_webhook_configurations()),
         "services": [*map(_service, _SERVICES), When(at(".Values.serviceMonitor.enabled"), _service_monitor())],
         "controller": controller(),
-        "apiservices": [adopted(each) for each in api_services(NAMESPACE)],
+        "apiservices": [When(gate_is_on("VisibilityOnDemand"), adopted(each)) for each in api_services(NAMESPACE)],
     }
 
 

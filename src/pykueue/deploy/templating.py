@@ -6,6 +6,7 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
+from pykueue.api.config.gates import GATES, is_on
 from pykueue.api.meta import Json
 
 NAMESPACE = "{{ .Release.Namespace }}"
@@ -61,6 +62,15 @@ def queues(*frameworks: str) -> Expression:
     """Whether the Configuration enables any of them."""
     tests = " ".join(f'(has "{name}" $frameworks)' for name in frameworks)
     return Expression(f"or {tests}", lambda dot: any(name in dot["frameworks"] for name in frameworks))
+
+
+def gate_is_on(name: str) -> Expression:
+    """Whether the Configuration leaves on, or switches on, a feature gate that needs no other."""
+    default = GATES[name].default
+    return Expression(
+        f'dig "{name}" {str(default).lower()} (.Values.config.featureGates | default dict)',
+        lambda dot: is_on(name, dot["Values"]["config"].get("featureGates") or {}),
+    )
 
 
 def render(part: Any, dot: Json) -> Any:

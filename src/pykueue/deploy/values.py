@@ -16,6 +16,7 @@ from pykueue.api.config import ConfigurationError
 from pykueue.api.config.decoding import decode
 from pykueue.api.config.document import read_documents, refuse
 from pykueue.api.config.loading import configuration_of
+from pykueue.api.config.remarks import Remark, remarks_on
 from pykueue.api.fields import Doc, always
 from pykueue.api.meta import Json
 from pykueue.api.names import DEFAULT_NAMESPACE
@@ -113,8 +114,9 @@ def values_of(given: Json, source: Path | str, namespace: str = DEFAULT_NAMESPAC
     return values
 
 
-def check_configuration(document: Json, source: Path | str, namespace: str) -> None:
-    configuration_of(document | {"namespace": namespace}, source)
+def check_configuration(document: Json, source: Path | str, namespace: str) -> list[Remark]:
+    """The remarks on a Configuration. Raises `ConfigurationError`."""
+    return remarks_on(document, configuration_of(document | {"namespace": namespace}, source))
 
 
 def merged(base: Any, over: Any) -> Any:

@@ -13,7 +13,9 @@ from pykueue.jobs.job import is_dispatched, is_elastic
 from pykueue.jobs.templates import Additions, ConflictingAddition, merged
 
 
-def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlavor | None]) -> list[Additions]:
+def additions_for(
+    workload: Workload, flavor_named: Callable[[str], ResourceFlavor | None], *, queue_labels: bool = True
+) -> list[Additions]:
     """The additions to each pod set. Raises `JobError` while a flavor is missing, and `ConflictingAddition`."""
     admission = workload.status.admission
     assert admission is not None
@@ -22,7 +24,9 @@ def additions_for(workload: Workload, flavor_named: Callable[[str], ResourceFlav
     for pod_set in workload.spec.pod_sets:
         if (assignment := assignments.get(pod_set.name)) is None:
             raise ConflictingAddition(f"the admission lacks pod set {pod_set.name}")
-        additions = _identity(workload, admission.cluster_queue, pod_set, assignment)
+        additions = _identity(workload, pod_set, assignment)
+        if queue_labels:
+            _name_queues(additions, workload.spec.queue_name, admission.cluster_queue)
         if assignment.topology_assignment is not None:
             _await_placement(additions, pod_set)
         for name in dict.fromkeys(assignment.flavors.values()):
@@ -54,17 +58,20 @@ def _await_placement(additions: Additions, pod_set: PodSet) -> None:
         additions.annotations[keys.PODSET_UNCONSTRAINED_TOPOLOGY] = "true"
 
 
-def _identity(workload: Workload, cluster_queue: str, pod_set: PodSet, assignment: PodSetAssignment) -> Additions:
+def _name_queues(additions: Additions, local_queue: str, cluster_queue: str) -> None:
+    if is_label_value(local_queue):
+        additions.labels[keys.LOCAL_QUEUE_NAME] = local_queue
+    if is_dns_label(cluster_queue):
+        additions.labels[keys.CLUSTER_QUEUE_NAME] = cluster_queue
+
+
+def _identity(workload: Workload, pod_set: PodSet, assignment: PodSetAssignment) -> Additions:
     additions = Additions(pod_set.count if assignment.count is None else assignment.count)
     additions.annotations[keys.WORKLOAD] = workload.metadata.name
     if is_elastic(workload.metadata):
         additions.annotations[keys.WORKLOAD_SLICE_NAME] = slice_chain(workload)
         additions.overwrites = (keys.WORKLOAD, keys.WORKLOAD_SLICE_NAME)
     additions.labels[keys.PODSET] = pod_set.name
-    if is_label_value(workload.spec.queue_name):
-        additions.labels[keys.LOCAL_QUEUE_NAME] = workload.spec.queue_name
-    if is_dns_label(cluster_queue):
-        additions.labels[keys.CLUSTER_QUEUE_NAME] = cluster_queue
     if is_dispatched(workload.metadata):
         additions.labels[keys.MULTIKUEUE_WORKER_WORKLOAD_POD] = "true"
     return additions

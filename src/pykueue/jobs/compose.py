@@ -6,15 +6,18 @@ import hashlib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from pykueue.api import keys, quantity, state
-from pykueue.api.meta import ObjectMeta, OwnerReference, Resource
+from pykueue.api.features import Features
+from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
 from pykueue.api.validation.common import is_label_value
 from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
 from pykueue.jobs.fields import JobError, positive_integer
 from pykueue.jobs.job import Job
-from pykueue.jobs.templates import dig
+from pykueue.jobs.templates import dig, put
 
-_MAX_PREFIX = 247
+_MAX_PREFIX, _SHORT_PREFIX = 247, 57
 
 
 class Priority(NamedTuple):
@@ -22,15 +25,24 @@ class Priority(NamedTuple):
     source: PriorityClassRef | None = None
 
 
-def workload_name(resource: Resource, name: str, uid: str, *more: str) -> str:
+def workload_name(resource: Resource, name: str, uid: str, *more: str, short: bool = False) -> str:
     identity = "\n".join((resource.kind, resource.group, name, uid, *more))
     digest = hashlib.sha1(identity.encode(), usedforsecurity=False).hexdigest()
-    prefix = f"{resource.kind.lower()}-{name}"[:_MAX_PREFIX]
+    prefix = f"{resource.kind.lower()}-{name}"[: _SHORT_PREFIX if short else _MAX_PREFIX]
     return f"{prefix.removesuffix('.')}-{digest[:5]}"  # a cut that ends in a dot would not be a valid name
 
 
 def name_for(resource: Resource, job: Job) -> str:
-    return workload_name(resource, job.metadata.name, job.metadata.uid, *([job.revision] if job.elastic else ()))
+    revision = [job.revision] if job.elastic else []
+    return workload_name(resource, job.metadata.name, job.metadata.uid, *revision, short=job.features.short_names)
+
+
+def put_identifier(body: Json, key: str, name: str, features: Features) -> None:
+    """Name an object's pod group or prebuilt Workload: in an annotation, or in the label that older Kueues read."""
+    as_label = not features.identifier_annotations and is_label_value(name)
+    put(body, ("metadata", "annotations", key), None if as_label else name)
+    if as_label:
+        put(body, ("metadata", "labels", key), name)
 
 
 def owner_reference(resource: Resource, owner: ObjectMeta, *, controller: bool = True) -> OwnerReference:
@@ -52,16 +64,26 @@ def pod_priority_class(job: Job, pod_sets: Sequence[PodSet]) -> str:
 
 
 def workload_for(
-    resource: Resource, job: Job, pod_sets: tuple[PodSet, ...], priority: Priority, copied_labels: Collection[str]
+    resource: Resource,
+    job: Job,
+    pod_sets: tuple[PodSet, ...],
+    priority: Priority,
+    copied_labels: Collection[str],
+    copied_annotations: Collection[str] = (),
 ) -> Workload:
     if not 0 < len(pod_sets) <= MAX_POD_SETS:
         raise JobError(f"it has {len(pod_sets)} pod sets, and a Workload takes 1 to {MAX_POD_SETS}")
     meta, name = job.metadata, name_for(resource, job)
+    copied = keys.SUBMITTED_AT, *([keys.ADMISSION_GATED_BY] if job.features.admission_gates else ())
     annotations = {
         key: value
         for key, value in meta.annotations.items()
-        if key.startswith(keys.PROVREQ_PREFIX) or (key in (keys.ADMISSION_GATED_BY, keys.SUBMITTED_AT) and value)
+        if key.startswith(keys.PROVREQ_PREFIX) or (value and (key in copied or key in copied_annotations))
     }
+    if not job.features.partial_admission:
+        pod_sets = tuple(replace(each, min_count=None) for each in pod_sets)
+    if not job.features.topology:
+        pod_sets = tuple(replace(each, topology_request=None) for each in pod_sets)
     if job.elastic:
         # A job that already runs makes pods that name its earlier chain of slices.
         running = dig(pod_sets[0].template, "metadata", "annotations", keys.WORKLOAD_SLICE_NAME)
@@ -94,7 +116,7 @@ def is_equivalent(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> b
         counts = [ours.count]
         if ours.min_count is not None and granted.get(ours.name) is not None:
             counts = [granted[ours.name] or 0, *(counts if job.suspended else ())]
-        if theirs.count not in counts or ours.min_count != theirs.min_count:
+        if theirs.count not in counts or (ours.min_count != theirs.min_count and job.features.partial_admission):
             return False
         for field in fields:
             if differ(dig(ours.template, "spec", field), dig(theirs.template, "spec", field)):

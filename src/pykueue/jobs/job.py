@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from pykueue.api import keys
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.validation import Violation
@@ -54,6 +55,9 @@ class Job(ABC):
     other exception is a bug in the adapter.
     """
 
+    features: Features = DEFAULT_FEATURES
+    """Those of the controller, which `JobKind.read` sets."""
+
     def __init__(self, obj: Untyped, related: Related) -> None:
         self.related = related
         self.object = obj
@@ -77,7 +81,7 @@ class Job(ABC):
 
     @property
     def elastic(self) -> bool:
-        return is_elastic(self.metadata)
+        return self.features.elastic_jobs and is_elastic(self.metadata)
 
     @abstractmethod
     def pod_sets(self) -> tuple[PodSet, ...]:
@@ -96,6 +100,11 @@ class Job(ABC):
     @abstractmethod
     def active(self) -> bool:
         """Whether the job has pods that may use resources."""
+
+    @property
+    def terminating(self) -> bool:
+        """Whether the job is made of pods, and all that run are being deleted."""
+        return False
 
     @property
     @abstractmethod
@@ -234,6 +243,13 @@ class JobKind:
     """Whether its objects can be sent to a worker cluster."""
     takes_edits: bool = False
     """Whether `update_remote` can change an object there."""
+    features: Features = field(default=DEFAULT_FEATURES, compare=False)
+
+    def read(self, obj: Untyped, related: Related) -> Job:
+        """The view of an object, under the controller's features."""
+        job = self.view(obj, related)
+        job.features = self.features
+        return job
 
     @property
     def bare_pods(self) -> bool:

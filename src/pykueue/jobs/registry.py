@@ -6,11 +6,13 @@ A description or an installed adapter is read only if it is enabled, so the othe
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from pykueue.api.config.settings import ENTRY_POINT_GROUP, Integrations
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.jobs import pods
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.described import described_kinds
@@ -39,7 +41,9 @@ class KindError(Exception):
     """A kind that cannot be enabled. The message names the setting and the fix."""
 
 
-def enabled_kinds(integrations: Integrations, descriptions: Sequence[Path] = ()) -> list[JobKind]:
+def enabled_kinds(
+    integrations: Integrations, descriptions: Sequence[Path] = (), features: Features = DEFAULT_FEATURES
+) -> list[JobKind]:
     """The kinds to queue. Raises `KindError`, and `ConfigurationError` for a faulty description."""
     found = [(f"integrations.frameworks[{name}]", kind_named(name)) for name in integrations.frameworks]
     found += [(str(path), kind) for path in descriptions for kind in described_kinds(path)]
@@ -50,7 +54,7 @@ def enabled_kinds(integrations: Integrations, descriptions: Sequence[Path] = ())
         if identity in sources:
             raise KindError(f"{source}: {kind.resource.kind} is already in {sources[identity]}; remove one of them")
         sources[identity] = source
-    return pods.with_implied([kind for _, kind in found])
+    return [replace(kind, features=features) for kind in pods.with_implied([kind for _, kind in found])]
 
 
 def kind_named(name: str) -> JobKind:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pykueue.api import keys
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.workload import PodSet, Workload
+from pykueue.jobs.compose import put_identifier
 from pykueue.jobs.job import MULTIKUEUE, Edit, Job, JobKind, ManagedBy, Outcome
 from pykueue.jobs.pods.leader_worker_set import LeaderWorkerSet
 from pykueue.jobs.pods.pod import Pod
@@ -14,7 +15,6 @@ from pykueue.jobs.pods.serving import GroupParent
 from pykueue.jobs.templates import Additions, dig, put
 
 _MOST_STEPS_OF_A_STOP = 8
-_PREBUILT = ("metadata", "annotations", keys.PREBUILT_WORKLOAD_NAME)
 
 
 def set_managed_by(kind: JobKind, body: Json) -> None:
@@ -56,7 +56,7 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json
     if isinstance(job, GroupParent):
         put(body, ("metadata", "annotations", keys.MULTIKUEUE_ORIGIN_UID), meta.uid)
     if not isinstance(job, LeaderWorkerSet):  # which has many Workloads
-        put(body, _PREBUILT, workload.metadata.name)
+        put_identifier(body, keys.PREBUILT_WORKLOAD_NAME, workload.metadata.name, job.features)
     if is_managed_by_multikueue(kind, job):
         put(body, _managed_by(kind), None)
     job.strip_local_fields(body)
@@ -71,7 +71,7 @@ def updated_remote_job(job: Job, remote: Job, workload: Workload) -> Json:
         paid = {each.name: each.count for each in workload.spec.pod_sets}
         if any(each.count > paid.get(each.name, 0) for each in job.pod_sets()):
             return body
-        put(body, _PREBUILT, workload.metadata.name)
+        put_identifier(body, keys.PREBUILT_WORKLOAD_NAME, workload.metadata.name, job.features)
     job.update_remote(body)
     return body
 
@@ -89,7 +89,7 @@ def _unstarted(kind: JobKind, job: Job, originals: Sequence[PodSet]) -> Job:
     """The job as a stop would leave it, without a status that could hold that up."""
     body = {name: value for name, value in job.body.items() if name != "status"}
     for _ in range(_MOST_STEPS_OF_A_STOP):
-        job = kind.view(Untyped.of(body), job.related)
+        job = kind.read(Untyped.of(body), job.related)
         if not (edits := job.stop(originals)) or not (body := edits[0].body):
             break
     return job

@@ -33,7 +33,9 @@ def violations(
 
 
 def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: bool, claimed: bool) -> list[Violation]:
-    found = list(validate_gates(job.metadata.annotations, old.metadata.annotations if old else None))
+    found: list[Violation] = []
+    if job.features.admission_gates:
+        found += validate_gates(job.metadata.annotations, old.metadata.annotations if old else None)
     for name, key in ((job.queue_name, keys.QUEUE_NAME), (job.prebuilt_workload, keys.PREBUILT_WORKLOAD_NAME)):
         if (name or key in job.metadata.labels) and not is_dns_subdomain(name):
             found.append(Violation(_label(key), "is not an object's name; use lower-case letters, digits, '-' and '.'"))
@@ -57,9 +59,11 @@ def _violations(kind: JobKind, job: Job, old: Job | None, *, has_default_queue: 
 def _in_pod_sets(kind: JobKind, job: Job) -> Iterator[Violation]:
     pod_sets = () if job.exempt else job.pod_sets()
     for pod_set in pod_sets if kind.checks_topology else ():
-        for key, problem in contradictions(dig(pod_set.template, "metadata", "annotations") or {}, pod_set.count):
+        for key, problem in contradictions(
+            dig(pod_set.template, "metadata", "annotations") or {}, pod_set.count, job.features
+        ):
             yield Violation(f"pod set {pod_set.name}: metadata.annotations[{key}]", problem)
-    for name, problem in group_contradictions(pod_sets) if kind.checks_groups else ():
+    for name, problem in group_contradictions(pod_sets) if kind.checks_groups and job.features.topology else ():
         yield Violation(f"pod set {name}: metadata.annotations[{keys.PODSET_GROUP_NAME}]", problem)
 
 

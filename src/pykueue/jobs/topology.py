@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import keys
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.topology import SliceConstraint, TopologyRequest
 from pykueue.api.validation.common import is_qualified_name
 from pykueue.api.workload import PodSet
@@ -50,8 +51,14 @@ def _layers(text: str) -> tuple[SliceConstraint, ...]:
     return layers
 
 
-def contradictions(annotations: Mapping[str, str], count: int | None) -> Iterator[tuple[str, str]]:
+def contradictions(
+    annotations: Mapping[str, str], count: int | None, features: Features = DEFAULT_FEATURES
+) -> Iterator[tuple[str, str]]:
     """Each annotation that does not go with the others, and the fix. `count` is the pod set's, if it is known."""
+    if not features.topology:
+        return
+    if _LAYERS in annotations and not features.slice_layers:
+        yield _LAYERS, f"is switched off in this cluster; ask for one layer with {_SLICE[0]}"
     request = topology_request(annotations, TopologyRequest()) or TopologyRequest()
     if len(modes := [key for key in _MODES if key in annotations]) > 1:
         yield modes[1], f"contradicts {modes[0]}; keep one of them"

@@ -91,10 +91,14 @@ def apply(resource: Resource, key: str, body: Json, manager: str, subresource: s
     return Request("PATCH", path, params, _encode(_with_kind(resource, named)), "application/apply-patch+yaml")
 
 
-def delete(resource: Resource, key: str, uid: str, resource_version: str, dry_run: bool = False) -> Request:
+def delete(
+    resource: Resource, key: str, uid: str, resource_version: str, dry_run: bool = False, force: bool = False
+) -> Request:
     options: Json = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
     if preconditions := {name: text for name, text in (("uid", uid), ("resourceVersion", resource_version)) if text}:
         options["preconditions"] = preconditions
+    if force:
+        options["gracePeriodSeconds"] = 0
     if dry_run:
         options["dryRun"] = ["All"]  # not in the query, which the server ignores when there is a body
     return Request("DELETE", _object_path(resource, key), body=_encode(options))

@@ -28,6 +28,7 @@ class StatusPlanner:
 
     settings: MultiKueue
     awaits_pods: bool = False
+    in_listed_order: bool = True
 
     @property
     def nominates(self) -> bool:
@@ -77,7 +78,8 @@ class StatusPlanner:
         count = rounds * (self.settings.incremental_dispatcher_config or IncrementalDispatcher()).step_size
         if count < len(dispatch.clusters):
             draft.is_due(since + rounds * ROUND_SECONDS)
-        return tuple(dict.fromkeys((*before, *dispatch.clusters[:count])))[:MAX_NOMINATED]
+        order = dispatch.clusters if self.in_listed_order else sorted(dispatch.clusters)
+        return tuple(dict.fromkeys((*before, *order[:count])))[:MAX_NOMINATED]
 
     def _why_waiting(self, workload: Workload, dispatch: DispatchState) -> str:
         nominated = workload.status.nominated_cluster_names

@@ -13,8 +13,9 @@ from pykueue.api import quantity, state
 from pykueue.api import workload as api
 from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
-from pykueue.api.reasons import SCHEDULER_REASONS
+from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
 from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, pod_requests
@@ -69,6 +70,7 @@ class WorkloadConverter:
     rules: ResourceRules = ResourceRules()  # noqa: RUF009 (immutable)
     requeue_by_creation: bool = False
     """After its pods timed out, a Workload keeps its place instead of going to the back."""
+    features: Features = DEFAULT_FEATURES
 
     def requests(
         self, workload: api.Workload, ranges: Sequence[LimitRangeItem], overhead_of: Callable[[str], ResourceList]
@@ -84,11 +86,12 @@ class WorkloadConverter:
                 continue
             problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
             pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set), footprint(requests))
-            request = pod_set.topology_request
+            request = pod_set.topology_request if self.features.topology else None
             group = request.pod_set_group_name if request else ""
             topology = request if request and is_explicit(request) else None
-            count = _still_needed(workload, pod_set)
-            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, pod_set.min_count, group, (), topology))
+            count = _still_needed(self._reclaimable(workload), pod_set)
+            min_count = pod_set.min_count if self.features.partial_admission else None
+            pod_sets.append(PodSet(pod_set.name, pod, count, pod_set.count, min_count, group, (), topology))
         return Requests(tuple(pod_sets), tuple(problems))
 
     def pending(
@@ -107,7 +110,7 @@ class WorkloadConverter:
         if workload.status.admission_checks:
             pod_sets = tuple(as_approved(workload, pod_set) for pod_set in pod_sets)
         shape = Shape(
-            workload.spec.priority or 0,
+            self._priority(workload),
             pod_sets,
             invalid=bool(requests.problems),
             asks_topology=any(pod_set.topology for pod_set in pod_sets),
@@ -121,7 +124,7 @@ class WorkloadConverter:
             _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
             ineligible=ineligible,
             check_failed=check_failed,
-            stale_reason=bool(reason) and reason not in SCHEDULER_REASONS,
+            stale_reason=(bool(reason) or self.features.explicit_status) and reason not in SCHEDULER_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
             time_limit=workload.spec.maximum_execution_time_seconds,
@@ -141,9 +144,9 @@ class WorkloadConverter:
             admission.cluster_queue,
             state.local_queue_key(workload),
             self._queued_at(workload),
-            workload.spec.priority or 0,
+            self._priority(workload),
             reserved.last_transition_time.timestamp(),
-            _charges(workload, admission),
+            _charges(workload, admission, self._reclaimable(workload)),
             admitted=admitted is not None,
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
@@ -160,11 +163,21 @@ class WorkloadConverter:
         placed, owed = read_placements(workload, requests.pod_sets, has_topology)
         return replace(record, placed=placed, pending_placement=owed)
 
+    def _priority(self, workload: api.Workload) -> int:
+        boost = state.priority_boost(workload.metadata) if self.features.priority_boost else None
+        return (workload.spec.priority or 0) + (boost or 0)
+
+    def _reclaimable(self, workload: api.Workload) -> Sequence[api.ReclaimablePods]:
+        return workload.status.reclaimable_pods if self.features.reclaimable_pods else ()
+
     def _queued_at(self, workload: api.Workload) -> float:
         if evicted := state.holds(workload, state.EVICTED):
             timed_out = evicted.reason == "PodsReadyTimeout" and not self.requeue_by_creation
             if timed_out or evicted.reason == "AdmissionCheck":
                 return evicted.last_transition_time.timestamp()
+            preempted = None if self.features.priority_within_cohort else state.holds(workload, state.PREEMPTED)
+            if preempted and preempted.reason == PreemptionReason.RECLAIM_WHILE_BORROWING:
+                return preempted.last_transition_time.timestamp() + 0.001  # or by age it would go before its preemptor
         return _created_at(workload)
 
 
@@ -178,6 +191,12 @@ def policy_of(config: Configuration) -> Policy:
         usage_decay=decay,
         ignore_undeclared=config.resources.quota_check_strategy == "IgnoreUndeclared",
         block_admission=waiting is not None and waiting.block_admission,
+        flavor_fungibility=config.features.flavor_fungibility,
+        priority_within_cohort=config.features.priority_within_cohort,
+        preemptors_first=config.features.preemptors_first,
+        topology=config.features.topology,
+        least_free_first=config.features.least_free_first,
+        replacement_fails_fast=config.features.replacement_fails_fast,
     )
 
 
@@ -195,6 +214,7 @@ def converter_of(config: Configuration) -> WorkloadConverter:
     return WorkloadConverter(
         ResourceRules(config.resources.exclude_resource_prefixes, transformations),
         requeue_by_creation=waiting is not None and waiting.requeuing_strategy.timestamp == "Creation",
+        features=config.features,
     )
 
 
@@ -231,12 +251,11 @@ def _quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, quantity.Quanti
     return {name: quantity.format_amount(name, min(amount, quantity.MAX_AMOUNT)) for name, amount in amounts}
 
 
-def _still_needed(workload: api.Workload, pod_set: api.PodSet) -> int:
-    reclaimable = sum(pods.count for pods in workload.status.reclaimable_pods if pods.name == pod_set.name)
-    return max(0, pod_set.count - reclaimable)
+def _still_needed(reclaimable: Sequence[api.ReclaimablePods], pod_set: api.PodSet) -> int:
+    return max(0, pod_set.count - sum(pods.count for pods in reclaimable if pods.name == pod_set.name))
 
 
-def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
+def _charges(workload: api.Workload, admission: api.Admission, reclaimable: Sequence[api.ReclaimablePods]) -> Usage:
     """The usage in the admission, scaled down where fewer pods are needed than were admitted."""
     pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
     usage: Usage = {}
@@ -244,7 +263,7 @@ def _charges(workload: api.Workload, admission: api.Admission) -> Usage:
         pod_set = pod_sets.get(assignment.name)
         needed = admitted = assignment.count or 0
         if pod_set is not None:
-            needed = _still_needed(workload, pod_set)
+            needed = _still_needed(reclaimable, pod_set)
             admitted = pod_set.count if assignment.count is None else assignment.count
         for resource, flavor in assignment.flavors.items():
             amount = quantity.to_amount(resource, quantity.parse(assignment.resource_usage.get(resource, 0)))

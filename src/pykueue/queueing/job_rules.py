@@ -126,7 +126,8 @@ def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None
         spec["priority"], spec["priorityClassRef"] = labelled_priority
     patch: Json = {"spec": spec} if spec else {}
     gates = job.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None
-    if gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None) and not job.prebuilt_workload:
+    follows = job.features.admission_gates and not job.prebuilt_workload
+    if follows and gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None):
         patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: gates}}
     return patch
 
@@ -141,7 +142,12 @@ def _stop(job: Job, workload: Workload) -> Iterator[Stop]:
 
 
 def _report(job: Job, workload: Workload, facts: Facts, config: Configuration) -> Report:
-    release = state.is_evicted(workload) and state.is_reserved(workload) and not job.active and facts.stopped_remotely
+    release = (
+        state.is_evicted(workload)
+        and state.is_reserved(workload)
+        and (not job.active or (job.features.fast_quota_release and job.terminating))
+        and facts.stopped_remotely
+    )
     # The pods of a StatefulSet stay gated here while it runs in a worker cluster, so MultiKueue speaks for them.
     pods_are_remote = has_parent(workload) and workload.status.cluster_name
     return Report(release, pods_ready=config.wait_for_pods_ready is not None and not pods_are_remote)
@@ -175,6 +181,8 @@ def _expire(workload: Workload, config: Configuration) -> Iterator[DeleteJob]:
 
 
 def note_reclaimable(draft: Draft, job: Job) -> None:
+    if not job.features.reclaimable_pods:
+        return
     workload, reported = draft.workload, job.reclaimable_pods()
     if not reported and not workload.status.reclaimable_pods:
         return

@@ -21,6 +21,15 @@ from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
 _INADMISSIBLE = "Inadmissible"
+_OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() if not reason.traits.policy} | {
+    "PendingEvaluation": "Pending",
+    "Deactivated": _INADMISSIBLE,
+    "WaitingForPodsReady": "Waiting",
+    "Misconfigured": _INADMISSIBLE,
+    "Suspended": _INADMISSIBLE,
+    "UnsatisfiedAdmissionChecks": "UnsatisfiedChecks",
+}
+"""How Kueue spelt the reasons before it told them apart."""
 
 AssumedDecision = Reserve | Wait | Preemption | AssignNodes | PlacementFailed
 """A decision of the scheduler that the Workload's status has yet to show."""
@@ -32,6 +41,8 @@ class Lifecycle:
     def __init__(self, preconditions: Preconditions, pods_ready: WaitForPodsReady | None) -> None:
         self._preconditions, self._pods_ready = preconditions, pods_ready
         self._queues, self._requests_of = preconditions.queues, preconditions.requests_of
+        self._explicit = preconditions.features.explicit_status
+        self._spelling = {} if preconditions.features.unadmitted_reasons else _OLDER_REASONS
 
     def advance(self, draft: Draft, decision: AssumedDecision | None) -> None:
         if state.is_finished(draft.workload):
@@ -52,6 +63,13 @@ class Lifecycle:
         checks.update_admitted(draft)
         self._run_timers(draft)
         checks.keep_retry_counts(draft, lambda check: self._queues.controller_of(check) == PROVISIONING_CONTROLLER)
+        if self._spelling:
+            self._respell(draft)
+
+    def _respell(self, draft: Draft) -> None:
+        for type in (state.QUOTA_RESERVED, state.ADMITTED):
+            if (denial := state.fails(draft.workload, type)) and denial.reason in self._spelling:
+                draft.set(type, False, self._spelling[denial.reason], denial.message)
 
     def _apply(self, draft: Draft, decision: AssumedDecision | None) -> None:
         reserved = state.is_reserved(draft.workload)
@@ -148,9 +166,10 @@ class Lifecycle:
             reason, message = WaitReason.VETOED, _why_untried(workload, blockers)
         else:
             return
-        draft.set(state.QUOTA_RESERVED, False, reason.condition, message)
-        if reason.condition != state.waiting_reason(draft.seen) and not reason.traits.routine:
-            draft.notify(reason.condition, message, warning=True)
+        spelt = self._spelling.get(reason.condition, reason.condition)
+        draft.set(state.QUOTA_RESERVED, False, spelt, message)
+        if spelt != state.waiting_reason(draft.seen) and not reason.traits.routine:
+            draft.notify(spelt, message, warning=True)
 
     def _note_inadmissible(self, draft: Draft, message: str) -> None:
         if (requests := self._requests_of(draft.workload)).countable:
@@ -160,8 +179,10 @@ class Lifecycle:
 
     def _has_outlived_its_reason(self, workload: Workload) -> bool:
         shown = state.waiting_reason(workload)
+        if self._spelling and shown in ("Pending", "Waiting"):  # they may be the scheduler's
+            return False
         if (reason := SCHEDULER_REASONS.get(shown)) is None:
-            return bool(shown)
+            return bool(shown) or self._explicit
         return reason.traits.limit and not self._queues.has_local_policy(workload)
 
 
@@ -179,7 +200,7 @@ def _end_second_pass(draft: Draft, decision: AssignNodes | PlacementFailed) -> N
         return  # this very write outdates the decision
     if isinstance(decision, AssignNodes):
         draft.update(admission=with_placements(status.admission, decision.placed), unhealthy_nodes=())
-    elif decision.failed:
+    elif decision.evicts:
         draft.evict("NodeFailures", messages.why_stranded(decision))
     else:
         draft.notify("SecondPassFailed", messages.why_stranded(decision), warning=True)

@@ -4,6 +4,7 @@ There may be hundreds of thousands. Pods of one template share their amounts, an
 equal to the one before.
 """
 
+from datetime import datetime
 from functools import lru_cache
 
 import msgspec
@@ -59,6 +60,7 @@ class Pod(msgspec.Struct, frozen=True):
 class _Condition(Wire, frozen=True):
     type: str
     status: str
+    last_transition_time: datetime | None = None
 
 
 class _NodeSpec(Wire, frozen=True):
@@ -107,13 +109,16 @@ _decode_pod = msgspec.json.Decoder(_Pod).decode
 
 def read_node(data: bytes | msgspec.Raw) -> Node:
     node = _decode_node(data)
+    ready = next((each for each in node.status.conditions if each.type == "Ready"), None)
+    unready_since = ready.last_transition_time if ready and ready.status != "True" else None
     host = NodeInfo(
         node.metadata.name,
         node.metadata.labels,
         {name: _amount(name, value) for name, value in node.status.allocatable.items()},
         tuple(taint for taint in node.spec.taints if taint.effect != "PreferNoSchedule"),
-        next((each.status == "True" for each in node.status.conditions if each.type == "Ready"), None),
+        ready.status == "True" if ready else None,
         node.spec.unschedulable,
+        unready_since.timestamp() if unready_since else 0.0,
     )
     return Node(_identity(node.metadata), host)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pykueue.api import keys, state
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.queues import LocalQueue
 from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import Workload
@@ -37,6 +38,7 @@ class Preconditions:
 
     queues: QueueRegistry
     requests_of: Callable[[Workload], Requests]
+    features: Features = DEFAULT_FEATURES
 
     def blockers(self, workload: Workload) -> Iterator[Blocker]:
         """Every precondition that fails, the one to report first. The order is that of Kueue's condition."""
@@ -56,7 +58,7 @@ class Preconditions:
             yield _shown(WaitReason.SCHEDULING_FAILED, failed.message)
         else:  # its requests may be what the scheduler failed on
             yield from self._of_queues_and_requests(workload)
-        if state.is_gated(workload):
+        if state.is_gated(workload) and self.features.admission_gates:
             yield _shown(WaitReason.ADMISSION_GATED, f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
         if vetoes := checks.vetoes(workload):
             summary = f"These admission checks hold it back: {checks.quote(vetoes)}"

@@ -62,13 +62,13 @@ def with_active(
     return tuple(replace(each, observed_generation=generation) if each.type == "Active" else each for each in new)
 
 
-def _problem_of(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool) -> Problem | None:
+def _problem_of(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool, places: bool) -> Problem | None:
     """Why a ClusterQueue admits nothing: the reason of its first problem, and a message that names them all."""
-    found = list(_problems(spec, caches, deleting=deleting))
+    found = list(_problems(spec, caches, deleting=deleting, places=places))
     return Problem(found[0].reason, "; ".join(problem.message for problem in found)) if found else None
 
 
-def _problems(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool) -> Iterator[Problem]:
+def _problems(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool, places: bool) -> Iterator[Problem]:
     if deleting:
         yield Problem("Terminating", "it is being deleted, and will go once no Workload holds its quota")
     if spec.stop_policy != "None":
@@ -82,7 +82,7 @@ def _problems(spec: ClusterQueueSpec, caches: Objects, *, deleting: bool) -> Ite
     existing = [check for check in checks.values() if check is not None]
     yield from _inactive_checks(existing)
     yield from _multikueue_conflicts(spec, existing)
-    if all(check.spec.controller_name != MULTIKUEUE_CONTROLLER for check in existing):
+    if places and all(check.spec.controller_name != MULTIKUEUE_CONTROLLER for check in existing):
         for name, flavor in flavors.items():
             topology = flavor.spec.topology_name if flavor else ""
             if topology and caches.topologies.get(topology) is None:
@@ -144,7 +144,10 @@ class QueueRegistry:
             return old is not None
         deleting = queue.metadata.deleting
         spec = old.spec if old and old.deleting and deleting else queue.spec
-        problem = Problem(FAILED, failure) if failure else _problem_of(spec, self._caches, deleting=deleting)
+        places = self._scheduler.policy.topology
+        problem = (
+            Problem(FAILED, failure) if failure else _problem_of(spec, self._caches, deleting=deleting, places=places)
+        )
         new = self.cluster_queues[name] = QueueState(spec, deleting, problem)
         if tell := force or new != old:
             given = ClusterQueueSpec(cohort_name=spec.cohort_name) if without_quota else spec

@@ -1,5 +1,6 @@
 """Which gated pods go where, and which nodes have failed a Workload."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from pykueue.api import domains, keys
 from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME, Domains
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload
 from pykueue.queueing.nodes import Pod, WorkloadPod
@@ -14,6 +16,10 @@ from pykueue.scheduler import NodeInfo, ranks, untolerated
 
 Pods = Sequence[tuple[Pod, WorkloadPod]]
 _OFFSET = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+NOT_READY_SECONDS = 30.0
+"""After how long a node that is not ready has failed, where the end of its pods is not waited for."""
 
 
 class BadOffset(Exception):
@@ -67,6 +73,8 @@ class Health(NamedTuple):
     """The hostnames that must be replaced."""
     stuck: list[Pod]
     """Pods that wait for a node which will never take them."""
+    recheck_at: float | None = None
+    """When the next node will have been not ready for too long."""
 
 
 def health_of(
@@ -74,19 +82,30 @@ def health_of(
     pods: Pods,
     host_named: Callable[[str], NodeInfo | None],
     tolerations_of: Callable[[AssignedPodSet], Sequence[Toleration]],
+    features: Features = DEFAULT_FEATURES,
+    now: float = 0.0,
 ) -> Health:
-    """A Workload's failed nodes and stuck pods. A troubled node has not failed while one of its pods lives there."""
+    """A Workload's failed nodes and stuck pods. By default, a troubled node fails once none of its pods lives there."""
+    if not features.node_replacement:
+        return Health([], [])
+    timed = features.replace_after_delay or not features.replace_after_pods_end
     assigned: set[str] = set()
-    gone: set[str] = set()
     troubled: dict[str, str] = {}
+    fails_at: dict[str, float] = {}  # whatever its pods do
     for assignment in assignments:
         assigned.update(hostnames := assignment.hostnames)
         tolerations = tolerations_of(assignment)
         for hostname in hostnames:
             if (host := host_named(hostname)) is None or host.ready is None:
-                gone.add(hostname)
-            elif not host.ready or (host.taints and untolerated(host, tolerations)):
+                fails_at[hostname] = now
+            elif not host.ready:
+                fails_at[hostname] = host.unready_since + NOT_READY_SECONDS if timed else math.inf
+                if features.replace_after_pods_end or fails_at[hostname] <= now:
+                    troubled[hostname] = host.name
+            elif features.replace_on_taints and host.taints and untolerated(host, tolerations):
                 troubled[hostname] = host.name
+                fails_at[hostname] = math.inf if features.replace_after_pods_end else now
+    gone = {hostname for hostname, at in fails_at.items() if at <= now}
     inhabited = {owned.node_name for _, owned in pods if not owned.deleting}
     failed = gone.union(hostname for hostname, name in troubled.items() if name not in inhabited)
 
@@ -98,4 +117,4 @@ def health_of(
             wanted = owned.node_selector.get(HOSTNAME, "")
             if wanted in troubled or (wanted not in assigned and host_named(wanted)):
                 stuck.append(pod)
-    return Health(sorted(failed), stuck)
+    return Health(sorted(failed), stuck, min((at for at in fails_at.values() if now < at < math.inf), default=None))

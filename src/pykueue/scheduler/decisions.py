@@ -159,7 +159,9 @@ class PlacementFailed(msgspec.Struct, frozen=True):
     key: str
     obstacle: Unplaced
     failed: tuple[str, ...]
-    """The nodes that could not be replaced. If there are any it must be evicted; otherwise it is tried again."""
+    """The nodes that could not be replaced."""
+    evicts: bool = False
+    """It must be evicted. Otherwise it is tried again."""
 
 
 Decision = Reserve | Preempt | Wait | AssignNodes | PlacementFailed

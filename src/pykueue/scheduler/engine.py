@@ -40,7 +40,7 @@ class Scheduler:
     def __init__(self, policy: Policy) -> None:
         self.fair_usage = FairSharingUsage(policy.usage_decay or UsageDecay(0, 0))
         self._flavors: dict[str, ResourceFlavorSpec] = {}
-        self.capacity = Capacity(self._flavors)
+        self.capacity = Capacity(self._flavors, policy)
         """Tell it of nodes and of foreign pods."""
         self.context = Context(policy, self.fair_usage, self._flavors, self.capacity)
         self.hierarchy = Hierarchy(self.context)
@@ -71,6 +71,8 @@ class Scheduler:
         self.fair_usage.copy_from(past)
 
     def set_flavor(self, name: str, spec: ResourceFlavorSpec | None) -> None:
+        if spec is not None and not self.policy.topology:
+            spec = replace(spec, topology_name="")
         self.hierarchy.set_flavor(name, spec)
 
     def set_topology(self, name: str, levels: tuple[str, ...] | None) -> None:

@@ -37,6 +37,7 @@ class NodeInfo(msgspec.Struct, frozen=True):
     ready: bool | None = True
     """None if it has no such condition."""
     cordoned: bool = False
+    unready_since: float = 0.0
 
 
 class Needs(msgspec.Struct, frozen=True, cache_hash=True):

@@ -22,3 +22,15 @@ class Policy:
     """Admit requests for resources that a ClusterQueue does not cover, free of charge."""
     block_admission: bool = False
     """Reserve nothing while any Workload that holds quota lacks ready pods."""
+    flavor_fungibility: bool = True
+    """Obey each ClusterQueue's `flavorFungibility`. Otherwise take the first flavor that fits, or else the best."""
+    priority_within_cohort: bool = True
+    """The heads of different ClusterQueues go by priority before age."""
+    preemptors_first: bool = False
+    """A preemptor that waits for its victims has its turn before all other heads."""
+    topology: bool = True
+    """Place pods on the nodes of a flavor that names a Topology."""
+    least_free_first: bool = True
+    """Unconstrained pods fill the fullest nodes. Otherwise they take as few nodes as can be."""
+    replacement_fails_fast: bool = True
+    """Evict a Workload whose failed node has no replacement. Otherwise keep trying."""

@@ -98,7 +98,9 @@ class Cluster:
         ranges = sorted(self._setup.objects(LimitRange).items())
         items = [item for _, each in ranges if each.metadata.namespace == namespace for item in each.spec.limits]
         requests = self._converter.requests(workload, items, lambda runtime_class: {})
-        blocker = next(Preconditions(self._registry, lambda _: requests).blockers(workload), None)
+        blocker = next(
+            Preconditions(self._registry, lambda _: requests, self._converter.features).blockers(workload), None
+        )
         if blocker and blocker.reason is WaitReason.LOCAL_QUEUE_NOT_FOUND:
             return Submission(None, f"LocalQueue {shown(local_queue)} does not exist")
         if priority is None:

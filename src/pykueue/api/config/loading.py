@@ -1,6 +1,6 @@
 """Loads a Configuration of either version, fills in its defaults and validates it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,14 +9,24 @@ from msgspec.structs import replace
 from pykueue.api.config import rules
 from pykueue.api.config.decoding import SecondsOrDefault, check_header, decode
 from pykueue.api.config.document import read_document, refuse
-from pykueue.api.config.rules import DISABLE_WAIT_FOR_PODS_READY
-from pykueue.api.config.settings import Configuration, PreemptionStrategy, all_but_system_namespaces
+from pykueue.api.config.gates import check_gates
+from pykueue.api.config.remarks import Remark, remarks_on
+from pykueue.api.config.settings import (
+    RETIRED_FRAMEWORKS,
+    Configuration,
+    LocalQueueMetrics,
+    PreemptionStrategy,
+    Tls,
+    all_but_system_namespaces,
+)
 from pykueue.api.meta import Json
 from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.validation import Violation
+from pykueue.api.validation.common import shown
 
 POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
+_FLAG = "--feature-gates"
 _V1BETA1 = "config.kueue.x-k8s.io/v1beta1"
 _HEADER = {
     "apiVersion": ("config.kueue.x-k8s.io/v1", "config.kueue.x-k8s.io/v1beta2", _V1BETA1),
@@ -35,9 +45,19 @@ _LATER_FIELDS = (
 
 def load_configuration(path: Path | None) -> Configuration:
     """The Configuration in a file, or the default one if there is no path. Raises `ConfigurationError`."""
-    if path is None:
-        return _completed(Configuration(), {})
-    return configuration_of(read_document(path), path)
+    return load_with_remarks(path, {})[0]
+
+
+def load_with_remarks(path: Path | None, gates: Mapping[str, bool]) -> tuple[Configuration, list[Remark]]:
+    """The same with the `gates` of the command line, and the remarks on whatever has no effect."""
+    document: Json = read_document(path) if path else {name: known[0] for name, known in _HEADER.items()}
+    if gates and isinstance(in_file := document.get("featureGates") or {}, dict):
+        problem = f"contradicts {path}; set it in one place"
+        refuse(_FLAG, [Violation(name, problem) for name, on in gates.items() if in_file.get(name, on) != on])
+        document["featureGates"] = merged = {**in_file, **gates}
+        refuse(_FLAG, [Violation(shown(name), each.message) for name, each in check_gates(merged) if name in gates])
+    config = configuration_of(document, path or _FLAG)
+    return config, remarks_on(document, config)
 
 
 def configuration_of(document: Json, path: Path | str) -> Configuration:
@@ -54,7 +74,7 @@ def configuration_of(document: Json, path: Path | str) -> Configuration:
     refuse(path, list(dict.fromkeys(violations)))
     config = _completed(replace(decoded, **disabled), given)
     refuse(path, list(rules.check(config)))
-    return config
+    return _without_gated_settings(config)
 
 
 def _completed(config: Configuration, given: Json) -> Configuration:
@@ -68,13 +88,41 @@ def _completed(config: Configuration, given: Json) -> Configuration:
         election = replace(election, resource_namespace=namespace)
     if waiting and not _is_set(given, "waitForPodsReady", "recoveryTimeout"):
         waiting = replace(waiting, recovery_timeout=waiting.timeout)
+    frameworks = tuple(name for name in config.integrations.frameworks if name not in RETIRED_FRAMEWORKS)
     return replace(
         config,
         namespace=namespace,
         managed_jobs_namespace_selector=selector,
         leader_election=election,
-        wait_for_pods_ready=None if config.feature_gates.get(DISABLE_WAIT_FOR_PODS_READY) else waiting,
+        wait_for_pods_ready=waiting,
+        integrations=replace(config.integrations, frameworks=frameworks),
         client_connection=connection if connection and connection.qps > 0 else None,
+    )
+
+
+def _without_gated_settings(config: Configuration) -> Configuration:
+    """The Configuration less the settings of features that are off, so that their readers need no second test."""
+    on, resources, metrics, multi = config.features, config.resources, config.metrics, config.multi_kueue
+    return replace(
+        config,
+        admission_fair_sharing=config.admission_fair_sharing if on.admission_fair_sharing else None,
+        wait_for_pods_ready=None if on.ignore_pods_ready else config.wait_for_pods_ready,
+        tls=config.tls if on.tls_options else Tls(),
+        resources=replace(
+            resources,
+            quota_check_strategy=resources.quota_check_strategy if on.quota_check_strategy else "BlockUndeclared",
+            device_class_mappings=resources.device_class_mappings if on.devices else (),
+        ),
+        metrics=replace(
+            metrics,
+            custom_labels=metrics.custom_labels if on.custom_metric_labels else (),
+            local_queue_metrics=metrics.local_queue_metrics if on.local_queue_metrics else LocalQueueMetrics(),
+        ),
+        multi_kueue=replace(
+            multi,
+            external_frameworks=multi.external_frameworks if on.dispatch_external_kinds else (),
+            incremental_dispatcher_config=multi.incremental_dispatcher_config if on.dispatch_step_size else None,
+        ),
     )
 
 

@@ -1,14 +1,11 @@
-"""The rules that a Configuration must meet.
-
-There is no system of feature gates here: a file may name one of Kueue's only to ask for its default.
-"""
+"""The rules that a Configuration must meet."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import get_args
 
+from pykueue.api.config.gates import check_gates
 from pykueue.api.config.settings import (
     INCREMENTAL_DISPATCHER,
     NAMESPACE_NAME_LABEL,
@@ -20,52 +17,20 @@ from pykueue.api.config.settings import (
     PreemptionStrategy,
     Resources,
 )
+from pykueue.api.features import Features
 from pykueue.api.selectors import matches
-from pykueue.api.validation.common import Violation, check_qualified_name, check_selector, quoted, shown
+from pykueue.api.validation.common import Violation, check_qualified_name, check_selector, quoted
 
 _FINAL, _INITIAL = get_args(PreemptionStrategy)
 _SPARK = "sparkoperator.k8s.io/sparkapplication"
-# These two can be set either way.
-DISABLE_WAIT_FOR_PODS_READY = "DisableWaitForPodsReady"
-SPARK_INTEGRATION = "SparkApplicationIntegration"
-
-_ON = """
-    AdmissionFairSharing AdmissionGatedBy AssignQueueLabelsForPods CleanupProvisioningRequestsOnEviction
-    DeferRayServiceFinalizationForRedisCleanup ElasticJobsViaWorkloadSlices FairSharingPreemptWithinNominal
-    FairSharingPrioritizeNonBorrowing FinishOrphanedWorkloads FlavorFungibility
-    FlavorFungibilityPreserveScanProgress KueueDRAIntegration KueueDRAIntegrationExtendedResource
-    KueueDRAIntegrationPartitionableDevices KueueDRARejectWorkloadsWhenDRADisabled LWSImmutableGroupSize
-    LocalQueueMetrics ManagedJobsNamespaceSelectorAlwaysRespected MetricForWorkloadCreationLatency MetricsForCohorts
-    MultiKueue MultiKueueAdaptersForCustomJobs MultiKueueIncrementalDispatcherConfig
-    MultiKueueIncrementalDispatcherRespectConfigOrder MultiKueueKubeConfigPathValidation MultiKueueRemoteSpecSync
-    PartialAdmission PodIntegrationValidateGroupOwner PrioritySortingWithinCohort QuotaCheckStrategy ReclaimablePods
-    RecomputeAssignmentUponPreemptionTargetsOverlap RemoveFinalizersWithStrictPatch SchedulingEquivalenceHashing
-    SkipAncestorCheckForDeletedWorkloads SkipReassignmentForPodOwnedWorkloads TASAssignmentsEncodingByHostnamePrefix
-    TASCacheNodeMatchResults TASCacheTopologyTree TASCachingRemainingResources TASFailedNodeReplacement
-    TASFailedNodeReplacementFailFast TASHandleOverlappingFlavors TASMultiLayerTopology TASProfileMixed
-    TASRecomputeAssignmentWithinSchedulingCycle TASReplaceNodeOnNodeTaints TASReplaceNodeOnPodTermination
-    TASValidateWorkloadSliceSize TLSOptions TopologyAwareScheduling UnadmittedWorkloadsObservability
-    ValidateRayAndSparkJobUpdates VectorizedResourceRequests VisibilityOnDemand WorkloadIdentifierAnnotations
-    WorkloadPriorityClassDefaulting WorkloadValidateResourcesAreNonNegative WorkloadValidationForPodSetMetadata
-"""
-_OFF = """
-    ConcurrentAdmission CustomMetricLabels ElasticJobsViaWorkloadSlicesWithTAS FailureRecoveryPolicy
-    FastQuotaReleaseInPodIntegration KueueDRAIntegrationConsumableCapacity MultiKueueClusterProfile
-    MultiKueueManagerQuotaAutomation MultiKueueOrchestratedPreemption PrioritizePreemptorWorkloads PriorityBoost
-    RejectUpdatesToCQWithInvalidOnFlavors SchedulerLibraryIntegration ShortWorkloadNames TASBalancedPlacement
-    TASReplaceNodeDueToNotReadyOverFixedTime TASRespectNodeAffinityPreferred UnadmittedWorkloadsExplicitStatus
-    WorkloadRequestUseMergePatch
-"""
-_FIXED = dict.fromkeys(_ON.split(), True) | dict.fromkeys(_OFF.split(), False)
-_KNOWN = (*_FIXED, DISABLE_WAIT_FOR_PODS_READY, SPARK_INTEGRATION)
 
 
 def check(config: Configuration) -> Iterator[Violation]:
-    yield from check_feature_gates(config.feature_gates)
+    yield from (violation for _, violation in check_gates(config.feature_gates))
     yield from _check_namespaces(config)
     yield from _check_frameworks(config)
     yield from _check_fairness(config)
-    yield from _check_resources(config.resources)
+    yield from _check_resources(config.resources, config.features)
     yield from _check_device_classes(config.resources.device_class_mappings)
     yield from _check_lease(config.leader_election)
     yield from _check_metrics(config.metrics)
@@ -92,8 +57,9 @@ def _check_namespaces(config: Configuration) -> Iterator[Violation]:
 def _check_frameworks(config: Configuration) -> Iterator[Violation]:
     enabled = config.integrations.frameworks
     yield from _check_distinct("integrations.frameworks", enabled)
-    if _SPARK in enabled and not config.feature_gates.get(SPARK_INTEGRATION):
-        yield Violation("integrations.frameworks", f"{_SPARK} is gated; set featureGates.{SPARK_INTEGRATION} to true")
+    if _SPARK in enabled and not config.features.spark:
+        fix = "set featureGates.SparkApplicationIntegration to true"
+        yield Violation("integrations.frameworks", f"{_SPARK} is gated; {fix}")
     for path, kinds in (
         ("integrations.externalFrameworks", config.integrations.external_frameworks),
         (
@@ -121,8 +87,13 @@ def _check_fairness(config: Configuration) -> Iterator[Violation]:
         yield Violation("admissionFairSharing.usageSamplingInterval", "is zero; use a longer time, like 5m")
 
 
-def _check_resources(resources: Resources) -> Iterator[Violation]:
-    if resources.quota_check_strategy == "IgnoreUndeclared" and resources.exclude_resource_prefixes:
+def _check_resources(resources: Resources, features: Features) -> Iterator[Violation]:
+    for index, mapping in enumerate(resources.device_class_mappings):
+        if features.devices and not features.partitionable_devices and any(each.counter for each in mapping.sources):
+            problem = "has a counter; remove it, or switch KueueDRAIntegrationPartitionableDevices on"
+            yield Violation(f"resources.deviceClassMappings[{index}].sources", problem)
+    ignores = features.quota_check_strategy and resources.quota_check_strategy == "IgnoreUndeclared"
+    if ignores and resources.exclude_resource_prefixes:
         yield Violation("resources.excludeResourcePrefixes", "cannot be combined with IgnoreUndeclared; remove either")
     yield from _check_distinct("resources.transformations", (rule.input for rule in resources.transformations))
     for index, rule in enumerate(resources.transformations):
@@ -174,13 +145,3 @@ def _check_multikueue(section: MultiKueue) -> Iterator[Violation]:
         yield Violation("multiKueue.incrementalDispatcherConfig", f"is for another dispatcher; {fix}")
     if section.cluster_profile.access_providers and section.cluster_profile.credentials_providers:
         yield Violation("multiKueue.clusterProfile", "has two lists of providers; keep only accessProviders")
-
-
-def check_feature_gates(gates: Mapping[str, bool]) -> Iterator[Violation]:
-    for name, wanted in gates.items():
-        path = f"featureGates[{shown(name)}]"
-        if name not in _KNOWN:
-            close = get_close_matches(name[:100], _KNOWN, n=1, cutoff=0.85)
-            yield Violation(path, "unknown feature gate; " + (f"did you mean {close[0]}?" if close else "remove it"))
-        elif wanted != _FIXED.get(name, wanted):
-            yield Violation(path, f"pykueue cannot switch this {'on' if wanted else 'off'}; remove it")

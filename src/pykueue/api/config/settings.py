@@ -1,9 +1,10 @@
 """The Configuration and its sections, with their defaults.
 
-Durations are seconds. Some keys are read only so that Kueue's files load.
+Durations are seconds. Some keys are read only so that Kueue's files load: `remarks` names those.
 """
 
 import re
+from functools import cached_property
 from importlib.metadata import entry_points
 from typing import Annotated, Any, Literal
 
@@ -26,7 +27,9 @@ from pykueue.api.config.decoding import (
     suggestion,
     text,
 )
+from pykueue.api.config.gates import features_of
 from pykueue.api.core import LabelSelector, SelectorRequirement
+from pykueue.api.features import Features
 from pykueue.api.fields import Doc
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Wire
@@ -54,6 +57,7 @@ BUILT_IN = (
     "sparkoperator.k8s.io/sparkapplication",
     "workload.codeflare.dev/appwrapper",
 )
+RETIRED_FRAMEWORKS = ("kubeflow.org/mxjob",)
 INCREMENTAL_DISPATCHER = f"{GROUP}/multikueue-dispatcher-incremental"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -66,7 +70,7 @@ MetricLabel = Annotated[
 
 
 def _framework(value: Any) -> Any:
-    if value not in BUILT_IN:  # first, since looking for entry points reads every installed package
+    if value not in BUILT_IN + RETIRED_FRAMEWORKS:  # first, since finding entry points reads every installed package
         known = (*BUILT_IN, *sorted(entry_points(group=ENTRY_POINT_GROUP).names))
         if value not in known:
             raise ValueError(f"{describe(value)} is unknown; {suggestion(str(value), known)}")
@@ -111,6 +115,11 @@ class CustomLabel(Wire, frozen=True):
     source_annotation_key: QualifiedName = ""
     source_kind: Literal["ClusterQueue", "LocalQueue", "Cohort", "Workload"] = "ClusterQueue"
     tracked_values: Annotated[tuple[str, ...], Doc(max=16)] = ()
+
+    @property
+    def label_key(self) -> str:
+        """The Kubernetes label to read, or "" if the source is an annotation."""
+        return "" if self.source_annotation_key else self.source_label_key or self.name
 
 
 class Metrics(Wire, frozen=True):
@@ -269,7 +278,7 @@ class Health(Wire, frozen=True):
     liveness_endpoint_name: UrlPath = "/healthz"
 
 
-class Configuration(Wire, frozen=True):
+class Configuration(Wire, frozen=True, dict=True):
     """Everything that the controller is told at start. A section that is None is switched off."""
 
     namespace: DnsLabel = DEFAULT_NAMESPACE
@@ -293,3 +302,8 @@ class Configuration(Wire, frozen=True):
     tls: Tls = Tls()
     controller: Controller = Controller()
     pprof_bind_address: BindAddress = "0"
+
+    @cached_property
+    def features(self) -> Features:
+        """The gates as typed switches. Nothing outside this package reads `feature_gates`."""
+        return features_of(self.feature_gates)

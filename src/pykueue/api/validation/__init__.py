@@ -5,8 +5,10 @@ that got in while the webhooks were away can still be labelled, finished and del
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from pykueue.api.features import Features
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object
 from pykueue.api.queues import ClusterQueue, Cohort
@@ -21,7 +23,15 @@ VALIDATED: dict[type[Object], Callable[[Any, Any], list[Violation]]] = {
     ResourceFlavor: validate_resource_flavor,
     Workload: validate_workload,
 }
-"""The validation of each kind that has one."""
+"""The validation of each kind that has one, under the default features."""
+
+
+def validators(features: Features) -> dict[type[Object], Callable[[Any, Any], list[Violation]]]:
+    return VALIDATED | {
+        ClusterQueue: partial(validate_cluster_queue, features=features),
+        Workload: partial(validate_workload, features=features),
+    }
+
 
 __all__ = [
     "VALIDATED",
@@ -35,4 +45,5 @@ __all__ = [
     "validate_gates",
     "validate_resource_flavor",
     "validate_workload",
+    "validators",
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from pykueue.api.core import Taint
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import (
     ClusterQueue,
@@ -36,10 +37,12 @@ _NEGLIGIBLE_WEIGHT = Fraction(1, 10**9)
 Groups = tuple[ResourceGroup, ...]
 
 
-def validate_cluster_queue(new: ClusterQueue, old: ClusterQueue | None = None) -> list[Violation]:
-    spec = new.spec
+def validate_cluster_queue(
+    new: ClusterQueue, old: ClusterQueue | None = None, features: Features = DEFAULT_FEATURES
+) -> list[Violation]:
+    spec, strict = new.spec, features.strict_on_flavors and not new.metadata.deleting
     if old is not None and old.spec == spec:
-        return []
+        return list(_check_on_flavors(spec, None)) if strict else []
     violations = [
         *_check_groups(spec.resource_groups),
         *_check_quotas(spec.resource_groups, missing_parent="" if spec.cohort_name else "cohortName"),
@@ -47,7 +50,7 @@ def validate_cluster_queue(new: ClusterQueue, old: ClusterQueue | None = None) -
         *_check_size(spec.resource_groups),
         *_check_weight(spec.fair_sharing),
         *check_selector("spec.namespaceSelector", spec.namespace_selector),
-        *_check_on_flavors(spec, old.spec if old else None),
+        *_check_on_flavors(spec, old.spec if old and not strict else None),
     ]
     if old is not None and old.spec.concurrent_admission_policy != spec.concurrent_admission_policy:
         violations.append(Violation("spec.concurrentAdmissionPolicy", "cannot change; create a new ClusterQueue"))

@@ -12,9 +12,11 @@ import msgspec
 
 from pykueue.api.conditions import is_true
 from pykueue.api.core import PodSpec, PodTemplate, ResourceRequirements
-from pykueue.api.keys import ADMISSION_GATED_BY, ELASTIC_JOB
+from pykueue.api.features import DEFAULT_FEATURES, Features
+from pykueue.api.keys import ADMISSION_GATED_BY, ELASTIC_JOB, PRIORITY_BOOST
 from pykueue.api.meta import Json
 from pykueue.api.quantity import to_amount
+from pykueue.api.state import priority_boost
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation.common import (
     Violation,
@@ -41,8 +43,15 @@ _TEMPLATE_DEPTH = 16  # deeper than any field of a pod template
 PodSets = tuple[PodSet, ...]
 
 
-def validate_workload(new: Workload, old: Workload | None = None) -> list[Violation]:
-    violations = validate_gates(new.metadata.annotations, old.metadata.annotations if old else None)
+def validate_workload(
+    new: Workload, old: Workload | None = None, features: Features = DEFAULT_FEATURES
+) -> list[Violation]:
+    annotations, before = new.metadata.annotations, old.metadata.annotations if old else None
+    violations = validate_gates(annotations, before) if features.admission_gates else []
+    new_boost = features.priority_boost and annotations.get(PRIORITY_BOOST) != (before or {}).get(PRIORITY_BOOST)
+    if new_boost and priority_boost(new.metadata) is None:
+        problem = f"{quoted(annotations[PRIORITY_BOOST])} is not an integer of 32 bits; write one like 10 or -5"
+        violations.append(Violation(f"metadata.annotations[{PRIORITY_BOOST}]", problem))
     new_pod_sets = old is None or old.spec.pod_sets != new.spec.pod_sets
     if new_pod_sets:
         violations += check_pod_sets(new.spec.pod_sets)

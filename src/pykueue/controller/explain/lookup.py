@@ -146,7 +146,7 @@ class Finder:
         while True:  # until the view has looked up nothing new
             known = set(related)
             try:
-                job = kind.view(obj, lambda *wanted: related.setdefault(wanted, None))
+                job = kind.read(obj, lambda *wanted: related.setdefault(wanted, None))
                 pod_sets = _pod_sets(job)
             except JobError:
                 if related.keys() == known:
@@ -171,7 +171,7 @@ class Finder:
             if (namesake := self.caches.workloads.get(f"{namespace}/{group}")) and not is_open_to(namesake, job):
                 raise name_conflict(group)
             nearby = map(Untyped.of, await self.client.list(POD, namespace))
-            mates = (kind.view(each, job.related) for each in nearby if group_name(each.metadata) == group)
+            mates = (kind.read(each, job.related) for each in nearby if group_name(each.metadata) == group)
             pods = [each for each in mates if isinstance(each, Pod)] or [job]
             PodGroup(pods, None, self.clock()).pod_sets()  # raises while the group is incomplete
 

@@ -53,7 +53,7 @@ class KindReconciler(ABC):
         self._sync, self._dependents = sync, dependents
         self._kind, self._caches, self._writer, self._ownership = sync.kind, sync.caches, sync.writer, sync.ownership
         self._store, self._workloads = sync.caches.jobs[sync.kind], sync.caches.workloads
-        self._factory = WorkloadFactory(sync.kind.resource, sync.caches, sync.config.integrations.label_keys_to_copy)
+        self._factory = WorkloadFactory(sync.kind.resource, sync.caches, sync.config)
         self._warnings: dict[str, str] = {}
         self.work = WorkQueue(
             sync.kind.resource.kind, self._attempt, sync.clock, workers=WORKERS, on_refusal=self._record_refusal
@@ -103,7 +103,7 @@ class KindReconciler(ABC):
             return self._caches.related(resource, name)
 
         self._wake_on_labels(obj.metadata, key)
-        return self._kind.view(obj, related)
+        return self._kind.read(obj, related)
 
 
 async def read_live(store: Store[Untyped], key: str) -> Untyped | None:

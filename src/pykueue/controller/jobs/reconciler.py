@@ -101,7 +101,7 @@ class JobReconciler(KindReconciler):
         if job.suspended or job.outcome is not None:
             return
         theirs = [each for each in self._workloads_of(ancestor, job.metadata.key) if not state.is_finished(each)]
-        if job.elastic or is_elastic(ancestor.metadata):
+        if job.elastic or (job.features.elastic_jobs and is_elastic(ancestor.metadata)):
             may_run = bool(theirs) and not any(state.is_evicted(each) for each in theirs)
         else:
             may_run = any(state.is_admitted(each) for each in theirs)

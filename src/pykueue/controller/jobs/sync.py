@@ -1,6 +1,6 @@
 """The writes to a job and to its Workload: making the Workload, and what `queueing.job_rules` call for."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pykueue.api import keys, state
@@ -34,7 +34,7 @@ class JobWriter:
     async def start(self, job: Job, workload: Workload) -> None:
         """Take one step towards running. Raises `ConflictingAddition`."""
         assert workload.status.admission is not None
-        additions = additions_for(workload, self._caches.flavors.get)
+        additions = additions_for(workload, self._caches.flavors.get, queue_labels=job.features.queue_labels)
         try:
             edits = job.start(additions)
         except JobError as error:
@@ -165,12 +165,18 @@ class JobSync:
 class WorkloadFactory:
     """Composes and creates the Workloads of one job kind."""
 
-    def __init__(self, resource: Resource, caches: Caches, copied_labels: Collection[str]) -> None:
-        self._resource, self._caches, self.copied_labels = resource, caches, copied_labels
+    def __init__(self, resource: Resource, caches: Caches, config: Configuration) -> None:
+        self._resource, self._caches = resource, caches
+        self.copied_labels = config.integrations.label_keys_to_copy
+        measured = [each for each in config.metrics.custom_labels if each.source_kind == "Workload"]
+        self._labels = {*self.copied_labels, *(each.label_key for each in measured if each.label_key)}
+        # Those in our groups steer a Workload, so a job's owner must not set them by way of a metric.
+        annotations = (each.source_annotation_key for each in measured)
+        self._annotations = {key for key in annotations if key.partition("/")[0] not in (keys.GROUP, keys.OUR_GROUP)}
 
     def compose(self, job: Job, pod_sets: tuple[PodSet, ...]) -> Workload:
         priority = priority_of(job, pod_sets, self._caches)
-        return compose.workload_for(self._resource, job, pod_sets, priority, self.copied_labels)
+        return compose.workload_for(self._resource, job, pod_sets, priority, self._labels, self._annotations)
 
     async def create(self, workload: Workload) -> None:
         store = self._caches.workloads

@@ -11,6 +11,7 @@ from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.metrics.labels import CustomLabels, Values
 from pykueue.controller.metrics.meters import Readings
 from pykueue.scheduler import UNLIMITED, ClusterQueueState, FlavorResource, QuotaNode
 
@@ -27,8 +28,8 @@ def is_measured(queue: LocalQueue, config: Metrics) -> bool:
 class Gauges:
     """The gauges of one scrape. It owns the readings until they are returned."""
 
-    def __init__(self, caches: Caches, loop: SchedulerLoop, config: Metrics) -> None:
-        self._caches, self._loop, self._config = caches, loop, config
+    def __init__(self, caches: Caches, loop: SchedulerLoop, config: Metrics, custom: CustomLabels) -> None:
+        self._caches, self._loop, self._config, self._custom = caches, loop, config, custom
         self._scheduler = loop.scheduler
         self._readings: Readings = defaultdict(lambda: defaultdict(float))
         self._locals = {
@@ -57,15 +58,17 @@ class Gauges:
                 await asyncio.sleep(0)
         return self._readings
 
-    def _add(self, metric: Metric, *labels: str, value: float = 1.0) -> None:
-        self._readings[metric][labels] += value
+    def _add(self, metric: Metric, *labels: str, value: float = 1.0, workload: Values = ()) -> None:
+        self._readings[metric][labels + self._custom.values(metric, labels, workload)] += value
 
     def _add_amount(self, metric: Metric, *labels: str, pair: FlavorResource, amount: int) -> None:
         self._add(metric, *labels, *pair, value=_in_base_units(pair.resource, amount))
 
-    def _add_locally(self, metric: Metric | None, key: str, *labels: str, value: float = 1.0) -> None:
+    def _add_locally(
+        self, metric: Metric | None, key: str, *labels: str, value: float = 1.0, workload: Values = ()
+    ) -> None:
         if metric and (local := self._locals.get(key)):
-            self._add(metric, local.metadata.name, local.metadata.namespace, *labels, value=value)
+            self._add(metric, local.metadata.name, local.metadata.namespace, *labels, value=value, workload=workload)
 
     def _cluster_queue(self, queue: ClusterQueueState, declared: ClusterQueue) -> None:
         name, counts = queue.name, queue.counts
@@ -74,7 +77,7 @@ class Gauges:
             self._add(metrics.STATUS, name, each, value=each == ("pending" if self._scheduler.fault(name) else status))
         self._add(metrics.INFO, name, *_ancestry(queue))
         self._add(metrics.RESERVING, name, value=counts.reserving)
-        self._add(metrics.ADMITTED, name, value=counts.admitted)
+        self._admitted(queue)
         self._add(metrics.FINISHED, name, value=0)
         self._add(metrics.PREEMPTION_SKIPS, name, value=queue.skipped_preemption)
         for result, count in queue.recomputations.items():
@@ -88,18 +91,32 @@ class Gauges:
         if self._config.enable_cluster_queue_resources:
             self._resources(queue)
 
+    def _admitted(self, queue: ClusterQueueState) -> None:
+        split = self._custom.by_workload
+        self._add(metrics.ADMITTED, queue.name, value=0 if split else queue.counts.admitted)
+        for running in queue.running.values() if split else ():
+            if running.admitted:
+                custom = self._custom.of("Workload", running.key)
+                self._add(metrics.ADMITTED, queue.name, workload=custom)
+                self._add_locally(metrics.ADMITTED.twin, running.local_queue, workload=custom)
+
     def _pending(self, queue: ClusterQueueState) -> None:
         line = queue.pending
         waiting = Counter(
-            (entry.workload.local_queue, entry.workload.shape, queue.active and line.is_ready(entry))
-            for entry in line.entries.values()
+            (
+                entry.workload.local_queue,
+                entry.workload.shape,
+                queue.active and line.is_ready(entry),
+                self._custom.of("Workload", key),
+            )
+            for key, entry in line.entries.items()
         )
         for ready, status in _STATUSES.items():
-            shapes = {shape for _, shape, is_ready in waiting if is_ready == ready}
+            shapes = {shape for _, shape, is_ready, _ in waiting if is_ready == ready}
             self._add(metrics.PENDING_SHAPES, queue.name, status, value=len(shapes))
             self._add(metrics.PENDING, queue.name, status, value=0)
-        for (local_queue, shape, ready), count in waiting.items():
-            self._add(metrics.PENDING, queue.name, _STATUSES[ready], value=count)
+        for (local_queue, shape, ready, custom), count in waiting.items():
+            self._add(metrics.PENDING, queue.name, _STATUSES[ready], value=count, workload=custom)
             self._add_locally(metrics.PENDING.twin, local_queue, _STATUSES[ready], value=count)
             for pod_set in shape.pod_sets if self._config.enable_cluster_queue_resources else ():
                 for resource, amount in pod_set.pod.requests:
@@ -139,7 +156,7 @@ class Gauges:
             self._add_locally(metrics.PENDING.twin, key, status, value=0)
         counts = self._scheduler.counts(target, key)
         self._add_locally(metrics.RESERVING.twin, key, value=counts.reserving)
-        self._add_locally(metrics.ADMITTED.twin, key, value=counts.admitted)
+        self._add_locally(metrics.ADMITTED.twin, key, value=0 if self._custom.by_workload else counts.admitted)
         self._add_locally(metrics.FINISHED.twin, key, value=0)
         for metric, usage in (
             (metrics.LOCAL_RESERVED, counts.reserved_usage),

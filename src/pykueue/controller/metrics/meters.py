@@ -14,8 +14,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
+from pykueue.api import metrics
+from pykueue.api.features import Features
 from pykueue.api.metrics import BUILD_INFO, LEADING, METRICS, RECOMPUTATIONS, ROLE, Metric
 from pykueue.controller.delegated_auth import Access, DelegatedAuth
+from pykueue.controller.metrics.labels import CustomLabels, Values
 
 Readings = dict[Metric, dict[tuple[str, ...], float]]
 """What a scrape reads off the scheduler and the caches, by label values."""
@@ -27,25 +30,36 @@ METRICS_PATH = "/metrics"
 class Meters:
     """Owns a replica's counters and histograms. Only the leader has gauges, and series with a `role`."""
 
-    def __init__(self, role: str, read_gauges: Callable[[], Awaitable[Readings | None]]) -> None:
-        self._role, self._read_gauges = role, read_gauges
+    def __init__(
+        self, role: str, read_gauges: Callable[[], Awaitable[Readings | None]], custom: CustomLabels, features: Features
+    ) -> None:
+        self._role, self._read_gauges, self.custom = role, read_gauges, custom
+        omitted = set(_switched_off(features))
+        self._labels = labels = {
+            metric: (*metric.labels, *custom.names(metric), ROLE) for metric in METRICS if metric not in omitted
+        }
         self._registry = prometheus.CollectorRegistry()
         self._counters = {
-            metric: prometheus.Counter(metric.name, metric.help, (*metric.labels, ROLE), registry=self._registry)
-            for metric in METRICS
+            metric: prometheus.Counter(metric.name, metric.help, labels[metric], registry=self._registry)
+            for metric in labels
             if metric.type == "counter" and metric is not RECOMPUTATIONS  # the scheduler counts those
         }
         self._histograms = {
             metric: prometheus.Histogram(
-                metric.name, metric.help, (*metric.labels, ROLE), buckets=metric.buckets, registry=self._registry
+                metric.name, metric.help, labels[metric], buckets=metric.buckets, registry=self._registry
             )
-            for metric in METRICS
+            for metric in labels
             if metric.type == "histogram"
         }
         prometheus.ProcessCollector(registry=self._registry)
 
-    def record(self, metric: Metric, *labels: str, value: float = 1.0) -> None:
-        """Add to a counter, or observe in a histogram."""
+    def record(
+        self, metric: Metric, *labels: str, value: float = 1.0, workload: Values = (), subject: str = ""
+    ) -> None:
+        """Add to a counter, or observe in a histogram. `workload` and `subject` are for `CustomLabels.values`."""
+        if metric not in self._labels:
+            return
+        labels += self.custom.values(metric, labels, workload, subject=subject)
         if metric.buckets:
             self._histograms[metric].labels(*labels, self._role).observe(max(value, 0.0))
         else:
@@ -60,12 +74,26 @@ class Meters:
     async def exposition(self) -> bytes:
         readings = await self._read_gauges()
         # A thousand queues make seconds' worth of text, and admissions must not wait for it.
-        return await asyncio.to_thread(prometheus.generate_latest, _Scrape(self._registry, readings, self._role))
+        return await asyncio.to_thread(
+            prometheus.generate_latest, _Scrape(self._registry, readings, self._labels, self._role)
+        )
+
+
+def _switched_off(features: Features) -> Iterator[Metric]:
+    if not features.creation_latency_metric:
+        yield metrics.CREATION_LATENCY
+    if not features.unadmitted_reasons:
+        yield from (metrics.UNADMITTED, metrics.LOCAL_UNADMITTED)
+    if not features.cohort_metrics:
+        yield from (metrics.INFO, metrics.COHORT_INFO)
+        yield from (metric for metric in METRICS if metric.name.startswith("kueue_cohort_subtree_"))
 
 
 class _Scrape(Collector):
-    def __init__(self, registry: prometheus.CollectorRegistry, readings: Readings | None, role: str) -> None:
-        self._registry, self._readings, self._role = registry, readings, role
+    def __init__(
+        self, registry: prometheus.CollectorRegistry, readings: Readings | None, labels: dict[Metric, Values], role: str
+    ) -> None:
+        self._registry, self._readings, self._labels, self._role = registry, readings, labels, role
 
     def collect(self) -> Iterator[prometheus.Metric]:
         build = GaugeMetricFamily(BUILD_INFO.name, BUILD_INFO.help, labels=BUILD_INFO.labels)
@@ -74,8 +102,10 @@ class _Scrape(Collector):
         yield build
         yield GaugeMetricFamily(LEADING.name, LEADING.help, value=self._readings is not None)
         for metric, values in (self._readings or {}).items():
+            if metric not in self._labels:
+                continue
             kind = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
-            family = kind(metric.name, metric.help, labels=(*metric.labels, ROLE))
+            family = kind(metric.name, metric.help, labels=self._labels[metric])
             for labels, value in values.items():
                 family.add_metric((*labels, self._role), value)
             yield family

@@ -6,8 +6,8 @@ from functools import partial
 from pykueue.api import keys, metrics, state
 from pykueue.api.clock import Clock
 from pykueue.api.config.settings import Metrics
-from pykueue.api.meta import Untyped
-from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.meta import Object, Untyped
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import POD
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
@@ -33,11 +33,12 @@ class Recorder:
         caches.workloads.subscribe(self._workload_changed)
         caches.cluster_queues.subscribe(self._cluster_queue_changed)
         caches.local_queues.subscribe(self._local_queue_changed)
+        caches.cohorts.subscribe(self._cohort_changed)
         if POD in caches.untyped:
             caches.untyped[POD].subscribe(self._pod_changed)
 
     async def read_gauges(self) -> Readings:
-        return await Gauges(self._caches, self._loop, self._config).read()
+        return await Gauges(self._caches, self._loop, self._config, self._meters.custom).read()
 
     def _ungated(self, gate: str, workload: Workload) -> None:
         if (admitted := state.holds(workload, state.ADMITTED)) and (admission := workload.status.admission):
@@ -75,7 +76,8 @@ class Recorder:
             labels += (workload.spec.priority_class_ref.name if workload.spec.priority_class_ref else "",)
         self._meters.record(metric, cluster_queue, *labels, value=value)
         if metric.twin and local:
-            self._meters.record(metric.twin, local.metadata.name, local.metadata.namespace, *labels, value=value)
+            meta, custom = local.metadata, self._meters.custom.read("Workload", workload.metadata)
+            self._meters.record(metric.twin, meta.name, meta.namespace, *labels, value=value, workload=custom)
         if metric is metrics.ADMISSIONS:
             for cohort in self._cohorts_above(cluster_queue):
                 self._meters.record(metrics.COHORT_ADMISSIONS, cohort, *labels)
@@ -92,7 +94,8 @@ class Recorder:
         if (owner := workload.metadata.controller) and (jobs := self._jobs.get((owner.group, owner.kind))):
             job = jobs.get(f"{workload.metadata.namespace}/{owner.name}")
             if job and job.metadata.generation == 1 and (created := job.metadata.creation_timestamp):
-                self._meters.record(metrics.CREATION_LATENCY, owner.kind, value=self._clock() - created.timestamp())
+                waited, local = self._clock() - created.timestamp(), state.local_queue_key(workload)
+                self._meters.record(metrics.CREATION_LATENCY, owner.kind, value=waited, subject=local)
 
     def _pod_changed(self, old: Untyped | None, new: Untyped | None) -> None:
         if old and new and keys.ADMISSION in gates_of(old.body) and keys.ADMISSION not in gates_of(new.body):
@@ -101,10 +104,19 @@ class Recorder:
                 self._ungated(keys.ADMISSION, workload)
 
     def _cluster_queue_changed(self, old: ClusterQueue | None, new: ClusterQueue | None) -> None:
-        if old and not new:
+        if old and (not new or self._relabelled("ClusterQueue", old, new)):
             self._meters.forget(cluster_queue=old.metadata.name)
             self._meters.forget(preempting_cluster_queue=old.metadata.name)
 
     def _local_queue_changed(self, old: LocalQueue | None, new: LocalQueue | None) -> None:
-        if old and is_measured(old, self._config) and not (new and is_measured(new, self._config)):
+        stays = old and new and is_measured(new, self._config) and not self._relabelled("LocalQueue", old, new)
+        if old and is_measured(old, self._config) and not stays:
             self._meters.forget(name=old.metadata.name, namespace=old.metadata.namespace)
+
+    def _cohort_changed(self, old: Cohort | None, new: Cohort | None) -> None:
+        if (cohort := old or new) and self._relabelled("Cohort", old, new):
+            self._meters.forget(cohort=cohort.metadata.name)
+
+    def _relabelled(self, kind: str, old: Object | None, new: Object | None) -> bool:
+        before, after = (self._meters.custom.read(kind, each.metadata if each else None) for each in (old, new))
+        return before != after

@@ -66,7 +66,9 @@ class Dispatcher:
         self._events, self._clock = events, clock
         self._clusters_of, self._disconnected_view = clusters_of, disconnected_view
         self.stopped, self.dispatched, self.admitted = Signal[Workload](), Signal[str, str](), Signal[str, str]()
-        self._planner = StatusPlanner(config.multi_kueue, config.wait_for_pods_ready is not None)
+        self._planner = StatusPlanner(
+            config.multi_kueue, config.wait_for_pods_ready is not None, config.features.dispatch_in_listed_order
+        )
         self.collects_garbage = config.multi_kueue.gc_interval > 0
         self.work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
         self._connected: dict[str, tuple[WorkerCache, Listener]] = {}

@@ -137,4 +137,4 @@ class WorkerCache:
 
 
 def view(kind: JobKind, job: Untyped) -> Job:
-    return kind.view(job, lambda resource, key: None)
+    return kind.read(job, lambda resource, key: None)

@@ -8,6 +8,7 @@ import asyncio
 import base64
 import ipaddress
 import logging
+import re
 import ssl
 import tempfile
 from collections.abc import Sequence
@@ -33,6 +34,8 @@ log = logging.getLogger(__name__)
 LIFETIME = timedelta(days=3650)
 MIN_REMAINING = timedelta(days=365)
 LOOK_EVERY = 10.0
+_IANA_ONLY = re.compile("^TLS_|WITH_|CBC_")
+"""The parts of a cipher suite's name that OpenSSL leaves out."""
 
 Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
@@ -54,6 +57,8 @@ class Tls:
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         if config.tls.min_version == "VersionTLS13":
             self.context.minimum_version = ssl.TLSVersion.TLSv1_3
+        elif config.tls.cipher_suites:
+            restrict_ciphers(self.context, config.tls.cipher_suites)
         self.authority = b""
         """What the API server must trust, in PEM. Empty if someone else sees to that."""
 
@@ -113,6 +118,16 @@ async def serving_tls(client: Client, config: Configuration, hosts: Sequence[str
     tls = Tls(client, config, hosts)
     await tls.refresh()
     return tls
+
+
+def restrict_ciphers(context: ssl.SSLContext, suites: Sequence[str]) -> None:
+    """Allow for TLS 1.2 only these suites, given by their IANA names. As in Go, those of TLS 1.3 are always on."""
+    wanted = [_IANA_ONLY.sub("", suite).replace("AES_", "AES").replace("_", "-") for suite in suites]
+    wanted = [name.replace("POLY1305-SHA256", "POLY1305") for name in wanted]
+    if usable := [cipher["name"] for cipher in context.get_ciphers() if cipher["name"] in wanted]:
+        context.set_ciphers(":".join(usable))
+    else:
+        context.minimum_version = ssl.TLSVersion.TLSv1_3
 
 
 def renewed(old: Authority | None, until: datetime) -> Authority:

@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -22,11 +22,12 @@ from pyjsonpatch import generate_patch
 
 from pykueue.api import keys, state
 from pykueue.api.clock import Clock
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json, Object, ObjectMeta, Untyped, Wire
 from pykueue.api.paths import fields
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
-from pykueue.api.validation import VALIDATED, Violation
+from pykueue.api.validation import Violation, validators
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, queue_dispatches
 from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
@@ -62,9 +63,14 @@ class Response:
 Reviewer = Callable[[Review], Awaitable[Response]]
 
 
-def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) -> dict[str, Reviewer]:
+def reviewers(
+    caches: Caches, ownership: Ownership, clock: Clock = time.time, features: Features = DEFAULT_FEATURES
+) -> dict[str, Reviewer]:
     """The reviewer for each path that is served."""
-    found: dict[str, Reviewer] = {path_of("validate", kind.resource): partial(_validate, kind) for kind in VALIDATED}
+    found: dict[str, Reviewer] = {
+        path_of("validate", kind.resource): partial(_validate, kind, check)
+        for kind, check in validators(features).items()
+    }
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
     found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
     for kind in caches.jobs:
@@ -74,9 +80,9 @@ def reviewers(caches: Caches, ownership: Ownership, clock: Clock = time.time) ->
     return found
 
 
-async def _validate(kind: type[Object], review: Review) -> Response:
+async def _validate(kind: type[Object], check: Callable[[Any, Any], list[Violation]], review: Review) -> Response:
     old = None if review.old is None else msgspec.convert(review.old, kind)
-    return Response(VALIDATED[kind](msgspec.convert(review.new, kind), old))
+    return Response(check(msgspec.convert(review.new, kind), old))
 
 
 async def _default(review: Review) -> Response:
@@ -144,7 +150,7 @@ class _JobReviewer:
         waits = self._is_served(meta) or await self._must_wait(meta)
         body = _suspended_and_gated(job, suspend=waits)
         local_queue = f"{review.namespace}/{job.queue_name}"
-        if waits and queue_dispatches(local_queue, self.caches):
+        if waits and job.features.multikueue and queue_dispatches(local_queue, self.caches):
             remote.set_managed_by(self.kind, body)
         return (
             _with_submission_time(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
@@ -165,7 +171,10 @@ class _JobReviewer:
         wanted = []
         if not labels.get(keys.QUEUE_NAME) and await self.ownership.has_default_queue(namespace):
             wanted.append(keys.QUEUE_NAME)
-        if not labels.get(keys.PRIORITY_CLASS) and self.caches.workload_priorities.get(DEFAULT_NAME):
+        has_default_class = self.kind.features.default_priority_class and self.caches.workload_priorities.get(
+            DEFAULT_NAME
+        )
+        if has_default_class and not labels.get(keys.PRIORITY_CLASS):
             wanted.append(keys.PRIORITY_CLASS)
         if wanted and self.kind.bare_pods:
             meta = msgspec.structs.replace(job.metadata, namespace=namespace)

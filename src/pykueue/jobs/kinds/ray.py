@@ -118,7 +118,8 @@ class RayService(_RayOwner):
 
     def update_remote(self, remote: Json) -> None:
         super().update_remote(remote)
-        Field(remote)["spec"]["serveConfigV2"].set(self._root["spec"]["serveConfigV2"].value)
+        if self.features.remote_spec_sync:
+            Field(remote)["spec"]["serveConfigV2"].set(self._root["spec"]["serveConfigV2"].value)
 
 
 class RayJob(_RayOwner):

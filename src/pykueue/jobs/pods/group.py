@@ -112,6 +112,7 @@ class PodGroup(Job):
     def __init__(self, pods: Sequence[Pod], workload: Workload | None, now: float) -> None:
         self.representative = min(pods, key=lambda pod: (not is_live(pod), pod.metadata.name))
         super().__init__(self.representative.object, self.representative.related)
+        self.features = self.representative.features
         self.pods, self.name, self._workload, self._now = pods, group_name(self.metadata), workload, now
         self._succeeded_and_gone = _succeeded_and_gone(pods, workload)
         if workload is None:
@@ -206,6 +207,10 @@ class PodGroup(Job):
     @property
     def active(self) -> bool:
         return self._now < self.active_until
+
+    @property
+    def terminating(self) -> bool:
+        return all(pod.terminating for pod in self.pods if pod.phase == "Running")
 
     @property
     def pods_ready(self) -> bool:

@@ -8,7 +8,6 @@ from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
-from pykueue.jobs import compose
 from pykueue.jobs.fields import JobError
 from pykueue.jobs.job import Job, JobKind
 from pykueue.jobs.pods.pod import Pod
@@ -63,7 +62,7 @@ class LeaderWorkerSet(GroupParent):
         return self.pod_set("leader", _LEADER, 1, ""), self.pod_set("worker", _WORKER, self._size - 1, ranks)
 
     def workload_names(self, group: int) -> Sequence[str]:
-        return [compose.workload_name(self.resource, f"{self.metadata.name}-{group}", self.original_uid)]
+        return self._names_for(f"{self.metadata.name}-{group}", self.original_uid)
 
     def suspend(self, body: Json) -> None:
         super().suspend(body)

@@ -83,6 +83,10 @@ class Pod(Job):
         return False
 
     @property
+    def terminating(self) -> bool:
+        return self.metadata.deleting
+
+    @property
     def pods_ready(self) -> bool:
         return self.is_true("Ready")
 
@@ -163,7 +167,7 @@ class Pod(Job):
         assert old is None or isinstance(old, Pod)
         if self.metadata.labels.get(keys.MANAGED, "true") != "true":
             yield Violation(f"metadata.labels[{keys.MANAGED}]", 'can only be "true"; leave it to pykueue')
-        for key, problem in contradictions(self.metadata.annotations, None):
+        for key, problem in contradictions(self.metadata.annotations, None, self.features):
             yield Violation(_annotation(key), problem)
         yield from self._group_violations()
         if old is not None:

@@ -121,6 +121,12 @@ class GroupParent(Parent):
     def workload_names(self, group: int) -> Sequence[str]:
         """The name for a new Workload, then any other under which an existing one is used."""
 
+    def _names_for(self, name: str, *uids: str) -> list[str]:
+        """The names that are made from these. Both lengths count, so that a change of the feature stops no group."""
+        lengths = self.features.short_names, not self.features.short_names
+        names = (compose.workload_name(self.resource, name, uid, short=short) for uid in uids for short in lengths)
+        return list(dict.fromkeys(names))
+
     @abstractmethod
     def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         """The group and pod set of one of its pods."""
@@ -151,9 +157,9 @@ class GroupParent(Parent):
         """Make `body`, a copy of one of its pods, a member of a serving group."""
         put(body, ("metadata", "labels", keys.MANAGED), "true")
         self.pass_labels_to(body)
+        for key in (keys.POD_GROUP_NAME, keys.PREBUILT_WORKLOAD_NAME):
+            compose.put_identifier(body, key, workload, self.features)
         for key, value in (
-            (keys.POD_GROUP_NAME, workload),
-            (keys.PREBUILT_WORKLOAD_NAME, workload),
             (keys.POD_GROUP_TOTAL_COUNT, str(total)),
             (keys.POD_GROUP_SERVING, "true"),
             (keys.ROLE_HASH, role),

@@ -8,7 +8,6 @@ from pykueue.api import keys, resources
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
-from pykueue.jobs import compose
 from pykueue.jobs.job import Job, JobKind
 from pykueue.jobs.pods.pod import Pod
 from pykueue.jobs.pods.serving import GroupParent
@@ -44,7 +43,7 @@ class StatefulSet(GroupParent):
 
     def workload_names(self, group: int) -> Sequence[str]:
         """Older versions of Kueue left the UID out."""
-        return [compose.workload_name(self.resource, self.metadata.name, uid) for uid in (self.original_uid, "")]
+        return self._names_for(self.metadata.name, self.original_uid, "")
 
     def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         owner = pod.metadata.controller

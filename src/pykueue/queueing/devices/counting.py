@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pykueue.api import quantity
 from pykueue.api.config.settings import DeviceClassMapping
 from pykueue.api.devices import DeviceRequest, ExactRequest, PodClaim, ResourceClaimTemplate
+from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.workload import Workload
 from pykueue.queueing.devices.inventory import Expressions, Inventory
 from pykueue.scheduler import PodSet
@@ -45,7 +46,9 @@ class DeviceCounter:
         mappings: Iterable[DeviceClassMapping],
         inventory: Inventory,
         template_at: Callable[[str], ResourceClaimTemplate | None],
+        features: Features = DEFAULT_FEATURES,
     ) -> None:
+        self._features = features
         self._mappings = {name: mapping for mapping in mappings for name in mapping.device_class_names}
         self._inventory, self._template_at = inventory, template_at
 
@@ -64,6 +67,8 @@ class DeviceCounter:
         return count
 
     def _with_devices(self, pod_set: PodSet, namespace: str, claims: object, sources: set[Source]) -> PodSet:
+        if not self._features.devices:
+            raise _Uncountable("it has resourceClaims, and quota for those is switched off in this cluster")
         amounts: Counter[str] = Counter()
         for resource, amount in pod_set.pod.requests:
             amounts[self._charged_as(resource, sources) if amount else resource] += amount
@@ -80,7 +85,7 @@ class DeviceCounter:
         return replace(pod_set, pod=replace(pod_set.pod, requests=tuple(sorted(amounts.items()))))
 
     def _charged_as(self, resource: str, sources: set[Source]) -> str:
-        if "/" not in resource:
+        if "/" not in resource or not self._features.extended_resources:
             return resource
         sources.add(Source("resource", resource))
         device_class = self._inventory.class_behind(resource)

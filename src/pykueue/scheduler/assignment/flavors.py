@@ -158,7 +158,7 @@ class FlavorAssigner:
 
         flavor_of = {}
         for name, choice in choices.items():
-            if choice.resume_at:
+            if choice.resume_at and self.context.policy.flavor_fungibility:
                 assignment.next_flavors[members[0], name] = choice.resume_at
             for (resource, amount), result in zip(by_group[name].items(), choice.results, strict=True):
                 pair = _pair(choice.flavor, resource)
@@ -281,6 +281,8 @@ class FlavorAssigner:
 
     def _rank(self, result: _Result) -> tuple[int, ...]:
         """The key by which results are compared. Lower is better."""
+        if not self.context.policy.flavor_fungibility:
+            return (result.mode,)
         if self.queue.spec.flavor_fungibility.preference == "PreemptionOverBorrowing":
             return max(result.mode, Mode.PREEMPT), result.borrow_height, result.mode
         return result
@@ -288,10 +290,14 @@ class FlavorAssigner:
     def _worst(self, results: list[_Result]) -> _Result:
         if len(results) == 1:
             return results[0]
+        if not self.context.policy.flavor_fungibility:
+            return max(results)
         # A pair that only borrows can rank below one that needs evictions, yet the flavor needs them all the same.
         return _Result(max(result.mode for result in results), max(results, key=self._rank).borrow_height)
 
     def _stops_at(self, result: _Result) -> bool:
+        if not self.context.policy.flavor_fungibility:
+            return result.mode is Mode.FIT
         rules = self.queue.spec.flavor_fungibility
         return (
             result.mode < Mode.NO_VICTIMS

@@ -247,7 +247,10 @@ class Cycle:
         self._report(head, WaitReason.WAITING_FOR_PREEMPTED)
 
     def _fail(self, head: Nomination) -> None:
-        if head.assignment.failure is None and head.queue.spec.preemption.reclaim_within_cohort != "Any":
+        goes_first = self._context.policy.preemptors_first and head.queue.claimant == head.entry.workload.key
+        if head.assignment.failure is None and (
+            goes_first or head.queue.spec.preemption.reclaim_within_cohort != "Any"
+        ):
             self._keep_from_borrowers(head)
         self._give_up(head, head.assignment.failure or WaitReason.WAITING_FOR_QUOTA)
 

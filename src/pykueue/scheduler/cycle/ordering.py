@@ -1,15 +1,17 @@
 """The order of turns among the heads of one tree."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.flavors import Nomination
 from pykueue.scheduler.journal import trial
+from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.quota import QuotaNode, Share
-from pykueue.scheduler.records import queue_order
+from pykueue.scheduler.records import Pending, queue_order
 
+_Order = Callable[[Pending], tuple[float, float]]
 _ShareKey = tuple[bool, Share, tuple[float, float], bool, str]
 
 
@@ -20,9 +22,11 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[N
     if len(heads) > 1 and tree.backfilling and not claimants:
         yield from (due := backfill.due_first(heads, context.now))
         heads = [head for head in heads if head not in due]
-    order = iter(heads) if len(heads) < 2 else _by_share(heads) if context.policy.fair_strategies else _by_height(heads)
+    if claimants and context.policy.preemptors_first:
+        yield from _ordered([head for head in heads if head in claimants], context.policy)
+        heads, claimants = [head for head in heads if head not in claimants], set()
     to_come, put_off = claimants.copy(), []
-    for head in order:
+    for head in _ordered(heads, context.policy):
         if to_come and head.entry.was_preempted and head not in claimants:
             put_off.append(head)
             continue
@@ -33,12 +37,23 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[N
             put_off.clear()
 
 
-def _by_height(heads: list[Nomination]) -> Iterator[Nomination]:
+def _ordered(heads: list[Nomination], policy: Policy) -> Iterator[Nomination]:
+    if len(heads) < 2:
+        return iter(heads)
+    order = queue_order if policy.priority_within_cohort else _by_age
+    return _by_share(heads, order) if policy.fair_strategies else _by_height(heads, order)
+
+
+def _by_age(workload: Pending) -> tuple[float, float]:
+    return 0, workload.queued_at
+
+
+def _by_height(heads: list[Nomination], order: _Order) -> Iterator[Nomination]:
     """The order without fair sharing: whoever borrows least, then the order of the queue."""
-    return iter(sorted(heads, key=lambda head: (head.assignment.borrow_height, queue_order(head.entry.workload))))
+    return iter(sorted(heads, key=lambda head: (head.assignment.borrow_height, order(head.entry.workload))))
 
 
-def _by_share(heads: list[Nomination]) -> Iterator[Nomination]:
+def _by_share(heads: list[Nomination], order: _Order) -> Iterator[Nomination]:
     """The order of a tournament up the tree, in which each cohort puts forward the head of its least-served child.
 
     The caller books usage between turns. That changes shares only on the last winner's path, so only that is replayed.
@@ -47,7 +62,7 @@ def _by_share(heads: list[Nomination]) -> Iterator[Nomination]:
 
     def put_forward(child: QuotaNode, head: Nomination) -> None:
         if child.parent is not None:
-            heapq.heappush(rounds.setdefault(child.parent, []), (_share_key(child, head), head))
+            heapq.heappush(rounds.setdefault(child.parent, []), (_share_key(child, head, order), head))
 
     for head in heads:
         put_forward(head.queue, head)
@@ -67,9 +82,9 @@ def _by_share(heads: list[Nomination]) -> Iterator[Nomination]:
                 put_forward(cohort, rounds[cohort][0][1])
 
 
-def _share_key(child: QuotaNode, head: Nomination) -> _ShareKey:
+def _share_key(child: QuotaNode, head: Nomination, order: _Order) -> _ShareKey:
     usage = head.assignment.usage
     with trial() as journal:
         journal.book(head.queue, usage)
         borrows, share = child.borrows([pair for pair, amount in usage.items() if amount]), child.share()
-    return borrows, share, queue_order(head.entry.workload), isinstance(child, ClusterQueueState), child.name
+    return borrows, share, order(head.entry.workload), isinstance(child, ClusterQueueState), child.name

@@ -64,10 +64,10 @@ class SecondPasses:
         outcome = self._replace(workload, needed) if needed.failed else self._place_delayed(queue, workload, needed)
         if not isinstance(outcome, Unplaced):
             return outcome
-        if needed.failed:
+        if evicts := bool(needed.failed) and self._context.policy.replacement_fails_fast:
             retry.at = math.inf
         reported, retry.reported = retry.reported, outcome.lasting
-        return [] if reported == retry.reported else PlacementFailed(workload.key, outcome, needed.failed)
+        return [] if reported == retry.reported else PlacementFailed(workload.key, outcome, needed.failed, evicts)
 
     def _replace(self, workload: Reserved, needed: PendingPlacement) -> AssignNodes | Unplaced:
         """Place the pods of failed nodes elsewhere. Nobody is preempted for that."""

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import NodeInfo, Placed
+from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.topology.free_capacity import FreeCapacity, Used
 from pykueue.scheduler.topology.layout import Layout, Spot, covers, spot_of
 
@@ -18,7 +19,7 @@ class NodeUsage:
     """What our Workloads use of the nodes, and the room that this leaves."""
 
     def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
+        self._capacity, self.policy = capacity, capacity.policy
         self._placed: dict[Spot, Used] = {}
         self.built: dict[str, FreeCapacity] = {}
 
@@ -60,9 +61,9 @@ class NodeUsage:
 class Capacity:
     """The nodes, the Topologies and the usage of foreign pods: those that we did not place."""
 
-    def __init__(self, flavors: Mapping[str, ResourceFlavorSpec]) -> None:
+    def __init__(self, flavors: Mapping[str, ResourceFlavorSpec], policy: Policy) -> None:
         """`flavors` is a live view; call `flavor_changed` after each change to it."""
-        self._flavors = flavors
+        self._flavors, self.policy = flavors, policy
         self._topologies: dict[str, tuple[str, ...]] = {}
         self._nodes: dict[str, NodeInfo] = {}
         self._layouts: dict[str, Layout] = {}

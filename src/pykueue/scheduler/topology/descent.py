@@ -99,7 +99,7 @@ class Descent:
     def _choose(self) -> tuple[int, Shares]:
         depth = self._plan.start
         while (tightest := self._tightest(depth)) is None:
-            if not (depth and self._plan.best_fit):
+            if not (depth and self._plan.climbs):
                 return depth, self._fill_with_slices(depth, range(len(self._layout.paths[depth])), spread=True)
             depth -= 1
         return depth, Shares({tightest: self._wanted}, None if self._pods[depth].beside is None else tightest)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pykueue.api.domains import HOSTNAME, Domains, Path
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import Placed, PlacementRequest, Unplaced
+from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.topology.capacity import NodeUsage
 from pykueue.scheduler.topology.descent import Descent, Room, Shares, Shortfall
 from pykueue.scheduler.topology.free_capacity import FreeCapacity
@@ -47,7 +48,8 @@ def can_place(
     if kept or len(groups) != 1 or (free_capacity := node_usage.free_capacity(groups[0][0].flavor)) is None:
         return not isinstance(place(node_usage, requests, kept), Unplaced)
     return not (
-        _fault(free_capacity.layout, groups[0], None) or _descent(free_capacity, groups[0], None, ()).shortfall()
+        _fault(free_capacity.layout, groups[0], None)
+        or _descent(free_capacity, groups[0], None, (), node_usage.policy).shortfall()
     )
 
 
@@ -78,14 +80,18 @@ def _place_together(
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault="the flavor's Topology does not exist")
     if fault := _fault(free_capacity.layout, members, kept):
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault=fault)
-    descent = _descent(free_capacity, members, kept, avoid)
+    descent = _descent(free_capacity, members, kept, avoid, node_usage.policy)
     if shortfall := descent.shortfall():
         return _explained(free_capacity, workers, sum(req.pods for req in members), shortfall)
     return _placed(free_capacity.layout, members, descent.share_out())
 
 
 def _descent(
-    free_capacity: FreeCapacity, members: list[PlacementRequest], kept: Placed | None, avoid: Collection[str]
+    free_capacity: FreeCapacity,
+    members: list[PlacementRequest],
+    kept: Placed | None,
+    avoid: Collection[str],
+    policy: Policy,
 ) -> Descent:
     workers, *leaders = members
     layout, layers = free_capacity.layout, layers_of(workers.request)
@@ -96,7 +102,7 @@ def _descent(
     if kept is not None:
         within, layers = _confinement(layout, workers, kept)
         room = _confined(layout, room, within, avoid)
-    return Descent(layout, plan_of(workers.request, layers, layout.levels), room, workers.pods)
+    return Descent(layout, plan_of(workers.request, layers, layout.levels, policy), room, workers.pods)
 
 
 def _fault(layout: Layout, members: list[PlacementRequest], kept: Placed | None) -> str:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pykueue.api.topology import TopologyRequest
+from pykueue.scheduler.policy import Policy
 
 Layers = tuple[tuple[str, int], ...]
 """The level and size of each layer of slices, outermost first."""
@@ -15,6 +16,8 @@ class Plan(NamedTuple):
 
     start: int
     required: bool
+    climbs: bool
+    """If no domain of a level holds all pods, try the next wider one."""
     best_fit: bool
     """Use as few domains as can be. Otherwise use up the fullest first, which keeps the others whole."""
     layers: tuple[tuple[int, int], ...]
@@ -57,12 +60,14 @@ def fault_of(request: TopologyRequest, levels: Sequence[str]) -> str:
     return ""
 
 
-def plan_of(request: TopologyRequest, layers: Layers, levels: Sequence[str]) -> Plan:
+def plan_of(request: TopologyRequest, layers: Layers, levels: Sequence[str], policy: Policy) -> Plan:
     """The plan for a request, which must have no fault."""
     level, last = request.required or request.preferred, len(levels) - 1
+    constrained = bool(level) and not request.unconstrained
     return Plan(
         start=levels.index(level) if level else 0 if layers else last,
         required=bool(request.required),
-        best_fit=bool(level) and not request.unconstrained,
+        climbs=constrained,
+        best_fit=constrained or not policy.least_free_first,
         layers=tuple((levels.index(name), size) for name, size in layers) or ((last, 1),),
     )

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from importlib.metadata import version
 
 from pykueue.api.config import Configuration
+from pykueue.api.config.remarks import remarks_on
 from pykueue.api.crds import KINDS
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.keys import GROUP
@@ -24,16 +25,6 @@ from pykueue.upgrade.managed_fields import named_versions
 _MIGRATE = "Run `pykueue migrate`."
 _INSTALL = "Run `pykueue install`, or upgrade the Helm release."
 _CLOCK_SLACK = timedelta(seconds=60)
-_IDLE_SETTINGS = (
-    "controller",
-    "integrations.podOptions",
-    "metrics.customLabels",
-    "multiKueue.clusterProfile",
-    "pprofBindAddress",
-    "queueVisibility",
-    "tls.cipherSuites",
-    "tls.curvePreferences",
-)
 _IDLE_FIELDS = {
     "ClusterQueue": "spec.concurrentAdmissionPolicy",
     "MultiKueueCluster": "spec.clusterSource.clusterProfileRef",
@@ -62,6 +53,8 @@ def _configuration(survey: Survey) -> Iterator[Finding]:
         if not settings.problems:
             besides = ", but for those gates" if settings.refused_gates else ""
             yield Finding("ok", "Configuration", f"pykueue accepts {settings.source}{besides}.")
+        for remark in remarks_on(settings.document, settings.config) if settings.config else ():
+            yield Finding(remark.level, "Configuration", f"{remark}.")
 
 
 def _stored_versions(survey: Survey) -> Iterator[Finding]:
@@ -203,10 +196,8 @@ def _switching(survey: Survey) -> Iterator[Finding]:
 
 def _settings(settings: Settings) -> Iterator[Finding]:
     if settings.gates_by_flag:
-        message = f"pykueue has no --feature-gates flag, which here sets {', '.join(settings.gates_by_flag)}."
-        yield Finding("warning", "Feature gates", message, "Move those that it accepts to featureGates.")
-    if idle := [path for path in _IDLE_SETTINGS if _has(settings.document, path)]:
-        yield Finding("note", "Configuration", f"These settings would have no effect: {', '.join(idle)}.")
+        message = f"Kueue's Deployment sets {', '.join(settings.gates_by_flag)} by --feature-gates, and goes with it."
+        yield Finding("warning", "Feature gates", message, "Move them to featureGates in the Configuration.")
     if _has(settings.document, "resources.deviceClassMappings[].sources"):
         message = "resources.deviceClassMappings has sources, but Workloads that ask for part of a device are refused."
         yield Finding("warning", "Configuration", message)

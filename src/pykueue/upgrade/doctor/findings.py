@@ -6,15 +6,14 @@ from itertools import pairwise
 from typing import Literal
 
 from pykueue.api.config import Configuration, ConfigurationError
+from pykueue.api.config.gates import check_gates, parse_flag
 from pykueue.api.config.loading import configuration_of
-from pykueue.api.config.rules import check_feature_gates
 from pykueue.api.meta import Json
 from pykueue.deploy.objects import key_of
 
 Level = Literal["ok", "note", "warning", "problem"]
 _NAMED = 3
 _GATES_FLAG = "--feature-gates"
-_TRUE = ("true", "t", "1")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,20 +48,22 @@ class Settings:
 
 def check_settings(document: Json, source: str, arguments: Sequence[str] = ()) -> Settings:
     """The Configuration and its problems. Gates are checked apart from the rest, so that one run tells of both."""
-    by_flag, in_file = _gates_in(arguments), document.get("featureGates", {})
+    by_flag, in_file = dict[str, bool](), document.get("featureGates", {})
     refused, loadable = [], document
+    try:
+        by_flag = parse_flag(_gates_flag(arguments))
+    except ValueError as error:
+        refused.append(f"{_GATES_FLAG}: {error}")
     if isinstance(in_file, dict):
-        gates = in_file | by_flag
-        refused = [str(violation) for violation in check_feature_gates(gates)]
-        accepted = {name: on for name, on in gates.items() if not any(check_feature_gates({name: on}))}
-        loadable = {**document, "featureGates": accepted}
+        faults = dict(check_gates(gates := in_file | by_flag))
+        refused += map(str, faults.values())
+        loadable = {**document, "featureGates": {name: on for name, on in gates.items() if name not in faults}}
     try:
         return Settings(source, document, configuration_of(loadable, source), [], refused, by_flag)
     except ConfigurationError as error:
         return Settings(source, document, None, str(error).splitlines(), refused, by_flag)
 
 
-def _gates_in(arguments: Sequence[str]) -> dict[str, bool]:
+def _gates_flag(arguments: Sequence[str]) -> str:
     words = [part for argument in arguments for part in argument.split("=", argument.startswith(_GATES_FLAG))]
-    pairs = (pair.partition("=") for flag, value in pairwise(words) if flag == _GATES_FLAG for pair in value.split(","))
-    return {name.strip(): value.strip().lower() in _TRUE for name, _, value in pairs if name.strip()}
+    return ",".join(value for flag, value in pairwise(words) if flag == _GATES_FLAG)

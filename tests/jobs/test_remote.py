@@ -15,6 +15,7 @@ from tests.jobs.builders import ELASTIC, NOON, nothing, pod_spec
 from tests.jobs.kinds import samples
 
 SENT = [kind for kind in samples.SPECS if kind != "SparkApplication"]
+MARKS = {keys.MULTIKUEUE_ORIGIN: "origin"}
 
 
 def workload_of(kind, job):
@@ -34,12 +35,12 @@ def test_a_twin_is_the_job_as_it_was_before_it_started(name):
     assert remote.why_not_dispatchable(kind, waiting) == ""
     assert remote.is_managed_by_multikueue(kind, waiting) == (name != "Simulation")
     workload = workload_of(kind, waiting)
-    twin = samples.view(name, remote.remote_job(kind, samples.started(name, waiting), workload, "origin"))
+    twin = samples.view(name, remote.remote_job(kind, samples.started(name, waiting), workload, MARKS))
     assert twin.suspended
     assert MULTIKUEUE not in str(twin.body["spec"])
     assert "'pool': 'a'" not in str(twin.body)
     assert (twin.metadata.labels, remote.workload_name(twin)) == (
-        {keys.MULTIKUEUE_ORIGIN: "origin"},
+        MARKS,
         workload.metadata.name,
     )
     assert compose.is_equivalent(workload, twin, twin.pod_sets())
@@ -66,14 +67,14 @@ def test_what_cannot_be_sent():
 def test_a_jobs_selector_is_the_workers_to_make_unless_it_is_manual(manual):
     template = {"metadata": {"labels": {"controller-uid": "1", "app": "a"}}, "spec": pod_spec()}
     job = builders.job(template=template, selector={"matchLabels": {"app": "a"}}, manualSelector=manual)
-    spec = remote.remote_job(BATCH_JOB, job, builders.workload(job), "origin")["spec"]
+    spec = remote.remote_job(BATCH_JOB, job, builders.workload(job), MARKS)["spec"]
     assert ("selector" in spec, "controller-uid" in spec["template"]["metadata"]["labels"]) == (manual, manual)
 
 
 def test_an_external_twin_has_only_metadata_and_spec():
     kind = remote.external_kind(Resource("example.com", "v1", "Render", "renders", True))
     body = {"metadata": builders.metadata(finalizers=["a"]), "spec": {"managedBy": MULTIKUEUE, "n": 1}, "more": 1}
-    twin = remote.remote_job(kind, kind.view(Untyped.of(body), nothing), builders.workload(builders.job()), "origin")
+    twin = remote.remote_job(kind, kind.view(Untyped.of(body), nothing), builders.workload(builders.job()), MARKS)
     assert (list(twin), twin["spec"]) == (["metadata", "spec"], {"n": 1})
     assert list(twin["metadata"]) == ["name", "namespace", "labels", "annotations"]
 
@@ -81,7 +82,7 @@ def test_an_external_twin_has_only_metadata_and_spec():
 def test_a_leader_worker_set_has_the_same_workload_names_on_both_sides():
     spec = {"leaderWorkerTemplate": {"workerTemplate": {"spec": pod_spec()}}}
     job = LEADER_WORKER_SET.view(Untyped.of({"metadata": builders.metadata(), "spec": spec}), nothing)
-    body = remote.remote_job(LEADER_WORKER_SET, job, workload_of(LEADER_WORKER_SET, job), "origin")
+    body = remote.remote_job(LEADER_WORKER_SET, job, workload_of(LEADER_WORKER_SET, job), MARKS)
     body["metadata"]["uid"] = "the-workers-own"
     twin = LEADER_WORKER_SET.view(Untyped.of(body), nothing)
     assert (twin.workload_names(3), twin.prebuilt_workload) == (job.workload_names(3), "")

@@ -22,6 +22,7 @@ from pykueue.multikueue.dispatch_state import (
     sibling_state,
     still_running,
 )
+from pykueue.multikueue.ownership import Manager, was_sent
 from pykueue.multikueue.status_plan import StatusPlanner
 from pykueue.queueing.draft import Draft
 from tests.jobs import builders
@@ -30,6 +31,7 @@ from tests.jobs.builders import NOON
 NOW = NOON.timestamp()
 REMOTE_JOB = (ObjectMeta("demo", "ns"),)
 BASE = builders.workload(builders.job())
+US = Manager("multikueue", "our-id")
 RUNNING = ("QuotaReserved", "Admitted")
 
 
@@ -51,11 +53,12 @@ def waiting(nominated=("east", "west"), others=(), base=BASE):
 
 
 PLACED = with_status(BASE, *RUNNING, admission_checks=checks("Ready"), cluster_name="east")
+DONE = with_status(BASE, *RUNNING, "Finished/Succeeded", admission_checks=checks("Ready"), cluster_name="east")
 EVICTED = with_status(BASE, *RUNNING, "Evicted", admission_checks=checks("Pending"))
 
 
 def copy(*conditions, adopted=False, at=NOON, of=BASE, **spec):
-    made = copies.copy_of(of, "origin")
+    made = copies.copy_of(of, US)
     owners = (OwnerReference("batch/v1", "Job", "demo", "remote", True),) * adopted
     made = replace(made, metadata=replace(made.metadata, owner_references=owners), spec=replace(made.spec, **spec))
     return with_status(made, *conditions, at=at)
@@ -109,6 +112,8 @@ ACTIONS = {
     "evicted as it finished": (dispatch(EVICTED, hosting("Finished/Succeeded"), assigned="east"), Action.COLLECT),
     "without quota": (dispatch(with_status(BASE, admission_checks=checks("Pending")), hosting()), Action.REMOVE),
     "finished here": (dispatch(builders.with_conditions(PLACED, "Finished"), hosting(*RUNNING)), Action.REMOVE),
+    "run to its end": (dispatch(DONE, hosting("Finished/Succeeded")), Action.KEEP),
+    "run to its end elsewhere": (dispatch(with_status(BASE, "Finished/Failed", cluster_name="west")), Action.REMOVE),
     "superseded": (dispatch(PLACED, hosting(*RUNNING), superseded=True), Action.WATCH),
     "superseded there too": (dispatch(PLACED, {"copy": copy(*RUNNING)}, superseded=True), Action.REMOVE),
 }
@@ -131,6 +136,8 @@ CHECK_STATES = {
         "east: an earlier run",
     ),
     "unfit": (dispatch(waiting(), rejection="no managedBy"), "Rejected", "no managedBy"),
+    "older than the check": (dispatch(waiting(), rejection="no", predates_check=True), "Ready", "runs in this cluster"),
+    "older, and fit to send": (dispatch(waiting(), predates_check=True), "Pending", "It waits for a worker"),
     "evicted there": (dispatch(PLACED, hosting(*RUNNING, "Evicted")), "Retry", "east, it was evicted: why"),
     "out of sync": (dispatch(PLACED, hosting(*RUNNING, "Finished/OutOfSync")), "Retry", "ended as OutOfSync"),
     "deleted there": (dispatch(PLACED), "Retry", "its Workload was deleted"),
@@ -169,6 +176,56 @@ def test_a_job_that_ran_here_before_its_queue_got_the_check_is_left_alone():
     local = with_status(BASE, *RUNNING, admission_checks=checks("Pending"))
     assert not advanced(dispatch(local, rejection="no managedBy")).changed
     assert still_running(dispatch(EVICTED, away(NOW + 60), rejection="no managedBy")) == []
+
+
+def test_an_older_job_that_runs_here_is_not_taken_for_a_lost_one():
+    local = with_status(BASE, *RUNNING, admission_checks=checks("Ready"))
+    assert not advanced(dispatch(local, rejection="no managedBy", predates_check=True)).changed
+
+
+@pytest.mark.parametrize(
+    ("retries", "ran_for", "pause", "counted"),
+    [(None, 0, None, None), (1, 0, 2, 1), (4, 299, 16, 4), (2**31 - 1, 0, 300, 2**31 - 1), (9, 300, None, None)],
+)
+def test_each_retry_waits_twice_as_long_until_a_run_lasts(retries, ran_for, pause, counted):
+    before = (AdmissionCheckState("check-0", "Ready", NOON, "", 64, retries),)
+    placed = with_status(BASE, *RUNNING, admission_checks=before, cluster_name="east")
+    [check] = advanced(dispatch(placed), NOW + ran_for).workload.status.admission_checks
+    assert (check.state, check.requeue_after_seconds, check.retry_count) == ("Retry", pause, counted)
+
+
+def named(workload, name):
+    return replace(workload, metadata=replace(workload.metadata, name=name))
+
+
+def from_kueue(**fields):
+    made = copy(**fields)
+    return replace(made, metadata=replace(made.metadata, annotations={}))
+
+
+WITHOUT_ID = {
+    "from pykueue 0.1": (PLACED, copy(), True),
+    "for a namesake": (replace(PLACED, metadata=replace(PLACED.metadata, uid="another")), copy(), False),
+    "for no Workload here": (None, from_kueue(), False),
+    "named after our job's UID": (named(waiting(()), "job-demo-0a1b2"), from_kueue(adopted=True), True),
+    "a group that runs there": (named(PLACED, "group"), from_kueue(adopted=True), True),
+    "a group that is being stopped": (named(EVICTED, "group"), from_kueue(adopted=True), True),
+    "a group that is offered": (named(waiting(), "group"), from_kueue(), True),
+    "another manager's running group": (named(waiting(), "group"), from_kueue(adopted=True), False),
+    "another manager's pods, without a copy": (named(waiting(), "group"), None, False),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_ID)
+def test_which_objects_without_an_id_are_ours(name):
+    workload, found, expected = WITHOUT_ID[name]
+    assert was_sent(workload, "east", found) is expected
+
+
+def test_a_copy_keeps_the_origin_that_older_managers_go_by():
+    meta = copy().metadata
+    assert meta.labels[keys.MULTIKUEUE_ORIGIN] == MultiKueue().origin
+    assert (US.made(meta), US._replace(id="their-id").may_have_made(meta)) == (True, False)
 
 
 def test_a_worker_that_is_away_is_looked_at_again_when_its_time_is_up():

@@ -66,7 +66,11 @@ PODSET_GROUP_NAME = f"{GROUP}/podset-group-name"  # Pod sets of one group are pl
 MULTIKUEUE_ORIGIN = f"{GROUP}/multikueue-origin"  # Label: the manager cluster that made it.
 MULTIKUEUE_ORIGIN_UID = f"{GROUP}/multikueue-origin-uid"  # Annotation: the UID of the original.
 MULTIKUEUE_WORKER_WORKLOAD_POD = f"{GROUP}/multikueue-worker-workload-pod"  # Label: a pod of a dispatched Workload.
-COPY_OF = f"{OUR_GROUP}/copy-of"  # Annotation: the UID and generation of the Workload that it stands for.
+COPY_OF = f"{OUR_GROUP}/copy-of"  # Annotation: the UID of the original and, on a Workload, its generation.
+MANAGER_ID = f"{OUR_GROUP}/manager-id"  # Label: the UID of namespace kube-system in the manager cluster that made it.
+
+# On a ClusterQueue of a MultiKueue manager cluster
+DISPATCHING_SINCE = f"{OUR_GROUP}/dispatching-since"  # Annotation, a time: older jobs that cannot be sent run here.
 
 # On the Secret or MultiKueueCluster of a joined worker
 RENEW_TOKEN = f"{OUR_GROUP}/renew-token"  # Annotation, "true": its token may ask the worker for a successor.

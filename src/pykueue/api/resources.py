@@ -35,3 +35,14 @@ API_SERVICE = _v1("apiregistration.k8s.io", "APIService", namespaced=False)
 CRD = _v1("apiextensions.k8s.io", "CustomResourceDefinition", namespaced=False)
 MUTATING = _v1("admissionregistration.k8s.io", "MutatingWebhookConfiguration", namespaced=False)
 VALIDATING = _v1("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", namespaced=False)
+
+# The label in which each operator writes the job's name on its pods, by API group.
+JOB_NAME_LABELS = {
+    "batch": "batch.kubernetes.io/job-name",
+    "jobset.x-k8s.io": "jobset.sigs.k8s.io/jobset-name",
+    "trainer.kubeflow.org": "jobset.sigs.k8s.io/jobset-name",
+    "kubeflow.org": "training.kubeflow.org/job-name",
+    "leaderworkerset.x-k8s.io": "leaderworkerset.sigs.k8s.io/name",
+    "sparkoperator.k8s.io": "sparkoperator.k8s.io/app-name",
+    "workload.codeflare.dev": "workload.codeflare.dev/appwrapper",
+}

@@ -9,7 +9,7 @@ from pykueue.cli._cluster import ClusterGroup, given_flags, run
 from pykueue.cli._options import duration, output_option
 from pykueue.cli._output import print_data, print_table, printable
 
-_MOST_NAMED = 5
+_QUESTION = "Go on? (--yes does not ask)"
 _KUBECONFIG = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 _worker_context_option = click.option("--worker-context", metavar="NAME", help="The context to use in that file.")
@@ -36,6 +36,7 @@ def cluster() -> None:
 @click.option("--worker-server", default="", metavar="URL", help="The worker's address as the manager sees it.")
 @click.option("--worker-namespace", default=DEFAULT_NAMESPACE, metavar="NAME", help="Where the ServiceAccount goes.")
 @click.option("--dry-run", is_flag=True, help="Print the objects, without the credential, and change nothing.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even if jobs are at risk.")
 @_timeout_option
 def join(
     name: str,
@@ -46,6 +47,7 @@ def join(
     worker_server: str,
     worker_namespace: str,
     dry_run: bool,
+    yes: bool,
     timeout: float,
 ) -> None:
     """Make another cluster a worker of this one. Safe to repeat.
@@ -58,12 +60,17 @@ def join(
     options = joining.JoinOptions(
         name, worker_kubeconfig, worker_context, queues, _namespace(), worker_namespace, worker_server, kinds
     )
+    steps = run(lambda manager: joining.plan(manager, options))
+    for line in (*steps.notes, *steps.risks):
+        click.echo(printable(line), err=dry_run)
     if dry_run:
-        for where, manifests in run(lambda manager: joining.plan(manager, options)).shown().items():
+        for where, manifests in steps.shown().items():
             for manifest in manifests:
                 click.echo(f"---\n# on the {where}")
                 print_data(manifest, "yaml")
         return
+    if steps.risks and not yes:
+        click.confirm(_QUESTION, abort=True)
     _tell(f"{name}: {run(lambda manager: joining.join(manager, options, timeout=timeout, progress=_tell))}")
     _tell("Next, `pykueue cluster check` finds what would still stop a job.")
 
@@ -81,15 +88,10 @@ def leave(name: str, worker_kubeconfig: Path | None, worker_context: str | None,
     if worker_context and not worker_kubeconfig:
         raise click.UsageError("--worker-context needs --worker-kubeconfig.")
     departure = run(lambda manager: leaving.plan_leave(manager, name))
-    if departure.running:
-        shown = ", ".join(each.metadata.key for each in departure.running[:_MOST_NAMED])
-        fate = "stopped, and queued again" if departure.is_connected else "queued again, but cannot be stopped there"
-        _tell(f"Workloads still running on {name}: {len(departure.running)} ({shown}). They will be {fate}.")
-    if departure.stranded:
-        fix = "Their jobs will not run here: join another worker first, or submit them again afterwards"
-        _tell(f"Workloads left without any worker: {len(departure.stranded)}. {fix}.")
-    if (departure.running or departure.stranded) and not yes:
-        click.confirm("Go on? (--yes does not ask)", abort=True)
+    for risk in departure.risks:
+        _tell(risk)
+    if departure.risks and not yes:
+        click.confirm(_QUESTION, abort=True)
         departure = run(lambda manager: leaving.plan_leave(manager, name))  # another worker may have joined meanwhile
     run(
         lambda manager: leaving.leave(

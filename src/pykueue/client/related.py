@@ -8,22 +8,12 @@ from dataclasses import dataclass
 
 from pykueue.api import keys
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
-from pykueue.api.resources import POD
+from pykueue.api.resources import JOB_NAME_LABELS, POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
 from pykueue.client.objects import BadArgument, Target
 from pykueue.kube import Client
 from pykueue.kube.requests import field_equals
-
-# The label in which each operator writes the job's name on its pods, by API group.
-_NAME_LABELS = {
-    "jobset.x-k8s.io": "jobset.sigs.k8s.io/jobset-name",
-    "trainer.kubeflow.org": "jobset.sigs.k8s.io/jobset-name",
-    "kubeflow.org": "training.kubeflow.org/job-name",
-    "leaderworkerset.x-k8s.io": "leaderworkerset.sigs.k8s.io/name",
-    "sparkoperator.k8s.io": "sparkoperator.k8s.io/app-name",
-    "workload.codeflare.dev": "workload.codeflare.dev/appwrapper",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +133,7 @@ def _known_pods(job: FoundJob) -> Query | None:
         status = body.get("status", {})
         cluster = status.get("activeServiceStatus", status).get("rayClusterName")
         return Query(f"ray.io/cluster={cluster or name}")
-    return Query(f"{_NAME_LABELS[resource.group]}={name}") if resource.group in _NAME_LABELS else None
+    return Query(f"{JOB_NAME_LABELS[resource.group]}={name}") if resource.group in JOB_NAME_LABELS else None
 
 
 def _is_owned(metadata: ObjectMeta, uid: str) -> bool:

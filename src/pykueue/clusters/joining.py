@@ -4,34 +4,53 @@ from __future__ import annotations
 
 import base64
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Iterable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from pykueue.api import keys
+from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
+from pykueue.api.clock import as_datetime
 from pykueue.api.core import Namespace
-from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.names import DEFAULT_NAMESPACE
-from pykueue.api.queues import ClusterQueue
+from pykueue.api.queues import ClusterQueue, LocalQueue, checks_of
 from pykueue.api.resources import SECRET
 from pykueue.api.validation.common import is_dns_label
+from pykueue.api.workload import Workload
 from pykueue.clusters import credentials, objects
 from pykueue.clusters.credentials import ping
-from pykueue.clusters.manager import ClusterError, Setup, active, edit, queued_kinds, read_setup, wait_for
+from pykueue.clusters.manager import (
+    ClusterError,
+    Setup,
+    active,
+    by_key,
+    copies_on,
+    edit,
+    queued_kinds,
+    read_setup,
+    sample,
+    wait_for,
+)
 from pykueue.clusters.objects import DEFAULT_NAME, Manifest
+from pykueue.jobs.job import timestamp
 from pykueue.kube import Client, Conflict, CredentialsError, NotFound
 from pykueue.kube.http import HttpTransport
 from pykueue.kube.kubeconfig import Target, find_target
+from pykueue.kube.requests import with_metadata
 from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
 from pykueue.multikueue.health import config_name
 from pykueue.multikueue.status_plan import MAX_NOMINATED
+from pykueue.queueing.registry import PROVISIONING_CONTROLLER
 
 _FIELD_MANAGER = "pykueue-cluster-join"
+_WEBHOOK_LAG = 5.0
+"""Seconds in which the webhook may not yet know that a queue has workers, and so sets no `managedBy`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +83,16 @@ class JoinPlan:
     new_checks: list[Manifest]
     attachments: dict[str, Json]
     """The patch for each ClusterQueue that gains the default check."""
+    notes: list[str]
+    risks: list[str]
+    """What could cost a job its run, and so needs the admin's consent."""
 
     def shown(self) -> dict[str, list[Json]]:
         """The objects for a dry run to print, by the cluster that they go to, and without the credential."""
         made = [objects.secret(self.secret_key, None), self.cluster, *self.configs, *self.new_checks]
         kind = ClusterQueue.resource
         head = {"apiVersion": kind.api_version, "kind": kind.kind}
-        queues = [{**head, "metadata": {"name": name}, **patch} for name, patch in self.attachments.items()]
+        queues = [head | with_metadata(patch, name=name) for name, patch in self.attachments.items()]
         return {"worker": [each.body for each in self.on_worker], "manager": [each.body for each in made] + queues}
 
 
@@ -96,6 +118,7 @@ async def plan(manager: Client, options: JoinOptions) -> JoinPlan:
         if worker_id == manager_id:
             raise ClusterError("the worker is the manager itself; name another with --worker-kubeconfig or its context")
         await _require_installation(worker, options.worker_namespace, "worker", "--worker-namespace")
+        copies, their_queues = await copies_on(worker), await by_key(worker, LocalQueue)
     await _require_installation(manager, options.namespace, "manager", "--namespace")
     setup = await read_setup(manager)
     for other, cluster in setup.clusters.items():
@@ -116,6 +139,12 @@ async def plan(manager: Client, options: JoinOptions) -> JoinPlan:
     marks = {keys.WORKER_ID: worker_id, keys.WORKER_ACCOUNT: account, keys.EXTERNAL_KINDS: " ".join(sorted(external))}
     checks = await _checks(manager, setup, options.queues)
     new_queues = [queue for queue in options.queues if not setup.checks_of(setup.queues[queue])]
+    for queue in new_queues:
+        await _require_no_provisioning(manager, setup.queues[queue])
+    workloads = list((await by_key(manager, Workload)).values())
+    fed_by = [key for key, each in (await by_key(manager, LocalQueue)).items() if each.spec.cluster_queue in new_queues]
+    earlier = [each for each in workloads if state.local_queue_key(each) in fed_by and not state.is_finished(each)]
+    risks = [*_missing_queues(earlier, their_queues), *(() if name in setup.clusters else _rivals(copies, workloads))]
     return JoinPlan(
         objects.on_worker(account, kinds),
         account,
@@ -125,10 +154,9 @@ async def plan(manager: Client, options: JoinOptions) -> JoinPlan:
         [_with_worker(setup, config, name) for config in dict.fromkeys(checks.values())],
         list(checks),
         [objects.check(check, config) for check, config in checks.items() if check not in setup.checks],
-        {
-            queue: objects.with_check(msgspec.to_builtins(setup.queues[queue]), DEFAULT_NAME, listed=True)
-            for queue in new_queues
-        },
+        {queue: _attachment(msgspec.to_builtins(setup.queues[queue]), workloads) for queue in new_queues},
+        list(_fate_of(earlier)),
+        risks,
     )
 
 
@@ -155,9 +183,53 @@ async def join(
     for check_name in steps.checks:
         await _await_active(manager, AdmissionCheck, check_name, timeout)
     for queue in steps.attachments:
-        await edit(manager, ClusterQueue.resource, queue, lambda it: objects.with_check(it, DEFAULT_NAME, listed=True))
+        workloads = (await by_key(manager, Workload)).values()
+        await edit(manager, ClusterQueue.resource, queue, partial(_attachment, workloads=workloads))
         progress(f"ClusterQueue {queue} now sends its jobs to the workers")
     return summary
+
+
+def _attachment(queue: Json, workloads: Iterable[Workload]) -> Json:
+    """The patch that attaches the default check. Our clock may be behind the cluster's, which has dated every job."""
+    created = (each.metadata.creation_timestamp for each in workloads)
+    now = max([time.time(), *(each.timestamp() for each in created if each)])
+    return objects.with_check(queue, DEFAULT_NAME, since=timestamp(as_datetime(now + _WEBHOOK_LAG)))
+
+
+def _fate_of(earlier: Sequence[Workload]) -> Iterator[str]:
+    if waiting := [each.metadata.key for each in earlier if not state.is_admitted(each)]:
+        yield (
+            f"Workloads that wait already: {sample(waiting)}. Pods, and other kinds without a managedBy field, go to"
+            " the workers. The rest run in this cluster."
+        )
+
+
+def _missing_queues(earlier: Sequence[Workload], on_worker: Container[str]) -> Iterator[str]:
+    if missing := sorted({key for each in earlier if (key := state.local_queue_key(each)) not in on_worker}):
+        yield (
+            f"LocalQueues that have jobs here, and that the worker lacks: {sample(missing)}. What is sent there waits"
+            " until you create them."
+        )
+
+
+def _rivals(copies: Sequence[ObjectMeta], ours: Sequence[Workload]) -> Iterator[str]:
+    """A warning for each manager that tells its jobs from ours by the origin alone."""
+    known = {each.metadata.key for each in ours}
+    theirs = (each for each in copies if keys.MANAGER_ID not in each.labels and each.key not in known)
+    for origin in sorted({each.labels[keys.MULTIKUEUE_ORIGIN] for each in theirs}):
+        yield (
+            f"The worker has jobs from a manager that runs Kueue or pykueue 0.1, with the origin {origin}. That manager"
+            " will delete this one's jobs, unless multiKueue.origin has another value here."
+        )
+
+
+async def _require_no_provisioning(manager: Client, queue: ClusterQueue) -> None:
+    for name, check in (await by_key(manager, AdmissionCheck)).items():
+        if name in checks_of(queue.spec) and check.spec.controller_name == PROVISIONING_CONTROLLER:
+            raise ClusterError(
+                f"ClusterQueue {queue.metadata.name} has the provisioning check {name}, and with workers too it would"
+                " admit nothing; move that check to the worker's queue"
+            )
 
 
 def _address(target: Target, server: str) -> Json:

@@ -22,12 +22,15 @@ from pykueue.clusters.manager import (
     Setup,
     active,
     by_key,
+    copies_on,
     edit,
     read_setup,
     runs_on,
+    sample,
     stored_target,
     wait_for,
 )
+from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client, KubeError, NotFound
 from pykueue.kube.untrusted import RedactingTransport
 from pykueue.multikueue.health import config_name
@@ -44,6 +47,26 @@ class LeavePlan:
     """The MultiKueueConfigs of which it is the last worker."""
     stranded: list[Workload]
     """The Workloads that will have no worker left to go to."""
+    finished: list[Workload]
+    """The Workloads that ended on the worker, which still has their logs."""
+
+    @property
+    def risks(self) -> list[str]:
+        """What the jobs lose, which needs the admin's consent."""
+        stop = "stopped, and queued again" if self.is_connected else "queued again, but cannot be stopped there"
+        no_worker = (
+            f"A job whose managedBy is {MULTIKUEUE} cannot run here, and is deactivated when its turn comes: join"
+            " another worker first, or submit it again afterwards"
+        )
+        return [
+            f"{subject}: {sample([each.metadata.key for each in workloads])}. {fate}."
+            for subject, workloads, fate in (
+                (f"Workloads still running on {self.name}", self.running, f"They will be {stop}"),
+                ("Workloads left without any worker", self.stranded, no_worker),
+                (f"Workloads that finished on {self.name}", self.finished, "Their logs can no longer be read"),
+            )
+            if workloads
+        ]
 
     @property
     def name(self) -> str:
@@ -73,9 +96,11 @@ async def plan_leave(manager: Client, name: str) -> LeavePlan:
     # An earlier attempt may have got as far as deleting the config.
     emptied += [config for check in setup.checks.values() if (config := _lost_config(setup, check))]
     checks = {each for each, check in setup.checks.items() if config_name(check) in emptied}
-    unfinished = [each for each in (await by_key(manager, Workload)).values() if not state.is_finished(each)]
+    workloads = (await by_key(manager, Workload)).values()
+    unfinished = [each for each in workloads if not state.is_finished(each)]
+    finished = [each for each in workloads if state.is_finished(each) and each.status.cluster_name == name]
     stranded = [each for each in unfinished if any(check.name in checks for check in each.status.admission_checks)]
-    return LeavePlan(setup, cluster, [each for each in unfinished if runs_on(each, name)], emptied, stranded)
+    return LeavePlan(setup, cluster, [each for each in unfinished if runs_on(each, name)], emptied, stranded, finished)
 
 
 async def leave(
@@ -143,7 +168,7 @@ async def _remove_from_configs(manager: Client, plan: LeavePlan) -> None:
 async def _await_removal(manager: Client, plan: LeavePlan, namespace: str, timeout: float) -> None:
     """Wait until the manager says that the jobs have stopped, and the worker too if it can be reached."""
     name, left = plan.name, list[str]()
-    ours = {each.metadata.uid for each in (await by_key(manager, Workload)).values()}
+    manager_id = await identity(manager)
     stopping = {each.metadata.uid for each in plan.running}
 
     async def are_stopped() -> bool:
@@ -154,11 +179,7 @@ async def _await_removal(manager: Client, plan: LeavePlan, namespace: str, timeo
         return not left
 
     async def are_removed(worker: Client) -> bool:
-        copies = (
-            Untyped.of(each).metadata
-            for each in await worker.list(Workload.resource, label_selector=keys.MULTIKUEUE_ORIGIN)
-        )
-        left[:] = [copy.key for copy in copies if copy.annotations.get(keys.COPY_OF, "").partition("/")[0] in ours]
+        left[:] = [copy.key for copy in await copies_on(worker) if copy.labels.get(keys.MANAGER_ID) == manager_id]
         return not left
 
     if await wait_for(are_stopped, timeout):
@@ -178,7 +199,7 @@ async def _remove_idle_checks(manager: Client, plan: LeavePlan, progress: Callab
     for check in plan.idle_checks:
         for name, queue in setup.queues.items():
             if setup.checks[check] in setup.checks_of(queue):
-                await edit(manager, ClusterQueue.resource, name, partial(objects.with_check, name=check, listed=False))
+                await edit(manager, ClusterQueue.resource, name, partial(objects.with_check, name=check, since=None))
                 progress(f"ClusterQueue {name} has no worker left, and runs new jobs in this cluster")
         await _delete_ours(manager, AdmissionCheck.resource, check)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ from pykueue.api import conditions, keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.clock import as_datetime
 from pykueue.api.conditions import Condition
-from pykueue.api.meta import Json, Object, Resource, Wire
+from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped, Wire
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, checks_of
 from pykueue.api.resources import MUTATING, SECRET
@@ -31,6 +31,7 @@ T = TypeVar("T", bound=Object)
 POLL_SECONDS = 0.1
 _NEVER_SENT = ("deployments", "sparkapplications")
 _TRIES = 8
+_MOST_NAMED = 5
 
 
 class ClusterError(KubeError):
@@ -80,8 +81,8 @@ async def edit(client: Client, resource: Resource, key: str, change: Callable[[J
         if not (patch := change(current)):
             return
         try:
-            version = {"resourceVersion": current["metadata"]["resourceVersion"]}
-            await client.patch(resource, key, {**patch, "metadata": version}, subresource=part)
+            unchanged = requests.with_metadata(patch, resourceVersion=current["metadata"]["resourceVersion"])
+            await client.patch(resource, key, unchanged, subresource=part)
             return
         except Conflict:
             if not tries_left:
@@ -103,6 +104,17 @@ def active(obj: MultiKueueCluster | AdmissionCheck | ClusterQueue) -> Condition 
 
 def runs_on(workload: Workload, worker: str) -> bool:
     return workload.status.cluster_name == worker and not state.is_finished(workload)
+
+
+async def copies_on(worker: Client) -> list[ObjectMeta]:
+    """The Workloads that any manager has sent to the worker."""
+    listed = await worker.list(Workload.resource, label_selector=keys.MULTIKUEUE_ORIGIN)
+    return [Untyped.of(each).metadata for each in listed]
+
+
+def sample(names: Sequence[str]) -> str:
+    """How many there are, and the first few."""
+    return f"{len(names)} ({', '.join(names[:_MOST_NAMED])}{', ...' * (len(names) > _MOST_NAMED)})"
 
 
 def is_offered_to(workload: Workload, worker: str) -> bool:

@@ -13,7 +13,7 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
-from pykueue.api.resources import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
+from pykueue.api.resources import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
@@ -56,11 +56,13 @@ def external_kinds(cluster: MultiKueueCluster | None) -> list[str]:
 
 
 def rights(kinds: Sequence[Resource]) -> Iterator[Right]:
-    """All that the manager may do on a worker. The queues are only read, by `cluster check`."""
+    """All that the manager may do on a worker. It only reads the queues, and the pods for their logs."""
     yield Right(Workload.resource, (*_TO_SEND, "patch"))
     yield Right(Workload.resource, ("patch",), "status")
     for queue in (LocalQueue, ClusterQueue):
-        yield Right(queue.resource, ("list",))
+        yield Right(queue.resource, ("list", "watch"))
+    yield Right(POD, ("list",))
+    yield Right(POD, ("get",), "log")
     for kind in kinds:
         yield Right(kind, (*_TO_SEND, "patch") if (kind.group, kind.plural) in _EDITED else _TO_SEND)
 
@@ -120,11 +122,13 @@ def check(name: str, config_name: str) -> Manifest:
     return Manifest(AdmissionCheck.resource, name, {"spec": spec})
 
 
-def with_check(queue: Json, name: str, *, listed: bool) -> Json:
-    """The patch that attaches a check to a ClusterQueue, or detaches it."""
+def with_check(queue: Json, name: str, *, since: str | None) -> Json:
+    """The patch that attaches a check to a ClusterQueue from the time `since`, or without one detaches it."""
+    listed = since is not None
     before = queue.get("spec", {}).get("admissionChecksStrategy", {}).get("admissionChecks", [])
     others = [rule for rule in before if rule["name"] != name]
     if listed == (others != before):
         return {}
     after = [*others, {"name": name}] if listed else others
-    return {"spec": {"admissionChecksStrategy": {"admissionChecks": after} if after else None}}
+    strategy = {"admissionChecks": after} if after else None
+    return {"metadata": {"annotations": {keys.DISPATCHING_SINCE: since}}, "spec": {"admissionChecksStrategy": strategy}}

@@ -87,6 +87,12 @@ def pod_group_of(pod: Untyped) -> list[str]:
     return [f"{pod.metadata.namespace}/{name}"] if (name := group_name(pod.metadata)) else []
 
 
+def cluster_id(caches: Caches) -> str:
+    """The UID of kube-system, which by custom identifies a cluster."""
+    namespace = caches.namespaces.get("kube-system")
+    return namespace.metadata.uid if namespace else ""
+
+
 def dispatch_check(workload: Workload, caches: Caches) -> AdmissionCheckState | None:
     """The state of the Workload's MultiKueue check, if it has one."""
     return next((each for each in workload.status.admission_checks if dispatches(caches.checks.get(each.name))), None)

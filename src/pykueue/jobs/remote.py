@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, Resource, Untyped
+from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs.compose import put_identifier
 from pykueue.jobs.job import MULTIKUEUE, Edit, Job, JobKind, ManagedBy, Outcome
@@ -42,16 +42,16 @@ def why_not_dispatchable(kind: JobKind, job: Job) -> str:
     return ""
 
 
-def remote_job(kind: JobKind, job: Job, workload: Workload, origin: str) -> Json:
-    """The job as it was before this cluster started it, tied to the worker's copy of `workload`."""
+def remote_job(kind: JobKind, job: Job, workload: Workload, marks: Mapping[str, str]) -> Json:
+    """The job as it was before this cluster started it, tied to the copy of `workload`. `marks` are added labels."""
     job = _unstarted(kind, job, workload.spec.pod_sets)
     meta, body = job.metadata, job.draft()
     labels = {key: value for key, value in meta.labels.items() if key != keys.PREBUILT_WORKLOAD_NAME}
     body["metadata"] = {
         "name": meta.name,
         "namespace": meta.namespace,
-        "labels": labels | {keys.MULTIKUEUE_ORIGIN: origin},
-        "annotations": dict(meta.annotations),
+        "labels": {**labels, **marks},
+        "annotations": meta.annotations | {keys.COPY_OF: meta.uid},
     }
     if isinstance(job, GroupParent):
         put(body, ("metadata", "annotations", keys.MULTIKUEUE_ORIGIN_UID), meta.uid)
@@ -74,6 +74,11 @@ def updated_remote_job(job: Job, remote: Job, workload: Workload) -> Json:
         put_identifier(body, keys.PREBUILT_WORKLOAD_NAME, workload.metadata.name, job.features)
     job.update_remote(body)
     return body
+
+
+def stands_for(remote: ObjectMeta, local: ObjectMeta) -> bool:
+    """Whether a remote job was sent for this job, and not for an earlier one of its name. Kueue does not say."""
+    return remote.annotations.get(keys.COPY_OF, local.uid) == local.uid
 
 
 def workload_name(remote: Job) -> str:

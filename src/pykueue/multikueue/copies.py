@@ -10,15 +10,15 @@ from pykueue.api.state import class_name
 from pykueue.api.workload import Workload
 from pykueue.jobs import compose
 from pykueue.jobs.templates import dig
+from pykueue.multikueue.ownership import Manager
 
 _NOT_THE_JOBS_DOING = ("OutOfSync", "OwnerNotFound", "WorkloadSliceReplaced")
 
 
-def copy_of(workload: Workload, origin: str, replaces: str = "") -> Workload:
+def copy_of(workload: Workload, manager: Manager, replaces: str = "") -> Workload:
     """The Workload to create on a worker. `replaces` is the key of the slice that runs there, if any."""
     meta = workload.metadata
-    labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID}
-    labels[keys.MULTIKUEUE_ORIGIN] = origin
+    labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID} | manager.labels
     annotations = meta.annotations | {keys.COPY_OF: _revision(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces

@@ -60,6 +60,17 @@ class DispatchState:
     """Whether a newer slice of its elastic job holds the quota now."""
     replaces: str = ""
     """The key of the older slice that the `pinned` worker runs."""
+    predates_check: bool = False
+    """Whether its job was submitted before its queue sent jobs to workers."""
+
+    @property
+    def runs_here(self) -> bool:
+        return bool(self.rejection) and self.predates_check
+
+    @property
+    def has_run_to_its_end(self) -> bool:
+        finished = state.holds(self.workload, state.FINISHED)
+        return finished is not None and finished.reason in ("Succeeded", "Failed")
 
     @property
     def belongs_on_workers(self) -> bool:
@@ -131,6 +142,7 @@ class Action(Enum):
     WATCH = "only copy the remote job's status back"
     STOP = "have the worker stop the remote job, and copy its status back"
     COLLECT = "copy the remote job's last status back, and finish the Workload"
+    KEEP = "keep the remote job for its logs, if it has ended and its original exists, or else remove it"
     REMOVE = "delete the remote job and the copy"
 
 
@@ -138,6 +150,8 @@ def plan_worker(dispatch: DispatchState, worker: WorkerView) -> Action:
     """The next action on a connected worker."""
     if dispatch.superseded and worker.remote_jobs:
         return Action.WATCH  # the job runs on, until the newer slice has been admitted there too
+    if dispatch.has_run_to_its_end and dispatch.workload.status.cluster_name in ("", worker.name):
+        return Action.KEEP
     if not dispatch.belongs_on_workers:
         return Action.REMOVE
     if state.is_evicted(dispatch.workload):

@@ -1,10 +1,13 @@
 """Whether a MultiKueue AdmissionCheck can dispatch, and if not, which worker or object is at fault."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 
-from pykueue.api import conditions
+from pykueue.api import conditions, keys
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.queues import ClusterQueue
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
 _CONFIG = MultiKueueConfig.resource
@@ -41,6 +44,16 @@ def _fault_of(cluster: MultiKueueCluster | None) -> str:
     if active is None:
         return "The manager is connecting to it"
     return "" if active.status == "True" else active.message or active.reason
+
+
+def dispatching_since(queue: ClusterQueue | None, check: AdmissionCheck) -> float:
+    """When the queue began to send jobs to workers: as its annotation says, and no sooner than its check was made."""
+    created = check.metadata.creation_timestamp
+    since = created.timestamp() if created else 0.0
+    with suppress(ValueError):
+        stated = queue.metadata.annotations.get(keys.DISPATCHING_SINCE, "") if queue else ""
+        since = max(since, datetime.fromisoformat(stated).timestamp())
+    return since
 
 
 def dispatches(check: AdmissionCheck | None) -> bool:

@@ -19,6 +19,8 @@ from pykueue.queueing.draft import Draft
 ALL_AT_ONCE = MultiKueue().dispatcher_name
 ROUND_SECONDS = 300
 MAX_NOMINATED = 20
+LONGEST_BACKOFF = 300
+"""Seconds. A job that has run for this long begins anew with no back-off."""
 _LONGEST_QUOTE = 400
 
 
@@ -43,7 +45,11 @@ class StatusPlanner:
             _await_stop(draft, dispatch)
         elif dispatch.assigned:
             self._follow_assigned(draft, dispatch, dispatch.workers[dispatch.assigned])
-        elif check is not None and check.state == "Ready":
+        elif dispatch.runs_here and not state.is_admitted(workload):
+            set_check(
+                draft, dispatch, "Ready", "It runs in this cluster, as it is older than its queue's use of workers"
+            )
+        elif check is not None and check.state == "Ready" and not dispatch.runs_here:
             _retry(draft, dispatch, "No worker cluster has admitted it")
         elif state.is_admitted(workload):
             return  # it was running here before its queue got the check
@@ -114,22 +120,27 @@ class StatusPlanner:
                 _note_pods_ready(draft, copy)
 
 
-def set_check(draft: Draft, dispatch: DispatchState, answer: CheckState, message: str) -> None:
-    """Set the state and message of the Workload's MultiKueue check."""
+def set_check(draft: Draft, dispatch: DispatchState, answer: CheckState, message: str, **fields: int | None) -> None:
+    """Set the state, the message and any other fields of the Workload's MultiKueue check."""
     name = dispatch.check.name if dispatch.check else None
     checks = list(draft.workload.status.admission_checks)
     for index, check in enumerate(checks):
         if check.name == name and (check.state, check.message) != (answer, message):
             since = check.last_transition_time if check.state == answer else draft.timestamp
-            checks[index] = replace(check, state=answer, message=message, last_transition_time=since)
+            checks[index] = replace(check, state=answer, message=message, last_transition_time=since, **fields)
             draft.update(admission_checks=tuple(checks))
 
 
 def _retry(draft: Draft, dispatch: DispatchState, why: str) -> None:
+    """Have the Workload evicted and queued again: at once the first time, then after 2 s, 4 s and so on."""
     if dispatch.check is None:  # its queue has lost the check since it was dispatched
         draft.evict("AdmissionCheck", why)
-    else:
-        set_check(draft, dispatch, "Retry", why)
+        return
+    admitted = state.holds(dispatch.workload, state.ADMITTED)
+    ran_for = draft.now - admitted.last_transition_time.timestamp() if admitted else 0
+    retries = dispatch.check.retry_count if ran_for < LONGEST_BACKOFF else None
+    pause = min(2 ** min(retries, 31), LONGEST_BACKOFF) if retries else None
+    set_check(draft, dispatch, "Retry", why, retry_count=retries, requeue_after_seconds=pause)
 
 
 def _winner(dispatch: DispatchState) -> WorkerView | None:

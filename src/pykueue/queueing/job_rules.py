@@ -156,10 +156,8 @@ def _report(job: Job, workload: Workload, facts: Facts, config: Configuration) -
 def _start(kind: JobKind, job: Job, workload: Workload, facts: Facts) -> Iterator[Start | DeleteWorkload]:
     if not job.suspended or not state.is_admitted(workload) or state.is_evicted(workload):
         return
-    check = facts.dispatch_check
-    dispatched = workload.status.cluster_name or (check is not None and check.state == "Ready")
     # Without a `managedBy`, only being suspended keeps a job that runs in a worker cluster from running here too.
-    would_run_twice = dispatched and not remote.is_managed_by_multikueue(kind, job)
+    would_run_twice = workload.status.cluster_name and not remote.is_managed_by_multikueue(kind, job)
     if not facts.queued:
         yield DeleteWorkload()  # the job has left the queues, so its turn goes to others
     elif not (would_run_twice or state.holds(workload, state.DEACTIVATION_TARGET)):

@@ -99,7 +99,7 @@ class WorkerConnection:
             heartbeat = Client(transport)  # it waits behind no backlog
             async with asyncio.timeout(self._timeout):
                 await require_workloads(heartbeat)
-            cache = WorkerCache(self.name, client, self._config.multi_kueue.origin, self._dispatcher.local_jobs.stores)
+            cache = self._dispatcher.cache_for(self.name, client)
             tasks.create_task(self._heartbeat(heartbeat))
             async with asyncio.timeout(FIRST_LIST_SECONDS):
                 await cache.open(tasks)
@@ -138,6 +138,12 @@ class WorkerConnection:
         for kind, store in self._dispatcher.local_jobs.stores.items():
             if kind.dispatchable and store.served and (problem := cache.problem_with(kind)):
                 notes.append(f"It takes no {kind.resource.kind}: {problem}")
+        if unrecognised := cache.unrecognised():
+            notes.append(
+                f"It has Workloads with this manager's origin that this manager does not know, such as"
+                f" {min(unrecognised)}. If another manager made them, it will delete this one's jobs: give each its own"
+                " multiKueue.origin. Otherwise delete them there, with their jobs"
+            )
         if warning := lifetime.warning(self._clock(), renewed=renewed):
             notes.append(f"Note that {warning}")
         return ". ".join(notes)

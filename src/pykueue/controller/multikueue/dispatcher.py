@@ -13,14 +13,14 @@ from pykueue.api import state
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.workload import Workload, WorkloadStatus
-from pykueue.controller.caches import Caches, dispatch_check
+from pykueue.controller.caches import Caches, cluster_id, dispatch_check
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.multikueue.local_jobs import LocalJob, LocalJobs
 from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
-from pykueue.jobs import Job, remote
+from pykueue.jobs import Job, JobKind, remote
 from pykueue.kube import Client
 from pykueue.multikueue.dispatch_state import (
     Action,
@@ -33,6 +33,8 @@ from pykueue.multikueue.dispatch_state import (
     sibling_state,
     still_running,
 )
+from pykueue.multikueue.health import dispatching_since
+from pykueue.multikueue.ownership import Manager
 from pykueue.multikueue.status_plan import StatusPlanner, set_check
 from pykueue.queueing.draft import Draft
 
@@ -59,12 +61,17 @@ class Dispatcher:
         clock: Clock,
         *,
         clusters_of: Callable[[str], tuple[str, ...] | None],
+        is_listed: Callable[[str], bool],
         disconnected_view: Callable[[str], WorkerView],
     ) -> None:
-        """`clusters_of` gives the workers of a check, or None if the check has no MultiKueueConfig."""
+        """`clusters_of` gives the workers of a check, or None if the check has no MultiKueueConfig.
+
+        `is_listed` says whether any MultiKueueConfig has a worker.
+        """
         self._caches, self._store, self._workloads = caches, caches.workloads, workloads
         self._events, self._clock = events, clock
-        self._clusters_of, self._disconnected_view = clusters_of, disconnected_view
+        self._clusters_of, self.is_listed, self._disconnected_view = clusters_of, is_listed, disconnected_view
+        self._origin = config.multi_kueue.origin
         self.stopped, self.dispatched, self.admitted = Signal[Workload](), Signal[str, str](), Signal[str, str]()
         self._planner = StatusPlanner(
             config.multi_kueue, config.wait_for_pods_ready is not None, config.features.dispatch_in_listed_order
@@ -77,12 +84,17 @@ class Dispatcher:
         self._unstarted: dict[str, Job] = {}
         self._message_due: dict[str, float] = {}
         self.local_jobs = LocalJobs(client, caches, config, self._revisit)
+        self.local_jobs.changed.connect(self._revisit_remote_job)
 
     async def run(self) -> None:
         self._workloads.before_write.connect(self._before_write)
         self._store.subscribe(self._workload_changed)
         self.revisit_all()
         await self.work.run()
+
+    def cache_for(self, worker: str, client: Client) -> WorkerCache:
+        manager = Manager(self._origin, cluster_id(self._caches))
+        return WorkerCache(worker, client, manager, self.local_jobs.stores, self._store.get)
 
     @contextmanager
     def connected(self, cache: WorkerCache, listener: Listener) -> Iterator[None]:
@@ -96,6 +108,10 @@ class Dispatcher:
     def revisit_all(self) -> None:
         for workload in self._store.values():
             self._workload_changed(None, workload)
+
+    def revisit_workers(self) -> None:
+        for cache, _ in self._connected.values():
+            cache.revisit_all()
 
     def look_up(self, key: str) -> tuple[DispatchState | None, LocalJob | None]:
         """The state of a Workload and its job, each None if it does not exist."""
@@ -151,6 +167,10 @@ class Dispatcher:
         if key in self._assigned:
             self._wake(key)
 
+    def _revisit_remote_job(self, kind: JobKind, key: str) -> None:
+        for cache, _ in self._connected.values():
+            cache.revisit_job(kind, key)
+
     def _wake(self, key: str) -> None:
         self.work.add(key)
         for _, listener in self._connected.values():
@@ -174,7 +194,15 @@ class Dispatcher:
         workers |= {name: view for name, view in views.items() if view.copy or view.remote_jobs}
         rejection = local.rejection if local else found if isinstance(found, str) else ""
         job_found = bool(local and local.jobs)
-        return DispatchState(workload, check, clusters, workers, assigned, job_found, rejection, *related), local
+        dispatch = DispatchState(workload, check, clusters, workers, assigned, job_found, rejection, *related)
+        if rejection and check:
+            dispatch = dataclasses.replace(dispatch, predates_check=self._predates(check.name, workload, local))
+        return dispatch, local
+
+    def _predates(self, check_name: str, workload: Workload, local: LocalJob | None) -> bool:
+        queue, check = self._caches.cluster_queues.get(_cluster_queue(workload)), self._caches.checks.get(check_name)
+        created = (local.jobs[0] if local and local.jobs else workload).metadata.creation_timestamp
+        return check is not None and created is not None and created.timestamp() <= dispatching_since(queue, check)
 
     def _runs_nowhere(self, dispatch: DispatchState) -> bool:
         return all(worker.lost_at <= self._clock() for worker in still_running(dispatch))

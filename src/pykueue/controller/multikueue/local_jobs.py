@@ -14,6 +14,7 @@ from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key, pod_group_of
 from pykueue.controller.workqueue import for_each
+from pykueue.controller.signals import Signal
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.jobs.pods.serving import type_name
 from pykueue.kube import Client, KubeError, Store, merge_patch
@@ -57,6 +58,8 @@ class LocalJobs:
     def __init__(self, client: Client, caches: Caches, config: Configuration, on_change: Callable[[str], None]) -> None:
         """`on_change` is given the key of a Workload whose job came, went or was edited."""
         self._client, self._caches, self._on_change = client, caches, on_change
+        self.changed = Signal[JobKind, str]()
+        """Carries the key of a job that came, went or was edited, with or without a Workload."""
         self.stores: dict[JobKind, Store[Untyped]] = {}
         self._kinds: dict[tuple[str, str], JobKind] = {}
         self._parents = {type_name(kind.resource): kind for kind in caches.jobs if kind.serving}
@@ -92,6 +95,12 @@ class LocalJobs:
             found = [obj] if obj and (controller is None or controller.uid == obj.metadata.uid) else []
         return LocalJob(kind, store, tuple(self._caches.view(kind, obj) for obj in found))
 
+    def original_of(self, kind: JobKind, sent: Untyped) -> Job | None:
+        """The job that a remote job was sent for, unless it has been deleted."""
+        obj = self.stores[kind].get(sent.metadata.key)
+        exists = obj is not None and not obj.metadata.deleting and remote.stands_for(sent.metadata, obj.metadata)
+        return self._caches.view(kind, obj) if obj is not None and exists else None
+
     def siblings(self, workload: Workload) -> list[Workload]:
         """The other slices of an elastic job, or the other groups of a LeaderWorkerSet."""
         all_of_them = (each for key in self._job_keys(workload) for each in self._by_job[key])
@@ -116,6 +125,7 @@ class LocalJobs:
         follow(store, partial(self._job_changed, kind), lambda obj: (obj.metadata.generation, obj.metadata.deleting))
 
     def _job_changed(self, kind: JobKind, obj: Untyped) -> None:
+        self.changed.emit(kind, obj.metadata.key)
         for workload in self._by_job[owner_key(kind.resource.group, kind.resource.kind, obj.metadata.key)]:
             self._on_change(workload.metadata.key)
         for key in pod_group_of(obj) if kind.bare_pods else ():

@@ -87,6 +87,7 @@ class MultiKueue:
             self._config,
             self._clock,
             clusters_of=self._clusters_of,
+            is_listed=lambda name: any(name in config.spec.clusters for config in self._configs.values()),
             disconnected_view=self._disconnected_view,
         )
         dispatcher.stopped.connect(self.stopped.emit)
@@ -123,6 +124,7 @@ class MultiKueue:
         return self._workers[name]
 
     def _revisit(self) -> None:
+        self._dispatcher.revisit_workers()
         self._dispatcher.revisit_all()
         for check in self._checks.values():
             self._check_changed(check)

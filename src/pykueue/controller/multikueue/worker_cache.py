@@ -1,11 +1,11 @@
 """The caches of what the manager has created on one worker."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pykueue.api import keys
 from pykueue.api.meta import Untyped
@@ -16,8 +16,7 @@ from pykueue.controller.signals import Signal
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.kube import Client, Index, Store
 from pykueue.multikueue.dispatch_state import WorkerView
-
-Remote = TypeVar("Remote", Workload, Untyped)
+from pykueue.multikueue.ownership import Manager, was_sent
 
 SETTLING_SECONDS = 10.0
 """How long the first look at one kind may hold up the others."""
@@ -47,11 +46,19 @@ class WorkerCache:
     Each kind of job has its own watch, so a kind that fails there fails alone.
     """
 
-    def __init__(self, name: str, client: Client, origin: str, kinds: Mapping[JobKind, object]) -> None:
-        """`kinds` grows as external frameworks are discovered."""
-        self.name, self.client, self.origin, self._kinds = name, client, origin, kinds
-        self._selector = f"{keys.MULTIKUEUE_ORIGIN}={origin}"
+    def __init__(
+        self,
+        name: str,
+        client: Client,
+        manager: Manager,
+        kinds: Mapping[JobKind, object],
+        original_of: Callable[[str], Workload | None],
+    ) -> None:
+        """`kinds` grows as external frameworks are discovered. `original_of` looks a key up on the manager."""
+        self.name, self.client, self.manager, self._kinds, self._original_of = name, client, manager, kinds, original_of
+        self._selector = f"{keys.MULTIKUEUE_ORIGIN}={manager.origin}"
         self.copies = Store.typed(client, Workload, label_selector=self._selector)
+        self._without_id = self.copies.index(lambda copy: () if keys.MANAGER_ID in copy.metadata.labels else [""])
         self._by_kind: dict[JobKind, _KindCache] = {}
         self.refusals: dict[str, Refusal] = {}
         self.changed = Signal[str]()
@@ -80,25 +87,52 @@ class WorkerCache:
             for job in cached.store.values():
                 yield from self._sent_for(kind, job)
 
+    def revisit_all(self) -> None:
+        for key in self.workload_keys():
+            self.changed.emit(key)
+
+    def revisit_job(self, kind: JobKind, key: str) -> None:
+        if kind in self._by_kind and (job := self.store(kind).get(key)):
+            self._job_changed(kind, job)
+
     def view_of(self, key: str, kind: JobKind | None) -> WorkerView:
         refusal = self.refusals.get(key)
         return WorkerView(
             self.name,
             problem=self.problem_with(kind) if kind else "",
             refusal=refusal.why if refusal else "",
-            copy=self.ours(self.copies.get(key)),
+            copy=self.copy(key),
             remote_jobs=tuple(job.metadata for _, job in self.jobs_of(key)),
         )
 
-    def ours(self, obj: Remote | None) -> Remote | None:
-        """The object, if it has our origin. A write that collides caches another's, in spite of the selector."""
-        return obj if obj is not None and obj.metadata.labels.get(keys.MULTIKUEUE_ORIGIN) == self.origin else None
+    def copy(self, key: str) -> Workload | None:
+        """The copy, if it is ours. The stores also hold other managers' objects, and any that a write collided with."""
+        if (copy := self.copies.get(key)) is None or not self.manager.may_have_made(copy.metadata):
+            return None
+        return copy if self.manager.made(copy.metadata) or was_sent(self._original_of(key), self.name, copy) else None
+
+    def job(self, kind: JobKind, key: str) -> Untyped | None:
+        """The remote job, if it is ours."""
+        job = self.store(kind).get(key)
+        return job if job is not None and self.is_ours(kind, job) else None
+
+    def is_ours(self, kind: JobKind, job: Untyped) -> bool:
+        """Whether the job has our ID. One without any, which we may have no right to patch, goes by its copy."""
+        return self.manager.made(job.metadata) or any(
+            self.copy(key) if self.copies.get(key) else was_sent(self._original_of(key), self.name, None)
+            for key in self._sent_for(kind, job)
+        )
+
+    def unrecognised(self) -> list[str]:
+        """The keys of the copies that have our origin and no ID, and stand for none of our Workloads."""
+        return [copy.metadata.key for copy in self._without_id[""] if self.copy(copy.metadata.key) is None]
 
     def store(self, kind: JobKind) -> Store[Untyped]:
         return self._by_kind[kind].store
 
     def jobs_of(self, key: str) -> Iterator[tuple[JobKind, Untyped]]:
-        return ((kind, job) for kind, cached in self._by_kind.items() for job in cached.by_workload[key])
+        for kind, cached in self._by_kind.items():
+            yield from ((kind, job) for job in cached.by_workload[key] if self.is_ours(kind, job))
 
     def problem_with(self, kind: JobKind) -> str:
         cached, resource = self._by_kind.get(kind), kind.resource
@@ -132,8 +166,9 @@ class WorkerCache:
 
     def _sent_for(self, kind: JobKind, job: Untyped) -> Iterator[str]:
         """The key of a remote job's Workload. The job's children may inherit its labels, but have an owner."""
-        if self.ours(job) and not job.metadata.controller and (name := remote.workload_name(view(kind, job))):
-            yield f"{job.metadata.namespace}/{name}"
+        meta = job.metadata
+        if self.manager.may_have_made(meta) and not meta.controller and (name := remote.workload_name(view(kind, job))):
+            yield f"{meta.namespace}/{name}"
 
 
 def view(kind: JobKind, job: Untyped) -> Job:

@@ -11,9 +11,10 @@ from pykueue.clusters.credentials import REJOIN
 from pykueue.controller.finalizers import discard
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.local_jobs import LocalJob
+from pykueue.controller.multikueue.remote_pods import pods_of
 from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, view
 from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
-from pykueue.jobs import Job, JobError, remote
+from pykueue.jobs import Job, JobError, JobKind, remote
 from pykueue.jobs.pods.pod import Pod
 from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
 from pykueue.multikueue import copies
@@ -39,6 +40,10 @@ class WorkerReconciler:
         )
         self._deleted: set[str] = set()
         """The Workloads that we saw go. Their remains are removed even where garbage collection is off."""
+        self._sent: set[str] = set()
+        """The Workloads whose job we have seen run, and whose pods we have yet to look for."""
+        self._kept: set[str] = set()
+        """The Workloads whose ended job stays for its logs."""
         self._actions: dict[Action, Callable[[DispatchState, LocalJob], Awaitable[None]]] = {
             Action.OFFER: self._offer,
             Action.UPDATE: self._update,
@@ -72,14 +77,19 @@ class WorkerReconciler:
         if dispatch is None or state.is_finished(dispatch.workload):
             cache.refusals.pop(key, None)
         if dispatch is None:
-            if self._dispatcher.collects_garbage or key in self._deleted:
-                await self._remove(key)
+            if self._dispatcher.collects_garbage or key in self._deleted or key in self._kept:
+                await self._keep(key)
             self._deleted.discard(key)
+            return None
+        if (copy := cache.copy(key)) and not cache.manager.made(copy.metadata):  # from Kueue, or from pykueue 0.1
+            await cache.copies.patch(copy, {"metadata": {"labels": cache.manager.labels}})
             return None
         action = plan_worker(dispatch, dispatch.workers.get(cache.name) or cache.view_of(key, None))
         refusal = cache.refusals.get(key)
         if action is Action.REMOVE:
             await self._remove(key)
+        elif action is Action.KEEP:
+            await self._keep(key)
         elif action is Action.OFFER and refusal and self._clock() < refusal.until:
             return refusal.until
         elif action is not Action.NOTHING and local is not None:
@@ -99,9 +109,9 @@ class WorkerReconciler:
         try:
             if not (dispatch.replaces or dispatch.follower):  # whose job is there already
                 await for_each(_to_send(local), lambda job: self._require_creatable(local, job, workload))
-            await cache.copies.create(copies.copy_of(workload, cache.origin, dispatch.replaces))
+            await cache.copies.create(copies.copy_of(workload, cache.manager, dispatch.replaces))
         except ApiError as error:
-            if cache.ours(cache.copies.get(key)) is None:
+            if cache.copy(key) is None:
                 raise _Refused(_why_refused(error, "Workload", workload.metadata.name)) from None
         if cache.refusals.pop(key, None):
             self._remote_changed(key)
@@ -112,7 +122,7 @@ class WorkerReconciler:
         cache, resource = self._cache, local.kind.resource
         with suppress(NotFound):
             existing = Untyped.of(await cache.client.get(resource, job.metadata.key))
-            if cache.ours(existing):
+            if cache.is_ours(local.kind, existing):
                 raise _Refused(f"an earlier {resource.kind} {job.metadata.name} is still being removed")
             raise _Refused(_name_taken(resource.kind, job.metadata.name))
         if workload.metadata.key in cache.refusals:
@@ -124,6 +134,7 @@ class WorkerReconciler:
 
     async def _run(self, dispatch: DispatchState, local: LocalJob) -> None:
         workload, store = dispatch.workload, self._cache.store(local.kind)
+        self._sent.add(workload.metadata.key)
         members = {job.metadata.key for job in local.jobs}
         dropped = [sent for _, sent in self._cache.jobs_of(workload.metadata.key) if sent.metadata.key not in members]
         await for_each([sent for sent in dropped if not sent.metadata.deleting], store.delete)
@@ -133,7 +144,7 @@ class WorkerReconciler:
     async def _send(self, dispatch: DispatchState, local: LocalJob, job: Job) -> None:
         cache, kind, workload = self._cache, local.kind, dispatch.workload
         store = cache.store(kind)
-        if (sent := cache.ours(store.get(job.metadata.key))) is not None:
+        if (sent := cache.job(kind, job.metadata.key)) is not None:
             if kind.takes_edits:
                 wanted = remote.updated_remote_job(job, view(kind, sent), workload)
                 if patch := merge_patch(sent.body, wanted):
@@ -144,18 +155,14 @@ class WorkerReconciler:
             try:
                 await store.create(self._remote_job(local, unstarted, workload))
             except (Conflict, Forbidden, Invalid, NotFound) as error:
-                if cache.ours(store.get(job.metadata.key)) is None:
+                if cache.job(kind, job.metadata.key) is None:
                     raise _Refused(_why_refused(error, kind.resource.kind, job.metadata.name)) from None
 
     async def _stop(self, dispatch: DispatchState, local: LocalJob) -> None:
         copy = self._copy(dispatch)
         if copy.spec.active and not state.holds(copy, state.DEACTIVATION_TARGET):
             why = "EvictedOnManagerCluster", "It was evicted in the manager cluster"
-            now = as_datetime(self._clock())
-            marked = conditions.put(
-                copy.status.conditions, state.DEACTIVATION_TARGET, True, *why, now=now, generation=0
-            )
-            await self._cache.copies.patch(copy, {"status": {"conditions": marked}}, subresource="status")
+            await self._set_condition(copy, state.DEACTIVATION_TARGET, *why)
         elif not copies.is_stopped(copy):
             await self._copy_status(dispatch, local)
         else:
@@ -187,12 +194,53 @@ class WorkerReconciler:
             lambda job: job.status_from(sent, now) if (sent := sent_jobs.get(job.metadata.key)) else None
         )
 
+    async def _keep(self, key: str) -> None:
+        """Remove all but the ended jobs whose logs can still be asked for, and see to it that those hold no quota."""
+        cache, copy = self._cache, self._cache.copy(key)
+        sent_jobs = [(kind, sent) for kind, sent in cache.jobs_of(key) if not sent.metadata.deleting]
+        kept = {sent.metadata.key: (kind, sent) for kind, sent in sent_jobs if self._is_wanted(kind, sent, copy)}
+        if not kept or (key in self._sent and not await self._has_pods(*next(iter(kept.values())))):
+            await self._remove(key)
+            return
+        self._sent.discard(key)
+        self._kept.add(key)
+        unwanted = [(kind, sent) for kind, sent in sent_jobs if sent.metadata.key not in kept]
+        await for_each(unwanted, lambda each: cache.store(each[0]).delete(each[1]))
+        if copy is not None and not state.is_finished(copy):
+            outcome = view(*next(iter(kept.values()))).outcome
+            reason = "Succeeded" if outcome and outcome.succeeded else "Failed"
+            await self._set_condition(copy, state.FINISHED, reason, "It has finished in the manager cluster")
+
+    def _is_wanted(self, kind: JobKind, sent: Untyped, copy: Workload | None) -> bool:
+        original = self._dispatcher.local_jobs.original_of(kind, sent)
+        if original is None or not self._dispatcher.is_listed(self._cache.name):
+            return False
+        with suppress(JobError):
+            return bool(
+                copies.outcome(copy) if remote.is_external(kind) else original.outcome and view(kind, sent).outcome
+            )
+        return False
+
+    async def _has_pods(self, kind: JobKind, sent: Untyped) -> bool:
+        """Whether the job has left any log. Without the right to ask, it may have."""
+        try:
+            return bool(await pods_of(self._cache.client, kind.resource, sent))
+        except Forbidden:
+            return True
+
+    async def _set_condition(self, copy: Workload, type: str, reason: str, message: str) -> None:
+        now = as_datetime(self._clock())
+        marked = conditions.put(copy.status.conditions, type, True, reason, message, now=now, generation=0)
+        await self._cache.copies.patch(copy, {"status": {"conditions": marked}}, subresource="status")
+
     async def _remove(self, key: str) -> None:
         cache = self._cache
+        self._sent.discard(key)
         sent_jobs = [(kind, sent) for kind, sent in cache.jobs_of(key) if not sent.metadata.deleting]
         await for_each(sent_jobs, lambda each: cache.store(each[0]).delete(each[1]))
-        if (copy := cache.ours(cache.copies.get(key))) is not None:
+        if (copy := cache.copy(key)) is not None:
             await discard(cache.copies, copy)
+        self._kept.discard(key)
 
     def _copy(self, dispatch: DispatchState) -> Workload:
         copy = dispatch.workers[self._cache.name].copy
@@ -200,7 +248,7 @@ class WorkerReconciler:
         return copy
 
     def _remote_job(self, local: LocalJob, job: Job, workload: Workload) -> Json:
-        return remote.remote_job(local.kind, job, workload, self._cache.origin)
+        return remote.remote_job(local.kind, job, workload, self._cache.manager.labels)
 
 
 def _to_send(local: LocalJob) -> list[Job]:

@@ -2,16 +2,22 @@
 
 import asyncio
 import contextlib
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import trustme
 import yaml
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from click.testing import CliRunner
 
 from pykueue.api import keys
 from pykueue.api.meta import Resource
+from pykueue.api.resources import NODE, ROLE, ROLE_BINDING
 from pykueue.cli import main
+from pykueue.deploy.rbac import roles
 from pykueue.jobs.pods.leader_worker_set import LEADER_WORKER_SET
 from pykueue.kube import NotFound, connect
 from tests.jobs.kinds.samples import EXAMPLE
@@ -48,12 +54,15 @@ class Fleet:
         folders = (path.parent for path in (self.manager, *self.workers.values()))
         return [next(folder.glob("controller-*.log")).read_text() for folder in folders]
 
-    async def cli(self, *words, input=None):
-        arguments = ["cluster", *map(str, words), f"--kubeconfig={self.manager}"]
+    async def cli(self, *words, input=None, manager=None):
+        return await self.command("cluster", *words, input=input, manager=manager)
+
+    async def command(self, *words, input=None, manager=None):
+        arguments = [*map(str, words), f"--kubeconfig={manager or self.manager}"]
         return await asyncio.to_thread(CliRunner().invoke, main, arguments, input=input, catch_exceptions=False)
 
-    async def join(self, name, *flags):
-        return await self.cli("join", name, f"--worker-kubeconfig={self.workers[name]}", *flags)
+    async def join(self, name, *flags, **how):
+        return await self.cli("join", name, f"--worker-kubeconfig={self.workers[name]}", *flags, **how)
 
     @contextlib.contextmanager
     def hanging(self, worker):
@@ -65,6 +74,41 @@ class Fleet:
             yield
         finally:
             server.resume()
+
+
+@contextlib.asynccontextmanager
+async def serving_logs(client):
+    """Every node of the cluster leads to a kubelet on loopback, whose logs name their pod."""
+
+    async def log(request):
+        return web.Response(text=f"from {request.match_info['pod']}, tail {request.query.get('tailLines')}\n")
+
+    async def point_at(status):
+        for node in await client.list(NODE):
+            await client.patch(NODE, node["metadata"]["name"], {"status": status}, subresource="status")
+
+    app = web.Application()
+    app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", log)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    await (server := TestServer(app)).start_server(ssl=tls)
+    async with server:
+        endpoints = {"kubeletEndpoint": {"Port": server.port}}
+        await point_at({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": endpoints})
+        try:
+            yield
+        finally:
+            await point_at({"addresses": None, "daemonEndpoints": None})
+
+
+async def as_user(tenant):
+    """The flags for acting as someone who has the shipped user role in the tenant's namespace, and nothing else."""
+    shipped = [each for each in roles() if "rbac.kueue.x-k8s.io/batch-user" in each["metadata"].get("labels", ())]
+    meta = {"name": "user", "namespace": tenant.name}
+    await tenant.client.create(ROLE, {"metadata": meta, "rules": [rule for each in shipped for rule in each["rules"]]})
+    binding = {"roleRef": {"kind": "Role", "name": "user"}, "subjects": [{"kind": "User", "name": tenant.name}]}
+    await tenant.client.create(ROLE_BINDING, {"metadata": meta, **binding})
+    return f"--as={tenant.name}", f"--namespace={tenant.name}"
 
 
 async def install_crd(client, kind):

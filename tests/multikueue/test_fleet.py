@@ -15,7 +15,7 @@ from pykueue.client.explaining import Explainer
 from pykueue.clusters import credentials
 from pykueue.clusters.credentials import missing_rights
 from pykueue.jobs.job import MULTIKUEUE
-from pykueue.kube import Client
+from pykueue.kube import Client, NotFound, Request
 from pykueue.kube.untrusted import RedactingTransport, parse_untrusted
 from tests.jobs.builders import pod_spec
 from tests.multikueue.fleet import (
@@ -24,8 +24,10 @@ from tests.multikueue.fleet import (
     QUEUED,
     active_pods,
     answer,
+    as_user,
     host,
     only_workload,
+    serving_logs,
     shows,
 )
 from tests.support.cluster import RESOURCES, condition, eventually, job_body, message
@@ -66,7 +68,56 @@ async def test_a_job_runs_where_it_fits_and_reports_back(team):
     await only_workload(team.manager, "Finished", "True/Succeeded")
     job = await team.manager.get("Job", "a")
     assert (job["status"]["succeeded"], condition(job, "Complete")) == (2, "True/CompletionsReached")
+    await only_workload(team.second, "Finished", "True/Succeeded")
+    await shows(team.second, "ClusterQueue", team.name, lambda queue: queue["status"]["reservingWorkloads"], 0)
+    await team.manager.patch("Job", "a", {"spec": {"ttlSecondsAfterFinished": 0}})
     await team.workers_are_empty("Job")
+
+
+async def test_a_user_reads_the_logs_until_the_job_is_deleted(fleet, team):
+    await team.set_up()
+    user = await as_user(team.manager)
+    await team.first.submit("native", command=FOREVER)
+    await team.manager.submit("a", command=("sleep", "2"))
+    await runs(team, "a", "worker-1")
+    pods = {pod["metadata"]["labels"]["job-name"]: pod["metadata"]["name"] for pod in await team.first.list("Pod")}
+    async with serving_logs(team.first.client):
+        assert (await fleet.command("logs", "a", "--follow", *user)).output == f"from {pods['a']}, tail None\n"
+        workload = await only_workload(team.manager, "Finished", "True/Succeeded")
+        await team.manager.delete("Workload", workload["metadata"]["name"])  # as its retention would
+        assert (await fleet.command("logs", "a", "--tail=5", *user)).output == f"from {pods['a']}, tail 5\n"
+
+        path = f"/apis/explain.pykueue.dev/v1beta1/namespaces/{team.name}/jobs/a/log"
+        for params in ({"pod": pods["native"]}, {"pod": pods["a"], "kind": "Secret"}, {}):
+            with pytest.raises(NotFound):
+                await team.manager.client.read(Request("GET", path, params))
+    await team.manager.delete("Job", "a")
+    await eventually(lambda: team.first.is_gone("Job", "a"))
+
+
+async def test_a_second_manager_leaves_the_jobs_of_the_first_alone(fleet, team):
+    """The second worker is that manager, with the same origin. Its own waiting job still runs."""
+    await team.set_up(second=0)
+    await team.manager.submit("first", command=FOREVER)
+    await runs(team, "first", "worker-1")
+    await team.second.submit("earlier", command=FOREVER)
+    await team.second.reaches("Job", "earlier", "QuotaReserved", "False/ExceedsMaxQuota")
+    uid, other = (await team.first.get("Job", "first"))["metadata"]["uid"], fleet.workers["worker-2"]
+    joined = await fleet.join("worker-1", f"--queue={team.name}", manager=other)
+    try:
+        assert (joined.exit_code, "Workloads that wait already: 1" in joined.output) == (0, True), joined.output
+        await team.second.submit("second", command=FOREVER)
+        await team.set_quota(team.second, 4)
+        await eventually(team.first.running, {"first", "second"})
+        await eventually(lambda: pod_phases(team.second), ["Running"])
+        assert host(await team.second.workload("earlier")) is None
+    finally:
+        left = await fleet.cli(
+            "leave", "worker-1", "--yes", f"--worker-kubeconfig={fleet.workers['worker-1']}", manager=other
+        )
+    assert left.exit_code == 0, left.output
+    assert [job["metadata"]["uid"] for job in await team.first.list("Job")] == [uid]
+    assert condition(await team.manager.workload("first"), "Evicted") is None
 
 
 async def test_a_jobset_passes_over_a_worker_without_its_crd(team):
@@ -139,7 +190,7 @@ async def test_an_external_kind_waits_for_its_rights(fleet, team):
     await team.workers_are_empty("Render")
 
 
-async def test_a_pod_group_is_preempted_and_runs_again(team):
+async def test_a_pod_group_is_preempted_and_runs_again(fleet, team):
     await team.set_up(manager=2)
     group = {keys.POD_GROUP_NAME: "group", keys.POD_GROUP_TOTAL_COUNT: "2"}
     for name in "ab":
@@ -158,7 +209,11 @@ async def test_a_pod_group_is_preempted_and_runs_again(team):
     for name in "ab":
         await team.first.patch("Pod", name, {"status": {"phase": "Succeeded"}}, "status")
     await team.manager.reaches("Workload", "group", "Finished", "True/Succeeded")
-    assert await pod_phases(team.manager) == ["Succeeded"] * 2
+    assert await pod_phases(team.manager) == await pod_phases(team.first) == ["Succeeded"] * 2
+    async with serving_logs(team.first.client):
+        assert "from b" in (await fleet.command("logs", "workload/group", f"--namespace={team.name}")).output
+    for name in "ab":
+        await team.manager.delete("Pod", name)
     await team.workers_are_empty("Pod")
 
 

@@ -126,8 +126,8 @@ RULES = {
     ),
     "a job about to be deactivated is not started": Rule(SUSPENDED, having(ADMITTED, "DeactivationTarget"), [REPORT]),
     "a dispatched job without managedBy stays suspended": Rule(SUSPENDED, DISPATCHED, [REPORT]),
-    "so does one whose MultiKueue check is ready": Rule(
-        SUSPENDED, ADMITTED, [REPORT], Facts(dispatch_check=AdmissionCheckState("workers", "Ready", NOON, ""))
+    "one that its MultiKueue check lets run here is started": Rule(
+        SUSPENDED, ADMITTED, [REPORT, Start()], Facts(dispatch_check=AdmissionCheckState("workers", "Ready", NOON, ""))
     ),
     "a dispatched job with managedBy is started": Rule(job(managedBy=MULTIKUEUE), DISPATCHED, [REPORT, Start()]),
     "a job that we deactivated is deleted after its retention": Rule(

@@ -1,13 +1,12 @@
 """The output of all of a job's containers."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pykueue.api.meta import Json
-from pykueue.api.resources import POD
-from pykueue.client import related, waiting
+from pykueue.client import dispatched, related, waiting
 from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
 from pykueue.kube import ApiError, Client, NotFound, Request, requests
@@ -33,6 +32,7 @@ class _Run:
     pod_uid: str
     container: str
     restarts: int
+    request: Request = field(compare=False)
 
 
 class Logs:
@@ -48,7 +48,6 @@ class Logs:
         """The lines written so far, one container after another."""
         runs = await self._runs()
         if not runs:
-            await self._refuse_if_elsewhere()
             target = self._job.target
             raise BadArgument(
                 f"{target} has no pod that has started; follow its logs to wait, or try `pykueue explain {target}`"
@@ -94,8 +93,6 @@ class Logs:
                     if run not in seen:
                         seen.add(run)
                         tasks.create_task(copy(run))
-                if not seen:
-                    await self._refuse_if_elsewhere()
                 if is_last_look:
                     return
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
@@ -107,6 +104,8 @@ class Logs:
         except NotFound:  # cleared away as it ended, while we are still reading its last lines
             return []
         pods = await related.pods_of(self._client, self._job.target.namespace, query)
+        if not any(_containers(pod["status"], "initContainerStatuses", "containerStatuses") for pod in pods):
+            pods = await dispatched.pods_of(self._client, job) or pods
         pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
         names = {each["name"] for pod in pods for each in _containers(pod["spec"], "initContainers", "containers")}
         if self._container and names and self._container not in names:
@@ -114,17 +113,21 @@ class Logs:
                 f"{self._job.target} has no container {self._container!r}; it has {', '.join(sorted(names))}"
             )
         return [
-            _Run(pod["metadata"]["name"], pod["metadata"]["uid"], each["name"], each["restartCount"])
+            _Run(
+                pod["metadata"]["name"],
+                pod["metadata"]["uid"],
+                each["name"],
+                each["restartCount"],
+                dispatched.log_request(pod),
+            )
             for pod in pods
             for each in _containers(pod["status"], "initContainerStatuses", "containerStatuses")
             if self._container in ("", each["name"]) and (each["restartCount"] or "waiting" not in each["state"])
         ]
 
     async def _lines(self, run: _Run, *, follow: bool) -> AsyncGenerator[LogLine, None]:
-        pod = requests.get(POD, f"{self._job.target.namespace}/{run.pod}")
-        request = Request("GET", f"{pod.path}/log", accept="application/json, */*")
         request = requests.with_params(
-            request, container=run.container, follow="true" if follow else "", **self._params
+            run.request, container=run.container, follow="true" if follow else "", **self._params
         )
         try:
             with suppress(NotFound):  # the pod has just gone
@@ -139,13 +142,6 @@ class Logs:
                 error.status, error.reason, f"cannot read the log of pod {run.pod}: {error.message}; {advice}"
             ) from None
 
-    async def _refuse_if_elsewhere(self) -> None:
-        for workload in await related.workloads_of(self._client, self._job):
-            if worker := workload.get("status", {}).get("clusterName"):
-                raise BadArgument(
-                    f"{self._job.target} runs in worker cluster {worker}; ask there, with its kubeconfig context"
-                )
 
-
-def _containers(part: Json, *fields: str) -> Iterator[Json]:
-    return (each for field in fields for each in part.get(field) or ())
+def _containers(part: Json, *fields: str) -> list[Json]:
+    return [each for name in fields for each in part.get(name) or ()]

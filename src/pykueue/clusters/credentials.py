@@ -6,7 +6,7 @@ import asyncio
 import base64
 import logging
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +17,7 @@ from cryptography import x509
 
 from pykueue.api import keys
 from pykueue.api.clock import as_datetime
+from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.resources import SECRET, SELF_ACCESS_REVIEW, SERVICE_ACCOUNT
@@ -35,7 +36,7 @@ from pykueue.kube import (
 )
 from pykueue.kube.errors import ProblemLog
 from pykueue.kube.kubeconfig import Target
-from pykueue.kube.untrusted import LIMITS
+from pykueue.kube.untrusted import LIMITS, UnsafeKubeconfig, parse_untrusted
 from pykueue.kube.watcher import WATCH_SECONDS
 from pykueue.queueing.registry import Problem
 
@@ -90,6 +91,13 @@ class Kubeconfig:
     content: bytes = field(repr=False)
     renewable_in: str = ""
     """The key of its Secret, if we are to renew its token."""
+
+    def target(self) -> Target | Problem:
+        """The vetted cluster and user. This loads certificates, so it is for a thread."""
+        try:
+            return parse_untrusted(self.content)
+        except UnsafeKubeconfig as error:
+            return Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}")
 
 
 class _Claims(msgspec.Struct):
@@ -173,7 +181,9 @@ def from_file(location: str, folder: Path = FOLDER) -> Kubeconfig | Problem:
     return Problem(_BAD, f"the file {location} is missing or unreadable; mount it into the controller's container")
 
 
-async def kubeconfigs(client: Client, namespace: str, source: ClusterSource) -> AsyncIterator[Kubeconfig | Problem]:
+async def kubeconfigs(
+    client: Client, config: Configuration, source: ClusterSource
+) -> AsyncGenerator[Kubeconfig | Problem, None]:
     """The kubeconfig now, and again whenever it may have changed."""
     if (where := source.kube_config) is None:
         yield Problem("MultiKueueClusterProfileFeatureDisabled", "clusterProfileRef is not supported; use kubeConfig")
@@ -184,11 +194,12 @@ async def kubeconfigs(client: Client, namespace: str, source: ClusterSource) -> 
     elif not is_dns_subdomain(where.location):
         yield Problem(_BAD, "kubeConfig.location is not the name of a Secret; correct it, or set locationType to Path")
     else:
-        async for found in _secret_versions(client, namespace, where.location):
-            yield found
+        async with aclosing(_secret_versions(client, config.namespace, where.location)) as versions:
+            async for found in versions:
+                yield found
 
 
-async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncIterator[Kubeconfig | Problem]:
+async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncGenerator[Kubeconfig | Problem, None]:
     """The kubeconfig in one Secret, at each change. Only that Secret is asked for, so no other enters our memory."""
     key, only = f"{namespace}/{name}", f"metadata.name={name}"
     problems = ProblemLog(log, f"read Secret {key}")

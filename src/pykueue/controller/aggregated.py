@@ -9,7 +9,7 @@ import contextlib
 import logging
 import ssl
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -27,12 +27,13 @@ from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, Fro
 from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.multikueue.logs import WorkerLogs
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.install import addresses, api_services
 from pykueue.install.api_services import VERSIONS
 from pykueue.install.errors import StartError
 from pykueue.jobs import JobKind
-from pykueue.kube import Client, Invalid, KubeError, NotFound
+from pykueue.kube import ApiError, Client, Invalid, KubeError, NotFound
 from pykueue.kube.errors import ProblemLog
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,8 @@ IDLE_SECONDS = 900.0
 """For how long after the last question a follower keeps the scheduler that it built to answer."""
 MAX_MANIFEST_BYTES = 3 * 2**20
 """As much as the API server takes."""
+MAX_STREAMS = 1000
+"""Of the logs of dispatched jobs, at once."""
 
 _KINDS = {visibility.GROUP: "PendingWorkloadsSummary", explanation.GROUP: "Explanation"}
 _SUBRESOURCES = {
@@ -64,10 +67,11 @@ class AggregatedApis:
         self._observing: ExplainService | None = None
         self._observer, self._loading = contextlib.AsyncExitStack(), asyncio.Lock()
         self._asked_at = 0.0
+        self._logs = WorkerLogs(client, caches, config)
 
     async def run(self) -> None:
         problems = ProblemLog(log, "serve the visibility and explain APIs")
-        async with self._observer:
+        async with self._observer, contextlib.aclosing(self._logs):
             while True:
                 try:
                     await self._serve()
@@ -106,7 +110,7 @@ class AggregatedApis:
             tls.context.verify_mode = ssl.CERT_OPTIONAL
             tls.context.load_verify_locations(cadata=proxy.authority)
         app, port = (
-            application(DelegatedAuth(self._client, proxy), self._insight),
+            application(DelegatedAuth(self._client, proxy), self._insight, self._logs),
             self._config.visibility_server.bind_port,
         )
         async with listening(app, self._host, port, tls.context, setting="visibilityServer.bindPort"):
@@ -146,8 +150,10 @@ class AggregatedApis:
                 await self._observer.aclose()
 
 
-def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]]) -> web.Application:
-    routes = _Routes(auth, insight)
+def application(
+    auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs
+) -> web.Application:
+    routes = _Routes(auth, insight, logs)
     app = web.Application(client_max_size=MAX_MANIFEST_BYTES, middlewares=[_as_status])
     for group, versions in VERSIONS.items():
         root = f"/apis/{{group:{group}}}/{{version:{'|'.join(versions)}}}"
@@ -158,6 +164,9 @@ def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainServ
             app.router.add_get(path, routes.pending if group == visibility.GROUP else routes.explain)
         if group == explanation.GROUP:
             app.router.add_post(f"{root}/namespaces/{{namespace}}/{{resource:previews}}", routes.preview)
+            job = f"{root}/namespaces/{{namespace}}/{{resource:jobs}}/{{name}}"
+            app.router.add_get(f"{job}/{{subresource:pods}}", routes.pods)
+            app.router.add_get(f"{job}/{{subresource:log}}", routes.log)
     app.router.add_route("*", "/{path:.*}", routes.discover)
     return app
 
@@ -165,8 +174,9 @@ def application(auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainServ
 class _Routes:
     """The request handlers. Each authorizes its caller first."""
 
-    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]]) -> None:
-        self._auth, self._insight = auth, insight
+    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs) -> None:
+        self._auth, self._insight, self._logs = auth, insight, logs
+        self._streams = asyncio.Semaphore(MAX_STREAMS)
         self._discovery = _discovery()
 
     async def pending(self, request: web.Request) -> web.Response:
@@ -187,6 +197,19 @@ class _Routes:
         insight = await self._insight()
         return _answer(request, await insight.preview(manifest, request.match_info["namespace"], sees_all=sees_all))
 
+    async def pods(self, request: web.Request) -> web.Response:
+        await self._admit(request, "get")
+        pods = await self._logs.pods(*_dispatched_job(request))
+        return web.json_response({"apiVersion": "v1", "kind": "PodList", "metadata": {}, "items": pods})
+
+    async def log(self, request: web.Request) -> web.StreamResponse:
+        await self._admit(request, "get")
+        if self._streams.locked():
+            raise refusal(web.HTTPTooManyRequests, "TooManyRequests", "too many logs are being read; try again")
+        async with self._streams:
+            lines = self._logs.lines(*_dispatched_job(request), request.query.get("pod", ""), request.query)
+            return await _stream(request, lines)
+
     async def discover(self, request: web.Request) -> web.Response:
         await self._auth.admit(request, Access(request.method.lower(), path=request.path))
         if request.method != "GET" or (document := self._discovery.get(request.path.rstrip("/"))) is None:
@@ -206,7 +229,39 @@ async def _as_status(request: web.Request, handler: Handler) -> web.StreamRespon
     except Invalid as error:
         raise refusal(web.HTTPBadRequest, "BadRequest", error.message) from None
     except KubeError as error:
+        if isinstance(error, ApiError) and error.status == 400:
+            raise refusal(web.HTTPBadRequest, "BadRequest", error.message) from None
         raise refusal(web.HTTPServiceUnavailable, "ServiceUnavailable", f"pykueue cannot answer: {error}") from None
+
+
+async def _stream(request: web.Request, lines: AsyncGenerator[bytes, None]) -> web.StreamResponse:
+    """Send the lines as they come, for as long as the caller listens. An error before the first is raised."""
+    response = web.StreamResponse(headers={"Content-Type": "text/plain"})
+
+    async def copy() -> None:
+        async with contextlib.aclosing(lines):
+            async for line in lines:
+                await response.prepare(request)
+                await response.write(line + b"\n")
+
+    copying = asyncio.create_task(copy())
+    try:
+        while not copying.done() and request.transport is not None:  # a silent log writes nothing that could fail
+            await asyncio.wait([copying], timeout=1)
+        if copying.done():
+            copying.result()
+    except (KubeError, ConnectionError):
+        if not response.prepared and request.transport is not None:
+            raise
+        if request.transport is not None:
+            request.transport.close()  # without the last chunk, so that nobody takes a part for the whole
+    finally:
+        copying.cancel()
+    return response
+
+
+def _dispatched_job(request: web.Request) -> tuple[str, str]:
+    return request.query.get("kind", "Job.batch"), "{namespace}/{name}".format_map(request.match_info)
 
 
 def _subject(request: web.Request) -> Subject:
@@ -240,7 +295,8 @@ def _discovery() -> dict[str, Json]:
         documents[f"/apis/{group}"] = {"kind": "APIGroup", **groups[-1]}
         subresource, plurals = _SUBRESOURCES[group]
         verbs = {f"{plural}/{subresource}": "get" for plural in plurals}
-        verbs |= {explanation.PREVIEWS.plural: "create"} if group == explanation.GROUP else {}
+        if group == explanation.GROUP:
+            verbs |= {explanation.PREVIEWS.plural: "create", "jobs/pods": "get", "jobs/log": "get"}
         resources = [
             {
                 "name": name,

@@ -155,6 +155,7 @@ def _for_insight() -> Iterator[Json]:
         rule(explanation.GROUP, "jobs/explanation localqueues/explanation workloads/explanation", ("get",)),
         rule(explanation.GROUP, explanation.PREVIEWS.plural, ("create",)),  # which stores nothing
     )
+    yield _part("dispatched-logs-viewer", _EVERYONE, rule(explanation.GROUP, "jobs/pods jobs/log", ("get",)))
 
 
 def _pair(

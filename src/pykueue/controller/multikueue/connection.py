@@ -18,7 +18,7 @@ from pykueue.controller.signals import Signal
 from pykueue.kube import Client, KubeError
 from pykueue.kube.errors import ProblemLog, first_error
 from pykueue.kube.kubeconfig import Target
-from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig, parse_untrusted
+from pykueue.kube.untrusted import RedactingTransport
 from pykueue.queueing.registry import Problem
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class WorkerConnection:
     async def run(self, source: ClusterSource) -> None:
         current, connection = None, None
         async with asyncio.TaskGroup() as tasks:
-            async for found in credentials.kubeconfigs(self._manager, self._config.namespace, source):
+            async for found in credentials.kubeconfigs(self._manager, self._config, source):
                 if found == current:
                     continue
                 current = found
@@ -75,10 +75,8 @@ class WorkerConnection:
             self.changed.emit()
 
     async def _stay_connected(self, kubeconfig: Kubeconfig) -> None:
-        try:
-            target = await asyncio.to_thread(parse_untrusted, kubeconfig.content)
-        except UnsafeKubeconfig as error:
-            self._report(Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}"))
+        if isinstance(target := await asyncio.to_thread(kubeconfig.target), Problem):
+            self._report(target)
             return
         lifetime, pause = credentials.lifetime_of(target), SHORTEST_PAUSE
         while True:

@@ -13,8 +13,8 @@ from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key, pod_group_of
-from pykueue.controller.workqueue import for_each
 from pykueue.controller.signals import Signal
+from pykueue.controller.workqueue import for_each
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.jobs.pods.serving import type_name
 from pykueue.kube import Client, KubeError, Store, merge_patch

@@ -60,7 +60,7 @@ def refused(refusal, retry_after=None):
 class Rest:
     def __init__(self, server, rng):
         self._server, self._rng = server, rng
-        self._continuations = []
+        self._continuations, self.author = [], US
 
     def handle(self, request):
         try:
@@ -75,14 +75,14 @@ class Rest:
         body = msgspec.json.decode(request.body)
         match request.method, request.content_type, subresource:
             case "POST", _, "":
-                return body if plural == "events" else server.create(US, plural, body)
+                return body if plural == "events" else server.create(self.author, plural, body)
             case "PATCH", "application/merge-patch+json", _:
-                return server.patch(US, plural, key, body, subresource)
+                return server.patch(self.author, plural, key, body, subresource)
             case "PATCH", "application/apply-patch+yaml", "status":
-                return server.apply_status(US, plural, key, body, request.params["fieldManager"])
+                return server.apply_status(self.author, plural, key, body, request.params["fieldManager"])
             case "DELETE", _, "":
                 before = server.get(plural, key)
-                lingering = server.delete(US, plural, key, body.get("preconditions"))
+                lingering = server.delete(self.author, plural, key, body.get("preconditions"))
                 return lingering or self._rng.choice([before, {"kind": "Status", "status": "Success"}])
         raise NotImplementedError(f"the simulated server does not know {request}")
 

@@ -133,11 +133,16 @@ class Users:
 
     async def create(self, resource, manifest, unless=lambda: False):
         """`unless` is asked at the last moment, as the webhooks may have kept its author waiting."""
+        manifest = await self.reviewed(resource, manifest)
+        if not unless():
+            self._server.create(USER, resource.plural, manifest)
+
+    async def reviewed(self, resource, manifest):
+        """A new object as the webhooks leave it."""
         answer = await self._review("mutate", resource, manifest, None)
         if answer and answer.violations:
             raise Broken(f"{key_of(manifest)} was refused: {answer.violations}")
-        if not unless():
-            self._server.create(USER, resource.plural, answer.changed if answer else manifest)
+        return answer.changed if answer else manifest
 
     async def _edit(self, resource, key, patch):
         """It may be refused, or the object may be gone. The user then lets it be."""

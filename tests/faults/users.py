@@ -23,13 +23,13 @@ class Users:
         self._simulation, self._rng = simulation, simulation.random("users")
         self._server, self._world = simulation.server, simulation.world
 
-    async def work(self):
+    async def work(self, *, set_up=True):
         rng = self._rng
         whims = [self._delete_job, self.resize, self._deactivate, self._delete_workload, self._reprioritize]
         whims += [self._revalue_class, self._move, self._stop_queue, self._replace_queue, self._stir_other_owner]
         favourites = rng.sample(whims, rng.randint(1, 4))
         async with asyncio.TaskGroup() as tasks:
-            for resource, manifest in self._world.objects:
+            for resource, manifest in self._world.objects if set_up else ():
                 tasks.create_task(self.create(resource, manifest))
             for plan in self._world.plans:
                 tasks.create_task(_after(plan.at, self._submit, plan))

@@ -112,7 +112,7 @@ RENAMED_HOOKS = named(
         ),
         (
             objects("Workload", *(named("Workload", f"w{n}", "spec: {preemptionGates: [{}]}") for n in range(5))),
-            ["warning: spec.preemptionGates .* Workload w0, w1, w2 and 2 more"],
+            [],
         ),
         (
             {"crds": crds("v1beta1", stored=["v1beta1"])},

@@ -88,7 +88,15 @@ MultiKueueCluster Active:
   BadKubeConfig: Its kubeconfig cannot be read.
   InsecureKubeConfig: Its kubeconfig is refused.
   ClientConnectionFailed: It cannot be reached, or refuses us.
-  MultiKueueClusterProfileFeatureDisabled: It has a `clusterProfileRef`, which is not supported.
+  MultiKueueClusterProfileFeatureDisabled: It has a `clusterProfileRef`, and the feature gate is off.
+  BadClusterProfile: Its ClusterProfile is missing, or offers no provider that is configured.
+  BadRestConfig: The address in its ClusterProfile is refused.
+ClusterQueue MultiKueueManagerQuotaAutomation:
+  QuotaAutomated: Its quota follows the workers'.
+  NotRequested: Its MultiKueueConfig does not ask for that.
+  UnsupportedConfiguration: Its quota cannot follow them. The message says why.
+Workload BlockedOnPreemptionGates:
+  PreemptionGated: It has victims, and a gate is closed.
 Applied of a policy:
   Applied: It is in force.
   LocalQueueDoesNotExist: No LocalQueue has its name.

@@ -71,5 +71,9 @@ class Features:
     tls_options: bool = True
     visibility: bool = True
 
+    @property
+    def preemption_gates(self) -> bool:
+        return self.orchestrated_preemption or self.concurrent_admission
+
 
 DEFAULT_FEATURES = Features()

@@ -17,7 +17,7 @@ class Traits(NamedTuple):
     headline: str = ""
     """How the message opens, for a reason that the scheduler gives. `{}` is the ClusterQueue."""
     condition: str = ""
-    """The spelling in the `QuotaReserved` condition, for a precondition that shows there."""
+    """The spelling in the `QuotaReserved` condition, if it shows there and is not the scheduler's own value."""
     queueing: Literal["Eligible", "Ineligible", "Excluded"] = "Eligible"
     """What a failed precondition does. An ineligible Workload counts as pending, but is not tried."""
     state: Literal["Waiting", "NotQueued", "Reserved"] = "Waiting"
@@ -49,7 +49,7 @@ class WaitReason(StrEnum):
     @property
     def condition(self) -> str:
         """The spelling in the `QuotaReserved` condition, or "" if only explanations give it."""
-        return self.value if self.traits.headline else self.traits.condition
+        return self.traits.condition or (self.value if self.traits.headline else "")
 
     # fmt: off
     # The scheduler's, which stand until it tries the Workload again.
@@ -70,6 +70,10 @@ class WaitReason(StrEnum):
     WAITING_FOR_PODS_READY = "WaitingForPodsReady", Traits(
         "Admission is blocked until others' pods are ready.",
         "It fits in ClusterQueue {}, once all admitted Workloads have their pods ready", terse=True)
+    PREEMPTION_GATED = "PreemptionGated", Traits(
+        "It would have to preempt, and a preemption gate is closed.",
+        "It would have to preempt in ClusterQueue {}, and waits for its preemption gates to open",
+        condition="PendingEvaluation", terse=True, routine=True)
     HELD_BY_LOCAL_QUEUE = "HeldByLocalQueue", Traits(
         "Its LocalQueue is at a limit, or an earlier job goes first.",
         "It waits for its turn in its LocalQueue", policy=True, limit=True)
@@ -125,7 +129,9 @@ class WaitReason(StrEnum):
     # fmt: on
 
 
-SCHEDULER_REASONS: dict[str, WaitReason] = {each.value: each for each in WaitReason if each.traits.headline}
+SCHEDULER_REASONS: dict[str, WaitReason] = {
+    each.value: each for each in WaitReason if each.traits.headline and not each.traits.condition
+}
 """The reasons that the scheduler gives, by their spelling in the condition."""
 
 

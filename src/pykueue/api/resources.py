@@ -35,6 +35,7 @@ API_SERVICE = _v1("apiregistration.k8s.io", "APIService", namespaced=False)
 CRD = _v1("apiextensions.k8s.io", "CustomResourceDefinition", namespaced=False)
 MUTATING = _v1("admissionregistration.k8s.io", "MutatingWebhookConfiguration", namespaced=False)
 VALIDATING = _v1("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", namespaced=False)
+CLUSTER_PROFILE = Resource("multicluster.x-k8s.io", "v1alpha1", "ClusterProfile", "clusterprofiles", namespaced=True)
 
 # The label in which each operator writes the job's name on its pods, by API group.
 JOB_NAME_LABELS = {

@@ -97,7 +97,8 @@ class WorkloadSpec(Wire, frozen=True):
         Positive | None, Doc("Deactivate the Workload once it has been admitted for this long, over all its runs.")
     ] = None
     preemption_gates: Annotated[
-        tuple[PreemptionGate, ...], Doc("Stored for compatibility; they have no effect.", max=8, keys=BY_NAME)
+        tuple[PreemptionGate, ...],
+        Doc("It preempts nobody until all are open. They need a feature gate.", max=8, keys=BY_NAME),
     ] = ()
 
     rules: ClassVar[Rules] = (

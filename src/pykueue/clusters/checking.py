@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -28,6 +27,7 @@ from pykueue.clusters.manager import ClusterError, Setup, active, by_key, queued
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound
 from pykueue.kube.untrusted import RedactingTransport, UnsafeKubeconfig
 from pykueue.multikueue.health import health_of
+from pykueue.multikueue.quotas import behind, nominal_quota
 
 CONTACT_SECONDS = 10.0
 INSPECT_SECONDS = 60.0
@@ -47,8 +47,8 @@ class _WorkerReport:
 
     cluster: MultiKueueCluster
     problems: list[str] = field(default_factory=list)
-    behind: dict[str, ClusterQueue] | None = None
-    """The worker's ClusterQueue behind each of its LocalQueues, if those could be read."""
+    queues: tuple[dict[str, LocalQueue], dict[str, ClusterQueue]] | None = None
+    """The worker's, if they could be read."""
 
 
 async def check(manager: Client, namespace: str, names: Sequence[str] = ()) -> tuple[list[str], list[Finding]]:
@@ -123,7 +123,7 @@ async def _queue_problems(worker: Client, report: _WorkerReport, wanted: Sequenc
     except Forbidden:
         return  # which is among the missing permissions
     targets = {key: cluster_queues.get(queue.spec.cluster_queue) for key, queue in local_queues.items()}
-    report.behind = {key: target for key, target in targets.items() if target}
+    report.queues = local_queues, cluster_queues
     namespaces = {each: await _dry_run(worker, each) for each in sorted({queue.metadata.namespace for queue in wanted})}
     for problem in dict.fromkeys(filter(None, namespaces.values())):
         yield problem
@@ -183,25 +183,16 @@ def _excess(
     queue: ClusterQueue, fed_by: Sequence[str], setup: Setup, reports: dict[str, _WorkerReport]
 ) -> Iterator[str]:
     """The resources of which the queue has more quota than its workers together, if all their quotas are known."""
-    known = [reports[name].behind if name in reports else None for name in setup.workers_of(queue)]
-    if not (known and fed_by) or any(behind is None for behind in known):
+    known = [reports[name].queues if name in reports else None for name in setup.workers_of(queue)]
+    if not (known and fed_by) or None in known:
         return
-    theirs: Counter[str] = Counter()
-    for behind in filter(None, known):
-        for target in {behind[key].metadata.name: behind[key] for key in fed_by if key in behind}.values():
-            theirs.update(_nominal(target))
-    for resource, ours in _nominal(queue).items():
+    theirs = nominal_quota(
+        target for local, shared in filter(None, known) for target in behind(fed_by, local.get, shared.get)
+    )
+    for resource, ours in nominal_quota([queue]).items():
         if ours > theirs[resource]:
             here, there = (quantity.format_amount(resource, amount) for amount in (ours, theirs[resource]))
             yield (
                 f"its quota of {here} {resource} is above the {there} of its workers together, so jobs can hold quota"
                 " here and still wait there; lower it, or raise theirs"
             )
-
-
-def _nominal(queue: ClusterQueue) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for flavor in (flavor for group in queue.spec.resource_groups for flavor in group.flavors):
-        for each in flavor.resources:
-            total[each.name] += quantity.to_amount(each.name, quantity.parse(each.nominal_quota))
-    return total

@@ -6,9 +6,10 @@ import asyncio
 import base64
 import logging
 import math
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,9 +21,10 @@ from pykueue.api.clock import as_datetime
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Resource
 from pykueue.api.multikueue import ClusterSource
-from pykueue.api.resources import SECRET, SELF_ACCESS_REVIEW, SERVICE_ACCOUNT
+from pykueue.api.resources import CLUSTER_PROFILE, SECRET, SELF_ACCESS_REVIEW, SERVICE_ACCOUNT
 from pykueue.api.validation.common import is_dns_subdomain
 from pykueue.api.workload import Workload
+from pykueue.clusters import profiles
 from pykueue.kube import (
     Client,
     CredentialsError,
@@ -98,6 +100,9 @@ class Kubeconfig:
             return parse_untrusted(self.content)
         except UnsafeKubeconfig as error:
             return Problem("InsecureKubeConfig", f"its kubeconfig is refused: {error}")
+
+
+Access = Kubeconfig | profiles.ProfileAccess
 
 
 class _Claims(msgspec.Struct):
@@ -183,39 +188,52 @@ def from_file(location: str, folder: Path = FOLDER) -> Kubeconfig | Problem:
 
 async def kubeconfigs(
     client: Client, config: Configuration, source: ClusterSource
-) -> AsyncGenerator[Kubeconfig | Problem, None]:
-    """The kubeconfig now, and again whenever it may have changed."""
-    if (where := source.kube_config) is None:
-        yield Problem("MultiKueueClusterProfileFeatureDisabled", "clusterProfileRef is not supported; use kubeConfig")
-    elif where.location_type == "Path":
+) -> AsyncGenerator[Access | Problem, None]:
+    """The way to the worker now, and again whenever it may have changed."""
+    where, profile = source.kube_config, source.cluster_profile_ref
+    if where is not None and where.location_type == "Path":
         while True:
             yield await asyncio.to_thread(from_file, where.location)
             await asyncio.sleep(PAUSE)
-    elif not is_dns_subdomain(where.location):
-        yield Problem(_BAD, "kubeConfig.location is not the name of a Secret; correct it, or set locationType to Path")
+    read: Callable[[Json | None, str], Access | Problem]
+    if where is not None:
+        resource, name, reason, read = SECRET, where.location, _BAD, from_secret
+        misnamed = "kubeConfig.location is not the name of a Secret; correct it, or set locationType to Path"
+    elif profile is not None and config.features.cluster_profiles:
+        resource, name, reason = CLUSTER_PROFILE, profile.name, profiles.BAD
+        read = partial(profiles.from_profile, section=config.multi_kueue.cluster_profile)
+        misnamed = "clusterProfileRef.name is not the name of a ClusterProfile; correct it"
     else:
-        async with aclosing(_secret_versions(client, config.namespace, where.location)) as versions:
-            async for found in versions:
-                yield found
+        fix = "turn on the feature gate MultiKueueClusterProfile, or use kubeConfig"
+        yield Problem("MultiKueueClusterProfileFeatureDisabled", f"it has a clusterProfileRef; {fix}")
+        return
+    if not is_dns_subdomain(name):
+        yield Problem(reason, misnamed)
+        return
+    key = f"{config.namespace}/{name}"
+    denied = Problem(reason, f"the controller may not list and watch {resource.kind} {key}; grant that with a Role")
+    async with aclosing(_versions(client, resource, key)) as versions:
+        async for found in versions:
+            yield denied if isinstance(found, Forbidden) else read(found, key)
 
 
-async def _secret_versions(client: Client, namespace: str, name: str) -> AsyncGenerator[Kubeconfig | Problem, None]:
-    """The kubeconfig in one Secret, at each change. Only that Secret is asked for, so no other enters our memory."""
-    key, only = f"{namespace}/{name}", f"metadata.name={name}"
-    problems = ProblemLog(log, f"read Secret {key}")
+async def _versions(client: Client, resource: Resource, key: str) -> AsyncGenerator[Json | Forbidden | None, None]:
+    """One object, at each change. Only that object is asked for, so no other Secret enters our memory."""
+    namespace, _, name = key.partition("/")
+    only, problems = f"metadata.name={name}", ProblemLog(log, f"read {resource.kind} {key}")
     while True:
         try:
-            page = decoding.page(await client.read(requests.collection(SECRET, namespace, fieldSelector=only)))
-            yield from_secret(decoding.decode(page.items[0], Json) if page.items else None, key)
+            page = decoding.page(await client.read(requests.collection(resource, namespace, fieldSelector=only)))
+            yield decoding.decode(page.items[0], Json) if page.items else None
             since = {"resourceVersion": page.metadata.resource_version, "timeoutSeconds": str(WATCH_SECONDS)}
-            watch = requests.collection(SECRET, namespace, fieldSelector=only, watch="true", **since)
+            watch = requests.collection(resource, namespace, fieldSelector=only, watch="true", **since)
             async with aclosing(client.watch(watch)) as events:
                 await anext(events, None)
             problems.clear()
             await asyncio.sleep(PAUSE / 20)
         except KubeError as error:
-            if isinstance(error, Forbidden):
-                yield Problem(_BAD, f"the controller may not list and watch Secret {key}; grant that with a Role")
+            if isinstance(error, Forbidden | NotFound):  # the second for a kind that is not installed
+                yield error if isinstance(error, Forbidden) else None
             problems.report(error)
             await asyncio.sleep(PAUSE)
 

@@ -39,6 +39,7 @@ _OUR_CONDITIONS = frozenset(
         state.REQUEUED,
         state.DEACTIVATION_TARGET,
         state.WAITING_FOR_REPLACEMENT_PODS,
+        state.BLOCKED_ON_PREEMPTION_GATES,
         state.FINISHED,
         state.TIME_LIMIT,
         state.SCHEDULING_FAILED,
@@ -164,7 +165,7 @@ async def write_status(store: Store[Workload], seen: Workload, wanted: WorkloadS
     )
     if _differ(seen.status, wanted):
         ours = tuple(condition for condition in wanted.conditions if condition.type in _OUR_CONDITIONS)
-        body = {"status": replace(wanted, conditions=ours, reclaimable_pods=(), preemption_gates=())}
+        body = {"status": replace(wanted, conditions=ours, reclaimable_pods=())}
         seen = await store.apply(seen, body, manager=state.ADMISSION_MANAGER, subresource="status")
     return await _patch(store, seen, wanted)
 

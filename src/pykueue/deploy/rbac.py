@@ -14,7 +14,7 @@ from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.names import CONTROLLER
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
-from pykueue.api.resources import API_SERVICE, CRD
+from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
@@ -121,6 +121,7 @@ def _serving() -> Iterator[Json]:
 def _own_namespace() -> Iterator[Json]:
     yield rule("coordination.k8s.io", "leases", ("get", "create", "update"))
     yield rule("", "secrets", (*READ, "create", "update", "patch"))  # its authority, and its tokens for worker clusters
+    yield rule(CLUSTER_PROFILE.group, CLUSTER_PROFILE.plural, READ)
 
 
 def roles() -> list[Json]:

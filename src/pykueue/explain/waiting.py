@@ -93,7 +93,7 @@ class Case:
             summary = f"ClusterQueue {queue.name} admits strictly in order, and {first} must start first"
             return WaitReason.BEHIND_IN_LINE, summary
         elif not assignment.fits:
-            wait = tried
+            wait = wait if wait is not None and wait.reason is WaitReason.PREEMPTION_GATED else tried
         elif wait is None:
             return WaitReason.BEHIND_IN_LINE, f"It waits for those ahead of it in ClusterQueue {queue.name}"
         elif wait.reason.traits.limit or not wait.reason.traits.policy:

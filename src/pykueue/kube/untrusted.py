@@ -103,7 +103,7 @@ def _problems(file: Kubeconfig, current_user: NamedEntry) -> Iterator[str]:
     for index, entry in enumerate(file.clusters or ()):
         cluster = entry.cluster or {}
         yield from _forbidden(f"clusters[{index}].cluster", cluster, _IN_ANY_CLUSTER)
-        if problem := _server_problem(cluster.get("server")):
+        if problem := server_problem(cluster.get("server")):
             yield f"clusters[{index}].cluster.server {problem}"
     for index, entry in enumerate(file.users or ()):
         rules = _IN_ANY_USER | (_IN_THE_CURRENT_USER if entry is current_user else {})
@@ -114,7 +114,7 @@ def _forbidden(path: str, fields: Json, rules: dict[str, str]) -> Iterator[str]:
     return (f"{path}.{name} {problem}" for name, problem in rules.items() if fields.get(name))
 
 
-def _server_problem(server: object) -> str:
+def server_problem(server: object) -> str:
     fix = "give the API server's https:// address"
     if not server:
         return f"is empty; {fix}"

@@ -1,5 +1,8 @@
 """A Workload's copy on a worker: making it, comparing it with the original, and reading its state."""
 
+import math
+from datetime import datetime
+
 import msgspec
 from msgspec.structs import replace
 
@@ -7,22 +10,28 @@ from pykueue.api import keys, state
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.state import class_name
-from pykueue.api.workload import Workload
+from pykueue.api.workload import PreemptionGate, PreemptionGateState, Workload
 from pykueue.jobs import compose
+from pykueue.jobs.job import MULTIKUEUE
 from pykueue.jobs.templates import dig
 from pykueue.multikueue.ownership import Manager
+from pykueue.queueing import preemption_gates
 
 _NOT_THE_JOBS_DOING = ("OutOfSync", "OwnerNotFound", "WorkloadSliceReplaced")
 
 
-def copy_of(workload: Workload, manager: Manager, replaces: str = "") -> Workload:
-    """The Workload to create on a worker. `replaces` is the key of the slice that runs there, if any."""
+def copy_of(workload: Workload, manager: Manager, replaces: str = "", *, gated: bool = False) -> Workload:
+    """The Workload to create on a worker. `replaces` is the key of the slice that runs there, if any.
+
+    A `gated` copy preempts nobody until the manager opens its gate.
+    """
     meta = workload.metadata
     labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID} | manager.labels
     annotations = meta.annotations | {keys.COPY_OF: _revision(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces
-    return Workload(ObjectMeta(meta.name, meta.namespace, labels=labels, annotations=annotations), workload.spec)
+    spec = replace(workload.spec, preemption_gates=(PreemptionGate(MULTIKUEUE),) if gated else ())
+    return Workload(ObjectMeta(meta.name, meta.namespace, labels=labels, annotations=annotations), spec)
 
 
 def is_outdated(copy: Workload, workload: Workload) -> bool:
@@ -67,6 +76,27 @@ def outcome(copy: Workload | None) -> Condition | None:
     if copy is None or finished is None or finished.reason in _NOT_THE_JOBS_DOING:
         return None
     return finished if finished.reason == "Succeeded" or not state.is_evicted(copy) else None
+
+
+def blocked_since(copy: Workload | None) -> float | None:
+    """Since when the copy has waited for the manager to let it preempt, if it does."""
+    if copy is None or PreemptionGate(MULTIKUEUE) not in copy.spec.preemption_gates:
+        return None
+    blocked = state.holds(copy, state.BLOCKED_ON_PREEMPTION_GATES)
+    waits = not preemption_gates.is_open(copy, MULTIKUEUE)
+    return blocked.last_transition_time.timestamp() if blocked and waits else None
+
+
+def opened_at(copy: Workload | None) -> float:
+    """When the manager let the copy preempt, or minus infinity."""
+    gates = copy.status.preemption_gates if copy else ()
+    opened = (each for each in gates if (each.name, each.position) == (MULTIKUEUE, "Open"))
+    return max((each.last_transition_time.timestamp() for each in opened), default=-math.inf)
+
+
+def opening_patch(copy: Workload, now: datetime) -> Json:
+    others = [each for each in copy.status.preemption_gates if each.name != MULTIKUEUE]
+    return {"status": {"preemptionGates": [*others, PreemptionGateState(MULTIKUEUE, "Open", now)]}}
 
 
 def is_running(copy: Workload) -> bool:

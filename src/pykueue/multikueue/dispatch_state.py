@@ -12,6 +12,8 @@ from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.jobs.job import is_elastic
 from pykueue.multikueue import copies
 
+PREEMPTION_TURN_SECONDS = 300
+
 
 @dataclass(frozen=True, slots=True)
 class WorkerView:
@@ -37,6 +39,13 @@ class WorkerView:
         return any(not remote_job.deleting for remote_job in self.remote_jobs)
 
 
+class Turn(NamedTuple):
+    """A worker's turn to preempt."""
+
+    worker: str = ""
+    at: float = -math.inf
+
+
 @dataclass(frozen=True, slots=True)
 class DispatchState:
     """One Workload on the manager, with its MultiKueue check and a view of each worker that concerns it."""
@@ -60,6 +69,8 @@ class DispatchState:
     """Whether a newer slice of its elastic job holds the quota now."""
     replaces: str = ""
     """The key of the older slice that the `pinned` worker runs."""
+    preemptor: Turn = Turn()  # noqa: RUF009 (immutable)
+    """The worker that was last chosen to preempt for it. Each copy's gate stays open, and outlasts a restart."""
     predates_check: bool = False
     """Whether its job was submitted before its queue sent jobs to workers."""
 
@@ -138,6 +149,7 @@ class Action(Enum):
     NOTHING = "leave things as they are"
     OFFER = "create the copy"
     UPDATE = "bring the copy's spec up to date"
+    OPEN_GATE = "let the copy preempt"
     RUN = "create or update the remote job, and copy its status back"
     WATCH = "only copy the remote job's status back"
     STOP = "have the worker stop the remote job, and copy its status back"
@@ -159,6 +171,21 @@ def plan_worker(dispatch: DispatchState, worker: WorkerView) -> Action:
     if dispatch.assigned:
         return _as_assigned(dispatch, worker) if worker.name == dispatch.assigned else Action.REMOVE
     return _as_candidate(dispatch, worker)
+
+
+def next_preemptor(dispatch: DispatchState) -> Turn | None:
+    """The worker whose copy has waited longest to preempt, and when the last one's turn is over."""
+    workers, nominated = dispatch.workers, dispatch.workload.status.nominated_cluster_names
+    blocked = [
+        (since, name)
+        for name in nominated
+        if name in workers and name != dispatch.preemptor.worker
+        if (since := copies.blocked_since(workers[name].copy)) is not None
+    ]
+    if not blocked or any(worker.connecting for worker in workers.values()):  # whose gate may be open
+        return None
+    last = max(dispatch.preemptor.at, *(copies.opened_at(worker.copy) for worker in workers.values()))
+    return Turn(min(blocked)[1], last + PREEMPTION_TURN_SECONDS)
 
 
 def is_leftover(dispatch: DispatchState, worker: WorkerView) -> bool:
@@ -220,6 +247,8 @@ def _as_candidate(dispatch: DispatchState, worker: WorkerView) -> Action:
     nominated = worker.name in dispatch.workload.status.nominated_cluster_names and worker.name in dispatch.clusters
     if not nominated or is_leftover(dispatch, worker):
         return Action.REMOVE
+    if worker.name == dispatch.preemptor.worker and copies.blocked_since(worker.copy) is not None:
+        return Action.OPEN_GATE
     if worker.copy is not None:
         return Action.UPDATE if copies.is_outdated(worker.copy, dispatch.workload) else Action.NOTHING
     return Action.OFFER if dispatch.may_be_offered and not worker.problem else Action.NOTHING

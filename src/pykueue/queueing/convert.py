@@ -18,6 +18,7 @@ from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
+from pykueue.queueing.preemption_gates import has_closed_gate
 from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, pod_requests
 from pykueue.scheduler import (
     Amounts,
@@ -114,7 +115,9 @@ class WorkloadConverter:
             pod_sets,
             invalid=bool(requests.problems),
             asks_topology=any(pod_set.topology for pod_set in pod_sets),
+            preemption_gated=self.features.preemption_gates and has_closed_gate(workload),
         )
+        wants_reason = bool(reason) or self.features.explicit_status or shape.preemption_gated
         return Pending(
             workload.metadata.key,
             workload.metadata.uid,
@@ -124,7 +127,7 @@ class WorkloadConverter:
             _on_top_of(replaced, shape) if replaced and state.is_charged(replaced) else shape,
             ineligible=ineligible,
             check_failed=check_failed,
-            stale_reason=(bool(reason) or self.features.explicit_status) and reason not in SCHEDULER_REASONS,
+            stale_reason=wants_reason and reason not in SCHEDULER_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
             preempted=state.holds(workload, state.PREEMPTED) is not None,
             time_limit=workload.spec.maximum_execution_time_seconds,

@@ -9,7 +9,14 @@ from msgspec.structs import replace
 from pykueue.api import conditions, state
 from pykueue.api.clock import as_datetime
 from pykueue.api.meta import ObjectMeta
-from pykueue.api.workload import Admission, AdmissionCheckState, EvictionCount, SchedulingStats, Workload
+from pykueue.api.workload import (
+    Admission,
+    AdmissionCheckState,
+    EvictionCount,
+    PreemptionGateState,
+    SchedulingStats,
+    Workload,
+)
 
 MAX_INT32 = 2**31 - 1
 PREVIOUSLY = "Previously: "
@@ -98,7 +105,10 @@ class Draft:
             cluster_name="",
             nominated_cluster_names=(),
             unhealthy_nodes=(),
+            preemption_gates=tuple(map(self._closed, status.preemption_gates)),
         )
+        if state.holds(self.workload, state.BLOCKED_ON_PREEMPTION_GATES):
+            self.set(state.BLOCKED_ON_PREEMPTION_GATES, False, reason, message)
         if status.admission is not None:
             self.notify(f"EvictedDueTo{reason}", message)
 
@@ -113,6 +123,9 @@ class Draft:
     def finish(self, reason: str, message: str) -> None:
         if not state.is_finished(self.workload):
             self.set(state.FINISHED, True, reason, message)
+
+    def _closed(self, gate: PreemptionGateState) -> PreemptionGateState:
+        return gate if gate.position == "Closed" else PreemptionGateState(gate.name, "Closed", self.timestamp)
 
     def _reset(self, check: AdmissionCheckState) -> AdmissionCheckState:
         if check.state == "Pending":

@@ -9,7 +9,7 @@ from pykueue.api import conditions, state
 from pykueue.api.config.settings import WaitForPodsReady
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
-from pykueue.queueing import checks, messages
+from pykueue.queueing import checks, messages, preemption_gates
 from pykueue.queueing.convert import admission_of
 from pykueue.queueing.draft import MAX_INT32, Draft, Notice
 from pykueue.queueing.messages import Preemption
@@ -41,6 +41,7 @@ class Lifecycle:
     def __init__(self, preconditions: Preconditions, pods_ready: WaitForPodsReady | None) -> None:
         self._preconditions, self._pods_ready = preconditions, pods_ready
         self._queues, self._requests_of = preconditions.queues, preconditions.requests_of
+        self._gates = preconditions.features.preemption_gates
         self._explicit = preconditions.features.explicit_status
         self._spelling = {} if preconditions.features.unadmitted_reasons else _OLDER_REASONS
 
@@ -60,6 +61,9 @@ class Lifecycle:
         if not state.is_reserved(draft.workload):
             self._update_reason(draft, decision if isinstance(decision, Wait) else None)
             self._list_checks(draft)
+        if self._gates:
+            blocked = isinstance(decision, Wait) and decision.reason is WaitReason.PREEMPTION_GATED
+            preemption_gates.keep_current(draft, blocked=blocked)
         checks.update_admitted(draft)
         self._run_timers(draft)
         checks.keep_retry_counts(draft, lambda check: self._queues.controller_of(check) == PROVISIONING_CONTROLLER)
@@ -180,6 +184,8 @@ class Lifecycle:
     def _has_outlived_its_reason(self, workload: Workload) -> bool:
         shown = state.waiting_reason(workload)
         if self._spelling and shown in ("Pending", "Waiting"):  # they may be the scheduler's
+            return False
+        if shown == WaitReason.PREEMPTION_GATED.condition and self._gates and preemption_gates.is_blocked(workload):
             return False
         if (reason := SCHEDULER_REASONS.get(shown)) is None:
             return bool(shown) or self._explicit

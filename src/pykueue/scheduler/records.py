@@ -65,6 +65,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
     asks_topology: bool = False
     """Whether any pod set asks to be placed on nodes."""
+    preemption_gated: bool = False
+    """It may start only where it needs no victims."""
 
 
 class Pending(msgspec.Struct, frozen=True):

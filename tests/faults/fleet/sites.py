@@ -21,6 +21,7 @@ from tests.faults.workloads import holds
 from tests.faults.world import BUSY_SECONDS, PRIORITIES, World, draw_world, manifest
 
 WORKERS = ("east", "west")
+_JOB_NAME = "batch.kubernetes.io/job-name"
 IMPATIENT = 6
 """A `workerLostTimeout` that a partition can outlast."""
 
@@ -79,7 +80,8 @@ class _RemotePods:
 class _RemoteElasticJob(ElasticJob):
     def _new_pod(self):
         """The pods of an earlier run may still be there."""
-        return merged(super()._new_pod(), {"metadata": {"name": f"{self.plan.name}-{self.simulation.server.version}"}})
+        name, labels = f"{self.plan.name}-{self.simulation.server.version}", {_JOB_NAME: self.plan.name}
+        return merged(super()._new_pod(), {"metadata": {"name": name, "labels": labels}})
 
     def _resize(self, _):
         """Its user is on the manager."""
@@ -101,7 +103,12 @@ class _Member(Site):
 class Manager(_Member):
     """A cluster whose queues send their jobs to the workers. It owns the partitions between it and each of them."""
 
-    def __init__(self, run, name, kinds, first_job):
+    def __init__(self, run, name, world):
+        super().__init__(run, world, name)
+        self.partitions = {worker: list(_partitions(self.random(f"way to {worker}"))) for worker in WORKERS}
+
+    @classmethod
+    def draw(cls, run, name, kinds, first_job, gates):
         rng = run.random(f"{name} world")
         world = draw_world(rng, kinds)
         settings = MultiKueue(worker_lost_timeout=rng.choice([IMPATIENT, 900, 900]))
@@ -109,16 +116,17 @@ class Manager(_Member):
             step = IncrementalDispatcher(len(WORKERS))
             settings = replace(settings, dispatcher_name=INCREMENTAL_DISPATCHER, incremental_dispatcher_config=step)
         plans = [
-            plan._replace(name=f"job-{first_job + number}", at=plan.at + 0.5, false_starts=0)
+            plan._replace(name=f"job-{first_job + number}", false_starts=0)
             for number, plan in enumerate(world.plans[:3])
         ]
-        config = replace(world.config, multi_kueue=settings, wait_for_pods_ready=None)
-        super().__init__(run, dataclasses.replace(world, config=config, objects=_dispatching(world), plans=plans), name)
-        self.partitions = {worker: list(_partitions(rng)) for worker in WORKERS}
+        config = replace(world.config, multi_kueue=settings, wait_for_pods_ready=None, feature_gates=gates)
+        return cls(run, name, dataclasses.replace(world, config=config, objects=_dispatching(world), plans=plans))
 
     def join(self):
+        """Set the cluster up. The queues come first, since a job that is older than its queue gets no `managedBy`."""
         parameters = {"apiGroup": keys.GROUP, "kind": "MultiKueueConfig", "name": "fleet"}
         for resource, body in (
+            *self.world.objects,
             manifest(AdmissionCheck, "fleet", spec={"controllerName": MULTIKUEUE, "parameters": parameters}),
             manifest(MultiKueueConfig, "fleet", spec={"clusters": list(WORKERS)}),
             *(
@@ -158,7 +166,8 @@ class Worker(_Member):
         objects = [manifest(ResourceFlavor, "default", spec={}), manifest(ClusterQueue, "all", spec=spec)]
         objects += [manifest(LocalQueue, queue, spec={"clusterQueue": "all"}) for queue in queues]
         objects += [manifest(WorkloadPriorityClass, name, value=value) for name, value in PRIORITIES.items()]
-        config = Configuration(integrations=integrations, wait_for_pods_ready=None)
+        gates = managers[0].world.config.feature_gates
+        config = Configuration(integrations=integrations, wait_for_pods_ready=None, feature_gates=gates)
         super().__init__(run, World(config, objects, queues, 0, plans), name)
         self.users.observe = lambda write: None  # nobody there looks after a manager's Workloads
         self._originals = {manager.name: manager.jobs for manager in managers}
@@ -188,7 +197,7 @@ class Worker(_Member):
         if f"{NAMESPACE}/{meta['uid']}" not in self.server.objects["pods"]:
             owner = {"apiVersion": "batch/v1", "kind": "Job", "name": meta["name"], "uid": meta["uid"]}
             own = {"name": meta["uid"], "namespace": NAMESPACE, "ownerReferences": [owner]}
-            own["labels"] = {"batch.kubernetes.io/job-name": meta["name"]}
+            own["labels"] = {_JOB_NAME: meta["name"]}
             self.server.create("job-controller", "pods", merged(job["spec"]["template"], {"metadata": own}))
 
 

@@ -25,8 +25,9 @@ class Fleet(Run):
         self._rng = rng = self.random("fleet")
         self.sites, self._undisturbed = {}, True
         kinds = rng.choice([[DispatchedJob], [DispatchedJob], [DispatchedGroup], [DispatchedElasticJob]])
+        gates = {"MultiKueueOrchestratedPreemption": rng.random() < 0.3}
         names = ("first", "second")[: rng.choice([1, 1, 2])]
-        self._managers = [Manager(self, name, kinds, first_job=5 * number) for number, name in enumerate(names)]
+        self._managers = [Manager.draw(self, name, kinds, 5 * number, gates) for number, name in enumerate(names)]
         self._workers = [Worker(self, name, self._managers) for name in WORKERS]
         self.oracle = FleetOracle(self._managers, self._workers)
 
@@ -36,14 +37,14 @@ class Fleet(Run):
 
     async def _story(self):
         rng = self._rng
-        for site in self.sites.values():
-            site.start()
         for manager in self._managers:
             manager.join()
+        for site in self.sites.values():
+            site.start()
         for _ in range(rng.choice([0, 0, 1, 3])):
             whim = rng.choice([self._drain, self._delete_a_copy, self._unlist])
             self.loop.call_at(rng.uniform(1, BUSY_SECONDS), lambda whim=whim: self.spawn(whim()))
-        await asyncio.gather(*(manager.users.work() for manager in self._managers))
+        await asyncio.gather(*(manager.users.work(set_up=False) for manager in self._managers))
         await asyncio.sleep(self._managers[0].weather.until - self.loop.now)
         await self._rest("the weather has cleared")
         jobs = [job for manager in self._managers for job in manager.jobs.values()]

@@ -10,12 +10,13 @@ from pykueue.api.config import Configuration
 from pykueue.api.multikueue import ClusterSource
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.clusters.credentials import CONNECTED, Kubeconfig, Lifetime, ping, require_workloads, why_unusable
+from pykueue.clusters.credentials import CONNECTED, Access, Lifetime, ping, require_workloads, why_unusable
 from pykueue.controller.multikueue.dispatcher import Dispatcher
+from pykueue.controller.multikueue.quota_automation import QuotaAutomation
 from pykueue.controller.multikueue.worker_cache import WorkerCache
 from pykueue.controller.multikueue.worker_reconciler import WorkerReconciler
 from pykueue.controller.signals import Signal
-from pykueue.kube import Client, KubeError
+from pykueue.kube import Client, CredentialsError, KubeError
 from pykueue.kube.errors import ProblemLog, first_error
 from pykueue.kube.kubeconfig import Target
 from pykueue.kube.untrusted import RedactingTransport
@@ -38,8 +39,17 @@ class WorkerConnection:
     It owns the heartbeat, the renewal of the token, and the content of the worker's Active condition.
     """
 
-    def __init__(self, name: str, manager: Client, dispatcher: Dispatcher, config: Configuration, clock: Clock) -> None:
+    def __init__(
+        self,
+        name: str,
+        manager: Client,
+        dispatcher: Dispatcher,
+        quotas: QuotaAutomation | None,
+        config: Configuration,
+        clock: Clock,
+    ) -> None:
         self.name, self._manager, self._dispatcher, self._config, self._clock = name, manager, dispatcher, config, clock
+        self._quotas = quotas
         self.changed = Signal[()]()
         self.status: Problem | None = None
         """The reason and message of its Active condition. None until an attempt to connect has had its outcome."""
@@ -74,7 +84,7 @@ class WorkerConnection:
             log.log(level, "%s", status.message, extra={"kind": "MultiKueueCluster", "key": self.name})
             self.changed.emit()
 
-    async def _stay_connected(self, kubeconfig: Kubeconfig) -> None:
+    async def _stay_connected(self, kubeconfig: Access) -> None:
         if isinstance(target := await asyncio.to_thread(kubeconfig.target), Problem):
             self._report(target)
             return
@@ -87,10 +97,12 @@ class WorkerConnection:
                 if not isinstance(cause, KubeError | TimeoutError):  # only this worker suffers from an odd answer
                     log.error("the connection to %s failed", self.name, exc_info=cause)
                 pause = SHORTEST_PAUSE if self._is_active else min(2 * pause, LONGEST_PAUSE)
-                self._report(Problem("ClientConnectionFailed", why_unusable(cause, lifetime, self._clock())))
+                of_plugin = target.user.exec and isinstance(cause, CredentialsError)
+                why = str(cause) if of_plugin else why_unusable(cause, lifetime, self._clock())
+                self._report(Problem("ClientConnectionFailed", why))
             await asyncio.sleep(pause)
 
-    async def _connect(self, kubeconfig: Kubeconfig, target: Target, lifetime: Lifetime) -> None:
+    async def _connect(self, kubeconfig: Access, target: Target, lifetime: Lifetime) -> None:
         """Run one connection, and raise once it is lost."""
         async with aclosing(RedactingTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
             client = Client(transport).fenced(self._manager.may_write)
@@ -103,6 +115,8 @@ class WorkerConnection:
                 await cache.open(tasks)
             self.last_heartbeat = self._clock()
             tasks.create_task(WorkerReconciler(cache, self._dispatcher, self._clock).run())
+            if self._quotas is not None:
+                tasks.create_task(self._quotas.follow_worker(self.name, client))
             if kubeconfig.renewable_in and lifetime.renew_at < math.inf:
                 tasks.create_task(self._renew(client, kubeconfig.renewable_in, target, lifetime))
             while True:

@@ -26,8 +26,10 @@ from pykueue.multikueue.dispatch_state import (
     Action,
     DispatchState,
     SiblingState,
+    Turn,
     WorkerView,
     may_have_siblings,
+    next_preemptor,
     plan_worker,
     sibling_facet,
     sibling_state,
@@ -76,12 +78,14 @@ class Dispatcher:
         self._planner = StatusPlanner(
             config.multi_kueue, config.wait_for_pods_ready is not None, config.features.dispatch_in_listed_order
         )
+        self.gates_preemption = config.features.orchestrated_preemption
         self.collects_garbage = config.multi_kueue.gc_interval > 0
         self.work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS)
         self._connected: dict[str, tuple[WorkerCache, Listener]] = {}
         self._assigned: dict[str, str] = {}
         """The winner, or "", of each dispatched Workload that holds quota. It outlives `clusterName`."""
         self._unstarted: dict[str, Job] = {}
+        self._preemptors: dict[str, Turn] = {}
         self._message_due: dict[str, float] = {}
         self.local_jobs = LocalJobs(client, caches, config, self._revisit)
         self.local_jobs.changed.connect(self._revisit_remote_job)
@@ -151,6 +155,7 @@ class Dispatcher:
         else:
             self._assigned.pop(key, None)
             self._unstarted.pop(key, None)
+            self._preemptors.pop(key, None)
             self._message_due.pop(key, None)
         if was_ours or key in self._assigned or (assigned and may_have_siblings(workload)):
             self._wake(key)
@@ -194,7 +199,17 @@ class Dispatcher:
         workers |= {name: view for name, view in views.items() if view.copy or view.remote_jobs}
         rejection = local.rejection if local else found if isinstance(found, str) else ""
         job_found = bool(local and local.jobs)
-        dispatch = DispatchState(workload, check, clusters, workers, assigned, job_found, rejection, *related)
+        dispatch = DispatchState(
+            workload,
+            check,
+            clusters,
+            workers,
+            assigned,
+            job_found,
+            rejection,
+            *related,
+            self._preemptors.get(key, Turn()),
+        )
         if rejection and check:
             dispatch = dataclasses.replace(dispatch, predates_check=self._predates(check.name, workload, local))
         return dispatch, local
@@ -230,6 +245,13 @@ class Dispatcher:
         dispatch, local = self._gather(workload)
         draft = self._workloads.draft(workload)
         self._planner.advance(draft, dispatch)
+        if (
+            draft.workload.status.nominated_cluster_names
+            and (turn := next_preemptor(dispatch))
+            and draft.is_due(turn.at)
+        ):
+            self._preemptors[key] = turn._replace(at=draft.now)
+            self._wake(key)
         due = self._message_due.pop(key, draft.now + MESSAGE_PAUSE)
         if draft.changed and _only_rewords(draft) and not draft.is_due(due):
             self._message_due[key] = due

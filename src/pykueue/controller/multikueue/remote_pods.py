@@ -23,7 +23,7 @@ async def pods_of(worker: Client, resource: Resource, job: Untyped, only: str = 
         return [job.body] if only in ("", meta.name) else []
     if label := JOB_NAME_LABELS.get(resource.group):
         return await listing(label_selector=f"{_DISPATCHED},{label}={meta.name}")
-    name = first_slice = meta.annotations.get(keys.PREBUILT_WORKLOAD_NAME, "")
+    name = first_slice = (meta.labels | meta.annotations).get(keys.PREBUILT_WORKLOAD_NAME, "")
     with suppress(NotFound):
         copy = Untyped.of(await worker.get(Workload.resource, f"{meta.namespace}/{name}"))
         first_slice = copy.metadata.annotations.get(keys.WORKLOAD_SLICE_NAME, name)

@@ -15,6 +15,7 @@ from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.multikueue.connection import ACTIVE, WorkerConnection
 from pykueue.controller.multikueue.dispatcher import Dispatcher
+from pykueue.controller.multikueue.quota_automation import QuotaAutomation
 from pykueue.controller.signals import Signal
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue
@@ -48,6 +49,9 @@ class MultiKueue:
         self._connections: dict[str, tuple[object, asyncio.Task[None]]] = {}
         self._cluster_work = WorkQueue("MultiKueueCluster", self._reconcile_cluster, clock, workers=4)
         self._check_work = WorkQueue("AdmissionCheck", self._reconcile_check, clock, workers=1)
+        self._quotas = None
+        if config.features.quota_automation:
+            self._quotas = QuotaAutomation(caches, self._configs, self._is_away, clock)
         self._tasks, self._started = asyncio.TaskGroup(), False
         self.stopped = Signal[Workload]()
         """Carries an evicted Workload whose job no worker runs any more."""
@@ -64,7 +68,8 @@ class MultiKueue:
         follow(self._checks, lambda check: needed.set() if dispatches(check) else None)
         async with self._tasks as tasks:
             tasks.create_task(self._clusters.run())
-            await needed.wait()
+            if self._quotas is None:  # which also takes its condition off a queue that has lost its check
+                await needed.wait()
             await self._clusters.synced.wait()
             tasks.create_task(self._configs.run())
             await self._configs.synced.wait()
@@ -75,6 +80,8 @@ class MultiKueue:
             follow(self._checks, lambda _: dispatcher.revisit_all(), lambda check: check.spec)
             for part in (dispatcher.local_jobs, dispatcher, self._cluster_work, self._check_work):
                 tasks.create_task(part.run())
+            if self._quotas is not None:
+                tasks.create_task(self._quotas.run())
 
     @cached_property
     def _dispatcher(self) -> Dispatcher:
@@ -111,12 +118,20 @@ class MultiKueue:
         lost_at = worker.last_heartbeat + self._config.multi_kueue.worker_lost_timeout
         return WorkerView(name, connected=False, lost_at=lost_at, problem=problem)
 
+    def _is_away(self, name: str) -> bool:
+        return not self._disconnected_view(name).connecting
+
+    def _revisit_worker(self) -> None:
+        self._dispatcher.revisit_all()
+        if self._quotas is not None:
+            self._quotas.revisit_all()
+
     def _worker(self, name: str) -> WorkerConnection:
         if name not in self._workers:
-            worker = WorkerConnection(name, self._client, self._dispatcher, self._config, self._clock)
+            worker = WorkerConnection(name, self._client, self._dispatcher, self._quotas, self._config, self._clock)
             self._workers[name] = worker
             worker.changed.connect(lambda: self._cluster_work.add(name))
-            worker.changed.connect(self._dispatcher.revisit_all)
+            worker.changed.connect(self._revisit_worker)
             cluster = self._clusters.get(name)
             active = conditions.find(cluster.status.conditions, ACTIVE) if cluster else None
             if active is not None and active.status == "False":  # so that a restart does not begin the wait anew
@@ -150,7 +165,7 @@ class MultiKueue:
             worker.status = None
             if cluster is not None:
                 self._connections[name] = wanted, self._tasks.create_task(worker.run(cluster.spec.cluster_source))
-            self._dispatcher.revisit_all()
+            self._revisit_worker()
         elif cluster is not None and worker.status is not None:
             await self._set_active(self._clusters, cluster, worker.status.reason == ACTIVE, *worker.status)
 

@@ -47,6 +47,7 @@ class WorkerReconciler:
         self._actions: dict[Action, Callable[[DispatchState, LocalJob], Awaitable[None]]] = {
             Action.OFFER: self._offer,
             Action.UPDATE: self._update,
+            Action.OPEN_GATE: self._open_gate,
             Action.RUN: self._run,
             Action.WATCH: self._copy_status,
             Action.STOP: self._stop,
@@ -109,7 +110,8 @@ class WorkerReconciler:
         try:
             if not (dispatch.replaces or dispatch.follower):  # whose job is there already
                 await for_each(_to_send(local), lambda job: self._require_creatable(local, job, workload))
-            await cache.copies.create(copies.copy_of(workload, cache.manager, dispatch.replaces))
+            gated = self._dispatcher.gates_preemption and not dispatch.pinned  # where no other worker competes
+            await cache.copies.create(copies.copy_of(workload, cache.manager, dispatch.replaces, gated=gated))
         except ApiError as error:
             if cache.copy(key) is None:
                 raise _Refused(_why_refused(error, "Workload", workload.metadata.name)) from None
@@ -131,6 +133,12 @@ class WorkerReconciler:
     async def _update(self, dispatch: DispatchState, local: LocalJob) -> None:
         copy = self._copy(dispatch)
         await self._cache.copies.patch(copy, copies.update_patch(copy, dispatch.workload))
+
+    async def _open_gate(self, dispatch: DispatchState, local: LocalJob) -> None:
+        copy = self._copy(dispatch)
+        await self._cache.copies.patch(
+            copy, copies.opening_patch(copy, as_datetime(self._clock())), subresource="status"
+        )
 
     async def _run(self, dispatch: DispatchState, local: LocalJob) -> None:
         workload, store = dispatch.workload, self._cache.store(local.kind)

@@ -147,6 +147,9 @@ class Cycle:
             self._await_victims(head)
         elif not (head.assignment.fits or head.assignment.victims):
             self._fail(head)
+        elif head.assignment.victims and head.entry.workload.shape.preemption_gated:
+            head.entry.next_flavors = None
+            self._give_up(head, WaitReason.PREEMPTION_GATED)
         elif self._yields_to_earlier_turns(head):
             self._report(head, WaitReason.WAITING_FOR_QUOTA)
         elif head.assignment.victims:

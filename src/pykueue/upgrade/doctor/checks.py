@@ -27,8 +27,6 @@ _INSTALL = "Run `pykueue install`, or upgrade the Helm release."
 _CLOCK_SLACK = timedelta(seconds=60)
 _IDLE_FIELDS = {
     "ClusterQueue": "spec.concurrentAdmissionPolicy",
-    "MultiKueueCluster": "spec.clusterSource.clusterProfileRef",
-    "Workload": "spec.preemptionGates",
 }
 
 
@@ -232,9 +230,6 @@ def _objects(survey: Survey) -> Iterator[Finding]:
     for kind, path in _IDLE_FIELDS.items():
         if found := [obj for obj in survey.objects.get(kind, ()) if _has(obj, path)]:
             yield Finding("warning", "Objects", f"{path} would have no effect in {some(found)}.")
-    configs = survey.objects.get("MultiKueueConfig", ())
-    if found := [obj for obj in configs if obj.get("spec", {}).get("quotaManagement") == "Automated"]:
-        yield Finding("warning", "Objects", f"Quotas would no longer follow the workers' for {some(found)}.")
 
 
 def _has(obj: Json, path: str) -> bool:

@@ -15,6 +15,7 @@ from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
 from pykueue.scheduler import Scheduler
 from tests.faults import policies
+from tests.faults.fleet import FLEET_SEEDS
 from tests.faults.simulation import Case, run, sweep
 
 SEEDS = 100
@@ -38,7 +39,9 @@ def failures(outcomes):
     return "\n".join(outcome.report() for outcome in outcomes if outcome.failure)
 
 
-@pytest.mark.parametrize("seeds", [range(SEEDS), RARE_SEEDS, POLICY_SEEDS], ids=["first", "rare", "policies"])
+@pytest.mark.parametrize(
+    "seeds", [range(SEEDS), RARE_SEEDS, POLICY_SEEDS, FLEET_SEEDS[:12]], ids=["first", "rare", "policies", "fleet"]
+)
 def test_invariants_hold_under_faults(seeds):
     if found := failures(run(Case(seed)) for seed in seeds):
         pytest.fail(found, pytrace=False)

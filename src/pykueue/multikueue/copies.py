@@ -10,7 +10,7 @@ from pykueue.api import keys, state
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.state import class_name
-from pykueue.api.workload import PreemptionGate, PreemptionGateState, Workload
+from pykueue.api.workload import PodSet, PreemptionGate, PreemptionGateState, Workload
 from pykueue.jobs import compose
 from pykueue.jobs.job import MULTIKUEUE
 from pykueue.jobs.templates import dig
@@ -30,8 +30,26 @@ def copy_of(workload: Workload, manager: Manager, replaces: str = "", *, gated: 
     annotations = meta.annotations | {keys.COPY_OF: _revision(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces
-    spec = replace(workload.spec, preemption_gates=(PreemptionGate(MULTIKUEUE),) if gated else ())
+    sized = as_admitted(workload).spec.pod_sets
+    pod_sets = tuple(replace(each, min_count=None) if each.min_count == each.count else each for each in sized)
+    spec = replace(workload.spec, pod_sets=pod_sets, preemption_gates=(PreemptionGate(MULTIKUEUE),) if gated else ())
     return Workload(ObjectMeta(meta.name, meta.namespace, labels=labels, annotations=annotations), spec)
+
+
+def as_admitted(workload: Workload) -> Workload:
+    """The Workload with no more pods than a partial admission has paid for, which is all that a worker may run."""
+    admission = workload.status.admission
+    if admission is None or all(each.min_count is None for each in workload.spec.pod_sets):
+        return workload
+    paid = {each.name: each.count for each in admission.pod_set_assignments}
+
+    def trimmed(pod_set: PodSet) -> PodSet:
+        if (least := pod_set.min_count) is None:
+            return pod_set
+        count = max(least, min(pod_set.count, paid.get(pod_set.name) or pod_set.count))
+        return replace(pod_set, count=count)
+
+    return replace(workload, spec=replace(workload.spec, pod_sets=tuple(map(trimmed, workload.spec.pod_sets))))
 
 
 def is_outdated(copy: Workload, workload: Workload) -> bool:
@@ -40,7 +58,7 @@ def is_outdated(copy: Workload, workload: Workload) -> bool:
 
 def is_compatible(copy: Workload, workload: Workload) -> bool:
     """Whether the copy matches the Workload, as it is or after `update_patch`."""
-    ours, theirs = workload.spec, copy.spec
+    ours, theirs = as_admitted(workload).spec, copy.spec
     same_terms = all(
         getattr(ours, name) == getattr(theirs, name)
         for name in ("queue_name", "active", "maximum_execution_time_seconds")

@@ -4,7 +4,7 @@ from pykueue.api import keys
 from tests.faults.fleet.sites import IMPATIENT
 from tests.faults.kinds.job import SERIAL
 from tests.faults.oracle import require
-from tests.faults.workloads import admission, holds
+from tests.faults.workloads import admission, charge, holds
 
 
 class FleetOracle:
@@ -46,6 +46,11 @@ class FleetOracle:
                 admitted = [each for each in own if admission(each) and holds(each, "Admitted")]
                 named = [each["status"].get("clusterName", "its manager") for each in admitted]
                 hosts = self._hosts(job)
+                paid = sum(charge(each).total() for each in admitted)
+                pods = sum(run.allowed_pods for _, run in self._runs_of(job))
+                # A run that starts afresh needs the pods again that an earlier one had given back.
+                afresh = any("reclaimablePods" in each["status"] for each in admitted)
+                require(afresh or pods <= paid, f"a job runs beyond its admission: {job.plan.name}, {pods} on {paid}")
                 require(hosts == named, f"{job.plan.name} runs on {hosts}, and is admitted for {named}")
         for worker in self._workers:
             self._check_copies(worker)

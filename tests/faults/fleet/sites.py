@@ -185,7 +185,10 @@ class Worker(_Member):
             name = serial if isinstance(original, PodGroup) else owner
             if name not in self.runs:
                 plan = original.plan._replace(lingers=original.lingers)
-                self.runs[name] = original, _REMOTE[type(original)](self, plan, serial)
+                self.runs[name] = (
+                    original,
+                    next(each for kind, each in _REMOTE.items() if isinstance(original, kind))(self, plan, serial),
+                )
             self.runs[name][1].observe(write)
             if isinstance(original, DispatchedJob) and write.new and not write.new["spec"].get("suspend"):
                 self.loop.call_soon(self._leave_a_log, write.new)

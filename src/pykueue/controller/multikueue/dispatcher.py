@@ -257,6 +257,9 @@ class Dispatcher:
             self._message_due[key] = due
         elif draft.changed:
             await self._write(draft, local)
+        elif workload.metadata.deleting:  # its finalizer stays until its job has stopped
+            if all(draft.is_due(worker.lost_at) for worker in still_running(dispatch)):
+                await self.note_stop(key, job_remains=False)
         elif dispatch.belongs_on_workers and state.is_evicted(workload):
             # A WorkerReconciler that is stopping the job reports that itself, once it has fetched the last status.
             actions = (plan_worker(dispatch, worker) for worker in dispatch.workers.values() if worker.connected)

@@ -256,7 +256,7 @@ class WorkerReconciler:
         return copy
 
     def _remote_job(self, local: LocalJob, job: Job, workload: Workload) -> Json:
-        return remote.remote_job(local.kind, job, workload, self._cache.manager.labels)
+        return remote.remote_job(local.kind, job, copies.as_admitted(workload), self._cache.manager.labels)
 
 
 def _to_send(local: LocalJob) -> list[Job]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ssl
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,11 +25,27 @@ from tests.jobs.kinds.samples import EXAMPLE
 from tests.support.cluster import RESOURCES, Tenant, condition, eventually
 
 LOST_SECONDS = 8
+GATES = ("ClusterProfile", "ManagerQuotaAutomation", "OrchestratedPreemption")
+PRINT_FILE = (
+    "import json, os; print(open(json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['cluster']['config']).read())"
+)
+PLUGIN = {
+    "command": sys.executable,
+    "args": ["-c", PRINT_FILE],
+    "apiVersion": "client.authentication.k8s.io/v1",
+    "interactiveMode": "Never",
+    "provideClusterInfo": True,
+}
 CONFIGURATION = {
     "apiVersion": "config.kueue.x-k8s.io/v1beta2",
     "kind": "Configuration",
     "integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset", "pod", "statefulset"]},
-    "multiKueue": {"workerLostTimeout": f"{LOST_SECONDS}s", "externalFrameworks": [{"name": "Render.v1.example.com"}]},
+    "featureGates": {f"MultiKueue{name}": True for name in GATES},
+    "multiKueue": {
+        "workerLostTimeout": f"{LOST_SECONDS}s",
+        "externalFrameworks": [{"name": "Render.v1.example.com"}],
+        "clusterProfile": {"accessProviders": [{"name": "from-file", "execConfig": PLUGIN}]},
+    },
 }
 CRD = Resource("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 CUSTOM = {

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
+from pykueue.api.config.settings import AccessProvider, ClusterProfile, ExecConfig, Variable
 from pykueue.clusters.credentials import Kubeconfig, from_file, lifetime_of
+from pykueue.clusters.profiles import from_profile
 from pykueue.kube.kubeconfig import Cluster, Target, User
 
 DAY = 86400
@@ -60,3 +62,39 @@ def test_a_file_must_lie_in_the_folder(tmp_path):
         assert "is not allowed" in from_file(str(location), folder).message
     for location in (folder / "absent", folder, f"{folder}/\0"):
         assert "missing or unreadable" in from_file(str(location), folder).message
+
+
+def plugin(name):
+    return AccessProvider(name, ExecConfig(name, "client.authentication.k8s.io/v1", "Always", env=(Variable("EMPTY"),)))
+
+
+def through_profile(status):
+    access = from_profile({"status": status}, "ns/east", ClusterProfile((plugin("first"), plugin("second"))))
+    return access.target() if hasattr(access, "target") else access
+
+
+def offer(name, **cluster):
+    return [{"name": name, "cluster": {"server": f"https://{name}.example.com", **cluster}}]
+
+
+def test_a_profile_gives_the_address_and_the_configuration_the_plugin():
+    unsafe = {"insecure-skip-tls-verify": True, "certificate-authority": "/etc/passwd"}
+    target = through_profile({"accessProviders": offer("second"), "credentialProviders": offer("first", **unsafe)})
+    assert target.cluster == Cluster(server="https://first.example.com")
+    assert (target.user.exec.command, target.user.exec.interactive_mode) == ("first", "Never")
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "words"),
+    [
+        ({}, "BadClusterProfile", "offers these providers: none"),
+        ({"accessProviders": offer("other")}, "BadClusterProfile", "other; add one of them"),
+        ({"accessProviders": 3}, "BadClusterProfile", "cannot be read"),
+        ({"accessProviders": offer("first", server="http://a.example.com")}, "BadRestConfig", "is plain HTTP"),
+        ({"accessProviders": offer("first", **{"proxy-url": "socks5://a"})}, "BadRestConfig", "proxy-url"),
+        ({"accessProviders": offer("first", **{"certificate-authority-data": "YQ=="})}, "BadRestConfig", "certificate"),
+    ],
+)
+def test_a_profile_that_cannot_be_used_says_why(status, reason, words):
+    problem = through_profile(status)
+    assert (problem.reason, words in problem.message) == (reason, True)

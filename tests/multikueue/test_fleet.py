@@ -5,12 +5,13 @@ import base64
 import json
 import time
 
+import msgspec
 import pytest
 import yaml
 
 from pykueue.api import keys
 from pykueue.api.explanation import Subject
-from pykueue.api.resources import CLUSTER_ROLE, SERVICE_ACCOUNT
+from pykueue.api.resources import CLUSTER_PROFILE, CLUSTER_ROLE, SERVICE_ACCOUNT
 from pykueue.client.explaining import Explainer
 from pykueue.clusters import credentials
 from pykueue.clusters.credentials import missing_rights
@@ -26,6 +27,7 @@ from tests.multikueue.fleet import (
     answer,
     as_user,
     host,
+    install_crd,
     only_workload,
     serving_logs,
     shows,
@@ -271,6 +273,47 @@ async def test_a_victim_on_a_worker_stops_in_both_clusters_and_moves(team):
     assert "In worker cluster worker-1, it was evicted" in message(await team.manager.workload("victim"), "Evicted")
     await team.set_quota(team.second, 1)
     await runs(team, "victim", "worker-2")
+
+
+async def test_only_one_worker_preempts_for_a_job(team):
+    await team.set_up(first=1, second=1)
+    labels = await team.urgent()
+    for worker in (team.first, team.second):
+        await worker.submit("native", command=FOREVER)
+        await shows(worker, "Job", "native", active_pods, 1)
+    await team.manager.submit("urgent", labels=labels, command=FOREVER)
+    await shows(team.manager, "Job", "urgent", active_pods, 1)
+    evicted = [condition(await worker.workload("native"), "Evicted") for worker in (team.first, team.second)]
+    assert set(evicted) == {None, "True/Preempted"}
+
+
+async def test_a_worker_is_reached_through_its_profile_and_sets_the_quota(team, tmp_path):
+    stored, manager, name = parse_untrusted(await stored_kubeconfig(team, "worker-1")), team.manager, team.name
+    (credential := tmp_path / "credential").write_text(json.dumps({"status": {"token": stored.user.token}}))
+    await install_crd(manager.client, CLUSTER_PROFILE)
+    await team.set_up(manager=1, first=3)
+    source = {"clusterSource": {"clusterProfileRef": {"name": name}}}
+    await manager.create("MultiKueueCluster", name, spec=source)
+    await manager.create("MultiKueueConfig", name, spec={"clusters": [name], "quotaManagement": "Automated"})
+    parameters = {"apiGroup": keys.GROUP, "kind": "MultiKueueConfig", "name": name}
+    await manager.create("AdmissionCheck", name, spec={"controllerName": MULTIKUEUE, "parameters": parameters})
+    try:
+        await manager.reaches("MultiKueueCluster", name, "Active", "False/BadClusterProfile")
+        await manager.client.create(CLUSTER_PROFILE, {"metadata": {"name": name, "namespace": "kueue-system"}})
+        cluster = msgspec.to_builtins(stored.cluster)
+        cluster["extensions"] = [{"name": "client.authentication.k8s.io/exec", "extension": str(credential)}]
+        status = {"status": {"accessProviders": [{"name": "from-file", "cluster": cluster}]}}
+        await manager.client.patch(CLUSTER_PROFILE, f"kueue-system/{name}", status, subresource="status")
+        await manager.reaches("MultiKueueCluster", name, "Active", "True/Active")
+        await manager.patch(
+            "ClusterQueue", name, {"spec": {"admissionChecksStrategy": {"admissionChecks": [{"name": name}]}}}
+        )
+        queue = await manager.reaches("ClusterQueue", name, "MultiKueueManagerQuotaAutomation", "True/QuotaAutomated")
+        assert queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] == "3"
+    finally:
+        await manager.patch("ClusterQueue", name, {"spec": {"admissionChecksStrategy": None}})
+        for kind in ("AdmissionCheck", "MultiKueueConfig", "MultiKueueCluster"):
+            await manager.delete(kind, name)
 
 
 async def test_objects_of_another_origin_are_never_touched(team):

@@ -73,11 +73,10 @@ async def test_a_job_that_waited_before_the_join_runs_on_the_manager(fleet):
 @in_memory()
 async def test_a_worker_runs_no_more_pods_than_the_manager_has_admitted(fleet):
     fleet.edit_queue(fleet.east, quota(20))
-    fleet.edit_queue(fleet.first, quota(3))
     await fleet.submit(fleet.first, "a", pods=9, least=2)
-    fleet.edit_queue(fleet.first, quota(5))
+    fleet.edit_queue(fleet.first, quota(6))
     await fleet.submit(fleet.first, "b", pods=9, least=2)
-    assert [job_on(fleet.east, name)["status"]["active"] for name in "ab"] == [3, 2]
+    assert [job_on(fleet.east, name)["status"]["active"] for name in "ab"] == [4, 2]
 
 
 @in_memory()

@@ -29,6 +29,8 @@ class WorkerView:
     """Why the worker did not take this job."""
     copy: Workload | None = None
     remote_jobs: tuple[ObjectMeta, ...] = ()
+    evicted_pod: str = ""
+    """A bare pod that the worker has ended. Only the manager can replace it, even if the copy is admitted again."""
 
     @property
     def connecting(self) -> bool:
@@ -236,7 +238,7 @@ def _as_assigned(dispatch: DispatchState, worker: WorkerView) -> Action:
         return Action.REMOVE
     if copies.outcome(copy):
         return Action.COLLECT
-    if not copies.is_running(copy) or not state.is_admitted(dispatch.workload) or worker.refusal:
+    if not copies.is_running(copy) or not state.is_admitted(dispatch.workload) or worker.refusal or worker.evicted_pod:
         return Action.NOTHING
     if copies.is_outdated(copy, dispatch.workload):
         return Action.UPDATE

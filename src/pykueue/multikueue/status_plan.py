@@ -111,6 +111,8 @@ class StatusPlanner:
             return
         elif copy is None or not copies.is_running(copy):
             _retry(draft, dispatch, f"In {there}, {_what_became_of(copy)}")
+        elif worker.evicted_pod:
+            _retry(draft, dispatch, f"In {there}, its pod {worker.evicted_pod} was evicted")
         elif worker.refusal:
             _retry(draft, dispatch, f"Its job cannot be created in {there}: {worker.refusal}")
         else:

@@ -12,6 +12,7 @@ class FleetOracle:
         self._managers, self._workers = managers, workers
         self._makers = {}
         """By UID, the manager that made an object on a worker."""
+        self._drained = set()
         self._unlisted = set()
         """The managers that have taken a worker off their list, and so may have given up on it."""
 
@@ -25,6 +26,8 @@ class FleetOracle:
             require(maker == write.author, f"{write.author} touched another's object: {write.key}")
         if write.plural != "workloads" and (serial := meta.get("annotations", {}).get(SERIAL)):
             manager = next(each for each in self._managers if serial in each.jobs)
+            if write.author == "drain":
+                self._drained.add(manager.jobs[serial])
             if manager not in self._unlisted and manager.world.config.multi_kueue.worker_lost_timeout > IMPATIENT:
                 self._check_once(manager.jobs[serial])
 
@@ -64,7 +67,7 @@ class FleetOracle:
         """Unless somebody has meddled on a worker, a job that has ended still has its logs there."""
         for job in (job for manager in self._managers for job in manager.jobs.values() if not job.withdrawn):
             require(job.finished, f"a job is stranded: {job.plan.name}")
-            kept = any(run.objects for _, run in self._runs_of(job))
+            kept = job in self._drained or any(run.objects for _, run in self._runs_of(job))
             require(kept or not (job.is_dispatched and undisturbed), f"the logs of {job.plan.name} are gone")
 
     def check_empty(self):

@@ -157,6 +157,9 @@ class Dispatcher:
             self._unstarted.pop(key, None)
             self._preemptors.pop(key, None)
             self._message_due.pop(key, None)
+        if new is None or state.is_finished(new):
+            for cache, _ in self._connected.values():
+                cache.refusals.pop(key, None)
         if was_ours or key in self._assigned or (assigned and may_have_siblings(workload)):
             self._wake(key)
             unchanged = old is not None and new is not None and sibling_facet(old) == sibling_facet(new)

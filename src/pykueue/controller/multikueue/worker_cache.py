@@ -14,6 +14,7 @@ from pykueue.clusters.credentials import REJOIN, missing_crd, missing_rights
 from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
 from pykueue.jobs import Job, JobKind, remote
+from pykueue.jobs.pods.pod import TERMINATION_TARGET, Pod
 from pykueue.kube import Client, Index, Store
 from pykueue.multikueue.dispatch_state import WorkerView
 from pykueue.multikueue.ownership import Manager, was_sent
@@ -96,13 +97,16 @@ class WorkerCache:
             self._job_changed(kind, job)
 
     def view_of(self, key: str, kind: JobKind | None) -> WorkerView:
-        refusal = self.refusals.get(key)
+        refusal, sent = self.refusals.get(key), list(self.jobs_of(key))
+        pods = (view(kind, job) for kind, job in sent if kind.bare_pods)
+        evicted = (pod.metadata.name for pod in pods if isinstance(pod, Pod) and pod.is_true(TERMINATION_TARGET))
         return WorkerView(
             self.name,
             problem=self.problem_with(kind) if kind else "",
             refusal=refusal.why if refusal else "",
             copy=self.copy(key),
-            remote_jobs=tuple(job.metadata for _, job in self.jobs_of(key)),
+            remote_jobs=tuple(job.metadata for _, job in sent),
+            evicted_pod=min(evicted, default=""),
         )
 
     def copy(self, key: str) -> Workload | None:

@@ -75,13 +75,12 @@ class WorkerReconciler:
 
     async def _reconcile(self, key: str) -> float | None:
         (dispatch, local), cache = self._dispatcher.look_up(key), self._cache
-        if dispatch is None or state.is_finished(dispatch.workload):
-            cache.refusals.pop(key, None)
         if dispatch is None:
             if self._dispatcher.collects_garbage or key in self._deleted or key in self._kept:
                 await self._keep(key)
             self._deleted.discard(key)
             return None
+        self._deleted.discard(key)  # a namesake has taken its place
         if (copy := cache.copy(key)) and not cache.manager.made(copy.metadata):  # from Kueue, or from pykueue 0.1
             await cache.copies.patch(copy, {"metadata": {"labels": cache.manager.labels}})
             return None
@@ -97,6 +96,8 @@ class WorkerReconciler:
             try:
                 await self._actions[action](dispatch, local)
             except (_Refused, JobError) as error:
+                if self._dispatcher.look_up(key)[0] is None:
+                    return None
                 pause = min(2 * refusal.pause, LONGEST_PAUSE) if refusal else FIRST_PAUSE
                 cache.refusals[key] = Refusal(str(error), pause, self._clock() + pause)
                 self._remote_changed(key)

@@ -81,7 +81,7 @@ def test_a_profile_gives_the_address_and_the_configuration_the_plugin():
     unsafe = {"insecure-skip-tls-verify": True, "certificate-authority": "/etc/passwd"}
     target = through_profile({"accessProviders": offer("second"), "credentialProviders": offer("first", **unsafe)})
     assert target.cluster == Cluster(server="https://first.example.com")
-    assert (target.user.exec.command, target.user.exec.interactive_mode) == ("first", "Never")
+    assert (target.user.exec.command, target.user.exec.env[0].value) == ("first", "")
 
 
 @pytest.mark.parametrize(

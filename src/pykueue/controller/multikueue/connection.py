@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from contextlib import aclosing
+from typing import NoReturn
 
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
@@ -90,19 +91,18 @@ class WorkerConnection:
             return
         lifetime, pause = credentials.lifetime_of(target), SHORTEST_PAUSE
         while True:
-            try:
-                await self._connect(kubeconfig, target, lifetime)
-            except* Exception as errors:
-                cause = first_error(errors)
-                if not isinstance(cause, KubeError | TimeoutError):  # only this worker suffers from an odd answer
-                    log.error("the connection to %s failed", self.name, exc_info=cause)
-                pause = SHORTEST_PAUSE if self._is_active else min(2 * pause, LONGEST_PAUSE)
-                of_plugin = target.user.exec and isinstance(cause, CredentialsError)
-                why = str(cause) if of_plugin else why_unusable(cause, lifetime, self._clock())
-                self._report(Problem("ClientConnectionFailed", why))
+            # In a task of its own, since a TaskGroup that fails while it is cancelled raises only the failure.
+            [error] = await asyncio.gather(self._connect(kubeconfig, target, lifetime), return_exceptions=True)
+            cause = first_error(error)
+            if not isinstance(cause, KubeError | TimeoutError):  # only this worker suffers from an odd answer
+                log.error("the connection to %s failed", self.name, exc_info=cause)
+            pause = SHORTEST_PAUSE if self._is_active else min(2 * pause, LONGEST_PAUSE)
+            of_plugin = target.user.exec and isinstance(cause, CredentialsError)
+            why = str(cause) if of_plugin else why_unusable(cause, lifetime, self._clock())
+            self._report(Problem("ClientConnectionFailed", why))
             await asyncio.sleep(pause)
 
-    async def _connect(self, kubeconfig: Access, target: Target, lifetime: Lifetime) -> None:
+    async def _connect(self, kubeconfig: Access, target: Target, lifetime: Lifetime) -> NoReturn:
         """Run one connection, and raise once it is lost."""
         async with aclosing(RedactingTransport(target, "the worker")) as transport, asyncio.TaskGroup() as tasks:
             client = Client(transport).fenced(self._manager.may_write)

@@ -16,7 +16,7 @@ from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, vie
 from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
 from pykueue.jobs import Job, JobError, JobKind, remote
 from pykueue.jobs.pods.pod import Pod
-from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, NotFound, merge_patch
+from pykueue.kube import ApiError, Conflict, Forbidden, Invalid, KubeError, NotFound, merge_patch
 from pykueue.multikueue import copies
 from pykueue.multikueue.dispatch_state import Action, DispatchState, plan_worker
 
@@ -177,8 +177,10 @@ class WorkerReconciler:
         else:
             try:
                 await self._copy_last_status(dispatch, local)
-            finally:
+            except KubeError:  # not `finally`, whose own error would swallow a cancellation
                 await self._dispatcher.note_stop(copy.metadata.key, job_remains=True)
+                raise
+            await self._dispatcher.note_stop(copy.metadata.key, job_remains=True)
 
     async def _collect(self, dispatch: DispatchState, local: LocalJob) -> None:
         outcome = copies.outcome(self._copy(dispatch))

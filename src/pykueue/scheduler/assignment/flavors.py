@@ -1,10 +1,11 @@
 """Flavor assignment: for each pod set and resource group, scan the flavors in order and take one."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -51,6 +52,19 @@ class _Choice(msgspec.Struct, frozen=True):
     """Why each flavor that was ruled out would not do."""
 
 
+class _Beside(NamedTuple):
+    """What a scan must mind of the pod set's other resource groups."""
+
+    flavors: list[str]
+    """Those chosen so far."""
+    tried: set[str]
+    """This group's, with which the later groups have been scanned already."""
+    clashed: set[str]
+    """Every chosen flavor that has ruled out a later one. The scan adds to it."""
+
+
+MAX_COMBINATIONS = 256
+"""Of the flavors of a pod set's resource groups. More than one is tried only where node labels clash."""
 _NO_FIT = _Result(Mode.NO_FIT)
 _pair, _result = lru_cache(4096)(FlavorResource), lru_cache(_Result)  # a lookup is far cheaper than a new NamedTuple
 _SEVERITY = attrgetter("traits.severity")
@@ -146,15 +160,14 @@ class FlavorAssigner:
                     assignment.failure = WaitReason.NO_MATCHING_FLAVOR
                     return False
 
-        choices: dict[str, _Choice] = {}
-        for name in by_group if len(by_group) < 2 else sorted(by_group, key=lambda g: min(map(_fnv, by_group[g]))):
-            choice = self._scan(assignment, members, group_of[name], by_group[name])
-            if choice is None:
-                # Kueue's reason also counts the flavors that the earlier groups passed over.
-                earlier = [_mildest(each.refusals) for each in choices.values() if each.refusals]
-                assignment.failure = max(filter(None, [assignment.failure, *earlier]), key=_SEVERITY)
-                return False
-            choices[name] = choice
+        if len(by_group) == 1:
+            [(name, amounts)] = by_group.items()
+            choice = self._scan(assignment, members, group_of[name], amounts)
+            choices = {name: choice} if choice else {}
+        else:
+            choices = self._scan_together(assignment, members, by_group)
+        if assignment.failure:
+            return False
 
         flavor_of = {}
         for name, choice in choices.items():
@@ -179,8 +192,53 @@ class FlavorAssigner:
             request["pods"] = count
         return request
 
+    def _scan_together(
+        self, assignment: Assignment, members: list[int], by_group: dict[str, dict[str, int]]
+    ) -> dict[str, _Choice]:
+        """A flavor for each resource group, such that one node can have the labels of all. Or else sets the failure."""
+        names, clashed = sorted(by_group, key=lambda name: min(map(_fnv, by_group[name]))), set[str]()
+
+        def combinations(before: Assignment, chosen: list[_Choice]) -> Iterator[tuple[Assignment, list[_Choice]]]:
+            if len(chosen) == len(names):
+                yield before, chosen
+                return
+            name, beside = names[len(chosen)], _Beside([each.flavor for each in chosen], set(), clashed)
+            while beside.tried <= clashed:
+                outcome = Assignment(usage=before.usage, obstacles=list(before.obstacles))
+                choice = self._scan(outcome, members, self.queue.group_of[name], by_group[name], beside)
+                if choice is None:
+                    # Kueue's reason also counts the flavors that the earlier groups passed over.
+                    earlier = [_mildest(each.refusals) for each in chosen if each.refusals]
+                    outcome.failure = max(filter(None, [outcome.failure, *earlier]), key=_SEVERITY)
+                    if outcome.obstacles or not beside.tried:
+                        yield outcome, chosen
+                    return
+                yield from combinations(outcome, [*chosen, choice])
+                beside.tried.add(choice.flavor)
+
+        def rank(combination: tuple[Assignment, list[_Choice]]) -> tuple[int, ...]:
+            outcome, chosen = combination
+            if outcome.failure:
+                return 2, _SEVERITY(outcome.failure)
+            worst = [self._worst(each.results) for each in chosen]
+            return (0,) if all(map(self._stops_at, worst)) else (1, *max(map(self._rank, worst)))
+
+        found = list(islice(combinations(assignment, []), MAX_COMBINATIONS))
+        outcome, chosen = min(found, key=rank) if clashed else found[0]
+        assignment.obstacles, assignment.failure = outcome.obstacles, outcome.failure
+        if clashed:
+            # Positions that depend on each other might never be at the top together. Only a fit can have a next try.
+            kept = int(rank((outcome, chosen)) == (0,))
+            chosen[kept:] = [msgspec.structs.replace(each, resume_at=0) for each in chosen[kept:]]
+        return dict(zip(names, chosen, strict=False))
+
     def _scan(
-        self, assignment: Assignment, members: list[int], group: ResourceGroup, amounts: dict[str, int]
+        self,
+        assignment: Assignment,
+        members: list[int],
+        group: ResourceGroup,
+        amounts: dict[str, int],
+        beside: _Beside | None = None,
     ) -> _Choice | None:
         obstacles: list[Obstacle] = []
         refusals: list[WaitReason] = []
@@ -190,9 +248,15 @@ class FlavorAssigner:
             flavor = group.flavors[position].name
             if self.pinned is not None and not any(flavor in self.pinned[i].flavors.values() for i in members):
                 continue
+            if beside and flavor in beside.tried:
+                continue
             if problem := self._mismatch(members, flavor, group):
                 obstacles.append(problem)
                 refusals.append(WaitReason.NO_MATCHING_FLAVOR)
+                continue
+            if beside and beside.flavors and (problem := self._clash(members, flavor, beside.flavors)):
+                obstacles.append(problem)
+                beside.clashed.update(beside.flavors)
                 continue
             results, shortages = self._try_flavor(assignment.usage, members[0], flavor, amounts)
             obstacles += shortages
@@ -232,6 +296,23 @@ class FlavorAssigner:
                 problem := self.queue.topology.mismatch(pod_set, flavor, group)
             ):
                 return Mismatch(pod_set.name, flavor, problem)
+        return None
+
+    def _clash(self, members: list[int], flavor: str, others: list[str]) -> Mismatch | None:
+        """Why no node can serve the pods as this flavor and as the `others` at once."""
+        pod_sets, labels = self.workload.shape.pod_sets, self.context.flavors[flavor].node_labels
+        for other in others:
+            theirs = self.context.flavors[other].node_labels
+            for key, value in theirs.items():
+                if labels.get(key, value) != value:
+                    why = f"its nodes have {key}={labels[key]}, but the pods also need {other}, which has {key}={value}"
+                    return Mismatch(pod_sets[members[0]].name, flavor, why)
+            labels = labels | theirs
+        for index in members:
+            terms = pod_sets[index].pod.required_affinity
+            if terms and not any(_could_match(term, labels) for term in terms):
+                why = f"together with {' and '.join(others)}, its node labels do not match the pods' node affinity"
+                return Mismatch(pod_sets[index].name, flavor, why)
         return None
 
     def _try_flavor(

@@ -40,10 +40,10 @@ def test_who_may(verb, resource, labels):
 
 
 def test_the_controller_changes_only_enabled_kinds():
-    changes = {("patch", "jobs"), ("patch", "rayjobs"), ("delete", "pods")}
+    changes = {("patch", "jobs"), ("patch", "rayjobs"), ("update", "pods/finalizers")}
     assert changes & granted(rights()) == {("patch", "jobs")}
     config = {"integrations": {"frameworks": ["ray.io/rayjob", "deployment"]}}
-    assert changes & granted(rights(), config=config) == {("patch", "rayjobs"), ("delete", "pods")}
+    assert changes & granted(rights(), config=config) == {("patch", "rayjobs"), ("update", "pods/finalizers")}
 
 
 def test_the_controller_has_no_wildcard_and_no_secret_beyond_its_namespace():

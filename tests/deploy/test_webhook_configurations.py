@@ -8,7 +8,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.config.settings import Webhook
 from pykueue.api.resources import API_SERVICE, MUTATING, POD
 from pykueue.controller.caches import Caches
-from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.certificates import serving_tls
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
 from pykueue.deploy.objects import RBAC, resource_of, rule

@@ -14,9 +14,10 @@ from pykueue.api.config import settings
 from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain.service import ExplainService
-from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
-from pykueue.controller.webhooks.server import Review, reviewers
+from pykueue.controller.ownership import Ownership
+from pykueue.controller.webhooks.review import Review
+from pykueue.controller.webhooks.server import reviewers
 from pykueue.install.webhooks import path_of
 from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client, Response

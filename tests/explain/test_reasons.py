@@ -344,6 +344,20 @@ async def open_to_nobody(team):
     await team.submit("x")
 
 
+def allow(*classes):
+    return lambda team: team.patch("LocalQueuePolicy", "main", {"spec": {"priorityClasses": classes}})
+
+
+@scene("NotAllowed", {"Correct that in its job": again(cpu=1), "Allow it in LocalQueuePolicy main": allow("low")})
+async def class_no_longer_allowed(team):
+    await team.queue(1)
+    await team.run("holder")
+    await team.wait("x", low=True)
+    await team.policy(LocalQueuePolicy, "main", priorityClasses=[])
+    await team.explained("x", "NotAllowed")
+    await team.finish("holder")
+
+
 @scene("InvalidRequest", {"Correct that in its pod template, and submit it again": again(cpu=1)})
 async def beyond_a_limit_range(team):
     await team.queue()

@@ -3,12 +3,13 @@
 from collections import Counter
 
 from pykueue.api import keys
+from pykueue.api.state import EXCEEDS_QUOTA
 from tests.faults import quota
 from tests.faults.bystanders import THEIR_FINALIZER
 from tests.faults.loop import Broken
 from tests.faults.rest import US
 from tests.faults.server import key_of
-from tests.faults.workloads import admission, charge, holds, is_active, needed_pods, replaces
+from tests.faults.workloads import admission, charge, holds, needed_pods, replaces
 
 
 def require(condition, problem):
@@ -21,8 +22,6 @@ class Oracle:
         self._simulation, self._server = simulation, simulation.server
         self._workloads = simulation.server.objects["workloads"]
         self._allowed = Counter()
-        self._deactivated = set()
-        """Workloads that have been inactive under their present reservation."""
         self._given_up = set()
         """Workloads that a user deleted, or whose job a user resized."""
         self._charges = {}
@@ -40,23 +39,20 @@ class Oracle:
                 self._check_release(write)
             if admission(write.new) and holds(write.new, "Admitted"):
                 self._last_admitted[self._simulation.job_of(write.new)] = charge(write.new).total()
+            require(not (write.new and holds(write.new, EXCEEDS_QUOTA)), f"the guard suspects a sound job: {write.key}")
             self._check_quota(write)
         elif job := self._simulation.job_of(write.new or write.old):
             if write.author != US and not job.elastic and _size(write.old) != _size(write.new):
                 self._given_up.update(each["metadata"]["uid"] for each in self._workloads_of(job))
             before, self._allowed[job] = self._allowed[job], job.allowed_pods
-            if job.allowed_pods > before and (write.author == US or write.old is None):
+            if job.allowed_pods > before and (write.author == US or write.old is None or _is_suspended(write.old)):
                 self._check_admitted(job)
 
     def _check_quota(self, write):
-        """An inactive Workload is not charged. Nor is it once reactivated, if by then it is on its way out."""
+        """A Workload is charged for as long as it has an admission, even if it is inactive."""
         key, workload = write.key, write.new
         before = self._charges.pop(key, Counter())
-        if not admission(workload):
-            self._deactivated.discard(key)
-        elif not is_active(workload):
-            self._deactivated.add(key)
-        elif not (key in self._deactivated and holds(workload, "Evicted")):
+        if admission(workload):
             self._charges[key] = charge(workload)
             if self._charges[key] - before:
                 problems = quota.excess(self._server, self._usage())
@@ -68,12 +64,12 @@ class Oracle:
         return sum((used for key, used in self._charges.items() if key not in replaced), Counter())
 
     def _check_release(self, write):
-        """A job's pods keep its quota until they are gone, unless its Workload was deactivated or given up."""
+        """A job's pods keep its quota until they are gone, unless its Workload was given up."""
         job, workload = self._simulation.job_of(write.old), write.old
         if job.withdrawn or job.finished or (job.elastic and any(map(admission, self._workloads_of(job)))):
             return
         require(not job.allowed_pods, f"quota was released from {write.key} before its job was told to stop")
-        need_not_wait = write.key in self._deactivated or workload["metadata"]["uid"] in self._given_up
+        need_not_wait = workload["metadata"]["uid"] in self._given_up
         require(need_not_wait or not job.active_pods, f"quota was released from {write.key} while pods were active")
 
     def _paid_for(self, job):
@@ -154,6 +150,10 @@ class Oracle:
 
 def _is_deleting(obj):
     return obj is not None and "deletionTimestamp" in obj["metadata"]
+
+
+def _is_suspended(job):
+    return job["spec"].get("suspend")
 
 
 def _size(job):

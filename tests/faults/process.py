@@ -4,8 +4,8 @@ import asyncio
 from contextlib import contextmanager
 
 from pykueue.controller.caches import Caches
-from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
+from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.server import reviewers
 from pykueue.jobs.registry import enabled_kinds
 from pykueue.kube import Client

@@ -5,9 +5,11 @@ from contextlib import suppress
 
 from pykueue.api import keys
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.resources import JOB
 from pykueue.api.workload import Workload, WorkloadPriorityClass
-from pykueue.controller.webhooks.server import Review
+from pykueue.controller.webhooks.review import Review
 from pykueue.install.webhooks import path_of
+from pykueue.kube import merge_patch
 from tests.faults import workloads
 from tests.faults.fields import merged
 from tests.faults.kinds.job import NAMESPACE
@@ -28,6 +30,7 @@ class Users:
         whims = [self._delete_job, self.resize, self._deactivate, self._delete_workload, self._reprioritize]
         whims += [self._revalue_class, self._move, self._stop_queue, self._replace_queue, self._stir_other_owner]
         favourites = rng.sample(whims, rng.randint(1, 4))
+        impatient = self._simulation.random("impatient users")
         async with asyncio.TaskGroup() as tasks:
             for resource, manifest in self._world.objects if set_up else ():
                 tasks.create_task(self.create(resource, manifest))
@@ -35,6 +38,8 @@ class Users:
                 tasks.create_task(_after(plan.at, self._submit, plan))
             for _ in range(rng.randint(0, 12)):
                 tasks.create_task(_after(rng.triangular(0, BUSY_SECONDS, 2), rng.choice(favourites)))
+            for _ in range(impatient.randint(0, 3)):
+                tasks.create_task(_after(impatient.uniform(0, BUSY_SECONDS), self._jump_the_queue))
 
     def observe(self, write):
         """Users see to a Workload that the controller deactivated, and meddle with a job that is between two states."""
@@ -77,6 +82,11 @@ class Users:
     async def resize(self, job=None):
         if job := job or self._some_job():
             await self._edit_job(job, job.resized(self._rng.randint(1, self._world.largest_job)))
+
+    async def _jump_the_queue(self):
+        for job in list(self._simulation.jobs.values()):
+            if job.resource == JOB and any(each["spec"].get("suspend") for each in job.objects.values()):
+                await self._edit_job(job, {"spec": {"suspend": False}})
 
     async def _reprioritize(self):
         await self._relabel(keys.PRIORITY_CLASS, list(PRIORITIES))
@@ -149,9 +159,12 @@ class Users:
         await self._webhooks()
         with suppress(Refusal):
             old = self._server.get(resource.plural, key)
-            answer = await self._review("validate", resource, merged(old, patch), old)
+            new = merged(old, patch)
+            if resource == JOB:
+                new = (await self._review("mutate", resource, new, old)).changed or new
+            answer = await self._review("validate", resource, new, old)
             if not (answer and answer.violations):
-                self._server.patch(USER, resource.plural, key, patch)
+                self._server.patch(USER, resource.plural, key, merge_patch(old, new))
 
     def delete(self, plural, key):
         with suppress(Refusal):

@@ -9,11 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pykueue.api import keys
 from pykueue.api.resources import JOB
-from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.metrics.labels import UNTRACKED, CustomLabels
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
-from pykueue.controller.webhooks.server import Review, reviewers
+from pykueue.controller.ownership import Ownership
+from pykueue.controller.webhooks.review import Review
+from pykueue.controller.webhooks.server import reviewers
 from pykueue.install.webhooks import path_of
 from tests.faults.calm import NAMESPACE, CalmCluster, template
 from tests.faults.loop import EPOCH

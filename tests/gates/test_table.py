@@ -197,9 +197,7 @@ def test_an_installation_follows_the_gates_and_prints_the_remarks(tmp_path):
     def facts(*names):
         result = install(tmp_path, document(*names))
         objects = list(yaml.load_all(result.stdout, yaml.CSafeLoader))
-        [role] = (each for each in objects if each["metadata"]["name"] == "kueue-manager-role")
-        deletes = any("pods" in rule["resources"] and "delete" in rule["verbs"] for rule in role["rules"])
-        return any(each["kind"] == "APIService" for each in objects), deletes, "TASCacheTopologyTree" in result.stderr
+        return any(each["kind"] == "APIService" for each in objects), "TASCacheTopologyTree" in result.stderr
 
-    assert facts() == (True, False, False)
-    assert facts("VisibilityOnDemand", "FailureRecoveryPolicy", "TASCacheTopologyTree") == (False, True, True)
+    assert facts() == (True, False)
+    assert facts("VisibilityOnDemand", "TASCacheTopologyTree") == (False, True)

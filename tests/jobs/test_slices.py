@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from pykueue.api import keys
 from pykueue.api.workload import AdmissionCheckState, PodSetUpdate, ReclaimablePods
-from pykueue.controller.jobs.ungating import SlicePod, pods_to_ungate
+from pykueue.controller.jobs.ungating import pods_to_ungate
 from pykueue.jobs import Additions, slices
+from pykueue.queueing.admitted_pods import read_admitted_pod
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.job_rules import note_reclaimable
 from tests.jobs.builders import ELASTIC, NOON, admitted, after, job, with_conditions, workload
@@ -75,7 +76,7 @@ def test_pods_given_back_are_not_taken_again_after_a_scale_down(parallelism, cou
 def slice_pod(name, *, gated=True, phase="Pending", **spec):
     spec["schedulingGates"] = [{"name": "other"}, *[GATE] * gated]
     meta = {"name": name, "labels": {keys.PODSET: "main"}}
-    return msgspec.convert({"metadata": meta, "spec": spec, "status": {"phase": phase}}, SlicePod)
+    return read_admitted_pod(msgspec.json.encode({"metadata": meta, "spec": spec, "status": {"phase": phase}}))
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,7 @@ class Rule(NamedTuple):
     config: Configuration = PLAIN
 
 
+GROWTH = replace(PENDING, metadata=replace(PENDING.metadata, annotations={keys.WORKLOAD_SLICE_REPLACEMENT_FOR: "ns/a"}))
 RULES = {
     "a waiting job is left alone": Rule(SUSPENDED, PENDING, [REPORT]),
     "an admitted job is started": Rule(SUSPENDED, ADMITTED, [REPORT, Start()]),
@@ -81,7 +82,10 @@ RULES = {
     "a job that runs unadmitted is stopped": Rule(
         RUNNING, PENDING, [Stop("NotAdmitted", "Not admitted by cluster queue"), REPORT]
     ),
-    "an elastic job runs on while its slice waits": Rule(job(suspend=False, annotations=ELASTIC), PENDING, [REPORT]),
+    "an elastic job runs on while it waits to grow": Rule(job(suspend=False, annotations=ELASTIC), GROWTH, [REPORT]),
+    "an elastic job cannot start itself": Rule(
+        job(suspend=False, annotations=ELASTIC), PENDING, [Stop("NotAdmitted", "Not admitted by cluster queue"), REPORT]
+    ),
     "an evicted job is stopped": Rule(RUNNING, EVICTED, [EVICT, REPORT]),
     "quota is kept while pods are active": Rule(DRAINING, EVICTED, [EVICT, REPORT]),
     "quota is released once no pod is": Rule(SUSPENDED, EVICTED, [EVICT, RELEASE]),

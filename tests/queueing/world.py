@@ -70,6 +70,8 @@ class World:
             flavors={"f": ResourceFlavor()},
             checks={"review": msgspec.convert(review, AdmissionCheck)},
             topologies={},
+            local_policies={},
+            pod_priorities={},
             namespaces={"ns": Namespace()},
             cluster_queues=_one(ClusterQueue, "cq", spec, cluster),
             local_queues=_one(LocalQueue, "ns/lq", {"clusterQueue": "cq"}, local),

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from pykueue.api.crds import KINDS, custom_resource_definitions
+from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
 from pykueue.upgrade.doctor.checks import diagnose
@@ -76,6 +77,17 @@ def said(survey, changes):
 def test_a_sound_cluster_gets_no_complaint():
     assert (OURS.is_kueues, {each.level for each in diagnose(OURS, NOW)}) == (False, {"ok"})
     assert (KUEUES.is_kueues, {each.level for each in diagnose(KUEUES, NOW)}) == (True, {"ok", "note"})
+
+
+def test_what_runs_outside_any_queue_is_listed_by_its_owner():
+    def pod(name, kind=""):
+        owners = (OwnerReference("apps/v1", kind, "o", "u", controller=True),) if kind else ()
+        return ObjectMeta(name, "team", owner_references=owners)
+
+    pods = [pod("lone"), pod("a", "ReplicaSet"), pod("b", "ReplicaSet"), pod("agent", "DaemonSet")]
+    assert said(OURS, {"unqueued": pods}) == [
+        "warning: Namespace team has a LocalQueue, but these run outside any queue: ReplicaSet o (2 pods), Pod lone."
+    ]
 
 
 OWNED = "ownerReferences: [{apiVersion: example.com/v1, kind: Sim, name: s, uid: u, controller: true}]"

@@ -20,6 +20,7 @@ Workload Evicted:
   LocalQueueStopped: Its LocalQueue is being drained.
   ClusterQueueStopped: Its ClusterQueue is being drained.
   NodeFailures: Nodes that it was placed on failed, and could not be replaced.
+  ExceededQuota: Its job's pods requested more than it held.
   Deactivated: A user set `spec.active` to false.
   DeactivatedDueTo…: The controller did. The reason of `DeactivationTarget` follows.
   QuotaReserved: False. It holds quota again.
@@ -39,6 +40,7 @@ Workload Requeued:
 Workload DeactivationTarget:
   AdmissionCheck: A check rejected it.
   MaximumExecutionTimeExceeded: It ran past its time limit.
+  ExceededQuota: Its job ran pods although it asked for none.
   RequeuingLimitExceeded: Its pods failed to become ready too often.
   EvictedOnManagerCluster: Its original was evicted in the MultiKueue manager.
 Workload WaitingForReplacementPods:
@@ -48,6 +50,13 @@ Workload TimeLimit under a policy:
   LocalQueuePolicy: It runs under its LocalQueue's default time limit.
 Workload SchedulingFailed:
   SetAside: The scheduler failed on it, or on its LocalQueue or LocalQueuePolicy. It keeps any quota that it holds.
+Workload ExceedsQuota:
+  ExceededQuota: Its job's pods request more than it holds.
+Workload PodsRemain:
+  NotStopped: It is evicted, and its job has not stopped within its grace period.
+  OutlivedJob: Its job has ended or is deleted, and pods of that job still run.
+Workload Continued:
+  SliceReplaced: It took over its running elastic job from another slice. The time is when that run began.
 Workload Finished:
   Succeeded: Its job succeeded.
   Failed: Its job failed.
@@ -118,6 +127,9 @@ Events on a Workload:
   PreemptedWorkload: It preempted another.
   AdmissionCheckRejected: A check rejected it.
   MaximumExecutionTimeExceeded: It ran past its time limit.
+  ExceededQuota: Its job's pods request more than it holds.
+  NotStopped: Its job has not stopped within its grace period.
+  OutlivedJob: Pods of its ended or deleted job still run.
   SecondPassFailed: It holds quota, but got no nodes.
   InvalidPodIndex: Its pods cannot be ranked, and stay gated.
   FailedCreate: Its ProvisioningRequest was refused.

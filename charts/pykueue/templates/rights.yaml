@@ -47,11 +47,12 @@ rules:
 - apiGroups: [""]
   resources: [pods, pods/status]
   verbs: [patch]
-{{- if dig "FailureRecoveryPolicy" false (.Values.config.featureGates | default dict) }}
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]
-{{- end }}
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

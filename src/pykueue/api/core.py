@@ -174,6 +174,32 @@ class LimitRange(Object, frozen=True):
     spec: LimitRangeSpec = LimitRangeSpec()
 
 
+class ScopeRequirement(Wire, frozen=True):
+    scope_name: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Wire, frozen=True):
+    match_expressions: tuple[ScopeRequirement, ...] = ()
+
+
+class ResourceQuotaSpec(Wire, frozen=True):
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector = ScopeSelector()
+
+
+class ResourceQuotaStatus(Wire, frozen=True):
+    hard: ResourceList = {}
+    used: ResourceList = {}
+
+
+class ResourceQuota(Object, frozen=True):
+    resource: ClassVar[Resource] = Resource("", "v1", "ResourceQuota", "resourcequotas", namespaced=True)
+    spec: ResourceQuotaSpec = ResourceQuotaSpec()
+    status: ResourceQuotaStatus = ResourceQuotaStatus()
+
+
 class Overhead(Wire, frozen=True):
     pod_fixed: ResourceList = {}
 

@@ -80,6 +80,9 @@ FIRST_EVICTIONS = _metric(
     "evicted_workloads_once_total", "Each Workload's first eviction for a cause.", CQ, *_CAUSE, PRIORITY_CLASS
 )
 REPLACED_SLICES = _metric("replaced_workload_slices_total", "Slices of elastic jobs that a newer one replaced.", CQ)
+EXCEEDED_QUOTA = _metric(
+    "exceeded_quota_workloads_total", "Jobs whose pods requested more than their Workload held.", CQ, prefix="pykueue_"
+)
 RESERVATION_WAIT = _timed("quota_reserved_wait_time_seconds", "From queued to holding quota.")
 ADMISSION_WAIT = _timed("admission_wait_time_seconds", "From queued to admitted.", _HALF_A_DAY)
 CHECKS_WAIT = _timed("admission_checks_wait_time_seconds", "From holding quota to admitted, where checks came between.")

@@ -9,6 +9,7 @@ from pykueue.api.meta import Object, Resource, Wire
 from pykueue.api.quantity import Quantity
 
 VERSION = "v1beta1"
+DEFAULT_MAX_GRACE = 3600
 
 _ACTIVE = (
     Column("Active", ".status.conditions[?(@.type=='Active')].status"),
@@ -28,6 +29,10 @@ class TimeLimit(Wire, frozen=True):
 
     default_seconds: Annotated[Positive | None, Doc("For a job that sets no limit. Absent means maxSeconds.")] = None
     max_seconds: Annotated[Positive | None, Doc("A job that asks for more is not admitted.")] = None
+    max_grace_seconds: Annotated[
+        Positive | None,
+        Doc(f"The longest terminationGracePeriodSeconds. Absent means {DEFAULT_MAX_GRACE} with maxSeconds, else any."),
+    ] = None
 
     rules: ClassVar[Rules] = (
         Rule(
@@ -50,6 +55,13 @@ class LocalQueuePolicySpec(Wire, frozen=True):
         Doc("Priority: as the ClusterQueue orders them. Submission: strictly as submitted, and none passes another."),
     ] = "Priority"
     time_limit: TimeLimit = TimeLimit()
+    priority_classes: Annotated[
+        tuple[str, ...] | None,
+        Doc(
+            "The WorkloadPriorityClasses and PriorityClasses that a job may name. Absent means all but system-*.",
+            max=64,
+        ),
+    ] = None
 
 
 class LocalQueuePolicy(Object, frozen=True):

@@ -20,7 +20,7 @@ class Traits(NamedTuple):
     """The spelling in the `QuotaReserved` condition, if it shows there and is not the scheduler's own value."""
     queueing: Literal["Eligible", "Ineligible", "Excluded"] = "Eligible"
     """What a failed precondition does. An ineligible Workload counts as pending, but is not tried."""
-    state: Literal["Waiting", "NotQueued", "Reserved"] = "Waiting"
+    state: Literal["Waiting", "NotQueued", "Reserved", "Admitted"] = "Waiting"
     """The state that an explanation gives with it."""
     severity: int = 0
     """Of the reasons for which flavors refuse a pod set, the least severe is reported."""
@@ -102,6 +102,9 @@ class WaitReason(StrEnum):
     CLUSTER_QUEUE_INACTIVE = "ClusterQueueInactive", Traits("Its ClusterQueue is inactive.", condition="Suspended")
     NAMESPACE_NOT_ALLOWED = "NamespaceNotAllowed", Traits(
         "Its ClusterQueue is closed to its namespace.", condition="Misconfigured", queueing="Ineligible")
+    NOT_ALLOWED = "NotAllowed", Traits(
+        "Its LocalQueue does not allow its priority class or grace period.",
+        condition="Misconfigured", queueing="Excluded")
     SCHEDULING_FAILED = "SchedulingFailed", Traits(
         "The scheduler failed on it or its LocalQueue, and has set that aside until it is edited.",
         condition="SchedulingFailed", queueing="Excluded")
@@ -126,6 +129,8 @@ class WaitReason(StrEnum):
     WAITING_FOR_WORKER_CLUSTER = "WaitingForWorkerCluster", Traits(
         "It holds quota, and waits for a MultiKueue worker.", state="Reserved")
     WAITING_FOR_NODES = "WaitingForNodes", Traits("It holds quota, but its nodes have no room yet.", state="Reserved")
+    BLOCKED_BY_RESOURCE_QUOTA = "BlockedByResourceQuota", Traits(
+        "It is admitted, but a ResourceQuota refuses its pods.", state="Admitted")
     # fmt: on
 
 

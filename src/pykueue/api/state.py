@@ -26,6 +26,14 @@ TIME_LIMIT: Final = f"{keys.OUR_GROUP}/TimeLimit"
 """The default time limit that came with a Workload's quota, kept so that no edit of the policy changes it."""
 SCHEDULING_FAILED: Final = f"{keys.OUR_GROUP}/SchedulingFailed"
 """The scheduler raised an exception on the Workload or its LocalQueue, and has set it aside."""
+EXCEEDS_QUOTA: Final = f"{keys.OUR_GROUP}/ExceedsQuota"
+"""The job's pods request more than the Workload holds. The reason, also of the eviction, is `EXCEEDED_QUOTA`."""
+EXCEEDED_QUOTA: Final = "ExceededQuota"
+PODS_REMAIN: Final = f"{keys.OUR_GROUP}/PodsRemain"
+"""The quota is still held because pods have outlived their job or, with the reason `NOT_STOPPED`, their eviction."""
+NOT_STOPPED: Final = "NotStopped"
+CONTINUED: Final = f"{keys.OUR_GROUP}/Continued"
+"""A slice has taken over a running job. The condition's time is when that run began."""
 
 Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
 
@@ -68,8 +76,18 @@ def is_evicted(workload: Workload) -> bool:
 
 
 def is_charged(workload: Workload) -> bool:
-    """A deactivated Workload counts until its eviction is stored. Before that, reactivating it would let it run on."""
-    return is_reserved(workload) and not is_finished(workload) and (workload.spec.active or not is_evicted(workload))
+    """Whether its quota is in use. Deactivation frees it only without a job, which would release it on stopping."""
+    if not is_reserved(workload) or is_finished(workload):
+        return False
+    meta = workload.metadata
+    has_job = keys.RESOURCE_IN_USE in meta.finalizers and bool(meta.owner_references or keys.JOB_UID in meta.labels)
+    return workload.spec.active or has_job or not is_evicted(workload)
+
+
+def running_since(workload: Workload) -> float | None:
+    """When the present run of its job began, or None if the job may not run."""
+    began = holds(workload, CONTINUED) or holds(workload, ADMITTED)
+    return began.last_transition_time.timestamp() if began else None
 
 
 def is_gated(workload: Workload) -> bool:

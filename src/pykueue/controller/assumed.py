@@ -158,7 +158,7 @@ class AssumedDecisions:
         """The record of the plain object, or None if the scheduler is not to know of it."""
         level = self._set_aside.level(self._workloads, workload.metadata.key)
         if state.is_charged(workload) and level < LEFT_OUT:
-            running = self._converter.reserved(workload, replaced=self._replaced(workload))
+            running = self._converter.reserved(workload, replaced=self.replaced(workload))
             if not uses_topology(workload):
                 return running
             requests = self._requests.of(workload)
@@ -174,10 +174,10 @@ class AssumedDecisions:
         local = self._queues.local_queue(workload)
         assert local is not None
         queue = local.spec.cluster_queue
-        requests, replaced = self._requests.of(workload), self._replaced(workload)
+        requests, replaced = self._requests.of(workload), self.replaced(workload)
         return self._converter.pending(workload, queue, requests, ineligible=ineligible, replaced=replaced)
 
-    def _replaced(self, workload: Workload) -> Workload | None:
+    def replaced(self, workload: Workload) -> Workload | None:
         """The slice that a Workload replaces. It must be of the same job, or anyone could free its quota."""
         replaced = self._workloads.get(state.replaced_key(workload))
         return (

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pykueue.api import keys, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Object, Resource, Untyped
+from pykueue.api.meta import Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
 from pykueue.api.resources import POD
@@ -19,10 +19,12 @@ from pykueue.jobs import Job, JobKind
 from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import group_parent
 from pykueue.kube import Client, Store
+from pykueue.kube.decoding import HasMetadata
 from pykueue.kube.store import StoreGroup
 from pykueue.multikueue.health import dispatches
+from pykueue.queueing.admitted_pods import NOT_ENDED, read_admitted_pod
 
-T = TypeVar("T", bound=Object | Untyped)
+T = TypeVar("T", bound=HasMetadata)
 
 _SELECTORS = {POD: f"{keys.MANAGED}=true"}
 
@@ -60,7 +62,10 @@ class Caches(StoreGroup):
             if (parent := group_parent(kind))
         }
         """The pods that may be a StatefulSet's or LeaderWorkerSet's, and have yet to join a group."""
-        super().__init__([*typed, *self.untyped.values(), *self.ungrouped_pods.values()])
+        self.admitted_pods = Store(client, POD, read_admitted_pod, keys.PODSET, NOT_ENDED, optional=False)
+        """The pods of every job that was started. Without any kind of job, the store stays empty."""
+        pods: list[Store[Any]] = [*self.ungrouped_pods.values(), *([self.admitted_pods] if kinds else [])]
+        super().__init__([*typed, *self.untyped.values(), *pods])
 
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""

@@ -8,12 +8,15 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.failure_recovery import FailureRecovery
 from pykueue.controller.finalizers import guard_referenced
+from pykueue.controller.guard import Guard
 from pykueue.controller.jobs.manager import JobManager
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.node_cache import NodeCache
+from pykueue.controller.ownership import Ownership
 from pykueue.controller.provisioning import provision
 from pykueue.controller.queues import QueueStatusReconciler
+from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.request_cache import DeviceCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.topology import TopologyReconciler
@@ -29,9 +32,12 @@ class Leader:
         self._events = events = EventRecorder(client, clock)
         self._devices, self._nodes = DeviceCache(client, config), NodeCache(client, caches.topologies)
         self.loop = SchedulerLoop(caches, self._devices, self._nodes, config, clock)
-        self._workloads = workloads = WorkloadReconciler(caches, self.loop, events, config, clock)
+        ownership = Ownership(client, caches, config)
+        self._pods = pods = RemainingPods(caches, ownership, config.features, clock)
+        self._workloads = workloads = WorkloadReconciler(caches, self.loop, pods, events, config, clock)
+        self.guard = Guard(caches, pods, workloads, self.loop.converter, clock)
         self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
-        self.jobs = JobManager(client, caches, workloads, events, self.multikueue.has_stopped, config, clock)
+        self.jobs = JobManager(caches, ownership, workloads, pods, events, self.multikueue.has_stopped, config, clock)
         self.topology = TopologyReconciler(
             caches, self._nodes, workloads, self.loop.requests, events, config.features, clock
         )
@@ -53,6 +59,8 @@ class Leader:
                 self.loop.run(),
                 self._workloads.run(),
                 self.jobs.run(),
+                self._pods.run(),
+                self.guard.run(),
                 self.topology.run(),
                 guard_referenced(caches, clock),
                 spread_priorities(caches, clock),

@@ -8,16 +8,15 @@ from pykueue.api.topology import Topology
 from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
+from pykueue.queueing.admitted_pods import NOT_ENDED
 from pykueue.queueing.nodes import Node, Pod, read_node, read_pod
 from pykueue.scheduler import NodeInfo, Scheduler
-
-_NOT_ENDED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Watches:
     def __init__(self, client: Client) -> None:
         self.nodes = Store(client, NODE, read_node, "", "", optional=False)
-        self.pods = Store(client, POD, read_pod, "", _NOT_ENDED, optional=False)
+        self.pods = Store(client, POD, read_pod, "", NOT_ENDED, optional=False)
         self.nodes_by_hostname = self.nodes.index(lambda node: [node.hostname])
         self.pods_by_workload = self.pods.index(lambda pod: [pod.owned.workload] if pod.owned else [])
 

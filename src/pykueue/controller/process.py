@@ -19,13 +19,13 @@ from pykueue.api.config.remarks import Remark
 from pykueue.controller.aggregated import AggregatedApis
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
-from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
 from pykueue.controller.metrics import meters as metrics
 from pykueue.controller.metrics.labels import CustomLabels
 from pykueue.controller.metrics.meters import Meters, Readings
 from pykueue.controller.metrics.recorder import Recorder
+from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks import server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pykueue.api import keys
 from pykueue.api.config import Configuration
 from pykueue.api.core import ResourceList
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
@@ -48,7 +49,7 @@ class RequestCache:
 
     def of(self, workload: Workload) -> Requests:
         meta = workload.metadata
-        version = meta.uid, meta.generation, workload.status.reclaimable_pods
+        version = meta.uid, meta.generation, workload.status.reclaimable_pods, meta.annotations.get(keys.REAL_SIZE)
         known = self._known.get(meta.key)
         if known is None or known.version != version:
             self.forget(meta.key)

@@ -21,6 +21,7 @@ from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.loop import SchedulerLoop
+from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import ApiError, Conflict, NotFound, Store, merge_patch
@@ -42,6 +43,9 @@ _OUR_CONDITIONS = frozenset(
         state.BLOCKED_ON_PREEMPTION_GATES,
         state.FINISHED,
         state.TIME_LIMIT,
+        state.EXCEEDS_QUOTA,
+        state.PODS_REMAIN,
+        state.CONTINUED,
         state.SCHEDULING_FAILED,
     }
 )
@@ -51,10 +55,16 @@ class WorkloadReconciler:
     """The only writer of Workloads' status. Others hand it their drafts, and it adds all else that is due."""
 
     def __init__(
-        self, caches: Caches, loop: SchedulerLoop, events: EventRecorder, config: Configuration, clock: Clock
+        self,
+        caches: Caches,
+        loop: SchedulerLoop,
+        pods: RemainingPods,
+        events: EventRecorder,
+        config: Configuration,
+        clock: Clock,
     ) -> None:
         self._store, self._loop, self._events, self._clock = caches.workloads, loop, events, clock
-        self._config = config
+        self._config, self._pods = config, pods
         self._write_status = _patch if config.features.merge_patch_status else write_status
         self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
@@ -62,6 +72,7 @@ class WorkloadReconciler:
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
         loop.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
+        pods.gone.connect(lambda workload: self._work.add(workload.metadata.key))
 
     async def run(self) -> None:
         await self._work.run()
@@ -77,7 +88,7 @@ class WorkloadReconciler:
         decision = assumed.open_for(draft.seen)
         self._expect_pods(draft)
         self._note_set_aside(draft)
-        self._lifecycle.advance(draft, decision)
+        self._lifecycle.advance(draft, decision, assumed.replaced(draft.seen))
         self.before_write.emit(draft)
         written = draft.seen
         if draft.changed:
@@ -128,14 +139,15 @@ class WorkloadReconciler:
         if (workload := self._store.get(key)) is None:
             return None
         draft, meta = self.draft(workload), workload.metadata
-        if not meta.owner_references:
+        unclaimed = not meta.owner_references and not await self._pods.hold(workload)
+        if unclaimed:
             if keys.JOB_UID in meta.labels and not meta.deleting:
                 draft.finish("OwnerNotFound", "Its job is gone")
             if meta.deleting or state.is_finished(workload):
                 workload = await drop_finalizer(self._store, workload)
         if finished := state.holds(workload, state.FINISHED):
             return await self._delete_when_expired(workload, finished.last_transition_time.timestamp())
-        if meta.deleting and not meta.owner_references:
+        if meta.deleting and unclaimed:
             return None
         if workload.spec.active and state.holds(workload, state.DEACTIVATION_TARGET):
             await self._store.patch(workload, {"spec": {"active": False}})

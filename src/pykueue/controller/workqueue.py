@@ -56,6 +56,12 @@ class WorkQueue:
             if key not in self._busy:
                 self._waiting.put_nowait(ticket)
 
+    def add_after(self, key: str, seconds: float) -> None:
+        """Queue the key then, unless it has had a turn before."""
+        if timer := self._timers.get(key):
+            timer.cancel()
+        self._timers[key] = asyncio.get_running_loop().call_later(seconds, self.add, key)
+
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -66,7 +72,6 @@ class WorkQueue:
                 timer.cancel()
 
     async def _work(self) -> None:
-        loop = asyncio.get_running_loop()
         while True:
             _, _, key = ticket = await self._waiting.get()
             if self._wanted.get(key) is not ticket:
@@ -80,7 +85,7 @@ class WorkQueue:
             if key in self._wanted:
                 self._waiting.put_nowait(self._wanted[key])
             elif delay is not None:
-                self._timers[key] = loop.call_later(delay, self.add, key)
+                self.add_after(key, delay)
             await asyncio.sleep(0)  # a long run of keys that need no write must not hog the loop
 
     async def _attempt(self, key: str) -> float | None:

@@ -18,7 +18,7 @@ from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
-from pykueue.deploy.templating import NAMESPACE, Each, Expression, When, at, gate_is_on, queues
+from pykueue.deploy.templating import NAMESPACE, Each, Expression, When, at, queues
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs import JobKind, pods
@@ -76,7 +76,8 @@ def _queueing() -> Iterator[Json]:
 def _core() -> Iterator[Any]:
     yield rule("", "limitranges namespaces nodes pods", READ)
     yield rule("", "pods pods/status", ("patch",))  # topology and elastic jobs hold and release pods of any job
-    yield When(gate_is_on("FailureRecoveryPolicy"), rule("", "pods", ("delete",)))
+    yield rule("", "pods", ("delete",))  # those that outlive their job, or are stuck on an unreachable node
+    yield rule("", "resourcequotas", ("list",))
     yield rule("", "events", ("create",))
     yield rule("node.k8s.io", "runtimeclasses", READ)
     yield rule("scheduling.k8s.io", "priorityclasses", READ)

@@ -19,6 +19,7 @@ from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
 MAX_SUGGESTED_QUEUES = 3
+_TROUBLES = (state.SCHEDULING_FAILED, state.EXCEEDS_QUOTA, state.PODS_REMAIN)
 
 
 class Finding(NamedTuple):
@@ -46,8 +47,9 @@ class Findings:
         if finished := state.holds(workload, state.FINISHED):
             return Finding("Finished", finished.reason, ": ".join(filter(None, ["It has finished", finished.message])))
         if state.phase(workload) != "Pending" and workload.status.admission is not None:
-            found, failed = self._with_quota(workload), state.holds(workload, state.SCHEDULING_FAILED)
-            return found._replace(summary=f"{found.summary}. {failed.message}") if failed else found
+            found = self._with_quota(workload)
+            troubles = (state.holds(workload, each) for each in _TROUBLES)
+            return found._replace(summary=". ".join([found.summary, *(each.message for each in troubles if each)]))
         blocker = next(self.preconditions.blockers(workload), None)
         if blocker is None or blocker.reason is WaitReason.VETOED:  # the next write requeues it
             return None
@@ -81,6 +83,9 @@ class Findings:
                 return moves[:MAX_SUGGESTED_QUEUES] or [Remedy("Create a LocalQueue for it", "Administrator")]
             case WaitReason.INVALID_REQUEST:
                 return [Remedy("Correct that in its pod template, and submit it again", "User")]
+            case WaitReason.NOT_ALLOWED:
+                allow = _administer(f"Allow it in LocalQueuePolicy {workload.spec.queue_name}")
+                return [Remedy("Correct that in its job", "User"), allow]
             case WaitReason.SCHEDULING_FAILED:
                 return [Remedy("Correct that object, or annotate it to have it tried again", "Administrator")]
             case WaitReason.ADMISSION_GATED:

@@ -55,6 +55,14 @@ class Viewer:
     def name(self, record: Pending | Reserved) -> str:
         return self.peer(record).title(self.namespace)
 
+    def overdue(self, record: Reserved) -> str:
+        """The sentence that a victim has not stopped within its grace period, or "" while it is not late."""
+        workload = self.workloads.get(record.key)
+        remain = state.holds(workload, state.PODS_REMAIN) if workload else None
+        if remain is None or remain.reason != state.NOT_STOPPED:
+            return ""
+        return remain.message if self.sees(record.key) else "A job of another namespace has not stopped in time"
+
     def eviction(self, workload: Workload) -> Eviction | None:
         evicted = conditions.find(workload.status.conditions, state.EVICTED)
         if evicted is None:

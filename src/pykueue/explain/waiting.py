@@ -115,6 +115,9 @@ class Case:
             names = " and ".join(map(self.viewer.name, awaited))
         if today.preempts and not (self.unready or self.editor.exists):
             summary = f"It fits in ClusterQueue {queue} by preempting {names}"
+        overdue = [] if self.unready else list(filter(None, map(self.viewer.overdue, awaited)))[:MAX_PEERS]
+        summary = ". ".join([summary, *dict.fromkeys(overdue)])
+        force = [Remedy("See why it does not stop, or delete its pods by force", "Administrator")] if overdue else []
         action = "have all pods ready, or end" if self.unready else "stop"
         return replace(
             known,
@@ -122,7 +125,7 @@ class Case:
             summary=summary,
             holders=tuple(self.viewer.peer(each, each.usage) for each in awaited[:MAX_PEERS]),
             holder_count=len(awaited),
-            remedies=(Remedy(f"Wait for {names} to {action}", "Others"),),
+            remedies=(Remedy(f"Wait for {names} to {action}", "Others"), *force),
         )
 
     def _moves(self) -> Iterator[Fix]:

@@ -35,6 +35,10 @@ PROBE_ANSWER = "the probe reached pykueue"
 _LABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "Exists"),))
 _UNLABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "DoesNotExist"),))
 _NOT_DELETING = {"name": "not-deleting", "expression": "!has(object.metadata.deletionTimestamp)"}
+_OWNERS_CHANGED = {
+    "name": "owners-changed",
+    "expression": "object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([])",
+}
 _FAIL_OPEN: Json = {"failurePolicy": "Ignore", "timeoutSeconds": 3}
 _HAS_PARENT = f"has(object.metadata.annotations) && '{keys.POD_SUSPENDING_PARENT}' in object.metadata.annotations"
 
@@ -114,6 +118,7 @@ class Registration:
                 yield from self._job_hooks("mutate", job.resource, ["CREATE", "UPDATE"], claimed, [_NOT_DELETING])
             else:
                 yield from self._job_hooks("mutate", job.resource, ["CREATE"], claimed)
+                yield from self._edit_hooks(job.resource, claimed)
 
     def _validating(self) -> Iterator[Json]:
         for kind in VALIDATED:
@@ -140,6 +145,19 @@ class Registration:
         if claimed is not None:
             yield variant("claimed", objectSelector=_UNLABELLED, namespaceSelector=claimed)
         yield variant("other", objectSelector=_UNLABELLED, **_FAIL_OPEN)
+
+    def _edit_hooks(self, resource: Resource, claimed: LabelSelector | None) -> Iterator[Json]:
+        """The hooks that keep a waiting job suspended, and queue a child job that loses its owner.
+
+        They skip our account whatever its field manager, since Kueue starts jobs under it until we take over.
+        """
+        others = {"name": "not-our-account", "expression": f"request.userInfo.username != {json.dumps(self.username)}"}
+        variant = partial(self._variant, "mutate", resource, ["UPDATE"])
+        yield variant("edited-queued", objectSelector=_LABELLED, matchConditions=[others, _NOT_DELETING])
+        unlabelled = partial(variant, objectSelector=_UNLABELLED)
+        if claimed is not None:
+            yield unlabelled("edited-claimed", namespaceSelector=claimed, matchConditions=[others, _NOT_DELETING])
+        yield unlabelled("edited-other", matchConditions=[others, _NOT_DELETING, _OWNERS_CHANGED], **_FAIL_OPEN)
 
     def _new_pod_hooks(self, kind: JobKind, claimed: LabelSelector | None) -> Iterator[Json]:
         """The hooks for new pods. An unlabelled pod of any queued kind cannot be ours, and calls no hook at all."""

@@ -81,6 +81,8 @@ def successor(composed: Workload, holder: Workload) -> Workload:
         templates.put(template, ("metadata", "annotations", keys.WORKLOAD_SLICE_NAME), chain)
         pod_sets.append(replace(old, template=template, count=new.count))
     links = {keys.WORKLOAD_SLICE_NAME: chain, keys.WORKLOAD_SLICE_REPLACEMENT_FOR: holder.metadata.key}
+    if sizes := holder.metadata.annotations.get(keys.REAL_SIZE):
+        links[keys.REAL_SIZE] = sizes
     return replace(
         composed,
         metadata=replace(composed.metadata, annotations=composed.metadata.annotations | links),

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from pykueue.api import quantity, state
+from pykueue.api import keys, quantity, state
 from pykueue.api import workload as api
 from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
+from pykueue.queueing import real_size
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
 from pykueue.queueing.preemption_gates import has_closed_gate
@@ -82,11 +83,14 @@ class WorkloadConverter:
             try:
                 spec = PodTemplate.of(pod_set.template).spec
                 requests, faults = pod_requests(spec, ranges, overhead_of(spec.runtime_class_name))
-            except (msgspec.ValidationError, quantity.QuantityError) as error:
+                charged = chargeable(requests, self.rules)
+                if keys.REAL_SIZE in workload.metadata.annotations:
+                    charged, requests = real_size.raised(workload, pod_set.name, spec, self.rules, charged, requests)
+            except (msgspec.DecodeError, quantity.QuantityError) as error:
                 problems.append(f"pod set {pod_set.name}: its template cannot be read: {error}")
                 continue
             problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
-            pod = _pod(spec, chargeable(requests, self.rules), _fingerprint(pod_set), footprint(requests))
+            pod = _pod(spec, charged, _fingerprint(pod_set), footprint(requests))
             request = pod_set.topology_request if self.features.topology else None
             group = request.pod_set_group_name if request else ""
             topology = request if request and is_explicit(request) else None
@@ -139,7 +143,7 @@ class WorkloadConverter:
         admission, reserved = workload.status.admission, state.holds(workload, state.QUOTA_RESERVED)
         assert admission is not None and reserved is not None
         admitted, limit = state.holds(workload, state.ADMITTED), state.time_limit(workload)
-        since = (admitted or reserved).last_transition_time.timestamp()
+        since = state.running_since(workload) or reserved.last_transition_time.timestamp()
         ran_for = workload.status.accumulated_past_execution_time_seconds or 0
         return Reserved(
             workload.metadata.key,

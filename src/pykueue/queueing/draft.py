@@ -76,6 +76,7 @@ class Draft:
         self.set(
             state.QUOTA_RESERVED, True, "QuotaReserved", f"It holds quota in ClusterQueue {admission.cluster_queue}"
         )
+        self.unset(state.EXCEEDS_QUOTA)
         if default_time_limit is not None:
             self.set(state.TIME_LIMIT, True, "LocalQueuePolicy", state.time_limit_message(default_time_limit))
         for type in (state.EVICTED, state.PREEMPTED):
@@ -85,13 +86,28 @@ class Draft:
     def unreserve(self, reason: str, message: str) -> None:
         self.update(admission=None)
         self.unset(state.TIME_LIMIT)
+        self.unset(state.PODS_REMAIN)
         self.set(state.QUOTA_RESERVED, False, reason, message)
         self.deny_admitted("NoReservation", "It holds no quota")
 
+    def take_over(self, replaced: Workload) -> None:
+        """Carry the time that a job has run, and its default limit, from the slice that this one replaces."""
+        past = replaced.status.accumulated_past_execution_time_seconds
+        if (past or 0) > (self.workload.status.accumulated_past_execution_time_seconds or 0):
+            self.update(accumulated_past_execution_time_seconds=past)
+        began = state.holds(replaced, state.CONTINUED) or state.holds(replaced, state.ADMITTED)
+        if began and state.is_reserved(self.workload) and not state.is_finished(replaced):
+            continued = replace(began, type=state.CONTINUED, reason="SliceReplaced", message="Its job was running")
+            self.update(conditions=(*self.workload.status.conditions, continued))
+            if limit := state.holds(replaced, state.TIME_LIMIT):
+                self.set(state.TIME_LIMIT, True, limit.reason, limit.message)
+
     def deny_admitted(self, reason: str, message: str) -> None:
-        if admitted := state.holds(self.workload, state.ADMITTED):
+        goes_on = state.holds(self.workload, state.CONTINUED) and state.is_reserved(self.workload)
+        if (since := state.running_since(self.workload)) is not None and not goes_on:
+            self.unset(state.CONTINUED)
             past = self.workload.status.accumulated_past_execution_time_seconds or 0
-            ran = max(0, int(self.now - admitted.last_transition_time.timestamp()))
+            ran = max(0, int(self.now - since))
             self.update(accumulated_past_execution_time_seconds=min(past + ran, MAX_INT32))
         self.set(state.ADMITTED, False, reason, message)
 
@@ -117,11 +133,12 @@ class Draft:
         evicted = state.holds(self.workload, state.EVICTED)
         assert evicted is not None
         self.unreserve("PendingEvaluation", evicted.message)
-        at_once = can_restart and evicted.reason in ("Preempted", "NodeFailures")
+        at_once = can_restart and evicted.reason in ("Preempted", "NodeFailures", state.EXCEEDED_QUOTA)
         self.set(state.REQUEUED, at_once, evicted.reason, evicted.message)
 
     def finish(self, reason: str, message: str) -> None:
         if not state.is_finished(self.workload):
+            self.unset(state.PODS_REMAIN)
             self.set(state.FINISHED, True, reason, message)
 
     def _closed(self, gate: PreemptionGateState) -> PreemptionGateState:

@@ -137,8 +137,12 @@ def _stop(job: Job, workload: Workload) -> Iterator[Stop]:
     if evicted and state.is_reserved(workload):
         yield Stop(f"WorkloadEvictedDueTo{evicted.reason}", evicted.message)
     # An elastic job runs on while it waits to grow: a gate holds back the pods that it has no quota for.
-    elif job.stopping or not (job.suspended or job.elastic or state.is_admitted(workload)):
+    elif job.stopping or not (job.suspended or state.is_admitted(workload) or _is_growing(job, workload)):
         yield Stop("NotAdmitted", "Not admitted by cluster queue")
+
+
+def _is_growing(job: Job, workload: Workload) -> bool:
+    return job.elastic and bool(state.replaced_key(workload))
 
 
 def _report(job: Job, workload: Workload, facts: Facts, config: Configuration) -> Report:

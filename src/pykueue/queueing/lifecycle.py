@@ -45,11 +45,14 @@ class Lifecycle:
         self._explicit = preconditions.features.explicit_status
         self._spelling = {} if preconditions.features.unadmitted_reasons else _OLDER_REASONS
 
-    def advance(self, draft: Draft, decision: AssumedDecision | None) -> None:
+    def advance(self, draft: Draft, decision: AssumedDecision | None, replaced: Workload | None = None) -> None:
+        """`replaced` is the slice of an elastic job that the Workload is to take over from."""
         if state.is_finished(draft.workload):
             return
         if draft.workload.spec.active:
             self._apply(draft, decision)
+        if replaced is not None and not state.is_reserved(draft.seen):
+            draft.take_over(replaced)
         self._list_checks(draft)
         if not draft.workload.spec.active:
             _deactivate(draft)
@@ -127,9 +130,10 @@ class Lifecycle:
         def goes_on() -> bool:
             return draft.workload.spec.active and not state.holds(draft.workload, state.DEACTIVATION_TARGET)
 
-        if (admitted := state.holds(draft.workload, state.ADMITTED)) and goes_on():
-            _enforce_time_limit(draft, admitted.last_transition_time.timestamp())
-            if self._pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
+        if (since := state.running_since(draft.workload)) is not None and goes_on():
+            _enforce_time_limit(draft, since)
+            admitted = state.holds(draft.workload, state.ADMITTED)
+            if admitted and self._pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
                 _enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self._pods_ready)
 
     def _requeue(self, draft: Draft) -> None:

@@ -89,6 +89,8 @@ class Preconditions:
             yield _shown(WaitReason.LOCAL_QUEUE_NOT_FOUND, missing if name else unnamed)
         else:
             yield from self._of_queues(local)
+            if refusals := self.queues.refusals(workload):
+                yield _shown(WaitReason.NOT_ALLOWED, _inadmissible(refusals))
             problems = self.requests_of(workload).problems
             yield from self._of_namespace(local, problems)
             if problems:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from pykueue.api import conditions, keys, selectors, state
 from pykueue.api.checks import AdmissionCheck
-from pykueue.api.core import Namespace
+from pykueue.api.core import Namespace, PriorityClass
 from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.policies import LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, ClusterQueueSpec, LocalQueue, checks_of, flavors_of
 from pykueue.api.topology import Topology
-from pykueue.api.workload import Workload
+from pykueue.api.workload import PodSet, Workload
+from pykueue.queueing.allowed import refusals
 from pykueue.scheduler import Scheduler
 
 MULTIKUEUE_CONTROLLER = f"{keys.GROUP}/multikueue"
@@ -45,6 +47,21 @@ class Objects(Protocol):
     def local_queues(self) -> Lookup[LocalQueue]: ...
     @property
     def namespaces(self) -> Lookup[Namespace]: ...
+    @property
+    def local_policies(self) -> Lookup[LocalQueuePolicy]: ...
+    @property
+    def pod_priorities(self) -> Lookup[PriorityClass]: ...
+
+
+def refusals_of(objects: Objects, local_queue: str, classes: Iterable[str], pod_sets: Sequence[PodSet]) -> list[str]:
+    """Why the LocalQueue with this key does not take a job with these priority classes and pod sets."""
+
+    def is_default(name: str) -> bool:
+        found = objects.pod_priorities.get(name)
+        return found.global_default if found else name == "default"
+
+    policy, name = objects.local_policies.get(local_queue), local_queue.partition("/")[2]
+    return list(refusals(name, policy.spec if policy else None, classes, pod_sets, is_default))
 
 
 class Problem(NamedTuple):
@@ -171,6 +188,10 @@ class QueueRegistry:
 
     def local_queue(self, workload: Workload) -> LocalQueue | None:
         return self._caches.local_queues.get(state.local_queue_key(workload))
+
+    def refusals(self, workload: Workload) -> list[str]:
+        classes = [workload.spec.priority_class_ref.name] if workload.spec.priority_class_ref else []
+        return refusals_of(self._caches, state.local_queue_key(workload), classes, workload.spec.pod_sets)
 
     def has_local_policy(self, workload: Workload) -> bool:
         return self._scheduler.has_local_policy(state.local_queue_key(workload))

@@ -41,6 +41,7 @@ class _Objects:
     def __init__(self, setup: Setup) -> None:
         self.flavors, self.topologies = setup.objects(ResourceFlavor), setup.objects(Topology)
         self.cluster_queues, self.local_queues = setup.objects(ClusterQueue), setup.objects(LocalQueue)
+        self.local_policies, self.pod_priorities = setup.objects(LocalQueuePolicy), dict[str, PriorityClass]()
         self.checks = dict.fromkeys(setup.objects(AdmissionCheck), _PASSING)
         self.namespaces: dict[str, Namespace] = {}
         for name in (queue.metadata.namespace for queue in self.local_queues.values()):

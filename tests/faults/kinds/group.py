@@ -69,7 +69,7 @@ class PodGroup(SimulatedJob):
         return self._roles - self._count(lambda pod: pods.phase(pod) != "Failed" and not _never_ran(pod))
 
     def _count(self, test):
-        return Counter(pod["metadata"]["annotations"][keys.ROLE_HASH] for pod in self.objects.values() if test(pod))
+        return Counter(pod["spec"]["containers"][0]["ports"][0]["name"] for pod in self.objects.values() if test(pod))
 
     def _add(self, role):
         self._creating = True
@@ -90,8 +90,11 @@ class PodGroup(SimulatedJob):
     def _manifest(self, role):
         metadata = self.metadata(f"{self.plan.name}-{self.serial}-{next(self._numbers)}")
         metadata["labels"][keys.POD_GROUP_NAME] = self.plan.name
-        metadata["annotations"] |= {keys.POD_GROUP_TOTAL_COUNT: str(self.plan.pods), keys.ROLE_HASH: role}
-        return {"metadata": metadata, "spec": {"restartPolicy": "Never", "containers": [pods.CONTAINER]}}
+        metadata["annotations"] |= {keys.POD_GROUP_TOTAL_COUNT: str(self.plan.pods)}
+        return {
+            "metadata": metadata,
+            "spec": {"restartPolicy": "Never", "containers": [pods.CONTAINER | {"ports": [{"name": role}]}]},
+        }
 
     def _delete_spare(self, _):
         for pod in self._pods.wanted:

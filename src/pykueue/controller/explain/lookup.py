@@ -16,8 +16,8 @@ from pykueue.api.reasons import WaitReason
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
-from pykueue.controller.jobs.ownership import DEFAULT_NAME, MAX_NESTING, Ownership
 from pykueue.controller.jobs.sync import priority_of
+from pykueue.controller.ownership import DEFAULT_NAME, MAX_NESTING, Ownership
 from pykueue.jobs import Job, JobError, JobKind, compose
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
@@ -166,7 +166,8 @@ class Finder:
             remedy = Remedy(f"Ask about workload/{name}" if exists else f"Create Workload {name}", "User")
             raise NotQueued(WaitReason.PREBUILT_WORKLOAD, f"It runs when Workload {name} is admitted", remedy)
         if submitted and job.metadata.controller and not kind.bare_pods:
-            await Ownership(self.client, self.caches, self.config).managed_ancestor(job.metadata)  # raises if too deep
+            ownership = Ownership(self.client, self.caches, self.config)
+            await ownership.managed_ancestor(job.metadata, kind.resource)  # raises if too deep
         if submitted and isinstance(job, Pod) and (group := group_name(job.metadata)):
             if (namesake := self.caches.workloads.get(f"{namespace}/{group}")) and not is_open_to(namesake, job):
                 raise name_conflict(group)

@@ -6,18 +6,22 @@ question at a time.
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
-from pykueue.api import keys, quantity
+from pykueue.api import keys, quantity, state
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
+from pykueue.api.core import ResourceQuota
 from pykueue.api.explanation import Explanation, Subject, plural_of
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.queues import LocalQueue
+from pykueue.api.resources import POD
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
@@ -29,9 +33,12 @@ from pykueue.explain.edits import JobEditor
 from pykueue.explain.preconditions import Findings
 from pykueue.explain.reader import SchedulerReader
 from pykueue.explain.redaction import Viewer, job_of
+from pykueue.explain.resource_quotas import with_resource_quota
 from pykueue.jobs import JobKind
+from pykueue.jobs.additions import slice_chain
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
+from pykueue.queueing.admitted_pods import NOT_ENDED, read_admitted_pod
 from pykueue.scheduler import Scheduler, weight_of
 
 LOOK_EVERY = 5.0
@@ -56,7 +63,7 @@ class ExplainService:
     ) -> None:
         """`passive` says that nobody runs `loop`, so that this service keeps it current."""
         self._caches, self._loop, self._kinds, self._clock, self._passive = caches, loop, kinds, clock, passive
-        self._finder = Finder(client, caches, config, kinds, clock)
+        self._client, self._finder = client, Finder(client, caches, config, kinds, clock)
         findings = Findings(loop.assumed.preconditions, caches.local_queues_by_namespace.__getitem__)
         self._reader = SchedulerReader(loop.scheduler, findings, caches.workloads, loop.converter, loop.assumed.record)
         self._turn = asyncio.Lock()
@@ -114,7 +121,24 @@ class ExplainService:
                 classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
                 editor = JobEditor(workload, self._kinds, exists)
                 known, case = self._reader.of_workload(subject, editor, viewer, classes, self._clock())
-            return await asyncio.to_thread(case.explain, known) if case else known
+            if case is not None:
+                return await asyncio.to_thread(case.explain, known)
+        lacks_pods = not (state.holds(workload, state.PODS_READY) or workload.status.cluster_name)
+        return await self._of_missing_pods(known, workload) if known.state == "Admitted" and lacks_pods else known
+
+    async def _of_missing_pods(self, known: Explanation, workload: Workload) -> Explanation:
+        namespace = workload.metadata.namespace
+        try:
+            quotas = msgspec.convert(await self._client.list(ResourceQuota.resource, namespace), list[ResourceQuota])
+            selectors = {"label_selector": keys.PODSET, "field_selector": NOT_ENDED}
+            listed = await self._client.list(POD, namespace, **selectors) if quotas else []
+        except Forbidden:
+            return known  # a person who asks without the controller may lack these rights
+        chain = f"{namespace}/{slice_chain(workload)}"
+        pods = (read_admitted_pod(msgspec.json.encode(each)) for each in listed)
+        existing = Counter(pod.pod_set for pod in pods if chain in pod.workloads)
+        ranges = [item for each in self._caches.limit_ranges_by_namespace[namespace] for item in each.spec.limits]
+        return with_resource_quota(known, workload, existing, quotas, ranges)
 
     async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:
         """The state of a queue, and why the first in line waits."""

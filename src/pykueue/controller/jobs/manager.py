@@ -12,15 +12,15 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.jobs.base import MISSING_OBJECT, Dependents
-from pykueue.controller.jobs.ownership import Ownership
 from pykueue.controller.jobs.pod_groups import PodGroupReconciler
 from pykueue.controller.jobs.reconciler import JobReconciler
 from pykueue.controller.jobs.serving import ServingReconciler
 from pykueue.controller.jobs.sync import JobSync, JobWriter
 from pykueue.controller.jobs.ungating import ElasticUngater
+from pykueue.controller.ownership import Ownership
+from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.jobs.pods.serving import group_parent, type_name
-from pykueue.kube import Client
 
 
 class JobManager:
@@ -28,23 +28,24 @@ class JobManager:
 
     def __init__(
         self,
-        client: Client,
         caches: Caches,
+        ownership: Ownership,
         workloads: WorkloadReconciler,
+        pods: RemainingPods,
         events: EventRecorder,
         has_stopped_remotely: Callable[[Workload], bool],
         config: Configuration,
         clock: Clock,
     ) -> None:
         self._caches, self._dependents = caches, Dependents()
-        self.ungater = ElasticUngater(client, caches.workloads, clock, self._wake_owner)
+        self.ungater = ElasticUngater(caches.admitted_pods, caches.workloads, clock, self._wake_owner)
         self._by_owner: dict[tuple[str, str], JobReconciler] = {}
         self._by_parent: dict[str, ServingReconciler] = {}
         self._groups: PodGroupReconciler | None = None
-        ownership = Ownership(client, caches, config)
+        pods.gone.connect(self.revisit)
         for kind in caches.jobs:
             resource, writer = kind.resource, JobWriter(kind, caches, events, clock)
-            sync = JobSync(kind, writer, caches, workloads, ownership, has_stopped_remotely, config, clock)
+            sync = JobSync(kind, writer, caches, workloads, pods, ownership, has_stopped_remotely, config, clock)
             if not kind.serving:
                 self._by_owner[resource.group, resource.kind] = JobReconciler(sync, self._dependents, self.ungater)
             if parent := group_parent(kind):

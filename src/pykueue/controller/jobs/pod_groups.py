@@ -7,7 +7,7 @@ from pykueue.api import keys, state
 from pykueue.api.meta import Untyped
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import follow, pod_group_of
-from pykueue.controller.finalizers import discard, drop_finalizer
+from pykueue.controller.finalizers import drop_finalizer
 from pykueue.controller.jobs.base import Dependents, KindReconciler
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync
 from pykueue.controller.workqueue import rest_after
@@ -57,6 +57,8 @@ class PodGroupReconciler(KindReconciler):
 
     async def _release_empty_group(self, workload: Workload) -> None:
         """Free the quota of an evicted group with no pods. A StatefulSet's Workload outlives its pods."""
+        if await self._sync.pods.hold(workload):
+            return
         if state.is_evicted(workload) and state.is_reserved(workload) and not state.is_finished(workload):
             draft = self._sync.workloads.draft(workload)
             draft.release()
@@ -106,7 +108,7 @@ class PodGroupReconciler(KindReconciler):
         if group.prebuilt_workload:
             await self._sync.finish(workload, "OutOfSync", "It does not match the pods that name it")
         else:
-            await discard(self._workloads, workload)
+            await self._sync.discard(workload)
 
     async def _remove_extra_pods(self, group: PodGroup) -> bool:
         """Release or delete the pods that do not count. Returns whether there was any to write to."""

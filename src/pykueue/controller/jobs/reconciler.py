@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from pykueue.api import keys, state
 from pykueue.api.meta import Untyped
 from pykueue.api.workload import PodSet, Workload
-from pykueue.controller.caches import follow, owner_key
+from pykueue.controller.caches import dispatch_check, follow, owner_key
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
-from pykueue.controller.jobs.ownership import Ancestor
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync, WorkloadFactory
 from pykueue.controller.jobs.ungating import ElasticUngater
+from pykueue.controller.ownership import Ancestor
 from pykueue.jobs import Job, JobError, compose, slices
 from pykueue.jobs.job import is_dispatched, is_elastic
 from pykueue.jobs.pods.pod import group_name
@@ -69,13 +69,25 @@ class JobReconciler(KindReconciler):
         if job.prebuilt_workload:
             self._wake_on(("Workload", f"{job.metadata.namespace}/{job.prebuilt_workload}"), job.metadata.key)
         if (workload := await self._matcher.ensure_workload(job, owned)) is not None:
+            if self._has_outlived(job, workload):
+                await self._matcher.replace_finished(job, workload)
+                return None
             return await self._sync.sync(job, workload)
         if job.outcome:
             await self._writer.write(job.remove_finalizer())
         return None
 
+    def _has_outlived(self, job: Job, workload: Workload) -> bool:
+        """Whether the Workload is finished although its job is not. Across clusters, one of them hears first."""
+        if not (finished := state.holds(workload, state.FINISHED)) or job.outcome:
+            return False
+        renamed_next = finished.reason == "WorkloadSliceReplaced" and is_dispatched(workload.metadata)
+        return not (renamed_next or dispatch_check(workload, self._caches))
+
     async def _finish_orphans(self, owned: list[Workload]) -> None:
         for workload in owned:
+            if await self._sync.pods.hold(workload):
+                continue
             if not (workload.metadata.deleting or state.is_finished(workload)):
                 draft = self._sync.workloads.draft(workload)
                 if self._kind.bare_pods and state.is_evicted(workload) and state.is_reserved(workload):
@@ -91,7 +103,7 @@ class JobReconciler(KindReconciler):
             return False
         if meta.controller and not self._kind.bare_pods:
             self._wake_on(("owner", meta.controller.uid), meta.key)
-            if ancestor := await ownership.managed_ancestor(meta):
+            if ancestor := await ownership.managed_ancestor(meta, self._kind.resource):
                 await self._follow_ancestor(job, ancestor)
                 return False
         return ownership.asks_to_queue(meta)
@@ -111,9 +123,6 @@ class JobReconciler(KindReconciler):
 
     def _workloads_of(self, ancestor: Ancestor, child: str) -> list[Workload]:
         reference, meta = ancestor
-        if reference.kind == "Pod" and (group := group_name(meta)):
-            self._wake_on(("Workload", key := f"{meta.namespace}/{group}"), child)
-            return list(filter(None, [self._workloads.get(key)]))
         self._wake_on(("owner", reference.uid), child)
         return self._caches.workloads_by_owner[owner_key(reference.group, reference.kind, meta.key)]
 
@@ -182,6 +191,16 @@ class WorkloadMatcher:
         await self.discard_all(owned)
         return not own
 
+    async def replace_finished(self, job: Job, workload: Workload) -> None:
+        """Stop a job whose Workload is finished, and make way for a new one unless the job names its own."""
+        if not await self._writer.stop(job, _restorable(job, [workload]), NO_MATCH, "Its Workload has finished"):
+            return
+        finished = state.holds(workload, state.FINISHED)
+        if job.prebuilt_workload or (finished and finished.reason == "FailedToStart"):
+            await drop_finalizer(self._store, workload)
+        else:
+            await discard(self._store, workload)
+
     async def _withdraw_malformed(self, job: Job, own: list[Workload], owned: list[Workload]) -> None:
         """Free the quota of a job that cannot be read, even if it is too malformed to be stopped."""
         with contextlib.suppress(JobError):
@@ -189,13 +208,13 @@ class WorkloadMatcher:
                 return
         for workload in owned:
             if workload.metadata.name != job.prebuilt_workload:
-                await discard(self._store, workload)
+                await self._sync.discard(workload)
             elif state.is_reserved(workload):
                 await self._sync.finish(workload, "OutOfSync", "The job that names it is not understood")
 
     async def discard_all(self, workloads: list[Workload]) -> None:
         for workload in workloads:
-            await discard(self._store, workload)
+            await self._sync.discard(workload)
 
     async def _rewrite(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> None:
         spec = replace(self._factory.compose(job, pod_sets).spec, active=workload.spec.active)
@@ -208,7 +227,7 @@ class WorkloadMatcher:
     async def _prebuilt(self, job: Job, pod_sets: tuple[PodSet, ...] | None) -> Workload | None:
         workload = self._store.get(f"{job.metadata.namespace}/{job.prebuilt_workload}")
         owner = workload.metadata.controller if workload else None
-        if workload is None or (owner is not None and owner.uid != job.metadata.uid):
+        if workload is None or (owner.uid != job.metadata.uid if owner else _is_in_use(workload, job)):
             if pod_sets is not None:
                 await self._writer.stop(job, None, NO_MATCH, "missing workload")
         elif owner is None:
@@ -219,7 +238,9 @@ class WorkloadMatcher:
         elif (
             pod_sets is None
             or state.is_finished(workload)
-            or (job.elastic and (state.replaced_key(workload) or is_dispatched(job.metadata)))  # resized in two writes
+            or (
+                job.elastic and (state.replaced_key(workload) or is_dispatched(workload.metadata))
+            )  # resized in two writes
             or compose.is_equivalent(workload, job, pod_sets)
         ):
             return workload
@@ -243,6 +264,8 @@ class WorkloadMatcher:
         """The slice that the job answers to. The unfinished ones must have the job's pod sets."""
         holder, waiting, *_ = slices.classify(own)
         if holder and (state.is_evicted(holder) or holder.metadata.deleting):
+            if waiting and not holder.spec.active and waiting.spec.active:
+                await discard(self._store, waiting)  # or the job would start again under that
             return holder  # the job must stop before anything else happens
         if holder and waiting and waiting.metadata.deleting:
             await drop_finalizer(self._store, waiting)
@@ -270,6 +293,13 @@ class WorkloadMatcher:
             return holder or used  # this revision has had its slice, so only an edit of the job brings another
         await self._factory.create(slices.successor(composed, holder) if holder else composed)
         return None
+
+
+def _is_in_use(workload: Workload, job: Job) -> bool:
+    """Whether a Workload that no job controls pays for other pods: a group's, or the orphans of a deleted job."""
+    meta = workload.metadata
+    made_for_another = keys.GUARDED in meta.annotations and meta.labels.get(keys.JOB_UID) != job.metadata.uid
+    return keys.IS_GROUP_WORKLOAD in meta.annotations or (made_for_another and not is_dispatched(meta))
 
 
 async def _forget_reclaimable(store: Store[Workload], workload: Workload) -> Workload:

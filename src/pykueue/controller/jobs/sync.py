@@ -11,7 +11,8 @@ from pykueue.api.workload import PodSet, PriorityClassRef, Workload
 from pykueue.controller.caches import Caches, dispatch_check
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
-from pykueue.controller.jobs.ownership import Ownership
+from pykueue.controller.ownership import Ownership
+from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import for_each
 from pykueue.jobs import ConflictingAddition, Edit, Job, JobError, JobKind, compose
@@ -20,6 +21,7 @@ from pykueue.jobs.compose import Priority, pod_priority_class
 from pykueue.jobs.job import Cause
 from pykueue.kube import Invalid, merge_patch
 from pykueue.queueing import job_rules
+from pykueue.queueing.registry import refusals_of
 
 NO_MATCH = "NoMatchingWorkload"
 
@@ -71,12 +73,16 @@ class JobWriter:
 
 @dataclass(frozen=True, slots=True)
 class JobSync:
-    """Carries out the job rules for one kind: it gathers their facts, and makes the writes. It keeps no state."""
+    """Carries out the job rules for one kind: it gathers their facts, and makes the writes. It keeps no state.
+
+    Each write that would free quota is put off while the job has pods left. The job is reconciled when they are gone.
+    """
 
     kind: JobKind
     writer: JobWriter
     caches: Caches
     workloads: WorkloadReconciler
+    pods: RemainingPods
     ownership: Ownership
     has_stopped_remotely: Callable[[Workload], bool]
     config: Configuration
@@ -104,23 +110,34 @@ class JobSync:
                 await self.finish(workload, reason, message)
             case job_rules.RemoveFinalizers():
                 await self.writer.write(job.remove_finalizer())
-                await drop_finalizer(self.caches.workloads, workload)
+                await self.drop_finalizer(workload)
             case job_rules.SyncHold():
                 await self.sync_hold(job, workload)
             case job_rules.PatchWorkload(patch):
                 await self.caches.workloads.patch(workload, patch)
             case job_rules.DeleteWorkload():
-                await discard(self.caches.workloads, workload)
+                await self.discard(workload)
             case job_rules.DeleteJob(_, message):
                 await self._delete(job, workload, message)
         return True
 
-    async def finish(self, workload: Workload, reason: str, message: str) -> Workload:
-        draft = self.workloads.draft(workload)
-        draft.finish(reason, message)
-        return await self.workloads.write(draft)
+    async def finish(self, workload: Workload, reason: str, message: str) -> None:
+        if not await self.pods.hold(workload):
+            draft = self.workloads.draft(workload)
+            draft.finish(reason, message)
+            await self.workloads.write(draft)
+
+    async def discard(self, workload: Workload) -> None:
+        if not await self.pods.hold(workload):
+            await discard(self.caches.workloads, workload)
+
+    async def drop_finalizer(self, workload: Workload) -> None:
+        if not await self.pods.hold(workload):
+            await drop_finalizer(self.caches.workloads, workload)
 
     async def sync_hold(self, job: Job, workload: Workload) -> None:
+        if await self.pods.hold(workload):
+            return
         draft = self.workloads.draft(workload)
         job_rules.note_hold(draft, job)
         await self.workloads.write(draft)
@@ -128,9 +145,14 @@ class JobSync:
     async def _facts(self, job: Job, workload: Workload) -> job_rules.Facts:
         check = dispatch_check(workload, self.caches)
         may_run_remotely = check is not None and state.is_admitted(workload) and state.is_evicted(workload)
+        priority = labelled_priority(job, self.caches)
+        if priority and priority.source and priority.source != workload.spec.priority_class_ref:
+            # The webhook asked the queue in the job's label, and the quota may be another's.
+            refused = refusals_of(self.caches, state.local_queue_key(workload), [priority.source.name], ())
+            priority = None if refused and state.is_reserved(workload) else priority
         return job_rules.Facts(
             await self.ownership.is_queued(job.metadata),
-            labelled_priority(job, self.caches),
+            priority,
             check,
             stopped_remotely=not may_run_remotely or self.has_stopped_remotely(workload),
         )
@@ -138,7 +160,7 @@ class JobSync:
     async def _report(self, job: Job, workload: Workload, report: job_rules.Report) -> bool:
         """Returns whether there was anything to write."""
         draft = self.workloads.draft(workload)
-        if report.release_quota:
+        if report.release_quota and not await self.pods.hold(workload):
             draft.release()
         job_rules.note_reclaimable(draft, job)
         job_rules.note_missing_pods(draft, job)
@@ -176,7 +198,9 @@ class WorkloadFactory:
 
     def compose(self, job: Job, pod_sets: tuple[PodSet, ...]) -> Workload:
         priority = priority_of(job, pod_sets, self._caches)
-        return compose.workload_for(self._resource, job, pod_sets, priority, self._labels, self._annotations)
+        workload = compose.workload_for(self._resource, job, pod_sets, priority, self._labels, self._annotations)
+        workload.metadata.annotations[keys.GUARDED] = "true"
+        return workload
 
     async def create(self, workload: Workload) -> None:
         store = self._caches.workloads

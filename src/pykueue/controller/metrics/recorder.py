@@ -30,6 +30,7 @@ class Recorder:
         leader.topology.ungated.connect(self._ungated)
         leader.multikueue.dispatched.connect(partial(meters.record, metrics.DISPATCHED))
         leader.multikueue.admitted.connect(partial(meters.record, metrics.ADMITTED_REMOTELY))
+        leader.guard.exceeded.connect(partial(meters.record, metrics.EXCEEDED_QUOTA))
         caches.workloads.subscribe(self._workload_changed)
         caches.cluster_queues.subscribe(self._cluster_queue_changed)
         caches.local_queues.subscribe(self._local_queue_changed)

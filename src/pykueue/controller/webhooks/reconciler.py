@@ -16,7 +16,7 @@ from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import LocalQueue
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
+from pykueue.controller.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.certificates import Tls
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.install import addresses

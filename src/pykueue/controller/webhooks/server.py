@@ -10,31 +10,31 @@ import asyncio
 import base64
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from aiohttp import web
 from pyjsonpatch import generate_patch
 
-from pykueue.api import keys, state
+from pykueue.api import keys
 from pykueue.api.clock import Clock
 from pykueue.api.features import DEFAULT_FEATURES, Features
-from pykueue.api.meta import Json, Object, ObjectMeta, Untyped, Wire
+from pykueue.api.meta import Json, Object, Wire
 from pykueue.api.paths import fields
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.api.validation import Violation, validators
 from pykueue.api.workload import Workload
-from pykueue.controller.caches import Caches, queue_dispatches
-from pykueue.controller.jobs.ownership import DEFAULT_NAME, Ownership
+from pykueue.controller.caches import Caches
+from pykueue.controller.delegated_auth import Caller
+from pykueue.controller.ownership import Ownership
+from pykueue.controller.webhooks.jobs import JobReviewer, stamp_submission
+from pykueue.controller.webhooks.review import Response, Review, Reviewer
 from pykueue.install.webhooks import GIVEN_A_FINALIZER, PROBE_ANSWER, PROBE_PATH, path_of
-from pykueue.jobs import Job, JobError, JobKind, remote, rules
-from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
-from pykueue.jobs.templates import add_gates, dig, put
+from pykueue.jobs import JobError
+from pykueue.jobs.templates import copy_of, dig
 from pykueue.kube import KubeError
 
 log = logging.getLogger(__name__)
@@ -44,23 +44,6 @@ MAX_REVIEW_BYTES = 8 * 1024 * 1024
 MAX_REPORTED = 20
 _QUOTA = "spec.resourceGroups[].flavors[].resources[]"
 _AMOUNTS = (f"{_QUOTA}.nominalQuota", f"{_QUOTA}.borrowingLimit", f"{_QUOTA}.lendingLimit", "spec.fairSharing.weight")
-
-
-class Review(NamedTuple):
-    namespace: str
-    new: Json
-    old: Json | None
-
-
-@dataclass(frozen=True, slots=True)
-class Response:
-    """What a webhook decides: the violations for which it refuses an object, or the object with its defaults."""
-
-    violations: Sequence[Violation] = ()
-    changed: Json | None = None
-
-
-Reviewer = Callable[[Review], Awaitable[Response]]
 
 
 def reviewers(
@@ -74,7 +57,7 @@ def reviewers(
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
     found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
     for kind in caches.jobs:
-        reviewer = _JobReviewer(kind, caches, ownership, clock)
+        reviewer = JobReviewer(kind, caches, ownership, clock)
         found[path_of("mutate", kind.resource)] = reviewer.admit
         found[path_of("validate", kind.resource)] = reviewer.validate
     return found
@@ -93,116 +76,9 @@ async def _default(review: Review) -> Response:
 
 async def _admit_workload(caches: Caches, clock: Clock, review: Review) -> Response:
     await caches.synced()
-    local_queue = f"{review.namespace}/{dig(review.new, 'spec', 'queueName')}"
-    return Response(changed=_with_submission_time(review.new, local_queue, caches, clock))
-
-
-def _with_submission_time(body: Json, local_queue: str, caches: Caches, clock: Clock) -> Json:
-    """The object, with its submission time if its queue is ordered by that: a creationTimestamp has whole seconds."""
-    policy = caches.local_policies.get(local_queue)
-    if policy is None or policy.spec.order != "Submission":
-        return body
-    metadata = body.get("metadata", {})
-    stamp = {keys.SUBMITTED_AT: datetime.fromtimestamp(clock(), UTC).isoformat(timespec="microseconds")}
-    return {**body, "metadata": {**metadata, "annotations": (metadata.get("annotations") or {}) | stamp}}
-
-
-@dataclass(frozen=True, slots=True)
-class _JobReviewer:
-    """The mutating and validating webhooks of one kind of job. It only reads the caches."""
-
-    kind: JobKind
-    caches: Caches
-    ownership: Ownership
-    clock: Clock
-
-    async def admit(self, review: Review) -> Response:
-        """Default a job. A new one is validated too, which saves the API server a second call."""
-        await self.caches.synced()
-        body = await self._defaulted(review)
-        if review.old is not None:
-            return Response(changed=body)
-        job, claimed = self._view(body), await self.ownership.claims_unlabelled(review.namespace)
-        return Response(rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed), body)
-
-    async def validate(self, review: Review) -> Response:
-        await self.caches.synced()
-        job, old = self._view(review.new), None if review.old is None else self._view(review.old)
-        has_default_queue = await self.ownership.has_default_queue(review.namespace)
-        claimed = await self.ownership.claims_unlabelled(review.namespace)
-        found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
-        return Response(found or ([STILL_SCALING_DOWN] if self._scales_up_too_soon(job, old) else []))
-
-    def _view(self, body: Json) -> Job:
-        return self.caches.view(self.kind, Untyped.of(body))
-
-    async def _defaulted(self, review: Review) -> Json:
-        job = self._view(review.new)
-        if job.exempt or await self._is_unmanaged_pod(job, review.namespace):
-            return review.new
-        body = job.draft()
-        # A default that came while a Deployment serves would be refused, and the user's own edit with it.
-        if review.old is None or self._view(review.old).suspended:
-            for label in await self._defaulted_labels(job.object, review.namespace):
-                put(body, ("metadata", "labels", label), DEFAULT_NAME)
-        job = self._view(body)
-        meta = msgspec.structs.replace(job.metadata, namespace=review.namespace)
-        waits = self._is_served(meta) or await self._must_wait(meta)
-        body = _suspended_and_gated(job, suspend=waits)
-        local_queue = f"{review.namespace}/{job.queue_name}"
-        if waits and job.features.multikueue and queue_dispatches(local_queue, self.caches):
-            remote.set_managed_by(self.kind, body)
-        return (
-            _with_submission_time(body, local_queue, self.caches, self.clock) if waits and review.old is None else body
-        )
-
-    def _is_served(self, meta: ObjectMeta) -> bool:
-        """Whether the object is a pod whose serving parent has decided for it."""
-        return self.kind.bare_pods and keys.POD_SUSPENDING_PARENT in meta.annotations
-
-    async def _is_unmanaged_pod(self, job: Job, namespace: str) -> bool:
-        plain_pod = self.kind.bare_pods and not self._is_served(job.metadata)
-        return plain_pod and not await self.ownership.covers_namespace(namespace)
-
-    async def _defaulted_labels(self, job: Untyped, namespace: str) -> list[str]:
-        labels = job.metadata.labels
-        if self.ownership.is_queued_kind(job.metadata.controller) or self._is_served(job.metadata):
-            return []
-        wanted = []
-        if not labels.get(keys.QUEUE_NAME) and await self.ownership.has_default_queue(namespace):
-            wanted.append(keys.QUEUE_NAME)
-        has_default_class = self.kind.features.default_priority_class and self.caches.workload_priorities.get(
-            DEFAULT_NAME
-        )
-        if has_default_class and not labels.get(keys.PRIORITY_CLASS):
-            wanted.append(keys.PRIORITY_CLASS)
-        if wanted and self.kind.bare_pods:
-            meta = msgspec.structs.replace(job.metadata, namespace=namespace)
-            return [] if await self.ownership.managed_ancestor(meta) else wanted
-        return wanted
-
-    async def _must_wait(self, meta: ObjectMeta) -> bool:
-        if meta.deleting or not self.ownership.asks_to_queue(meta):
-            return False
-        if not meta.labels.get(keys.QUEUE_NAME) and not await self.ownership.covers_namespace(meta.namespace):
-            return False
-        return await self.ownership.managed_ancestor(meta) is None
-
-    def _scales_up_too_soon(self, job: Job, old: Job | None) -> bool:
-        """Whether a StatefulSet rises from 0 replicas before its Workload has given up the quota of the old size."""
-        if not (isinstance(job, StatefulSet) and old is not None and old.on_hold and not job.on_hold):
-            return False
-        named = (self.caches.workloads.get(f"{job.metadata.namespace}/{name}") for name in job.workload_names(0))
-        return any(each and each.spec.active and not state.is_on_hold(each) for each in named)
-
-
-def _suspended_and_gated(job: Job, *, suspend: bool) -> Json:
-    body = job.draft()
-    if suspend:
-        job.suspend(body)
-    for template in job.templates_in(body) if job.elastic else ():
-        add_gates(template, keys.ELASTIC_JOB)
-    return body
+    body = copy_of(review.new)
+    stamp_submission(body, f"{review.namespace}/{dig(body, 'spec', 'queueName')}", caches, clock)
+    return Response(changed=body)
 
 
 class _Request(Wire, frozen=True):
@@ -210,6 +86,7 @@ class _Request(Wire, frozen=True):
     namespace: str = ""
     object: Json | None = None
     old_object: Json | None = None
+    user_info: Caller = Caller()
 
 
 class _AdmissionReview(Wire, frozen=True):
@@ -244,7 +121,7 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
     if reviewer is None or request.object is None:
         return {"allowed": True}  # a hook left behind for a kind that is not enabled must not block it
     try:
-        answer = await reviewer(Review(request.namespace, request.object, request.old_object))
+        answer = await reviewer(Review(request.namespace, request.object, request.old_object, request.user_info))
     except JobError as error:
         answer = Response([error.violation])
     except KubeError as error:
@@ -260,7 +137,7 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
     if not operations:
         return {"allowed": True}
     patch = base64.b64encode(msgspec.json.encode(operations)).decode()
-    return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
+    return {"allowed": True, "patchType": "JSONPatch", "patch": patch, "warnings": answer.warnings}
 
 
 def _refusal(code: int, message: str) -> Json:

@@ -99,7 +99,9 @@ class Pod(Job):
         if keys.POD_SUSPENDING_PARENT not in meta.annotations:
             put(body, ("metadata", "labels", keys.MANAGED), "true")
             put(body, ("metadata", "finalizers"), list(dict.fromkeys([*meta.finalizers, keys.MANAGED])))
-        put(body, ("metadata", "annotations", keys.ROLE_HASH), self.role)
+        # A pod may be a changed copy of another. Only one that is to match a Workload made for it names its own role.
+        given = self.prebuilt_workload or keys.POD_SUSPENDING_PARENT in meta.annotations
+        put(body, ("metadata", "annotations", keys.ROLE_HASH), self.role if given else role_hash(self._root["spec"]))
         if (source := meta.annotations.get(keys.POD_GROUP_POD_INDEX_LABEL)) in meta.labels:
             put(body, ("metadata", "labels", keys.POD_GROUP_POD_INDEX), meta.labels[source])
         templates.check_placement(self._root)
@@ -195,6 +197,9 @@ class Pod(Job):
                 yield Violation(_annotation(keys.POD_GROUP_NAME), "cannot change; create a pod in the other group")
             if self.retriable and not old.retriable:
                 yield Violation(_annotation(keys.RETRIABLE_IN_GROUP), 'cannot be withdrawn; keep it "false"')
+        for key in (keys.ROLE_HASH, keys.SUBMITTED_AT) if old.has_finalizer else ():
+            if self.metadata.annotations.get(key) != old.metadata.annotations.get(key):
+                yield Violation(_annotation(key), "cannot change; leave it to pykueue")
         if (
             old.has_finalizer
             and self.has_finalizer

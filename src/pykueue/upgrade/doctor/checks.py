@@ -20,6 +20,7 @@ from pykueue.install.webhooks import NAMES
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.upgrade.doctor.findings import Finding, Settings, condition, some
 from pykueue.upgrade.doctor.survey import Survey
+from pykueue.upgrade.doctor.unqueued import unqueued
 from pykueue.upgrade.managed_fields import named_versions
 
 _MIGRATE = "Run `pykueue migrate`."
@@ -124,6 +125,7 @@ def _health(survey: Survey, now: datetime) -> Iterator[Finding]:
     yield from _leader(survey, now)
     yield from _hooks(survey)
     yield from _inactive(survey)
+    yield from unqueued(survey.unqueued)
 
 
 def _replicas(survey: Survey) -> Iterator[Finding]:

@@ -22,7 +22,7 @@ from pykueue.api.config.settings import LeaderElection
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.keys import GROUP
 from pykueue.api.manifests import LIMITS
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.resources import API_SERVICE, CONFIG_MAP, DEPLOYMENT, LEASE, SECRET
 from pykueue.api.v1beta1 import V1BETA1
@@ -33,6 +33,7 @@ from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
 from pykueue.kube import ApiError, Client, Forbidden
 from pykueue.upgrade.doctor.findings import Settings, check_settings
+from pykueue.upgrade.doctor.unqueued import pods_outside_queues
 from pykueue.upgrade.stored import pages_of, resource_of
 
 _CRD = re.compile(r"^kind: *\"?CustomResourceDefinition", re.MULTILINE)
@@ -58,6 +59,8 @@ class Survey:
     """The namespace and name of each whose removal would delete the CRDs."""
     writes: dict[str, str] = field(default_factory=dict)
     """For each version that a dry run was tried at, why it failed, or nothing."""
+    unqueued: list[ObjectMeta] = field(default_factory=list)
+    """The pods that run outside any queue, in a namespace that has one."""
     unchecked: list[tuple[str, str]] = field(default_factory=list)
     """What could not be read, and why."""
 
@@ -83,6 +86,8 @@ async def take_survey(client: Client, settings: Settings | None = None) -> Surve
         with _noting_failure(survey, what):
             await read(client, survey)
     await asyncio.gather(*(_objects(client, survey, resource_of(crd)) for crd in survey.crds))
+    with _noting_failure(survey, "the pods"):
+        survey.unqueued = await pods_outside_queues(client, survey.objects.get("LocalQueue", ()))
     return survey
 
 

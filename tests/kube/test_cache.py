@@ -20,7 +20,7 @@ def show(item):
 
 
 def merge(cache, version, *texts):
-    return cache.merge_list({text[0]: item(text) for text in texts}, int(version))
+    return cache.merge_list({text[0]: cache.listed(item(text)) for text in texts}, int(version))
 
 
 def play(cache, script):
@@ -162,7 +162,10 @@ class Race:
             self.snapshot = None
         else:
             self.cache.list_started()
-            self.snapshot, self.events = (dict(self.truth), self.version), []
+            self.snapshot, self.events = (
+                ({key: self.cache.listed(each) for key, each in self.truth.items()}, self.version),
+                [],
+            )
 
 
 def test_any_race_ends_in_the_truth_and_leaves_nothing_behind():

@@ -16,6 +16,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.set_aside import LEFT_OUT, SetAside
 from pykueue.kube import Store
+from pykueue.kube.packing import without_long_annotations
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
@@ -74,7 +75,7 @@ class AssumedDecisions:
             if self._held.pop(key, None):
                 self._scheduler.remove(key, now)
         elif not isinstance(decision, Reserve):
-            self._fed[key] = workload.metadata, record
+            self._fed[key] = without_long_annotations(workload.metadata), record
             held = self._held[key] = _overlaid(record, decision)
             self._scheduler.put(held, self._clock())
         if not isinstance(record, Pending):

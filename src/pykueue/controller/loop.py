@@ -131,8 +131,8 @@ class SchedulerLoop:
 
     def _workload_changed(self, workload: Workload) -> None:
         self.touch(workload.metadata.key)
-        for successor in self._successors[workload.metadata.key]:
-            self.touch(successor.metadata.key)
+        for successor in self._successors.keys(workload.metadata.key):
+            self.touch(successor)
             if admission := workload.status.admission:  # a slice that was replaced has left the scheduler unannounced
                 self.usage_changed.emit(admission.cluster_queue, state.local_queue_key(workload))
 
@@ -288,7 +288,7 @@ class SchedulerLoop:
         else:
             for update in (update for update, source in self._stores.items() if source is store):
                 self._edit(update, key)
-            self._revisit(self._caches.workloads_by_queue[key])
+            self._revisit(self._caches.workloads_by_queue.keys(key))
         self._recheck(self._caches.cluster_queues.values())
 
     # Updating the scheduler
@@ -329,7 +329,7 @@ class SchedulerLoop:
 
     def _set_local_queue(self, key: str) -> None:
         queue, history = self._usable(self._caches.local_queues, key), self.scheduler.fair_usage
-        self._revisit(self._caches.workloads_by_queue[key])
+        self._revisit(self._caches.workloads_by_queue.keys(key))
         if queue is None:
             history.forget(key)
         elif self.scheduler.policy.usage_decay:
@@ -359,25 +359,25 @@ class SchedulerLoop:
 
     def _revisit_cluster_queue(self, name: str) -> None:
         self.queue_changed.emit(name)
-        self._revisit(self._caches.workloads_by_queue[name])
+        self._revisit(self._caches.workloads_by_queue.keys(name))
         for local in self._caches.local_queues_by_cluster_queue[name]:
-            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+            self._revisit(self._caches.workloads_by_queue.keys(local.metadata.key))
 
     def _revisit_namespace(self, name: str) -> None:
         for local in self._caches.local_queues_by_namespace[name]:
-            self._revisit(self._caches.workloads_by_queue[local.metadata.key])
+            self._revisit(self._caches.workloads_by_queue.keys(local.metadata.key))
 
     def _revisit_runtime(self, name: str) -> None:
         self._revisit(
-            workload
+            workload.metadata.key
             for workload in self._caches.workloads.values()
             if any(dig(pod_set.template, "spec", "runtimeClassName") == name for pod_set in workload.spec.pod_sets)
         )
 
-    def _revisit(self, workloads: Iterable[Workload]) -> None:
-        for workload in workloads:
-            self.requests.forget(workload.metadata.key)
-            self.touch(workload.metadata.key)
+    def _revisit(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.requests.forget(key)
+            self.touch(key)
 
 
 def _spec(obj: ResourceFlavor | LocalQueue | LocalQueuePolicy | ClusterQueuePolicy) -> object:

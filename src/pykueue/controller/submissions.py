@@ -61,7 +61,7 @@ class Submissions:
             return
         key, job = owner_key(kind.resource.group, kind.resource.kind, meta.key), self._caches.jobs[kind].get(meta.key)
         self._forget(key)
-        if job is not None and not self._caches.workloads_by_owner[key] and self._expects_workload(kind, job):
+        if job is not None and not self._caches.workloads_by_owner.keys(key) and self._expects_workload(kind, job):
             local_queue = f"{meta.namespace}/{meta.labels.get(keys.QUEUE_NAME)}"
             self._awaited[key] = _Awaited(local_queue, submitted_at, self._clock() + TIMEOUT)
             self._on_change(local_queue)

@@ -28,7 +28,7 @@ def job_of(workload: Workload) -> Subject:
 
 class Workloads(Protocol):
     def get(self, key: str, /) -> Workload | None: ...
-    def values(self) -> Iterable[Workload]: ...
+    def outlines(self) -> Iterable[Workload]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ class Viewer:
         return Eviction("Preempted", ", ".join(filter(None, [f"It made way for {who}", ground])), time, by, count)
 
     def _by_uid(self, uid: str) -> Peer | None:
-        found = next((each for each in self.workloads.values() if each.metadata.uid == uid), None)
+        found = next((each for each in self.workloads.outlines() if each.metadata.uid == uid), None)
         if found is None:
             return None
         priority, admission = found.spec.priority or 0, found.status.admission

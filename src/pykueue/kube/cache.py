@@ -6,12 +6,13 @@ a *tombstone*, which holds back the watch's older news of it and is dropped when
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Generic
 
 from pykueue.api.meta import ObjectMeta
 from pykueue.kube import decoding
 from pykueue.kube.decoding import T, Unreadable
+from pykueue.kube.packing import Packed, PackedObjects, Packing
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +20,17 @@ log = logging.getLogger(__name__)
 class Index(Generic[T]):
     """The cached objects by some value of theirs."""
 
-    def __init__(self, keys_of: Callable[[T], Iterable[str]]) -> None:
-        self._keys_of = keys_of
-        self._members: dict[str, dict[str, T]] = {}
+    def __init__(self, keys_of: Callable[[T], Iterable[str]], objects: Mapping[str, T]) -> None:
+        self._keys_of, self._objects = keys_of, objects
+        self._members: dict[str, dict[str, None]] = {}
 
     def __getitem__(self, value: str) -> list[T]:
         """The objects that have `value`, in the order in which they came to have it."""
-        return list(self._members.get(value, {}).values())
+        return [self._objects[key] for key in self._members.get(value, ())]
+
+    def keys(self, value: str) -> list[str]:
+        """The keys of the same objects, which are cheaper than the objects."""
+        return list(self._members.get(value, ()))
 
     def _update(self, key: str, old: T | None, new: T | None) -> None:
         values = self._values(new)
@@ -34,9 +39,8 @@ class Index(Generic[T]):
                 members.pop(key, None)
                 if not members:
                     del self._members[value]
-        if new is not None:
-            for value in values:
-                self._members.setdefault(value, {})[key] = new
+        for value in values:
+            self._members.setdefault(value, {})[key] = None
 
     def _values(self, item: T | None) -> dict[str, None]:
         if item is None:
@@ -51,9 +55,10 @@ class Index(Generic[T]):
 class Cache(Generic[T]):
     """The latest known state of each object of one kind. Owns the objects, their indexes and the tombstones."""
 
-    def __init__(self, kind: str, *, selective: bool = False) -> None:
+    def __init__(self, kind: str, *, selective: bool = False, packing: Packing[T] | None = None) -> None:
         """`selective` says that the watch has a selector, and so may never mention an object that an answer brought."""
-        self.objects: dict[str, T] = {}
+        self.objects = PackedObjects(packing)
+        self._packed = self.objects.packed
         self.position = 0
         self._kind = kind
         self._selective = selective
@@ -62,14 +67,17 @@ class Cache(Generic[T]):
         self._tombstones: dict[str, ObjectMeta] = {}
         self._unconfirmed: dict[str, int] = {}  # selective only: versions that the watch has yet to mention
         self._answered_during_list: set[str] | None = None
-        self._listed: dict[str, T | Unreadable | None] = {}  # what remains to be merged of a list
+        self._listed: dict[str, Packed[T] | Unreadable | None] = {}  # what remains to be merged of a list
         self._answered_keys: set[str] = set()  # keys in `_listed` that an answer touched while the list was in flight
+
+    def get(self, key: str) -> T | None:
+        return self.objects[key] if key in self._packed else None
 
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
         self._handlers.append(handler)
 
     def index(self, keys_of: Callable[[T], Iterable[str]]) -> Index[T]:
-        index = Index(keys_of)
+        index = Index(keys_of, self.objects)
         for key, item in self.objects.items():
             index._update(key, None, item)
         self._indexes.append(index)
@@ -77,7 +85,7 @@ class Cache(Generic[T]):
 
     def has_passed(self, seen: ObjectMeta) -> bool:
         """Whether we know of a later state of the object, its deletion included."""
-        if (cached := self.objects.get(seen.key)) is not None:
+        if (cached := self._packed.get(seen.key)) is not None:
             return _version(cached.metadata) > _version(seen)
         return _version(seen) <= self.position or self._has_tombstone(seen)
 
@@ -113,7 +121,7 @@ class Cache(Generic[T]):
         """Record that the object with this UID no longer exists. Another of the same name is left alone."""
         key = metadata.key
         self._before_answer(key)
-        if (cached := self.objects.get(key)) is not None and cached.metadata.uid == metadata.uid:
+        if (cached := self._packed.get(key)) is not None and cached.metadata.uid == metadata.uid:
             self._tombstones[key] = cached.metadata
             self._set(key, None)
 
@@ -131,7 +139,14 @@ class Cache(Generic[T]):
     def list_failed(self) -> None:
         self._answered_during_list = None
 
-    def merge_list(self, items: dict[str, T | Unreadable], version: int) -> Iterator[None]:
+    def listed(self, item: T | Unreadable) -> Packed[T] | Unreadable:
+        """The form in which an item waits for the end of its list. One that is cached already takes no more memory."""
+        if isinstance(item, Unreadable):
+            return item
+        packed, cached = self.objects.pack(item), self._packed.get(item.metadata.key)
+        return packed if cached is None or _differ(packed, cached) else cached
+
+    def merge_list(self, items: dict[str, Packed[T] | Unreadable], version: int) -> Iterator[None]:
         """Make the cache agree with a list, one object per step. Answers may come between steps, but no watch event."""
         self.position = version
         self._answered_keys, self._answered_during_list = self._answered_during_list or set(), None
@@ -153,13 +168,13 @@ class Cache(Generic[T]):
                 return
         self._tombstones.pop(key, None)
         self._unconfirmed.pop(key, None)
-        if _differ(item, self.objects.get(key)):
+        if _differ(item, self._packed.get(key)):
             self._put(key, item)
 
     # Changing the cache
 
     def _last_known(self, key: str) -> ObjectMeta | None:
-        cached = self.objects.get(key)
+        cached = self._packed.get(key)
         return self._tombstones.get(key) if cached is None else cached.metadata
 
     def _has_tombstone(self, metadata: ObjectMeta) -> bool:
@@ -172,7 +187,7 @@ class Cache(Generic[T]):
 
     def _put_if_newer(self, item: T | Unreadable, version: int) -> bool:
         key = item.metadata.key
-        cached = self.objects.get(key)
+        cached = self._packed.get(key)
         if self._has_tombstone(item.metadata) or (cached is not None and version <= _version(cached.metadata)):
             return False
         self._tombstones.pop(key, None)
@@ -184,8 +199,8 @@ class Cache(Generic[T]):
         self._unconfirmed.pop(key, None)
         self._set(key, None)
 
-    def _put(self, key: str, item: T | Unreadable | None) -> None:
-        cached = self.objects.get(key)
+    def _put(self, key: str, item: T | Packed[T] | Unreadable | None) -> None:
+        cached = self._packed.get(key)
         if cached is not None and (item is None or item.metadata.uid != cached.metadata.uid):
             self._set(key, None)
         if isinstance(item, Unreadable):
@@ -193,11 +208,13 @@ class Cache(Generic[T]):
         elif item is not None:
             self._set(key, item)
 
-    def _set(self, key: str, new: T | None) -> None:
-        old = self.objects.get(key)
+    def _set(self, key: str, item: T | Packed[T] | None) -> None:
+        old, new = self.get(key), self.objects.unpack(item) if isinstance(item, Packed) else item
         if new is not None:
-            self.objects[key] = new
-        elif self.objects.pop(key, None) is None:
+            self.objects.put(key, new, item if isinstance(item, Packed) else self.objects.pack(new))
+        elif old is not None:
+            self.objects.remove(key)
+        else:
             return
         for index in self._indexes:
             index._update(key, old, new)

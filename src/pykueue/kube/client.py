@@ -23,6 +23,9 @@ from pykueue.kube.requests import Request, Response, Transport, as_json
 Body = Json | msgspec.Struct
 
 PAGE_SIZE = 500
+FIRST_PAGE_SIZE = 100
+PAGE_BYTES = 4 * 2**20
+"""What a page should not exceed. The objects of one page tell how many to ask for in the next."""
 MAX_IN_FLIGHT = 64
 RETRY_DELAYS = (0.05, 0.2, 0.8, 2.0)
 MAX_THROTTLED = 10
@@ -115,13 +118,14 @@ class Client:
 
     async def pages(self, request: Request) -> AsyncGenerator[decoding.Page, None]:
         """One consistent snapshot of a collection, no older than this call."""
-        params = {**request.params, "limit": str(PAGE_SIZE)}
+        params = {**request.params, "limit": str(min(FIRST_PAGE_SIZE, PAGE_SIZE))}
         while True:
-            page = decoding.page(await self.read(dataclasses.replace(request, params=params)))
-            yield page
+            data = await self.read(dataclasses.replace(request, params=params))
+            yield (page := decoding.page(data))
             if not page.metadata.next_page:
                 return
-            params = {**params, "continue": page.metadata.next_page}
+            fitting = PAGE_BYTES * len(page.items) // len(data) if page.items else PAGE_SIZE
+            params = {**params, "limit": str(max(1, min(fitting, PAGE_SIZE))), "continue": page.metadata.next_page}
 
     def watch(self, request: Request) -> AsyncGenerator[bytes, None]:
         return self._transport.stream(request)

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from pykueue.api.meta import Object, ObjectMeta, Resource, Untyped
-from pykueue.kube import decoding, requests
+from pykueue.kube import decoding, packing, requests
 from pykueue.kube.cache import Cache, Index
 from pykueue.kube.client import Body, Client
 from pykueue.kube.decoding import Encoded, T, Unreadable
@@ -52,12 +52,13 @@ class Store(Generic[T]):
         field_selector: str,
         optional: bool,
         namespace: str = "",
+        packed_by: packing.Packing[T] | None = None,
     ) -> None:
         selectors = {"namespace": namespace, "labelSelector": label_selector, "fieldSelector": field_selector}
         self.resource = resource
         self._client = client
         self._decoder = decoder
-        self._cache: Cache[T] = Cache(resource.kind, selective=any(selectors.values()))
+        self._cache: Cache[T] = Cache(resource.kind, selective=any(selectors.values()), packing=packed_by)
         self._watcher = Watcher(client, resource, decoder, self._cache, selectors, optional=optional)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._problems = ProblemLog(log, f"check the outcome of a write to {resource.plural}")
@@ -73,8 +74,8 @@ class Store(Generic[T]):
         optional: bool = False,
         namespace: str = "",
     ) -> Store[TypedObject]:
-        decoder = msgspec.json.Decoder(cls).decode
-        return Store(client, cls.resource, decoder, label_selector, field_selector, optional, namespace)
+        decoder, packed_by = msgspec.json.Decoder(cls).decode, packing.of_type(cls)
+        return Store(client, cls.resource, decoder, label_selector, field_selector, optional, namespace, packed_by)
 
     @staticmethod
     def untyped(
@@ -86,7 +87,9 @@ class Store(Generic[T]):
         optional: bool = False,
     ) -> Store[Untyped]:
         """Objects are kept as JSON, without `apiVersion`, `kind` and `metadata.managedFields`."""
-        return Store(client, resource, decoding.untyped, label_selector, field_selector, optional)
+        return Store(
+            client, resource, decoding.untyped, label_selector, field_selector, optional, packed_by=packing.UNTYPED
+        )
 
     async def run(self) -> None:
         """List and watch until cancelled. Problems are logged and waited out."""
@@ -106,11 +109,20 @@ class Store(Generic[T]):
         return self._watcher.problem
 
     def get(self, key: str) -> T | None:
-        return self._cache.objects.get(key)
+        """Two calls may return equal copies, so compare versions and never identities."""
+        return self._cache.get(key)
 
     def values(self) -> ValuesView[T]:
         """A live view: copy it before awaiting anything in a loop over it."""
         return self._cache.objects.values()
+
+    def outline(self, key: str) -> T | None:
+        """The object without pod templates, long annotations or, if untyped, its body. Never write from an outline."""
+        return packed.outline if (packed := self._cache.objects.packed.get(key)) else None
+
+    def outlines(self) -> list[T]:
+        """The outline of each object. A look at all of them costs far less this way than through `values`."""
+        return [packed.outline for packed in self._cache.objects.packed.values()]
 
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
         """Call `handler(old, new)` after each later change. A change of UID is a deletion and then an addition."""
@@ -195,10 +207,10 @@ class Store(Generic[T]):
             raise
 
     def _version(self, key: str) -> str:
-        return cached.metadata.resource_version if (cached := self.get(key)) else ""
+        return cached.metadata.resource_version if (cached := self.outline(key)) else ""
 
     async def _reread(self, key: str) -> None:
-        before = self.get(key)  # a 404 says nothing about an object that the watch brings while we wait for it
+        before = self.outline(key)  # a 404 says nothing about an object that the watch brings while we wait for it
         try:
             answer = await self._client.read(requests.get(self.resource, key))
         except NotFound as error:

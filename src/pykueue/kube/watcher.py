@@ -12,6 +12,7 @@ from pykueue.kube.cache import Cache
 from pykueue.kube.client import Client
 from pykueue.kube.decoding import Encoded, T, Unreadable
 from pykueue.kube.errors import Forbidden, Gone, KubeError, NotFound, ProblemLog, Status
+from pykueue.kube.packing import Packed
 
 log = logging.getLogger(__name__)
 
@@ -125,14 +126,14 @@ class Watcher(Generic[T]):
         return decoding.version(page.metadata.resource_version) < self._cache.position
 
     async def _list(self) -> None:
-        items: dict[str, T | Unreadable] = {}
+        items: dict[str, Packed[T] | Unreadable] = {}
         self._cache.list_started()
         try:
             async for page in self._client.pages(requests.collection(self._resource, **self._selectors)):
                 version = decoding.version(page.metadata.resource_version)
                 for count, data in enumerate(page.items or (), 1):
                     item = decoding.read(bytes(data), self._decoder)  # a copy, or a Raw field would pin the page
-                    items[item.metadata.key] = item
+                    items[item.metadata.key] = self._cache.listed(item)
                     await _give_way(count)
         except BaseException:
             self._cache.list_failed()

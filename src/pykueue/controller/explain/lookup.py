@@ -64,8 +64,11 @@ class Finder:
     clock: Clock
 
     async def workloads_of(self, subject: Subject) -> list[Workload] | Json:
-        """The Workloads of a job or its owners, waiting ones first; without any, the job. Raises `NotQueued`."""
-        nearby = [each for each in self.caches.workloads.values() if each.metadata.namespace == subject.namespace]
+        """The outlines of the Workloads of a job or its owners, waiting ones first; without any, the job.
+
+        Raises `NotQueued`.
+        """
+        nearby = [each for each in self.caches.workloads.outlines() if each.metadata.namespace == subject.namespace]
         owned = [(owner, each) for each in nearby for owner in each.metadata.owner_references]
         if resource := _named(subject.kind, [kind.resource for kind in self.kinds]):
             if (job := await self._get(resource, f"{subject.namespace}/{subject.name}")) is None:

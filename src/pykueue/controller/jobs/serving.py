@@ -174,6 +174,6 @@ class ServingReconciler(KindReconciler):
         await self._write(pod, body)
 
     async def _write(self, pod: Pod, body: Json) -> None:
-        store = self._grouped if self._grouped.get(pod.metadata.key) is pod.object else self._ungrouped
+        store = self._grouped if self._grouped.get(pod.metadata.key) == pod.object else self._ungrouped
         if patch := merge_patch(pod.body, body):
             await store.patch(pod.object, patch)

@@ -52,7 +52,7 @@ class Gauges:
         for local in self._locals.values():
             self._local_queue(local)
             await asyncio.sleep(0)
-        for number, workload in enumerate(list(self._caches.workloads.values())):
+        for number, workload in enumerate(self._caches.workloads.outlines()):
             self._workload(workload)
             if not number % WORKLOADS_PER_TURN:
                 await asyncio.sleep(0)

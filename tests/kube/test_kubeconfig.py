@@ -1,8 +1,14 @@
+import os
+import pty
+import ssl
 import sys
 
 import pytest
+import trustme
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
-from pykueue.kube import CredentialsError, Overrides, connect, kubeconfig
+from pykueue.kube import CredentialsError, Overrides, Request, connect, kubeconfig
 from pykueue.kube.credentials import Credentials
 from pykueue.kube.kubeconfig import find_target
 from tests.support.proxy import write_kubeconfig
@@ -115,6 +121,55 @@ async def test_a_plugin_is_run_again_when_its_token_expires_or_is_refused(tmp_pa
     assert (first.headers != second.headers) == renewed
     assert credentials.refused(second)
     assert (await credentials.current()).headers != second.headers
+
+
+@pytest.fixture
+def terminal():
+    """Standard input is a terminal, on which a person has typed a code."""
+    (keyboard, screen), saved = pty.openpty(), os.dup(0)
+    os.dup2(screen, 0)
+    os.write(keyboard, b"123456\n")
+    yield
+    os.dup2(saved, 0)
+    for descriptor in (keyboard, screen, saved):
+        os.close(descriptor)
+
+
+@pytest.mark.parametrize(
+    ("mode", "token"), [(None, "True-123456"), ("Always", "True-123456"), ("Never", "False-")], ids=str
+)
+async def test_a_plugin_gets_the_terminal_and_its_clusters_config(terminal, tmp_path, mode, token):
+    user = plugin("""if True:
+        import json, os, sys
+        spec = json.loads(os.environ["KUBERNETES_EXEC_INFO"])["spec"]
+        token = f"{spec['cluster']['config']['audience']}-{spec['interactive']}-{sys.stdin.readline()}"
+        print(json.dumps({"status": {"token": token}}))
+    """)
+    user["exec"] |= {"provideClusterInfo": True, "interactiveMode": mode}
+    extensions = [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "lab"}}, {"name": "other"}]
+    path = write_kubeconfig(tmp_path / "config", CLUSTER | {"extensions": extensions}, user)
+    assert (await Credentials(find_target(path, None)).current()).headers == [("Authorization", f"Bearer lab-{token}")]
+
+
+async def test_a_plugin_that_needs_a_terminal_is_not_run_without_one(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "isatty", lambda _: False)
+    user = {"exec": plugin("")["exec"] | {"interactiveMode": "Always"}}
+    with pytest.raises(CredentialsError, match="standard input is no terminal"):
+        await Credentials(find_target(write_kubeconfig(tmp_path / "config", CLUSTER, user), None)).current()
+
+
+async def test_an_intermediate_authority_is_trusted_without_its_root(tmp_path):
+    async def version(_):
+        return web.Response(text="reached")
+
+    authority, tls = trustme.CA().create_child_ca(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.crt")
+    (app := web.Application()).router.add_get("/version", version)
+    await (server := TestServer(app)).start_server(ssl=tls)
+    cluster = {"server": f"https://127.0.0.1:{server.port}", "certificate-authority": "ca.crt"}
+    async with server, connect(write_kubeconfig(tmp_path / "config", cluster, {})) as client:
+        assert await client.read(Request("GET", "/version")) == b"reached"
 
 
 def test_flags_displace_what_the_file_says_in_another_way(monkeypatch, tmp_path):

@@ -21,6 +21,8 @@ from pykueue.kube.kubeconfig import Plugin, Target, User
 
 TOKEN_FILE_SECONDS = 60.0  # the kubelet replaces a token minutes before it expires
 PLUGIN_SECONDS = 120.0  # long enough for a person to log in
+_PLUGIN_CONFIG = "client.authentication.k8s.io/exec"  # the cluster's extension that is meant for its plugin
+_STDIN = 0
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -124,16 +126,20 @@ class Credentials:
             raise CredentialsError(f"{problem}: {error}; files hold PEM, and *-data fields PEM in base64") from None
         # Python 3.13 turned this on, and many clusters' authorities, which kubectl accepts, do not pass it.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, an intermediate authority needs no root
         return context
 
     async def _run(self, plugin: Plugin) -> _Issued:
         name = f"credential plugin {plugin.command}"
+        interactive = plugin.interactive_mode != "Never" and os.isatty(_STDIN)
+        if plugin.interactive_mode == "Always" and not interactive:
+            raise CredentialsError(f"{name} has interactiveMode Always, but standard input is no terminal; use one")
         try:
             process = await asyncio.create_subprocess_exec(
                 plugin.command,
                 *plugin.args or (),
-                env=self._environment(plugin),
-                stdin=asyncio.subprocess.DEVNULL,
+                env=self._environment(plugin, interactive=interactive),
+                stdin=None if interactive else asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,  # its stderr stays ours: that is where it asks a person to log in
             )
         except OSError as error:
@@ -141,7 +147,7 @@ class Credentials:
                 f"cannot run {name}: {error.strerror}; {plugin.installHint or 'install it'}"
             ) from None
         try:
-            output, _ = await asyncio.wait_for(process.communicate(), PLUGIN_SECONDS)
+            output, _ = await asyncio.wait_for(process.communicate(), None if interactive else PLUGIN_SECONDS)
         except TimeoutError:
             raise CredentialsError(f"{name} did not finish in {PLUGIN_SECONDS:g} s; try it by hand") from None
         finally:
@@ -155,10 +161,13 @@ class Credentials:
         except ValueError as error:
             raise CredentialsError(f"{name} did not print an ExecCredential: {error}") from None
 
-    def _environment(self, plugin: Plugin) -> dict[str, str]:
-        spec: dict[str, object] = {"interactive": False}
+    def _environment(self, plugin: Plugin, *, interactive: bool) -> dict[str, str]:
+        spec: dict[str, object] = {"interactive": interactive}
         if plugin.provide_cluster_info:
             spec["cluster"] = cluster = msgspec.to_builtins(self._target.cluster)
+            for each in cluster.pop("extensions", ()):
+                if each["name"] == _PLUGIN_CONFIG:
+                    cluster["config"] = each["extension"]
             if authority := cluster.pop("certificate-authority", None):
                 cluster["certificate-authority-data"] = base64.b64encode(Path(authority).read_bytes()).decode()
         info = msgspec.json.encode({"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": spec})

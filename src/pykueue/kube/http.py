@@ -5,6 +5,7 @@ renewal finds its connection warm however busy the others are.
 """
 
 import dataclasses
+import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
@@ -20,6 +21,7 @@ from pykueue.kube.client import Client
 from pykueue.kube.credentials import AuthMaterial, Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
 from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
+from pykueue.kube.proxies import proxy_from
 from pykueue.kube.requests import Request, Response
 
 CONNECT_SECONDS = 10.0
@@ -68,7 +70,10 @@ class HttpTransport:
         cluster = target.cluster
         self._request_seconds = request_seconds
         self.server = str(_checked_url(cluster.server, "server", target).with_user(None)).rstrip("/")
-        self._proxy = _checked_url(cluster.proxy_url, "proxy-url", target) if cluster.proxy_url else None
+        if cluster.proxy_url:
+            self._proxy: URL | None = _checked_url(cluster.proxy_url, "proxy-url", target)
+        else:
+            self._proxy = proxy_from(os.environ, URL(self.server))
         self._tls_name = cluster.tls_server_name
         if self.server.startswith("http:"):  # like kubectl, never send credentials in the clear
             target = dataclasses.replace(target, user=User())
@@ -150,6 +155,8 @@ class HttpTransport:
 
     def _unreachable(self, error: Exception) -> Unreachable:
         advice = "check that the cluster is running and that this is its address"
+        if self._proxy:
+            advice = f"check it and the proxy {self._proxy.origin()}, which proxy-url or HTTPS_PROXY and NO_PROXY chose"
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             cause, advice = str(error.certificate_error), "check certificate-authority and tls-server-name"
         elif isinstance(error, aiohttp.ClientConnectorError):

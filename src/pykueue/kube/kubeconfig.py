@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import yaml
@@ -34,14 +34,23 @@ _CONFLICTING = {
 Model = TypeVar("Model")
 
 
+class Extension(msgspec.Struct):
+    name: str = ""
+    extension: Any = None
+
+
 class Cluster(models.Cluster):
     server: str = ""
     tls_server_name: str | None = msgspec.field(name="tls-server-name", default=None)
     proxy_url: str | None = msgspec.field(name="proxy-url", default=None)
+    extensions: list[Extension] | None = None
 
 
 class Plugin(models.UserExec):
     provide_cluster_info: bool = msgspec.field(name="provideClusterInfo", default=False)
+    interactive_mode: Literal["Never", "IfAvailable", "Always"] = msgspec.field(
+        name="interactiveMode", default="IfAvailable"
+    )
 
 
 class User(models.User):

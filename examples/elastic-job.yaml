@@ -2,7 +2,7 @@
 #
 #   kubectl apply -f examples/elastic-job.yaml
 #   kubectl patch job elastic --patch '{"spec": {"parallelism": 4}}'
-#   kubectl get workloads
+#   kubectl get kwl
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,7 +1,7 @@
 # An ordinary Job with one more label. It is held until its queue has quota for all of its pods, and then runs.
 #
 #   kubectl apply -f examples/first-job.yaml
-#   kubectl get workloads --watch
+#   kubectl get kwl --watch
 apiVersion: batch/v1
 kind: Job
 metadata:

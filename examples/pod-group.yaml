@@ -3,7 +3,7 @@
 #
 #   pykueue up --config examples/pods-configuration.yaml
 #   kubectl apply -f examples/pod-group.yaml
-#   kubectl get workload pair --watch
+#   kubectl get kwl pair --watch
 apiVersion: v1
 kind: Pod
 metadata:

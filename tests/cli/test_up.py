@@ -45,7 +45,7 @@ def shell(welcome, tmp_path):
 
 def finished_workload(shell, job):
     shell(f"kubectl wait job/{job} --for=condition=Complete --timeout=120s")
-    workloads = json.loads(shell("kubectl get workloads --output=json"))["items"]
+    workloads = json.loads(shell("kubectl get kwl --output=json"))["items"]
     [workload] = [w for w in workloads if w["metadata"]["ownerReferences"][0]["name"] == job]
     return workload["status"]
 
@@ -65,6 +65,14 @@ async def test_the_dashboard_shows_the_default_queue(welcome):
             return answer.ok and "default" in [queue["key"] for queue in await answer.json()]
 
     await eventually(shows_it)
+
+
+def test_it_serves_v1beta1_and_has_the_shipped_roles(shell):
+    queue = "{apiVersion: kueue.x-k8s.io/v1beta1, kind: ClusterQueue, metadata: {name: old}, spec: {cohort: lab}}"
+    shell(f"echo '---\n{queue}' | kubectl apply -f -")
+    assert shell("kubectl get clusterqueue old -o 'jsonpath={.spec.cohortName}'") == "lab"
+    shell("kubectl create rolebinding ana --clusterrole kueue-batch-user-role --user ana")
+    shell("kubectl wait clusterrole/kueue-batch-user-role --for='jsonpath={.rules[0].verbs}'")
 
 
 def test_two_teams(shell):

@@ -30,7 +30,7 @@ The cluster is up. To use it, and the kubectl that came with it, in another term
 Then try:
 
   kubectl create job hello --image=busybox -- sleep 10
-  kubectl get workloads --watch
+  kubectl get kwl --watch
 
 Watch the queues in a browser:
 
@@ -75,8 +75,8 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
 def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int) -> None:
     """Run a local cluster until Ctrl-C.
 
-    It has a real control plane, simulated nodes, the controller and a default queue, all on loopback. It needs neither
-    Docker nor root. The first run downloads etcd and Kubernetes into your cache.
+    It has a real control plane, simulated nodes, the controller, its roles and a default queue, all on loopback, and
+    serves v1beta1 too. It needs neither Docker nor root. The first run downloads etcd and Kubernetes into your cache.
     """
     _require_support()
     _run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes, workers))
@@ -103,7 +103,7 @@ async def _up(
 
     console = _plain_console()
     async with (
-        _running_cluster(console, configuration, kubernetes, job_kinds, workers) as cluster,
+        _running_cluster(console, configuration, kubernetes, job_kinds, workers, serve_v1beta1=True) as cluster,
         serving(cluster.client) as dashboard,
     ):
         commands = "\n".join(
@@ -192,6 +192,8 @@ async def _running_cluster(
     kubernetes: str | None = None,
     job_kinds: Sequence[Path] = (),
     workers: int = 0,
+    *,
+    serve_v1beta1: bool = False,
 ) -> AsyncIterator[LocalCluster]:
     from pykueue.local import LocalCluster
     from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
@@ -200,7 +202,9 @@ async def _running_cluster(
     await fetch_binaries(kubernetes)  # first, because it has a progress bar of its own
     times = f", for each of {workers + 1} clusters" if workers else ""
     console.print(f"Starting etcd, Kubernetes {kubernetes}, simulated nodes and the pykueue controller{times}...")
-    async with LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds, workers=workers) as cluster:
+    async with LocalCluster(
+        configuration, kubernetes=kubernetes, job_kinds=job_kinds, workers=workers, serve_v1beta1=serve_v1beta1
+    ) as cluster:
         yield cluster
 
 

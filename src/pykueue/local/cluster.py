@@ -40,12 +40,16 @@ class LocalCluster:
         kubernetes: str = DEFAULT_KUBERNETES,
         job_kinds: Sequence[Path] = (),
         workers: int = 0,
+        serve_v1beta1: bool = False,
     ) -> None:
         self.workers = {
-            f"worker-{number}": LocalCluster(configuration, kubernetes=kubernetes, job_kinds=job_kinds)
+            f"worker-{number}": LocalCluster(
+                configuration, kubernetes=kubernetes, job_kinds=job_kinds, serve_v1beta1=serve_v1beta1
+            )
             for number in range(1, workers + 1)
         }
         self._job_kinds = job_kinds
+        self._serve_v1beta1 = serve_v1beta1
         self._configuration = configuration
         self._kubernetes = kubernetes
         self._cleanup = AsyncExitStack()
@@ -95,10 +99,13 @@ class LocalCluster:
         self._cleanup.callback(self.plane.close)  # which also ends a wait that cancellation left behind in a thread
         await asyncio.to_thread(self.plane.start)
 
-        self.controller = ControllerProcess(self.plane, self._configuration, job_kinds=self._job_kinds)
+        self.controller = ControllerProcess(
+            self.plane, self._configuration, job_kinds=self._job_kinds, serve_v1beta1=self._serve_v1beta1
+        )
         self.controller.start()
         self.client = await self._cleanup.enter_async_context(connect(self.kubeconfig))
         await manifests.create_all(self.client, manifests.nodes())
+        await manifests.apply_roles(self.client)
         self._kubelet = asyncio.create_task(Kubelet(self.client).run())
         self._cleanup.push_async_callback(self._stop_kubelet)
 

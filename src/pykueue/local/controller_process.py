@@ -26,10 +26,16 @@ class ControllerProcess:
     _child: Child
 
     def __init__(
-        self, plane: ControlPlane, configuration: Mapping[str, Any] | None = None, *, job_kinds: Sequence[Path] = ()
+        self,
+        plane: ControlPlane,
+        configuration: Mapping[str, Any] | None = None,
+        *,
+        job_kinds: Sequence[Path] = (),
+        serve_v1beta1: bool = False,
     ) -> None:
         self._plane = plane
         self._flags = ["--install", *(f"--job-kind={path.absolute()}" for path in job_kinds)]
+        self._flags += ["--serve-v1beta1"] if serve_v1beta1 else []
         self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
         self._name = f"controller-{self.health_port}"
         configuration = configuration or {}

@@ -1,14 +1,20 @@
-"""The objects that a local cluster starts with: simulated nodes, and a default queue that owns all of them."""
+"""The objects that a local cluster starts with: simulated nodes, a default queue that owns them, and the roles."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
+from pykueue.api.names import DEFAULT_NAMESPACE
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import JOB, NODE
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.client import cluster_queue, local_queue
+from pykueue.deploy.installing import MANAGER
+from pykueue.deploy.objects import key_of, resource_of
+from pykueue.deploy.rbac import roles
+from pykueue.deploy.templating import render
+from pykueue.deploy.values import Values
 from pykueue.kube import Client
 
 GPU = "nvidia.com/gpu"
@@ -27,6 +33,12 @@ _CPUS, _MEMORY_GIB, _GPUS = 16, 64, 4
 async def create_all(client: Client, manifests: Iterable[Json]) -> None:
     for manifest in manifests:
         await client.create(_RESOURCES[manifest["kind"]], manifest)
+
+
+async def apply_roles(client: Client) -> None:
+    """Apply the ClusterRoles for people that an installation has."""
+    for role in render(roles(), Values().dot(DEFAULT_NAMESPACE)):
+        await client.apply(resource_of(role), key_of(role), role, manager=MANAGER)
 
 
 def nodes() -> list[Json]:

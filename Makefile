@@ -48,7 +48,7 @@ compiled: $(READY)
 	$(BIN)/python -m compileall -q src
 
 lock: $(UV)
-	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --group dev pyproject.toml -o requirements.txt
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --all-extras --group dev pyproject.toml -o requirements.txt
 
 $(READY): requirements.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv

@@ -83,6 +83,16 @@ def test_values_that_multiply_are_beyond_the_budget_and_ordinary_selectors_far_w
     assert cost_of(f"['H', 'A'].exists(letter, {OWN}.model.contains(letter))") * 5_000 < BUDGET
 
 
+def test_without_the_cel_runtime_no_selector_passes():
+    program = """if True:
+        import sys
+        sys.modules["cel_expr_python"] = None
+        from pykueue.queueing.devices.inventory import Inventory
+        print(Inventory().shortfall(("true",), 0))
+    """
+    assert "install pykueue with its extra `cel`" in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
 def test_the_controller_starts_without_the_cel_runtime():
     program = "import sys, pykueue.controller.process; sys.exit('cel_expr_python' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -3,22 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
-
-from cel_expr_python import cel  # type: ignore[import-untyped]
-from cel_expr_python.ext import ext_optional  # type: ignore[import-untyped]
 
 from pykueue.api.config.decoding import check_bounds, check_choice, check_type, describe, missing_field, unknown_field
 from pykueue.api.meta import Json
+from pykueue.api.rules import holds
 from pykueue.api.validation.common import Violation, shown
 
 _TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
 _QUANTITY = 'a whole number or a quantity, like 2, "0.5", 500m or 4Gi'
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _BITS = {"int32": 31, "int64": 63}
-_CEL = cel.NewEnv(variables={"self": cel.Type.DYN}, extensions=[ext_optional.ExtOptional()])
-_compiled = cache(_CEL.compile)
 
 
 def admit(value: Any, schema: Json, path: str, violations: list[Violation]) -> Any:
@@ -82,5 +77,5 @@ def _repeats(value: Any, schema: Json, path: str) -> Iterator[Violation]:
 
 def _broken_rules(value: Any, schema: Json, path: str) -> Iterator[Violation]:
     for rule in schema.get("x-kubernetes-validations", ()):
-        if "oldSelf" not in rule["rule"] and _compiled(rule["rule"]).eval(data={"self": value}).value() is not True:
+        if "oldSelf" not in rule["rule"] and not holds(rule["rule"], value):
             yield Violation((path + rule.get("fieldPath", "")).lstrip("."), rule["message"])

@@ -96,7 +96,10 @@ class Inventory:
 
 
 def _matches(spec: ResourceSliceSpec, expressions: Expressions, budget: int) -> _Matches:
-    from pykueue.queueing.devices import selectors
+    try:
+        from pykueue.queueing.devices import selectors
+    except ModuleNotFoundError:
+        raise SelectorError("the CEL runtime is missing; install pykueue with its extra `cel`") from None
 
     tests = [selectors.compiled(expression) for expression in expressions]
     found, left, failure = 0.0, budget, ""

@@ -149,7 +149,7 @@ async def test_a_member_of_one_namespace_learns_no_name_from_another(team, rival
 
 async def test_the_port_itself_gives_nothing_without_rights(team, controller, tmp_path):
     await team.set_up()
-    root = f"https://127.0.0.1:{controller._visibility_port}"
+    root = f"https://127.0.0.1:{controller.webhook_port}"
     cluster = f"/apis/{visibility.GROUP}/v1/clusterqueues/{team.name}/pendingworkloads"
     local = f"/apis/{visibility.GROUP}/v1/namespaces/{team.name}/localqueues/main/pendingworkloads"
     member = {"Authorization": f"Bearer {await token_of_a_member(team)}"}

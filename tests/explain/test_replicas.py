@@ -35,7 +35,7 @@ async def ask_directly(replica, plane, team):  # noqa: F811
     path = f"/apis/{explanation.GROUP}/v1beta1/namespaces/{team.name}/jobs/x/explanation"
     async with (
         aiohttp.ClientSession(headers={"Authorization": f"Bearer {token}"}) as http,
-        http.get(f"https://127.0.0.1:{replica._visibility_port}{path}", ssl=False) as answer,
+        http.get(f"https://127.0.0.1:{replica.webhook_port}{path}", ssl=False) as answer,
     ):
         return msgspec.json.decode(await answer.read(), type=Explanation)
 
@@ -74,7 +74,10 @@ async def test_a_follower_answers_as_the_leader_does_and_a_snapshot_stands_in_fo
 
 async def test_a_controller_whose_port_is_taken_queues_on_and_registers_nothing(plane, client):  # noqa: F811
     controller = ControllerProcess(plane)
-    with socket.create_server(("127.0.0.1", controller._visibility_port)), controller:
+    taken, config = socket.create_server(("127.0.0.1", 0)), yaml.safe_load(controller._config_file.read_text())
+    config["visibilityServer"]["bindPort"] = taken.getsockname()[1]
+    controller._config_file.write_text(yaml.safe_dump(config))
+    with taken, controller:
         team = await Team(client, None).set_up()
         await team.run("a")
         assert "visibilityServer.bindPort: cannot listen" in controller.log.read_text()

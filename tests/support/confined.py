@@ -68,7 +68,7 @@ async def _confine(controller, deployed):
     values = values_of({"image": "unused", "replicas": 0, "config": config, "jobKinds": described}, "values", namespace)
     dot = values.dot(namespace)
     if deployed:
-        objects = [_on_loopback(obj, controller._visibility_port) for obj in values.manifests(namespace)]
+        objects = [_on_loopback(obj, controller.webhook_port) for obj in values.manifests(namespace)]
     else:
         objects = render([*rights(), *_as_role("installer", _INSTALLING)], dot)
     async with connect(controller._plane.admin_kubeconfig) as client:

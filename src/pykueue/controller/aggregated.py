@@ -20,6 +20,7 @@ from msgspec.structs import replace
 
 from pykueue.api import explanation, keys, visibility
 from pykueue.api.config import Configuration
+from pykueue.api.config.settings import VisibilityServer
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
 from pykueue.controller.caches import Caches
@@ -29,6 +30,7 @@ from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.logs import WorkerLogs
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
+from pykueue.controller.webhooks.port import WebhookPort
 from pykueue.install import addresses, api_services
 from pykueue.install.api_services import VERSIONS
 from pykueue.install.errors import StartError
@@ -56,11 +58,14 @@ _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
 
 
 class AggregatedApis:
-    """The server of the visibility and explain APIs. It owns its certificate and, on a follower, a scheduler."""
+    """The server of the visibility and explain APIs. On a follower it owns a scheduler."""
 
     def __init__(self, client: Client, caches: Caches, config: Configuration, kinds: Sequence[JobKind]) -> None:
         self._client, self._caches, self._config, self._kinds = client, caches, config, kinds
         self._host = addresses.bind_host(config.visibility_server.bind_address)
+        own = config.visibility_server
+        self._shares_port = own == VisibilityServer() or own.bind_port == config.webhook.port
+        """Whether the API server finds these APIs on the webhooks' port."""
         self._proxied: asyncio.Future[Tls] = asyncio.Future()
         """Set once we serve, and the API server can be told from other callers."""
         self._leading: ExplainService | None = None
@@ -69,12 +74,12 @@ class AggregatedApis:
         self._asked_at = 0.0
         self._logs = WorkerLogs(client, caches, config)
 
-    async def run(self) -> None:
+    async def run(self, port: WebhookPort, tls: Tls) -> None:
         problems = ProblemLog(log, "serve the visibility and explain APIs")
         async with self._observer, contextlib.aclosing(self._logs):
             while True:
                 try:
-                    await self._serve()
+                    await self._serve(port, tls)
                     continue
                 except KubeError as error:
                     problems.report(error)
@@ -90,7 +95,11 @@ class AggregatedApis:
         """Install the APIServices. This waits for ever on an API server that is not set up for aggregation."""
         client, namespace, port = self._client, self._config.namespace, self._config.visibility_server.bind_port
         authority = (await asyncio.shield(self._proxied)).authority
-        host = addresses.webhook_host(self._config) if self._host in addresses.EVERYWHERE else self._host
+        host = addresses.webhook_host(self._config)
+        if self._shares_port:
+            port = self._config.webhook.port
+        elif self._host not in addresses.EVERYWHERE:
+            host = self._host
         try:
             if not addresses.webhook_host(self._config):
                 await api_services.register_in_pod(client, namespace, authority)
@@ -103,33 +112,43 @@ class AggregatedApis:
         except KubeError as error:
             log.warning("the aggregated APIs are not registered: %s", error)
 
-    async def _serve(self) -> None:
+    async def _serve(self, port: WebhookPort, tls: Tls) -> None:
         """Serve until the front proxy changes, since a TLS context cannot forget an authority."""
-        proxy, tls = await FrontProxy.of(self._client), await self._tls()
-        if proxy is not None:
-            tls.context.verify_mode = ssl.CERT_OPTIONAL
-            tls.context.load_verify_locations(cadata=proxy.authority)
-        app, port = (
-            application(DelegatedAuth(self._client, proxy), self._insight, self._logs),
-            self._config.visibility_server.bind_port,
-        )
-        async with listening(app, self._host, port, tls.context, setting="visibilityServer.bindPort"):
+        proxy, config = await FrontProxy.of(self._client), self._config
+        own_port, auth = config.visibility_server.bind_port, DelegatedAuth(self._client, proxy)
+
+        def context(tls: Tls) -> ssl.SSLContext:
+            return tls.context_trusting(proxy.authority) if proxy else tls.context
+
+        async with contextlib.AsyncExitStack() as servers:
+            if self._shares_port:
+                app = with_routes(port.webhooks(), auth, self._insight, self._logs)
+                await servers.enter_async_context(port.sharing(app, context(tls)))
+            given = await self._kueues_certificate()
+            if own_port != config.webhook.port:
+                app = with_routes(web.Application(), auth, self._insight, self._logs)
+                own = listening(app, self._host, own_port, context(given or tls), setting="visibilityServer.bindPort")
+                # Beside the shared port, this one is only for Services that lead to where Kueue listens.
+                with contextlib.suppress(StartError) if self._shares_port else contextlib.nullcontext():
+                    await servers.enter_async_context(own)
             if proxy is not None and not self._proxied.done():
-                self._proxied.set_result(tls)
+                self._proxied.set_result(tls if self._shares_port else given or tls)
             latest = proxy
             while latest == proxy:
                 await asyncio.sleep(LOOK_EVERY)
                 await self._drop_idle_observer()
                 with contextlib.suppress(KubeError, StartError):  # what we have still works
                     latest = await FrontProxy.of(self._client)
-                    await tls.refresh()
+                    if given:
+                        await given.refresh()
 
-    async def _tls(self) -> Tls:
+    async def _kueues_certificate(self) -> Tls | None:
+        """The certificate that Kueue's manifests mount for these APIs alone, if it is there."""
         config = self._config
-        if (KUEUE_CERTIFICATES / "tls.crt").exists():
-            config = replace(config, webhook=replace(config.webhook, cert_dir=str(KUEUE_CERTIFICATES)))
-        outside = addresses.service_host(api_services.OUTSIDE_SERVICE_NAME, config.namespace)
-        return await serving_tls(self._client, config, [outside, *filter(None, [addresses.webhook_host(config)])])
+        if config.internal_cert_management.enable or not (KUEUE_CERTIFICATES / "tls.crt").exists():
+            return None
+        config = replace(config, webhook=replace(config.webhook, cert_dir=str(KUEUE_CERTIFICATES)))
+        return await serving_tls(self._client, config, [])
 
     async def _insight(self) -> ExplainService:
         """A follower builds a scheduler of its own when it is first asked."""
@@ -150,11 +169,12 @@ class AggregatedApis:
                 await self._observer.aclose()
 
 
-def application(
-    auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs
+def with_routes(
+    app: web.Application, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs
 ) -> web.Application:
+    """`app`, with the routes of these APIs after its own."""
     routes = _Routes(auth, insight, logs)
-    app = web.Application(client_max_size=MAX_MANIFEST_BYTES, middlewares=[_as_status])
+    app.middlewares.append(_as_status)
     for group, versions in VERSIONS.items():
         root = f"/apis/{{group:{group}}}/{{version:{'|'.join(versions)}}}"
         subresource, plurals = _SUBRESOURCES[group]
@@ -191,7 +211,7 @@ class _Routes:
     async def preview(self, request: web.Request) -> web.Response:
         sees_all = await self._auth.allows(await self._admit(request, "create"), _SEE_ALL)
         try:
-            manifest = msgspec.json.decode(await request.read(), type=Json)
+            manifest = msgspec.json.decode(await request.clone(client_max_size=MAX_MANIFEST_BYTES).read(), type=Json)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise refusal(web.HTTPBadRequest, "BadRequest", f"send one manifest as JSON: {error}") from None
         insight = await self._insight()

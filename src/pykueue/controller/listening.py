@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from aiohttp import web
 
@@ -17,16 +17,28 @@ async def listening(
     app: web.Application, host: str, port: int, tls: ssl.SSLContext | None, *, setting: str
 ) -> AsyncIterator[None]:
     """Raises `StartError`, which names the `setting` to change."""
+    async with running(app) as runner:
+        with binding(setting, host, port):
+            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+        yield
+
+
+@asynccontextmanager
+async def running(app: web.Application) -> AsyncIterator[web.AppRunner]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
-        except OSError as error:
-            raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
-        yield
+        yield runner
     finally:
         await runner.cleanup()
+
+
+@contextmanager
+def binding(setting: str, host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StartError(f"{setting}: cannot listen on {host}:{port} ({error.strerror}); choose another") from None
 
 
 def probes(health: Health, is_ready: Callable[[], bool]) -> web.Application:

@@ -28,6 +28,7 @@ from pykueue.controller.metrics.recorder import Recorder
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks import server
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
+from pykueue.controller.webhooks.port import WebhookPort
 from pykueue.controller.webhooks.reconciler import WebhookConfigReconciler
 from pykueue.install import addresses, crds
 from pykueue.install.api_services import share_authority
@@ -100,7 +101,7 @@ class _Replica:
         username = await _retry("reach the API server", client.username)
         if self._installs:
             await _retry("create our namespace", lambda: crds.ensure_namespace(client, config.namespace))
-        tls, endpoint = await self._serve_webhooks()
+        port, tls, endpoint = await self._serve_webhooks()
         await self._serve_metrics(tls)
         if self._installs:
             await _retry("test the webhooks", lambda: crds.require_route(client, endpoint, config.namespace))
@@ -119,7 +120,7 @@ class _Replica:
             tasks.create_task(tls.keep_fresh())
             tasks.create_task(self._caches.run())
             if config.features.visibility:
-                tasks.create_task(self._apis.run())
+                tasks.create_task(self._apis.run(port, tls))
             await self._caches.synced()
             await _retry("register the webhooks", webhooks.register)
             _tune_gc()
@@ -176,16 +177,17 @@ class _Replica:
             app, setting = probes(health, lambda: self._ready), "health.healthProbeBindAddress"
             await self._enter(listening(app, *addresses.split_address(address), None, setting=setting))
 
-    async def _serve_webhooks(self) -> tuple[Tls, Endpoint]:
+    async def _serve_webhooks(self) -> tuple[WebhookPort, Tls, Endpoint]:
         config = self._config
         service = config.namespace, config.internal_cert_management.webhook_service_name
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        app = server.application(server.reviewers(self._caches, self._ownership, features=config.features))
+        reviewers = server.reviewers(self._caches, self._ownership, features=config.features)
+        port = WebhookPort(lambda: server.application(reviewers), in_cluster)
         host = addresses.bind_host(config.webhook.host)
-        await self._enter(listening(app, host, config.webhook.port, tls.context, setting="webhook.port"))
-        return tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
+        await self._enter(port.listening(host, config.webhook.port, tls.context))
+        return port, tls, Endpoint(tls.authority, addresses.webhook_url(config), service)
 
     async def _serve_metrics(self, tls: Tls) -> None:
         if (address := self._config.metrics.bind_address) == "0":

@@ -36,7 +36,7 @@ class ControllerProcess:
         self._plane = plane
         self._flags = ["--install", *(f"--job-kind={path.absolute()}" for path in job_kinds)]
         self._flags += ["--serve-v1beta1"] if serve_v1beta1 else []
-        self.health_port, self.webhook_port, self.metrics_port, self._visibility_port = free_ports(4)
+        self.health_port, self.webhook_port, self.metrics_port = free_ports(3)
         self._name = f"controller-{self.health_port}"
         configuration = configuration or {}
         self._readiness_path = configuration.get("health", {}).get("readinessEndpointName") or "/readyz"
@@ -96,7 +96,7 @@ class ControllerProcess:
             "webhook": {"host": LOOPBACK, "port": self.webhook_port},
         }
         if configuration.get("apiVersion") != "config.kueue.x-k8s.io/v1beta1":  # which lacks this section
-            addresses["visibilityServer"] = {"bindAddress": LOOPBACK, "bindPort": self._visibility_port}
+            addresses["visibilityServer"] = {"bindAddress": LOOPBACK, "bindPort": self.webhook_port}
         return {
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "kind": "Configuration",

@@ -11,6 +11,7 @@ import logging
 import re
 import ssl
 import tempfile
+import weakref
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,6 +26,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.meta import Json
 from pykueue.api.resources import SECRET
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
+from pykueue.install.api_services import OUTSIDE_SERVICE_NAME
 from pykueue.install.errors import StartError
 from pykueue.kube import Client, Conflict, Fenced, KubeError
 from pykueue.kube.errors import ProblemLog
@@ -52,15 +54,26 @@ class Tls:
         self._client, self._config = client, config
         self._hosts = [
             *hosts,
-            *(service_host(name, config.namespace) for name in (VISIBILITY_SERVICE, METRICS_SERVICE)),
+            *(
+                service_host(name, config.namespace)
+                for name in (VISIBILITY_SERVICE, OUTSIDE_SERVICE_NAME, METRICS_SERVICE)
+            ),
         ]
-        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        if config.tls.min_version == "VersionTLS13":
-            self.context.minimum_version = ssl.TLSVersion.TLSv1_3
-        elif config.tls.cipher_suites:
-            restrict_ciphers(self.context, config.tls.cipher_suites)
+        self.context = self._new_context()
+        self._contexts = weakref.WeakSet([self.context])
+        self._chain_and_key = b""
         self.authority = b""
         """What the API server must trust, in PEM. Empty if someone else sees to that."""
+
+    def context_trusting(self, clients_authority: str) -> ssl.SSLContext:
+        """Another context that is kept current. It asks callers for a certificate of that authority, in PEM."""
+        context = self._new_context()
+        context.verify_mode = ssl.CERT_OPTIONAL
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, an intermediate authority needs no root
+        context.load_verify_locations(cadata=clients_authority)
+        self._contexts.add(context)
+        self._load(self._chain_and_key)
+        return context
 
     async def refresh(self) -> None:
         """Load the current certificate. Raises `Conflict` if another replica wrote the Secret at the same time."""
@@ -86,6 +99,14 @@ class Tls:
             except StartError as error:
                 log.warning("keeping the last good certificate: %s", error)
 
+    def _new_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if self._config.tls.min_version == "VersionTLS13":
+            context.minimum_version = ssl.TLSVersion.TLSv1_3
+        elif self._config.tls.cipher_suites:
+            restrict_ciphers(context, self._config.tls.cipher_suites)
+        return context
+
     def _load_given(self, folder: Path) -> None:
         try:
             self._load(b"\n".join((folder / name).read_bytes() for name in ("tls.crt", "tls.key")))
@@ -99,7 +120,9 @@ class Tls:
             file.write(chain_and_key)
             file.flush()
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file.name)  # a wrong pair would spoil ours
-            self.context.load_cert_chain(file.name)
+            for context in self._contexts:
+                context.load_cert_chain(file.name)
+        self._chain_and_key = chain_and_key
 
     async def _shared_authority(self) -> Authority:
         namespace, name = self._config.namespace, self._config.internal_cert_management.webhook_secret_name

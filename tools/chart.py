@@ -14,7 +14,9 @@ import yaml
 
 from pykueue.api.config.settings import Integrations
 from pykueue.api.fields import unwrap
-from pykueue.deploy.manifests import DROPPED_SECTIONS, FIXED_SETTINGS, cleanup, manifests
+from pykueue.deploy.installing import V1BETA1_HINT
+from pykueue.deploy.kueue_values import KUEUES_KEYS
+from pykueue.deploy.manifests import DROPPED_SECTIONS, FIXED_SETTINGS, PORTS, cleanup, manifests
 from pykueue.deploy.rbac import KUEUE_CRDS
 from pykueue.deploy.support import policy
 from pykueue.deploy.templating import Each, Expression, When
@@ -23,9 +25,14 @@ from pykueue.deploy.values import Values
 _NOTICE = "Written by `make generate` from src/pykueue/deploy. Do not edit."
 _PRELUDES = {
     "crds": '{{- $v1beta1 := eq (include "pykueue.v1beta1" .) "true" }}\n',
-    "rights": '{{- $frameworks := include "pykueue.frameworks" . | fromJsonArray }}\n',
+    **dict.fromkeys(("rights", "cleanup"), '{{- $frameworks := include "pykueue.frameworks" . | fromJsonArray }}\n'),
 }
 """The variables that the expressions of these files use."""
+_NOTES = f"""`pykueue doctor` checks that the API server reaches the controller, once its pods are ready.
+{{{{- if and .Release.IsInstall (ne (include "pykueue.v1beta1" .) "true") }}}}
+{V1BETA1_HINT.format(setting="--set serveV1beta1=true")}
+{{{{- end }}}}
+"""
 _PLAIN = re.compile(r"[A-Za-z][-\w./]*", re.ASCII)
 
 
@@ -39,6 +46,8 @@ def chart() -> dict[str, str]:
         "Chart.yaml": f"# {_NOTICE}\n{yaml.safe_dump(_description(), sort_keys=False)}",
         "values.yaml": f"# {_NOTICE}\n{_text(_commented(Values()))}",
         "values.schema.json": json.dumps(_schema(), indent=2) + "\n",
+        "templates/wrong-values.yaml": _comment() + '{{- include "pykueue.check" . }}\n',  # which Helm renders first
+        "templates/NOTES.txt": _comment() + _NOTES,
         "templates/_helpers.tpl": _comment() + _helpers(),
     }
 
@@ -72,6 +81,7 @@ def _schema() -> dict[str, Any]:
     schema = definitions.pop("Values")
     del schema["description"]  # the docstring, which is for contributors
     schema["properties"]["global"] = {"type": "object"}  # Helm adds it to the values of a subchart
+    schema["properties"] |= {name: {"description": "Kueue's, and refused."} for name in KUEUES_KEYS}  # with the fix
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "definitions": definitions}
 
 
@@ -81,6 +91,8 @@ def _helpers() -> str:
         "fixedSettings": _text(_fields(FIXED_SETTINGS, "")),
         "droppedSections": json.dumps(DROPPED_SECTIONS),
         "defaultFrameworks": json.dumps(Integrations().frameworks),
+        "ports": _text(_fields(PORTS, "")),
+        "kueuesKeys": json.dumps(KUEUES_KEYS),
         "crdNames": json.dumps(KUEUE_CRDS),
     }
     defined = (

@@ -17,6 +17,30 @@
 {{- list (include "pykueue.config" .) .Values.jobKinds (include "pykueue.v1beta1" .) | toJson | sha256sum }}
 {{- end }}
 
+{{- define "pykueue.gatesFlag" -}}
+{{- $gates := deepCopy .Values.featureGates }}
+{{- if not .Values.aggregatedApis.enabled }}{{ $_ := set $gates "VisibilityOnDemand" false }}{{ end }}
+{{- range $index, $name := keys $gates | sortAlpha }}{{ if $index }},{{ else }}--feature-gates={{ end }}{{ $name }}={{ get $gates $name }}{{ end }}
+{{- end }}
+
+{{- /* Not empty if the hooks are wanted. `kubectl apply` would run them at once, and `helm template` finds nothing. */}}
+{{- define "pykueue.hooks" -}}
+{{- if kindIs "bool" .Values.uninstallHooks }}{{ if .Values.uninstallHooks }}true{{ end }}
+{{- else if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
+{{- define "pykueue.check" -}}
+{{- $theirs := list }}
+{{- range include "pykueue.kueuesKeys" . | fromJsonArray }}{{ if hasKey $.Values . }}{{ $theirs = append $theirs . }}{{ end }}{{ end }}
+{{- if $theirs }}
+  {{- fail (print (join ", " $theirs) ": these are values of Kueue's chart; `pykueue install -f FILE --print-values` converts them") }}
+{{- end }}
+{{- $ports := include "pykueue.ports" . | fromYaml }}
+{{- if lt (values $ports | uniq | len) (len $ports) }}
+  {{- fail (print "ports: two are the same (" (toJson $ports) "); give each its own") }}
+{{- end }}
+{{- end }}
+
 {{- /* "true" or "false". `helm template` cannot look at the cluster, so there null means false. */}}
 {{- define "pykueue.v1beta1" -}}
 {{- $asked := .Values.serveV1beta1 }}

@@ -7,20 +7,53 @@ imagePullSecrets: []
 config:
   apiVersion: config.kueue.x-k8s.io/v1
   kind: Configuration
+# Gates beside those in `config`.
+featureGates: {}
 # Descriptions of more kinds of job to queue.
 jobKinds: []
 # Serve Kueue's older API too. Null: where it is served already.
 serveV1beta1: null
+aggregatedApis:
+  # Serve the visibility and explain APIs.
+  enabled: true
+  # Make their RoleBinding in kube-system. If not, make it yourself.
+  authReaderRoleBinding: true
+# The pods' ports. 0: as `config` says, or else the default.
+ports:
+  # The only one that the API server must reach. Default: 9443.
+  webhook: 0
+  # Default: 8443.
+  metrics: 0
+  # Default: 8081.
+  health: 0
+# For an API server that has no route to pods.
+hostNetwork: false
+dnsPolicy: ""
 logLevel: info
 replicas: 2
 resources:
   requests:
     cpu: "500m"
     memory: "512Mi"
+# The Deployment's. Empty: one replica at a time.
+strategy: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+# Empty: over nodes and zones.
+topologySpreadConstraints: []
 nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 certManager:
@@ -33,3 +66,5 @@ serviceMonitor:
   enabled: false
   # A `release` label, if Prometheus selects monitors by one.
   release: ""
+# Helm's hooks for uninstalling. Null: all but `helm template` have them.
+uninstallHooks: null

@@ -1,6 +1,7 @@
 """`pykueue install`, `version` and `uninstall`, one after the other on one cluster."""
 
 import asyncio
+import contextlib
 import json
 
 import pytest
@@ -8,10 +9,13 @@ import yaml
 from click.testing import CliRunner
 
 from pykueue.api import keys, names
-from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT, MUTATING
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.resources import CONFIG_MAP, CRD, DEPLOYMENT, MUTATING, SECRET, SERVICE_ACCOUNT
 from pykueue.cli import main
+from pykueue.clusters.objects import MADE_BY
 from pykueue.deploy.installing import installed
 from pykueue.install.crds import put
+from pykueue.kube import ApiError
 from pykueue.local.binaries import DEFAULT_KUBERNETES
 from tests.support.cluster import Tenant, eventually, job_body
 
@@ -38,6 +42,11 @@ async def serve(client, group, kind):
     plural = f"{kind.lower()}s"
     spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}
     await put(client, CRD, {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+
+
+async def or_none(request):
+    with contextlib.suppress(ApiError):
+        return await request
 
 
 async def kinds_installed(client):
@@ -86,6 +95,33 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
     assert "so nothing was applied" in await pykueue("install", "-f", values, fails=True)
     values.write_text("replicas: 3")
     await pykueue("install", "-f", values, "--no-wait")
+    assert {"Certificate", "Issuer", "ServiceMonitor"} <= await kinds_installed(client)
+    assert "but the image r:9.9.9 is 9.9.9" in await pykueue("install", "--image=r:9.9.9", fails=True)
+
+    async def roll_out():
+        deployment = await client.get(DEPLOYMENT, CONTROLLER)
+        status = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 3)
+        status["observedGeneration"] = deployment["metadata"]["generation"]
+        await client.patch(DEPLOYMENT, CONTROLLER, {"status": status}, subresource="status")
+
+    await roll_out()
+    assert "calls no webhook of ours" in await pykueue("install", "--timeout=1s", fails=True)
+
+    await client.patch(DEPLOYMENT, CONTROLLER, {"metadata": {"labels": {names.VERSION_LABEL: "9.9.9"}}})
+    assert "but the image one is 9.9.9" in await pykueue("install", fails=True)
+    flavors = await client.get(CRD, f"resourceflavors.{keys.GROUP}")
+    for version in flavors["spec"]["versions"]:
+        version["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["newer"] = {"type": "string"}
+    await client.replace(CRD, flavors)
+
+    async def newer_field():
+        made = await client.apply(ResourceFlavor.resource, "new", {"spec": {"newer": "a"}}, manager="tests")
+        return made["spec"].get("newer")
+
+    await eventually(lambda: or_none(newer_field()), "a")
+    assert "- ResourceFlavor new: spec.newer" in await pykueue("install", "--image=older", fails=True)
+    await client.delete(ResourceFlavor.resource, "new")
+    await pykueue("install", "--image=older", "-f", values, "--reset-values", "--no-wait")
     assert not {"Certificate", "Issuer", "ServiceMonitor"} & await kinds_installed(client)
     assert (await client.get(DEPLOYMENT, CONTROLLER))["spec"]["replicas"] == 3
     assert (await client.get(CRD, QUEUES))["spec"]["conversion"]["strategy"] == "Webhook"
@@ -101,22 +137,44 @@ async def test_taking_over_upgrading_and_uninstalling(client, pykueue, tmp_path)
             (await tenant.get(*each))["metadata"].get("finalizers") for each in (("ClusterQueue", "q"), ("Pod", "p"))
         ]
 
-    assert f"delete Deployment {CONTROLLER}\n" in await pykueue("uninstall", "--dry-run")
+    gates = {"schedulingGates": [{"name": keys.ELASTIC_JOB}, {"name": keys.TOPOLOGY}]}
+    template = {"spec": job_body()["template"]["spec"] | gates}
+    await tenant.create("Pod", "gated", spec=template["spec"])
+    for name in ("runs", "waits"):
+        job = await tenant.create("Job", name, spec=job_body(template=template, suspend=name == "waits"))
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job["metadata"]["uid"]}
+        await tenant.create("Workload", name, {"ownerReferences": [owner]}, spec={"podSets": [{"template": template}]})
+    admission = {"clusterQueue": "q", "podSetAssignments": [{"name": "main"}]}
+    await tenant.patch("Workload", "runs", {"status": {"admission": admission}}, "status")
+    for resource in (SECRET, SERVICE_ACCOUNT):
+        await client.apply(resource, "kueue-system/joined", {"metadata": {"labels": MADE_BY}}, manager="tests")
+    for flags in ((), ("--check",)):
+        said = await pykueue("uninstall", *flags, fails=True)
+        assert f"- Job {tenant.name}/runs: pykueue stop workload runs -n {tenant.name}\n" in said
+        assert "waits" not in said
+
+    assert f"delete Deployment {CONTROLLER}\n" in await pykueue("uninstall", "--dry-run", "--force")
     assert "is still there, so nothing was changed" in await pykueue("uninstall", "--leftovers", fails=True)
-    assert "Aborted" in await pykueue("uninstall", "--delete-queues", input="n\n", fails=True)
+    assert "Aborted" in await pykueue("uninstall", "--delete-queues", "--force", input="n\n", fails=True)
     assert len(await client.list(MUTATING)) == 1
     await pykueue("uninstall", "--keep-finalizers")
     assert (await installed(client), await client.list(MUTATING)) == ([], [])
     assert (await client.get(CRD, QUEUES))["spec"]["conversion"] == {"strategy": "None"}
     assert await finalizers() == [[keys.RESOURCE_IN_USE], held["finalizers"]]
-    await pykueue("uninstall")
+    assert await client.find(SECRET, "kueue-system/joined")
+    assert f"Job {tenant.name}/runs keeps our scheduling gate" in await pykueue("uninstall", "--force")
+    assert not (await tenant.get("Job", "waits"))["spec"]["template"]["spec"].get("schedulingGates")
+    assert not (await tenant.get("Pod", "gated"))["spec"].get("schedulingGates")
+    assert [await client.list(resource, "kueue-system") for resource in (SECRET, SERVICE_ACCOUNT)] == [[], []]
     assert await finalizers() == [None, ["example.com/theirs"]]
-    await pykueue("uninstall", "--delete-queues", "--yes")
+    await pykueue("uninstall", "--delete-queues", "--yes", "--force")
 
     async def groups():
         return {crd["spec"]["group"] for crd in await client.list(CRD)}
 
     await eventually(groups, {"cert-manager.io", "monitoring.coreos.com"})
+    said = await pykueue("install", "--image=one", "--no-wait")
+    assert "`pykueue migrate FILE`" in said and "--serve-v1beta1" in said
 
 
 def test_version_without_a_cluster_still_gives_our_own(tmp_path):

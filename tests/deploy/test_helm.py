@@ -9,6 +9,7 @@ import yaml
 
 from pykueue.api import keys, names
 from pykueue.api.resources import API_SERVICE, CONFIG_MAP, CRD, DEPLOYMENT, MUTATING, VALIDATING
+from pykueue.deploy.objects import key_of, resource_of
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.local import ControllerProcess
@@ -37,7 +38,7 @@ async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the
     async def conversion():
         return (await client.get(CRD, WORKLOADS))["spec"]["conversion"]
 
-    await release("install", "pykueue", CHART, "--set=image=one,serveV1beta1=true")
+    assert "pykueue doctor" in await release("install", "pykueue", CHART, "--set=image=one,serveV1beta1=true")
     deployment = await client.get(DEPLOYMENT, f"{home.name}/{names.CONTROLLER}")
     await home.create("Pod", "restricted", spec=deployment["spec"]["template"]["spec"])
 
@@ -70,7 +71,8 @@ async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the
     assert await conversion() == {"strategy": "None"}
 
     uninstalling = asyncio.create_task(release("uninstall", "pykueue"))
-    await run_the_hook(plane, home)
+    for hook in ("pykueue-uninstall-check", "pykueue-cleanup"):
+        await run_the_hook(plane, home, hook)
     await uninstalling
     assert [await client.list(resource) for resource in (MUTATING, VALIDATING)] == [[], []]
     assert not {each["metadata"]["name"] for each in await client.list(API_SERVICE)} & set(API_SERVICES)
@@ -79,14 +81,32 @@ async def test_a_release_queues_jobs_survives_upgrades_and_leaves_nothing_in_the
     assert await tenant.running() == {"runs"}
 
 
-async def run_the_hook(plane, home):
+def drift(rendered, live, path):
+    """The rendered values that the live object does not have."""
+    if isinstance(rendered, dict) and isinstance(live, dict):
+        return [each for name, value in rendered.items() for each in drift(value, live.get(name), f"{path}.{name}")]
+    if isinstance(rendered, list) and isinstance(live, list) and len(rendered) == len(live):
+        return [each for pair in zip(rendered, live, strict=True) for each in drift(*pair, f"{path}[]")]
+    return [] if rendered == live else [path]
+
+
+async def test_a_rendered_chart_upgrades_with_kubectl_and_shows_no_drift(plane, client, helm, tmp_path):
+    kubectl = [plane.binary("kubectl"), f"--kubeconfig={plane.admin_kubeconfig}", f"--cache-dir={tmp_path}"]
+    for values in ("image=one", "image=two,serveV1beta1=true"):
+        text = helm("template", "pykueue", CHART, "-n=kueue-system", "--kube-version=1.34.0", f"--set={values}")
+        await asyncio.to_thread(subprocess.run, [*kubectl, "apply", "-f-"], input=text, text=True, check=True)
+        for obj in filter(None, yaml.load_all(text, yaml.CSafeLoader)):
+            assert drift(obj, await client.get(resource_of(obj), key_of(obj)), key_of(obj)) == []
+
+
+async def run_the_hook(plane, home, name):
     async def is_there():
-        return not await home.is_gone("Job", "pykueue-cleanup")
+        return not await home.is_gone("Job", name)
 
     await eventually(is_there)
-    pod = (await home.get("Job", "pykueue-cleanup"))["spec"]["template"]["spec"]
-    await home.create("Pod", "also-restricted", spec=pod)
+    pod = (await home.get("Job", name))["spec"]["template"]["spec"]
+    await home.create("Pod", f"{name}-is-restricted", spec=pod)
     account = await kubeconfig_of(plane, home.client, home.name, pod["serviceAccountName"])
     command = [sys.executable, "-m", "pykueue", *pod["containers"][0]["args"], f"--kubeconfig={account}"]
     await asyncio.to_thread(subprocess.run, command, check=True)
-    await home.finish("pykueue-cleanup")
+    await home.finish(name)

@@ -81,7 +81,7 @@ def _kind(spec):
         f"kind {names['kind']}": {
             "resource": f"{names['plural']}.{spec['group']}",
             "scope": spec["scope"],
-            "names": [*names["shortNames"], *(version["name"] for version in versions)],
+            "names": [*names.get("shortNames", ()), *(version["name"] for version in versions)],
         }
     }
     for path, schema, required in fields(names["kind"], versions[0]["schema"]["openAPIV3Schema"]):

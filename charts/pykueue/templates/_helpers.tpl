@@ -18,6 +18,30 @@
 {{- list (include "pykueue.config" .) .Values.jobKinds (include "pykueue.v1beta1" .) | toJson | sha256sum }}
 {{- end }}
 
+{{- define "pykueue.gatesFlag" -}}
+{{- $gates := deepCopy .Values.featureGates }}
+{{- if not .Values.aggregatedApis.enabled }}{{ $_ := set $gates "VisibilityOnDemand" false }}{{ end }}
+{{- range $index, $name := keys $gates | sortAlpha }}{{ if $index }},{{ else }}--feature-gates={{ end }}{{ $name }}={{ get $gates $name }}{{ end }}
+{{- end }}
+
+{{- /* Not empty if the hooks are wanted. `kubectl apply` would run them at once, and `helm template` finds nothing. */}}
+{{- define "pykueue.hooks" -}}
+{{- if kindIs "bool" .Values.uninstallHooks }}{{ if .Values.uninstallHooks }}true{{ end }}
+{{- else if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
+{{- define "pykueue.check" -}}
+{{- $theirs := list }}
+{{- range include "pykueue.kueuesKeys" . | fromJsonArray }}{{ if hasKey $.Values . }}{{ $theirs = append $theirs . }}{{ end }}{{ end }}
+{{- if $theirs }}
+  {{- fail (print (join ", " $theirs) ": these are values of Kueue's chart; `pykueue install -f FILE --print-values` converts them") }}
+{{- end }}
+{{- $ports := include "pykueue.ports" . | fromYaml }}
+{{- if lt (values $ports | uniq | len) (len $ports) }}
+  {{- fail (print "ports: two are the same (" (toJson $ports) "); give each its own") }}
+{{- end }}
+{{- end }}
+
 {{- /* "true" or "false". `helm template` cannot look at the cluster, so there null means false. */}}
 {{- define "pykueue.v1beta1" -}}
 {{- $asked := .Values.serveV1beta1 }}
@@ -43,10 +67,17 @@ internalCertManagement:
 leaderElection:
   leaderElect: true
   resourceNamespace: "{{ .Release.Namespace }}"
+health:
+  healthProbeBindAddress: {{ print ":" (.Values.ports.health | default ((.Values.config.health | default dict).healthProbeBindAddress | toString | regexFind "[0-9]+$" | int) | default 8081 | int) | toJson }}
 metrics:
-  bindAddress: ":8443"
+  bindAddress: {{ print ":" (.Values.ports.metrics | default ((.Values.config.metrics | default dict).bindAddress | toString | regexFind "[0-9]+$" | int) | default 8443 | int) | toJson }}
 webhook:
   certDir: "/etc/pykueue/tls"
+  port: {{ .Values.ports.webhook | default ((.Values.config.webhook | default dict).port | toString | regexFind "[0-9]+$" | int) | default 9443 | int | toJson }}
+{{- if and (and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates)) (not (hasSuffix "/v1beta1" .Values.config.apiVersion)) }}
+visibilityServer:
+  bindPort: {{ .Values.ports.webhook | default ((.Values.config.webhook | default dict).port | toString | regexFind "[0-9]+$" | int) | default 9443 | int | toJson }}
+{{- end }}
 {{- end }}
 
 {{- define "pykueue.droppedSections" -}}
@@ -55,6 +86,16 @@ webhook:
 
 {{- define "pykueue.defaultFrameworks" -}}
 ["batch/job"]
+{{- end }}
+
+{{- define "pykueue.ports" -}}
+health: {{ .Values.ports.health | default ((.Values.config.health | default dict).healthProbeBindAddress | toString | regexFind "[0-9]+$" | int) | default 8081 | int | toJson }}
+webhook: {{ .Values.ports.webhook | default ((.Values.config.webhook | default dict).port | toString | regexFind "[0-9]+$" | int) | default 9443 | int | toJson }}
+metrics: {{ .Values.ports.metrics | default ((.Values.config.metrics | default dict).bindAddress | toString | regexFind "[0-9]+$" | int) | default 8443 | int | toJson }}
+{{- end }}
+
+{{- define "pykueue.kueuesKeys" -}}
+["controllerManager", "enableCertManager", "enableKueueViz", "enableMutatingAdmissionPolicy", "enablePrometheus", "enableVisibilityAPF", "enableVisibilityAuthReaderRoleBinding", "fullnameOverride", "kubernetesClusterDomain", "kueueViz", "managerConfig", "metrics", "metricsService", "mutatingWebhook", "nameOverride", "webhookService"]
 {{- end }}
 
 {{- define "pykueue.crdNames" -}}

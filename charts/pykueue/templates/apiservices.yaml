@@ -1,5 +1,5 @@
 {{- /* Written by `make generate` from src/pykueue/deploy. Do not edit. */}}
-{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
+{{- if and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -19,7 +19,7 @@ spec:
     name: kueue-visibility-server
     port: 443
 {{- end }}
-{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
+{{- if and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -39,7 +39,7 @@ spec:
     name: kueue-visibility-server
     port: 443
 {{- end }}
-{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
+{{- if and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -59,7 +59,7 @@ spec:
     name: kueue-visibility-server
     port: 443
 {{- end }}
-{{- if dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict) }}
+{{- if and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates) }}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService

@@ -70,5 +70,5 @@ metadata:
 spec:
   dnsNames: ["kueue-webhook-service.{{ .Release.Namespace }}.svc", "kueue-visibility-server.{{ .Release.Namespace }}.svc", "kueue-controller-manager-metrics-service.{{ .Release.Namespace }}.svc"]
   secretName: pykueue-serving-cert
-  issuerRef: {{ .Values.certManager.issuerRef | default (dict "name" "pykueue-authority") | toJson }}
+  issuerRef: {{ ternary (first (fromJsonArray `[{"name": "pykueue-authority"}]`)) (.Values.certManager.issuerRef) (empty (.Values.certManager.issuerRef)) | toJson }}
 {{- end }}

@@ -45,11 +45,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: pykueue
       control-plane: controller-manager
-  strategy:
-    type: RollingUpdate
-    rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
+  strategy: {{ ternary (ternary (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}]`)) (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}}]`)) (empty (.Values.hostNetwork))) (.Values.strategy) (empty (.Values.strategy)) | toJson }}
   template:
     metadata:
       labels:
@@ -57,14 +53,10 @@ spec:
         app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
         app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
         control-plane: controller-manager
-      annotations:
-        pykueue.dev/settings: {{ include "pykueue.checksum" . | toJson }}
+      annotations: {{ merge (dict "pykueue.dev/settings" (include "pykueue.checksum" .)) .Values.podAnnotations | toJson }}
     spec:
       serviceAccountName: kueue-controller-manager
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+      securityContext: {{ .Values.podSecurityContext | toJson }}
       {{- if .Values.affinity }}
       affinity: {{ .Values.affinity | toJson }}
       {{- end }}
@@ -85,26 +77,29 @@ spec:
         image: {{ required "image is not set; build one from the Dockerfile" .Values.image | toJson }}
         imagePullPolicy: {{ .Values.imagePullPolicy | toJson }}
         command: [pykueue]
+        {{- if .Values.extraEnv }}
+        env: {{ .Values.extraEnv | toJson }}
+        {{- end }}
         args:
         - controller
         - "--config=/etc/pykueue/settings/controller_manager_config.yaml"
         {{- if .Values.jobKinds }}
         - "--job-kind=/etc/pykueue/settings/job_kinds.yaml"
         {{- end }}
+        {{- if include "pykueue.gatesFlag" . }}
+        - {{ include "pykueue.gatesFlag" . | toJson }}
+        {{- end }}
         - "--log-level"
         - {{ .Values.logLevel | toJson }}
         ports:
         - name: health
-          containerPort: 8081
+          containerPort: {{ .Values.ports.health | default ((.Values.config.health | default dict).healthProbeBindAddress | toString | regexFind "[0-9]+$" | int) | default 8081 | int | toJson }}
           protocol: TCP
         - name: webhook
-          containerPort: 9443
+          containerPort: {{ .Values.ports.webhook | default ((.Values.config.webhook | default dict).port | toString | regexFind "[0-9]+$" | int) | default 9443 | int | toJson }}
           protocol: TCP
         - name: metrics
-          containerPort: 8443
-          protocol: TCP
-        - name: visibility
-          containerPort: 8082
+          containerPort: {{ .Values.ports.metrics | default ((.Values.config.metrics | default dict).bindAddress | toString | regexFind "[0-9]+$" | int) | default 8443 | int | toJson }}
           protocol: TCP
         livenessProbe:
           httpGet:
@@ -138,27 +133,13 @@ spec:
         - {{ . | toJson }}
         {{- end }}
         resources: {{ .Values.resources | toJson }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities:
-            drop: [ALL]
+        securityContext: {{ .Values.containerSecurityContext | toJson }}
         terminationMessagePolicy: FallbackToLogsOnError
-      topologySpreadConstraints:
-      - topologyKey: kubernetes.io/hostname
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: pykueue
-            control-plane: controller-manager
-      - topologyKey: topology.kubernetes.io/zone
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels:
-            app.kubernetes.io/name: pykueue
-            control-plane: controller-manager
+      {{- if .Values.hostNetwork }}
+      hostNetwork: {{ .Values.hostNetwork | toJson }}
+      {{- end }}
+      dnsPolicy: {{ ternary (ternary ("ClusterFirst") ("ClusterFirstWithHostNet") (empty (.Values.hostNetwork))) (.Values.dnsPolicy) (empty (.Values.dnsPolicy)) | toJson }}
+      topologySpreadConstraints: {{ ternary (first (fromJsonArray `[[{"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": {"app.kubernetes.io/name": "pykueue", "control-plane": "controller-manager"}}}, {"topologyKey": "topology.kubernetes.io/zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": {"app.kubernetes.io/name": "pykueue", "control-plane": "controller-manager"}}}]]`)) (.Values.topologySpreadConstraints) (empty (.Values.topologySpreadConstraints)) | toJson }}
       volumes:
       - name: settings
         configMap:

@@ -501,6 +501,7 @@ subjects:
 - kind: ServiceAccount
   name: kueue-controller-manager
   namespace: "{{ .Release.Namespace }}"
+{{- if and (and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates)) (.Values.aggregatedApis.authReaderRoleBinding) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -519,3 +520,4 @@ subjects:
 - kind: ServiceAccount
   name: kueue-controller-manager
   namespace: "{{ .Release.Namespace }}"
+{{- end }}

@@ -19,6 +19,7 @@ spec:
     port: 443
     protocol: TCP
     targetPort: webhook
+{{- if and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates) }}
 ---
 apiVersion: v1
 kind: Service
@@ -38,7 +39,8 @@ spec:
   - name: https
     port: 443
     protocol: TCP
-    targetPort: visibility
+    targetPort: webhook
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -59,34 +61,3 @@ spec:
     port: 8443
     protocol: TCP
     targetPort: metrics
-{{- if .Values.serviceMonitor.enabled }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: ServiceMonitor
-metadata:
-  name: pykueue
-  namespace: "{{ .Release.Namespace }}"
-  labels:
-    app.kubernetes.io/name: pykueue
-    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
-    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
-    {{- if .Values.serviceMonitor.release }}
-    release: {{ .Values.serviceMonitor.release | toJson }}
-    {{- end }}
-spec:
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: pykueue
-      app.kubernetes.io/component: metrics
-  endpoints:
-  - port: https
-    scheme: https
-    honorLabels: true
-    bearerTokenFile: "/var/run/secrets/kubernetes.io/serviceaccount/token"
-    tlsConfig:
-      serverName: "kueue-controller-manager-metrics-service.{{ .Release.Namespace }}.svc"
-      ca:
-        secret:
-          name: {{ ternary "pykueue-serving-cert" "kueue-webhook-server-cert" .Values.certManager.enabled | toJson }}
-          key: ca.crt
-{{- end }}

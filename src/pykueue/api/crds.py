@@ -81,7 +81,7 @@ def _definition(kind: Any) -> Json:
                 "listKind": f"{resource.kind}List",
                 "plural": resource.plural,
                 "singular": resource.kind.lower(),
-                "shortNames": list(kind.listing.short_names),
+                **_unless_empty(shortNames=list(kind.listing.short_names)),
             },
             "scope": "Namespaced" if resource.namespaced else "Cluster",
             "conversion": {"strategy": "None"},
@@ -92,16 +92,20 @@ def _definition(kind: Any) -> Json:
 
 def _version(schema: Json, listing: Listing) -> Json:
     schema["properties"] |= {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
-    return {
-        "served": True,
-        "schema": {"openAPIV3Schema": schema},
-        "subresources": {"status": {}} if "status" in schema["properties"] else {},
-        "selectableFields": [{"jsonPath": path} for path in listing.selectable],
-        "additionalPrinterColumns": [
-            {"name": column.name, "jsonPath": column.path, "type": column.type, "priority": int(column.wide)}
-            for column in listing.columns
-        ],
-    }
+    columns = [
+        {"name": column.name, "jsonPath": column.path, "type": column.type, **_unless_empty(priority=int(column.wide))}
+        for column in listing.columns
+    ]
+    return {"served": True, "schema": {"openAPIV3Schema": schema}} | _unless_empty(
+        subresources={"status": {}} if "status" in schema["properties"] else {},
+        selectableFields=[{"jsonPath": path} for path in listing.selectable],
+        additionalPrinterColumns=columns,
+    )
+
+
+def _unless_empty(**fields: Any) -> Json:
+    """The API server drops empty fields, which tools such as Argo CD would then show as drift."""
+    return {name: value for name, value in fields.items() if value}
 
 
 def schema_of(annotation: Any) -> Json:

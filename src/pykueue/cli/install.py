@@ -14,7 +14,9 @@ from pykueue.cli._options import duration, job_kind_option, output_option
 from pykueue.cli._output import print_data, printable
 
 if TYPE_CHECKING:
+    from pykueue.api.config.remarks import Remark
     from pykueue.api.meta import Json
+    from pykueue.deploy.values import Values
     from pykueue.kube import Client
     from pykueue.upgrade.doctor.findings import Finding
 
@@ -62,7 +64,10 @@ def _refusals() -> Iterator[None]:
 
 @click.command(cls=ClusterCommand)
 @click.option("--image", help="The controller's image. Required the first time.")
-@click.option("-f", "--values", "values_file", type=Path, metavar="FILE", help="Values, as for the Helm chart.")
+@click.option("-f", "--values", "values_file", type=Path, metavar="FILE", help="Values, for our chart or Kueue's.")
+@click.option("--reset-values", is_flag=True, help="Keep nothing that is not given again, but the image.")
+@click.option("--print-values", is_flag=True, help="Only print what is given, as values for our chart.")
+@click.option("--skip-version-check", is_flag=True, help="Install even if the image seems to be of another release.")
 @click.option("--config", "config_file", type=Path, metavar="FILE", help="A Configuration file, in Kueue's format.")
 @job_kind_option
 @click.option(
@@ -81,37 +86,65 @@ def _refusals() -> Iterator[None]:
 @click.option("--timeout", type=duration, default="5m", metavar="TIME", show_default=True, help="How long to wait.")
 @_namespace_option
 def install(
-    namespace: str, values_file: Path | None, dry_run: str | None, wait: bool, timeout: float, **given: Any
+    namespace: str,
+    values_file: Path | None,
+    config_file: Path | None,
+    reset_values: bool,
+    skip_version_check: bool,
+    print_values: bool,
+    dry_run: str | None,
+    wait: bool,
+    timeout: float,
+    **flags: Any,
 ) -> None:
     """Install or upgrade the controller in a cluster.
 
-    The image, the Configuration, the job kinds and the other values each stay as they are unless given again.
+    Each value stays as it is unless given again. It ends by checking that the API server reaches the controller.
     """
     from pykueue.deploy import installing
-    from pykueue.deploy.values import read_values, values_of
+    from pykueue.deploy.values import read_values, remarks_on_config, values_of
 
     async def work(client: Client) -> None:
-        objects = await installing.plan(client, namespace, file, flags)
+        plan = await installing.plan(client, namespace, given, reset=reset_values, check_version=not skip_version_check)
+        remark_on_config(plan.values)
         if dry_run:
-            _print(namespace, objects)
+            _print(namespace, plan.objects)
             return
-        await installing.apply(client, namespace, objects)
-        click.echo(f"Applied {len(objects)} objects.")
+        await installing.apply(client, namespace, plan.objects)
+        click.echo(f"Applied {len(plan.objects)} objects.")
         if wait:
             click.echo("Waiting for the controller.")
             await installing.wait_until_rolled_out(client, namespace, timeout)
-            click.echo(f"pykueue is running in the namespace {namespace}.")
+            if plan.values.replicas:
+                checked = await installing.wait_until_reached(client, plan, timeout)
+                click.echo(f"pykueue is running in the namespace {namespace}. {printable(checked)}")
+        if plan.is_new and not plan.values.serve_v1beta1:
+            click.echo(installing.V1BETA1_HINT.format(setting="--serve-v1beta1"))
+
+    def remark_on_config(values: Values) -> None:
+        if given.get("config"):
+            _remark(config_file or f"{values_file}: config", remarks_on_config(given["config"], values, namespace))
 
     with _refusals():
-        file, flags = read_values(values_file, namespace) if values_file else None, _as_values(namespace, **given)
-        if dry_run == "client":
-            _print(namespace, installing.rendered(values_of((file or {}) | flags, "the flags", namespace), namespace))
+        file, remarks = read_values(values_file, namespace) if values_file else ({}, [])
+        _remark(values_file, remarks)
+        given = file | _as_values(namespace, config_file, **flags)
+        if print_values:
+            print_data(given, "yaml")
+        elif dry_run == "client":
+            remark_on_config(values := values_of(given, "the flags", namespace))
+            _print(namespace, installing.rendered(values, namespace, check_version=not skip_version_check))
         else:
             run(work)
 
 
+def _remark(source: object, remarks: Sequence[Remark]) -> None:
+    for remark in remarks:
+        click.echo(f"{remark.level.title()}: {source}: {remark}", err=True)
+
+
 def _as_values(
-    namespace: str, image: str | None, config_file: Path | None, job_kinds: tuple[Path, ...], serve_v1beta1: bool | None
+    namespace: str, config_file: Path | None, image: str | None, job_kinds: tuple[Path, ...], serve_v1beta1: bool | None
 ) -> Json:
     """The chart values that the flags stand for. Each file is checked here, so that an error names it."""
     from pykueue.api.config.document import read_document, read_documents
@@ -121,8 +154,7 @@ def _as_values(
     values: Json = {"image": image, "serveV1beta1": serve_v1beta1}
     if config_file:
         values["config"] = read_document(config_file)
-        for remark in check_configuration(values["config"], config_file, namespace):
-            click.echo(f"{remark.level.title()}: {config_file}: {remark}", err=True)
+        check_configuration(values["config"], config_file, namespace)
     for path in job_kinds:
         described_kinds(path)
         values.setdefault("jobKinds", []).extend(read_documents(path))
@@ -137,17 +169,26 @@ def _print(namespace: str, objects: list[Json]) -> None:
 
 @click.command(cls=ClusterCommand)
 @click.option("--delete-queues", is_flag=True, help="Also delete the CRDs, and with them every queue and Workload.")
-@click.option("--keep-finalizers", is_flag=True, help="Leave our finalizers in place, for Kueue to take over.")
+@click.option("--keep-finalizers", is_flag=True, help="Leave our finalizers, gates and tokens for Kueue.")
 @click.option("--leftovers", is_flag=True, help="Only finish what another tool has deleted, as the chart's hook does.")
+@click.option("--check", is_flag=True, help="Only check that no running job needs the controller to start new pods.")
+@click.option("--force", is_flag=True, help="Go on even if running jobs need the controller to start new pods.")
 @click.option("--dry-run", is_flag=True, help="Only print the steps.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before deleting queues.")
 @_namespace_option
 def uninstall(
-    namespace: str, delete_queues: bool, keep_finalizers: bool, leftovers: bool, dry_run: bool, yes: bool
+    namespace: str,
+    delete_queues: bool,
+    keep_finalizers: bool,
+    leftovers: bool,
+    check: bool,
+    force: bool,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
     """Remove the controller, and keep the queues.
 
-    No webhook, APIService or finalizer is left to block the cluster. Running jobs keep running.
+    No webhook, APIService, finalizer or token is left behind. Running jobs keep running.
     """
     from pykueue.deploy import installing
 
@@ -159,18 +200,19 @@ def uninstall(
             steps = await installing.leftovers(client, namespace, keep_finalizers=keep_finalizers)
         else:
             steps = await installing.uninstallation(
-                client, namespace, keep_finalizers=keep_finalizers, delete_queues=delete_queues
+                client, namespace, keep_finalizers=keep_finalizers, delete_queues=delete_queues, force=force
             )
         if delete_queues and not (yes or dry_run):
             click.confirm(f"Delete every queue and Workload of {client.server}?", abort=True)
         for step in steps:
             click.echo(printable(step.description))
             if not dry_run:
-                await step.run()
+                for line in await step.run() or ():
+                    click.echo(f"Warning: {printable(line)}", err=True)
         click.echo("Nothing was changed." if dry_run else _DELETED if delete_queues else _KEPT)
 
     with _refusals():
-        run(work)
+        run(installing.require_no_gated_job if check else work)
 
 
 @click.command(cls=ClusterCommand)

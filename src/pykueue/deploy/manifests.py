@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from pykueue.api import keys, names
 from pykueue.api.config.settings import InternalCertManagement
-from pykueue.api.crds import KINDS
 from pykueue.api.meta import Json
-from pykueue.api.resources import CRD
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
-from pykueue.deploy.objects import LABELS, adopted, binding, manifest, role, rule
-from pykueue.deploy.rbac import KUEUE_CRDS, by_group, rights, roles
-from pykueue.deploy.templating import ITEM, NAMESPACE, Each, Expression, When, at, computed, gate_is_on, if_set, not_
+from pykueue.deploy.objects import LABELS, adopted, binding, manifest
+from pykueue.deploy.rbac import rights, roles, uninstaller
+from pykueue.deploy.templating import (
+    AGGREGATED_APIS,
+    ITEM,
+    NAMESPACE,
+    Each,
+    Expression,
+    When,
+    and_,
+    at,
+    choice,
+    computed,
+    if_set,
+    not_,
+    or_else,
+)
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
 from pykueue.install.api_services import api_services
 from pykueue.install.webhooks import NAMES
@@ -23,15 +36,43 @@ _SERVICES = {"webhook": _OWN.webhook_service_name, "visibility": VISIBILITY_SERV
 _COMPONENT = "app.kubernetes.io/component"
 _V1BETA1 = Expression("$v1beta1", lambda dot: dot["Values"]["serveV1beta1"])
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}
-PORTS = {"health": 8081, "webhook": 9443, "metrics": 8443, "visibility": 8082}
 CERT_MANAGER = at(".Values.certManager.enabled")
-ISSUED_SECRET = "pykueue-serving-cert"
+ISSUED_SECRET, ISSUER_SECRET = "pykueue-serving-cert", "pykueue-authority"
+_HOST_NETWORK = at(".Values.hostNetwork")
+_SCRAPER = "pykueue-metrics-reader"
 
 _SETTINGS_FOLDER = "/etc/pykueue/settings"
 _TLS_FOLDER = "/etc/pykueue/tls"
+_GATES_FLAG = computed("gatesFlag")
 _PASSED_TO_PODS = ("affinity", "imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations")
 _IMAGE = Expression(
     'required "image is not set; build one from the Dockerfile" .Values.image', at(".Values.image").python
+)
+
+
+def _port(name: str, field: str, default: int) -> Expression:
+    """A port of the pods: the one in `ports`, or else in that section of the Configuration, or else the default."""
+
+    def python(dot: Json) -> int:
+        configured = re.search("[0-9]+$", str((dot["Values"]["config"].get(name) or {}).get(field)))
+        return int(dot["Values"]["ports"][name] or (configured and int(configured[0])) or default)
+
+    configured = f'(.Values.config.{name} | default dict).{field} | toString | regexFind "[0-9]+$" | int'
+    return Expression(f".Values.ports.{name} | default ({configured}) | default {default} | int", python)
+
+
+def _address(port: Expression) -> Expression:
+    return Expression(f'print ":" ({port.helm})', lambda dot: f":{port.python(dot)}")
+
+
+PORTS = {
+    "health": _port("health", "healthProbeBindAddress", 8081),
+    "webhook": _port("webhook", "port", 9443),
+    "metrics": _port("metrics", "bindAddress", 8443),
+}
+_HAS_VISIBILITY_SERVER = Expression(  # a section that v1beta1 lacks
+    'not (hasSuffix "/v1beta1" .Values.config.apiVersion)',
+    lambda dot: not dot["Values"]["config"]["apiVersion"].endswith("/v1beta1"),
 )
 
 # The Services, probes and rights depend on these parts of the Configuration, so a user's own are set aside.
@@ -40,8 +81,10 @@ FIXED_SETTINGS = {
     "namespace": NAMESPACE,
     "internalCertManagement": {"enable": not_(CERT_MANAGER)},
     "leaderElection": {"leaderElect": True, "resourceNamespace": NAMESPACE},
-    "metrics": {"bindAddress": f":{PORTS['metrics']}"},
-    "webhook": {"certDir": _TLS_FOLDER},
+    "health": {"healthProbeBindAddress": _address(PORTS["health"])},
+    "metrics": {"bindAddress": _address(PORTS["metrics"])},
+    "webhook": {"certDir": _TLS_FOLDER, "port": PORTS["webhook"]},
+    "visibilityServer": When(and_(AGGREGATED_APIS, _HAS_VISIBILITY_SERVER), {"bindPort": PORTS["webhook"]}),
 }
 
 
@@ -53,9 +96,10 @@ def manifests() -> dict[str, list[Any]]:
         "roles": roles(),
         "certificates": [When(CERT_MANAGER, each) for each in _certificates()],
         "webhooks": list(_webhook_configurations()),
-        "services": [*map(_service, _SERVICES), When(at(".Values.serviceMonitor.enabled"), _service_monitor())],
+        "services": [_service("webhook"), When(AGGREGATED_APIS, _service("visibility")), _service("metrics")],
+        "monitoring": [When(at(".Values.serviceMonitor.enabled"), each) for each in _monitoring()],
         "controller": controller(),
-        "apiservices": [When(gate_is_on("VisibilityOnDemand"), adopted(each)) for each in api_services(NAMESPACE)],
+        "apiservices": [When(AGGREGATED_APIS, adopted(each)) for each in api_services(NAMESPACE)],
     }
 
 
@@ -68,10 +112,7 @@ def _definitions() -> Iterator[Json]:
         if last != (retired := retiring["spec"]["versions"][-1]):
             spec["versions"] = [*current, When(_V1BETA1, last), When(not_(_V1BETA1), retired)]
         if webhook := spec["conversion"].get("webhook"):
-            strategy = Expression(
-                'ternary "Webhook" "None" $v1beta1', lambda dot: "Webhook" if _V1BETA1.python(dot) else "None"
-            )
-            spec["conversion"] = {"strategy": strategy, "webhook": When(_V1BETA1, webhook)}
+            spec["conversion"] = {"strategy": choice(_V1BETA1, "Webhook", "None"), "webhook": When(_V1BETA1, webhook)}
         yield adopted(crd, {"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Delete=false"})
 
 
@@ -83,23 +124,26 @@ def _webhook_configurations() -> Iterator[Json]:
         )
 
 
-def _service(port: str) -> Json:
-    ports = [{"name": "https", "port": 8443 if port == "metrics" else 443, "protocol": "TCP", "targetPort": port}]
+def _service(part: str) -> Json:
+    port, target = (8443, "metrics") if part == "metrics" else (443, "webhook")
+    ports = [{"name": "https", "port": port, "protocol": "TCP", "targetPort": target}]
     return manifest(
-        "v1", "Service", _SERVICES[port], labels={_COMPONENT: port}, spec={"selector": SELECTOR, "ports": ports}
+        "v1", "Service", _SERVICES[part], labels={_COMPONENT: part}, spec={"selector": SELECTOR, "ports": ports}
     )
 
 
-def _service_monitor() -> Json:
-    secret = Expression(
-        f'ternary "{ISSUED_SECRET}" "{_OWN.webhook_secret_name}" {CERT_MANAGER.helm}',
-        lambda dot: ISSUED_SECRET if CERT_MANAGER.python(dot) else _OWN.webhook_secret_name,
-    )
+def _monitoring() -> Iterator[Json]:
+    """A ServiceMonitor with a token that can only read metrics. OpenShift's Prometheus may not send its own."""
+    yield manifest("v1", "ServiceAccount", _SCRAPER, automountServiceAccountToken=False)
+    yield binding(_SCRAPER, "kueue-metrics-reader", _SCRAPER)
+    of_account = {"kubernetes.io/service-account.name": _SCRAPER}
+    yield manifest("v1", "Secret", _SCRAPER, annotations=of_account, type="kubernetes.io/service-account-token")
+    secret = choice(CERT_MANAGER, ISSUED_SECRET, _OWN.webhook_secret_name)
     endpoint = {
         "port": "https",
         "scheme": "https",
         "honorLabels": True,  # a LocalQueue's `namespace` is not the controller's
-        "bearerTokenFile": "/var/run/secrets/kubernetes.io/serviceaccount/token",
+        "authorization": {"type": "Bearer", "credentials": {"name": _SCRAPER, "key": "token"}},
         "tlsConfig": {
             "serverName": service_host(METRICS_SERVICE, NAMESPACE),
             "ca": {"secret": {"name": secret, "key": "ca.crt"}},
@@ -110,7 +154,7 @@ def _service_monitor() -> Json:
         "endpoints": [endpoint],
     }
     labels = {"release": if_set(".Values.serviceMonitor.release")}
-    return manifest("monitoring.coreos.com/v1", "ServiceMonitor", names.PYKUEUE, labels=labels, spec=spec)
+    yield manifest("monitoring.coreos.com/v1", "ServiceMonitor", names.PYKUEUE, labels=labels, spec=spec)
 
 
 def _certificates() -> Iterator[Any]:
@@ -129,10 +173,10 @@ def _certificates() -> Iterator[Any]:
             commonName=names.PYKUEUE,
             duration="87600h0m0s",
             privateKey={"algorithm": "ECDSA", "rotationPolicy": "Never"},
-            secretName="pykueue-authority",
+            secretName=ISSUER_SECRET,
             issuerRef={"name": "pykueue-self-signed"},
         ),
-        resource("Issuer", "pykueue-authority", ca={"secretName": "pykueue-authority"}),
+        resource("Issuer", "pykueue-authority", ca={"secretName": ISSUER_SECRET}),
     ):
         yield When(not_(given), part)
     yield resource(
@@ -140,10 +184,7 @@ def _certificates() -> Iterator[Any]:
         ISSUED_SECRET,
         dnsNames=[service_host(name, NAMESPACE) for name in _SERVICES.values()],
         secretName=ISSUED_SECRET,
-        issuerRef=Expression(
-            f'{given.helm} | default (dict "name" "pykueue-authority")',
-            lambda dot: given.python(dot) or {"name": "pykueue-authority"},
-        ),
+        issuerRef=choice(given, given, {"name": "pykueue-authority"}),
     )
 
 
@@ -151,13 +192,21 @@ def controller() -> list[Json]:
     settings = {names.CONFIG_KEY: computed("config"), names.JOB_KINDS_KEY: computed("jobKinds")}
     selector = {"matchLabels": SELECTOR}
     budget = {"selector": selector, "maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+    surging, in_place = (
+        {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1 - surge, "maxSurge": surge}} for surge in (1, 0)
+    )
+    checksum, given = computed("checksum"), at(".Values.podAnnotations")
+    annotations = Expression(  # settings are read once, so a change must replace the pods
+        f'merge (dict "{keys.SETTINGS}" ({checksum.helm})) {given.helm}',
+        lambda dot: given.python(dot) | {keys.SETTINGS: checksum.python(dot)},
+    )
     deployment = {
         "replicas": at(".Values.replicas"),
         "selector": selector,
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+        # On the host's network a new replica needs a node whose ports are free, and there may be none.
+        "strategy": or_else(".Values.strategy", choice(_HOST_NETWORK, in_place, surging)),
         "template": {
-            # Settings are read once, so a change must replace the pods.
-            "metadata": {"labels": LABELS | SELECTOR, "annotations": {keys.SETTINGS: computed("checksum")}},
+            "metadata": {"labels": LABELS | SELECTOR, "annotations": annotations},
             "spec": _controller_pod(),
         },
     }
@@ -168,25 +217,24 @@ def controller() -> list[Json]:
     ]
 
 
-def cleanup() -> list[Json]:
-    """The Job that runs after `helm uninstall`, with its own account, since the controller's is gone by then."""
-    name = "pykueue-cleanup"
-    hook = {"helm.sh/hook": "post-delete", "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded"}
-    rules = [
-        *by_group((kind.resource for kind in KINDS), ("list", "get", "patch")),
-        rule("", "pods", ("list", "get", "patch")),
-        rule("apps", "deployments", ("list",)),
-        rule(CRD.group, CRD.plural, ("get", "patch"), *KUEUE_CRDS),
-        rule("", "secrets", ("delete",), InternalCertManagement().webhook_secret_name),
+def cleanup() -> list[When]:
+    """Helm's hooks: a Job that holds up `helm uninstall` while jobs need the controller, and one that tidies up."""
+    account = "pykueue-cleanup"
+
+    def hook(events: str) -> Json:
+        return {"helm.sh/hook": events, "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded"}
+
+    def job(name: str, event: str, flag: str, retries: int) -> Json:
+        pod = _pod(account, args=["uninstall", flag, f"--namespace={NAMESPACE}"]) | {"restartPolicy": "Never"}
+        spec = {"backoffLimit": retries, "activeDeadlineSeconds": 900, "template": {"spec": pod}}
+        return manifest("batch/v1", "Job", name, annotations=hook(event) | {"helm.sh/hook-weight": "1"}, spec=spec)
+
+    objects = [
+        *uninstaller(account, hook("pre-delete,post-delete")),
+        job("pykueue-uninstall-check", "pre-delete", "--check", retries=0),
+        job(account, "post-delete", "--leftovers", retries=2),
     ]
-    pod = _pod(name, args=["uninstall", "--leftovers", f"--namespace={NAMESPACE}"]) | {"restartPolicy": "Never"}
-    job = {"backoffLimit": 2, "activeDeadlineSeconds": 900, "template": {"spec": pod}}
-    return [
-        manifest("v1", "ServiceAccount", name, annotations=hook),
-        role(name, rules, annotations=hook),
-        binding(name, name, name, annotations=hook),
-        manifest("batch/v1", "Job", name, annotations=hook | {"helm.sh/hook-weight": "1"}, spec=job),
-    ]
+    return [When(computed("hooks"), each) for each in objects]
 
 
 def _controller_pod() -> Json:
@@ -196,6 +244,7 @@ def _controller_pod() -> Json:
             "controller",
             f"--config={_SETTINGS_FOLDER}/{names.CONFIG_KEY}",
             When(at(".Values.jobKinds"), f"--job-kind={_SETTINGS_FOLDER}/{names.JOB_KINDS_KEY}"),
+            When(_GATES_FLAG, _GATES_FLAG),
             "--log-level",
             at(".Values.logLevel"),
         ],
@@ -212,9 +261,12 @@ def _controller_pod() -> Json:
     )
     spread = {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": SELECTOR}}
     return pod | {
-        "topologySpreadConstraints": [
-            {"topologyKey": key, **spread} for key in ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
-        ],
+        "hostNetwork": if_set(".Values.hostNetwork"),
+        "dnsPolicy": or_else(".Values.dnsPolicy", choice(_HOST_NETWORK, "ClusterFirstWithHostNet", "ClusterFirst")),
+        "topologySpreadConstraints": or_else(
+            ".Values.topologySpreadConstraints",
+            [{"topologyKey": key, **spread} for key in ("kubernetes.io/hostname", "topology.kubernetes.io/zone")],
+        ),
         "volumes": [
             {"name": "settings", "configMap": {"name": names.SETTINGS}},
             When(CERT_MANAGER, {"name": "tls", "secret": {"secretName": ISSUED_SECRET}}),
@@ -225,11 +277,9 @@ def _controller_pod() -> Json:
 
 
 def _pod(account: str, **container: Any) -> Json:
-    """A pod that meets the Pod Security Standard `restricted`. The user is the image's, or the platform's choice."""
-    confined = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
     return {
         "serviceAccountName": account,
-        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": at(".Values.podSecurityContext"),
         **{field: if_set(f".Values.{field}") for field in _PASSED_TO_PODS},
         "containers": [
             {
@@ -237,9 +287,10 @@ def _pod(account: str, **container: Any) -> Json:
                 "image": _IMAGE,
                 "imagePullPolicy": at(".Values.imagePullPolicy"),
                 "command": ["pykueue"],
+                "env": if_set(".Values.extraEnv"),
                 **container,
                 "resources": at(".Values.resources"),
-                "securityContext": confined,
+                "securityContext": at(".Values.containerSecurityContext"),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
             }
         ],

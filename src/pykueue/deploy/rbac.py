@@ -18,7 +18,7 @@ from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
-from pykueue.deploy.templating import NAMESPACE, Each, Expression, When, at, queues
+from pykueue.deploy.templating import AGGREGATED_APIS, NAMESPACE, Each, Expression, When, and_, at, queues
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs import JobKind, pods
@@ -42,7 +42,7 @@ _EDIT = ("create", "delete", "get", "list", "patch", "update", "watch")
 _WITHOUT_ROLES = ("pod", "deployment", "statefulset", "workload.codeflare.dev/appwrapper")
 
 
-def rights() -> list[Json]:
+def rights() -> list[Any]:
     """The controller's account and roles. It can change only the kinds of job that its Configuration enables."""
     return [
         manifest("v1", "ServiceAccount", CONTROLLER),
@@ -52,9 +52,35 @@ def rights() -> list[Json]:
         binding("pykueue-custom-kinds-rolebinding", "pykueue-custom-kinds-role", CONTROLLER),
         role("pykueue-own-namespace-role", list(_own_namespace()), namespace=NAMESPACE),
         binding("pykueue-own-namespace-rolebinding", "pykueue-own-namespace-role", CONTROLLER, namespace=NAMESPACE),
-        binding(
-            "pykueue-auth-reader", "extension-apiserver-authentication-reader", CONTROLLER, namespace="kube-system"
+        When(
+            and_(AGGREGATED_APIS, at(".Values.aggregatedApis.authReaderRoleBinding")),
+            binding(
+                "pykueue-auth-reader", "extension-apiserver-authentication-reader", CONTROLLER, namespace="kube-system"
+            ),
         ),
+    ]
+
+
+def uninstaller(name: str, annotations: Json) -> list[Json]:
+    """The account and roles of the chart's hooks, which outlast the controller's."""
+    changed = ("list", "get", "patch")
+    kinds = (kind for kind in map(kind_named, BUILT_IN) if not (kind.bare_pods or kind.serving))
+    described = Expression("list .resource.plural", lambda kind: [kind["resource"]["plural"]])
+    rules = [
+        *by_group((kind.resource for kind in KINDS), changed),
+        rule("", "pods", changed),
+        *(When(queues(kind.name), rule(kind.resource.group, kind.resource.plural, changed)) for kind in kinds),
+        Each(at(".Values.jobKinds"), rule(at(".resource.group"), "", changed) | {"resources": described}),
+        rule("apps", "deployments", ("list",)),
+        rule(CRD.group, CRD.plural, ("get", "patch"), *KUEUE_CRDS),
+    ]
+    tokens = [rule("", "secrets serviceaccounts", ("list", "delete"))]
+    return [
+        manifest("v1", "ServiceAccount", name, annotations=annotations),
+        role(name, rules, annotations=annotations),
+        binding(name, name, name, annotations=annotations),
+        role(name, tokens, namespace=NAMESPACE, annotations=annotations),
+        binding(name, name, name, namespace=NAMESPACE, annotations=annotations),
     ]
 
 

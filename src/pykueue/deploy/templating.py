@@ -1,5 +1,6 @@
 """Manifests as JSON with template expressions, rendered for `pykueue install` and written out for Helm."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -58,6 +59,30 @@ def not_(operand: Expression) -> Expression:
     return Expression(f"not ({operand.helm})", lambda dot: not operand.python(dot))
 
 
+def and_(first: Expression, second: Expression) -> Expression:
+    return Expression(f"and ({first.helm}) ({second.helm})", lambda dot: first.python(dot) and second.python(dot))
+
+
+def choice(condition: Expression, then: Any, otherwise: Any) -> Expression:
+    """One of two values, each an expression or plain JSON."""
+    yes, no = _expression(then), _expression(otherwise)
+    return Expression(
+        f"ternary ({no.helm}) ({yes.helm}) (empty ({condition.helm}))",
+        lambda dot: (yes if condition.python(dot) else no).python(dot),
+    )
+
+
+def or_else(path: str, otherwise: Any) -> Expression:
+    return choice(at(path), at(path), otherwise)
+
+
+def _expression(value: Any) -> Expression:
+    if isinstance(value, Expression):
+        return value
+    helm = json.dumps(value) if isinstance(value, str) else f"first (fromJsonArray `{json.dumps([value])}`)"
+    return Expression(helm, lambda _: value)
+
+
 def queues(*frameworks: str) -> Expression:
     """Whether the Configuration enables any of them."""
     tests = " ".join(f'(has "{name}" $frameworks)' for name in frameworks)
@@ -65,12 +90,16 @@ def queues(*frameworks: str) -> Expression:
 
 
 def gate_is_on(name: str) -> Expression:
-    """Whether the Configuration leaves on, or switches on, a feature gate that needs no other."""
+    """Whether the values leave on, or switch on, a feature gate that needs no other."""
     default = GATES[name].default
+    configured = f'dig "{name}" {str(default).lower()} (.Values.config.featureGates | default dict)'
     return Expression(
-        f'dig "{name}" {str(default).lower()} (.Values.config.featureGates | default dict)',
-        lambda dot: is_on(name, dot["Values"]["config"].get("featureGates") or {}),
+        f'dig "{name}" ({configured}) .Values.featureGates',
+        lambda dot: is_on(name, (dot["Values"]["config"].get("featureGates") or {}) | dot["Values"]["featureGates"]),
     )
+
+
+AGGREGATED_APIS = and_(at(".Values.aggregatedApis.enabled"), gate_is_on("VisibilityOnDemand"))
 
 
 def render(part: Any, dot: Json) -> Any:

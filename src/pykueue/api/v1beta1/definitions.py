@@ -84,8 +84,8 @@ def _retired_version() -> Json:
 def _old_version(kind: str, current: Json) -> Json:
     version = copy.deepcopy(current)
     make_v1beta1(kind, version["schema"]["openAPIV3Schema"])
-    del version["selectableFields"]  # the API server refuses them if all versions share them but not their schema
-    for column in version["additionalPrinterColumns"]:
+    version.pop("selectableFields", None)  # the API server refuses them if versions share them but not their schema
+    for column in version.get("additionalPrinterColumns", ()):
         column["jsonPath"] = column["jsonPath"].replace(".cohortName", ".cohort")
     warning = f"{GROUP}/{V1BETA1} is deprecated; use {GROUP}/v1, to which `pykueue migrate` converts manifests"
     return version | {"name": V1BETA1, "storage": False, "deprecated": True, "deprecationWarning": warning}

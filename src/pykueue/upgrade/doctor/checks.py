@@ -16,6 +16,7 @@ from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import listed_versions, served_versions, stored_versions
 from pykueue.deploy.objects import key_of
 from pykueue.deploy.support import policy
+from pykueue.deploy.verifying import likely_cause
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.upgrade.doctor.findings import Finding, Settings, condition, some
@@ -83,8 +84,7 @@ def _field_managers(survey: Survey) -> Iterator[Finding]:
 def _webhooks(survey: Survey) -> Iterator[Finding]:
     for at, failure in survey.writes.items():
         if failure:
-            fix = "Start the controller, and see that the API server can reach its webhook port."
-            yield Finding("problem", "Webhooks", f"A dry run at {at} failed: {failure}", fix)
+            yield Finding("problem", "Webhooks", f"A dry run at {at} failed: {failure}", likely_cause(failure))
             break
     for each in survey.hooks or ():
         name = each["metadata"]["name"]
@@ -102,7 +102,7 @@ def _api_services(survey: Survey) -> Iterator[Finding]:
             message = (
                 f"APIService {service['metadata']['name']} is unavailable, which holds up deleting namespaces: {why}"
             )
-            yield Finding("problem", "APIServices", message, "Start the controller, or delete the APIService.")
+            yield Finding("problem", "APIServices", message, f"{likely_cause(why)} Without a controller, delete it.")
 
 
 def _helm(survey: Survey) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ COPY src src
 # The lock file also pins the development tools, so it only constrains.
 # The packages that are removed serve only `pykueue up` and `pykueue demo`.
 RUN uv venv /opt/pykueue \
-    && uv pip install --python /opt/pykueue --no-cache --compile-bytecode --constraint requirements.txt . \
+    && uv pip install --python /opt/pykueue --no-cache --compile-bytecode --constraint requirements.txt ".[cel]" \
     && uv pip uninstall --python /opt/pykueue filelock platformdirs py-rattler trustme
 
 FROM python:3.11-slim

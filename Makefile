@@ -9,6 +9,10 @@ KUBE_BIN ?= $$($(BIN)/python -c 'from pykueue.local.binaries import ensure_binar
 CONTROLLER := --controller 'exec $(BIN)/pykueue controller --config "$$KUEUE_CONFIG" --install'
 KUBERNETES ?= $$($(BIN)/python -c 'from pykueue.deploy.support import policy; print(*policy().releases[0].kubernetes)')
 E2E ?= tests/controller/test_end_to_end.py tests/controller/test_queueing.py tests/pods tests/topology
+# Only from the command line, so that no stray variable points the tests at a real cluster.
+CLUSTER :=
+IMAGE :=
+BINARIES :=
 
 .PHONY: demo test e2e generate lint conformance load compiled lock
 
@@ -21,11 +25,19 @@ test: compiled
 	$(BIN)/pytest -m cluster; status=$$?; \
 	wait $$pure || status=1; cat .venv/pure-tests.log; exit $$status
 
-# On each supported Kubernetes, with the controller installed from the manifests and holding only their ServiceAccount.
+# With CLUSTER, a kubeconfig: on that cluster, into which IMAGE is installed if given.
+# Otherwise on local control planes, with the controller installed from the manifests and holding only their
+# ServiceAccount: from the folder BINARIES, or else of each tested Kubernetes.
 e2e: compiled
+ifdef CLUSTER
+	$(BIN)/pytest tests/e2e --given-cluster="$(CLUSTER)" $(if $(IMAGE),--image="$(IMAGE)") $(FLAGS)
+else ifdef BINARIES
+	PYKUEUE_KUBERNETES="$(abspath $(BINARIES))" $(BIN)/pytest --deployed -m cluster $(E2E) $(FLAGS)
+else
 	set -e; for minor in $(KUBERNETES); do \
 		echo "Kubernetes $$minor"; PYKUEUE_KUBERNETES=$$minor $(BIN)/pytest --deployed -m cluster $(E2E) $(FLAGS); \
 	done
+endif
 
 generate: $(READY)
 	$(BIN)/python -m tools.generate

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from pykueue.local import ControlPlane
@@ -7,6 +9,8 @@ from tests.support.confined import confine_every_controller
 
 def pytest_addoption(parser):
     parser.addoption("--deployed", action="store_true", help="Install from the manifests, not with --install.")
+    parser.addoption("--given-cluster", type=Path, metavar="KUBECONFIG", help="The cluster for tests/e2e.")
+    parser.addoption("--image", help="An image for tests/e2e to install there.")
 
 
 def pytest_runtest_setup(item):

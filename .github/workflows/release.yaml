@@ -10,18 +10,7 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # the upgrade test runs the previous release
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: .ci/run
-      - run: make e2e
-      - name: The tag is the package's version
-        run: test "$(.venv/bin/pykueue --version)" = "pykueue ${GITHUB_REF_NAME#v}"
+    uses: ./.github/workflows/test.yaml
 
   publish:
     needs: test
@@ -34,6 +23,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: azure/setup-helm@v4
+      - uses: docker/setup-qemu-action@v3
+      - uses: docker/setup-buildx-action@v3
       - name: Build the wheel and the chart
         run: |
           pipx run build --wheel
@@ -41,9 +32,12 @@ jobs:
       - name: Build and push the image
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}"
-          docker build --tag "$image" .
-          docker run --rm --read-only "$image" version --client
+          for platform in linux/amd64 linux/arm64; do
+            docker buildx build --platform "$platform" --tag "$image" --load .
+            said=$(docker run --rm --read-only --platform "$platform" "$image" --version)
+            test "$said" = "pykueue ${GITHUB_REF_NAME#v}"
+          done
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$GH_TOKEN"
-          docker push "$image"
+          docker buildx build --platform linux/amd64,linux/arm64 --tag "$image" --push .
           echo "Image: \`$image\`" > notes.md
       - run: gh release create "$GITHUB_REF_NAME" dist/* --notes-file notes.md --generate-notes --verify-tag

@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from datetime import date
 from importlib.metadata import version
 
@@ -6,7 +9,7 @@ from msgspec.structs import replace
 
 from pykueue.deploy.support import Release, minor, policy
 from pykueue.local.binaries import DEFAULT_KUBERNETES
-from tools.generate import untested
+from tools.generate import ROOT, untested
 
 POLICY = replace(
     policy(),
@@ -45,3 +48,8 @@ def test_the_lag_is_what_the_community_supports_and_we_do_not_test():
 def test_the_policy_covers_this_release_on_the_kubernetes_of_these_tests():
     assert policy().releases[0].version == minor(version("pykueue"))
     assert policy().coverage(version("pykueue"), DEFAULT_KUBERNETES, policy().checked).covered
+
+
+def test_the_workflow_tests_our_versions_and_the_communitys():
+    minors = json.loads(subprocess.check_output([sys.executable, ROOT / "tools/minors.py"]))
+    assert minors == [*policy().releases[0].kubernetes, *untested(policy())]

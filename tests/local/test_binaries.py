@@ -97,3 +97,13 @@ def test_a_cache_that_cannot_be_written_is_named(channel, tmp_path):
     (tmp_path / "cache").touch()
     with pytest.raises(LocalClusterError, match=r"cannot write to .*XDG_CACHE_HOME"):
         binaries.ensure_binaries()
+
+
+def test_a_given_folder_is_used_as_it_is(tmp_path):
+    for name in ("etcd", "kube-apiserver", "kubectl"):
+        (tmp_path / name).touch(0o755)
+    with pytest.raises(LocalClusterError, match="lacks the programs kube-controller-manager, kube-scheduler"):
+        binaries.ensure_binaries(str(tmp_path))
+    for name in ("kube-controller-manager", "kube-scheduler"):
+        (tmp_path / name).touch(0o755)
+    assert binaries.ensure_binaries(str(tmp_path)) == tmp_path

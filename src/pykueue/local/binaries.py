@@ -25,6 +25,7 @@ from pykueue.local.errors import LocalClusterError
 _NEWEST = "1.34"
 DEFAULT_KUBERNETES = os.environ.get("PYKUEUE_KUBERNETES") or _NEWEST
 _CHANNEL = "conda-forge"
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 _UNUSED = {"kubernetes-node"}  # a dependency of kubernetes-server, but our nodes are simulated
 
 
@@ -42,12 +43,19 @@ class Bundle(NamedTuple):
 
 def ensure_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
     """The folder of the control plane's programs, for synchronous callers of `fetch_binaries`."""
+    if Path(kubernetes).is_absolute():
+        return _complete(Path(kubernetes))
     folder = _control_plane(kubernetes).prefix / "bin"
     return folder if folder.exists() else asyncio.run(fetch_binaries(kubernetes))
 
 
 async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
-    """The folder that holds etcd, kubectl and the Kubernetes servers, downloaded first if need be."""
+    """The folder that holds etcd, kubectl and the Kubernetes servers, downloaded first if need be.
+
+    `kubernetes` is a version, or the absolute path of such a folder.
+    """
+    if (folder := Path(kubernetes)).is_absolute():
+        return _complete(folder)
     try:
         return await fetch_once(_control_plane(kubernetes))
     except SolverError as error:
@@ -55,6 +63,12 @@ async def fetch_binaries(kubernetes: str = DEFAULT_KUBERNETES) -> Path:
             f"{_CHANNEL} has no etcd and Kubernetes {kubernetes} servers for {rattler.Subdir.current()}. "
             f"Kubernetes {_NEWEST} is there for x86-64 Linux, which can be a container, a VM or WSL."
         ) from error
+
+
+def _complete(folder: Path) -> Path:
+    if missing := [name for name in _PROGRAMS if not os.access(folder / name, os.X_OK)]:
+        raise LocalClusterError(f"{folder} lacks the programs {', '.join(missing)}. Put them there, or link to them.")
+    return folder
 
 
 def _control_plane(kubernetes: str) -> Bundle:

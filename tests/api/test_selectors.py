@@ -60,3 +60,12 @@ def test_requirements(requirement, expected):
 )
 def test_tolerations(toleration, expected):
     assert tolerates([toleration], Taint(key="spot", value="yes", effect="NoSchedule")) is expected
+
+
+@pytest.mark.parametrize(
+    ("operator", "value", "expected"),
+    [("Gt", "900", True), ("Gt", "950", False), ("Lt", "1000", True), ("Lt", "900", False), ("Gt", "high", False)],
+)
+def test_a_numeric_toleration_compares_the_taints_value_with_its_own(operator, value, expected):
+    toleration = Toleration(key="sla", operator=operator, value=value)
+    assert tolerates([toleration], Taint(key="sla", value="950", effect="NoSchedule")) is expected

@@ -47,4 +47,9 @@ def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:
     if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
         return False
+    match toleration.operator:
+        case "Gt":
+            return _less(toleration.value, taint.value)
+        case "Lt":
+            return _less(taint.value, toleration.value)
     return toleration.operator == "Exists" or (toleration.operator in ("", "Equal") and toleration.value == taint.value)

@@ -20,6 +20,8 @@ pytestmark = pytest.mark.cluster
 PREVIOUS_RELEASE = "fcf1e61"
 """Used unless the history has a release tag."""
 ELECTION = {"leaderElect": True, "retryPeriod": "200ms"}
+PREEMPTED_ONCE = 3
+"""A start, a stop and a start. Every other job starts once and is never stopped."""
 URGENT = {keys.PRIORITY_CLASS: "urgent"}
 
 
@@ -119,7 +121,10 @@ async def hand_over(client, leaving, coming):
     ):
         await tenant.finish(finished)
         await eventually(tenant.running, {"running", *then_running})
-    assert (await facts(tenant))["running"] == before["running"]
+    after = await facts(tenant)
+    assert after["running"] == before["running"]
+    starts_and_stops = {name: each["job"][1] - 1 for name, each in after.items()}
+    assert starts_and_stops == dict.fromkeys(after, 1) | {"evicted": PREEMPTED_ONCE, "stopping": PREEMPTED_ONCE}
 
 
 async def test_an_upgrade_and_its_rollback_restart_nothing_and_keep_the_order(plane, previous_source):

@@ -20,8 +20,6 @@ pytestmark = pytest.mark.cluster
 PREVIOUS_RELEASE = "fcf1e61"
 """Used unless the history has a release tag."""
 ELECTION = {"leaderElect": True, "retryPeriod": "200ms"}
-PREEMPTED_ONCE = 3
-"""A start, a stop and a start. Every other job starts once and is never stopped."""
 URGENT = {keys.PRIORITY_CLASS: "urgent"}
 
 
@@ -123,8 +121,10 @@ async def hand_over(client, leaving, coming):
         await eventually(tenant.running, {"running", *then_running})
     after = await facts(tenant)
     assert after["running"] == before["running"]
-    starts_and_stops = {name: each["job"][1] - 1 for name, each in after.items()}
-    assert starts_and_stops == dict.fromkeys(after, 1) | {"evicted": PREEMPTED_ONCE, "stopping": PREEMPTED_ONCE}
+    started_once = {name for name, each in after.items() if each["job"][1] == 2}
+    assert started_once == after.keys() - {"evicted", "stopping"}
+    for name in ("evicted", "stopping"):  # which were preempted before the hand-over
+        assert [each["count"] for each in after[name]["evicted"][1]["evictions"]] == [1]
 
 
 async def test_an_upgrade_and_its_rollback_restart_nothing_and_keep_the_order(plane, previous_source):

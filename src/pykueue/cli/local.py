@@ -103,7 +103,7 @@ async def _up(
 
     console = _plain_console()
     async with (
-        _running_cluster(console, configuration, kubernetes, job_kinds, workers, serve_v1beta1=True) as cluster,
+        _running_cluster(console, configuration, kubernetes, job_kinds, workers, for_users=True) as cluster,
         serving(cluster.client) as dashboard,
     ):
         commands = "\n".join(
@@ -193,8 +193,9 @@ async def _running_cluster(
     job_kinds: Sequence[Path] = (),
     workers: int = 0,
     *,
-    serve_v1beta1: bool = False,
+    for_users: bool = False,
 ) -> AsyncIterator[LocalCluster]:
+    """A running cluster. `for_users` adds what only their own manifests need: v1beta1 and the roles."""
     from pykueue.local import LocalCluster
     from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
 
@@ -203,7 +204,12 @@ async def _running_cluster(
     times = f", for each of {workers + 1} clusters" if workers else ""
     console.print(f"Starting etcd, Kubernetes {kubernetes}, simulated nodes and the pykueue controller{times}...")
     async with LocalCluster(
-        configuration, kubernetes=kubernetes, job_kinds=job_kinds, workers=workers, serve_v1beta1=serve_v1beta1
+        configuration,
+        kubernetes=kubernetes,
+        job_kinds=job_kinds,
+        workers=workers,
+        serve_v1beta1=for_users,
+        roles=for_users,
     ) as cluster:
         yield cluster
 

@@ -25,6 +25,7 @@ class LocalCluster:
 
     `configuration` holds fields of the controller's Configuration.
     With `workers`, it is the manager of so many further clusters, and its default queue sends every job to them.
+    With `roles`, it has an installation's ClusterRoles for people, which take a few seconds more.
     The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
     """
 
@@ -41,15 +42,17 @@ class LocalCluster:
         job_kinds: Sequence[Path] = (),
         workers: int = 0,
         serve_v1beta1: bool = False,
+        roles: bool = False,
     ) -> None:
         self.workers = {
             f"worker-{number}": LocalCluster(
-                configuration, kubernetes=kubernetes, job_kinds=job_kinds, serve_v1beta1=serve_v1beta1
+                configuration, kubernetes=kubernetes, job_kinds=job_kinds, serve_v1beta1=serve_v1beta1, roles=roles
             )
             for number in range(1, workers + 1)
         }
         self._job_kinds = job_kinds
         self._serve_v1beta1 = serve_v1beta1
+        self._roles = roles
         self._configuration = configuration
         self._kubernetes = kubernetes
         self._cleanup = AsyncExitStack()
@@ -105,7 +108,8 @@ class LocalCluster:
         self.controller.start()
         self.client = await self._cleanup.enter_async_context(connect(self.kubeconfig))
         await manifests.create_all(self.client, manifests.nodes())
-        await manifests.apply_roles(self.client)
+        if self._roles:
+            await manifests.apply_roles(self.client)
         self._kubelet = asyncio.create_task(Kubelet(self.client).run())
         self._cleanup.push_async_callback(self._stop_kubelet)
 

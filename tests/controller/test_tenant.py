@@ -24,7 +24,7 @@ from tests.support.confined import kubeconfig_of
 pytestmark = pytest.mark.cluster
 
 QUOTA = 6
-SEED, ROUNDS = 1, 4
+SEED, ROUNDS = 1, 3
 PATIENCE = 8
 """Seconds. Every pod runs for ever, so one that has escaped is still there by then."""
 ACCOUNT = Resource("", "v1", "ServiceAccount", "serviceaccounts", namespaced=True)

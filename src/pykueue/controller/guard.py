@@ -70,7 +70,7 @@ class Guard:
         if state.is_finished(workload):
             again_at = await self._delete_strays(workload, named, suspicion)
         elif state.is_evicted(workload):
-            again_at = await self._await_stop(workload, named)
+            again_at = await self._await_stop(workload, named) if state.is_charged(workload) else None
         elif self._pods.is_awaited(key) and (self._pods.is_orphan(workload) or self._has_ended(workload)):
             again_at = await self._keep_orphans(workload, named, suspicion)
         else:
@@ -147,7 +147,7 @@ class Guard:
             await self._delete([pod for pod in pods if pod.is_live])
         if self._clock() < (deadline := stop_deadline(workload, pods)):
             return deadline
-        left = f"these pods are still there: {_names(pods)}" if pods else "its status still shows it as active"
+        left = f"these pods are still there: {_names(pods)}" if pods else "whatever runs it has yet to say that it has"
         problem = f"has not stopped within its grace period of {grace_period(workload)} s; {left}"
         await self._report(workload, state.NOT_STOPPED, f"{_job_name(workload)} {problem}")
         return None

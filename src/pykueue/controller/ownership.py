@@ -18,6 +18,14 @@ from pykueue.kube import Client
 
 MAX_NESTING = 10
 _MAX_REMEMBERED = 8192
+_CHILDREN = {
+    ("", "Pod"): ("StatefulSet",),
+    ("batch", "Job"): (),
+    ("apps", "Deployment"): ("ReplicaSet",),
+    ("apps", "ReplicaSet"): (),
+    ("apps", "StatefulSet"): (),
+}
+"""What Kubernetes' own kinds make besides pods."""
 _BUILT_IN = {(resource.group, resource.kind): resource for resource in KNOWN_OWNERS}
 DEFAULT_NAME = "default"
 """A LocalQueue or WorkloadPriorityClass of this name applies to jobs that name none."""
@@ -26,10 +34,11 @@ DEFAULT_NAME = "default"
 def can_cover(owner: Resource, child: Resource) -> bool:
     """Whether an owner of one kind can pass its quota on to a child of another.
 
-    A Job's pod sets hold only its pods. A pod passes on its own owner's: a Spark driver to its executors, and the
-    leader of a LeaderWorkerSet to the StatefulSet of its workers.
+    A pod passes on its own owner's: a Spark driver to its executors, and the leader of a LeaderWorkerSet to the
+    StatefulSet of its workers.
     """
-    return child == POD or owner not in (JOB, POD) or (owner == POD and child.kind == "StatefulSet")
+    children = _CHILDREN.get((owner.group, owner.kind))
+    return child == POD or children is None or child.kind in children
 
 
 class Ancestor(NamedTuple):
@@ -97,10 +106,11 @@ class Ownership:
         """Whether the job's owner has pod sets that can hold the pods of such a child."""
         if job.controller is None or (resource := await self._resource_of(job.controller)) is None:
             return True
+        if not can_cover(resource, kind):
+            return False
         with contextlib.suppress(JobError):
-            if self._is_exempt(resource, await self._read(resource, job.namespace, job.controller)):
-                return False
-        return can_cover(resource, kind)
+            return not self._is_exempt(resource, await self._read(resource, job.namespace, job.controller))
+        return True
 
     async def is_operator(self, author: Caller, job: ObjectMeta) -> bool:
         """Whether the author speaks for the job's owner, as shown by the right to write that one's status.
@@ -110,8 +120,8 @@ class Ownership:
         resource = await self._resource_of(job.controller) if job.controller else None
         if resource is None or (resource.group, resource.kind) not in _BUILT_IN:
             return True
-        access = Access("", "", resource.group, resource.version, resource.plural, "status", job.namespace)
-        return any([await self._auth.allows(author, replace(access, verb=verb)) for verb in ("update", "patch")])
+        update = Access("update", "", resource.group, resource.version, resource.plural, "status", job.namespace)
+        return await self._auth.allows(author, update) or await self._auth.allows(author, replace(update, verb="patch"))
 
     async def queue_of_owner(self, job: ObjectMeta) -> str:
         """The LocalQueue of the job's highest queued owner, or of the pod or Job that made it; "" if there is none."""

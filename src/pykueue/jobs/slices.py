@@ -12,6 +12,8 @@ from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import templates
 from pykueue.jobs.additions import slice_chain
 
+_INHERITED = (keys.GUARDED, keys.REAL_SIZE)
+
 
 class Chain(NamedTuple):
     """The unfinished slices of one job, by what becomes of them."""
@@ -81,10 +83,10 @@ def successor(composed: Workload, holder: Workload) -> Workload:
         templates.put(template, ("metadata", "annotations", keys.WORKLOAD_SLICE_NAME), chain)
         pod_sets.append(replace(old, template=template, count=new.count))
     links = {keys.WORKLOAD_SLICE_NAME: chain, keys.WORKLOAD_SLICE_REPLACEMENT_FOR: holder.metadata.key}
-    if sizes := holder.metadata.annotations.get(keys.REAL_SIZE):
-        links[keys.REAL_SIZE] = sizes
+    own = {key: value for key, value in composed.metadata.annotations.items() if key not in _INHERITED}
+    links |= {key: value for key, value in holder.metadata.annotations.items() if key in _INHERITED}
     return replace(
         composed,
-        metadata=replace(composed.metadata, annotations=composed.metadata.annotations | links),
+        metadata=replace(composed.metadata, annotations=own | links),
         spec=replace(composed.spec, pod_sets=tuple(pod_sets), queue_name=holder.spec.queue_name),
     )

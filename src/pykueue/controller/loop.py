@@ -345,7 +345,7 @@ class SchedulerLoop:
     def _set_local_policy(self, key: str) -> None:
         policy = self._usable(self._caches.local_policies, key)
         self.scheduler.set_local_queue_policy(key, policy.spec if policy else None)
-        self._revisit(self._caches.workloads_by_queue[key])
+        self._revisit(self._caches.workloads_by_queue.keys(key))
 
     def _set_awaited(self, key: str) -> None:
         self.scheduler.set_awaited(key, self._submissions.earliest(key))

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import pykueue
+from pykueue.api import state
 from pykueue.api.reasons import PreemptionReason, WaitReason
 from tools.contract import vocabulary
 
@@ -22,7 +23,7 @@ Complete Config Connected ContainersReady ConversionReview DisruptionTarget DueT
 File Indexed Item Launcher Master MultiKueueAdapter Normal PaddleJob PodCompleted PodScheduled PreferNoSchedule
 Provisioned PyTorchJob Remote ReplicaSet Reported ResourcesDeployed ServiceUnavailable SidecarMode Success
 TerminatedByKueue TerminationTarget TokenRequest TooManyRequests TrainingRuntime Unauthorized ValidationFailed
-Warning Worker KueueFailureRecovery
+Warning Worker KueueFailureRecovery DoesNotExist In NotIn NotBestEffort NotTerminating
 """
 """Words of Kubernetes, HTTP and other operators that the package does not declare as a class or a literal type."""
 
@@ -48,6 +49,7 @@ def test_every_reason_that_is_given_is_listed():
 
 def test_every_listed_reason_is_still_given():
     from_tables = {*WaitReason, *(reason.condition for reason in WaitReason), *PreemptionReason}
+    from_tables |= {state.EXCEEDED_QUOTA, state.NOT_STOPPED}
     assert LISTED - GIVEN - from_tables == set()
 
 

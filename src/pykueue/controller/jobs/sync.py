@@ -110,7 +110,10 @@ class JobSync:
                 await self.finish(workload, reason, message)
             case job_rules.RemoveFinalizers():
                 await self.writer.write(job.remove_finalizer())
-                await self.drop_finalizer(workload)
+                if not (
+                    self.kind.bare_pods and job.active and state.is_charged(workload)
+                ):  # its own watch may be ahead
+                    await self.drop_finalizer(workload)
             case job_rules.SyncHold():
                 await self.sync_hold(job, workload)
             case job_rules.PatchWorkload(patch):

@@ -8,6 +8,7 @@ import dataclasses
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -156,8 +157,7 @@ def _select(paths: list[Path], context_name: str | None, overrides: Overrides) -
 
 def _read(path: Path) -> Kubeconfig:
     try:
-        documents = (document for document in yaml.safe_load_all(path.read_bytes()) if document is not None)
-        return msgspec.convert(next(documents, {}), Kubeconfig)
+        return msgspec.convert(_first_document(path), Kubeconfig)
     except OSError as error:
         raise CredentialsError(f"cannot read kubeconfig {path}: {error.strerror}") from None
     except (yaml.YAMLError, RecursionError) as error:
@@ -167,6 +167,30 @@ def _read(path: Path) -> Kubeconfig:
         raise CredentialsError(f"kubeconfig {path} is not valid YAML{where}") from None
     except ValueError as error:
         raise CredentialsError(f"{path} is not a kubeconfig: {error}") from None
+
+
+def _first_document(path: Path) -> Any:
+    """The first that is not empty. A kubeconfig may be of any size, but may not be much larger than its file."""
+    loader = yaml.SafeLoader(data := path.read_bytes())
+    size = max(len(data), 2**16)
+    while loader.check_node() and (node := loader.get_node()):
+        if _expands_past(node, most_values=size, most_text=16 * size):
+            raise CredentialsError(f"kubeconfig {path} is too large with its YAML aliases expanded; use fewer")
+        if (document := loader.construct_document(node)) is not None:
+            return document
+    return {}
+
+
+def _expands_past(node: yaml.Node, *, most_values: int, most_text: int) -> bool:
+    """Whether a document has too many values or too much text, with aliases expanded."""
+    values, text, pending = 0, 0, [node]
+    while pending and values + len(pending) <= most_values and text <= most_text:
+        values, node = values + 1, pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            text += len(node.value)
+        else:
+            pending += chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+    return bool(pending) or text > most_text
 
 
 def _find(files: dict[Path, Kubeconfig], kind: str, name: str, model: type[Model], source: str) -> Model:

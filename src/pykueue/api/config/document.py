@@ -24,6 +24,11 @@ class Limits:
     values: int  # counted with every alias expanded
     scalar_length: int
 
+    @property
+    def text(self) -> int:
+        """The characters in all keys and values, with every alias expanded."""
+        return 2 * self.size
+
 
 _LIMITS = Limits(size=128 * 1024, depth=32, values=20_000, scalar_length=2048)
 
@@ -103,7 +108,8 @@ class _Loader(yaml.SafeLoader):
         super().__init__(data)
         self._limits = limits
         self._depth = 0
-        self._values = count(1)
+        self._written, self._values = count(1), count(1)
+        self._text = 0
 
     def documents(self) -> Iterator[tuple[Any, yaml.Node]]:
         while self.check_node() and (node := self.get_node()):
@@ -118,7 +124,10 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
-        self._check_depth(self._depth, self.peek_event().start_mark)  # type: ignore[no-untyped-call]
+        mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
+        self._check_depth(self._depth, mark)
+        if index is not None or parent is None:  # not a key. A node takes a hundred times its size in the file.
+            self._check_count(next(self._written), mark)
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
@@ -150,8 +159,7 @@ class _Loader(yaml.SafeLoader):
     def _check(self, node: yaml.Node, depth: int) -> None:
         limits = self._limits
         self._check_depth(depth, node.start_mark)
-        if next(self._values) > limits.values:
-            raise _refusal(f"over {limits.values} values with aliases expanded; use fewer", node.start_mark)
+        self._check_count(next(self._values), node.start_mark)
         if node.tag not in _JSON_TAGS:
             raise _refusal(f"the tag {quoted(node.tag)} is not supported; remove it", node.start_mark)
         if isinstance(node, yaml.MappingNode):
@@ -161,6 +169,8 @@ class _Loader(yaml.SafeLoader):
                 self._check(item, depth + 1)
         elif len(node.value) > limits.scalar_length:
             raise _refusal(f"a value is too long; keep it within {limits.scalar_length} characters", node.start_mark)
+        else:
+            self._add_text(node)
 
     def _check_mapping(self, node: yaml.MappingNode, depth: int) -> None:
         lines: dict[str, int] = {}
@@ -171,10 +181,21 @@ class _Loader(yaml.SafeLoader):
                 raise _refusal(
                     f"{quoted(key.value)} is already set on line {lines[key.value]}; keep one", key.start_mark
                 )
+            self._add_text(key)
             lines[key.value] = key.start_mark.line + 1
             if key.tag != f"{_TAG}merge":
                 key.tag = f"{_TAG}str"
             self._check(value, depth + 1)
+
+    def _add_text(self, scalar: yaml.Node) -> None:
+        self._text += len(scalar.value)
+        if self._text > self._limits.text:
+            problem = f"over {self._limits.text // 1024} KiB of text with aliases expanded; use fewer aliases of this"
+            raise _refusal(problem, scalar.start_mark)
+
+    def _check_count(self, values: int, mark: Any) -> None:
+        if values > self._limits.values:
+            raise _refusal(f"over {self._limits.values} values with aliases expanded; use fewer", mark)
 
     def _check_depth(self, depth: int, mark: Any) -> None:
         if depth > self._limits.depth:

@@ -18,6 +18,9 @@ from pykueue.simulator.traces.rows import Rows
 from pykueue.simulator.traces.table import read_table
 
 MAX_BYTES = 256 * 2**20
+MAX_EXPANSION = 50
+"""How many times its size a gzip file may unpack to, once that is over `ALWAYS_UNPACKED`. Real logs reach about 10."""
+ALWAYS_UNPACKED = 4 * 2**20
 NO_LIMIT = "having no time limit"
 
 _FIELDS = 18
@@ -49,15 +52,20 @@ def read_jobs(
 
 
 def _content(path: Path) -> bytes:
+    packed, most = path.suffix.lower() == ".gz", MAX_BYTES
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        if packed and path.is_file():
+            most = min(max(MAX_EXPANSION * path.stat().st_size, ALWAYS_UNPACKED), MAX_BYTES)
+        with gzip.open(path) if packed else path.open("rb") as file:
+            data = file.read(most + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ConfigurationError(path, "is not a whole gzip file; fetch it again, or drop the .gz") from None
     except OSError as error:
         raise ConfigurationError(path, f"{error.strerror}; give the path of a readable file") from None
     if len(data) > MAX_BYTES:
         raise ConfigurationError(path, f"is too large; keep it within {MAX_BYTES // 2**20} MiB, unpacked")
+    if len(data) > most:
+        raise ConfigurationError(path, f"unpacks to over {MAX_EXPANSION} times its size; if it is a trace, gunzip it")
     return data
 
 

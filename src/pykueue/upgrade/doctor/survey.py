@@ -8,6 +8,7 @@ import base64
 import contextlib
 import dataclasses
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -36,6 +37,7 @@ from pykueue.upgrade.doctor.findings import Settings, check_settings
 from pykueue.upgrade.doctor.unqueued import pods_outside_queues
 from pykueue.upgrade.stored import pages_of, resource_of
 
+_LONGEST_RELEASE = 64 * 2**20
 _CRD = re.compile(r"^kind: *\"?CustomResourceDefinition", re.MULTILINE)
 _KEPT = re.compile(r"helm\.sh/resource-policy[\"']?: *[\"']?keep")
 
@@ -191,7 +193,8 @@ def deletes_crds(records: Sequence[Json], release: str) -> bool:
     try:
         latest = max(revisions, key=lambda each: int(each["metadata"]["labels"]["version"]))
         packed = base64.b64decode(base64.b64decode(latest["data"]["release"]))
-        manifest = msgspec.json.decode(gzip.decompress(packed))["manifest"]
+        with gzip.open(io.BytesIO(packed)) as record:  # one that is cut short here is not JSON
+            manifest = msgspec.json.decode(record.read(_LONGEST_RELEASE))["manifest"]
     except (EOFError, KeyError, OSError, ValueError, zlib.error):
         return True
     return any(_CRD.search(each) and GROUP in each and not _KEPT.search(each) for each in manifest.split("\n---"))

@@ -71,6 +71,32 @@ async def test_a_job_that_waited_before_the_join_runs_on_the_manager(fleet):
 
 
 @in_memory()
+async def test_a_job_that_is_left_without_workers_is_deactivated_and_holds_no_quota(fleet):
+    fleet.edit_queue(fleet.east, quota(0))
+    await fleet.submit(fleet.first, "a")
+    fleet.edit_queue(fleet.first, {"admissionChecksStrategy": None})
+    await sleep(10)
+    workload = workload_on(fleet.first, "a")
+    assert (workload["spec"]["active"], admission(workload)) == (False, None)
+    assert "has no MultiKueue check" in holds(workload, "Evicted")["message"]
+
+
+@in_memory()
+async def test_a_job_whose_workload_is_deleted_waits_for_its_worker_to_stop_it(fleet):
+    await fleet.submit(fleet.first, "a")
+    fleet.edit_queue(fleet.west, quota(4))
+    fleet.cut_off(fleet.east, 100)
+    fleet.first.users.delete("workloads", key_of(workload_on(fleet.first, "a")))
+    await sleep(50)
+    fleet.first.crash()
+    await sleep(40)
+    assert (running_on(fleet.east), running_on(fleet.west)) == ({"a"}, set())
+    await sleep(40)
+    assert len(fleet.east.runs) + len(fleet.west.runs) == 2
+    fleet.oracle.check_rest()
+
+
+@in_memory()
 async def test_a_worker_runs_no_more_pods_than_the_manager_has_admitted(fleet):
     fleet.edit_queue(fleet.east, quota(20))
     await fleet.submit(fleet.first, "a", pods=9, least=2)

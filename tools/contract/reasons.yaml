@@ -42,6 +42,7 @@ Workload DeactivationTarget:
   MaximumExecutionTimeExceeded: It ran past its time limit.
   ExceededQuota: Its job ran pods although it asked for none.
   RequeuingLimitExceeded: Its pods failed to become ready too often.
+  NoWorkerCluster: Its job is for a worker cluster, and its queue has none.
   EvictedOnManagerCluster: Its original was evicted in the MultiKueue manager.
 Workload WaitingForReplacementPods:
   PodsFailed: Some pods of its group must be replaced. After an eviction, the reason is that of the eviction.

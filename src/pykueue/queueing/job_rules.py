@@ -63,6 +63,11 @@ class Finish(Struct, frozen=True):
     message: str
 
 
+class Deactivate(Struct, frozen=True):
+    reason: str
+    message: str
+
+
 class RemoveFinalizers(Struct, frozen=True):
     """Those of the job and of the Workload."""
 
@@ -76,7 +81,18 @@ class DeleteJob(Struct, frozen=True):
     message: str
 
 
-Action = Start | Stop | Report | SyncHold | PatchWorkload | Finish | RemoveFinalizers | DeleteWorkload | DeleteJob
+Action = (
+    Start
+    | Stop
+    | Report
+    | SyncHold
+    | PatchWorkload
+    | Finish
+    | Deactivate
+    | RemoveFinalizers
+    | DeleteWorkload
+    | DeleteJob
+)
 
 
 def next_actions(kind: JobKind, job: Job, workload: Workload, facts: Facts, config: Configuration) -> Iterator[Action]:
@@ -157,14 +173,20 @@ def _report(job: Job, workload: Workload, facts: Facts, config: Configuration) -
     return Report(release, pods_ready=config.wait_for_pods_ready is not None and not pods_are_remote)
 
 
-def _start(kind: JobKind, job: Job, workload: Workload, facts: Facts) -> Iterator[Start | DeleteWorkload]:
+def _start(kind: JobKind, job: Job, workload: Workload, facts: Facts) -> Iterator[Start | Deactivate | DeleteWorkload]:
     if not job.suspended or not state.is_admitted(workload) or state.is_evicted(workload):
         return
     # Without a `managedBy`, only being suspended keeps a job that runs in a worker cluster from running here too.
-    would_run_twice = workload.status.cluster_name and not remote.is_managed_by_multikueue(kind, job)
+    worker, for_workers = workload.status.cluster_name, remote.is_managed_by_multikueue(kind, job)
+    would_run_twice = worker and not for_workers
     if not facts.queued:
         yield DeleteWorkload()  # the job has left the queues, so its turn goes to others
-    elif not (would_run_twice or state.holds(workload, state.DEACTIVATION_TARGET)):
+    elif would_run_twice or state.holds(workload, state.DEACTIVATION_TARGET):
+        return
+    elif for_workers and not (worker or facts.dispatch_check):
+        why = "Its managedBy leaves it to a worker cluster, and its queue has no MultiKueue check"
+        yield Deactivate("NoWorkerCluster", f"{why}; join a worker and resume it, or submit it again without managedBy")
+    else:
         yield Start()
 
 

@@ -108,6 +108,11 @@ class JobSync:
                 await self._start(job, workload)
             case job_rules.Finish(reason, message):
                 await self.finish(workload, reason, message)
+            case job_rules.Deactivate(reason, message):
+                draft = self.workloads.draft(workload)
+                draft.set(state.DEACTIVATION_TARGET, True, reason, message)
+                draft.notify(reason, message, warning=True)
+                await self.workloads.write(draft)
             case job_rules.RemoveFinalizers():
                 await self.writer.write(job.remove_finalizer())
                 if not (
@@ -131,11 +136,14 @@ class JobSync:
             await self.workloads.write(draft)
 
     async def discard(self, workload: Workload) -> None:
-        if not await self.pods.hold(workload):
+        if self._may_run_remotely(workload):
+            if not workload.metadata.deleting:  # which has its worker stop the job, while the finalizer stays
+                await self.caches.workloads.delete(workload)
+        elif not await self.pods.hold(workload):
             await discard(self.caches.workloads, workload)
 
     async def drop_finalizer(self, workload: Workload) -> None:
-        if not await self.pods.hold(workload):
+        if not (self._may_run_remotely(workload) or await self.pods.hold(workload)):
             await drop_finalizer(self.caches.workloads, workload)
 
     async def sync_hold(self, job: Job, workload: Workload) -> None:
@@ -146,8 +154,6 @@ class JobSync:
         await self.workloads.write(draft)
 
     async def _facts(self, job: Job, workload: Workload) -> job_rules.Facts:
-        check = dispatch_check(workload, self.caches)
-        may_run_remotely = check is not None and state.is_admitted(workload) and state.is_evicted(workload)
         priority = labelled_priority(job, self.caches)
         if priority and priority.source and priority.source != workload.spec.priority_class_ref:
             # The webhook asked the queue in the job's label, and the quota may be another's.
@@ -156,9 +162,14 @@ class JobSync:
         return job_rules.Facts(
             await self.ownership.is_queued(job.metadata),
             priority,
-            check,
-            stopped_remotely=not may_run_remotely or self.has_stopped_remotely(workload),
+            dispatch_check(workload, self.caches),
+            stopped_remotely=not (state.is_evicted(workload) and self._may_run_remotely(workload)),
         )
+
+    def _may_run_remotely(self, workload: Workload) -> bool:
+        sent = workload.status.cluster_name or (state.is_evicted(workload) and dispatch_check(workload, self.caches))
+        runs = sent and state.is_admitted(workload) and not state.is_finished(workload)
+        return bool(runs and self.config.features.multikueue) and not self.has_stopped_remotely(workload)
 
     async def _report(self, job: Job, workload: Workload, report: job_rules.Report) -> bool:
         """Returns whether there was anything to write."""

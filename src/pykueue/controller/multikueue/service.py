@@ -5,7 +5,7 @@ import math
 from functools import cached_property
 from typing import TypeVar
 
-from pykueue.api import conditions
+from pykueue.api import conditions, state
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
@@ -54,17 +54,19 @@ class MultiKueue:
             self._quotas = QuotaAutomation(caches, self._configs, self._is_away, clock)
         self._tasks, self._started = asyncio.TaskGroup(), False
         self.stopped = Signal[Workload]()
-        """Carries an evicted Workload whose job no worker runs any more."""
+        """Carries an evicted or deleted Workload whose job no worker runs any more."""
         self.dispatched, self.admitted = Signal[str, str](), Signal[str, str]()
         """Each carries the names of a Workload's ClusterQueue and of a worker."""
 
     def has_stopped(self, workload: Workload) -> bool:
-        """Whether an evicted Workload's job is known to run on no worker."""
+        """Whether an evicted or deleted Workload's job is known to run on no worker."""
         return self._started and self._dispatcher.has_stopped(workload)
 
     async def run(self) -> None:
         needed = asyncio.Event()
         follow(self._clusters, lambda _: needed.set())
+        if any(each.status.cluster_name and not state.is_finished(each) for each in self._caches.workloads.values()):
+            needed.set()  # or nobody would ever give up on its worker
         follow(self._checks, lambda check: needed.set() if dispatches(check) else None)
         async with self._tasks as tasks:
             tasks.create_task(self._clusters.run())

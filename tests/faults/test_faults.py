@@ -40,7 +40,7 @@ def failures(outcomes):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(SEEDS), RARE_SEEDS, POLICY_SEEDS, FLEET_SEEDS[2:4]], ids=["first", "rare", "policies", "fleet"]
+    "seeds", [range(SEEDS), RARE_SEEDS, POLICY_SEEDS, FLEET_SEEDS[2:12]], ids=["first", "rare", "policies", "fleet"]
 )
 def test_invariants_hold_under_faults(seeds):
     if found := failures(run(Case(seed)) for seed in seeds):

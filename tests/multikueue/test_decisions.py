@@ -18,6 +18,7 @@ from pykueue.multikueue.dispatch_state import (
     DispatchState,
     SiblingState,
     WorkerView,
+    may_locate_job,
     plan_worker,
     sibling_state,
     still_running,
@@ -327,6 +328,19 @@ def test_a_slice_goes_where_its_job_runs_until_it_is_evicted():
     assert sibling_state(newest, [first, skipped]) == SiblingState("east", replaces="ns/a")
     assert sibling_state(first, [skipped, newest]).superseded
     assert sibling_state(evicted, [first, skipped]) == sibling_state(first, [skipped, evicted]) == SiblingState()
+
+
+def test_a_slice_that_was_deactivated_while_it_waited_still_goes_where_its_job_runs():
+    first = sibling("a", "Finished", annotations=builders.ELASTIC, host="east")
+    links = builders.ELASTIC | {keys.WORKLOAD_SLICE_REPLACEMENT_FOR: "ns/a"}
+    assert sibling_state(sibling("b", "Evicted", annotations=links), [first]).pinned == "east"
+    assert sibling_state(sibling("b", "QuotaReserved", "Requeued", annotations=links), [first]).pinned == ""
+
+
+def test_a_replaced_slice_is_kept_until_its_successor_has_settled():
+    assert may_locate_job([DONE, waiting()], NOW)
+    assert may_locate_job([DONE, PLACED], NOW - 1)
+    assert not may_locate_job([DONE, PLACED], NOW)
 
 
 def test_the_groups_of_a_leader_worker_set_follow_the_first():

@@ -17,7 +17,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.meta import Json
 from pykueue.api.state import class_name
 from pykueue.api.workload import Workload, WorkloadStatus
-from pykueue.controller.caches import Caches, follow
+from pykueue.controller.caches import Caches, dispatch_check, follow, owner_key
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.loop import SchedulerLoop
@@ -25,11 +25,14 @@ from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import ApiError, Conflict, NotFound, Store, merge_patch
+from pykueue.multikueue.dispatch_state import may_locate_job
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.lifecycle import Lifecycle
 from pykueue.scheduler import Reserve
 
 WORKERS = 16
+SLICE_PAUSE = 10.0
+"""Seconds between two looks at whether the replaced slice of a dispatched job may expire."""
 _OUR_CONDITIONS = frozenset(
     {
         state.QUOTA_RESERVED,
@@ -68,6 +71,7 @@ class WorkloadReconciler:
         self._write_status = _patch if config.features.merge_patch_status else write_status
         self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
+        self._caches = caches
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
@@ -165,6 +169,12 @@ class WorkloadReconciler:
             return None  # until its pods are let go, it is the only record that the group has finished
         if self._clock() < finished_at + retention:
             return finished_at + retention
+        if (owner := meta.controller) and dispatch_check(workload, self._caches):
+            siblings = self._caches.workloads_by_owner[
+                owner_key(owner.group, owner.kind, f"{meta.namespace}/{owner.name}")
+            ]
+            if may_locate_job(siblings, self._clock() - self._config.multi_kueue.worker_lost_timeout):
+                return self._clock() + SLICE_PAUSE
         await discard(self._store, workload)
         return None
 

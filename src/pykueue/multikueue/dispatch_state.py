@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from pykueue.api import keys, state
+from pykueue.api import conditions, keys, state
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.jobs.job import is_elastic
@@ -135,11 +135,24 @@ def _running_predecessor(workload: Workload, siblings: Sequence[Workload]) -> Wo
     """The nearest earlier slice that has a worker, unless an eviction has ended that run."""
     unvisited = {each.metadata.key: each for each in siblings}
     current: Workload | None = workload
-    while current is not None and not (state.is_evicted(current) or state.fails(current, state.EVICTED)):
+    while current is not None and not _was_stopped(current):
         current = unvisited.pop(state.replaced_key(current), None)
         if current is not None and current.status.cluster_name:
             return current
     return None
+
+
+def _was_stopped(workload: Workload) -> bool:
+    """Whether the Workload was ever evicted with quota. Deactivating a slice that waits stops nothing."""
+    requeued = conditions.find(workload.status.conditions, state.REQUEUED)
+    released = requeued is not None and requeued.reason not in ("Admissible", "Inadmissible")
+    return released or (state.is_evicted(workload) and state.is_reserved(workload))
+
+
+def may_locate_job(siblings: Sequence[Workload], settled_by: float) -> bool:
+    """Whether a replaced slice may be the only record of its job's worker: a newer one has not long been admitted."""
+    admissions = (state.holds(each, state.ADMITTED) for each in siblings if not state.is_finished(each))
+    return any(each is None or each.last_transition_time.timestamp() > settled_by for each in admissions)
 
 
 def _keeps_quota(workload: Workload) -> bool:
@@ -162,7 +175,7 @@ class Action(Enum):
 
 def plan_worker(dispatch: DispatchState, worker: WorkerView) -> Action:
     """The next action on a connected worker."""
-    if dispatch.superseded and worker.remote_jobs:
+    if dispatch.superseded and worker.remote_jobs and worker.name == dispatch.workload.status.cluster_name:
         return Action.WATCH  # the job runs on, until the newer slice has been admitted there too
     if dispatch.has_run_to_its_end and dispatch.workload.status.cluster_name in ("", worker.name):
         return Action.KEEP

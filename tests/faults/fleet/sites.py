@@ -37,6 +37,15 @@ class _Dispatched:
     def finished(self):
         return bool(holds(self._job, "Complete") or holds(self._job, "Failed"))
 
+    async def submit(self):
+        """One that is submitted while its LocalQueue is missing gets no `managedBy`, and would only be rejected."""
+        await super().submit()
+        if (
+            not self.is_dispatched
+            and f"{NAMESPACE}/{self.plan.queue}" not in self.simulation.server.objects["localqueues"]
+        ):
+            self.withdraw()
+
     def _next_step(self):
         return None if self.is_dispatched else super()._next_step()
 

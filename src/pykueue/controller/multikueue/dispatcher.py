@@ -160,6 +160,10 @@ class Dispatcher:
         if new is None or state.is_finished(new):
             for cache, _ in self._connected.values():
                 cache.refusals.pop(key, None)
+        if new is None:
+            for cache, listener in self._connected.values():
+                if cache.copy(key) or any(cache.jobs_of(key)):
+                    listener(key, None)
         if was_ours or key in self._assigned or (assigned and may_have_siblings(workload)):
             self._wake(key)
             unchanged = old is not None and new is not None and sibling_facet(old) == sibling_facet(new)

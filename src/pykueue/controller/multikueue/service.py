@@ -65,7 +65,7 @@ class MultiKueue:
     async def run(self) -> None:
         needed = asyncio.Event()
         follow(self._clusters, lambda _: needed.set())
-        if any(each.status.cluster_name and not state.is_finished(each) for each in self._caches.workloads.values()):
+        if any(each.status.cluster_name and not state.is_finished(each) for each in self._caches.workloads.outlines()):
             needed.set()  # or nobody would ever give up on its worker
         follow(self._checks, lambda check: needed.set() if dispatches(check) else None)
         async with self._tasks as tasks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from pykueue.api import conditions, state
 from pykueue.api.clock import Clock, as_datetime
@@ -188,6 +189,8 @@ class WorkerReconciler:
         key = dispatch.workload.metadata.key
         try:
             await self._copy_last_status(dispatch, local)
+            if local.kind.bare_pods and (now := self._dispatcher.look_up(key)[1]):
+                await now.write_status(partial(_ended_with_its_group, succeeded=outcome.reason == "Succeeded"))
         except (Invalid, NotFound) as error:  # no reason to keep its quota for ever
             self._dispatcher.warn(key, f"The last status of its job cannot be copied back: {error.message}")
         await self._dispatcher.finish(dispatch.workload, outcome.reason, outcome.message)
@@ -265,6 +268,13 @@ class WorkerReconciler:
 def _to_send(local: LocalJob) -> list[Job]:
     """The objects to create on the worker. A failed member of a pod group only waits for its replacement."""
     return [job for job in local.jobs if not (isinstance(job, Pod) and job.phase == "Failed")]
+
+
+def _ended_with_its_group(pod: Job, *, succeeded: bool) -> Json | None:
+    """The last status of a pod that the worker deleted before we saw it end."""
+    if pod.outcome or pod.metadata.deleting:
+        return None
+    return {"phase": "Succeeded" if succeeded else "Failed", "qosClass": pod.body.get("status", {}).get("qosClass")}
 
 
 def _why_refused(error: ApiError, kind: str, name: str) -> str:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
+from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from pykueue.controller import aggregated
@@ -21,7 +22,9 @@ async def serving(lines, asked=None):
         if asked is not None:
             asked.append(access)
 
-    app = aggregated.application(SimpleNamespace(admit=admit), None, SimpleNamespace(lines=lambda *_: lines()))
+    app = aggregated.with_routes(
+        web.Application(), SimpleNamespace(admit=admit), None, SimpleNamespace(lines=lambda *_: lines())
+    )
     async with TestClient(TestServer(app)) as client:
         yield client
 

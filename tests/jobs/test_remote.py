@@ -36,7 +36,7 @@ def test_a_twin_is_the_job_as_it_was_before_it_started(name):
     assert remote.is_managed_by_multikueue(kind, waiting) == (name != "Simulation")
     workload = workload_of(kind, waiting)
     twin = samples.view(name, remote.remote_job(kind, samples.started(name, waiting), workload, MARKS))
-    assert twin.suspended
+    assert twin.suspended or twin.stopping
     assert MULTIKUEUE not in str(twin.body["spec"])
     assert "'pool': 'a'" not in str(twin.body)
     assert (twin.metadata.labels, remote.workload_name(twin)) == (

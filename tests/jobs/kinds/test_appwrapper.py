@@ -1,7 +1,10 @@
 import pytest
 
 from pykueue.jobs import JobError
-from tests.jobs.kinds.samples import SPECS, created, job, pod, ray, started, view, wrapped
+from tests.jobs.kinds.samples import SPECS, created, job, pod, ray, roles, started, view, wrapped
+
+GROUP = {"groupName": "small", "template": pod()}
+TF_JOB = wrapped("kubeflow.org/v1", "TFJob", {"tfReplicaSpecs": roles("Worker")})
 
 
 @pytest.mark.parametrize(
@@ -14,13 +17,40 @@ from tests.jobs.kinds.samples import SPECS, created, job, pod, ray, started, vie
         (wrapped("jobset.x-k8s.io/v1alpha2", "JobSet", SPECS["JobSet"]), [1, 6]),
         (wrapped("kubeflow.org/v1", "PyTorchJob", SPECS["PyTorchJob"]), [1, 2]),
         (wrapped("ray.io/v1", "RayCluster", ray()), [1, 2]),
-        (wrapped("ray.io/v1", "RayJob", {"rayClusterSpec": ray()}), [1, 2]),
+        (wrapped("ray.io/v1", "RayJob", {"rayClusterSpec": ray()}), [1, 2, 1]),
+        (
+            wrapped("ray.io/v1", "RayCluster", ray(workerGroupSpecs=[GROUP | {"minReplicas": 3, "numOfHosts": 2}])),
+            [1, 6],
+        ),
+        (TF_JOB | {"podSets": [{"path": "template.spec.tfReplicaSpecs.Worker.template", "replicas": 1}]}, [2]),
     ],
 )
 def test_inferred_pod_sets(component, counts):
     pod_sets = job("AppWrapper", components=[component]).pod_sets()
     assert [each.count for each in pod_sets] == counts
     assert "name" not in pod_sets[0].template["metadata"]
+
+
+@pytest.mark.parametrize(
+    ("component", "problem"),
+    [
+        (TF_JOB, r"podSets: lacks template.spec.tfReplicaSpecs.Worker.template"),
+        (wrapped("apps/v1", "DaemonSet", {"template": pod()}), "podSets: is missing"),
+        (wrapped("trainer.kubeflow.org/v1alpha1", "TrainJob", SPECS["TrainJob"]), "podSets: is missing"),
+        (
+            wrapped("ray.io/v1", "RayCluster", ray(enableInTreeAutoscaling=True)),
+            "template.spec.enableInTreeAutoscaling",
+        ),
+        (
+            wrapped("ray.io/v1", "RayCluster", ray(workerGroupSpecs=[GROUP | {"minReplicas": "3"}])),
+            "template.spec.worker",
+        ),
+    ],
+)
+def test_a_component_whose_pods_cannot_be_counted_is_refused(component, problem):
+    components = [wrapped("v1", "Pod", pod()["spec"]), component]
+    with pytest.raises(JobError, match=rf"^spec.components\[1\].{problem}"):
+        created("AppWrapper", job("AppWrapper", components=components)).pod_sets()
 
 
 def test_the_status_counts_only_once_it_lists_every_component():

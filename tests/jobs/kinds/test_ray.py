@@ -2,7 +2,7 @@ import pytest
 
 from pykueue.api import keys
 from pykueue.jobs import JobError, rules
-from tests.jobs.kinds.samples import created, job, kind_of, pod, ray, started, view
+from tests.jobs.kinds.samples import created, job, kind_of, pod, ray, settled, started, view
 
 ELASTIC = {keys.ELASTIC_JOB: "true"}
 AUTOSCALED = ray(enableInTreeAutoscaling=True)
@@ -18,9 +18,17 @@ def groups(*changes):
 
 @pytest.mark.parametrize(
     ("group", "count"),
-    [({}, 1), ({"replicas": 0}, 0), ({"replicas": 3, "numOfHosts": 2}, 6), ({"replicas": 3, "numOfHosts": 0}, 3)],
+    [
+        ({}, 0),
+        ({"replicas": 3, "numOfHosts": 2}, 6),
+        ({"replicas": 3, "numOfHosts": 0}, 3),
+        ({"minReplicas": 6}, 6),
+        ({"replicas": 1, "minReplicas": 3, "maxReplicas": 2, "numOfHosts": 2}, 6),
+        ({"replicas": 9, "maxReplicas": 4}, 4),
+        ({"replicas": 3, "minReplicas": 3, "suspend": True}, 0),
+    ],
 )
-def test_workers_are_replicas_times_hosts(group, count):
+def test_workers_are_replicas_within_their_bounds_times_hosts(group, count):
     assert job("RayCluster", workerGroupSpecs=groups(group)).pod_sets()[1].count == count
 
 
@@ -131,6 +139,30 @@ def test_an_autoscaled_owner_follows_its_live_cluster(kind, field, status):
     for related, size, revision in (({}, 2, "1"), ({("RayCluster", "ns/c"): cluster}, 5, "1_7")):
         seen = job(kind, status=status, annotations=ELASTIC, related=related, **{field: AUTOSCALED})
         assert (seen.pod_sets()[1].count, seen.revision) == (size, revision)
+
+
+@pytest.mark.parametrize(("service", "cluster"), [(True, None), (None, True)])
+def test_a_service_with_one_suspend_field_set_gets_the_other_too(service, cluster):
+    half = job("RayService", suspend=service, rayClusterConfig=ray(suspend=cluster))
+    assert (half.suspended, half.stopping) == (False, True)
+    stopped = settled("RayService", half, lambda each: each.stop(()))
+    assert (stopped.body["spec"]["suspend"], stopped.body["spec"]["rayClusterConfig"]["suspend"]) == (True, True)
+    assert "suspend" not in started("RayService", stopped).body["spec"]
+
+
+def test_an_interactive_job_is_stopped_while_it_waits_for_a_submission():
+    waiting = job("RayJob", submissionMode="InteractiveMode", status={"jobDeploymentStatus": "Waiting"}, suspend=True)
+    [edit] = waiting.stop(())
+    assert (edit.subresource, edit.body["status"]) == ("status", {"jobDeploymentStatus": "Suspending"})
+    assert view("RayJob", edit.body).stop(()) == ()
+
+
+def test_a_stop_restores_by_name_after_a_group_was_added():
+    waiting = created("RayCluster", job("RayCluster"))
+    body = started("RayCluster", waiting).draft()
+    body["spec"]["workerGroupSpecs"][:0] = groups({})
+    stopped = settled("RayCluster", view("RayCluster", body), lambda each: each.stop(waiting.pod_sets()))
+    assert "pool" not in str(stopped.body)
 
 
 def test_the_rules_apply_only_in_a_queue():

@@ -30,6 +30,57 @@ def test_kubeflow_ranks_and_priority(kind):
     assert seen.pod_sets()[0].topology_request.pod_index_label == "training.kubeflow.org/replica-index"
 
 
+@pytest.mark.parametrize(
+    ("policy", "spare"),
+    [
+        ({"maxRestarts": 0, "rules": [{"action": "RestartJobAndIgnoreMaxRestarts"}]}, {"work": 3}),
+        ({"maxRestarts": 1}, {}),
+        ({"rules": [{"action": "RestartJobSetAndIgnoreMaxRestarts"}]}, {}),
+    ],
+)
+def test_a_child_job_that_a_restart_would_run_again_keeps_its_pods(policy, spare):
+    status = {"replicatedJobsStatus": [{"name": "work", "succeeded": 1}]}
+    assert job("JobSet", status=status, failurePolicy=policy).reclaimable_pods() == spare
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"),
+    [("TFJob", "tf"), ("PyTorchJob", "pytorch"), ("XGBoostJob", "xgb"), ("PaddleJob", "paddle"), ("JAXJob", "jax")],
+)
+def test_every_role_is_charged_whatever_its_name_or_case(kind, field):
+    def names(*given):
+        return [each.name for each in job(kind, **{f"{field}ReplicaSpecs": roles(*given)}).pod_sets()]
+
+    assert names("Actor", "worker", "Ps", "CHIEF") == ["chief", "ps", "worker", "actor"]
+    with pytest.raises(JobError, match="another pod set is named worker"):
+        names("Worker", "worker")
+
+
+def test_an_mpi_worker_has_no_replicas_by_default():
+    specs = {role: {"template": pod()} for role in ("Launcher", "Worker")}
+    assert [each.count for each in job("MPIJob", mpiReplicaSpecs=specs).pod_sets()] == [1, 0]
+
+
+def test_a_pytorch_job_that_an_autoscaler_would_resize_is_refused():
+    assert created("PyTorchJob", job("PyTorchJob", elasticPolicy={"maxReplicas": 9})).pod_sets()
+    with pytest.raises(JobError, match=r"^spec.elasticPolicy.metrics: "):
+        created("PyTorchJob", job("PyTorchJob", elasticPolicy={"metrics": [{"type": "Resource"}]})).pod_sets()
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "policy"),
+    [
+        ("MPIJob", {}, "Running"),
+        ("MPIJob", {"runPolicy": {"cleanPodPolicy": "All"}}, "All"),
+        ("TFJob", {}, "Running"),
+        ("TFJob", {"tfReplicaSpecs": roles("Worker")}, None),
+        ("PyTorchJob", {}, None),
+    ],
+)
+def test_pods_that_never_exit_end_with_their_job(kind, changes, policy):
+    assert created(kind, job(kind, **changes)).body["spec"]["runPolicy"].get("cleanPodPolicy") == policy
+
+
 GROUPED = {"Launcher": {"template": pod() | {"metadata": {"annotations": {keys.PODSET_GROUP_NAME: "g"}}}}}
 
 

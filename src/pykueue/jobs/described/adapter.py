@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.topology import TopologyRequest
+from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described.description import Description
@@ -32,6 +33,8 @@ class DescribedJob(Job):
         self._description = description
 
     def pod_sets(self) -> tuple[PodSet, ...]:
+        for refusal in self._unknown_size() if self.suspended else ():
+            raise JobError(refusal.message, field=refusal.path)
         if not (parts := self._charged()):
             places = " or ".join(str(rule.at) for rule in self._description.pod_sets)
             raise JobError("is missing, so the job has no pods; add it", field=places)
@@ -65,7 +68,7 @@ class DescribedJob(Job):
         return self._root.at(path).text() if path else ""
 
     def suspend(self, body: Json) -> None:
-        Field(body).at(self._description.suspend).set(True)
+        self._set_suspended(Field(body), True)
 
     def templates_in(self, body: Json) -> Sequence[Json]:
         self.pod_sets()
@@ -79,15 +82,18 @@ class DescribedJob(Job):
         draft = Field(self.draft())
         self._add(draft, additions)
         if self._may_resume(draft):
-            draft.at(self._description.suspend).set(self._RESUMED)
+            self._set_suspended(draft, False)
         return [Edit(self.object, draft.value)]
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         draft = Field(self.draft())
-        draft.at(self._description.suspend).set(True)
+        self._set_suspended(draft, True)
         with suppress(JobError):  # templates that have become unreadable must not keep it running
             self._restore(draft, originals)
         return () if self.suspended and draft.value == self.body else [Edit(self.object, draft.value)]
+
+    def violations(self, old: Job | None) -> Iterator[Violation]:
+        yield from () if self.suspended else self._unknown_size()
 
     def strip_local_fields(self, body: Json) -> None:
         for path in self._description.dispatch.omit:
@@ -102,6 +108,16 @@ class DescribedJob(Job):
         """The pod sets as they will run, with anything that the kind's operator adds to them."""
         return self._parts(self._root)
 
+    def _unknown_size(self) -> Iterator[Violation]:
+        """The settings that would let the job make pods beyond its pod sets.
+
+        A waiting job with one has no pod sets, whoever set it and when. For a running job, it is an edit to refuse.
+        """
+        yield from ()
+
+    def _set_suspended(self, draft: Field, suspended: bool) -> None:
+        draft.at(self._description.suspend).set(suspended or self._RESUMED)
+
     def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
         for part, each in zip(self._parts(draft), additions, strict=True):
             templates.add_to(part.template.value, each)
@@ -111,9 +127,12 @@ class DescribedJob(Job):
         return True
 
     def _restore(self, draft: Field, originals: Sequence[PodSet]) -> None:
-        if originals and len(parts := self._parts(draft)) == len(originals):
-            for part, original in zip(parts, originals, strict=True):
-                restore(part.template, original.template)
+        parts, named = self._parts(draft) if originals else [], {each.name: each for each in originals}
+        if len(parts) == len(originals) and not any(part.name in named for part in parts):
+            named = {part.name: each for part, each in zip(parts, originals, strict=True)}  # a prebuilt Workload's
+        for part in parts:
+            if part.name in named:
+                restore(part.template, named[part.name].template)
 
 
 def restore(template: Field, original: Json) -> None:

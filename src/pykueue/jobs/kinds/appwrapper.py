@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from pykueue.api.meta import Json
+from pykueue.api import keys
+from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.topology import TopologyRequest
+from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.description import Test
-from pykueue.jobs.described.parts import Part, pod_set_name
-from pykueue.jobs.fields import Field, FieldPath, positive_integer
+from pykueue.jobs.described.parts import Part, pod_set_name, pod_sets_of
+from pykueue.jobs.fields import Field, FieldPath, JobError, positive_integer
 from pykueue.jobs.job import Outcome
-from pykueue.jobs.kinds import shipped
+from pykueue.jobs.kinds import kubeflow, ray, shipped
 from pykueue.jobs.kinds.jobset import COMPLETION_INDEX, pods_at_once, replicated_jobs
+from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.templates import Additions
 
+_ADAPTERS = {(kind.resource.api_version, kind.resource.kind): kind for kind in (*kubeflow.KINDS, *ray.KINDS)}
 _DEPLOYED = Test(condition="ResourcesDeployed")
 _RANKS = "workload.codeflare.dev.appwrapper/tas-"
 
@@ -34,11 +39,17 @@ class AppWrapper(DescribedJob):
         return None if ended and not ended.succeeded and _DEPLOYED.holds(self.body) else ended
 
     def _parts(self, job: Field) -> list[Part]:
+        """The operator counts only `replicas`, and misses a RayJob's submitter, so a wrapped job's adapter decides."""
+        listed, unlisted = [], []
+        for component, parts in _components(job):
+            real = _real_pod_sets(component["template"])
+            listed += [_corrected(part, real.pop(part.template.path, None)) for part in parts]
+            unlisted += [_unlisted(component["template"], pod_set) for pod_set in real.values()]
+        if not listed:
+            raise job["spec"]["components"].error("has no pods; list the podSets of a component that makes some")
         metadata = job["metadata"]
         name = metadata["name"].text() or f"{metadata['generateName'].text()[:56]}xxxxx"  # which is named later
-        parts = [part for _, found in _components(job) for part in found]
-        if not parts:
-            raise job["spec"]["components"].error("has no pods; list the podSets of a component that makes some")
+        parts = listed + unlisted
         return [replace(part, name=pod_set_name(f"{name}-{i}", metadata["name"])) for i, part in enumerate(parts)]
 
     def _charged(self) -> list[Part]:
@@ -46,6 +57,18 @@ class AppWrapper(DescribedJob):
         for part in parts:
             _normalize(part.template)
         return parts
+
+    def _unknown_size(self) -> Iterator[Violation]:
+        for component, parts in _components(self._root):
+            wrapped, listed = component["template"], {part.template.path for part in parts}
+            if (job := _wrapped_job(wrapped)) is not None:
+                with _within(wrapped):
+                    yield from (Violation(f"{wrapped.path}.{each.path}", each.message) for each in job._unknown_size())
+                missed = [path for path, each in _real_pod_sets(wrapped).items() if each.name != "submitter"]
+                for path in (path.removeprefix(f"{component.path}.") for path in missed if path not in listed):
+                    yield Violation(component["podSets"].path, f"lacks {path}, whose pods would have no quota; add it")
+            elif not parts and _makes_pods(wrapped):
+                yield Violation(component["podSets"].path, "is missing, so its pods would have no quota; list them")
 
     def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
         infos = map(_info, additions)
@@ -70,6 +93,56 @@ def _components(job: Field) -> Iterator[tuple[Field, list[Part]]]:
         parts = [_declared(component, entry) for entry in listing["podSets"].items()]
         parts = parts if parts or reported else _inferred(component["template"])
         yield component, parts
+
+
+def _wrapped_job(wrapped: Field) -> DescribedJob | None:
+    """The view of a component, if its kind has more pods or containers than its templates show."""
+    if (kind := _ADAPTERS.get((wrapped["apiVersion"].text(), wrapped["kind"].text()))) is None:
+        return None
+    annotations = wrapped["metadata"]["annotations"].texts() | {keys.ELASTIC_JOB: "false"}
+    job = kind.view(Untyped(ObjectMeta(annotations=annotations), wrapped.mapping()), lambda *_: None)
+    return job if isinstance(job, DescribedJob) and not job.exempt else None
+
+
+def _real_pod_sets(wrapped: Field) -> dict[str, PodSet]:
+    """The pod sets of such a component, by the path of their templates."""
+    if (job := _wrapped_job(wrapped)) is None:
+        return {}
+    with _within(wrapped):
+        parts = job._charged()
+        paths = (f"{wrapped.path}.{part.template.path}" for part in parts)
+        return dict(zip(paths, pod_sets_of(parts), strict=True))
+
+
+@contextmanager
+def _within(wrapped: Field) -> Iterator[None]:
+    try:
+        yield
+    except JobError as error:
+        raise JobError(error.violation.message, field=f"{wrapped.path}.{error.violation.path}") from None
+
+
+def _corrected(part: Part, real: PodSet | None) -> Part:
+    if real is None:
+        return part
+    part.template.value = part.template.mapping() | {"spec": real.template["spec"]}
+    return replace(part, count=max(part.count, real.count))
+
+
+def _unlisted(wrapped: Field, real: PodSet) -> Part:
+    return Part("", wrapped, Field(real.template, wrapped, real.name), real.count, TopologyRequest())
+
+
+def _makes_pods(wrapped: Field) -> bool:
+    """Whether a component is of a kind that we know to make pods, or has containers anywhere in its spec."""
+    pending = [wrapped["spec"].value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict) and value.get("containers"):
+            return True
+        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    kind = wrapped["apiVersion"].text(), wrapped["kind"].text()
+    return any((each.api_version, each.kind) == kind for each in KNOWN_OWNERS)
 
 
 def _normalize(template: Field) -> None:

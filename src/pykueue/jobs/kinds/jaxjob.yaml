@@ -3,7 +3,7 @@ kind: JobKind
 resource: {group: kubeflow.org, version: v1, kind: JAXJob, plural: jaxjobs}
 suspend: spec.runPolicy.suspend
 podSets:
-- {at: spec.jaxReplicaSpecs.Worker, count: replicas, template: template}
+- {at: "spec.jaxReplicaSpecs[*]", count: replicas, template: template}
 podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
 active: {field: "status.replicaStatuses[*].active"}

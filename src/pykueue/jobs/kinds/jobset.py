@@ -36,13 +36,13 @@ def replicated_jobs(job_set: Field) -> list[Part]:
 
 
 class JobSet(DescribedJob):
-    """A JobSet. A child Job that succeeds gives back its quota."""
+    """A JobSet. A child Job that succeeds gives back its quota, unless a restart could run it again."""
 
     _CHILDREN: ClassVar[FieldPath] = FieldPath.parse("status.replicatedJobsStatus[*]")
 
     def _parts(self, job: Field) -> list[Part]:
-        if not (parts := replicated_jobs(job)):
-            raise job["spec"]["replicatedJobs"].error("is missing, so the job has no pods; add it")
+        if not (parts := replicated_jobs(job_set := self._job_set(job))):
+            raise job_set["spec"]["replicatedJobs"].error("is missing, so the job has no pods; add it")
         return parts
 
     @property
@@ -55,10 +55,23 @@ class JobSet(DescribedJob):
         succeeded = {
             str(dig(each, "name")).lower(): _tally(each, "succeeded") for each in self._CHILDREN.values(self.body)
         }
-        if not any(succeeded.values()):
+        if not any(succeeded.values()) or self._may_restart():
             return {}
         spare = {name: min(succeeded.get(name, 0), jobs) * pods for name, (jobs, pods) in self._children().items()}
         return {name: count for name, count in spare.items() if count}
+
+    def _job_set(self, job: Field) -> Field:
+        """The JobSet that runs for `job`, this object or a draft of it."""
+        return job
+
+    def _may_restart(self) -> bool:
+        """Whether a failure can make JobSet create every child Job anew, the succeeded ones too."""
+        try:
+            policy = self._job_set(self._root)["spec"]["failurePolicy"]
+            actions = [rule["action"].text() for rule in policy["rules"].items()]
+            return policy["maxRestarts"].integer() > 0 or "RestartJobSetAndIgnoreMaxRestarts" in actions
+        except JobError:
+            return True
 
     def _children(self) -> dict[str, tuple[int, int]]:
         """By pod set: how many child Jobs it has, and how many pods each of those has."""

@@ -3,8 +3,7 @@ kind: JobKind
 resource: {group: kubeflow.org, version: v1, kind: PyTorchJob, plural: pytorchjobs}
 suspend: spec.runPolicy.suspend
 podSets:
-- {at: spec.pytorchReplicaSpecs.Master, count: replicas, template: template}
-- {at: spec.pytorchReplicaSpecs.Worker, count: replicas, template: template}
+- {at: "spec.pytorchReplicaSpecs[*]", count: replicas, template: template}
 podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
 active: {field: "status.replicaStatuses[*].active"}
@@ -21,11 +20,7 @@ kind: JobKind
 resource: {group: kubeflow.org, version: v1, kind: TFJob, plural: tfjobs}
 suspend: spec.runPolicy.suspend
 podSets:
-- {at: spec.tfReplicaSpecs.Chief, count: replicas, template: template}
-- {at: spec.tfReplicaSpecs.Master, count: replicas, template: template}
-- {at: spec.tfReplicaSpecs.PS, count: replicas, template: template}
-- {at: spec.tfReplicaSpecs.Worker, count: replicas, template: template}
-- {at: spec.tfReplicaSpecs.Evaluator, count: replicas, template: template}
+- {at: "spec.tfReplicaSpecs[*]", count: replicas, template: template}
 podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
 active: {field: "status.replicaStatuses[*].active"}
@@ -42,8 +37,7 @@ kind: JobKind
 resource: {group: kubeflow.org, version: v1, kind: XGBoostJob, plural: xgboostjobs}
 suspend: spec.runPolicy.suspend
 podSets:
-- {at: spec.xgbReplicaSpecs.Master, count: replicas, template: template}
-- {at: spec.xgbReplicaSpecs.Worker, count: replicas, template: template}
+- {at: "spec.xgbReplicaSpecs[*]", count: replicas, template: template}
 podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
 active: {field: "status.replicaStatuses[*].active"}
@@ -60,8 +54,7 @@ kind: JobKind
 resource: {group: kubeflow.org, version: v1, kind: PaddleJob, plural: paddlejobs}
 suspend: spec.runPolicy.suspend
 podSets:
-- {at: spec.paddleReplicaSpecs.Master, count: replicas, template: template}
-- {at: spec.paddleReplicaSpecs.Worker, count: replicas, template: template}
+- {at: "spec.paddleReplicaSpecs[*]", count: replicas, template: template}
 podIndexLabel: training.kubeflow.org/replica-index
 priorityClass: spec.runPolicy.schedulingPolicy.priorityClass
 active: {field: "status.replicaStatuses[*].active"}

@@ -10,13 +10,16 @@ from pykueue.api import keys, quantity
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
+from pykueue.api.workload import PodSet
 from pykueue.jobs.described import DescribedJob
+from pykueue.jobs.described.description import Test
 from pykueue.jobs.described.parts import Part, checked
 from pykueue.jobs.fields import Field, FieldPath
-from pykueue.jobs.job import MULTIKUEUE, Job, Outcome
+from pykueue.jobs.job import MULTIKUEUE, Edit, Job, Outcome
 from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
 
+_CONDITIONS = FieldPath.parse("status.conditions[*]")
 _AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
 _REDIS_CLEANUP = {"cpu": "200m", "memory": "256Mi"}
 
@@ -27,7 +30,7 @@ class _Ray(DescribedJob):
     _CLUSTER: ClassVar[FieldPath]
     """Where the spec of the Ray cluster is."""
 
-    def violations(self, old: Job | None) -> Iterator[Violation]:
+    def _unknown_size(self) -> Iterator[Violation]:
         if self._autoscaling.flag() and not self.elastic:
             fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
             yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
@@ -39,7 +42,7 @@ class _Ray(DescribedJob):
         groups = {group["groupName"].text(): group for group in ours}
         for group in theirs:
             if source := groups.get(group["groupName"].text()):
-                for size in ("replicas", "numOfHosts"):
+                for size in ("replicas", "minReplicas", "maxReplicas", "numOfHosts", "suspend"):
                     group[size].set(source[size].value)
 
     @property
@@ -75,6 +78,13 @@ class RayCluster(_Ray):
 
     _CLUSTER = FieldPath.parse("spec")
 
+    @property
+    def active(self) -> bool:
+        """A cluster that is not ready yet has pods too."""
+        heads = (each for each in _CONDITIONS.values(self.body) if dig(each, "type") == "HeadPodReady")
+        has_head = any(each.get("reason") != "HeadPodNotFound" for each in heads)
+        return super().active or has_head or bool(dig(self.body, "status", "availableWorkerReplicas"))
+
     def violations(self, old: Job | None) -> Iterator[Violation]:
         yield from super().violations(old)
         if self._autoscaling.flag() and self._root["spec"]["managedBy"].value == MULTIKUEUE:
@@ -106,15 +116,41 @@ class _RayOwner(_Ray):
 
 
 class RayService(_RayOwner):
-    """A RayService, which never ends."""
+    """A RayService, which never ends. It has two suspend fields, and is suspended when both are set.
+
+    Only `spec.suspend` stops a running service. The other keeps a new cluster empty, and is the one that Kueue reads.
+    """
 
     _CLUSTER = FieldPath.parse("spec.rayClusterConfig")
     _CHILD_NAME = ("status", "activeServiceStatus", "rayClusterName")
+    _CLUSTER_NAMES = Test(field=FieldPath.parse("status[*].rayClusterName"))
+    _SUSPENDING = Test(condition="Suspending")
+
+    @property
+    def suspended(self) -> bool:
+        return super().suspended and not self.stopping
+
+    @property
+    def stopping(self) -> bool:
+        return super().suspended != (dig(self.body, "spec", "suspend") is True)
+
+    @property
+    def active(self) -> bool:
+        """A service that is not ready, or is being suspended, still has a cluster."""
+        return super().active or self._CLUSTER_NAMES.holds(self.body) or self._SUSPENDING.holds(self.body)
+
+    def _set_suspended(self, draft: Field, suspended: bool) -> None:
+        super()._set_suspended(draft, suspended)
+        draft["spec"]["suspend"].set(suspended or None)
 
     @property
     def outlives_deletion(self) -> bool:
         """A last pod then cleans up Redis."""
         return self._fault_tolerant
+
+    def strip_local_fields(self, body: Json) -> None:
+        """Kueue on a worker would never clear `spec.suspend`. Our own webhook there sets it again."""
+        Field(body)["spec"]["suspend"].set(None)
 
     def update_remote(self, remote: Json) -> None:
         super().update_remote(remote)
@@ -146,6 +182,16 @@ class RayJob(_RayOwner):
 
     def templates_in(self, body: Json) -> Sequence[Json]:
         """The gate goes into its RayCluster, as that is created."""
+        return ()
+
+    def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
+        """KubeRay overlooks `suspend` while an interactive job waits for a submission, so we move its state on."""
+        if (edits := super().stop(originals)) or dig(self.body, "spec", "managedBy") == MULTIKUEUE:
+            return edits
+        if dig(self.body, "status", "jobDeploymentStatus") == "Waiting":
+            body = self.draft()
+            body["status"]["jobDeploymentStatus"] = "Suspending"
+            return [Edit(self.object, body, "status")]
         return ()
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
@@ -187,7 +233,10 @@ class RayJob(_RayOwner):
 
 
 def _pods(group: Field) -> int:
-    return group["replicas"].count() * max(1, group["numOfHosts"].count())
+    """The pods of a worker group. KubeRay keeps `replicas` within its bounds, and the lower one wins."""
+    replicas, least = group["replicas"].count(0), group["minReplicas"].count(0)
+    replicas = least if replicas < least else min(replicas, group["maxReplicas"].count(replicas))
+    return 0 if group["suspend"].flag() else replicas * max(1, group["numOfHosts"].count())
 
 
 def _submitter() -> Json:

@@ -7,9 +7,9 @@ podSets:
   template: spec.headGroupSpec.template
 - at: spec.workerGroupSpecs[*]
   nameField: groupName
-  count: replicas
   template: template
 active: {field: status.state, in: [ready]}
+ready: {field: status.state, in: [ready]}
 dispatch:
   managedBy: spec.managedBy
   operator: ray.io/kuberay-operator

@@ -7,7 +7,6 @@ podSets:
   template: spec.rayClusterSpec.headGroupSpec.template
 - at: spec.rayClusterSpec.workerGroupSpecs[*]
   nameField: groupName
-  count: replicas
   template: template
 active: {field: status.jobDeploymentStatus, notIn: [Suspended]}
 ready: {field: status.rayClusterStatus.state, in: [ready]}

@@ -7,9 +7,9 @@ podSets:
   template: spec.rayClusterConfig.headGroupSpec.template
 - at: spec.rayClusterConfig.workerGroupSpecs[*]
   nameField: groupName
-  count: replicas
   template: template
 active: {condition: Ready}
+ready: {condition: Ready}
 dispatch:
   managedBy: spec.managedBy
   operator: ray.io/kuberay-operator

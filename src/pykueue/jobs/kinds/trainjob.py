@@ -31,9 +31,9 @@ class TrainJob(JobSet):
     def strip_local_fields(self, body: Json) -> None:
         Field(body)["spec"]["runtimePatches"].set([patch.value for patch in _their_patches(Field(body))] or None)
 
-    def _parts(self, job: Field) -> list[Part]:
-        """Our own patch is left out, so these stay as they were before the admission."""
-        return super()._parts(job_set_of(job["spec"], _their_patches(job), self.metadata.namespace, self.related))
+    def _job_set(self, job: Field) -> Field:
+        """Our own patch is left out, so its templates stay as they were before the admission."""
+        return job_set_of(job["spec"], _their_patches(job), self.metadata.namespace, self.related)
 
     def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
         patched = [_patch_for(part, each) for part, each in zip(self._parts(draft), additions, strict=True)]

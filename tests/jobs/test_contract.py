@@ -1,0 +1,273 @@
+"""Every kind of job is admitted, edited, preempted, admitted again on another flavor, and finished.
+
+The API server and the controller are real. The CRDs have no schema, and the test plays each kind's operator.
+"""
+
+import asyncio
+import json
+from copy import deepcopy
+
+import pytest
+
+from pykueue.api import keys
+from pykueue.api.config.frameworks import BUILT_IN
+from pykueue.api.meta import Untyped
+from pykueue.api.resources import CRD, JOB, POD
+from pykueue.jobs.kinds.training_runtime import RUNTIMES
+from pykueue.jobs.pods import KINDS as POD_KINDS
+from pykueue.jobs.pods.stateful_set import STATEFUL_SET
+from pykueue.jobs.registry import kind_named
+from pykueue.kube import connect
+from pykueue.local import ControllerProcess, ControlPlane
+from tests.jobs.kinds import samples
+from tests.support.cluster import Tenant, condition, eventually, job_body
+
+pytestmark = pytest.mark.cluster
+
+CONFIGURATION = {
+    "integrations": {"frameworks": list(BUILT_IN)},
+    "featureGates": {"SparkApplicationIntegration": True},
+}
+QUEUED = {keys.QUEUE_NAME: "main"}
+QUOTA = 50
+LWS = "leaderworkerset.sigs.k8s.io/"
+KUBEFLOW = {"replicaStatuses": {"Worker": {"active": 1}}}, {"replicaStatuses": None}, samples.condition("Succeeded")
+JOB_ENDS = [{"type": type, "status": "True"} for type in ("SuccessCriteriaMet", "Complete")]
+NOON = "2026-01-01T12:00:00Z"
+STATUSES = {  # while it runs, once it has stopped, and at its end if it has one
+    "Job": ({"active": 1}, {"active": 0}, {"conditions": JOB_ENDS, "startTime": NOON, "completionTime": NOON}),
+    "JobSet": ({"replicatedJobsStatus": [{"active": 1}]}, {"replicatedJobsStatus": []}, samples.condition("Completed")),
+    "TrainJob": ({"jobsStatus": [{"active": 1}]}, {"jobsStatus": []}, samples.condition("Complete")),
+    **dict.fromkeys(("PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MPIJob"), KUBEFLOW),
+    "RayCluster": ({"state": "ready"}, {"state": "suspended"}, None),
+    "RayService": (samples.condition("Ready"), samples.condition("Suspended"), None),
+    "RayJob": tuple({"jobDeploymentStatus": state} for state in ("Running", "Suspended", "Complete")),
+    "AppWrapper": (samples.condition("QuotaReserved"), {"conditions": []}, {"phase": "Succeeded"}),
+    "SparkApplication": tuple({"applicationState": {"state": each}} for each in ("RUNNING", "SUSPENDED", "COMPLETED")),
+    "Simulation": ({"pods": 3}, {"pods": 0}, {"phase": "Converged"}),
+}
+KEPT_JOBS = {"JobSet": "a-lead-0", "TrainJob": "a-fetch-0", "MPIJob": "a-launcher"}
+"""The child Job that an operator suspends and resumes, where the others make their pods anew."""
+
+
+class Team(Tenant):
+    """A tenant with two flavors, whose node labels and taints share no key."""
+
+    async def set_up(self):
+        await self.create("Namespace", self.name)
+        quotas = [{"name": "cpu", "nominalQuota": str(QUOTA)}, {"name": "memory", "nominalQuota": "1Ti"}]
+        flavors = [{"name": f"{self.name}-{pool}", "resources": quotas} for pool in ("first", "second")]
+        for pool in ("first", "second"):
+            spec = {
+                "nodeLabels": {f"{pool}-pool": "a"},
+                "tolerations": [{"key": f"{pool}-taint", "operator": "Exists"}],
+            }
+            await self.create("ResourceFlavor", f"{self.name}-{pool}", spec=spec)
+        groups = [{"coveredResources": ["cpu", "memory"], "flavors": flavors}]
+        spec = {
+            "namespaceSelector": {},
+            "resourceGroups": groups,
+            "preemption": {"withinClusterQueue": "LowerPriority"},
+        }
+        await self.create(
+            "ClusterQueue", self.name, spec=spec | {"flavorFungibility": {"whenCanPreempt": "MayStopSearch"}}
+        )
+        await self.create("LocalQueue", "main", spec={"clusterQueue": self.name})
+        await self.create("WorkloadPriorityClass", self.name, value=100)
+        return self
+
+    async def preempt(self):
+        await self.submit("urgent", QUOTA, labels={keys.PRIORITY_CLASS: self.name})
+
+    async def workloads(self):
+        return [each for each in await self.list("Workload") if not each["metadata"]["name"].startswith("job-urgent")]
+
+    async def all_finish(self):
+        async def done():
+            return all(condition(each, "Finished") for each in await self.workloads())
+
+        await eventually(done)
+
+
+class Object:
+    """One object in a team's namespace."""
+
+    def __init__(self, team, resource, name="a"):
+        self.resource, self._client, self._key = resource, team.client, f"{team.name}/{name}"
+        self._meta = {"name": name, "namespace": team.name}
+
+    async def create(self, spec, **meta):
+        self.created = await self._client.create(self.resource, {"metadata": self._meta | meta, "spec": spec})
+        return self
+
+    async def read(self):
+        return await self._client.get(self.resource, self._key)
+
+    async def patch(self, patch, subresource=""):
+        return await self._client.patch(self.resource, self._key, patch, subresource=subresource)
+
+    async def report(self, status):
+        await self.patch({"status": status}, "status")
+
+    async def delete(self):
+        await self._client.delete(self.resource, self._key)
+
+    async def placement(self):
+        """What it has of either flavor."""
+        text = json.dumps((await self.read())["spec"])
+        return {mark for mark in ("first-pool", "first-taint", "second-pool", "second-taint") if mark in text}
+
+    async def is_placed_on(self, pool):
+        await eventually(self.placement, {f"{pool}-pool", f"{pool}-taint"})
+
+    def as_owner(self):
+        names = {"name": self._meta["name"], "uid": self.created["metadata"]["uid"]}
+        return [{"apiVersion": self.resource.api_version, "kind": self.resource.kind, "controller": True, **names}]
+
+
+async def job_keeps_the_contract(team, name):
+    kind = kind_named("batch/job") if name == "Job" else samples.kind_of(name)
+    running, stopped, ended = STATUSES[name]
+    job = await Object(team, kind.resource).create(samples.SPECS.get(name) or job_body(), labels=QUEUED)
+
+    async def suspended():
+        return kind.view(Untyped.of(await job.read()), lambda *_: None).suspended
+
+    await job.is_placed_on("first")
+    await eventually(suspended, False)
+    await job.report(running)
+    [workload] = await team.workloads()
+    child = await kept_job(team, job, KEPT_JOBS[name]) if name in KEPT_JOBS else None
+
+    await job.patch({"metadata": {"labels": {"edited": "yes"}}})
+    await team.preempt()
+    await eventually(suspended)
+    assert await team.running() <= {"a", KEPT_JOBS.get(name)}, "the quota was freed while the job had pods"
+    if child:
+        await child.patch({"spec": {"suspend": True}})
+    await job.report(stopped)
+
+    await job.is_placed_on("second")
+    await eventually(suspended, False)
+    assert child is None or await child.placement() <= {"second-pool", "second-taint"}
+    assert [each["metadata"]["uid"] for each in await team.workloads()] == [workload["metadata"]["uid"]]
+    await team.reaches("Job", "urgent", "Admitted", "True/Admitted")
+
+    await (job.report(ended) if ended else job.delete())
+    await team.all_finish()
+
+
+async def kept_job(team, parent, name):
+    spec = job_body()
+    spec["template"]["metadata"] = {"labels": {keys.PODSET: name.split("-")[1]}}
+    spec["template"]["spec"] |= {"nodeSelector": {"first-pool": "a"}, "tolerations": [{"key": "first-taint"}]}
+    owner = parent
+    if parent.resource.kind == "TrainJob":
+        job_set = {"replicatedJobs": [{"name": "fetch", "template": {"spec": deepcopy(spec)}}]}
+        owner = await Object(team, samples.kind_of("JobSet").resource).create(
+            job_set, ownerReferences=parent.as_owner()
+        )
+    return await Object(team, JOB, name).create(spec, ownerReferences=owner.as_owner())
+
+
+async def pods_keep_the_contract(team, kind):
+    """A pod cannot be suspended, so its owner replaces it."""
+    template = {"metadata": {"labels": {"app": "a"}}, "spec": samples.pod()["spec"]}
+    replicated = {"replicas": 1, "selector": {"matchLabels": {"app": "a"}}, "template": template}
+    parent = None if kind.bare_pods else Object(team, kind.resource)
+    if kind.bare_pods:
+        group = {keys.POD_GROUP_NAME: "a", keys.POD_GROUP_TOTAL_COUNT: "1"}
+        meta = {"labels": QUEUED, "annotations": group}
+    elif kind.resource.kind == "LeaderWorkerSet":
+        await parent.create({"leaderWorkerTemplate": {"workerTemplate": template}}, labels=QUEUED)
+        made = replicated | {"template": parent.created["spec"]["leaderWorkerTemplate"]["workerTemplate"]}
+        labels = {f"{LWS}name": "a", f"{LWS}group-index": "0"}
+        owner = await Object(team, STATEFUL_SET.resource).create(made, labels=labels, ownerReferences=parent.as_owner())
+        meta = made["template"]["metadata"] | {"ownerReferences": owner.as_owner()}
+        meta["labels"] |= labels
+    else:
+        meta = (await parent.create(replicated, labels=QUEUED)).created["spec"]["template"]["metadata"]
+        meta["labels"]["apps.kubernetes.io/pod-index"] = "0"
+        meta |= {"ownerReferences": parent.as_owner()} if kind is STATEFUL_SET else {}
+
+    first = await Object(team, POD, "a-0").create(template["spec"], **meta)
+    await first.is_placed_on("first")
+    await first.patch({"metadata": {"labels": {"edited": "yes"}}})
+    await team.preempt()
+    await team.reaches("Job", "urgent", "Admitted", "True/Admitted")
+
+    async def evicted():
+        return all("deletionTimestamp" in each["metadata"] for each in await team.list("Pod"))
+
+    await eventually(evicted)
+    second = await Object(team, POD, "a-1").create(template["spec"], **meta)
+    await second.is_placed_on("second")
+
+    if parent:
+        await parent.delete()
+        await second.delete()
+
+        async def no_pods():
+            return await team.list("Pod") == []
+
+        await eventually(no_pods)
+    else:
+        await second.report({"phase": "Succeeded"})
+        await team.all_finish()
+
+
+async def test_every_kind(client):
+    assert {kind_named(name).resource.kind for name in BUILT_IN} <= {*STATUSES, *(k.resource.kind for k in POD_KINDS)}
+
+    async def play(name, contract, kind):
+        try:
+            await contract(await Team(client).set_up(), kind)
+        except Exception as error:
+            error.add_note(f"with a {name}")
+            raise
+
+    await client.create(RUNTIMES["ClusterTrainingRuntime"], {"metadata": {"name": "torch"}, **samples.RUNTIME})
+    async with asyncio.TaskGroup() as tasks:
+        for name in STATUSES:
+            tasks.create_task(play(name, job_keeps_the_contract, name))
+        for kind in POD_KINDS:
+            tasks.create_task(play(kind.resource.kind, pods_keep_the_contract, kind))
+
+
+def definition(resource, schema=None):
+    schema = schema or {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": resource.version, "served": True, "storage": True, "subresources": {"status": {}}}
+    return {
+        "metadata": {
+            "name": f"{resource.plural}.{resource.group}",
+            "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in for a test"},
+        },
+        "spec": {
+            "group": resource.group,
+            "scope": "Namespaced" if resource.namespaced else "Cluster",
+            "names": {"kind": resource.kind, "plural": resource.plural},
+            "versions": [version | {"schema": {"openAPIV3Schema": schema}}],
+        },
+    }
+
+
+@pytest.fixture(scope="module")
+def plane():
+    async def define(plane):
+        kinds = [*map(kind_named, BUILT_IN), samples.kind_of("Simulation")]
+        async with connect(plane.admin_kubeconfig) as client:
+            for resource in (*(kind.resource for kind in kinds), *RUNTIMES.values()):
+                if "." in resource.group:
+                    await client.create(CRD, definition(resource))
+
+    with ControlPlane() as plane:
+        asyncio.run(define(plane))
+        with ControllerProcess(plane, CONFIGURATION, job_kinds=[samples.EXAMPLE / "job-kind.yaml"]) as controller:
+            yield plane
+            assert [line for line in controller.log.read_text().splitlines() if "exc_info" in json.loads(line)] == []
+
+
+@pytest.fixture
+async def client(plane):
+    async with connect(plane.admin_kubeconfig) as client:
+        yield client

@@ -10,14 +10,14 @@ from copy import deepcopy
 import pytest
 
 from pykueue.api import keys
-from pykueue.api.config.frameworks import BUILT_IN
+from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.meta import Untyped
-from pykueue.api.resources import CRD, JOB, POD
+from pykueue.api.resources import CONFIG_MAP, CRD, JOB, POD
 from pykueue.jobs.kinds.training_runtime import RUNTIMES
 from pykueue.jobs.pods import KINDS as POD_KINDS
 from pykueue.jobs.pods.stateful_set import STATEFUL_SET
 from pykueue.jobs.registry import kind_named
-from pykueue.kube import connect
+from pykueue.kube import Invalid, connect
 from pykueue.local import ControllerProcess, ControlPlane
 from tests.jobs.kinds import samples
 from tests.support.cluster import Tenant, condition, eventually, job_body
@@ -26,6 +26,7 @@ pytestmark = pytest.mark.cluster
 
 CONFIGURATION = {
     "integrations": {"frameworks": list(BUILT_IN)},
+    "waitForPodsReady": {"timeout": "30m", "blockAdmission": False},
     "featureGates": {"SparkApplicationIntegration": True},
 }
 QUEUED = {keys.QUEUE_NAME: "main"}
@@ -102,6 +103,9 @@ class Object:
 
     async def read(self):
         return await self._client.get(self.resource, self._key)
+
+    async def field(self, name):
+        return (await self.read())["spec"].get(name)
 
     async def patch(self, patch, subresource=""):
         return await self._client.patch(self.resource, self._key, patch, subresource=subresource)
@@ -226,12 +230,121 @@ async def test_every_kind(client):
             error.add_note(f"with a {name}")
             raise
 
-    await client.create(RUNTIMES["ClusterTrainingRuntime"], {"metadata": {"name": "torch"}, **samples.RUNTIME})
     async with asyncio.TaskGroup() as tasks:
         for name in STATUSES:
             tasks.create_task(play(name, job_keeps_the_contract, name))
         for kind in POD_KINDS:
             tasks.create_task(play(kind.resource.kind, pods_keep_the_contract, kind))
+
+
+async def test_a_job_that_runs_on_an_earlier_releases_count_is_left_alone_until_it_is_resized(client):
+    team, kind = await Team(client).set_up(), samples.kind_of("SparkApplication")
+    job = await Object(team, kind.resource).create(samples.SPECS["SparkApplication"], labels=QUEUED)
+    await job.is_placed_on("first")
+    [workload] = await team.workloads()
+    name, generation = workload["metadata"]["name"], (await job.read())["metadata"]["generation"]
+    pod_sets = workload["spec"]["podSets"]
+    pod_sets[1]["count"] = 0  # as for executors that only `sparkConf` asks for
+    await team.patch(
+        "Workload", name, {"metadata": {"annotations": {keys.POD_SETS: None}}, "spec": {"podSets": pod_sets}}
+    )
+
+    async def marked():
+        return (await team.get("Workload", name))["metadata"].get("annotations", {}).get(keys.POD_SETS, "current")
+
+    async def sizes():
+        return [each["spec"]["podSets"][1]["count"] for each in await team.workloads()]
+
+    await eventually(lambda: differs(marked, "current"))
+    await job.report({"applicationState": {"state": "RUNNING"}, "executorState": {"a": "RUNNING", "b": "RUNNING"}})
+    await team.reaches("Workload", name, "PodsReady", "True/Started")
+    assert ((await job.read())["metadata"]["generation"], await sizes()) == (generation, [0])
+
+    await job.report({"applicationState": None})
+    await job.patch({"spec": {"suspend": True, "executor": {"instances": 3}}})
+    await eventually(sizes, [3])
+
+
+async def test_a_clean_up_job_and_the_child_of_a_job_that_has_ended_are_left_alone(client):
+    team = await Team(client).set_up()
+    train = await Object(team, samples.kind_of("TrainJob").resource).create(samples.SPECS["TrainJob"], labels=QUEUED)
+    await train.is_placed_on("first")
+    job_set = Object(team, samples.kind_of("JobSet").resource)
+    await job_set.create(samples.SPECS["JobSet"], ownerReferences=train.as_owner())
+    await train.report(samples.condition("Failed"))
+    await team.all_finish()
+
+    cluster = Object(team, samples.kind_of("RayCluster").resource)
+    await cluster.create(samples.SPECS["RayCluster"], labels={keys.QUEUE_NAME: "none"}, finalizers=["ray.io/clean-up"])
+    await cluster.delete()
+    labels, owners = {"ray.io/node-type": "redis-cleanup"}, cluster.as_owner()
+    clean_up = await Object(team, JOB, "clean-up").create(job_body(), labels=labels, ownerReferences=owners)
+    other = await Object(team, JOB, "other").create(job_body(), ownerReferences=owners)
+    await eventually(lambda: other.field("suspend"))
+    assert not await clean_up.field("suspend")
+    assert not await job_set.field("suspend")
+
+
+async def differs(read, value):
+    return await read() != value
+
+
+async def test_a_train_job_runs_on_when_its_runtime_changes(client):
+    team, resource = await Team(client).set_up(), samples.kind_of("TrainJob").resource
+    runtime = await Object(team, RUNTIMES["TrainingRuntime"]).create(samples.RUNTIME["spec"])
+    spec = {"runtimeRef": {"kind": "TrainingRuntime", "name": "a"}}
+    job = await Object(team, resource).create(spec, labels=QUEUED)
+    await job.is_placed_on("first")
+    await eventually(lambda: differs(lambda: job.field("suspend"), True))
+    [workload] = await team.workloads()
+
+    await runtime.patch({"spec": {"mlPolicy": {"numNodes": 7}}})
+    await job.report({"jobsStatus": [{"ready": 2}]})
+    await team.reaches("Workload", workload["metadata"]["name"], "PodsReady", "True/Started")
+
+    meta = {"name": "a-runtime-snapshot", "namespace": team.name, "ownerReferences": job.as_owner()}
+    await client.create(CONFIG_MAP, {"metadata": meta, "data": {"runtime": json.dumps(samples.RUNTIME)}})
+    await team.preempt()
+    await job.is_placed_on("second")
+    assert [(each["metadata"]["uid"], each["spec"]) for each in await team.workloads()] == [
+        (workload["metadata"]["uid"], workload["spec"])
+    ]
+
+
+async def test_a_kind_whose_crd_lacks_a_field_is_inactive(client):
+    async def define(name, *fields):
+        resource, anything = samples.kind_of(name).resource, {"x-kubernetes-preserve-unknown-fields": True}
+        spec = {"type": "object", "properties": dict.fromkeys(fields, anything)}
+        crd = definition(resource, {"type": "object", "properties": {"spec": spec}} if fields else None)
+        await client.patch(CRD, crd["metadata"]["name"], {"spec": crd["spec"]})
+        return Object(team, resource)
+
+    team = await Team(client).set_up()
+    spark, service = (
+        await define("SparkApplication", "driver", "executor"),
+        await define("RayService", "rayClusterConfig"),
+    )
+
+    async def refusal():
+        meta = {"name": "a", "namespace": team.name, "labels": QUEUED}
+        try:
+            await client.create(
+                spark.resource, {"metadata": meta, "spec": {"driver": {}, "executor": {}}}, dry_run=True
+            )
+        except Invalid as error:
+            return "lacks spec.suspend" in error.message
+
+    async def warned():
+        return ("RayService", "Warning", "KindInactive") in await team.events()
+
+    await eventually(refusal)
+    await service.create(samples.SPECS["RayService"], labels=QUEUED)
+    await eventually(warned)
+    assert ((await service.field("rayClusterConfig"))["suspend"], await team.workloads()) == (True, [])
+
+    await define("SparkApplication")
+    await define("RayService")
+    await service.is_placed_on("first")
 
 
 def definition(resource, schema=None):
@@ -256,9 +369,10 @@ def plane():
     async def define(plane):
         kinds = [*map(kind_named, BUILT_IN), samples.kind_of("Simulation")]
         async with connect(plane.admin_kubeconfig) as client:
-            for resource in (*(kind.resource for kind in kinds), *RUNTIMES.values()):
+            for resource in (*RUNTIMES.values(), *(kind.resource for kind in kinds)):
                 if "." in resource.group:
                     await client.create(CRD, definition(resource))
+            await client.create(RUNTIMES["ClusterTrainingRuntime"], {"metadata": {"name": "torch"}, **samples.RUNTIME})
 
     with ControlPlane() as plane:
         asyncio.run(define(plane))

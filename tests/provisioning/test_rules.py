@@ -80,6 +80,11 @@ def test_which_pods_are_asked_for(subject, fields, expected):
     ] == expected
 
 
+def test_a_container_that_an_operator_adds_gets_an_image():
+    (item,) = provisioning.pod_set_groups(workload(pod(image=None)), config(), FLAVORS.get)
+    assert item.template["spec"]["containers"][0]["image"] == "unspecified"
+
+
 def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():
     subject = workload(pod(side="limits", future=1))
     (item,) = provisioning.pod_set_groups(subject, config(), FLAVORS.get)

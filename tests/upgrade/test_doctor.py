@@ -14,6 +14,7 @@ from pykueue.api.crds import KINDS, custom_resource_definitions
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
+from pykueue.jobs.definitions import Inactive
 from pykueue.upgrade.doctor.checks import diagnose
 from pykueue.upgrade.doctor.findings import check_settings
 from pykueue.upgrade.doctor.survey import Survey, deletes_crds
@@ -156,6 +157,7 @@ def test_what_would_not_carry_over(changes, expected):
             objects("Cohort", named("Cohort", "c", "", "managedFields: [{apiVersion: kueue.x-k8s.io/v1beta1}]")),
             "problem: Server-side apply fails on Cohort c",
         ),
+        ({"inactive_kinds": [Inactive("X is inactive", True)]}, "problem: X is inactive. Its jobs wait"),
         ({"unchecked": [("the Lease", "forbidden")]}, "warning: Could not read the Lease: forbidden"),
     ],
 )

@@ -144,6 +144,7 @@ Events on a job or pod:
   ExcessPodDeleted: Its pod group has enough without it.
   PodTerminatedByKueue: The node that it was sent to will not take it.
   ErrWorkloadCompose: No Workload can be made of it.
+  KindInactive: The CRD of its kind lacks a field that queueing needs.
   WorkloadNameConflict: Another Workload has the name of its group.
   WorkloadPriorityClassNotFound: Its priority class is missing.
   FlavorNotFound: A flavor of its admission is missing.

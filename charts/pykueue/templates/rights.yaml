@@ -77,6 +77,9 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
   verbs: [get]
@@ -169,6 +172,21 @@ rules:
   resources: [jobsets/finalizers]
   verbs: [update]
 {{- end }}
+{{- if or (has "jobset.x-k8s.io/jobset" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if or (has "jobset.x-k8s.io/jobset" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "jobset.x-k8s.io/jobset" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
+{{- end }}
 {{- if or (has "leaderworkerset.x-k8s.io/leaderworkerset" $frameworks) }}
 - apiGroups: [leaderworkerset.x-k8s.io]
   resources: [leaderworkersets]
@@ -213,6 +231,21 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [mpijobs/finalizers]
   verbs: [update]
+{{- end }}
+{{- if or (has "kubeflow.org/mpijob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if or (has "kubeflow.org/mpijob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "kubeflow.org/mpijob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
 {{- end }}
 {{- if or (has "kubeflow.org/paddlejob" $frameworks) }}
 - apiGroups: [kubeflow.org]
@@ -290,9 +323,29 @@ rules:
   verbs: [update]
 {{- end }}
 {{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+{{- end }}
+{{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
 - apiGroups: [trainer.kubeflow.org]
   resources: [clustertrainingruntimes, trainingruntimes]
   verbs: [get, list, watch]
+{{- end }}
+{{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
 {{- end }}
 {{- if or (has "ray.io/raycluster" $frameworks) }}
 - apiGroups: [ray.io]
@@ -328,6 +381,16 @@ rules:
 - apiGroups: [ray.io]
   resources: [rayclusters]
   verbs: [get, list, watch]
+{{- end }}
+{{- if or (has "ray.io/rayjob" $frameworks) }}
+- apiGroups: [ray.io]
+  resources: [rayclusters]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "ray.io/rayjob" $frameworks) }}
+- apiGroups: [ray.io]
+  resources: [rayclusters/status]
+  verbs: [patch]
 {{- end }}
 {{- if or (has "ray.io/rayservice" $frameworks) }}
 - apiGroups: [ray.io]

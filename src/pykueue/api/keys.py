@@ -91,4 +91,6 @@ MIGRATED_UP_TO = f"{OUR_GROUP}/migrated-up-to"  # Annotation on a CRD: its gener
 
 # On other objects
 NEWER_FIELDS = f"{OUR_GROUP}/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.
+POD_SETS = f"{OUR_GROUP}/pod-sets"  # Annotation on a Workload: "current", or a digest if it keeps an older size.
+STOPPED = f"{OUR_GROUP}/stopped"  # Annotation in our patch of a stopped TrainJob, in place of its admission.
 RESERVATION = f"{OUR_GROUP}/reservation"  # Annotation on a ProvisioningRequest: the reservation that it serves.

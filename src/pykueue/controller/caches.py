@@ -12,9 +12,10 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
-from pykueue.api.resources import POD
+from pykueue.api.resources import CONFIG_MAP, POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriorityClass
+from pykueue.controller.unwatched import Unwatched
 from pykueue.jobs import Job, JobKind
 from pykueue.jobs.pods.pod import group_name
 from pykueue.jobs.pods.serving import group_parent
@@ -67,6 +68,7 @@ class Caches(StoreGroup):
         pods: list[Store[Any]] = [*self.ungrouped_pods.values(), *([self.admitted_pods] if kinds else [])]
         super().__init__([*typed, *self.untyped.values(), *pods])
 
+        self.unwatched = Unwatched(client)
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""
         self.workloads_by_owner = self.workloads.index(_owner_of)
@@ -80,7 +82,7 @@ class Caches(StoreGroup):
         return kind.read(obj, self.related)
 
     def related(self, resource: Resource, key: str) -> Untyped | None:
-        return self.untyped[resource].get(key)
+        return self.unwatched.snapshot(key) if resource == CONFIG_MAP else self.untyped[resource].get(key)
 
 
 def owner_key(group: str, kind: str, job_key: str) -> str:

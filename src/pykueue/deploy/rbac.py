@@ -114,7 +114,7 @@ def _core() -> Iterator[Any]:
 
 
 def _jobs() -> Iterator[Any]:
-    yield from by_group(KNOWN_OWNERS, ("get",))
+    yield from by_group((*KNOWN_OWNERS, CRD), ("get",))
     for kind in map(kind_named, BUILT_IN):
         enabling = [each.name for each in pods.KINDS] if kind.bare_pods else [kind.name]
         yield from (When(queues(*enabling), each) for each in _built_in(kind))
@@ -133,6 +133,10 @@ def _built_in(kind: JobKind) -> Iterator[Json]:
         yield rule(group, f"{plural}/status", ("patch",))
     yield rule(group, f"{plural}/finalizers", ("update",))
     yield from by_group(kind.reads, READ)
+    for suffix in ("", "/status"):
+        yield from by_group(kind.children, ("patch",), suffix)
+    if kind.snapshot_suffix:
+        yield rule("", "configmaps", ("get",))
 
 
 def _serving() -> Iterator[Json]:

@@ -13,6 +13,7 @@ from pykueue.api.features import Features
 from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
 from pykueue.api.validation.common import is_label_value
 from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
+from pykueue.jobs import sizing
 from pykueue.jobs.fields import JobError, positive_integer
 from pykueue.jobs.job import Job
 from pykueue.jobs.templates import dig, put
@@ -84,6 +85,7 @@ def workload_for(
         pod_sets = tuple(replace(each, min_count=None) for each in pod_sets)
     if not job.features.topology:
         pod_sets = tuple(replace(each, topology_request=None) for each in pod_sets)
+    annotations |= sizing.annotations_for(job)
     if job.elastic:
         # A job that already runs makes pods that name its earlier chain of slices.
         running = dig(pod_sets[0].template, "metadata", "annotations", keys.WORKLOAD_SLICE_NAME)

@@ -14,7 +14,7 @@ from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
-from pykueue.jobs.fields import Field
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.templates import Additions, copy_of
 
 
@@ -29,6 +29,8 @@ class Edit(NamedTuple):
     target: Untyped
     body: Json
     subresource: str = ""
+    resource: Resource | None = None
+    """The target's, if it is one of the kind's `children` and not the job itself."""
 
 
 class Cause(NamedTuple):
@@ -86,6 +88,11 @@ class Job(ABC):
     @abstractmethod
     def pod_sets(self) -> tuple[PodSet, ...]:
         """The pods that the job will run. Raises `JobError`."""
+
+    @property
+    def pod_sets_fixed(self) -> bool:
+        """Whether the job keeps the pods that it was started with, whatever `pod_sets` returns by now."""
+        return False
 
     @property
     @abstractmethod
@@ -244,6 +251,14 @@ class JobKind:
     takes_edits: bool = False
     """Whether `update_remote` can change an object there."""
     features: Features = field(default=DEFAULT_FEATURES, compare=False)
+    children: tuple[Resource, ...] = ()
+    """The kinds among `reads` that its edits can change."""
+    snapshot_suffix: str = ""
+    """What follows a job's name in that of a ConfigMap which it owns, and which its view looks up."""
+    suspend_field: FieldPath | None = None
+    """The field that keeps a job from running. While the CRD lacks it, new jobs are refused."""
+    needed_fields: tuple[FieldPath, ...] = ()
+    """Other fields that older versions of the CRD lack. Until it has them, jobs wait."""
 
     def read(self, obj: Untyped, related: Related) -> Job:
         """The view of an object, under the controller's features."""

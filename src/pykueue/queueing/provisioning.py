@@ -166,6 +166,8 @@ def _template(
         add_to(template, additions)
     except ConflictingAddition as conflict:
         raise CannotRequest(f"pod set {pod_set.name} contradicts its flavors: {conflict}") from None
+    for container in _containers(template):  # one that an operator adds has no image here, which a PodTemplate needs
+        container["image"] = container.get("image") or "unspecified"
     for holder in (*_containers(template), template.get("spec") or {}):
         if limits := dig(holder, "resources", "limits"):
             put(holder, ("resources", "requests"), limits | (dig(holder, "resources", "requests") or {}))

@@ -125,8 +125,13 @@ def view(kind, body, related=RELATED):
 
 def job(kind, *, status=None, annotations=None, related=RELATED, **spec):
     """The sample of that kind, with these fields of its spec replaced."""
-    metadata = {"name": "a", "namespace": "ns", "generation": 1, "annotations": annotations or {}}
+    metadata = {"name": "a", "namespace": "ns", "uid": "u", "generation": 1, "annotations": annotations or {}}
     return view(kind, deepcopy({"metadata": metadata, "spec": SPECS[kind] | spec, "status": status}), related)
+
+
+def child_of(kind, name="a", uid="u", **body):
+    owner = {"apiVersion": "v1", "kind": kind, "name": name, "uid": uid, "controller": True}
+    return {"metadata": {"name": "child", "ownerReferences": [owner]}, **body}
 
 
 def condition(name, status="True", message=""):

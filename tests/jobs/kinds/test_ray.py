@@ -2,7 +2,7 @@ import pytest
 
 from pykueue.api import keys
 from pykueue.jobs import JobError, rules
-from tests.jobs.kinds.samples import created, job, kind_of, pod, ray, settled, started, view
+from tests.jobs.kinds.samples import child_of, created, job, kind_of, pod, ray, settled, started, view
 
 ELASTIC = {keys.ELASTIC_JOB: "true"}
 AUTOSCALED = ray(enableInTreeAutoscaling=True)
@@ -155,6 +155,19 @@ def test_an_interactive_job_is_stopped_while_it_waits_for_a_submission():
     [edit] = waiting.stop(())
     assert (edit.subresource, edit.body["status"]) == ("status", {"jobDeploymentStatus": "Suspending"})
     assert view("RayJob", edit.body).stop(()) == ()
+
+
+def test_a_job_that_has_ended_keeps_its_quota_until_its_cluster_is_gone_or_stopped():
+    def ended(cluster):
+        status = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED", "rayClusterName": "c"}
+        return job("RayJob", status=status, suspend=True, related={("RayCluster", "ns/c"): cluster})
+
+    lingering = ended(child_of("RayJob", spec=ray()))
+    assert (lingering.outcome, lingering.active) == (None, True)
+    [edit] = lingering.stop(())
+    assert (edit.resource.kind, edit.body["spec"]["suspend"]) == ("RayCluster", True)
+    for cluster in (edit.body, None, child_of("RayJob", uid="another", spec=ray())):
+        assert (ended(cluster).outcome.succeeded, ended(cluster).stop(())) == (True, ())
 
 
 def test_a_stop_restores_by_name_after_a_group_was_added():

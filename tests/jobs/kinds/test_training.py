@@ -1,12 +1,27 @@
 """JobSet, the Kubeflow jobs and TrainJob."""
 
 import pytest
+import yaml
 
 from pykueue.api import keys
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs import JobError
 from pykueue.jobs.templates import dig
-from tests.jobs.kinds.samples import admission, created, job, pod, roles, runtime, runtime_job, settled, started, view
+from tests.jobs.kinds.samples import (
+    RELATED,
+    admission,
+    child_of,
+    condition,
+    created,
+    job,
+    pod,
+    roles,
+    runtime,
+    runtime_job,
+    settled,
+    started,
+    view,
+)
 
 
 def test_child_jobs_are_sub_groups():
@@ -160,4 +175,68 @@ def test_a_train_job_keeps_its_patch_while_it_has_pods():
     draining = settled("TrainJob", running, lambda each: each.stop(()))
     assert draining.body["spec"] == running.body["spec"] | {"suspend": True}
     [last] = view("TrainJob", draining.body | {"status": {}}).stop(())
-    assert last.body["spec"]["runtimePatches"][-1] == {"manager": "kueue.x-k8s.io/manager"}
+    patched = dig(last.body["spec"]["runtimePatches"][-1], "trainingRuntimeSpec", "template", "spec", "replicatedJobs")
+    left = {"metadata": {"annotations": {keys.STOPPED: "true"}}}
+    assert [each["template"]["spec"]["template"] for each in patched] == [left, left]
+
+
+@pytest.mark.parametrize(("owner", "count"), [("u", 2), ("an earlier job's", 9)])
+def test_a_train_job_follows_its_own_snapshot_of_the_runtime(owner, count):
+    snapshot = child_of("TrainJob", uid=owner, data={"runtime": yaml.safe_dump(runtime(NODE, numNodes=2))})
+    related = {
+        ("ClusterTrainingRuntime", "torch"): runtime(NODE, numNodes=9),
+        ("ConfigMap", "ns/a-runtime-snapshot"): snapshot,
+    }
+    running = job("TrainJob", related=related, trainer=None)
+    assert (running.pod_sets()[0].count, running.pod_sets_fixed) == (count, owner != "u")
+    assert not created("TrainJob", running, related).pod_sets_fixed
+
+
+@pytest.mark.parametrize("text", ["", "[", "- a"])
+def test_a_snapshot_that_cannot_be_read_is_named(text):
+    related = {("ConfigMap", "ns/a-runtime-snapshot"): child_of("TrainJob", data={"runtime": text})}
+    with pytest.raises(JobError, match="holds no runtime"):
+        job("TrainJob", related=related).pod_sets()
+
+
+def kept_job(labels, owner="JobSet", **status):
+    exclusive = "alpha.jobset.sigs.k8s.io/namespaced-job"
+    template = pod(
+        nodeSelector={"zone": "z", "old": "a", exclusive: "x"},
+        tolerations=[{"key": "old"}, {"key": "alpha.jobset.sigs.k8s.io/no-schedule"}],
+        schedulingGates=[{"name": "old"}],
+    )
+    annotations = {keys.PODSET_UNCONSTRAINED_TOPOLOGY: "true", "injected": "yes"}
+    template["metadata"] = {"labels": labels | {"job-name": "j"}, "annotations": annotations}
+    return child_of(owner, spec={"suspend": True, "template": template}, status=status)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("JobSet", "a-lead-0"), ("TrainJob", "a-fetch-0"), ("MPIJob", "a-launcher")]
+)
+def test_a_kept_child_job_loses_the_earlier_admission_before_its_parent_resumes(kind, name):
+    def first_edit(child):
+        related = RELATED | {("Job", f"ns/{name}"): child}
+        waiting = created(kind, job(kind), related)
+        [edit] = waiting.start(admission(waiting.pod_sets()))
+        return edit
+
+    edit = first_edit(kept_job({keys.PODSET: "x"}))
+    template = edit.body["spec"]["template"]
+    assert edit.resource.kind == "Job"
+    assert template["spec"]["nodeSelector"] == {
+        "zone": "z",
+        "pool": "a",
+        "alpha.jobset.sigs.k8s.io/namespaced-job": "x",
+    }
+    assert [each["key"] for each in template["spec"]["tolerations"]] == [
+        "own",
+        "f",
+        "alpha.jobset.sigs.k8s.io/no-schedule",
+    ]
+    assert template["spec"]["schedulingGates"] == [{"name": "topology"}]
+    assert template["metadata"]["annotations"] == {"injected": "yes", "workload": "w"}
+    assert template["metadata"]["labels"]["job-name"] == "j"
+    stranger = kept_job({keys.PODSET: "x"}) | {"metadata": {}}
+    for untouched in (edit.body, stranger, kept_job({}), kept_job({keys.PODSET: "x"}, **condition("Complete"))):
+        assert first_edit(untouched).resource is None

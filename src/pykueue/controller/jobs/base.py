@@ -7,8 +7,10 @@ from abc import ABC, abstractmethod
 from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta, Resource, Untyped
 from pykueue.controller.jobs.sync import JobSync, WorkloadFactory
+from pykueue.controller.unwatched import CRD_RECHECK
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs import Job, JobError
+from pykueue.jobs.definitions import KIND_INACTIVE
 from pykueue.kube import ApiError, NotFound, Store
 
 WORKERS = 32
@@ -79,7 +81,7 @@ class KindReconciler(ABC):
                 self._writer.record(subject.metadata, error.reason, str(error), warning=True)
             self._warnings[key] = str(error)
             self._wake_on(MISSING_OBJECT, key)
-            return None
+            return self._sync.clock() + CRD_RECHECK if error.reason == KIND_INACTIVE else None
         self._warnings.pop(key, None)
         return again_at
 

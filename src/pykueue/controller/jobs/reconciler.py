@@ -1,5 +1,6 @@
 """The reconciler of ordinary jobs, and matching each with its Workload."""
 
+import asyncio
 import contextlib
 
 import msgspec
@@ -14,7 +15,8 @@ from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync, WorkloadFactory
 from pykueue.controller.jobs.ungating import ElasticUngater
 from pykueue.controller.ownership import Ancestor
-from pykueue.jobs import Job, JobError, compose, slices
+from pykueue.jobs import Job, JobError, compose, sizing, slices
+from pykueue.jobs.children import clean_up_deadline
 from pykueue.jobs.job import is_dispatched, is_elastic
 from pykueue.jobs.pods.pod import group_name
 from pykueue.kube import Invalid, Store, merge_patch
@@ -44,8 +46,11 @@ class JobReconciler(KindReconciler):
         if any(_is_open(each) and not _belongs_to(each, obj) for each in owned):
             obj = await read_live(self._store, key)  # the Workload may be newer than our sight of its job
         if obj is None or self._is_in_group(obj):
+            self._caches.unwatched.forget_snapshot(self._kind, key)
             await self._finish_orphans(owned)
             return None
+        if owned or self._ownership.asks_to_queue(obj.metadata):
+            await self._caches.unwatched.read_snapshot(self._kind, obj.metadata)
         try:
             job = self._view(obj, key)
             exempt, stays = job.exempt, obj.metadata.deleting and job.outlives_deletion
@@ -109,8 +114,11 @@ class JobReconciler(KindReconciler):
         return ownership.asks_to_queue(meta)
 
     async def _follow_ancestor(self, job: Job, ancestor: Ancestor) -> None:
-        """Suspend a child job whose ancestor is not admitted. Resuming it is left to its parent."""
-        if job.suspended or job.outcome is not None:
+        """Suspend a child job whose ancestor is neither admitted nor at its end. Resuming it is left to its parent."""
+        if job.suspended or job.outcome is not None or self._has_ended(ancestor):
+            return
+        if (left := clean_up_deadline(job) - self._sync.clock()) > 0:
+            asyncio.get_running_loop().call_later(left, self.work.add, job.metadata.key)
             return
         theirs = [each for each in self._workloads_of(ancestor, job.metadata.key) if not state.is_finished(each)]
         if job.elastic or (job.features.elastic_jobs and is_elastic(ancestor.metadata)):
@@ -120,6 +128,12 @@ class JobReconciler(KindReconciler):
         if job.stopping or not may_run:
             why = f"{ancestor.reference.kind} {ancestor.reference.name}, which it belongs to, is not admitted"
             await self._writer.stop(job, None, "NotAdmitted", why, reason="Suspended")
+
+    def _has_ended(self, ancestor: Ancestor) -> bool:
+        for kind, store in self._caches.jobs.items():
+            if (found := store.get(ancestor.metadata.key)) and found.metadata.uid == ancestor.metadata.uid:
+                return self._caches.view(kind, found).outcome is not None
+        return False
 
     def _workloads_of(self, ancestor: Ancestor, child: str) -> list[Workload]:
         reference, meta = ancestor
@@ -149,11 +163,17 @@ class WorkloadMatcher:
     async def ensure_workload(self, job: Job, owned: list[Workload]) -> Workload | None:
         """The job's Workload. None means that a step was taken towards having one, or that none is due yet."""
         own = [each for each in owned if each.metadata.controller and each.metadata.controller.uid == job.metadata.uid]
+        await self._require_active_kind(job, own)
         try:
-            pod_sets = _checked_pod_sets(job)
+            pod_sets = _checked_pod_sets(job, own)
         except JobError:
             await self._withdraw_malformed(job, own, owned)
             raise
+        if pod_sets and not job.elastic and len(own) == 1:
+            if sizing.is_unchecked(own[0], job):
+                await self._check_size(job, own[0], pod_sets)
+                return None
+            pod_sets = own[0].spec.pod_sets if sizing.is_kept(own[0], pod_sets) else pod_sets
         if job.elastic and await self._finish_old_slices(own):
             return None
         if job.prebuilt_workload:
@@ -170,6 +190,29 @@ class WorkloadMatcher:
         if all(slices.resized(each, pod_sets) for each in unfinished):
             return await self._current_slice(job, pod_sets, own)
         return await self._only_workload(job, pod_sets, unfinished, unfinished)
+
+    async def _require_active_kind(self, job: Job, own: list[Workload]) -> None:
+        """Raise `JobError` while the CRD lacks a field. A job that runs on its admission is left to run."""
+        if (
+            _running_on(job, own)
+            or (inactive := await self._sync.caches.unwatched.why_inactive(self._sync.kind)) is None
+        ):
+            return
+        if job.outcome is None:
+            if inactive.can_suspend:
+                await self._writer.stop(job, _restorable(job, own), NO_MATCH, "Its kind is inactive")
+            for workload in own:
+                if workload.metadata.name == job.prebuilt_workload:
+                    await self._sync.finish(workload, "OutOfSync", inactive.problem)
+                elif not (job.active and state.is_admitted(workload)):
+                    await self._sync.discard(workload)
+            raise inactive.error()
+
+    async def _check_size(self, job: Job, workload: Workload, pod_sets: tuple[PodSet, ...]) -> None:
+        """Mark a Workload of Kueue or an earlier release, with the job's size if it runs on other pod sets."""
+        keep = _running_on(job, [workload]) and not compose.is_equivalent(workload, job, pod_sets)
+        mark = sizing.fingerprint(workload, pod_sets) if keep else sizing.CURRENT
+        await self._store.patch(workload, {"metadata": {"annotations": {keys.POD_SETS: mark}}})
 
     async def _only_workload(
         self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload], owned: list[Workload]
@@ -233,8 +276,9 @@ class WorkloadMatcher:
         elif owner is None:
             others = [each for each in workload.metadata.owner_references if each.uid != job.metadata.uid]
             owners = [*others, compose.owner_reference(self._sync.kind.resource, job.metadata)]
-            labels = compose.uid_label(job.metadata)
-            await self._store.patch(workload, {"metadata": {"ownerReferences": owners, "labels": labels}})
+            labels, annotations = compose.uid_label(job.metadata), sizing.annotations_for(job)
+            metadata = {"ownerReferences": owners, "labels": labels, "annotations": annotations}
+            await self._store.patch(workload, {"metadata": metadata})
         elif (
             pod_sets is None
             or state.is_finished(workload)
@@ -314,10 +358,16 @@ def _restorable(job: Job, own: list[Workload]) -> Workload | None:
     return own[0] if len(own) == 1 and (not job.suspended or state.is_admitted(own[0])) else None
 
 
-def _checked_pod_sets(job: Job) -> tuple[PodSet, ...] | None:
+def _running_on(job: Job, own: list[Workload]) -> Workload | None:
+    return None if job.suspended or job.stopping else next(filter(state.is_admitted, own), None)
+
+
+def _checked_pod_sets(job: Job, own: list[Workload]) -> tuple[PodSet, ...] | None:
     """The job's pod sets, or None once it has finished. All that the rules read is read first, to fail early."""
     if job.outcome is not None:
         return None
     _ = job.suspended, job.stopping, job.active, job.pods_ready, job.on_hold, job.pod_priority_class
     _ = job.reclaimable_pods(), compose.time_limit(job), job.elastic and job.revision
+    if job.pod_sets_fixed and (workload := _running_on(job, own)):
+        return workload.spec.pod_sets
     return job.pod_sets()

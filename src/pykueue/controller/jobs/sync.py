@@ -64,11 +64,12 @@ class JobWriter:
         await for_each(edits, self._write)
 
     async def _write(self, edit: Edit) -> None:
-        target, body, subresource = edit
+        target, body, subresource, resource = edit
+        store = self._caches.untyped[resource] if resource else self._store
         if body:
-            await self._store.patch(target, merge_patch(target.body, body), subresource=subresource)
+            await store.patch(target, merge_patch(target.body, body), subresource=subresource)
         else:
-            await self._store.delete(target)
+            await store.delete(target)
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,8 @@ class JobReviewer:
                 put(body, ("metadata", "labels", label), value)
         job = self._view(body)
         waits = self._is_served(job.metadata) or await self._must_wait(_meta(review, job))
+        if waits and (inactive := await self.caches.unwatched.why_inactive(self.kind)) and not inactive.can_suspend:
+            raise inactive.error()
         body = job.draft()
         if waits:
             job.suspend(body)

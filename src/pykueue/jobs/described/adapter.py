@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import ClassVar
 
 from pykueue.api.meta import Json, Untyped
+from pykueue.api.resources import JOB
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet
 from pykueue.jobs import templates
+from pykueue.jobs.children import replace_admission
 from pykueue.jobs.described.description import Description
 from pykueue.jobs.described.parts import Part, parts_of, pod_sets_of
 from pykueue.jobs.fields import Field, JobError
@@ -79,6 +81,8 @@ class DescribedJob(Job):
             return ()
         if (wanted := len(self.pod_sets())) != len(additions):
             raise ConflictingAddition(f"the job has {wanted} pod sets, but the admission has {len(additions)}")
+        if edits := self._update_kept_jobs(additions):
+            return edits
         draft = Field(self.draft())
         self._add(draft, additions)
         if self._may_resume(draft):
@@ -117,6 +121,25 @@ class DescribedJob(Job):
 
     def _set_suspended(self, draft: Field, suspended: bool) -> None:
         draft.at(self._description.suspend).set(suspended or self._RESUMED)
+
+    def _kept_jobs(self, part: Part) -> Iterable[str]:
+        """The names of the batch Jobs of a pod set that the operator suspends, where it would delete pods."""
+        return ()
+
+    def _update_kept_jobs(self, additions: Sequence[Additions]) -> list[Edit]:
+        edits: list[Edit] = []
+        for part, each in zip(self._charged(), additions, strict=True):
+            for name in self._kept_jobs(part):
+                child = self.related(JOB, f"{self.metadata.namespace}/{name}")
+                if child is None or not self._owns(child):
+                    break
+                template = templates.copy_of(part.template.value)
+                templates.add_to(template, each)
+                edits += replace_admission(child, template)
+        return edits
+
+    def _owns(self, child: Untyped) -> bool:
+        return (owner := child.metadata.controller) is not None and owner.uid == self.metadata.uid
 
     def _add(self, draft: Field, additions: Sequence[Additions]) -> None:
         for part, each in zip(self._parts(draft), additions, strict=True):

@@ -62,6 +62,7 @@ def _kind(description: Description, adapter: type[DescribedJob]) -> JobKind:
         f"{names.group}/{names.kind.lower()}",
         resource,
         partial(adapter, description),
+        suspend_field=description.suspend,
         checks_unqueued=False,
         managed_by=ManagedBy(field.keys, description.dispatch.operator) if field else None,
     )

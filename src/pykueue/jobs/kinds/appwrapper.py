@@ -203,4 +203,11 @@ def _replicated(source: Field, index_label: str = "") -> Part:
     return Part("", source, source["template"], source["replicas"].count(), ranks)
 
 
-KINDS = (shipped("appwrapper", AppWrapper, checks_topology=False),)
+KINDS = (
+    shipped(
+        "appwrapper",
+        AppWrapper,
+        checks_topology=False,
+        needed_fields=(FieldPath.parse("spec.components[*].podSetInfos"),),
+    ),
+)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
+from pykueue.api.resources import JOB
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.parts import Part, pod_set_name
@@ -60,6 +61,9 @@ class JobSet(DescribedJob):
         spare = {name: min(succeeded.get(name, 0), jobs) * pods for name, (jobs, pods) in self._children().items()}
         return {name: count for name, count in spare.items() if count}
 
+    def _kept_jobs(self, part: Part) -> Iterable[str]:
+        return (f"{self.metadata.name}-{part.name}-{index}" for index in range(part.source["replicas"].count()))
+
     def _job_set(self, job: Field) -> Field:
         """The JobSet that runs for `job`, this object or a draft of it."""
         return job
@@ -90,4 +94,4 @@ def _tally(status: Any, name: str) -> int:
     return value if type(value) is int and value > 0 else 0
 
 
-KINDS = (shipped("jobset", JobSet, checks_groups=True),)
+KINDS = (shipped("jobset", JobSet, reads=(JOB,), children=(JOB,), checks_groups=True),)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pykueue.api import keys
 from pykueue.api.meta import Json
+from pykueue.api.resources import JOB
 from pykueue.api.validation import Violation
 from pykueue.jobs.described import DescribedJob, described_kinds
 from pykueue.jobs.described.parts import Part
@@ -46,6 +47,9 @@ class MPIJob(DescribedJob):
         if spec["runLauncherAsWorker"].flag() and launcher.present and worker.present and not grouped:
             worker["metadata"]["annotations"][keys.POD_INDEX_OFFSET].set("1")
 
+    def _kept_jobs(self, part: Part) -> Iterable[str]:
+        return [f"{self.metadata.name}-launcher"] if part.name == "launcher" else []
+
     def _parts(self, job: Field) -> list[Part]:
         """Unlike any other role, an MPI worker has no replicas by default."""
         return [
@@ -63,5 +67,5 @@ def _end_pods_with_job(job: Field) -> None:
 KINDS = (
     *described_kinds(FOLDER / "kubeflow.yaml", TrainingJob),
     shipped("jaxjob", TrainingJob, takes_prebuilt=False),
-    shipped("mpijob", MPIJob, checks_groups=True),
+    shipped("mpijob", MPIJob, reads=(JOB,), children=(JOB,), checks_groups=True),
 )

@@ -20,6 +20,7 @@ from pykueue.jobs.kinds import shipped
 from pykueue.jobs.templates import Additions, dig
 
 _CONDITIONS = FieldPath.parse("status.conditions[*]")
+_REDIS_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
 _AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
 _REDIS_CLEANUP = {"cpu": "200m", "memory": "256Mi"}
 
@@ -83,7 +84,12 @@ class RayCluster(_Ray):
         """A cluster that is not ready yet has pods too."""
         heads = (each for each in _CONDITIONS.values(self.body) if dig(each, "type") == "HeadPodReady")
         has_head = any(each.get("reason") != "HeadPodNotFound" for each in heads)
-        return super().active or has_head or bool(dig(self.body, "status", "availableWorkerReplicas"))
+        has_pods = super().active or has_head or bool(dig(self.body, "status", "availableWorkerReplicas"))
+        return has_pods and not self.metadata.deleting  # from then on, KubeRay leaves the status as it is
+
+    @property
+    def outlives_deletion(self) -> bool:
+        return _REDIS_FINALIZER in self.metadata.finalizers
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
         yield from super().violations(old)
@@ -177,21 +183,33 @@ class RayJob(_RayOwner):
 
     @property
     def outcome(self) -> Outcome | None:
-        ended = super().outcome
-        return ended and ended._replace(succeeded=dig(self.body, "status", "jobStatus") == "SUCCEEDED")
+        """Its cluster stays for `ttlSecondsAfterFinished`, and needs the quota until then."""
+        if (ended := super().outcome) is None or self._lingering_cluster:
+            return None
+        return ended._replace(succeeded=dig(self.body, "status", "jobStatus") == "SUCCEEDED")
+
+    @property
+    def _lingering_cluster(self) -> Untyped | None:
+        child = self._child if super().outcome else None
+        if child is None or not self._owns(child) or dig(child.body, "spec", "suspend") is True:
+            return None
+        return child if _REDIS_FINALIZER in child.metadata.finalizers or not child.metadata.deleting else None
 
     def templates_in(self, body: Json) -> Sequence[Json]:
         """The gate goes into its RayCluster, as that is created."""
         return ()
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
-        """KubeRay overlooks `suspend` while an interactive job waits for a submission, so we move its state on."""
+        """KubeRay overlooks `suspend` while an interactive job waits for a submission, and once a job has ended."""
         if (edits := super().stop(originals)) or dig(self.body, "spec", "managedBy") == MULTIKUEUE:
             return edits
         if dig(self.body, "status", "jobDeploymentStatus") == "Waiting":
             body = self.draft()
             body["status"]["jobDeploymentStatus"] = "Suspending"
             return [Edit(self.object, body, "status")]
+        if cluster := self._lingering_cluster:
+            body = cluster.body | {"spec": cluster.body["spec"] | {"suspend": True}}
+            return [Edit(cluster, body, resource=RAY_CLUSTER.resource)]
         return ()
 
     def violations(self, old: Job | None) -> Iterator[Violation]:
@@ -257,6 +275,12 @@ _TRAITS = {"can_be_elastic": True, "checks_groups": True, "takes_edits": True}
 RAY_CLUSTER = shipped("raycluster", RayCluster, **_TRAITS)
 KINDS = (
     RAY_CLUSTER,
-    shipped("rayjob", RayJob, reads=(RAY_CLUSTER.resource,), **_TRAITS),
-    shipped("rayservice", RayService, reads=(RAY_CLUSTER.resource,), **_TRAITS),
+    shipped("rayjob", RayJob, reads=(RAY_CLUSTER.resource,), children=(RAY_CLUSTER.resource,), **_TRAITS),
+    shipped(
+        "rayservice",
+        RayService,
+        reads=(RAY_CLUSTER.resource,),
+        needed_fields=(FieldPath.parse("spec.suspend"),),
+        **_TRAITS,
+    ),
 )

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
+from functools import lru_cache
 
-from pykueue.api.meta import Json, Resource
+from pykueue.api.config.document import ConfigurationError, parse_documents
+from pykueue.api.manifests import LIMITS
+from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.validation.common import quoted
-from pykueue.jobs.fields import Field, FieldPath
+from pykueue.jobs.fields import Field, FieldPath, JobError
 from pykueue.jobs.job import Related
 from pykueue.jobs.templates import copy_of
 
@@ -26,9 +30,9 @@ _MERGE_KEYS = dict.fromkeys(
 ) | {"volumeMounts": "mountPath"}
 
 
-def job_set_of(spec: Field, patches: Sequence[Field], namespace: str, related: Related) -> Field:
+def job_set_of(spec: Field, patches: Sequence[Field], runtime_body: Json) -> Field:
     """`spec` is the TrainJob's. A fault in the runtime is reported at a path that leads through `spec.runtimeRef`."""
-    runtime = Field(copy_of(_runtime(spec["runtimeRef"], namespace, related)), spec, "runtimeRef")["spec"]
+    runtime = Field(copy_of(runtime_body), spec, "runtimeRef")["spec"]
     job_set = runtime["template"]
     for job in job_set["spec"]["replicatedJobs"].items():
         for patch in patches:
@@ -40,7 +44,20 @@ def job_set_of(spec: Field, patches: Sequence[Field], namespace: str, related: R
     return job_set
 
 
-def _runtime(reference: Field, namespace: str, related: Related) -> Json:
+def snapshot_in(config_map: Untyped) -> Json:
+    """The runtime as Trainer recorded it when it first saw the TrainJob."""
+    with suppress(ConfigurationError):
+        if (runtime := _parsed(Field(config_map.body)["data"]["runtime"].text())) is not None:
+            return runtime
+    raise JobError(f"ConfigMap {config_map.metadata.name} holds no runtime; delete it", field="spec.runtimeRef")
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Json | None:
+    return next((each for each, _ in parse_documents(text.encode(), "", LIMITS) if isinstance(each, dict)), None)
+
+
+def live_runtime(reference: Field, namespace: str, related: Related) -> Json:
     kind, name = reference["kind"].text() or "ClusterTrainingRuntime", reference["name"].required().text()
     if kind not in RUNTIMES or reference["apiGroup"].text() not in ("", _GROUP):
         raise reference.error(f"is of an unknown kind; name a {' or '.join(RUNTIMES)} of {_GROUP}")

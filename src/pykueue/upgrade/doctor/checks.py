@@ -18,6 +18,7 @@ from pykueue.deploy.objects import key_of
 from pykueue.deploy.support import policy
 from pykueue.deploy.verifying import likely_cause
 from pykueue.install.webhooks import NAMES
+from pykueue.jobs.definitions import FIX
 from pykueue.jobs.registry import KindError, enabled_kinds
 from pykueue.upgrade.doctor.findings import Finding, Settings, condition, some
 from pykueue.upgrade.doctor.survey import Survey
@@ -40,7 +41,7 @@ def diagnose(survey: Survey, now: datetime) -> list[Finding]:
 def _common(survey: Survey, now: datetime) -> Iterator[Finding]:
     coverage = policy().coverage(version("pykueue"), survey.kubernetes, now.date())
     yield Finding("ok" if coverage.covered else "warning", "Kubernetes", coverage.reason)
-    for check in (_configuration, _stored_versions, _field_managers, _webhooks, _api_services, _helm):
+    for check in (_configuration, _job_kinds, _stored_versions, _field_managers, _webhooks, _api_services, _helm):
         yield from check(survey)
     for what, why in survey.unchecked:
         yield Finding("warning", "Not checked", f"Could not read {what}: {why}")
@@ -55,6 +56,12 @@ def _configuration(survey: Survey) -> Iterator[Finding]:
             yield Finding("ok", "Configuration", f"pykueue accepts {settings.source}{besides}.")
         for remark in remarks_on(settings.document, settings.config) if settings.config else ():
             yield Finding(remark.level, "Configuration", f"{remark}.")
+
+
+def _job_kinds(survey: Survey) -> Iterator[Finding]:
+    for inactive in survey.inactive_kinds:
+        effect = "Its jobs wait without quota" if inactive.can_suspend else "Its new jobs are refused"
+        yield Finding("problem", "Job kinds", f"{inactive.problem}. {effect}.", f"{FIX}.")
 
 
 def _stored_versions(survey: Survey) -> Iterator[Finding]:

@@ -19,19 +19,21 @@ import msgspec
 from pykueue.api import names
 from pykueue.api.config import ConfigurationError
 from pykueue.api.config.document import parse_documents
-from pykueue.api.config.settings import LeaderElection
+from pykueue.api.config.settings import BUILT_IN, LeaderElection
 from pykueue.api.fields import STORED_VERSION
 from pykueue.api.keys import GROUP
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.queues import ClusterQueue
-from pykueue.api.resources import API_SERVICE, CONFIG_MAP, DEPLOYMENT, LEASE, SECRET
+from pykueue.api.resources import API_SERVICE, CONFIG_MAP, CRD, DEPLOYMENT, LEASE, SECRET
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import served_versions
 from pykueue.deploy.support import kubernetes_version
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
+from pykueue.jobs.definitions import Inactive, crd_name, why_inactive
+from pykueue.jobs.registry import kind_named
 from pykueue.kube import ApiError, Client, Forbidden
 from pykueue.upgrade.doctor.findings import Settings, check_settings
 from pykueue.upgrade.doctor.unqueued import pods_outside_queues
@@ -51,6 +53,7 @@ class Survey:
     deployments: list[Json] = field(default_factory=list)
     """Of Kueue's controller or ours."""
     settings: Settings | None = None
+    inactive_kinds: list[Inactive] = field(default_factory=list)
     objects: dict[str, list[Json]] = field(default_factory=dict)
     """By kind, without pod sets."""
     hooks: list[Json] | None = None
@@ -79,6 +82,7 @@ async def take_survey(client: Client, settings: Settings | None = None) -> Surve
     for what, read in (
         ("the Deployment", _deployments),
         ("the Configuration", _settings),
+        ("the CRDs of the job kinds", _job_kinds),
         ("the webhook configurations", _hooks),
         ("the APIServices", _api_services),
         ("the Lease", _lease),
@@ -122,6 +126,14 @@ async def _settings(client: Client, survey: Survey) -> None:
                     survey.settings = check_settings(
                         {"namespace": namespace, **document}, f"ConfigMap {key}", arguments
                     )
+
+
+async def _job_kinds(client: Client, survey: Survey) -> None:
+    config = survey.settings.config if survey.settings else None
+    for name in config.integrations.frameworks if config else ():
+        kind = kind_named(name) if name in BUILT_IN else None
+        if kind and crd_name(kind) and (crd := await client.find(CRD, crd_name(kind))):
+            survey.inactive_kinds += filter(None, [why_inactive(kind, crd)])
 
 
 async def _hooks(client: Client, survey: Survey) -> None:

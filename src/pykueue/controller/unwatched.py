@@ -9,7 +9,7 @@ from pykueue.jobs import JobKind
 from pykueue.jobs.definitions import Inactive, crd_name, why_inactive
 from pykueue.kube import Client
 
-CRD_RECHECK = 10.0
+CRD_RECHECK = 5.0
 
 
 class Unwatched:

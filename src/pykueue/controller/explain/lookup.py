@@ -1,5 +1,6 @@
 """From what a person names, or has written in a file, to a Workload."""
 
+import contextlib
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.templates import dig
-from pykueue.kube import Client, Invalid, NotFound
+from pykueue.kube import Client, Forbidden, Invalid, NotFound
 
 _SHORT_NAMES = {"po": "pod", "deploy": "deployment", "sts": "statefulset", "lws": "leaderworkerset"}
 
@@ -164,6 +165,9 @@ class Finder:
         namespace = job.metadata.namespace
         if submitted and job.outcome:
             raise NotQueued("Finished", "It has finished, and its Workload is gone")
+        with contextlib.suppress(Forbidden):  # the command line asks with its user's rights
+            if inactive := await self.caches.unwatched.why_inactive(kind):
+                raise inactive.error()
         if name := job.prebuilt_workload:
             exists = self.caches.workloads.get(f"{namespace}/{name}")
             remedy = Remedy(f"Ask about workload/{name}" if exists else f"Create Workload {name}", "User")

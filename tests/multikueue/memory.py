@@ -11,6 +11,7 @@ from tests.faults.calm import template
 from tests.faults.fleet.link import Partition, linking
 from tests.faults.fleet.oracle import FleetOracle
 from tests.faults.fleet.sites import WORKERS, DispatchedJob, Manager, Worker
+from tests.faults.kinds import BatchJob
 from tests.faults.kinds.job import NAMESPACE, Plan
 from tests.faults.network import Weather
 from tests.faults.running import Case, Run
@@ -28,6 +29,7 @@ class Job(DispatchedJob):
     """It runs until it is let finish."""
 
     least = None
+    submit = BatchJob.submit
 
     def _manifest(self):
         metadata, pods = self.metadata(self.plan.name), self.plan.pods

@@ -112,7 +112,8 @@ ACTIONS = {
     "evicted before it was sent": (dispatch(EVICTED, {"copy": copy(*RUNNING)}, assigned="east"), Action.REMOVE),
     "evicted as it finished": (dispatch(EVICTED, hosting("Finished/Succeeded"), assigned="east"), Action.COLLECT),
     "without quota": (dispatch(with_status(BASE, admission_checks=checks("Pending")), hosting()), Action.REMOVE),
-    "finished here": (dispatch(builders.with_conditions(PLACED, "Finished"), hosting(*RUNNING)), Action.REMOVE),
+    "finished here": (dispatch(builders.with_conditions(PLACED, "Finished"), hosting(*RUNNING)), Action.KEEP),
+    "evicted there before it was chosen": (dispatch(waiting(), {"copy": copy(*RUNNING, "Evicted")}), Action.REMOVE),
     "run to its end": (dispatch(DONE, hosting("Finished/Succeeded")), Action.KEEP),
     "run to its end elsewhere": (dispatch(with_status(BASE, "Finished/Failed", cluster_name="west")), Action.REMOVE),
     "superseded": (dispatch(PLACED, hosting(*RUNNING), superseded=True), Action.WATCH),
@@ -245,8 +246,9 @@ def test_a_worker_that_is_away_is_looked_at_again_when_its_time_is_up():
         (dispatch(EVICTED, None, away(NOW)), ["west"]),
         (dispatch(EVICTED, away(NOW), assigned="east", clusters=("west",)), []),
         (dispatch(builders.with_conditions(waiting(), "Evicted"), None, away(NOW)), []),
+        (dispatch(waiting(), {"runs_older_slice": True}, away(NOW), pinned="east", replaces="ns/a"), ["east"]),
     ],
-    ids=["stopping", "could restart", "halted", "removed", "host unknown", "given up", "never sent"],
+    ids=["stopping", "could restart", "halted", "removed", "host unknown", "given up", "never sent", "older slice"],
 )
 def test_where_an_evicted_job_may_still_run(given, expected):
     assert [worker.name for worker in still_running(given)] == expected
@@ -327,7 +329,8 @@ def test_a_slice_goes_where_its_job_runs_until_it_is_evicted():
     newest, evicted = slice("c", "b", "QuotaReserved"), slice("c", "b", "QuotaReserved", "Evicted")
     assert sibling_state(newest, [first, skipped]) == SiblingState("east", replaces="ns/a")
     assert sibling_state(first, [skipped, newest]).superseded
-    assert sibling_state(evicted, [first, skipped]) == sibling_state(first, [skipped, evicted]) == SiblingState()
+    assert sibling_state(evicted, [first, skipped]).pinned == "east"  # until that has stopped it
+    assert sibling_state(first, [skipped, evicted]) == SiblingState()
 
 
 def test_a_slice_that_was_deactivated_while_it_waited_still_goes_where_its_job_runs():

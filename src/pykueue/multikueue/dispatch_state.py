@@ -29,6 +29,8 @@ class WorkerView:
     """Why the worker did not take this job."""
     copy: Workload | None = None
     remote_jobs: tuple[ObjectMeta, ...] = ()
+    runs_older_slice: bool = False
+    """Whether it has the job under the slice that this Workload replaces."""
     evicted_pod: str = ""
     """A bare pod that the worker has ended. Only the manager can replace it, even if the copy is admitted again."""
 
@@ -81,11 +83,6 @@ class DispatchState:
         return bool(self.rejection) and self.predates_check
 
     @property
-    def has_run_to_its_end(self) -> bool:
-        finished = state.holds(self.workload, state.FINISHED)
-        return finished is not None and finished.reason in ("Succeeded", "Failed")
-
-    @property
     def belongs_on_workers(self) -> bool:
         workload = self.workload
         ended = workload.metadata.deleting or state.is_finished(workload)
@@ -135,18 +132,19 @@ def _running_predecessor(workload: Workload, siblings: Sequence[Workload]) -> Wo
     """The nearest earlier slice that has a worker, unless an eviction has ended that run."""
     unvisited = {each.metadata.key: each for each in siblings}
     current: Workload | None = workload
-    while current is not None and not _was_stopped(current):
+    while current is not None and not _was_released(current):
+        if current is not workload and state.is_evicted(current) and state.is_reserved(current):
+            break
         current = unvisited.pop(state.replaced_key(current), None)
         if current is not None and current.status.cluster_name:
             return current
     return None
 
 
-def _was_stopped(workload: Workload) -> bool:
-    """Whether the Workload was ever evicted with quota. Deactivating a slice that waits stops nothing."""
+def _was_released(workload: Workload) -> bool:
+    """Whether an eviction has ever freed the Workload's quota. Deactivating a slice that waits stops nothing."""
     requeued = conditions.find(workload.status.conditions, state.REQUEUED)
-    released = requeued is not None and requeued.reason not in ("Admissible", "Inadmissible")
-    return released or (state.is_evicted(workload) and state.is_reserved(workload))
+    return requeued is not None and requeued.reason not in ("Admissible", "Inadmissible")
 
 
 def may_locate_job(siblings: Sequence[Workload], settled_by: float) -> bool:
@@ -177,7 +175,7 @@ def plan_worker(dispatch: DispatchState, worker: WorkerView) -> Action:
     """The next action on a connected worker."""
     if dispatch.superseded and worker.remote_jobs and worker.name == dispatch.workload.status.cluster_name:
         return Action.WATCH  # the job runs on, until the newer slice has been admitted there too
-    if dispatch.has_run_to_its_end and dispatch.workload.status.cluster_name in ("", worker.name):
+    if state.is_finished(dispatch.workload) and dispatch.workload.status.cluster_name in ("", worker.name):
         return Action.KEEP
     if not dispatch.belongs_on_workers:
         return Action.REMOVE
@@ -208,13 +206,14 @@ def is_leftover(dispatch: DispatchState, worker: WorkerView) -> bool:
     if (copy := worker.copy) is None:
         return bool(worker.remote_jobs)
     used = bool(worker.remote_jobs) or (bool(copy.metadata.owner_references) and not dispatch.follower)
-    ended = state.is_finished(copy) or copy.metadata.deleting
+    stuck = state.is_evicted(copy) and state.is_reserved(copy)  # only a job would give its quota back
+    ended = stuck or state.is_finished(copy) or copy.metadata.deleting
     return used or ended or not copies.is_compatible(copy, dispatch.workload)
 
 
 def still_running(dispatch: DispatchState) -> list[WorkerView]:
-    """The workers on which an evicted Workload's job may be running. A job is sent only after it is admitted here."""
-    if dispatch.rejection or not state.is_admitted(dispatch.workload):
+    """The workers on which an evicted Workload's job may be running: none, unless it or its older slice was sent."""
+    if dispatch.rejection or not (state.is_admitted(dispatch.workload) or dispatch.replaces):
         return []
     workers = dispatch.workers.values()
     winners = [worker for worker in workers if _was_assigned(dispatch, worker)]
@@ -226,13 +225,15 @@ def still_running(dispatch: DispatchState) -> list[WorkerView]:
 
 
 def _was_assigned(dispatch: DispatchState, worker: WorkerView) -> bool:
-    return worker.name == dispatch.assigned if dispatch.assigned else bool(worker.remote_jobs)
+    host = dispatch.assigned or (dispatch.pinned if dispatch.replaces else "")
+    return worker.name == host if host else bool(worker.remote_jobs)
 
 
 def _may_run(dispatch: DispatchState, worker: WorkerView) -> bool:
     if not worker.connected:
         return worker.name in dispatch.clusters  # taking a lost worker off the list gives it up at once
-    return worker.has_live_jobs if worker.copy is None else not copies.is_stopped(worker.copy)
+    runs = worker.has_live_jobs if worker.copy is None else not copies.is_stopped(worker.copy)
+    return runs or worker.runs_older_slice
 
 
 def _after_eviction(dispatch: DispatchState, worker: WorkerView) -> Action:

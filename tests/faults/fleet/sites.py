@@ -40,10 +40,7 @@ class _Dispatched:
     async def submit(self):
         """One that is submitted while its LocalQueue is missing gets no `managedBy`, and would only be rejected."""
         await super().submit()
-        if (
-            not self.is_dispatched
-            and f"{NAMESPACE}/{self.plan.queue}" not in self.simulation.server.objects["localqueues"]
-        ):
+        if not self.is_dispatched:
             self.withdraw()
 
     def _next_step(self):

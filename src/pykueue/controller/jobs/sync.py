@@ -168,8 +168,10 @@ class JobSync:
         )
 
     def _may_run_remotely(self, workload: Workload) -> bool:
-        sent = workload.status.cluster_name or (state.is_evicted(workload) and dispatch_check(workload, self.caches))
-        runs = sent and state.is_admitted(workload) and not state.is_finished(workload)
+        stopping = state.is_admitted(workload) and state.is_evicted(workload)
+        taking_over = state.replaced_key(workload) and state.is_reserved(workload)
+        sent = workload.status.cluster_name or ((stopping or taking_over) and dispatch_check(workload, self.caches))
+        runs = sent and not state.is_finished(workload)
         return bool(runs and self.config.features.multikueue) and not self.has_stopped_remotely(workload)
 
     async def _report(self, job: Job, workload: Workload, report: job_rules.Report) -> bool:

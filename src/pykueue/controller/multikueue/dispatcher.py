@@ -200,7 +200,7 @@ class Dispatcher:
         if may_have_siblings(workload):
             related = sibling_state(workload, self.local_jobs.siblings(workload))
         kind = local.kind if local else None
-        views = {name: cache.view_of(key, kind) for name, (cache, _) in self._connected.items()}
+        views = {name: cache.view_of(key, kind, related.replaces) for name, (cache, _) in self._connected.items()}
         named = dict.fromkeys(filter(None, (*clusters, assigned, related.pinned)))
         workers = {name: views.get(name) or self._disconnected_view(name) for name in named}
         workers |= {name: view for name, view in views.items() if view.copy or view.remote_jobs}
@@ -247,7 +247,12 @@ class Dispatcher:
                 self._planner.nominate(draft, dispatch)
 
     async def _reconcile(self, key: str) -> float | None:
-        if key not in self._assigned or (workload := self._store.get(key)) is None:
+        if (workload := self._store.get(key)) is None:
+            return None
+        if key not in self._assigned:
+            for sibling in self.local_jobs.siblings(workload) if may_have_siblings(workload) else ():
+                if sibling.metadata.key in self._assigned:  # it may wait for this one's job to go
+                    self.work.add(sibling.metadata.key)
             return None
         dispatch, local = self._gather(workload)
         draft = self._workloads.draft(workload)

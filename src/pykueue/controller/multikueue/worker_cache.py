@@ -96,7 +96,7 @@ class WorkerCache:
         if kind in self._by_kind and (job := self.store(kind).get(key)):
             self._job_changed(kind, job)
 
-    def view_of(self, key: str, kind: JobKind | None) -> WorkerView:
+    def view_of(self, key: str, kind: JobKind | None, replaces: str = "") -> WorkerView:
         refusal, sent = self.refusals.get(key), list(self.jobs_of(key))
         pods = (view(kind, job) for kind, job in sent if kind.bare_pods)
         evicted = (pod.metadata.name for pod in pods if isinstance(pod, Pod) and pod.is_true(TERMINATION_TARGET))
@@ -106,6 +106,7 @@ class WorkerCache:
             refusal=refusal.why if refusal else "",
             copy=self.copy(key),
             remote_jobs=tuple(job.metadata for _, job in sent),
+            runs_older_slice=any(not job.metadata.deleting for _, job in self.jobs_of(replaces)),
             evicted_pod=min(evicted, default=""),
         )
 

@@ -22,21 +22,15 @@ def starts(cluster):
     return [(each.key, cluster.now) for cycle in cluster.run() for each in cycle or () if isinstance(each, Reserve)]
 
 
-@pytest.mark.parametrize(
-    ("end", "expected"),
-    [
-        pytest.param(lambda cluster: cluster.advance(10), ["older", "new"], id="by the clock, the older goes first"),
-        pytest.param(lambda cluster: cluster.finish("a"), ["new", "older"], id="as an event, as in the controller"),
-    ],
-)
-def test_an_end_and_an_arrival_in_one_instant(end, expected):
+@pytest.mark.parametrize("end", [lambda c: c.advance(10), lambda c: c.finish("a")], ids=["by the clock", "as an event"])
+def test_of_an_end_and_an_arrival_in_one_instant_the_older_workload_has_the_quota(end):
     cluster, (*early, new) = cluster_and_jobs(4, {"a": (4, 10, 0), "older": (3, 10, 0), "new": (2, 10, 0)})
     for record in early:
         cluster.submit(record)
     cluster.decide()
     end(cluster)
     cluster.submit(new)
-    assert [key for key, _ in starts(cluster)] == expected
+    assert [key for key, _ in starts(cluster)] == ["older", "new"]
 
 
 def test_a_victim_does_not_end_when_its_first_run_would_have():

@@ -21,8 +21,8 @@ from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.queue.charges import QueueCounts
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.hierarchy import Hierarchy
-from pykueue.scheduler.queue.subqueue import PendingEntry, Report
 from pykueue.scheduler.queue.topology import PlacementDelay
 from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.quota import QuotaNode
@@ -145,7 +145,8 @@ class Scheduler:
             queue = self.hierarchy.queues[old.cluster_queue]
             self._take_out(queue, old, now)
             queue.tree.claims.forget_evictions()
-            self._run_queue.request_wake(queue.tree, now)
+            if isinstance(old, Pending):
+                self._run_queue.request_wake(queue.tree, now)
             self.hierarchy.prune(queue)
             self._follow(old, None, now)
 
@@ -156,7 +157,7 @@ class Scheduler:
             self._run_queue.make_due(queue.tree)
 
     def wake(self, cluster_queue: str) -> None:
-        """Make the parked Workloads of this ClusterQueue's tree ready, without the delay of a usual wake-up."""
+        """Wake this ClusterQueue's tree, without waiting for preemptors and their victims."""
         if queue := self.cluster_queue(cluster_queue):
             self._run_queue.wake(queue.tree)
 
@@ -174,7 +175,7 @@ class Scheduler:
             if self._second_passes.retries:
                 self._run_second_passes(now)
             for woken in self.node_reservations.take_trees_to_wake(self.hierarchy.queues.values(), now):
-                self._run_queue.request_wake(woken, now)
+                self._wake_for_freed(woken, now)
             blocked = self._awaiting_pods is not None and not self._resume_after_pods(self._awaiting_pods, now)
             due = None if blocked else self._run_queue.pop(now)
             if due is not None and due[0].is_current and not due[0].fault:
@@ -268,6 +269,7 @@ class Scheduler:
     def _note_queued(self, queue: ClusterQueueState, workload: Pending, wait: Wait | None) -> None:
         queue.charges.count_pending(workload.local_queue, 1)
         self._outbox += [wait] if wait else []
+        self._run_queue.keep_order(queue.tree, [queue])
         self._run_queue.make_due(queue.tree)
 
     def _update_reserved(self, queue: ClusterQueueState, old: Reserved, new: Reserved, now: float) -> None:
@@ -277,17 +279,17 @@ class Scheduler:
             self.fair_usage.admit(new.local_queue, new.key, usage, now)
         self._charge(queue, new, 1)
         if old.usage != new.usage or old.priority != new.priority:
-            self._run_queue.request_wake(queue.tree, now)
+            self._wake_for_freed(queue.tree, now)
         elif old.evicted != new.evicted:
             self._run_queue.make_due(queue.tree)
 
     def _take_out(self, queue: ClusterQueueState, old: Pending | Reserved, now: float) -> None:
         if isinstance(old, Reserved):
             self._charge(queue, old, -1)
+            self.fair_usage.drop_penalty(old.local_queue, old.key)
             if old.evicted:
                 queue.tree.claims.note_victim_gone()
-            self.fair_usage.drop_penalty(old.local_queue, old.key)
-            self._run_queue.request_wake(queue.tree, now)
+            self._wake_for_freed(queue.tree, now)
         else:
             queue.pending.remove(old.key)
             queue.charges.count_pending(old.local_queue, -1)
@@ -295,6 +297,10 @@ class Scheduler:
             self.node_reservations.release(old.key)
             self._run_queue.forget(queue.tree, old.key)
             self._run_queue.make_due(queue.tree)
+
+    def _wake_for_freed(self, tree: Tree, now: float) -> None:
+        self._run_queue.request_wake(tree, now)
+        self._run_queue.keep_order(tree, tree.queues)
 
     def _charge(self, queue: ClusterQueueState, workload: Reserved, sign: int) -> None:
         queue.charge(workload, sign)

@@ -7,6 +7,7 @@ from pykueue.scheduler.nodes.reservations import NodeReservations
 from pykueue.scheduler.queue.charges import Charges
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.hierarchy import Hierarchy
+from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
 from pykueue.scheduler.records import Pending, Reserved, queue_key
 from pykueue.scheduler.run_queue import RunQueue
 from pykueue.scheduler.topology import NodeUsage
@@ -63,7 +64,7 @@ def _check_subqueues(queue: ClusterQueueState) -> None:
         limits = queue.limits.of(entry.workload)
         if not (entry.workload.ineligible or (limits and limits.refusal(entry.workload))):
             name = entry.workload.local_queue if limits or pending.per_local_queue else ""
-            require(entry.subqueue is pending.subqueues.get(name), f"{entry.workload.key} is in the wrong sub-queue")
+            require(entry.subqueue == name, f"{entry.workload.key} is in the wrong sub-queue")
             members[name].append(entry.workload)
     require(members.keys() == pending.subqueues.keys(), f"{queue.name} has the wrong sub-queues")
     for name, subqueue in pending.subqueues.items():
@@ -71,6 +72,28 @@ def _check_subqueues(queue: ClusterQueueState) -> None:
         for workload in sorted(members[name], key=queue_key):
             by_shape[workload.shape].append(queue_key(workload))
         leaders = [keys[0] for keys in by_shape.values()]
-        ready = [keys[0] for shape, keys in by_shape.items() if not pending.is_parked(shape)]
+        ready = [keys[0] for shape, keys in by_shape.items() if shape not in subqueue.parked.failures]
         found = subqueue.by_shape, subqueue.leaders, subqueue.ready
         require(found == (by_shape, leaders, ready), f"a sub-queue of {queue.name} is out of order")
+        _check_indexes(queue, subqueue, members[name])
+
+
+def _check_indexes(queue: ClusterQueueState, subqueue: SubQueue, members: list[Pending]) -> None:
+    parked, passers, problem = subqueue.parked, subqueue.passers, f"an index of {queue.name} is wrong"
+    require(parked.unexplained.keys() <= parked.failures.keys() <= subqueue.by_shape.keys(), problem)
+    firsts = [subqueue.first_of(shape) for shape, failure in parked.failures.items() if failure.wait]
+    indexed = [*parked.index, *(entry.workload.key for entry in parked.tried.values())]
+    require(sorted(indexed) == sorted(entry.workload.key for entry in firsts) and parked.index.is_sound(), problem)
+    require(parked.candidate in (None, *firsts) and (parked.is_searching or not parked.tried), problem)
+    if passers is not None:
+        require(sorted(passers) == sorted(each.key for each in members) and passers.is_sound(), problem)
+    if isinstance(subqueue, LimitedSubQueue):
+        told = {each.key for each in members if queue.pending.entries[each.key].reported_a_limit}
+        for found, keys in (
+            (subqueue.ready_by_needs, {each.key for each in subqueue.ready}),
+            (subqueue.held, told & {each.key for each in subqueue.leaders}),
+            (subqueue.unreported, {each.key for each in members} - told),
+        ):
+            require(
+                found.places.keys() == keys == {row[0].key for row in found.tree} and found.tree.is_sound(), problem
+            )

@@ -45,6 +45,11 @@ class PodSet(msgspec.Struct, frozen=True):
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
 
+    @property
+    def least_count(self) -> int:
+        """The fewest pods that it can start with."""
+        return self.count if self.min_count is None else min(self.count, self.min_count)
+
     def placement_request(self, flavor: str, pods: int) -> PlacementRequest:
         pod = self.pod
         selector, tolerations = pod.node_selector + self.added_selector, pod.tolerations + self.added_tolerations
@@ -174,8 +179,7 @@ def needs_of(shape: Shape) -> Mapping[str, int]:
 @lru_cache(maxsize=4096)
 def least_needs(shape: Shape) -> Mapping[str, int]:
     """What a shape needs of each resource, with the fewest pods that it can start with."""
-    counts = (each.count if each.min_count is None else min(each.count, each.min_count) for each in shape.pod_sets)
-    return _total(shape, counts)
+    return _total(shape, (each.least_count for each in shape.pod_sets))
 
 
 def _total(shape: Shape, counts: Iterable[int]) -> dict[str, int]:

@@ -15,7 +15,7 @@ _NONE_SEEN: SeenStates = frozenset()
 
 
 class RunQueue:
-    """The trees that are due a cycle, in order. It owns every wake-up, and alone makes parked Workloads ready."""
+    """The trees that are due a cycle, in order. It owns every wake-up, and when it is carried out."""
 
     def __init__(self) -> None:
         self._due: dict[Tree, SeenStates] = {}
@@ -60,12 +60,18 @@ class RunQueue:
         self._alarms[tree] = min(at, self._alarms.get(tree, at))
 
     def wake(self, tree: Tree) -> None:
-        self.unpark(tree.queues)
+        tree.wake(tree.queues)
         self._due[tree] = _NONE_SEEN
 
-    def unpark(self, queues: Iterable[ClusterQueueState]) -> None:
-        for queue in queues:
-            queue.pending.unpark_all()
+    def keep_order(self, tree: Tree, queues: Iterable[ClusterQueueState]) -> None:
+        """Put off a wake-up no longer, if somebody in these ClusterQueues would otherwise pass the parked."""
+        if tree not in self._wake_by or not (busy := [queue for queue in queues if queue.has_others_to_try]):
+            return
+        if tree.claims.has_lost_a_victim:  # the other ClusterQueues still wait for the preemptor
+            tree.wake(busy)
+        else:
+            del self._wake_by[tree]
+            self.wake(tree)
 
     def note_lost_race(self, queue: ClusterQueueState, key: str, usage: Usage) -> None:
         """Remember a head that lost quota or nodes to an earlier turn, as they may be free by the time it is parked."""
@@ -85,7 +91,7 @@ class RunQueue:
         self._lost_race = {tree: losers for tree, losers in self._lost_race.items() if tree.is_current}
 
     def _defers_wake(self, tree: Tree) -> bool:
-        """Whether others go before the parked: the ready Workloads, a preemptor, or victims on their way back."""
+        """Whether others go before the parked: heads that block their queues, a preemptor, or returning victims."""
         # A backfill cycle is dear, so none is spent on a wake-up that has nobody to wake.
-        needless = bool(tree.backfilling) and not any(queue.pending.has_parked for queue in tree.queues)
-        return (tree in self._due and not needless) or tree.awaits_victims or any(q.claimant for q in tree.queues)
+        needless = bool(tree.backfilling) and not any(queue.pending.parked_shapes for queue in tree.queues)
+        return (tree in self._due and not needless) or tree.awaits_victims or bool(tree.claims.claimants)

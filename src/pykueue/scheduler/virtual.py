@@ -37,7 +37,7 @@ class VirtualCluster:
         self.submitted[workload.key] = workload
         self.scheduler.put(workload, self.now)
         while self._freed:
-            self.scheduler.wake(self._freed.pop())  # parked Workloads would otherwise be tried after the newcomer
+            self.scheduler.wake(self._freed.pop())  # else a newcomer that heads a StrictFIFO queue would go first
 
     def start(self, workload: Reserved, until: float) -> None:
         """Admit a Workload that has quota, and have it finish at `until`."""
@@ -47,7 +47,7 @@ class VirtualCluster:
             heappush(self._ends, (until, workload.key))
 
     def finish(self, key: str) -> None:
-        """End or withdraw a Workload. As in the controller, one that is submitted next may take its quota."""
+        """End or withdraw a Workload."""
         self.scheduler.remove(key, self.now)
         self.submitted.pop(key, None)
         self._end_of.pop(key, None)

@@ -20,7 +20,7 @@ from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, ReservedForBa
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.preemption import Search, Victim, find_victims, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
-from pykueue.scheduler.queue.subqueue import NextFlavors, PendingEntry
+from pykueue.scheduler.queue.entry import NextFlavors, PendingEntry
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved
 from pykueue.scheduler.topology import Placed
@@ -66,7 +66,7 @@ class _Beside(NamedTuple):
 MAX_COMBINATIONS = 256
 """Of the flavors of a pod set's resource groups. More than one is tried only where node labels clash."""
 _NO_FIT = _Result(Mode.NO_FIT)
-_pair, _result = lru_cache(4096)(FlavorResource), lru_cache(_Result)  # a lookup is far cheaper than a new NamedTuple
+pair_of, _result = lru_cache(4096)(FlavorResource), lru_cache(_Result)  # a lookup is far cheaper than a new NamedTuple
 _SEVERITY = attrgetter("traits.severity")
 
 
@@ -107,7 +107,7 @@ class FlavorAssigner:
     """Consider only the flavors of this earlier attempt."""
     gone: Collection[str] = ()
     ceiling: Usage | None = None
-    """The most that it may take of free quota, for the pairs that have such a limit."""
+    """The most that it may take of free quota, for the pairs with such a limit. Below 0, it may not preempt either."""
     may_preempt: bool = True
     needs_nodes: bool = True
     protected_until: float = math.inf
@@ -174,7 +174,7 @@ class FlavorAssigner:
             if choice.resume_at and self.context.policy.flavor_fungibility:
                 assignment.next_flavors[members[0], name] = choice.resume_at
             for (resource, amount), result in zip(by_group[name].items(), choice.results, strict=True):
-                pair = _pair(choice.flavor, resource)
+                pair = pair_of(choice.flavor, resource)
                 flavor_of[resource] = choice.flavor
                 assignment.usage[pair] = assignment.usage.get(pair, 0) + amount
                 assignment.borrow_height = max(assignment.borrow_height, result.borrow_height)
@@ -250,7 +250,7 @@ class FlavorAssigner:
                 continue
             if beside and flavor in beside.tried:
                 continue
-            if problem := self._mismatch(members, flavor, group):
+            if problem := self.mismatch(members, flavor, group):
                 obstacles.append(problem)
                 refusals.append(WaitReason.NO_MATCHING_FLAVOR)
                 continue
@@ -263,8 +263,8 @@ class FlavorAssigner:
             worst = self._worst(results)
             if (
                 self.ceiling
-                and not shortages
-                and (reserved := self._reserved_for_others(assignment.usage, members[0], flavor, amounts))
+                and worst.mode < Mode.NO_VICTIMS
+                and (reserved := self._reserved_for_others(assignment.usage, members[0], flavor, amounts, worst.mode))
             ):
                 obstacles.append(reserved)
                 refusals.append(WaitReason.WOULD_DELAY_RESERVED_START)
@@ -284,7 +284,7 @@ class FlavorAssigner:
             assignment.obstacles += obstacles
         return best[1]
 
-    def _mismatch(self, members: list[int], flavor: str, group: ResourceGroup) -> Mismatch | None:
+    def mismatch(self, members: list[int], flavor: str, group: ResourceGroup) -> Mismatch | None:
         for index in members:
             pod_set = self.workload.shape.pod_sets[index]
             spec = self.context.flavors.get(flavor)
@@ -320,7 +320,7 @@ class FlavorAssigner:
     ) -> tuple[list[_Result], list[Shortage]]:
         results, shortages = [], []
         for resource, amount in amounts.items():
-            pair = _pair(flavor, resource)
+            pair = pair_of(flavor, resource)
             account = self.queue.account(pair)
             amount += taken.get(pair, 0)
             free = max(0, account.free())
@@ -334,11 +334,12 @@ class FlavorAssigner:
         return results, shortages
 
     def _reserved_for_others(
-        self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]
+        self, taken: Usage, index: int, flavor: str, amounts: dict[str, int], mode: Mode
     ) -> ReservedForBackfill | None:
         for resource, amount in amounts.items():
-            pair = _pair(flavor, resource)
-            if self.ceiling and amount and amount + taken.get(pair, 0) > self.ceiling.get(pair, math.inf):
+            pair = pair_of(flavor, resource)
+            most = self.ceiling.get(pair, math.inf) if self.ceiling else math.inf
+            if amount and (amount + taken.get(pair, 0) > most if mode is Mode.FIT else most < 0):
                 return ReservedForBackfill(self.workload.shape.pod_sets[index].name, flavor, resource)
         return None
 

@@ -5,7 +5,7 @@ free beside the head then is the slack, and a Workload that would still run may 
 is EASY backfill; the heads of several are planned around each other.
 """
 
-from pykueue.scheduler.backfill.passing import backfill_candidates, ceiling_for, due_first
+from pykueue.scheduler.backfill.passing import Passing, ceiling_for, due_first
 from pykueue.scheduler.backfill.planning import update_plan
 
-__all__ = ["backfill_candidates", "ceiling_for", "due_first", "update_plan"]
+__all__ = ["Passing", "ceiling_for", "due_first", "update_plan"]

@@ -13,15 +13,39 @@ from pykueue.scheduler.preemption import outranked
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.reservations import ProtectionExpiry
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.records import Pending
+from pykueue.scheduler.records import Pending, queue_key, queue_order
+
+MOST_EXPIRIES = 8
+"""For so many preemptors of a ClusterQueue is the same quota kept. Those behind them have to move up first."""
 
 
 def note_expiry(context: Context, queue: ClusterQueueState, workload: Pending) -> None:
     """Record when a head that has met protected Workloads will have the victims that it needs, if ever."""
+    expiries, new = queue.tree.plan.expiries, _expiry_of(context, queue, workload)
+    old = expiries.get(workload.key)
+    if new is None or (old and old.preemptor == workload and context.now < old.until <= new.until):
+        return  # to move to a flavor that is no sooner clear would give up the time already waited
+    expiries[workload.key] = new
+    if len(rivals := _rivals(queue, new)) > MOST_EXPIRIES:
+        del expiries[max(rivals, key=queue_key).key]
+
+
+def wants_expiry(context: Context, queue: ClusterQueueState, workload: Pending) -> bool:
+    """Whether a Workload waits only for protections, and that quota is not kept for anybody ahead of it."""
+    new = _expiry_of(context, queue, workload)
+    return new is not None and not any(queue_order(each) <= queue_order(workload) for each in _rivals(queue, new))
+
+
+def _expiry_of(context: Context, queue: ClusterQueueState, workload: Pending) -> ProtectionExpiry | None:
     later = attempt(FlavorAssigner(replace(context, now=math.inf), queue.limits.trimmed(workload), queue))
     until = max((each.workload.since + each.queue.minimum_run_time(workload) for each in later.victims), default=0)
-    if until > context.now:
-        queue.tree.plan.expiries[workload.key] = ProtectionExpiry(workload, until, later.usage)
+    return ProtectionExpiry(workload, until, later.usage) if until > context.now else None
+
+
+def _rivals(queue: ClusterQueueState, expiry: ProtectionExpiry) -> list[Pending]:
+    """The preemptors of a ClusterQueue for which the same pairs are kept."""
+    alike = (each for each in queue.tree.plan.expiries.values() if each.usage.keys() == expiry.usage.keys())
+    return [each.preemptor for each in alike if each.preemptor.cluster_queue == queue.name]
 
 
 def drop_outdated(tree: Tree, until: float) -> bool:
@@ -44,5 +68,5 @@ def lower_ceiling(ceiling: Usage, queue: ClusterQueueState, workload: Pending, t
         )
         if safe_for and now // 1 + safe_for > until and outranked(preemptor, theirs, [workload], queue):
             for pair in (pair for pair, amount in usage.items() if amount):
-                most = 0 if queue is theirs else max(0, queue.account(pair).unused)
+                most = -1 if queue is theirs else queue.account(pair).unused  # below 0 it may not preempt its way in
                 ceiling[pair] = min(most, ceiling.get(pair, most))

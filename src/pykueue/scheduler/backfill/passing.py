@@ -2,55 +2,122 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
+from heapq import merge
 
 from pykueue.api.reasons import WaitReason
+from pykueue.scheduler.assignment import screening
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
-from pykueue.scheduler.backfill.planning import could_fit, least_slack, room_in
+from pykueue.scheduler.backfill.planning import least_slack
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
+from pykueue.scheduler.queue.entry import PendingEntry
+from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex
 from pykueue.scheduler.queue.limits import time_left
+from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.reservations import Reservation, Slack
-from pykueue.scheduler.queue.subqueue import PendingEntry
+from pykueue.scheduler.queue.subqueue import SubQueue
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.records import Pending, queue_key
+from pykueue.scheduler.records import Pending, least_needs, queue_key
+
+MOST_MISSES = 4
+"""After so many attempts in vain, each range of the index is tried before its Workloads are."""
 
 
-def backfill_candidates(context: Context, head: Nomination) -> Iterator[Nomination]:
-    """An attempt for each Workload behind the head that may have room, in the order in which they are to pass."""
-    queue, blocked = head.queue, head.entry.workload
-    # A head has no reservation if the quota is there, and it lacks nodes or has lost its turn.
-    closed = {} if queue.tree.plan.of(queue, blocked.key) else head.assignment.usage
-    for entry in _behind(head):
-        workload, context.trying = entry.workload, entry.workload.key
-        ceiling = ceiling_for(queue, workload, context.now) | {pair: 0 for pair, amount in closed.items() if amount}
-        knows = entry.reported is not None and entry.reported.reason is WaitReason.WOULD_DELAY_RESERVED_START
-        if knows and not could_fit(workload.shape, room_in(queue, ceiling)):
-            continue
-        trimmed = queue.limits.trimmed(workload)
-        found = attempt(FlavorAssigner(context, trimmed, queue, ceiling=ceiling, may_preempt=False))
-        if workload.local_queue != blocked.local_queue or not queue.limits.reached(blocked, beside=found.usage):
-            yield Nomination(queue, entry, found)  # else it would use up what their LocalQueue allows
+class Passing:
+    """The search for a Workload that may pass one blocked head."""
 
+    def __init__(self, context: Context, head: Nomination) -> None:
+        self._context, self._head, self._queue = context, head, head.queue
+        queue, backfill = head.queue, head.queue.policy.backfill
+        self._by_time = backfill is not None and backfill.order == "ShortestFirst"
+        # A head has no reservation if the quota is there, and it lacks nodes or has lost its turn.
+        closed = {} if queue.tree.plan.of(queue, head.entry.workload.key) else head.assignment.usage
+        self._closed = {pair: 0 for pair, amount in closed.items() if amount}
+        self._free = {pair: max(0, queue.accounts[pair].free()) for pair in queue.quotas}
+        self._misses = 0
 
-def _behind(head: Nomination) -> list[PendingEntry]:
-    pending, room, backfill = head.queue.pending, room_in(head.queue), head.queue.policy.backfill
-    shortest_first = backfill is not None and backfill.order == "ShortestFirst"
-    found = pending.contenders(lambda shape: could_fit(shape, room) and not (shape.invalid or pending.is_parked(shape)))
-    found = [entry for entry in found if entry is not head.entry and not entry.workload.check_failed]
-    found.sort(key=lambda entry: pending.position(entry.workload.local_queue, queue_key(entry.workload)))
-    return sorted(found, key=lambda entry: entry.time_left) if shortest_first else found
+    def candidates(self) -> Iterator[Nomination | None]:
+        """An attempt for each Workload that may pass or must be told why not, in order. None marks a pause."""
+        queue, blocked, lines = self._queue, self._head.entry.workload, []
+        for subqueue in queue.pending.subqueues.values():
+            index = subqueue.index_passers()
+            for _ in screening.file_all(self._context, queue, index, by_time=self._by_time):
+                yield None
+            lines.append(self._behind(subqueue, index))
+        for entry in merge(*lines, key=self._position):
+            if entry is None:
+                yield None
+            elif entry is not self._head.entry and not (entry.workload.check_failed or entry.workload.shape.invalid):
+                workload, self._context.trying = entry.workload, entry.workload.key
+                found = attempt(self._assigner(queue.limits.trimmed(workload)))
+                self._misses += found.failure is not WaitReason.WOULD_DELAY_RESERVED_START or entry.would_delay
+                uses_up_limit = workload.local_queue == blocked.local_queue and queue.limits.reached(
+                    blocked, found.usage
+                )
+                yield None if uses_up_limit else Nomination(queue, entry, found)
+
+    def _position(self, entry: PendingEntry | None) -> tuple[object, ...]:
+        if entry is None:
+            return ()
+        position = self._queue.pending.position(entry.workload.local_queue, queue_key(entry.workload))
+        return (entry.time_left, position) if self._by_time else position
+
+    def _behind(self, subqueue: SubQueue, index: NeedsIndex) -> Iterator[PendingEntry | None]:
+        queue, blocked, left = self._queue, self._head.entry, dict(subqueue.caps_left())
+        if blocked.subqueue == subqueue.name:  # whoever passes must leave the head what their LocalQueue allows
+            if queue.limits.reached(blocked.workload, beside={}):
+                return
+            for resource, amount in least_needs(blocked.workload.shape).items():
+                if resource in left and resource in queue.group_of:
+                    left[resource] = max(0, left[resource] - amount)
+        found: Iterable[PendingEntry | None] | None = subqueue.in_turn()
+        if found is None:
+            rows = search([(tree, partial(self._passes, tree, left)) for tree in index.trees.values()])
+            found = (queue.pending.entries[row[ORDER][-1]] if row else None for row in rows)
+        for entry in found:
+            if entry is not None and queue.pending.is_ready(entry):
+                yield entry
+            elif self._misses > MOST_MISSES:
+                yield None
+
+    def _passes(self, tree: KindTree, caps_left: dict[str, int], row: Row, is_range: bool) -> bool:
+        knows, free = tree.kind.lack is Lack.SLACK, self._free
+        if not (screening.is_within(tree, row, free) and screening.is_within_caps(tree, row, caps_left)):
+            return False
+        if knows:
+            ceiling = self._ceiling(screening.stand_in(tree, row))
+            if not screening.is_within(tree, row, {p: max(0, min(n, ceiling.get(p, n))) for p, n in free.items()}):
+                return False
+        if is_range and self._misses > MOST_MISSES and tree.kind.lack is not Lack.UNKNOWN:
+            return all(self._has_news(least, knows=knows) for least in screening.least_of(self._queue, tree, row))
+        return True
+
+    def _has_news(self, least: Pending, *, knows: bool) -> bool:
+        return any(
+            each.fits or (each.failure is WaitReason.WOULD_DELAY_RESERVED_START and not knows)
+            for each in screening.attempts(self._assigner(least))
+        )
+
+    def _ceiling(self, workload: Pending) -> Usage:
+        return ceiling_for(self._queue, workload, self._context.now) | self._closed
+
+    def _assigner(self, workload: Pending) -> FlavorAssigner:
+        return FlavorAssigner(self._context, workload, self._queue, ceiling=self._ceiling(workload), may_preempt=False)
 
 
 def ceiling_for(queue: ClusterQueueState, workload: Pending, now: float) -> Usage:
     """The most that a Workload may take now, of each pair that is promised to another."""
     plan = queue.tree.plan
-    if queue.claimant == workload.key:  # victims have made way for it
-        return {}
-    left = time_left(workload, queue.limits.of(workload))
-    ceiling = _beside_reservations(queue, workload, now // 1 + left) if plan.heads or plan.fixed else {}
+    left, is_claimant = time_left(workload, queue.limits.of(workload)), queue.claimant == workload.key
+    is_bound = bool(plan.heads or plan.fixed) and not is_claimant
+    ceiling = _beside_reservations(queue, workload, now // 1 + left) if is_bound else {}
     if plan.expiries:
         min_runtime.lower_ceiling(ceiling, queue, workload, left, now)
+    if is_claimant:  # victims have made way for it. After a restart it is not known where
+        cleared = queue.pending.entries[workload.key].cleared
+        return {pair: most for pair, most in ceiling.items() if cleared and pair not in cleared}
     return ceiling
 
 

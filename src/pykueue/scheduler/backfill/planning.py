@@ -1,15 +1,15 @@
 """Finding each blocked head the earliest start that delays no other reservation."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from operator import itemgetter
 
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
 from pykueue.scheduler.journal import Journal, trial
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.reservations import BackfillPlan, Reservation, Slack
-from pykueue.scheduler.queue.subqueue import PendingEntry
 from pykueue.scheduler.quota import QuotaNode, Usage
 from pykueue.scheduler.records import Shape, least_needs, queue_key
 
@@ -91,7 +91,7 @@ class _Timeline:
         yield at
 
 
-def update_plan(context: Context, tree: Tree) -> bool:
+def update_plan(context: Context, tree: Tree) -> Generator[tuple[()], None, bool]:
     """Bring the tree's plan up to date. Returns whether a Workload that was parked for its sake might start now."""
     plan, before, now = tree.plan, tree.plan.heads, context.now // 1
     heads = {queue: entry for queue in tree.backfilling if queue.active and (entry := queue.head())}
@@ -102,14 +102,15 @@ def update_plan(context: Context, tree: Tree) -> bool:
     )
     if basis == plan.basis and all(each.start >= now for each in before.values()):
         return False
-    plan.basis, plan.hopeless, plan.slack, plan.slack_for_head = basis, set(), {}, {}
+    plan.basis, plan.hopeless, plan.slack, plan.slack_for_head = None, set(), {}, {}
     plan.heads = {q: before[q] for q in heads if q in before and before[q].owner in q.pending.entries}
     if heads or plan.fixed:
-        _plan_heads(context, tree, heads)
+        yield from _plan_heads(context, tree, heads)
+    plan.basis = basis
     return any(_has_loosened(old, plan.heads.get(queue), now) for queue, old in before.items())
 
 
-def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, PendingEntry]) -> None:
+def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, PendingEntry]) -> Iterator[tuple[()]]:
     plan, timeline = tree.plan, _Timeline(context, tree)
     for _ in range(MOST_ROUNDS):
         before = plan.heads.copy()
@@ -122,10 +123,12 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
                 plan.heads[queue] = found
             else:  # it is not blocked, so it takes its turn like any other
                 plan.heads.pop(queue, None)
+            yield ()
         if len(heads) == 1 or plan.heads == before:
             break
     plan.slack = timeline.slack(plan.reservations, tree.queues)
     for node in plan.heads:
+        yield ()
         plan.slack_for_head |= timeline.slack(_others(plan, node), [node])
 
 

@@ -8,13 +8,15 @@ from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
+from pykueue.scheduler.cycle import waking
 from pykueue.scheduler.cycle.ordering import in_turn
 from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, expiry_of
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import Placed, Unplaced
 from pykueue.scheduler.preemption import Victim, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
-from pykueue.scheduler.queue.subqueue import PendingEntry, Report
+from pykueue.scheduler.queue.entry import PendingEntry, Report
+from pykueue.scheduler.queue.parked import Failure
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
@@ -33,7 +35,7 @@ class CycleError(Exception):
 class Cycle:
     """One cycle of one tree. It owns the bookings of its turns, and lists the outcome for the scheduler to record.
 
-    1. Bring the reservations for backfill up to date.
+    1. Put forward the parked Workloads that a wake-up finds, and bring the reservations for backfill up to date.
     2. Nominate the head of every active ClusterQueue, each against the same view of the accounts.
     3. Give the heads turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
     4. If that changed nothing, let one Workload pass a head that backfills.
@@ -64,8 +66,7 @@ class Cycle:
         """Take the five steps, with a pause after each head."""
         context, tree, heads = self._context, self._tree, []
         tree.cycles += 1
-        if (tree.backfilling or tree.plan.fixed) and backfill.update_plan(context, tree):
-            self._run_queue.unpark(queue for queue in tree.queues if not queue.policy.backfill)
+        yield from self._prepare()
         for queue in tree.queues:
             if queue.active and queue.pending.entries and (head := self._nominate(queue)):
                 heads.append(head)
@@ -78,6 +79,9 @@ class Cycle:
                 yield ()
             if tree.backfilling and not (self._has_progressed or self.awaiting_pods):
                 yield from self._let_one_pass(heads)
+        for head in heads:  # a parked one that is in the middle of something is not left to the next search
+            if head.entry.next_flavors or head.queue.claimant == head.entry.workload.key or head is self.awaiting_pods:
+                head.queue.pending.unpark(head.entry.workload.key)
         if not self._go_on(heads, seen):
             yield from self._report_limits() if context.policies.local else ()
             for expiry in tree.plan.expiries.values():
@@ -88,6 +92,13 @@ class Cycle:
     @property
     def _has_progressed(self) -> bool:
         return bool(self.assumed or self.preemptions or self._has_parked)
+
+    def _prepare(self) -> Iterator[tuple[()]]:
+        context, tree = self._context, self._tree
+        self._recheck_by((yield from waking.put_forward(context, tree)))
+        if (tree.backfilling or tree.plan.fixed) and (yield from backfill.update_plan(context, tree)):
+            tree.wake(queue for queue in tree.queues if not queue.policy.backfill)
+            self._recheck_by((yield from waking.put_forward(context, tree)))
 
     def _nominate(self, queue: ClusterQueueState) -> Nomination | None:
         entry, tree, context = queue.head(), self._tree, self._context
@@ -119,19 +130,23 @@ class Cycle:
         if entry.workload.check_failed:
             queue.pending.pass_over(entry)
         else:
-            queue.pending.park(entry.workload, None)
+            queue.pending.park(entry, Failure(None))
         self._has_parked = True
 
     def _let_one_pass(self, heads: list[Nomination]) -> Iterator[tuple[()]]:
         """Give a turn to the first backfill candidate that fits. Only one, as it uses up the slack."""
         found = []
         for head in (head for head in heads if head.queue.policy.backfill):
-            for candidate in backfill.backfill_candidates(self._context, head):
-                if candidate.assignment.fits:
+            refused = []
+            for candidate in backfill.Passing(self._context, head).candidates():
+                if candidate and candidate.assignment.fits:
                     found.append(candidate)
                     break
-                if candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
-                    self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
+                if candidate and candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+                    refused.append(candidate)
+                yield ()
+            for candidate in refused:  # only now, as a report moves a Workload in the index
+                self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
                 yield ()
         if found:
             self._take_turn(next(in_turn(self._context, self._tree, found)))
@@ -245,7 +260,7 @@ class Cycle:
     def _await_victims(self, head: Nomination) -> None:
         self._book(head.queue, head.assignment.usage, head.assignment.placed, waits=True)
         self.awaiting_victims.append(head)
-        head.entry.next_flavors = None
+        head.entry.next_flavors, head.entry.cleared = None, head.assignment.usage.keys()
         head.queue.claim(head.entry.workload.key)
         self._report(head, WaitReason.WAITING_FOR_PREEMPTED)
 
@@ -287,7 +302,7 @@ class Cycle:
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         why = self._report(head, reason)
         if not (head.entry.next_flavors or (self._keeps_reservation(head) if queue.policy.backfill else queue.strict)):
-            self.waits += queue.pending.park(workload, why)
+            self.waits += queue.pending.park(head.entry, Failure(why, waking.lack_of(head)))
             self._has_parked = True
 
     def _keeps_reservation(self, head: Nomination) -> bool:
@@ -326,7 +341,7 @@ class Cycle:
         elif not self._end_flavor_scans(heads):
             if not min_runtime.drop_outdated(tree, -math.inf if run_queue.is_waking(tree) else self._context.now):
                 return False
-            run_queue.unpark(tree.queues)
+            run_queue.wake(tree)
         run_queue.make_due(tree, seen)
         return True
 

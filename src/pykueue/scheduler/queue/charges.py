@@ -1,5 +1,6 @@
 """The Workloads that are charged to one ClusterQueue, and its counts."""
 
+from bisect import bisect_left, insort
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -32,16 +33,20 @@ class Charges:
 
     def __init__(self) -> None:
         self.running: dict[str, Reserved] = {}
+        self.by_priority: list[tuple[int, float, str]] = []
+        """Their priorities, negated queue times and keys, sorted: who may preempt one may preempt all before it."""
         self.leaving = 0
         """How many of the running Workloads are evicted."""
         self.counts = QueueCounts()
         self.local_counts: dict[str, QueueCounts] = {}
 
     def charge(self, workload: Reserved, sign: int) -> None:
+        place = workload.priority, -workload.queued_at, workload.key
         if sign > 0:
             self.running[workload.key] = workload
+            insort(self.by_priority, place)
         else:
-            del self.running[workload.key]
+            del self.running[workload.key], self.by_priority[bisect_left(self.by_priority, place)]
         self.leaving += sign * workload.evicted
         self.counts.count(workload, sign)
         self._local(workload.local_queue).count(workload, sign)

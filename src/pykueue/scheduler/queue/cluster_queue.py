@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pykueue.api.flavors import ResourceFlavorSpec
@@ -12,10 +12,10 @@ from pykueue.api.queues import ClusterQueueSpec, ResourceGroup
 from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.charges import Charges
 from pykueue.scheduler.queue.claims import Claims
+from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies
 from pykueue.scheduler.queue.pending import PendingQueue
 from pykueue.scheduler.queue.reservations import BackfillPlan
-from pykueue.scheduler.queue.subqueue import PendingEntry
 from pykueue.scheduler.queue.topology import NO_TOPOLOGY
 from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.quota import QuotaNode, open_accounts
@@ -23,6 +23,8 @@ from pykueue.scheduler.records import Pending, Reserved
 from pykueue.scheduler.topology import Capacity
 
 NO_POLICY = ClusterQueuePolicySpec()
+MOST_UNPARKED = 32
+"""A wake-up makes up to so many shapes of a tree ready, and leaves more to a search."""
 
 
 @dataclass(slots=True)
@@ -58,6 +60,9 @@ class ClusterQueueState(QuotaNode):
         self.pending = PendingQueue(name, self.limits, context.fair_usage.usage, self.release_claim)
         self.generation = 0
         """How often its tree has been built."""
+        self.flavor_basis: object = None
+        """All that decides which flavors a Workload may use. Quotas are not part of it."""
+        self._capacity = context.capacity
         self.revision = 0
         """Rises whenever a flavor that was passed over may have gained room."""
         self.recomputations: Counter[str] = Counter()
@@ -105,6 +110,21 @@ class ClusterQueueState(QuotaNode):
         yields = entry.workload.priority <= claimant.workload.priority and self.pending.is_ready(claimant)
         return claimant if yields else entry
 
+    @property
+    def has_preemptor_in_front(self) -> bool:
+        sticky = self.tree.claims.sticky.get(self.name)
+        return sticky is not None and not self.pending.per_local_queue and self.head() is self.pending.entries[sticky]
+
+    @property
+    def has_others_to_try(self) -> bool:
+        """Whether it has a head to come that is not a preemptor, a victim, or one that blocks the queue."""
+        return not (self.strict or self.policy.backfill) and self.pending.has_others_to_try(self.claimant)
+
+    @property
+    def reason_basis(self) -> tuple[int, int]:
+        """Changes whenever a Workload that still has no room may have to be given another reason."""
+        return self.generation, self._capacity.node_edits if self.topology.levels else 0
+
     def in_order(self, joining: Pending | None = None) -> list[Pending]:
         return self.pending.in_order(self.tree.claims.sticky.get(self.name, ""), joining)
 
@@ -142,6 +162,18 @@ class Tree:
             queue.revision += 1
             for workload in queue.running.values():
                 queue.book(workload.usage)
+
+    def wake(self, queues: Iterable[ClusterQueueState]) -> None:
+        """Have the parked Workloads of these ClusterQueues looked at again, from the front.
+
+        A few are all tried, as in Kueue, where a head that fails costs its ClusterQueue the turn of that cycle.
+        """
+        are_few = sum([queue.pending.parked_shapes for queue in self.queues]) <= MOST_UNPARKED
+        for queue in queues:
+            if are_few:
+                queue.pending.unpark_all()
+            else:
+                queue.pending.wake(self.claims.sticky.get(queue.name, ""))
 
     @property
     def awaits_victims(self) -> bool:

@@ -127,6 +127,14 @@ class Hierarchy:
             trees += self._build(next(iter(self._edited)))
         for queue in (queue for tree in trees for queue in tree.queues):
             queue.topology = topology_of(queue.spec, self.context.flavors, self.context.capacity, self.delays)
+            flavors = [(pair, self.context.flavors.get(pair.flavor)) for pair in queue.quotas]
+            queue.flavor_basis = (
+                flavors,
+                [each.covered_resources for each in queue.spec.resource_groups],
+                queue.topology,
+            )
+            if queue.strict or queue.policy.backfill:  # there a Workload is the head even if it has no room
+                queue.pending.unpark_all()
         return trees
 
     def _cohort(self, name: str) -> QuotaNode:

@@ -199,8 +199,13 @@ class LimitCheck:
         limits, replaces = self.policies.local.get(workload.local_queue), workload.shape.replaces
         return limits.trimmed(workload, lambda scope: self.usage_in(scope, replaces, None)) if limits else workload
 
-    def is_full(self, limit: Limit) -> bool:
-        return limit.is_full(self.usage_in(limit.scope, "", None))
+    def caps_left(self, limit: Limit) -> dict[str, int]:
+        """How much more may be held under a limit, of each resource that has a cap."""
+        left = self.caps_left(limit.within) if limit.within else {}
+        used = self.usage_in(limit.scope, "", None).resources if limit.caps else {}
+        for resource, cap in limit.caps.items():
+            left[resource] = max(0, min(cap - used.get(resource, 0), left.get(resource, cap)))
+        return left
 
     def awaits_earlier(self, workload: Pending) -> bool:
         return self.policies.awaited.get(workload.local_queue, math.inf) < workload.submitted_at

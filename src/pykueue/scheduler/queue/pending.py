@@ -9,18 +9,33 @@ from msgspec.structs import replace
 
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached, Wait, expiry_of
+from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.limits import LimitCheck, time_left
-from pykueue.scheduler.queue.subqueue import KeysByShape, LimitedSubQueue, PendingEntry, Report, SubQueue
+from pykueue.scheduler.queue.parked import Failure
+from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
 from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
 
 _TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
+
+
+class KeysByShape(dict[Shape, dict[str, None]]):
+    """An ordered set of Workloads' keys for each shape."""
+
+    def add(self, workload: Pending) -> None:
+        self.setdefault(workload.shape, {})[workload.key] = None
+
+    def discard(self, workload: Pending) -> None:
+        if (keys := self.get(workload.shape)) is not None:
+            keys.pop(workload.key, None)
+            if not keys:
+                del self[workload.shape]
 
 
 class PendingQueue:
     """The waiting Workloads of one ClusterQueue. It owns their order, which are parked, and what each was told.
 
     Workloads of one shape stand or fall together, so only the first of each shape competes to be the head. A shape that
-    fails is parked until a wake-up, which costs as much as there are shapes, however long the backlog.
+    fails is parked, until a wake-up finds that it could start.
     """
 
     def __init__(
@@ -33,7 +48,6 @@ class PendingQueue:
         self.per_local_queue = False
         """Admission fair sharing: the LocalQueue that has used least goes first."""
         self._limited: dict[str, LimitedSubQueue] = {}
-        self._parked: dict[Shape, Wait | None] = {}
         self._stale_reasons = KeysByShape()
 
     def add(self, entry: PendingEntry) -> Wait | None:
@@ -47,28 +61,31 @@ class PendingQueue:
             return self._report_limit(entry, refusal)
         name = workload.local_queue if self.per_local_queue or limits else ""
         if name not in self.subqueues and limits:
-            limited = LimitedSubQueue(limits, self.entries, self._parked, self._limits)
-            self.subqueues[name] = self._limited[name] = limited
+            self.subqueues[name] = self._limited[name] = LimitedSubQueue(limits, self.entries, self._limits)
         elif name not in self.subqueues:
-            self.subqueues[name] = SubQueue(name, self.entries, self._parked)
-        entry.subqueue = self.subqueues[name]
-        entry.subqueue.add(workload, entry.time_left)
+            self.subqueues[name] = SubQueue(name, self.entries)
+        entry.subqueue, subqueue, failure = name, self.subqueues[name], self._failure_of(workload.shape)
+        subqueue.add(entry)
+        if failure and workload.shape not in subqueue.parked.failures:
+            subqueue.park(workload.shape, failure)
+            if any(each.parked.is_awake for each in self.subqueues.values()):  # it may have room by now
+                subqueue.parked.wake()
         if workload.stale_reason and entry.reported is None:
-            if failure := self._parked.get(workload.shape):
-                return _as_equivalent(failure, workload.key)
+            if failure and failure.wait:
+                return _as_equivalent(failure.wait, workload.key)
             self._stale_reasons.add(workload)
         return None
 
     def remove(self, key: str) -> PendingEntry:
-        entry = self.entries.pop(key)
-        subqueue, entry.subqueue = entry.subqueue, None
-        if subqueue is not None:
-            subqueue.remove(entry.workload)
+        entry = self.entries[key]
+        if entry.subqueue is not None:
+            subqueue, entry.subqueue = self.subqueues[entry.subqueue], None
+            subqueue.remove(entry)
             if not subqueue.by_shape:
                 del self.subqueues[subqueue.name]
                 self._limited.pop(subqueue.name, None)
             self._stale_reasons.discard(entry.workload)
-        return entry
+        return self.entries.pop(key)
 
     def update(self, new: Pending) -> Wait | None:
         """Replace a Workload's record, and forget the attempts that no longer apply to it."""
@@ -88,7 +105,6 @@ class PendingQueue:
         if wanted != self.per_local_queue:
             entries = [self.remove(key) for key in list(self.entries)]
             self.per_local_queue = wanted
-            self._parked.clear()
             for entry in entries:
                 self.add(entry)
 
@@ -111,8 +127,8 @@ class PendingQueue:
         """The first Workload that is ready to be tried. `sticky` is the key of the last preemptor, if any."""
         preemptor = self.entries[sticky] if sticky and self.is_ready(self.entries[sticky]) else None
         if not (self.per_local_queue or self._limited):
-            only = self.subqueues.get("")
-            return preemptor or (self.entries[only.ready[0].key] if only is not None and only.ready else None)
+            first = only.front() if (only := self.subqueues.get("")) else None
+            return preemptor or (self.entries[first.key] if first else None)
         fronts = [self.position(name, key) for name, each in self.subqueues.items() if (key := each.front())]
         if preemptor is not None:
             fronts.append(self.position(preemptor.workload.local_queue, queue_key(preemptor.workload), sticky))
@@ -133,10 +149,6 @@ class PendingQueue:
                 keys[each.key] = place._replace(key=each.key)
         return sorted(waiting.values(), key=lambda each: self.position(each.local_queue, keys[each.key], sticky))
 
-    def contenders(self, wanted: Callable[[Shape], bool]) -> list[PendingEntry]:
-        """The entries worth a try for backfill: of each wanted shape the first, and each shorter than all before it."""
-        return [entry for each in self.subqueues.values() for entry in each.contenders(wanted)]
-
     def first_key(self) -> QueueKey:
         """The best key in the queue, ready or parked. It is all zeros if there is none."""
         return min((each.leaders[0] for each in self.subqueues.values()), default=QueueKey(0, 0.0, "", ""))
@@ -144,39 +156,55 @@ class PendingQueue:
     # Parking
 
     @property
-    def has_parked(self) -> bool:
-        return bool(self._parked)
-
-    def is_parked(self, shape: Shape) -> bool:
-        return shape in self._parked
+    def parked_shapes(self) -> int:
+        return sum([len(each.parked.failures) for each in self.subqueues.values()])
 
     def is_ready(self, entry: PendingEntry) -> bool:
-        if entry.subqueue is None or entry.workload.shape in self._parked:
+        if entry.subqueue is None:
             return False
-        return not (isinstance(entry.subqueue, LimitedSubQueue) and entry.subqueue.limit_on(entry.workload))
+        subqueue = self.subqueues[entry.subqueue]
+        if entry.workload.shape in subqueue.parked.failures and entry is not subqueue.parked.candidate:
+            return False
+        return not subqueue.limit_on(entry.workload)
 
-    def park(self, workload: Pending, why: Wait | None) -> list[Wait]:
-        """Set a Workload's shape aside until the next wake-up. Returns what to tell the others of that shape."""
-        self._parked[workload.shape] = why
+    def has_others_to_try(self, claimant: str) -> bool:
+        """Whether anybody but the claimant and those who were preempted is ready, or may yet be put forward."""
+        return any(
+            subqueue.parked.is_awake
+            or any(each.key != claimant and not self.entries[each.key].was_preempted for each in subqueue.ready)
+            for subqueue in self.subqueues.values()
+        )
+
+    def park(self, entry: PendingEntry, failure: Failure) -> list[Wait]:
+        """Set a Workload's shape aside. Returns what to tell the others of that shape."""
+        workload = entry.workload
         for each in self.subqueues.values():
-            each.park(workload.shape)
+            each.park(workload.shape, failure)
         stale = self._stale_reasons.pop(workload.shape, ())
-        return [_as_equivalent(why, key) for key in stale if key != workload.key] if why and stale else []
+        return [_as_equivalent(failure.wait, key) for key in stale if key != workload.key] if failure.wait else []
 
     def unpark(self, key: str) -> bool:
         """Make a Workload's shape ready. Returns whether it was parked."""
-        if (shape := self.entries[key].workload.shape) not in self._parked:
-            return False
-        del self._parked[shape]
-        for each in self.subqueues.values():
-            each.unpark(shape)
-        return True
+        shape = self.entries[key].workload.shape
+        return sum(each.unpark(shape) for each in self.subqueues.values()) > 0
 
     def unpark_all(self) -> None:
-        if self._parked:
-            self._parked.clear()
-            for each in self.subqueues.values():
-                each.unpark_all()
+        for subqueue in self.subqueues.values():
+            for shape in list(subqueue.parked.failures):
+                subqueue.unpark(shape)
+
+    def wake(self, sticky: str) -> None:
+        """Start a search of the parked. The last preemptor is simply ready, as it goes first whatever its place."""
+        if sticky in self.entries:
+            self.unpark(sticky)
+        for subqueue in self.subqueues.values():
+            subqueue.parked.wake()
+
+    def _failure_of(self, shape: Shape) -> Failure | None:
+        for subqueue in self.subqueues.values():
+            if failure := subqueue.parked.failures.get(shape):
+                return failure
+        return None
 
     # Limits and reports
 
@@ -195,34 +223,36 @@ class PendingQueue:
     def report_limits(self) -> Iterator[Wait]:
         """Tell the Workloads that have reached a limit, and those that are no longer at one."""
         for limited in self._limited.values():
-            for entry, reached in limited.take_newly_limited():
+            for entry, reached in limited.newly_limited():
                 if wait := self._report_limit(entry, reached):
                     yield wait
-            for workload in limited.within_limits():
-                if (entry := self.entries[workload.key]).reported_a_limit:
-                    limited.unreported.add(workload)
-                    yield self._report_released(entry)
+            yield from map(self._report_released, limited.newly_released())
 
     def report(self, entry: PendingEntry, report: Report) -> bool:
         """Note the outcome of an attempt. Returns whether it is news to the Workload."""
         if entry.reported == report:
             return False
-        entry.reported = report
-        if isinstance(entry.subqueue, LimitedSubQueue):
-            entry.subqueue.unreported.add(entry.workload)
+        self._set_report(entry, report)
         return True
+
+    def _set_report(self, entry: PendingEntry, report: Report | None) -> None:
+        entry.reported = report
+        if entry.subqueue is not None:
+            self.subqueues[entry.subqueue].note_report(entry)
 
     def _report_limit(self, entry: PendingEntry, reached: LimitReached) -> Wait | None:
         self._stale_reasons.discard(entry.workload)
         self._on_limited(entry.workload.key)
-        before, entry.reported = entry.reported, Report(reached.reason, limit=type(reached))
-        return None if before == entry.reported else Wait(entry.workload.key, self._name, reached.reason, (reached,))
+        is_news = self.report(entry, Report(reached.reason, limit=type(reached)))
+        return Wait(entry.workload.key, self._name, reached.reason, (reached,)) if is_news else None
 
     def _report_released(self, entry: PendingEntry) -> Wait:
         """What to tell a Workload that is no longer at a limit, but has not been tried."""
-        entry.reported, key = None, entry.workload.key
-        failure = self._parked.get(entry.workload.shape)
-        return _as_equivalent(failure, key) if failure else Wait(key, self._name, WaitReason.VETOED, tried=False)
+        self._set_report(entry, None)
+        key, failure = entry.workload.key, self._failure_of(entry.workload.shape)
+        if failure and failure.wait:
+            return _as_equivalent(failure.wait, key)
+        return Wait(key, self._name, WaitReason.VETOED, tried=False)
 
 
 def _as_equivalent(failure: Wait, key: str) -> Wait:

@@ -58,6 +58,10 @@ class BackfillPlan:
     def reservations(self) -> list[Reservation]:
         return [*self.fixed, *self.heads.values()]
 
+    @property
+    def holds_quota(self) -> bool:
+        return bool(self.heads or self.fixed or self.expiries)
+
     def of(self, queue: QuotaNode, key: str) -> Reservation | None:
         """The reservation of this Workload, if it is the blocked head of `queue`."""
         reservation = self.heads.get(queue)

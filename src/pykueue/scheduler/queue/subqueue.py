@@ -1,89 +1,44 @@
-"""The parts of a pending queue: an entry for each Workload, and sub-queues that keep the entries sorted by shape."""
+"""The parts of a pending queue: sub-queues that keep their Workloads in order, by shape."""
 
-from __future__ import annotations
-
-import math
 from bisect import bisect_left, insort
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from heapq import merge
+from itertools import chain, groupby
+from operator import le
 
-import msgspec
-
-from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached
-from pykueue.scheduler.placement import Unplaced
-from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, OutOfTurn
-from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
-
-NextFlavors = dict[tuple[int, str], int]
-"""By pod set and resource group, the position of the flavor with which the next attempt begins."""
-
-
-class Report(msgspec.Struct, frozen=True):
-    """The reason that a Workload was last given, and what it rested on. An equal one is not given again."""
-
-    reason: WaitReason
-    generation: int = 0
-    """Of its ClusterQueue, after an attempt."""
-    placement: tuple[Unplaced, ...] = ()
-    limit: type[LimitReached] | None = None
-
-
-@dataclass(slots=True, eq=False)
-class PendingEntry:
-    """A waiting Workload, and what the scheduler remembers of its attempts."""
-
-    workload: Pending
-    was_preempted: bool
-    subqueue: SubQueue | None = None
-    """None while the Workload is ineligible, or a limit refuses it for good."""
-    time_left: float = math.inf
-    next_flavors: NextFlavors | None = None
-    next_flavors_at: tuple[int, int] = (0, 0)
-    """The tree's cycle and the ClusterQueue's revision when `next_flavors` was set."""
-    reported: Report | None = None
-
-    @property
-    def reported_a_limit(self) -> bool:
-        return self.reported is not None and self.reported.limit is not None
-
-
-class KeysByShape(dict[Shape, dict[str, None]]):
-    """An ordered set of Workloads' keys for each shape."""
-
-    def add(self, workload: Pending) -> None:
-        self.setdefault(workload.shape, {})[workload.key] = None
-
-    def discard(self, workload: Pending) -> None:
-        if (keys := self.get(workload.shape)) is not None:
-            keys.pop(workload.key, None)
-            if not keys:
-                del self[workload.shape]
+from pykueue.scheduler.queue.entry import PendingEntry
+from pykueue.scheduler.queue.index import Lack, NeedsIndex
+from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, OutOfTurn, ResourceCapReached
+from pykueue.scheduler.queue.min_tree import MinTree, Row
+from pykueue.scheduler.queue.parked import Failure, ParkedShapes
+from pykueue.scheduler.records import Pending, QueueKey, Shape, least_needs, queue_key, submission_key
 
 
 class SubQueue:
     """One LocalQueue's part of a pending queue or, without a name, the part of all that need none of their own."""
 
-    def __init__(self, name: str, entries: Mapping[str, PendingEntry], parked: Container[Shape]) -> None:
-        """`entries` and `parked` are live views of the pending queue."""
-        self.name, self._entries, self._parked = name, entries, parked
+    def __init__(self, name: str, entries: Mapping[str, PendingEntry]) -> None:
+        """`entries` is a live view of the pending queue."""
+        self.name, self._entries = name, entries
         self.by_shape: dict[Shape, list[QueueKey]] = {}
         self.leaders: list[QueueKey] = []
         """The first Workload of each shape."""
         self.ready: list[QueueKey] = []
         """The leaders that are not parked. Like the other lists, it is sorted."""
-        self._shortest: dict[Shape, float] = {}
-        """A lower bound on the time left in each shape. A shape in which none has a time limit may be missing."""
+        self.parked = ParkedShapes()
+        self.passers: NeedsIndex | None = None
+        """Under backfill, every Workload: any of a shape may be the one that is short enough to pass."""
 
-    def add(self, workload: Pending, time_left: float) -> None:
-        key, keys = queue_key(workload), self.by_shape.setdefault(workload.shape, [])
+    def add(self, entry: PendingEntry) -> None:
+        key, keys = queue_key(entry.workload), self.by_shape.setdefault(entry.workload.shape, [])
         if not keys or key < keys[0]:
-            self._change_leader(workload.shape, keys[0] if keys else None, key)
+            self._change_leader(entry.workload.shape, keys[0] if keys else None, key)
         insort(keys, key)
-        if time_left < math.inf:
-            self._shortest[workload.shape] = min(time_left, self._shortest.get(workload.shape, math.inf))
+        self.note_report(entry)
 
-    def remove(self, workload: Pending) -> None:
+    def remove(self, entry: PendingEntry) -> None:
+        workload = entry.workload
         keys = self.by_shape[workload.shape]
         index = bisect_left(keys, queue_key(workload))
         key = keys.pop(index)
@@ -91,79 +46,139 @@ class SubQueue:
             self._change_leader(workload.shape, key, keys[0] if keys else None)
         if not keys:
             del self.by_shape[workload.shape]
-            self._shortest.pop(workload.shape, None)
+        if self.passers is not None:
+            self.passers.discard(workload.key)
 
-    def park(self, shape: Shape) -> None:
+    def first_of(self, shape: Shape) -> PendingEntry:
+        return self._entries[self.by_shape[shape][0].key]
+
+    def park(self, shape: Shape, failure: Failure) -> None:
         if keys := self.by_shape.get(shape):
-            del self.ready[bisect_left(self.ready, keys[0])]
+            if shape not in self.parked.failures:
+                self._change_ready(keys[0], None)
+            self.parked.add(self.first_of(shape), failure)
 
-    def unpark(self, shape: Shape) -> None:
-        if keys := self.by_shape.get(shape):
-            insort(self.ready, keys[0])
-
-    def unpark_all(self) -> None:
-        self.ready = self.leaders.copy()
+    def unpark(self, shape: Shape) -> bool:
+        """Make a shape ready. Returns whether it was parked."""
+        if was_parked := shape in self.parked.failures:
+            self.parked.remove(self.first_of(shape))
+            self._change_ready(None, self.by_shape[shape][0])
+        return was_parked
 
     def front(self) -> QueueKey | None:
+        """The first Workload that may be tried: a ready one, or the candidate of the parked."""
+        first, candidate = self._first_ready(), self.parked.candidate
+        if candidate is None or self.limit_on(candidate.workload):
+            return first
+        key = queue_key(candidate.workload)
+        return key if first is None or key < first else first
+
+    def limit_on(self, workload: Pending) -> LimitReached | None:
+        """The limit that keeps a Workload from being tried, or the earlier Workload that must start first."""
+        return None
+
+    def in_turn(self) -> list[PendingEntry] | None:
+        """The few Workloads that limits may let through. None if that is all that are within `caps_left`."""
+        return None
+
+    def caps_left(self) -> Mapping[str, int]:
+        """How much more its Workloads may hold of each resource that has a cap."""
+        return {}
+
+    def note_report(self, entry: PendingEntry) -> None:
+        """Take in that `entry.reported` has changed."""
+        if self.passers is not None:
+            self.passers.add(entry, Lack.SLACK if entry.would_delay else Lack.ROOM)
+
+    def index_passers(self) -> NeedsIndex:
+        """The index of all its Workloads, which is kept from the first call on."""
+        if self.passers is None:
+            self.passers = NeedsIndex()
+            for key in chain.from_iterable(self.by_shape.values()):
+                self.note_report(self._entries[key.key])
+        return self.passers
+
+    def _first_ready(self) -> QueueKey | None:
         return self.ready[0] if self.ready else None
 
-    def contenders(self, wanted: Callable[[Shape], bool]) -> Iterator[PendingEntry]:
-        for shape in filter(wanted, self.by_shape):
-            yield from self._ever_shorter(shape)
-
-    def _ever_shorter(self, shape: Shape) -> Iterator[PendingEntry]:
-        """The first entry of a shape, and each later one with less time left than all before it."""
-        shortest, bound = None, self._shortest.get(shape, math.inf)
-        for each in self.by_shape[shape]:
-            entry = self._entries[each.key]
-            if (shortest is None or entry.time_left < shortest) and not entry.workload.check_failed:
-                yield entry
-                if (shortest := entry.time_left) <= bound:
-                    return
-        if shortest is not None:
-            self._shortest[shape] = shortest
-
     def _change_leader(self, shape: Shape, old: QueueKey | None, new: QueueKey | None) -> None:
-        for keys in (self.leaders,) if shape in self._parked else (self.leaders, self.ready):
-            if old is not None:
-                del keys[bisect_left(keys, old)]
-            if new is not None:
-                insort(keys, new)
+        _replace(self.leaders, old, new)
+        if old is None or shape not in self.parked.failures:
+            self._change_ready(old, new)
+        elif new is None:
+            self.parked.remove(self._entries[old.key])
+        else:
+            self.parked.replace_first(self._entries[old.key], self._entries[new.key])
+
+    def _change_ready(self, old: QueueKey | None, new: QueueKey | None) -> None:
+        _replace(self.ready, old, new)
+
+
+class ByCappedNeeds:
+    """A set of Workloads, by what they need of the resources that have a cap."""
+
+    def __init__(self, resources: list[str], sign: int = 1) -> None:
+        """With a `sign` of -1 a range is known by its largest needs, and not by its smallest."""
+        self._resources, self._sign = resources, sign
+        self.tree = MinTree()
+        self.places: dict[str, tuple[list[int], QueueKey]] = {}
+
+    def add(self, workload: Pending) -> None:
+        if workload.key not in self.places:
+            needs, key = least_needs(workload.shape), queue_key(workload)
+            amounts = [self._sign * needs.get(resource, 0) for resource in self._resources]
+            place = self.places[workload.key] = [amount.bit_length() for amount in amounts], key
+            self.tree.add(place, (key, *amounts))
+
+    def discard(self, key: str) -> None:
+        if place := self.places.pop(key, None):
+            self.tree.remove(place)
+
+    def within(self, left: Mapping[str, int]) -> Iterator[QueueKey]:
+        most = [left[resource] for resource in self._resources]
+        return (row[0] for row in self.tree.matching(lambda row, _: all(map(le, row[1:], most))))
+
+    def beyond(self, left: Mapping[str, int]) -> Iterator[QueueKey]:
+        def exceeds(row: Row, _: bool) -> bool:
+            return any(-amount > left[resource] for resource, amount in zip(self._resources, row[1:], strict=True))
+
+        return (row[0] for row in self.tree.matching(exceeds))
 
 
 class LimitedSubQueue(SubQueue):
     """The sub-queue of a LocalQueue with a policy. A Workload at a limit is never a head, so it blocks nobody."""
 
-    def __init__(
-        self, limits: LocalQueueLimits, entries: Mapping[str, PendingEntry], parked: Container[Shape], check: LimitCheck
-    ) -> None:
-        super().__init__(limits.scope.name, entries, parked)
+    def __init__(self, limits: LocalQueueLimits, entries: Mapping[str, PendingEntry], check: LimitCheck) -> None:
+        super().__init__(limits.scope.name, entries)
         self._limits, self._check = limits, check
         self._submitted: list[tuple[float, float, str, str]] = []
         """Sorted, and kept only where the order is by submission."""
         self._slices: dict[str, None] = {}
         """The Workloads that resize a running job. Only the caps apply to them."""
-        self.unreported = KeysByShape()
-        """The Workloads whose last report names no limit."""
+        capped = list(self.caps_left())
+        self.ready_by_needs = ByCappedNeeds(capped)
+        self.held = ByCappedNeeds(capped)
+        """The leaders whose last report names a limit."""
+        self.unreported = ByCappedNeeds(capped, -1)
+        """The Workloads whose last report names none."""
 
-    def add(self, workload: Pending, time_left: float) -> None:
-        super().add(workload, time_left)
-        self.unreported.add(workload)
-        if workload.shape.replaces:
-            self._slices[workload.key] = None
+    def add(self, entry: PendingEntry) -> None:
+        super().add(entry)
+        if entry.workload.shape.replaces:
+            self._slices[entry.workload.key] = None
         elif self._limits.by_submission:
-            insort(self._submitted, submission_key(workload))
+            insort(self._submitted, submission_key(entry.workload))
 
-    def remove(self, workload: Pending) -> None:
-        super().remove(workload)
-        self.unreported.discard(workload)
-        if workload.shape.replaces:
-            del self._slices[workload.key]
+    def remove(self, entry: PendingEntry) -> None:
+        super().remove(entry)
+        self.unreported.discard(entry.workload.key)
+        self.held.discard(entry.workload.key)
+        if entry.workload.shape.replaces:
+            del self._slices[entry.workload.key]
         elif self._limits.by_submission:
-            del self._submitted[bisect_left(self._submitted, submission_key(workload))]
+            del self._submitted[bisect_left(self._submitted, submission_key(entry.workload))]
 
     def limit_on(self, workload: Pending) -> LimitReached | None:
-        """The limit that keeps a Workload from being tried, or the earlier Workload that must start first."""
         check = self._check
         if (reached := check.reached(workload)) or workload.shape.replaces:
             return reached
@@ -175,29 +190,72 @@ class LimitedSubQueue(SubQueue):
             behind = check.strict and first < queue_key(workload) and bool(check.reached(self._at(first.key)))
         return OutOfTurn(self._limits.scope) if behind else None
 
-    def front(self) -> QueueKey | None:
-        return next((queue_key(each) for each in self.within_limits() if each.shape not in self._parked), None)
+    def in_turn(self) -> list[PendingEntry] | None:
+        if not self._limits.by_submission:
+            first = next((each for each in self.leaders if each.key not in self._slices), None)
+            reached = first and self.limit_on(self._at(first.key))
+            if not reached or (isinstance(reached, ResourceCapReached) and not self._check.strict):
+                return None
+        keys = [*self._slices, *(key for *_, key in self._submitted[:1])]
+        return [self._entries[each.key] for each in sorted(map(self._at, keys), key=queue_key)]
 
-    def contenders(self, wanted: Callable[[Shape], bool]) -> Iterator[PendingEntry]:
-        for each in self.within_limits():
-            if wanted(each.shape):
-                yield from [self._entries[each.key]] if self._limits.by_submission else self._ever_shorter(each.shape)
+    def caps_left(self) -> Mapping[str, int]:
+        return self._check.caps_left(self._limits)
 
-    def within_limits(self) -> Iterator[Pending]:
-        """The first Workload of each shape that no limit stops, in queue order."""
-        workloads: Iterable[Pending] = (self._at(each.key) for each in self.leaders)
-        if self._limits.by_submission or self._check.is_full(self._limits):
-            workloads = sorted(map(self._at, [*self._slices, *(key for *_, key in self._submitted[:1])]), key=queue_key)
-        return (workload for workload in workloads if self.limit_on(workload) is None)
+    def note_report(self, entry: PendingEntry) -> None:
+        super().note_report(entry)
+        workload = entry.workload
+        if not entry.reported_a_limit:
+            self.held.discard(workload.key)
+            self.unreported.add(workload)
+            return
+        self.unreported.discard(workload.key)
+        if self.first_of(workload.shape) is entry:
+            self.held.add(workload)
 
-    def take_newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
+    def newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
         """The entries that are at a limit and have not been told so, each with that limit."""
-        for keys in list(self.unreported.values()):
-            if self._limits.by_submission or self.limit_on(self._at(next(iter(keys)))):  # else one speaks for all
-                for entry in [self._entries[key] for key in keys]:
-                    if reached := self.limit_on(entry.workload):
-                        self.unreported.discard(entry.workload)
-                        yield entry, reached
+        if self.in_turn() is None:
+            keys = [each.key for each in self.unreported.beyond(self.caps_left())]
+        else:
+            keys = list(self.unreported.places)
+        return ((self._entries[key], reached) for key in keys if (reached := self.limit_on(self._at(key))))
+
+    def newly_released(self) -> list[PendingEntry]:
+        """The first entry of each shape that was told of a limit, and is no longer at one."""
+        return [entry for entry in self._within_limits(self.held) if entry.reported_a_limit]
+
+    def _within_limits(self, among: ByCappedNeeds) -> Iterator[PendingEntry]:
+        """The Workloads of `among` that no limit stops, in queue order. Slices and `in_turn` count as among."""
+        if (few := self.in_turn()) is not None:
+            return (entry for entry in few if self.limit_on(entry.workload) is None)
+        keys = merge(among.within(self.caps_left()), sorted(queue_key(self._at(key)) for key in self._slices))
+        return (self._entries[key] for (*_, key), _ in groupby(keys) if self.limit_on(self._at(key)) is None)
+
+    def _first_ready(self) -> QueueKey | None:
+        allowed = (entry.workload for entry in self._within_limits(self.ready_by_needs))
+        return next((queue_key(each) for each in allowed if each.shape not in self.parked.failures), None)
+
+    def _change_leader(self, shape: Shape, old: QueueKey | None, new: QueueKey | None) -> None:
+        super()._change_leader(shape, old, new)
+        if old is not None:
+            self.held.discard(old.key)
+        if new is not None and self._entries[new.key].reported_a_limit:
+            self.held.add(self._at(new.key))
+
+    def _change_ready(self, old: QueueKey | None, new: QueueKey | None) -> None:
+        super()._change_ready(old, new)
+        if old is not None:
+            self.ready_by_needs.discard(old.key)
+        if new is not None:
+            self.ready_by_needs.add(self._at(new.key))
 
     def _at(self, key: str) -> Pending:
         return self._entries[key].workload
+
+
+def _replace(keys: list[QueueKey], old: QueueKey | None, new: QueueKey | None) -> None:
+    if old is not None:
+        del keys[bisect_left(keys, old)]
+    if new is not None:
+        insort(keys, new)

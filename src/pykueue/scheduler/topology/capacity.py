@@ -68,6 +68,7 @@ class Capacity:
         self._nodes: dict[str, NodeInfo] = {}
         self._layouts: dict[str, Layout] = {}
         self.foreign: dict[str, Used] = {}
+        self.node_edits = 0
         self.actual = NodeUsage(self)
         self.cleared = NodeUsage(self)
         """The nodes as they would be with every Workload evicted."""
@@ -101,6 +102,7 @@ class Capacity:
         old = self._nodes.get(name)
         if old == node:
             return
+        self.node_edits += 1
         if node is None:
             del self._nodes[name]
         else:

@@ -1,0 +1,121 @@
+"""The most that an attempt could find for a Workload, worked out from the accounts alone."""
+
+import math
+from bisect import bisect_left
+
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
+from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Share, Usage
+
+Standing = tuple[int, float]
+"""The negated priority, then the queue time. A Workload of a lower standing may preempt all that a higher one may."""
+
+
+class Borrowers:
+    """What the borrowers of one tree have to lose, as it stands between turns. Each figure is worked out once."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._lowest_priority: float | None = None
+        self._highest: dict[QuotaNode, list[tuple[Share, QuotaNode]]] = {}
+
+    @property
+    def lowest_priority(self) -> float:
+        if self._lowest_priority is None:
+            borrowing = (queue for queue in self._tree.queues if queue.running and queue.borrows(queue.accounts))
+            self._lowest_priority = min((each.charges.by_priority[0][0] for each in borrowing), default=math.inf)
+        return self._lowest_priority
+
+    def highest_share_beside(self, node: QuotaNode, parent: QuotaNode) -> Share | None:
+        if parent not in self._highest:
+            shares = [(child.share(), child) for child in parent.children]
+            self._highest[parent] = sorted(shares, key=lambda each: each[0])[:-3:-1]
+        for share, child in self._highest[parent]:
+            if child is not node:
+                return share
+        return None
+
+
+class Room:
+    """For one ClusterQueue, an upper bound on each pair: what is free, and what preemption might add.
+
+    A request above it surely fails. One below it may fail too, as protections and the rules on victims are left out.
+    """
+
+    def __init__(self, context: Context, queue: ClusterQueueState, borrowers: Borrowers) -> None:
+        self._queue, self._borrowers, self._is_fair = queue, borrowers, bool(context.policy.fair_strategies)
+        self._rules = queue.spec.preemption
+        self._at_home: list[Usage] = [{}]
+        """What the first so many victims of its own ClusterQueue hold."""
+        self._known: dict[tuple[int, bool, bool], Usage] = {}
+
+    def of(self, standing: Standing) -> Usage:
+        rules, priority = self._rules, -standing[0]
+        within, reclaim, victims = rules.within_cluster_queue, rules.reclaim_within_cohort, 0
+        if within != "Never":
+            first_safe = (priority,) if within == "LowerPriority" else (priority, -standing[1])
+            victims = bisect_left(self._queue.charges.by_priority, first_safe)
+        reclaims = reclaim == "Any" or (reclaim != "Never" and self._borrowers.lowest_priority < priority)
+        borrows = reclaims and rules.borrow_within_cohort.policy != "Never" and not self._is_fair
+        key = victims, reclaims, borrows and self._borrowers.lowest_priority < priority
+        if (room := self._known.get(key)) is None:
+            room = self._known[key] = self._work_out(*key)
+        return room
+
+    def _work_out(self, victims: int, reclaims: bool, borrows: bool) -> Usage:
+        queue, at_home, room = self._queue, self._held_by(victims), {}
+        for pair in queue.quotas:
+            account, own = queue.accounts[pair], at_home.get(pair, 0)
+            free = account.free()
+            most = free + own
+            if borrows:
+                most = account.max_available
+            elif reclaims and self._is_fair:
+                most = max(most, self._fair_limit(pair) + own)
+            elif reclaims:
+                most = max(most, account.unused + own, _covered_below_root(account))
+            if own and most > account.nominal and self._preempts_only_within_nominal:
+                most = min(most, max(free, account.nominal, _covered_below_root(account)))
+            room[pair] = max(0, min(most, account.max_available))
+        return room
+
+    @property
+    def _preempts_only_within_nominal(self) -> bool:
+        rules = self._rules
+        by_share = self._is_fair and rules.reclaim_within_cohort != "Never"
+        return rules.borrow_within_cohort.policy == "Never" and not by_share
+
+    def _held_by(self, victims: int) -> Usage:
+        sums, charges = self._at_home, self._queue.charges
+        for *_, key in charges.by_priority[len(sums) - 1 : victims]:
+            total = sums[-1].copy()
+            for pair, amount in charges.running[key].usage.items():
+                total[pair] = total.get(pair, 0) + amount
+            sums.append(total)
+        return sums[victims]
+
+    def _fair_limit(self, pair: FlavorResource) -> int:
+        """The most that it could add and still be within its quota, or have no higher share than some neighbour."""
+        node: QuotaNode = self._queue
+        most, kept = node.accounts[pair].unused, 0
+        while (parent := node.parent) is not None:
+            account = node.accounts[pair]
+            if (theirs := self._borrowers.highest_share_beside(node, parent)) is not None:
+                lendable = next((total for accounts, total in node.share_terms if account in accounts), 0)
+                if theirs[0] or not lendable:
+                    return self._queue.accounts[pair].max_available
+                borrowed = int(theirs[1] * node.weight * lendable / 1000 * _ROUNDING)
+                most = max(most, kept + account.quota - account.used + borrowed)
+            node, kept = parent, kept + account.local
+        return most
+
+
+_ROUNDING = 1 + 1e-12
+
+
+def _covered_below_root(account: Account) -> int:
+    """The largest amount whose `covering_ancestor` is not the root."""
+    most = kept = 0
+    while account.parent is not None:
+        most = max(most, kept + account.quota - account.used)
+        account, kept = account.parent, kept + account.local
+    return most

@@ -1,0 +1,140 @@
+"""What a wake-up does: it finds the parked Workloads that are worth an attempt, one for each cycle."""
+
+import math
+from collections.abc import Generator, Iterator
+from functools import partial
+
+from pykueue.api.reasons import WaitReason
+from pykueue.scheduler import backfill
+from pykueue.scheduler.assignment import screening
+from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
+from pykueue.scheduler.assignment.room import Borrowers, Room
+from pykueue.scheduler.backfill import min_runtime
+from pykueue.scheduler.queue.cluster_queue import MOST_UNPARKED, ClusterQueueState, Context, Tree
+from pykueue.scheduler.queue.entry import PendingEntry
+from pykueue.scheduler.queue.index import ORDER, STANDING, KindTree, Lack
+from pykueue.scheduler.queue.min_tree import Row, search
+from pykueue.scheduler.queue.subqueue import SubQueue
+from pykueue.scheduler.records import Pending
+
+
+def lack_of(head: Nomination) -> Lack:
+    """What a head that has failed must wait for."""
+    assignment, queue = head.assignment, head.queue
+    if assignment.failure is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
+        return Lack.UNKNOWN if queue.policy.backfill else Lack.NODES  # with nodes it is the head again, quota or not
+    if assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+        return Lack.SLACK
+    if assignment.victims:
+        return Lack.UNKNOWN
+    return Lack.QUOTA if assignment.failure is WaitReason.WAITING_FOR_QUOTA and queue.topology.levels else Lack.ROOM
+
+
+def put_forward(context: Context, tree: Tree) -> Generator[tuple[()], None, float]:
+    """Choose the candidates among a tree's parked Workloads. Returns when a protection that ruled some out lapses."""
+    borrowers, recheck_at = Borrowers(tree), math.inf
+    for queue in tree.queues:
+        if not (queue.active and queue.topology.is_complete):
+            continue
+        awake = False
+        for subqueue in queue.pending.subqueues.values():
+            parked = subqueue.parked
+            if not parked.failures:
+                parked.explained_for = queue.reason_basis
+            if parked.is_searching or len(parked.index.unfiled) > MOST_UNPARKED:
+                yield from screening.file_all(context, queue, parked.index, by_time=False)
+            if parked.is_searching and not queue.has_preemptor_in_front:
+                finder = _Search(context, queue, subqueue, Room(context, queue, borrowers))
+                yield from finder.run()
+                recheck_at = min(recheck_at, finder.protected_until)
+            awake = awake or (parked.is_awake and not parked.is_searching)
+        if awake:
+            yield from _explain_next(queue)
+    return recheck_at
+
+
+def _explain_next(queue: ClusterQueueState) -> Iterator[tuple[()]]:
+    """Put forward a shape whose reason may be out of date, if nobody else is to be tried."""
+    for subqueue in queue.pending.subqueues.values():
+        parked = subqueue.parked
+        if not parked.is_awake or parked.is_searching:
+            continue
+        parked.candidate = None
+        while parked.unexplained and queue.head() is None:
+            first = subqueue.first_of(shape := next(iter(parked.unexplained)))
+            if subqueue.limit_on(first.workload) or parked.failures[shape].wait is None:
+                subqueue.unpark(shape)  # it is tried when the limit allows
+                yield ()
+            else:
+                parked.candidate = first
+        parked.is_awake = bool(parked.unexplained)
+
+
+class _Search:
+    """One search of a sub-queue's index, for the first Workload whose attempt could end differently now."""
+
+    def __init__(self, context: Context, queue: ClusterQueueState, subqueue: SubQueue, room: Room) -> None:
+        self._context, self._queue, self._subqueue, self._room = context, queue, subqueue, room
+        self._parked = parked = subqueue.parked
+        self._caps_left = subqueue.caps_left()
+        self._attempts_ranges = bool(parked.tried)
+        """One has failed in spite of the sums, and so might any number."""
+        self.protected_until = math.inf
+
+    def run(self) -> Iterator[tuple[()]]:
+        parked, subqueue = self._parked, self._subqueue
+        if (few := subqueue.in_turn()) is not None:
+            self._wake_in_turn(few)
+            return
+        for row in search([(tree, partial(self._passes, tree)) for tree in parked.index.trees.values()]):
+            if row is not None:
+                entry = self._queue.pending.entries[row[ORDER][-1]]
+                if not subqueue.limit_on(entry.workload):
+                    parked.candidate = entry
+                    return
+            elif self._attempts_ranges:
+                yield ()
+        self._end()
+
+    def _wake_in_turn(self, few: list[PendingEntry]) -> None:
+        """Make ready the few that limits may let through. The search stays open for whoever has the next turn."""
+        for entry in few:
+            if entry.workload.shape not in self._parked.tried:
+                self._subqueue.unpark(entry.workload.shape)
+
+    def _end(self) -> None:
+        parked, queue = self._parked, self._queue
+        if parked.explained_for != queue.reason_basis:
+            parked.explained_for = queue.reason_basis
+            parked.unexplained.update(dict.fromkeys(shape for shape in parked.failures if shape not in parked.tried))
+        if not queue.tree.plan.holds_quota:
+            for tree in (tree for kind, tree in parked.index.trees.items() if kind.lack is Lack.SLACK):
+                parked.unexplained.update({queue.pending.entries[row[ORDER][-1]].workload.shape: None for row in tree})
+        parked.end_search()
+
+    def _passes(self, tree: KindTree, row: Row, is_range: bool) -> bool:
+        lack = tree.kind.lack
+        if self._caps_left and not screening.is_within_caps(tree, row, self._caps_left):
+            return False
+        if lack is Lack.UNKNOWN:
+            return True
+        if not screening.is_within(tree, row, self._room.of(row[STANDING])):
+            return False
+        if is_range and self._attempts_ranges:
+            return all(self._gets_further(least, lack) for least in screening.least_of(self._queue, tree, row))
+        return True
+
+    def _gets_further(self, least: Pending, lack: Lack) -> bool:
+        context, queue = self._context, self._queue
+        ceiling = backfill.ceiling_for(queue, least, context.now)
+        assigner = FlavorAssigner(context, least, queue, ceiling=ceiling, needs_nodes=lack is not Lack.QUOTA)
+        if any(_overcomes(each, lack) for each in screening.attempts(assigner)):
+            return True
+        self.protected_until = min(self.protected_until, assigner.protected_until)
+        return assigner.protected_until < math.inf and min_runtime.wants_expiry(context, queue, least)
+
+
+def _overcomes(assignment: Assignment, lack: Lack) -> bool:
+    if lack in (Lack.QUOTA, Lack.NODES):
+        return assignment.failure is None
+    return assignment.fits or bool(assignment.victims)

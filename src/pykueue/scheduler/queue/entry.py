@@ -1,0 +1,52 @@
+"""A waiting Workload, and what the scheduler remembers of its attempts."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+
+from pykueue.api.reasons import WaitReason
+from pykueue.scheduler.decisions import LimitReached
+from pykueue.scheduler.placement import Unplaced
+from pykueue.scheduler.quota import FlavorResource
+from pykueue.scheduler.records import Pending
+
+NextFlavors = dict[tuple[int, str], int]
+"""By pod set and resource group, the position of the flavor with which the next attempt begins."""
+
+
+class Report(msgspec.Struct, frozen=True):
+    """The reason that a Workload was last given, and what it rested on. An equal one is not given again."""
+
+    reason: WaitReason
+    generation: int = 0
+    """Of its ClusterQueue, after an attempt."""
+    placement: tuple[Unplaced, ...] = ()
+    limit: type[LimitReached] | None = None
+
+
+@dataclass(slots=True, eq=False)
+class PendingEntry:
+    """A waiting Workload in its queue."""
+
+    workload: Pending
+    was_preempted: bool
+    subqueue: str | None = None
+    """The name of its sub-queue. None while the Workload is ineligible, or a limit refuses it for good."""
+    time_left: float = math.inf
+    next_flavors: NextFlavors | None = None
+    next_flavors_at: tuple[int, int] = (0, 0)
+    """The tree's cycle and the ClusterQueue's revision when `next_flavors` was set."""
+    reported: Report | None = None
+    cleared: Collection[FlavorResource] = ()
+    """The pairs in which it last waited for victims."""
+
+    @property
+    def would_delay(self) -> bool:
+        """Whether it was last told that it would delay a reserved start."""
+        return self.reported is not None and self.reported.reason is WaitReason.WOULD_DELAY_RESERVED_START
+
+    @property
+    def reported_a_limit(self) -> bool:
+        return self.reported is not None and self.reported.limit is not None

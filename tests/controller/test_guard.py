@@ -209,6 +209,16 @@ def test_a_running_job_cannot_take_a_class_that_its_queue_does_not_allow(calm, t
     assert team.runs("b") and calm.get("workloads", team.workload("b"))["spec"]["priority"] == 1
 
 
+def test_a_job_that_is_stopped_for_an_edit_keeps_the_time_that_it_has_used(calm, team):
+    calm.job("b", "q", labels={keys.MAX_EXEC_TIME_SECONDS: "25"})
+    calm.settle(20)
+    calm.patch("jobs", "b", {"spec": {"parallelism": 3}})
+    calm.settle(2)
+    assert team.runs("b") and team.charged() == "4"
+    calm.settle(6)
+    assert not team.runs("b")
+
+
 @pytest.mark.parametrize("last_size", [3, 9], ids=["grown", "waiting to grow"])
 def test_growth_does_not_reset_the_time_limit_or_the_protection(calm, last_size):
     calm.queue("q", 4)

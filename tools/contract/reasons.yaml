@@ -20,6 +20,7 @@ Workload Evicted:
   LocalQueueStopped: Its LocalQueue is being drained.
   ClusterQueueStopped: Its ClusterQueue is being drained.
   NodeFailures: Nodes that it was placed on failed, and could not be replaced.
+  JobEdited: Its job was edited, and keeps this Workload because its time limit counts there.
   ExceededQuota: Its job's pods requested more than it held.
   Deactivated: A user set `spec.active` to false.
   DeactivatedDueTo…: The controller did. The reason of `DeactivationTarget` follows.

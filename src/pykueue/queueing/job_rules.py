@@ -19,6 +19,8 @@ from pykueue.jobs.pods.group import has_parent
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.lifecycle import DEACTIVATED_BY_US
 
+JOB_EDITED = "JobEdited"
+
 
 class Facts(NamedTuple):
     """What the rules need to know of the rest of the cluster."""
@@ -220,6 +222,13 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
         for pod_set in workload.spec.pod_sets
     }
     draft.update(reclaimable_pods=tuple(ReclaimablePods(name, count) for name, count in counts.items() if count))
+
+
+def note_edit_taken(draft: Draft) -> None:
+    """Let a Workload that was evicted for an edit back into its queue. Without quota, it matches its job by now."""
+    kept_out = state.fails(draft.workload, state.REQUEUED)
+    if kept_out and kept_out.reason == JOB_EDITED and not state.is_reserved(draft.workload):
+        draft.set(state.REQUEUED, True, JOB_EDITED, "It has its job's new size")
 
 
 def note_hold(draft: Draft, job: Job) -> None:

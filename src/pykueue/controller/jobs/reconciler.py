@@ -221,6 +221,8 @@ class WorkloadMatcher:
         if match is not None:
             await self.discard_all([each for each in owned if each is not match])
             return match
+        if len(own) == 1 and state.is_charged(own[0]) and state.time_limit(own[0]) is not None:
+            return await self._sync.evict_for_edit(own[0])  # a new Workload would start a new time limit
         if job.suspended and own and not (state.is_reserved(own[0]) or state.is_finished(own[0])):
             await self._rewrite(own[0], job, pod_sets)
         elif await self._withdraw(job, own, owned) and not (job.active or job.on_hold or job.metadata.deleting):

@@ -136,6 +136,14 @@ class JobSync:
             draft.finish(reason, message)
             await self.workloads.write(draft)
 
+    async def evict_for_edit(self, workload: Workload) -> Workload:
+        """Have a Workload give up its quota, so that it can take its job's new size. It waits until it has that."""
+        if state.is_evicted(workload):
+            return workload
+        draft = self.workloads.draft(workload)
+        draft.evict(job_rules.JOB_EDITED, "Its job was edited, and must be admitted again")
+        return await self.workloads.write(draft)
+
     async def discard(self, workload: Workload) -> None:
         if self._may_run_remotely(workload):
             if not workload.metadata.deleting:  # which has its worker stop the job, while the finalizer stays
@@ -177,6 +185,7 @@ class JobSync:
     async def _report(self, job: Job, workload: Workload, report: job_rules.Report) -> bool:
         """Returns whether there was anything to write."""
         draft = self.workloads.draft(workload)
+        job_rules.note_edit_taken(draft)
         if report.release_quota and not await self.pods.hold(workload):
             draft.release()
         job_rules.note_reclaimable(draft, job)

@@ -112,12 +112,13 @@ class _Pod(Wire, frozen=True):
     status: _Status = _Status()
 
 
-_decode = msgspec.json.Decoder(_Pod).decode
+decode_pod = msgspec.json.Decoder(_Pod).decode
+"""Reads only the fields of a pod that say what it requests and where it stands."""
 _NO_METADATA = ObjectMeta()
 
 
 def read_admitted_pod(data: bytes | msgspec.Raw) -> AdmittedPod:
-    pod = _decode(data)
+    pod = decode_pod(data)
     meta, spec, notes = pod.metadata, pod.spec, pod.metadata.annotations
     names = dict.fromkeys(filter(None, (notes.get(keys.WORKLOAD), notes.get(keys.WORKLOAD_SLICE_NAME))))
     sized = msgspec.json.encode(PodSpec(spec.containers, spec.init_containers, spec.resources, spec.overhead))

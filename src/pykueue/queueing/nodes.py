@@ -10,9 +10,10 @@ from functools import lru_cache
 import msgspec
 
 from pykueue.api import keys, quantity
-from pykueue.api.core import Container, PodSpec, ResourceList, ResourceRequirements, Taint
+from pykueue.api.core import PodSpec, ResourceList, Taint
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.meta import ObjectMeta, Wire
+from pykueue.queueing.admitted_pods import decode_pod
 from pykueue.queueing.requests import pod_requests
 from pykueue.scheduler import Amounts, NodeInfo, footprint
 
@@ -79,32 +80,7 @@ class _Node(Wire, frozen=True):
     status: _NodeStatus = _NodeStatus()
 
 
-class _Gate(Wire, frozen=True):
-    name: str
-
-
-class _PodSpec(Wire, frozen=True):
-    containers: tuple[Container, ...] = ()
-    init_containers: tuple[Container, ...] = ()
-    resources: ResourceRequirements | None = None
-    overhead: ResourceList = {}
-    node_name: str = ""
-    node_selector: dict[str, str] = {}
-    scheduling_gates: tuple[_Gate, ...] = ()
-
-
-class _PodStatus(Wire, frozen=True):
-    phase: str = ""
-
-
-class _Pod(Wire, frozen=True):
-    metadata: ObjectMeta
-    spec: _PodSpec = _PodSpec()
-    status: _PodStatus = _PodStatus()
-
-
 _decode_node = msgspec.json.Decoder(_Node).decode
-_decode_pod = msgspec.json.Decoder(_Pod).decode
 
 
 def read_node(data: bytes | msgspec.Raw) -> Node:
@@ -124,7 +100,7 @@ def read_node(data: bytes | msgspec.Raw) -> Node:
 
 
 def read_pod(data: bytes | msgspec.Raw) -> Pod:
-    pod = _decode_pod(data)
+    pod = decode_pod(data)
     meta, spec = pod.metadata, pod.spec
     if pod.status.phase in ("Succeeded", "Failed"):
         return Pod(_identity(meta))

@@ -142,6 +142,10 @@ async def test_the_blocking_client_with_namespace_rights_alone(tenant, member_ku
                 kueue.in_namespace("default").queues()
             with pytest.raises(TimeoutError):
                 kueue.wait(name, timeout=0)
+            kueue.stop(f"workload/{workload.name}")  # which this user may not edit
+            assert not kueue.wait(name, timeout=30).active
+            kueue.resume(name)
+            assert next(each for each in kueue.watch(name) if each.active and each.status == "Admitted")
             assert kueue.cancel(name) == [name]
             left_open = kueue.watch()
             next(left_open)

@@ -21,6 +21,9 @@ def test_a_job():
     assert (job["spec"]["parallelism"], job["spec"]["completions"], job["spec"]["completionMode"]) == (2, 2, "Indexed")
     [container] = job["spec"]["template"]["spec"]["containers"]
     assert container["command"] == ["sh", "-c", "echo $$(date) $$$ $HOME"]
+    [rule] = job["spec"]["podFailurePolicy"]["rules"]
+    assert rule["action"] == "Ignore"
+    assert [each["type"] for each in rule["onPodConditions"]] == ["DisruptionTarget", "TerminatedByKueue"]
     gpu = {"nvidia.com/gpu": "1"}
     assert container["resources"] == {"requests": {"cpu": "0.5", **gpu}, "limits": gpu}
 

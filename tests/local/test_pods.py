@@ -38,3 +38,14 @@ def test_ending(simulated, phase, codes):
     status = pods.ended(simulated, NOW)
     assert status["phase"] == phase
     assert [container["state"]["terminated"]["exitCode"] for container in status["containerStatuses"]] == codes
+
+
+def test_a_resize_is_reported_once():
+    simulated = pod("sleep 9")
+    simulated["status"] = pods.running(simulated, NOW)
+    assert pods.resized(simulated) is None
+    simulated["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "2"}}
+    simulated["status"] |= pods.resized(simulated)
+    [status] = simulated["status"]["containerStatuses"]
+    assert (status["resources"], status["allocatedResources"]) == ({"requests": {"cpu": "2"}}, {"cpu": "2"})
+    assert "running" in status["state"] and pods.resized(simulated) is None

@@ -15,6 +15,8 @@ ADMISSION_GATED_BY = f"{GROUP}/admission-gated-by"  # Comma-separated controller
 ELASTIC_JOB = f"{GROUP}/elastic-job"  # "true": the job may resize while it runs. Also the gate on its pods.
 JOB_MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"  # The fewest pods that a batch Job can start with.
 JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"  # "true": completions shrink too.
+STOPPED = f"{OUR_GROUP}/stopped"  # "true": the job is deactivated. Also on a Workload that was deactivated for it.
+RESUMED_AT = f"{OUR_GROUP}/resumed-at"  # A new value undoes the controller's deactivation. Also on its Workload.
 SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "true": from an unreachable node.
 
 # Annotations that the controller puts on a job

@@ -26,6 +26,8 @@ TIME_LIMIT: Final = f"{keys.OUR_GROUP}/TimeLimit"
 """The default time limit that came with a Workload's quota, kept so that no edit of the policy changes it."""
 SCHEDULING_FAILED: Final = f"{keys.OUR_GROUP}/SchedulingFailed"
 """The scheduler raised an exception on the Workload or its LocalQueue, and has set it aside."""
+KIND_NOT_ENABLED: Final = f"{keys.OUR_GROUP}/KindNotEnabled"
+"""The kind of the Workload's job is no longer in `integrations.frameworks`, so nothing starts, stops or finishes it."""
 EXCEEDS_QUOTA: Final = f"{keys.OUR_GROUP}/ExceedsQuota"
 """The job's pods request more than the Workload holds. The reason, also of the eviction, is `EXCEEDED_QUOTA`."""
 EXCEEDED_QUOTA: Final = "ExceededQuota"
@@ -151,3 +153,12 @@ def class_name(workload: Workload) -> str:
     """The name of its WorkloadPriorityClass, or "" if it has none."""
     source = workload.spec.priority_class_ref
     return source.name if source and source.kind == "WorkloadPriorityClass" else ""
+
+
+def owner_may_resume(workload: Workload) -> bool:
+    """Whether the job's owner may undo the Workload's deactivation. A time limit and an administrator bind them."""
+    evicted = holds(workload, EVICTED)
+    by_controller = ("DeactivatedDueToAdmissionCheck", "DeactivatedDueToRequeuingLimitExceeded")
+    was_resumed = holds(workload, REQUEUED) and not is_reserved(workload)  # so the eviction's reason is an old one
+    stopped_by_controller = evicted is not None and evicted.reason in by_controller and not was_resumed
+    return stopped_by_controller or keys.STOPPED in workload.metadata.annotations

@@ -209,7 +209,8 @@ def _progress(workload: WorkloadSummary) -> str:
         return f"succeeded{after}" if workload.succeeded else f"failed{after}{why}"
     if not workload.active:
         cause = f" ({workload.message})" if workload.reason.startswith("DeactivatedDueTo") else ""
-        return f"was deactivated{cause}; `pykueue resume workload {workload.name}` queues it again"
+        who = "if an administrator runs it, " if workload.reason.endswith("MaximumExecutionTimeExceeded") else ""
+        return f"was deactivated{cause}; {who}`pykueue resume workload {workload.name}` queues it again"
     if workload.status == "Admitted":
         return f"is being evicted{why}" if why else f"is admitted by {workload.cluster_queue}"
     return why and f"is waiting{why}"
@@ -227,11 +228,14 @@ def logs(job: str, tail: int, prefix: bool | None, **options: Any) -> None:
     """Print what all of a job's pods wrote."""
     on_terminal = sys.stdout.isatty()
 
+    def note(problem: str) -> None:
+        click.echo(printable(f"Warning: {problem}"), err=True)
+
     async def show(sdk: AsyncClient) -> None:
         named = prefix
         if named is None:
             named = max(sum(each.pods for each in await sdk.workloads(job)), len(await sdk.pods(job))) > 1
-        async with aclosing(sdk.logs(job, tail=None if tail < 0 else tail, **options)) as lines:
+        async with aclosing(sdk.logs(job, tail=None if tail < 0 else tail, on_unreadable=note, **options)) as lines:
             async for line in lines:
                 text = _CONTROL.sub("?", line.text) if on_terminal else line.text
                 click.echo(f"[pod/{line.pod}/{line.container}] {text}" if named else text, color=True)
@@ -245,7 +249,7 @@ def logs(job: str, tail: int, prefix: bool | None, **options: Any) -> None:
 def cancel(jobs: tuple[str, ...], dry_run: str) -> None:
     """Delete jobs, whether they wait or run.
 
-    Their pods and logs go too. To pause a job instead, use `pykueue stop workload`.
+    Their pods and logs go too. To pause a job instead, use `pykueue stop job`.
     """
     from pykueue.client import NotFound
 

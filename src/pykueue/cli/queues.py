@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, Verb, names_of, run, run_sdk
+from pykueue.cli._cluster import ClusterCommand, Verb, complete_job, names_of, run, run_sdk
 from pykueue.cli._options import all_namespaces_option, comma_list, comma_pairs, dry_run_option
 from pykueue.cli._output import Printer, printable, printer_options, report
 from pykueue.cli.kubectl import KUEUE_NOUNS, PassThrough
@@ -161,24 +161,27 @@ def _create(build: Callable[[], dict[str, Any]], dry_run: str, printer: Printer)
 
 def _subcommand(noun: str, help: str, *, stop: bool) -> click.Command:
     @click.command(noun, cls=ClusterCommand, help=help)
-    @click.argument("name", shell_complete=names_of(noun))
+    @(
+        click.argument("name", metavar="[TYPE/]NAME", shell_complete=complete_job)
+        if noun == "job"
+        else click.argument("name", shell_complete=names_of(noun))
+    )
     @dry_run_option
     @printer_options()
     def command(name: str, dry_run: str, printer: Printer, keep_already_running: bool = False) -> None:
-        from pykueue.client.objects import stop_fields
+        from pykueue.client.stopping import edited
 
         async def change(sdk: AsyncClient) -> dict[str, Any]:
-            target, trial = f"{noun}/{name}", dry_run == "server"
+            target, trial = name if noun == "job" else f"{noun}/{name}", dry_run == "server"
             if dry_run == "client":
-                body = await sdk.get(target)
-                return body | {"spec": body.get("spec", {}) | stop_fields(body["kind"], stop, keep_already_running)}
+                return edited(await sdk.get(target), stop=stop, keep_running=keep_already_running)
             if stop:
                 return await sdk.stop(target, keep_running=keep_already_running, dry_run=trial)
             return await sdk.resume(target, dry_run=trial)
 
         printer.outcome(run_sdk(change), "stopped" if stop else "resumed", dry_run)
 
-    if stop and noun != "workload":
+    if stop and noun.endswith("queue"):
         keep = click.Option(["--keep-already-running"], is_flag=True, help="Evict nothing; only admit no more.")
         command.params.insert(1, keep)
     return command
@@ -189,9 +192,10 @@ stop = Verb(
     [
         _subcommand("clusterqueue", "Admit nothing more, and evict what is admitted.", stop=True),
         _subcommand("localqueue", "Admit nothing more, and evict what is admitted.", stop=True),
+        _subcommand("job", "Evict a job of any kind, and keep it out of its queue.", stop=True),
         _subcommand("workload", "Evict it, and keep it out of its queue.", stop=True),
     ],
-    help="Put a queue or a Workload on hold.",
+    help="Put a queue, a job or a Workload on hold.",
 )
 
 resume = Verb(
@@ -199,9 +203,10 @@ resume = Verb(
     [
         _subcommand("clusterqueue", "Let it admit again.", stop=False),
         _subcommand("localqueue", "Let it admit again.", stop=False),
+        _subcommand("job", "Put it back in its queue.", stop=False),
         _subcommand("workload", "Put it back in its queue.", stop=False),
     ],
-    help="Take a queue or a Workload off hold.",
+    help="Take a queue, a job or a Workload off hold.",
 )
 
 

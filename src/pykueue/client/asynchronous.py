@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import builtins
 import copy
+import logging
 import math
 import os
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
@@ -19,13 +20,15 @@ from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
-from pykueue.client import objects, related, submitting, waiting
+from pykueue.client import objects, related, stopping, submitting, waiting
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import BadArgument, Typed
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree
+
+log = logging.getLogger(__name__)
 
 
 class _Connection(NamedTuple):
@@ -99,14 +102,18 @@ class AsyncClient:
         tail: int | None = None,
         since: float | None = None,
         timestamps: bool = False,
+        on_unreadable: Callable[[str], None] | None = None,
     ) -> AsyncGenerator[LogLine, None]:
-        """What the job's containers wrote. `follow` waits for its pods, and goes on until the job has ended."""
+        """What the job's containers wrote. `follow` waits for its pods, and goes on until the job has ended.
+
+        A container that cannot be read is passed over, and `on_unreadable` is told why. By default that is logged.
+        """
         params = {
             "tailLines": "" if tail is None else str(tail),
             "sinceSeconds": str(math.ceil(since)) if since else "",
             "timestamps": "true" if timestamps else "",
         }
-        logs = Logs(self._kube, await self._job(job), container, params)
+        logs = Logs(self._kube, await self._job(job), container, params, on_unreadable or log.warning)
         async with aclosing(logs.follow() if follow else logs.so_far()) as lines:
             async for line in lines:
                 yield line
@@ -203,14 +210,12 @@ class AsyncClient:
         return await objects.patch(self._kube, await self._target(name), changes, dry_run=dry_run)
 
     async def stop(self, name: str, *, keep_running: bool = False, dry_run: bool = False) -> Json:
-        """Hold a queue and evict what it has admitted, unless `keep_running`. Or deactivate a Workload."""
-        spec = objects.stop_fields((await self._target(name)).resource.kind, stop=True, keep_running=keep_running)
-        return await self.patch(name, {"spec": spec}, dry_run=dry_run)
+        """Hold a queue and evict what it has admitted, unless `keep_running`. Or deactivate a job or a Workload."""
+        return await stopping.stop(self._kube, await self._target(name), keep_running=keep_running, dry_run=dry_run)
 
     async def resume(self, name: str, *, dry_run: bool = False) -> Json:
-        """Undo `stop`."""
-        spec = objects.stop_fields((await self._target(name)).resource.kind, stop=False)
-        return await self.patch(name, {"spec": spec}, dry_run=dry_run)
+        """Undo `stop`, or the controller's deactivation of a job."""
+        return await stopping.resume(self._kube, await self._target(name), dry_run=dry_run)
 
     async def delete(self, name: str, *, dry_run: bool = False) -> None:
         """Delete an object. A queue or flavor stays until nothing uses it."""

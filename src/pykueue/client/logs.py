@@ -1,7 +1,8 @@
 """The output of all of a job's containers."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+import re
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 
@@ -9,8 +10,11 @@ from pykueue.api.meta import Json
 from pykueue.client import dispatched, related, waiting
 from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
-from pykueue.kube import ApiError, Client, NotFound, Request, requests
+from pykueue.client.summary import WorkloadSummary
+from pykueue.kube import ApiError, Client, KubeError, NotFound, Request, Unreachable, requests
 
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d) ")
+_LONGEST_PAUSE = 30.0
 _POLL_SECONDS = 1.0
 _LINES_AHEAD = 1000  # how far the containers may get ahead of a slow reader
 
@@ -35,14 +39,52 @@ class _Run:
     request: Request = field(compare=False)
 
 
-class Logs:
-    """A reader of the logs of one job's containers. `params` are those of a pod's log in the Kubernetes API."""
+class _Position:
+    """How far a container's log has been read. A reopened stream starts at a whole second, and so repeats lines."""
 
-    def __init__(self, client: Client, job: FoundJob, container: str, params: Mapping[str, str]) -> None:
-        self._client = client
-        self._job = job
-        self._container = container
-        self._params = params
+    def __init__(self) -> None:
+        self.since = ""
+        self._stamp, self._count, self._repeats = "", 0, 0
+
+    def rewind(self) -> None:
+        self._repeats = self._count
+
+    def advance(self, stamp: re.Match[str] | None) -> bool:
+        """Take note of a line with this time stamp. Returns whether it is new."""
+        text = stamp[0] if stamp else self._stamp
+        if self._repeats and text <= self._stamp:
+            self._repeats -= text == self._stamp
+            return False
+        self._stamp, self._count, self._repeats = text, self._count + 1 if text == self._stamp else 1, 0
+        if stamp:
+            self.since = stamp[1] + stamp[2]
+        return True
+
+
+class _Unreadable(KubeError):
+    """One container's log cannot be read, though others may be."""
+
+
+class Logs:
+    """A reader of the logs of one job's containers. `params` are those of a pod's log in the Kubernetes API.
+
+    A container that cannot be read is reported to `on_unreadable`. That is an error only if none can be.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        job: FoundJob,
+        container: str,
+        params: Mapping[str, str],
+        on_unreadable: Callable[[str], None],
+    ) -> None:
+        self._client, self._job, self._container = client, job, container
+        self._params, self._on_unreadable = params, on_unreadable
+        self._unreadable: set[_Run] = set()
+        self._running: dict[_Run, bool] = {}
+        """Whether each run of the latest look still goes on."""
+        self._any_read = False
 
     async def so_far(self) -> AsyncGenerator[LogLine, None]:
         """The lines written so far, one container after another."""
@@ -53,9 +95,13 @@ class Logs:
                 f"{target} has no pod that has started; follow its logs to wait, or try `pykueue explain {target}`"
             )
         for run in runs:
-            async with aclosing(self._lines(run, follow=False)) as lines:
-                async for line in lines:
-                    yield line
+            try:
+                async with aclosing(self._lines(run, self._params)) as lines:
+                    async for text in lines:
+                        yield LogLine(run.pod, run.container, text)
+            except _Unreadable as error:
+                self._note(run, error)
+        self._require_any()
 
     async def follow(self) -> AsyncGenerator[LogLine, None]:
         """Lines as they come, also from pods that start later, until the job has ended."""
@@ -74,35 +120,70 @@ class Logs:
                 yield item
             if item:
                 raise item
+            self._require_any()
         finally:
             gathering.cancel()
             await asyncio.wait([gathering])
 
     async def _gather(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
-        async def copy(run: _Run) -> None:
-            async with aclosing(self._lines(run, follow=True)) as source:
-                async for line in source:
-                    await lines.put(line)
-
         seen: set[_Run] = set()
         async with asyncio.TaskGroup() as tasks:
             ending = tasks.create_task(waiting.wait(self._client, self._job, "Finished", None))
             while True:
                 is_last_look = ending.done()
-                for run in await self._runs():
+                try:
+                    self._running = await self._runs()
+                except Unreachable:  # the wait outlasts a restart of the API server, and so do the streams
+                    if is_last_look or not seen:
+                        raise
+                for run in self._running:
                     if run not in seen:
                         seen.add(run)
-                        tasks.create_task(copy(run))
+                        tasks.create_task(self._copy(run, lines, ending))
                 if is_last_look:
                     return
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
 
-    async def _runs(self) -> list[_Run]:
+    async def _copy(
+        self, run: _Run, lines: asyncio.Queue[LogLine | Exception | None], ending: asyncio.Future[WorkloadSummary]
+    ) -> None:
+        """Pass on one run's lines. Any stream may be cut short, so it is read again until the run has ended."""
+        position, pause = _Position(), _POLL_SECONDS
+        while run in self._running:
+            is_last = ending.done() or not self._running[run]
+            start = {"sinceTime": position.since} if position.since else self._params
+            position.rewind()
+            try:
+                async with aclosing(self._lines(run, {**start, "timestamps": "true", "follow": "true"})) as source:
+                    async for text in source:
+                        if position.advance(stamp := _STAMP.match(text)):
+                            shown = text if self._params.get("timestamps") or not stamp else text[stamp.end() :]
+                            await lines.put(LogLine(run.pod, run.container, shown))
+                            pause = _POLL_SECONDS
+            except _Unreadable as error:
+                self._note(run, error)
+            if is_last:
+                return
+            await asyncio.wait([ending], timeout=pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _note(self, run: _Run, error: KubeError) -> None:
+        if run not in self._unreadable:
+            self._unreadable.add(run)
+            self._on_unreadable(str(error))
+
+    def _require_any(self) -> None:
+        if self._unreadable and not self._any_read:
+            advice = "check the nodes' kubelets. The simulated nodes of `pykueue up` have none, and no logs"
+            raise ApiError(503, "ServiceUnavailable", f"no log of {self._job.target} can be read; {advice}")
+
+    async def _runs(self) -> dict[_Run, bool]:
+        """The containers that have started, oldest pod first, and whether each still runs."""
         try:  # read anew, as a RayJob names its cluster late
             job = await related.find_job(self._client, str(self._job.target), self._job.target.namespace)
             query = await related.pods_query(self._client, job)
         except NotFound:  # cleared away as it ended, while we are still reading its last lines
-            return []
+            return {}
         pods = await related.pods_of(self._client, self._job.target.namespace, query)
         if not any(_containers(pod["status"], "initContainerStatuses", "containerStatuses") for pod in pods):
             pods = await dispatched.pods_of(self._client, job) or pods
@@ -112,35 +193,33 @@ class Logs:
             raise BadArgument(
                 f"{self._job.target} has no container {self._container!r}; it has {', '.join(sorted(names))}"
             )
-        return [
+        return {
             _Run(
                 pod["metadata"]["name"],
                 pod["metadata"]["uid"],
                 each["name"],
                 each["restartCount"],
                 dispatched.log_request(pod),
-            )
+            ): "running" in each["state"]
             for pod in pods
             for each in _containers(pod["status"], "initContainerStatuses", "containerStatuses")
             if self._container in ("", each["name"]) and (each["restartCount"] or "waiting" not in each["state"])
-        ]
+        }
 
-    async def _lines(self, run: _Run, *, follow: bool) -> AsyncGenerator[LogLine, None]:
-        request = requests.with_params(
-            run.request, container=run.container, follow="true" if follow else "", **self._params
-        )
+    async def _lines(self, run: _Run, params: Mapping[str, str]) -> AsyncGenerator[str, None]:
+        """Raises `_Unreadable` for a container that never started, a dead node or a broken stream."""
+        request = requests.with_params(run.request, container=run.container, **params)
         try:
             with suppress(NotFound):  # the pod has just gone
                 async with aclosing(self._client.watch(request)) as lines:
                     async for line in lines:
-                        yield LogLine(run.pod, run.container, line.decode(errors="replace"))
-        except ApiError as error:
-            if error.status < 500:
+                        self._any_read = True
+                        yield line.decode(errors="replace")
+                self._any_read = True
+        except (ApiError, Unreachable) as error:
+            if isinstance(error, ApiError) and error.status in (401, 403):
                 raise
-            advice = "check the node's kubelet. The simulated nodes of `pykueue up` have none, and no logs"
-            raise ApiError(
-                error.status, error.reason, f"cannot read the log of pod {run.pod}: {error.message}; {advice}"
-            ) from None
+            raise _Unreadable(f"cannot read the log of pod {run.pod}, container {run.container}: {error}") from None
 
 
 def _containers(part: Json, *fields: str) -> list[Json]:

@@ -50,6 +50,9 @@ def batch_job(
     ours = {keys.PRIORITY_CLASS: priority_class, keys.MAX_EXEC_TIME_SECONDS: time_limit and str(math.ceil(time_limit))}
     metadata = _given(name=name, generateName="" if name else _stem(image), labels={**(labels or {}), **_given(**ours)})
     spec: Json = {"parallelism": pods, "completions": pods, "backoffLimit": retries}
+    # A drain, or our own replacement of a node, is no failure of the job's.
+    blameless = [{"type": type, "status": "True"} for type in ("DisruptionTarget", "TerminatedByKueue")]
+    spec["podFailurePolicy"] = {"rules": [{"action": "Ignore", "onPodConditions": blameless}]}
     if pods > 1:
         spec["completionMode"] = "Indexed"
     spec["template"] = {"spec": {"restartPolicy": "Never", "containers": [container]}}

@@ -125,15 +125,6 @@ async def delete(client: Client, target: Target, *, dry_run: bool) -> None:
         await client.write(requests.delete(target.resource, target.key, target.uid, "", dry_run))
 
 
-def stop_fields(kind: str, stop: bool, keep_running: bool = False) -> Json:
-    """The fields of the spec that stop or resume a queue or a Workload."""
-    if kind == "Workload":
-        return {"active": not stop}
-    if kind not in ("ClusterQueue", "LocalQueue"):
-        raise BadArgument(f"a {kind} cannot be stopped or resumed; name a clusterqueue, a localqueue or a workload")
-    return {"stopPolicy": "None" if not stop else "Hold" if keep_running else "HoldAndDrain"}
-
-
 def typed(body: Json, kind: type[Typed]) -> Typed:
     """An object as its wire type. One that cannot be decoded keeps its metadata, so that it is still listed."""
     try:

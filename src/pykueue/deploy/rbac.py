@@ -178,6 +178,7 @@ def _for_kinds() -> Iterator[Json]:
 
 
 def _for_insight() -> Iterator[Json]:
+    yield _part("pod-viewer", _USERS, rule("", "events pods", READ), rule("", "pods/log", ("get",)))
     yield _part("pending-workloads-cq-viewer", _ADMINS, rule(visibility.GROUP, "clusterqueues/pendingworkloads", READ))
     yield _part("pending-workloads-lq-viewer", _EVERYONE, rule(visibility.GROUP, "localqueues/pendingworkloads", READ))
     yield _part("explanation-cq-viewer", _ADMINS, rule(explanation.GROUP, "clusterqueues/explanation", ("get",)))

@@ -70,6 +70,8 @@ class Kubelet:
             await self._pods.patch(pod, {"status": pods.ended(pod.body, now)}, subresource="status")
         elif pod.body["status"].get("phase") != "Running":
             await self._pods.patch(pod, {"status": pods.running(pod.body, now)}, subresource="status")
+        elif resized := pods.resized(pod.body):
+            await self._pods.patch(pod, {"status": resized}, subresource="status")
         elif (left := self._time_left(pod)) <= 0:
             await self._pods.patch(pod, {"status": pods.ended(pod.body, now)}, subresource="status")
         elif math.isfinite(left):

@@ -92,6 +92,15 @@ def running(pod: Json, now: str) -> Json:
     }
 
 
+def resized(pod: Json) -> Json | None:
+    """The status of a running pod whose containers were resized in place, or None if they were not."""
+    containers = {container["name"]: container for container in pod["spec"]["containers"]}
+    reported = pod["status"].get("containerStatuses", [])
+    if all(each.get("resources", {}) == containers[each["name"]].get("resources", {}) for each in reported):
+        return None
+    return {"containerStatuses": [each | _resources(containers[each["name"]]) for each in reported]}
+
+
 def ended(pod: Json, now: str) -> Json:
     """The status once its commands have run their course or, if it is being deleted, have been cut short."""
     containers = pod["spec"]["containers"]
@@ -133,4 +142,11 @@ def _container_status(container: Json, state: Json, *, ready: bool) -> Json:
         "ready": ready,
         "started": "running" in state,
         "restartCount": 0,
+        **_resources(container),
     }
+
+
+def _resources(container: Json) -> Json:
+    """What a kubelet reports as in force. The API server refuses to resize a running pod without it."""
+    resources = container.get("resources", {})
+    return {"resources": resources, "allocatedResources": resources.get("requests", {})}

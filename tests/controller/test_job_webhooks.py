@@ -176,3 +176,19 @@ def test_a_later_edit_is_held_to_the_policy_but_an_earlier_choice_stands(hooks):
     hooks.calm.create("localqueuepolicies", "q", spec={"priorityClasses": ["low"]})
     assert "not allowed" in hooks.write(of_class("high"), of_class("low"))
     assert hooks.edit(of_class("high"), {"metadata": {"labels": {"a": "b"}}})["metadata"]["labels"]["a"] == "b"
+
+
+def test_a_running_job_stays_on_its_flavor_when_its_manifest_is_applied_again(hooks):
+    def cluster(pod, **spec):
+        body = {"metadata": {"name": "c", "namespace": NAMESPACE, **QUEUED}}
+        return body | {"spec": {"headGroupSpec": {"template": merged(template(1), pod)}, "suspend": False, **spec}}
+
+    placed = {
+        "nodeSelector": {"pool": "a"},
+        "tolerations": [{"key": "a"}],
+        "schedulingGates": [{"name": keys.TOPOLOGY}],
+    }
+    running = cluster({"metadata": MARKS, "spec": placed})
+    assert hooks.write(cluster({}), running, resource=RAY_CLUSTER.resource) == running
+    moved = cluster({"spec": {"nodeSelector": {"pool": "b"}}})
+    assert "cannot change while the job runs" in hooks.write(moved, running, resource=RAY_CLUSTER.resource)

@@ -56,7 +56,7 @@ def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS,
     body = {"metadata": {"namespace": "n"}, "spec": {"podSets": [{"count": 5, "template": {"spec": spec}}]}}
     workload = msgspec.convert(body, Workload)
     template = msgspec.convert({"spec": {"spec": {"devices": {"requests": requests}}}}, ResourceClaimTemplate)
-    pod_sets = WorkloadConverter().requests(workload, (), lambda _: {}).pod_sets
+    pod_sets = WorkloadConverter().requests(workload, (), lambda _: None).pod_sets
     return DeviceCounter(mappings, inventory, {"n/t": template}.get, features).count(workload, pod_sets)
 
 

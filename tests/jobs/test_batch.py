@@ -68,3 +68,21 @@ def test_a_contradicting_selector_is_fatal():
     pinned = job(template={"spec": pod_spec(nodeSelector={"pool": "a"})})
     with pytest.raises(ConflictingAddition, match="pool must be 'b' but is 'a'"):
         pinned.start([Additions(2, node_selector={"pool": "b"})])
+
+
+INDEXED = {"completionMode": "Indexed", "completions": 3, "parallelism": 3}
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "ready"),
+    [
+        (INDEXED, {"ready": 2, "active": 2, "failedIndexes": "1"}, True),
+        (INDEXED, {"ready": 1, "active": 2, "failedIndexes": "1"}, False),
+        (INDEXED, {"ready": 2, "active": 2, "failed": 1}, False),
+        (INDEXED, {"conditions": [{"type": "SuccessCriteriaMet", "status": "True"}]}, True),
+        ({"parallelism": 3}, {"succeeded": 1, "failed": 1, "active": 1, "ready": 1}, True),
+        ({"parallelism": 3}, {"succeeded": 1, "failed": 1, "active": 1, "ready": 0}, False),
+    ],
+)
+def test_a_pod_that_will_not_be_replaced_is_not_waited_for(spec, status, ready):
+    assert job(suspend=False, status=status, **spec).pods_ready == ready

@@ -3,7 +3,7 @@ import pytest
 from pykueue.api import keys
 from pykueue.api.core import Toleration
 from pykueue.api.topology import TopologyAssignment
-from pykueue.jobs import Additions, ConflictingAddition, Field, templates
+from pykueue.jobs import Additions, Field, templates
 from pykueue.jobs.additions import additions_for
 from tests.jobs.builders import ELASTIC, admitted, job, pod_spec, workload
 
@@ -25,14 +25,17 @@ def test_a_repeated_variable_keeps_its_first_place_and_last_value():
     assert copy["spec"]["containers"][0]["env"] == [{"name": "A", "value": "2"}, {"name": "B"}]
 
 
-def test_only_an_elastic_job_has_its_workload_annotation_overwritten():
-    template = {"metadata": {"annotations": {keys.WORKLOAD: "earlier"}}}
-    with pytest.raises(ConflictingAddition):
-        templates.add_to(template, additions_for(admitted(workload(job())), {}.get)[0])
-    elastic = admitted(workload(job(annotations=ELASTIC)))
-    templates.add_to(template, additions_for(elastic, {}.get)[0])
-    name = elastic.metadata.name
-    assert template["metadata"]["annotations"] == {keys.WORKLOAD: name, keys.WORKLOAD_SLICE_NAME: name}
+@pytest.mark.parametrize("annotations", [{}, ELASTIC])
+def test_a_template_copied_from_a_started_job_is_admitted_like_a_fresh_one(annotations):
+    [additions] = additions_for(admitted(workload(job(annotations=annotations))), {}.get)
+    labels = dict.fromkeys((keys.PODSET, keys.LOCAL_QUEUE_NAME, keys.CLUSTER_QUEUE_NAME), "earlier")
+    notes = dict.fromkeys((keys.WORKLOAD, keys.WORKLOAD_SLICE_NAME), "earlier")
+    copied, fresh = {"metadata": {"labels": labels, "annotations": notes}}, {}
+    templates.add_gates(copied, "mine", keys.TOPOLOGY, keys.ELASTIC_JOB)
+    templates.add_gates(fresh, "mine", *([keys.ELASTIC_JOB] if annotations else []))
+    for template in (copied, fresh):
+        templates.add_to(template, additions)
+    assert copied == fresh
 
 
 @pytest.mark.parametrize(

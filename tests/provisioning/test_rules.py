@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pykueue.api.autoscaling import ProvisioningRequestStatus
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig, ProvisioningRequestConfigSpec, RetryStrategy
 from pykueue.api.conditions import Condition
+from pykueue.api.core import RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.workload import AdmissionCheckState, Workload
 from pykueue.queueing import provisioning
@@ -83,6 +84,16 @@ def test_which_pods_are_asked_for(subject, fields, expected):
 def test_a_container_that_an_operator_adds_gets_an_image():
     (item,) = provisioning.pod_set_groups(workload(pod(image=None)), config(), FLAVORS.get)
     assert item.template["spec"]["containers"][0]["image"] == "unspecified"
+
+
+def test_a_template_gets_the_requests_and_placement_that_a_real_pod_would():
+    fields = {"overhead": {"podFixed": {"cpu": "1"}}, "scheduling": {"nodeSelector": {"box": "yes"}}}
+    runtimes = {"boxed": msgspec.convert(fields, RuntimeClass)}
+    subject = workload(pod(runtimeClassName="boxed", resources={"limits": {"cpu": "8", "memory": "1Gi"}}))
+    (item,) = provisioning.pod_set_groups(subject, config(), FLAVORS.get, runtimes.get)
+    spec = item.template["spec"]
+    assert spec["resources"]["requests"] == {"cpu": "1", "memory": "1Gi"}
+    assert (spec["nodeSelector"], spec["overhead"]) == ({"pool": "a", "box": "yes"}, {"cpu": "1"})
 
 
 def test_a_template_gets_its_flavor_and_requests_and_keeps_the_rest():

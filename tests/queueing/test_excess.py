@@ -24,7 +24,7 @@ def container(name="main", **requests):
 
 
 def granted(waiting, converter=PLAIN):
-    [pod_set] = converter.requests(waiting, (), lambda _: {}).pod_sets
+    [pod_set] = converter.requests(waiting, (), lambda _: None).pod_sets
     usage = {name: quantity.format_amount(name, amount * pod_set.count) for name, amount in pod_set.pod.requests}
     return admitted(waiting, flavors=dict.fromkeys(usage, "f"), resource_usage=usage)
 
@@ -104,5 +104,5 @@ def test_an_edit_of_the_template_ends_the_real_size():
     waiting = asking(cpu="1")
     excess = excess_of(granted(waiting), [pod(container(cpu="4"))], COVERED, PLAIN)
     text = real_size.annotation(waiting, excess.real_sizes)
-    asked = [PLAIN.requests(annotated(each, text), (), lambda _: {}) for each in (waiting, asking(cpu="2"))]
+    asked = [PLAIN.requests(annotated(each, text), (), lambda _: None) for each in (waiting, asking(cpu="2"))]
     assert [each.as_requests()[0].resources for each in asked] == [{"cpu": "8"}, {"cpu": "4"}]

@@ -84,7 +84,7 @@ class World:
         self.preconditions = Preconditions(self.queues, self.requests_of)
 
     def requests_of(self, workload):
-        requests = self.converter.requests(workload, (), lambda _: {})
+        requests = self.converter.requests(workload, (), lambda _: None)
         return requests if self._countable else requests._replace(problems=("no such device",), countable=False)
 
     def assumed(self):

@@ -3,7 +3,7 @@ from fractions import Fraction
 import msgspec
 import pytest
 
-from pykueue.api.core import LimitRangeItem
+from pykueue.api.core import LimitRangeItem, RuntimeClass
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.queues import ClusterQueueSpec
 from pykueue.api.workload import Workload
@@ -12,6 +12,11 @@ from pykueue.queueing.requests import ResourceRules, Transformation
 from pykueue.scheduler import Policy, Scheduler
 
 MAX = 2**63 - 1
+_BOXED = {"nodeSelector": {"pool": "spot"}, "tolerations": [{"key": "boxed", "operator": "Exists"}]}
+RUNTIMES = {
+    name: msgspec.convert({"metadata": {"name": name}, **fields}, RuntimeClass)
+    for name, fields in {"kata": {"overhead": {"podFixed": {"cpu": "250m"}}}, "boxed": {"scheduling": _BOXED}}.items()
+}
 
 
 def container(requests=None, limits=None, **fields):
@@ -34,8 +39,7 @@ def workload(spec, count=1, **status):
 
 def demand(subject, ranges=(), **rules):
     items = msgspec.convert(ranges, list[LimitRangeItem])
-    overheads = {"kata": {"cpu": "250m"}}
-    return WorkloadConverter(ResourceRules(**rules)).requests(subject, items, lambda name: overheads.get(name, {}))
+    return WorkloadConverter(ResourceRules(**rules)).requests(subject, items, RUNTIMES.get)
 
 
 def charged(spec, ranges=(), **rules):
@@ -71,7 +75,6 @@ PODS = {
         pod(ONE, resources={"requests": {"cpu": 4, "memory": 5, "hugepages-2Mi": 6, "x": 7}}, overhead={"cpu": 1}),
         {"cpu": 5000, "memory": 5, "hugepages-2Mi": 6},
     ),
-    "pod level limit stands in": (pod(ONE, resources={"limits": {"cpu": 3}}), {"cpu": 3000}),
     "rounded up once": (pod(*[container({"cpu": "400u", "x": "400m"})] * 3), {"cpu": 2, "x": 2}),
     "negative is zero": (pod(container({"x": -1})), {"x": 0}),
     "saturates": (pod(*[container({"x": "7Ei"})] * 2), {"x": MAX}),
@@ -100,7 +103,6 @@ DEFAULTS = {
         {"x": 1, "y": 3},
     ),
     "pod default needs the field": (pod(ONE), [per_pod(defaultRequest={"cpu": 2})], {"cpu": 1000}),
-    "pod default": (pod(ONE, resources={}), [per_pod(defaultRequest={"cpu": 2})], {"cpu": 2000}),
 }
 
 
@@ -119,7 +121,7 @@ RULES = {
     "replace": ([], [rule("gpu", replace=True, credit=3)], {"mem": 10, "credit": 6}),
     "multiplied": ([], [rule("mem", replace=True, multiply_by="gpu", total=1)], {"gpu": 2, "total": 20}),
     "multiplier not requested": ([], [rule("mem", replace=True, multiply_by="x", total=1)], {"gpu": 2, "total": 10}),
-    "multiplier excluded": (["gpu"], [rule("mem", replace=True, multiply_by="gpu", total=1)], {"total": 10}),
+    "multiplier excluded": (["gpu"], [rule("mem", replace=True, multiply_by="gpu", total=1)], {"total": 20}),
     "excluded input": (["gpu"], [rule("gpu", credit=1)], {"mem": 10}),
     "gains are summed exactly": ([], [rule("gpu", c="0.1"), rule("mem", c="0.08")], {"gpu": 2, "mem": 10, "c": 1}),
     "negative sum takes nothing away": ([], [rule("gpu", mem=-1)], {"gpu": 2, "mem": 10}),
@@ -217,3 +219,31 @@ def test_a_check_that_says_no_is_a_veto(state, vetoed):
     check = {"name": "c", "state": state, "lastTransitionTime": "2025-01-01T00:00:00Z"}
     subject = workload(pod(ONE), admissionChecks=[check])
     assert WorkloadConverter().pending(subject, "q", demand(subject)).check_failed == vetoed
+
+
+@pytest.mark.parametrize(
+    ("containers", "resources", "expected"),
+    [
+        ([container({"cpu": 1})] * 2, {"limits": {"cpu": 8}}, {"cpu": 2000}),
+        ([container(limits={"cpu": 1})], {"limits": {"cpu": 8}}, {"cpu": 1000}),
+        ([container({"cpu": 1})], {"limits": {"cpu": 8}, "requests": {"cpu": 3}}, {"cpu": 3000}),
+        ([container({"cpu": 1})], {"limits": {"cpu": 8, "memory": 64}}, {"cpu": 1000, "memory": 64}),
+        ([container(limits={"hugepages-2Mi": 2})], {"limits": {"hugepages-2Mi": 4}}, {"hugepages-2Mi": 4}),
+        ([container()], {"limits": {"cpu": 8}}, {"cpu": 8000}),
+    ],
+)
+def test_a_pod_level_limit_stands_in_only_for_what_no_container_requests(containers, resources, expected):
+    assert charged(pod(*containers, resources=resources)) == expected
+
+
+def test_a_limit_range_comes_too_late_to_change_a_pod_level_request():
+    spec = pod(container(), resources={"limits": {"cpu": 8}})
+    assert charged(spec, [per_container(defaultRequest={"cpu": 1})]) == {"cpu": 8000}
+
+
+def test_a_runtime_class_adds_its_selector_and_tolerations():
+    found = demand(workload(pod(container(), runtimeClassName="boxed", nodeSelector={"disk": "ssd"})))
+    assert found.pod_sets[0].pod.node_selector == (("disk", "ssd"), ("pool", "spot"))
+    assert [each.key for each in found.pod_sets[0].pod.tolerations] == ["boxed"] and not found.problems
+    [problem] = demand(workload(pod(container(), runtimeClassName="boxed", nodeSelector={"pool": "a"}))).problems
+    assert problem == "pod set main: its pods select pool=a, but RuntimeClass boxed needs pool=spot"

@@ -99,7 +99,7 @@ class Rehearsal(VirtualCluster):
             pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
-        demand = WorkloadConverter().requests(workload, (), lambda _: {})
+        demand = WorkloadConverter().requests(workload, (), lambda _: None)
         super().submit(replace(WorkloadConverter().pending(workload, queue, demand), queued_at=self.now))
         self.scheduler.validate()
 
@@ -138,7 +138,7 @@ class Rehearsal(VirtualCluster):
         status = replace(msgspec.convert(status, WorkloadStatus), conditions=listed, admission=admission)
         workload = replace(workload, status=status)
         running = replace(WorkloadConverter().reserved(workload), queued_at=known.queued_at)
-        demand = WorkloadConverter().requests(workload, (), lambda _: {})
+        demand = WorkloadConverter().requests(workload, (), lambda _: None)
         self.scheduler.put(
             WorkloadConverter().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now
         )

@@ -22,6 +22,7 @@ Workload Evicted:
   NodeFailures: Nodes that it was placed on failed, and could not be replaced.
   JobEdited: Its job was edited, and keeps this Workload because its time limit counts there.
   ExceededQuota: Its job's pods requested more than it held.
+  FailedToStart: Its admission could not be applied to its job.
   Deactivated: A user set `spec.active` to false.
   DeactivatedDueTo…: The controller did. The reason of `DeactivationTarget` follows.
   QuotaReserved: False. It holds quota again.
@@ -52,6 +53,8 @@ Workload TimeLimit under a policy:
   LocalQueuePolicy: It runs under its LocalQueue's default time limit.
 Workload SchedulingFailed:
   SetAside: The scheduler failed on it, or on its LocalQueue or LocalQueuePolicy. It keeps any quota that it holds.
+Workload KindNotEnabled:
+  KindNotEnabled: The kind of its job is no longer in `integrations.frameworks`. It keeps any quota until the job is deleted.
 Workload ExceedsQuota:
   ExceededQuota: Its job's pods request more than it holds.
 Workload PodsRemain:
@@ -62,7 +65,7 @@ Workload Continued:
 Workload Finished:
   Succeeded: Its job succeeded.
   Failed: Its job failed.
-  FailedToStart: Its admission could not be applied to its job.
+  FailedToStart: Set by Kueue and earlier releases. Its job is queued again.
   OutOfSync: It no longer matches its job.
   OwnerNotFound: Its job is gone.
   WorkloadSliceReplaced: A newer slice of its elastic job took over.
@@ -132,6 +135,7 @@ Events on a Workload:
   ExceededQuota: Its job's pods request more than it holds.
   NotStopped: Its job has not stopped within its grace period.
   OutlivedJob: Pods of its ended or deleted job still run.
+  KindNotEnabled: The kind of its job is not enabled.
   SecondPassFailed: It holds quota, but got no nodes.
   InvalidPodIndex: Its pods cannot be ranked, and stay gated.
   FailedCreate: Its ProvisioningRequest was refused.

@@ -204,9 +204,17 @@ class Overhead(Wire, frozen=True):
     pod_fixed: ResourceList = {}
 
 
+class RuntimeScheduling(Wire, frozen=True):
+    """What the API server adds to each pod of a RuntimeClass."""
+
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class RuntimeClass(Object, frozen=True):
     resource: ClassVar[Resource] = Resource("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses", namespaced=False)
     overhead: Overhead | None = None
+    scheduling: RuntimeScheduling | None = None
 
 
 class PriorityClass(Object, frozen=True):

@@ -109,7 +109,7 @@ class SchedulerLoop:
         self._submissions.follow()
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
-        follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name), lambda r: r.overhead)
+        follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name))
         follow(caches.workloads, self._workload_changed)
         for store in self._stores.values():
             follow(store, partial(self._retry_if_edited, store))

@@ -183,7 +183,7 @@ class _Replica:
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        reviewers = server.reviewers(self._caches, self._ownership, features=config.features)
+        reviewers = server.reviewers(self._caches, self._ownership, config=config)
         port = WebhookPort(lambda: server.application(reviewers), in_cluster)
         host = addresses.bind_host(config.webhook.host)
         await self._enter(port.listening(host, config.webhook.port, tls.context))

@@ -196,7 +196,7 @@ class ProvisioningReconciler:
         if update.state == "Ready" and ready:
             return CheckUpdate.unchanged(check)
         if update.state in ("Pending", "Ready"):
-            groups = provisioning.pod_set_groups(workload, settings, self._caches.flavors.get)
+            groups = self._pod_set_groups(workload, settings)
             if request.metadata.uid not in self._handed_over:
                 await _hand_over_templates(self._client, workload, request, groups)
                 self._handed_over.add(request.metadata.uid)
@@ -204,13 +204,16 @@ class ProvisioningReconciler:
                 return update._replace(pod_set_updates=provisioning.pod_set_updates_for(request, settings, groups))
         return update
 
+    def _pod_set_groups(self, workload: Workload, config: ProvisioningRequestConfigSpec) -> list[PodSetGroup]:
+        return provisioning.pod_set_groups(workload, config, self._caches.flavors.get, self._caches.runtime_classes.get)
+
     async def _create_request(
         self, workload: Workload, name: str, config: ProvisioningRequestConfigSpec
     ) -> ProvisioningRequest:
         if other := self._requests.get(f"{workload.metadata.namespace}/{name}"):
             why = "is still being deleted" if other.metadata.deleting else "belongs to something else; delete it"
             raise CannotRequest(f"ProvisioningRequest {name} {why}")
-        groups = provisioning.pod_set_groups(workload, config, self._caches.flavors.get)
+        groups = self._pod_set_groups(workload, config)
         await _create_templates(self._client, workload, name, groups)
         return await self._requests.create(provisioning.request_for(workload, name, config, groups))
 

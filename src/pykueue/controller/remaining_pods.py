@@ -31,6 +31,9 @@ class RemainingPods:
         """The key of a Workload whose pods have changed, or that has begun to wait for them."""
         self.gone = Signal[Workload]()
         """A Workload for which `hold` was true, and no longer is."""
+        self._watched: set[str] = set()
+        self.progressed = Signal[Workload]()
+        """A Workload that has a pod whose container has finished, or that has asked to `watch` its pods."""
         caches.admitted_pods.subscribe(self._pod_changed)
         caches.workloads.subscribe(self._workload_changed)
 
@@ -46,6 +49,10 @@ class RemainingPods:
             self._work.add(key)
             self.changed.emit(key)
         return True
+
+    def watch(self, workload: Workload) -> None:
+        """Have `progressed` tell of the next change to any of the Workload's pods."""
+        self._watched.add(workload.metadata.key)
 
     def is_awaited(self, key: str) -> bool:
         return key in self._awaited
@@ -103,15 +110,23 @@ class RemainingPods:
         return None
 
     def _pod_changed(self, old: AdmittedPod | None, new: AdmittedPod | None) -> None:
-        if old and new and _facet(old) == _facet(new):
+        changed = not (old and new and _facet(old) == _facet(new))
+        stepped = bool(new and new.past_a_step and not (old and old.past_a_step))
+        if not (changed or stepped or self._watched):
             return
         for chain in {chain for pod in (old, new) if pod for chain in pod.workloads}:
             for key in (chain, *(each.metadata.key for each in self._slices[chain])):
-                self.changed.emit(key)
-                if key in self._awaited:
+                if changed:
+                    self.changed.emit(key)
+                if changed and key in self._awaited:
                     self._work.add(key)
+                if (stepped or key in self._watched) and (workload := self._caches.workloads.get(key)):
+                    self._watched.discard(key)
+                    self.progressed.emit(workload)
 
-    def _workload_changed(self, old: Workload | None, _: Workload | None) -> None:
+    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
+        if old and not new:
+            self._watched.discard(old.metadata.key)
         if old and old.metadata.key in self._awaited:
             self._work.add(old.metadata.key)
 

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 from pykueue.api import keys
 from pykueue.api.config import Configuration
-from pykueue.api.core import ResourceList
+from pykueue.api.core import LimitRangeItem
 from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
 from pykueue.kube.store import StoreGroup
-from pykueue.queueing.convert import Requests, WorkloadConverter
+from pykueue.queueing.convert import Requests, WorkloadConverter, converter_of
 from pykueue.queueing.devices.counting import DeviceCounter, Source
 from pykueue.queueing.devices.inventory import Inventory
+from pykueue.queueing.edits import Costs
 
 
 class _Known(NamedTuple):
@@ -59,9 +60,8 @@ class RequestCache:
         return known.requests
 
     def _work_out(self, workload: Workload, version: object) -> _Known:
-        limit_ranges = self._caches.limit_ranges_by_namespace[workload.metadata.namespace]
-        items = [item for each in sorted(limit_ranges, key=lambda r: r.metadata.name) for item in each.spec.limits]
-        plain = self._converter.requests(workload, items, self._overhead)
+        ranges = limit_ranges_of(workload.metadata.namespace, self._caches)
+        plain = self._converter.requests(workload, ranges, self._caches.runtime_classes.get)
         count = self._counter.count(workload, plain.pod_sets)
         requests = Requests(tuple(count.pod_sets), (*plain.problems, *count.problems), countable=not count.problems)
         return _Known(version, requests, tuple(count.sources))
@@ -71,9 +71,20 @@ class RequestCache:
             self.forget(key)
             self._on_stale(key)
 
-    def _overhead(self, runtime_class: str) -> ResourceList:
-        found = self._caches.runtime_classes.get(runtime_class)
-        return found.overhead.pod_fixed if found and found.overhead else {}
+
+def limit_ranges_of(namespace: str, caches: Caches) -> list[LimitRangeItem]:
+    limit_ranges = sorted(caches.limit_ranges_by_namespace[namespace], key=lambda each: each.metadata.name)
+    return [item for each in limit_ranges for item in each.spec.limits]
+
+
+def costs_for(workload: Workload | None, caches: Caches, config: Configuration) -> Costs:
+    """What pods are charged where the Workload holds quota."""
+    ranges = limit_ranges_of(workload.metadata.namespace, caches) if workload else []
+    admission, covered = workload.status.admission if workload else None, None
+    if admission and config.resources.quota_check_strategy == "IgnoreUndeclared":
+        queue = caches.cluster_queues.get(admission.cluster_queue)
+        covered = {name for each in queue.spec.resource_groups for name in each.covered_resources} if queue else None
+    return Costs(converter_of(config).rules, ranges, covered)
 
 
 class DeviceCache(StoreGroup):

@@ -24,6 +24,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue
+from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.kube import ApiError, Conflict, NotFound, Store, merge_patch
 from pykueue.multikueue.dispatch_state import may_locate_job
 from pykueue.queueing.draft import Draft
@@ -33,6 +34,7 @@ from pykueue.scheduler import Reserve
 WORKERS = 16
 SLICE_PAUSE = 10.0
 """Seconds between two looks at whether the replaced slice of a dispatched job may expire."""
+_BUILT_IN_KINDS = {(each.group, each.kind) for each in KNOWN_OWNERS}
 _OUR_CONDITIONS = frozenset(
     {
         state.QUOTA_RESERVED,
@@ -50,6 +52,7 @@ _OUR_CONDITIONS = frozenset(
         state.PODS_REMAIN,
         state.CONTINUED,
         state.SCHEDULING_FAILED,
+        state.KIND_NOT_ENABLED,
     }
 )
 
@@ -73,6 +76,9 @@ class WorkloadReconciler:
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
         self._caches = caches
         self._job_kinds = {(kind.resource.group, kind.resource.kind) for kind in caches.jobs if not kind.serving}
+        external = (name.split(".", 2) for name in config.integrations.external_frameworks)
+        self._enabled_kinds = {(group, kind) for kind, _, group in external}
+        self._enabled_kinds |= {(kind.resource.group, kind.resource.kind) for kind in caches.jobs}
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
         loop.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
@@ -92,6 +98,7 @@ class WorkloadReconciler:
         decision = assumed.open_for(draft.seen)
         self._expect_pods(draft)
         self._note_set_aside(draft)
+        self._note_kind(draft)
         self._lifecycle.advance(draft, decision, assumed.replaced(draft.seen))
         self.before_write.emit(draft)
         written = draft.seen
@@ -122,6 +129,26 @@ class WorkloadReconciler:
             return (owner.group, owner.kind) in self._job_kinds
         return ("", "Pod") in self._job_kinds and any(each.kind == "Pod" for each in workload.metadata.owner_references)
 
+    def _kind_not_enabled(self, workload: Workload) -> str:
+        """The kind of the Workload's job, if we made the Workload or could have, and no longer queue that kind."""
+        meta, owner = workload.metadata, workload.metadata.controller
+        kind = (owner.group, owner.kind) if owner else ("", "Pod")
+        if kind in self._enabled_kinds or keys.RESOURCE_IN_USE not in meta.finalizers:
+            return ""
+        built_in = kind in _BUILT_IN_KINDS if owner else keys.IS_GROUP_WORKLOAD in meta.annotations
+        return kind[1] if built_in or (owner and keys.GUARDED in meta.annotations) else ""
+
+    def _note_kind(self, draft: Draft) -> None:
+        if not (kind := self._kind_not_enabled(draft.workload)) or state.is_finished(draft.workload):
+            draft.unset(state.KIND_NOT_ENABLED)
+        elif not state.holds(draft.workload, state.KIND_NOT_ENABLED):
+            message = (
+                f"Its {kind} is not started, stopped or seen to end, and keeps any quota;"
+                " enable that kind in integrations.frameworks, or delete the job"
+            )
+            draft.set(state.KIND_NOT_ENABLED, True, "KindNotEnabled", message)
+            draft.notify("KindNotEnabled", message, warning=True)
+
     def _note_set_aside(self, draft: Draft) -> None:
         if why := self._loop.set_aside.of_workload(draft.workload):
             draft.set(state.SCHEDULING_FAILED, True, "SetAside", why[0].upper() + why[1:])
@@ -143,7 +170,8 @@ class WorkloadReconciler:
         if (workload := self._store.get(key)) is None:
             return None
         draft, meta = self.draft(workload), workload.metadata
-        unclaimed = not meta.owner_references and not await self._pods.hold(workload)
+        abandoned = meta.deleting and bool(self._kind_not_enabled(workload))
+        unclaimed = abandoned or (not meta.owner_references and not await self._pods.hold(workload))
         if unclaimed:
             if keys.JOB_UID in meta.labels and not meta.deleting:
                 draft.finish("OwnerNotFound", "Its job is gone")

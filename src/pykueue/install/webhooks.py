@@ -30,6 +30,7 @@ from pykueue.kube import FIELD_MANAGER
 NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-validating-webhook-configuration"}
 GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
 PROBE_PATH = "/probe"
+RESIZE_PATH = "/validate--v1-pod-resize"
 PROBE_ANSWER = "the probe reached pykueue"
 
 _LABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "Exists"),))
@@ -131,6 +132,18 @@ class Registration:
                 yield from self._changed_pod_hooks(job, only)
             else:
                 yield from self._job_hooks("validate", job.resource, ["UPDATE"], claimed, only)
+        if self.jobs:
+            yield from self._resize_hooks()
+
+    def _resize_hooks(self) -> Iterator[Json]:
+        """The hooks for the pods of started jobs, and for queued pods that have yet to start."""
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/resize"], "operations": ["UPDATE"]}
+        started = (SelectorRequirement(keys.PODSET, "Exists"),)
+        gated = SelectorRequirement(keys.PODSET, "DoesNotExist"), SelectorRequirement(keys.MANAGED, "Exists")
+        for name, selector in (("resized-started", started), ("resized-gated", gated)):
+            yield hook(
+                self.endpoint, name, RESIZE_PATH, POD, (), rules=[rule], objectSelector=LabelSelector({}, selector)
+            )
 
     def _job_hooks(
         self,

@@ -10,7 +10,7 @@ from pykueue.api.validation.common import is_dns_label, is_label_value
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
 from pykueue.jobs.fields import JobError
 from pykueue.jobs.job import is_dispatched, is_elastic
-from pykueue.jobs.templates import Additions, ConflictingAddition, merged
+from pykueue.jobs.templates import ADMISSION_KEYS, Additions, ConflictingAddition, merged
 
 
 def additions_for(
@@ -66,11 +66,12 @@ def _name_queues(additions: Additions, local_queue: str, cluster_queue: str) -> 
 
 
 def _identity(workload: Workload, pod_set: PodSet, assignment: PodSetAssignment) -> Additions:
-    additions = Additions(pod_set.count if assignment.count is None else assignment.count)
+    additions = Additions(pod_set.count if assignment.count is None else assignment.count, overwrites=ADMISSION_KEYS)
     additions.annotations[keys.WORKLOAD] = workload.metadata.name
     if is_elastic(workload.metadata):
         additions.annotations[keys.WORKLOAD_SLICE_NAME] = slice_chain(workload)
-        additions.overwrites = (keys.WORKLOAD, keys.WORKLOAD_SLICE_NAME)
+    else:
+        additions.overwrites += (keys.ELASTIC_JOB,)
     additions.labels[keys.PODSET] = pod_set.name
     if is_dispatched(workload.metadata):
         additions.labels[keys.MULTIKUEUE_WORKER_WORKLOAD_POD] = "true"

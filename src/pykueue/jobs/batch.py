@@ -22,6 +22,7 @@ _RANKS = TopologyRequest(pod_index_label="batch.kubernetes.io/job-completion-ind
 _INSTANCE_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controller-uid")
 _GENERATED_LABELS = (*_INSTANCE_LABELS, "batch.kubernetes.io/job-name")
 _COUNTERS = ("succeeded", "failed")
+_ENDING = ("SuccessCriteriaMet", "FailureTarget")
 _STOPPING = ("metadata", "annotations", keys.STOPPING)
 
 
@@ -68,10 +69,21 @@ class BatchJob(Job):
         return bool(self._status["active"].integer())
 
     @property
+    def settling(self) -> bool:
+        """From Kubernetes 1.36, the template changes only once no pod is active and the Job shows as suspended."""
+        acknowledged = self._status.condition("Suspended")["status"].text() == "True"
+        return self._spec["suspend"].flag() and (self.active or not acknowledged)
+
+    @property
     def pods_ready(self) -> bool:
         status = self._status
-        uncounted = status["uncountedTerminatedPods"]["succeeded"].items()
-        return status["succeeded"].integer() + status["ready"].integer() + len(uncounted) >= self._count
+        succeeded = status["succeeded"].integer() + len(status["uncountedTerminatedPods"]["succeeded"].items())
+        completions, ready = self._spec["completions"], status["ready"].integer()
+        if succeeded and not completions.present:  # a work queue is empty by now, so no pod is replaced
+            return ready >= min(self._count - succeeded, status["active"].integer())
+        failed_for_good = _count_indexes(status["failedIndexes"].text(), completions.integer())
+        is_ending = any(status.condition(type)["status"].text() == "True" for type in _ENDING)
+        return is_ending or succeeded + failed_for_good + ready >= self._count
 
     @cached_property
     def outcome(self) -> Outcome | None:

@@ -11,14 +11,24 @@ from msgspec.structs import replace
 from pykueue.api import keys, quantity, state
 from pykueue.api.features import Features
 from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
+from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation.common import is_label_value
 from pykueue.api.workload import MAX_POD_SETS, PodSet, PriorityClassRef, Workload, WorkloadSpec
 from pykueue.jobs import sizing
 from pykueue.jobs.fields import JobError, positive_integer
-from pykueue.jobs.job import Job
-from pykueue.jobs.templates import dig, put
+from pykueue.jobs.job import Job, is_stopped
+from pykueue.jobs.templates import ADMISSION_KEYS, dig, put
 
 _MAX_PREFIX, _SHORT_PREFIX = 247, 57
+_PLACEMENT = (
+    "affinity",
+    "nodeSelector",
+    "overhead",
+    "resourceClaims",
+    "runtimeClassName",
+    "tolerations",
+    "topologySpreadConstraints",
+)
 
 
 class Priority(NamedTuple):
@@ -75,12 +85,14 @@ def workload_for(
     if not 0 < len(pod_sets) <= MAX_POD_SETS:
         raise JobError(f"it has {len(pod_sets)} pod sets, and a Workload takes 1 to {MAX_POD_SETS}")
     meta, name = job.metadata, name_for(resource, job)
-    copied = keys.SUBMITTED_AT, *([keys.ADMISSION_GATED_BY] if job.features.admission_gates else ())
+    copied = keys.SUBMITTED_AT, keys.RESUMED_AT, *([keys.ADMISSION_GATED_BY] if job.features.admission_gates else ())
     annotations = {
         key: value
         for key, value in meta.annotations.items()
         if key.startswith(keys.PROVREQ_PREFIX) or (value and (key in copied or key in copied_annotations))
     }
+    if stopped := is_stopped(meta):
+        annotations[keys.STOPPED] = "true"
     if not job.features.partial_admission:
         pod_sets = tuple(replace(each, min_count=None) for each in pod_sets)
     if not job.features.topology:
@@ -100,7 +112,12 @@ def workload_for(
             owner_references=(owner_reference(resource, meta),),
         ),
         WorkloadSpec(
-            pod_sets, job.queue_name, priority.value, priority.source, maximum_execution_time_seconds=time_limit(job)
+            pod_sets,
+            job.queue_name,
+            priority.value,
+            priority.source,
+            active=not stopped,
+            maximum_execution_time_seconds=time_limit(job),
         ),
     )
 
@@ -111,19 +128,63 @@ def is_equivalent(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> b
     if spec.maximum_execution_time_seconds != time_limit(job) or len(spec.pod_sets) != len(pod_sets):
         return False
     granted = {each.name: each.count for each in admission.pod_set_assignments} if admission else {}
-    # Starting adds tolerations, and a job that is being stopped may not have lost them yet.
-    started = state.is_admitted(workload) or not job.suspended
-    fields = ("containers", "initContainers") if started else ("containers", "initContainers", "tolerations")
     for ours, theirs in zip(spec.pod_sets, pod_sets, strict=True):
         counts = [ours.count]
         if ours.min_count is not None and granted.get(ours.name) is not None:
             counts = [granted[ours.name] or 0, *(counts if job.suspended else ())]
         if theirs.count not in counts or (ours.min_count != theirs.min_count and job.features.partial_admission):
             return False
-        for field in fields:
-            if differ(dig(ours.template, "spec", field), dig(theirs.template, "spec", field)):
-                return False
-    return True
+        if _differ_in(("containers", "initContainers"), ours, theirs):
+            return False
+    return has_started(workload, job) or not was_edited(workload, job, pod_sets)
+
+
+def has_started(workload: Workload, job: Job) -> bool:
+    """Whether the job's templates may hold what an admission adds. One that is being stopped still does."""
+    return state.is_admitted(workload) or not job.suspended
+
+
+def was_edited(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> bool:
+    """Whether a job that has not started differs from its Workload in what the scheduler reads, or a stop restores."""
+    pairs = list(zip(workload.spec.pod_sets, pod_sets, strict=True))
+    if job.prebuilt_workload:  # whoever built it need not have repeated the rest
+        return any(_differ_in(["tolerations"], ours, theirs) for ours, theirs in pairs)
+    source, named = workload.spec.priority_class_ref, pod_priority_class(job, pod_sets)
+    if named and not job.metadata.labels.get(keys.PRIORITY_CLASS) and (source is None or source.name != named):
+        return True
+    return any(
+        placed_differently(ours, theirs, job.features)
+        or _differ_in(("containers", "initContainers", "resources", "schedulingGates"), ours, theirs)
+        or _users_metadata(ours) != _users_metadata(theirs)
+        for ours, theirs in pairs
+    )
+
+
+def placed_differently(ours: PodSet, theirs: PodSet, features: Features) -> bool:
+    """Whether the pod sets differ in the flavors or nodes that they can have."""
+    return _differ_in(_PLACEMENT, ours, theirs) or (features.topology and _topology(ours) != _topology(theirs))
+
+
+def placed_like(model: PodSet, pod_set: PodSet) -> PodSet:
+    """The pod set with the `model`'s choice of flavors and nodes, and its own size."""
+    spec = {field: value for field, value in pod_set.template["spec"].items() if field not in _PLACEMENT}
+    spec |= {field: value for field, value in model.template["spec"].items() if field in _PLACEMENT}
+    return replace(pod_set, template=pod_set.template | {"spec": spec}, topology_request=model.topology_request)
+
+
+def _differ_in(fields: Sequence[str], ours: PodSet, theirs: PodSet) -> bool:
+    left, right = ours.template.get("spec") or {}, theirs.template.get("spec") or {}
+    return any(differ(left.get(field), right.get(field)) for field in fields)
+
+
+def _topology(pod_set: PodSet) -> TopologyRequest:
+    request = pod_set.topology_request or TopologyRequest()
+    return replace(request, pod_index_label="", sub_group_index_label="", sub_group_count=None)
+
+
+def _users_metadata(pod_set: PodSet) -> list[Json]:
+    parts = (dig(pod_set.template, "metadata", part) or {} for part in ("labels", "annotations"))
+    return [{key: value for key, value in part.items() if key not in ADMISSION_KEYS} for part in parts]
 
 
 def differ(left: Any, right: Any) -> bool:

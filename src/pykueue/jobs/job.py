@@ -109,6 +109,11 @@ class Job(ABC):
         """Whether the job has pods that may use resources."""
 
     @property
+    def settling(self) -> bool:
+        """Whether its controller has yet to acknowledge its suspension. Until then its templates may be immutable."""
+        return False
+
+    @property
     def terminating(self) -> bool:
         """Whether the job is made of pods, and all that run are being deleted."""
         return False
@@ -215,6 +220,11 @@ def is_dispatched(metadata: ObjectMeta) -> bool:
 
 def is_elastic(metadata: ObjectMeta) -> bool:
     return metadata.annotations.get(keys.ELASTIC_JOB) == "true"
+
+
+def is_stopped(metadata: ObjectMeta) -> bool:
+    """Whether the job's owner has asked for it to be deactivated."""
+    return metadata.annotations.get(keys.STOPPED) == "true"
 
 
 class ManagedBy(NamedTuple):

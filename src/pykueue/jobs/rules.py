@@ -85,9 +85,26 @@ def _forbidden_changes(kind: JobKind, job: Job, old: Job, has_default_queue: boo
         yield Violation(_label(keys.PRIORITY_CLASS), "cannot be removed; name another WorkloadPriorityClass")
     elif now.get(keys.PRIORITY_CLASS) and not before.get(keys.PRIORITY_CLASS) and not job.suspended:
         yield Violation(_label(keys.PRIORITY_CLASS), f"cannot be added while the job runs; {fix}")
+    if old.queue_name and not (job.suspended or old.suspended or old.stopping or kind.serving or kind.bare_pods):
+        yield from _moves_off_flavor(job, old)
     limit = keys.MAX_EXEC_TIME_SECONDS
     if now.get(limit) != before.get(limit) and not (job.suspended and old.suspended):
         yield Violation(_label(limit), "can change only while the job stays suspended")
+
+
+def _moves_off_flavor(job: Job, old: Job) -> Iterator[Violation]:
+    """A running job's node selector may be its flavor's, and quota on another flavor has to be waited for."""
+    if job.exempt or old.exempt or job.body.get("spec") == old.body.get("spec"):
+        return
+    try:
+        before = {each.name: dig(each.template, "spec", "nodeSelector") or {} for each in old.pod_sets()}
+    except JobError:
+        return
+    for pod_set in job.pod_sets():
+        for key, value in (dig(pod_set.template, "spec", "nodeSelector") or {}).items():
+            if before.get(pod_set.name, {}).get(key, value) != value:
+                problem = "cannot change while the job runs on that flavor's quota; run `pykueue stop job` first"
+                yield Violation(f"pod set {pod_set.name}: spec.nodeSelector[{key}]", problem)
 
 
 def _label(key: str) -> str:

@@ -24,7 +24,7 @@ def is_held(job: Job) -> bool:
 
 
 def restore_marks(job: Job, old: Job, body: Json) -> None:
-    """Put back into `body`, a copy of the edited `job`, its elastic gate and the keys by which its pods are found."""
+    """Put back into `body`, a copy of the edited `job`, its elastic gate and what its admission added."""
     with suppress(JobError):  # the validating webhook deals with what cannot be read
         before = _templates(old, old.draft())
         for name, template in _templates(job, body).items():
@@ -34,6 +34,21 @@ def restore_marks(job: Job, old: Job, body: Json) -> None:
             for path in () if is_held(old) or is_held(job) else _MARKS:
                 if value := dig(was, *path):
                     put(template, path, value)
+            if was and template != was and not (is_held(old) or is_held(job)):
+                _keep_placement(template, was)
+
+
+def _keep_placement(template: Json, was: Json) -> None:
+    """Keep a running job on its flavor's nodes. A manifest that is applied again lacks what the admission added."""
+    if selector := dig(was, "spec", "nodeSelector"):
+        put(template, ("spec", "nodeSelector"), selector | (dig(template, "spec", "nodeSelector") or {}))
+    tolerations = dig(template, "spec", "tolerations") or []
+    if lost := [each for each in dig(was, "spec", "tolerations") or () if each not in tolerations]:
+        put(template, ("spec", "tolerations"), [*tolerations, *lost])
+    if keys.TOPOLOGY in gates_of(was):
+        add_gates(template, keys.TOPOLOGY)
+    if implied := dig(was, "metadata", "annotations", keys.PODSET_UNCONSTRAINED_TOPOLOGY):
+        put(template, ("metadata", "annotations", keys.PODSET_UNCONSTRAINED_TOPOLOGY), implied)
 
 
 def child_violations(child: Job, old: Job, *, elastic: bool) -> Iterator[Violation]:

@@ -8,10 +8,21 @@ from typing import Any
 
 import msgspec
 
+from pykueue.api import keys
 from pykueue.api.core import Toleration
 from pykueue.api.meta import Json
 from pykueue.jobs.fields import Field
 
+ADMISSION_KEYS = (
+    keys.WORKLOAD,
+    keys.WORKLOAD_SLICE_NAME,
+    keys.PODSET,
+    keys.LOCAL_QUEUE_NAME,
+    keys.CLUSTER_QUEUE_NAME,
+    keys.MULTIKUEUE_WORKER_WORKLOAD_POD,
+    keys.TOPOLOGY,
+)
+"""The labels, annotations and gate that only an admission puts on a template. A copy of a started job has them too."""
 _CHANGED_AT_START = (
     ("metadata", "labels"),
     ("metadata", "annotations"),
@@ -36,7 +47,7 @@ class Additions:
     tolerations: list[Toleration] = field(default_factory=list)
     gates: list[str] = field(default_factory=list)
     overwrites: tuple[str, ...] = ()
-    """The annotations that replace another value, where any other would conflict with it."""
+    """The labels, annotations and gates that are replaced or removed, where any other would conflict or stay."""
 
 
 def copy_of(body: Json) -> Json:
@@ -75,6 +86,9 @@ def merged(what: str, existing: dict[str, str], extra: dict[str, str]) -> dict[s
 def add_to(template: Json, additions: Additions) -> None:
     for key in additions.overwrites:
         put(template, ("metadata", "annotations", key), None)
+        put(template, ("metadata", "labels", key), None)
+    if stale := [gate for gate in gates_of(template) if gate in additions.overwrites and gate not in additions.gates]:
+        remove_gates(template, *stale)
     for path, what, extra in (
         (("metadata", "labels"), "label", additions.labels),
         (("metadata", "annotations"), "annotation", additions.annotations),
@@ -93,7 +107,7 @@ def add_to(template: Json, additions: Additions) -> None:
 
 
 def gates_of(template: Json) -> list[str]:
-    return [gate["name"] for gate in dig(template, "spec", "schedulingGates") or ()]
+    return [gate.get("name", "") for gate in dig(template, "spec", "schedulingGates") or ()]
 
 
 def add_gates(template: Json, *names: str) -> None:
@@ -101,7 +115,7 @@ def add_gates(template: Json, *names: str) -> None:
 
 
 def remove_gates(template: Json, *names: str) -> None:
-    kept = [gate for gate in dig(template, "spec", "schedulingGates") or () if gate["name"] not in names]
+    kept = [gate for gate in dig(template, "spec", "schedulingGates") or () if gate.get("name") not in names]
     put(template, ("spec", "schedulingGates"), kept or None)
 
 

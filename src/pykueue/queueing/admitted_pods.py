@@ -52,6 +52,10 @@ class AdmittedPod(msgspec.Struct, frozen=True, gc=False):
     size: PodSize
     bound: bool
     ended: bool
+    ready: bool = False
+    """Whether each container is ready, or has finished its step."""
+    past_a_step: bool = False
+    """Whether a container has succeeded and will not run again. Kubernetes never calls such a pod ready."""
     gates: tuple[str, ...] = ()
     node_selector: dict[str, str] | None = None
     """Only for a gated pod."""
@@ -98,12 +102,27 @@ class _Spec(Wire, frozen=True):
     resources: ResourceRequirements | None = None
     overhead: ResourceList = {}
     node_name: str = ""
+    restart_policy: str = ""
     node_selector: dict[str, str] = {}
     scheduling_gates: tuple[_Gate, ...] = ()
 
 
+class _Exit(Wire, frozen=True):
+    exit_code: int = 0
+
+
+class _State(Wire, frozen=True):
+    terminated: _Exit | None = None
+
+
+class _ContainerStatus(Wire, frozen=True):
+    ready: bool = False
+    state: _State = _State()
+
+
 class _Status(Wire, frozen=True):
     phase: str = ""
+    container_statuses: tuple[_ContainerStatus, ...] = ()
 
 
 class _Pod(Wire, frozen=True):
@@ -123,6 +142,8 @@ def read_admitted_pod(data: bytes | msgspec.Raw) -> AdmittedPod:
     names = dict.fromkeys(filter(None, (notes.get(keys.WORKLOAD), notes.get(keys.WORKLOAD_SLICE_NAME))))
     sized = msgspec.json.encode(PodSpec(spec.containers, spec.init_containers, spec.resources, spec.overhead))
     gates = tuple(gate.name for gate in spec.scheduling_gates)
+    containers = pod.status.container_statuses
+    done = [spec.restart_policy != "Always" and each.state.terminated == _Exit(0) for each in containers]
     identity = replace(
         meta,
         namespace=_shared(meta.namespace),
@@ -141,6 +162,8 @@ def read_admitted_pod(data: bytes | msgspec.Raw) -> AdmittedPod:
         _shared(PodSize(sized, notes.get(_LIMIT_RANGER, ""))),
         bound=bool(spec.node_name),
         ended=pod.status.phase in ("Succeeded", "Failed"),
+        ready=bool(containers) and all(each.ready or is_done for each, is_done in zip(containers, done, strict=True)),
+        past_a_step=any(done),
         gates=gates,
         node_selector=spec.node_selector if gates else None,
     )

@@ -10,6 +10,8 @@ from pykueue.api.queues import ClusterQueueSpec, flavors_of
 from pykueue.api.workload import Admission, AdmissionCheckState, RequeueState, Workload
 from pykueue.queueing.draft import Draft
 
+LONGEST_BACK_OFF = 600.0
+
 
 def applicable(queue: ClusterQueueSpec, admission: Admission | None) -> list[str]:
     """The checks on any flavor of the admission or, without one, the checks that apply to every flavor."""
@@ -57,6 +59,23 @@ def honour_retry_delays(draft: Draft) -> None:
     for check in in_state(draft.workload, "Retry"):
         if check.requeue_after_seconds:
             postpone(draft, check.last_transition_time.timestamp() + check.requeue_after_seconds)
+
+
+def expire_retries(draft: Draft) -> None:
+    """Ask again the checks that answered Retry for a Workload without quota. They answer only once it has some.
+
+    A Retry that came just after an eviction counts as one before it. Any other may be meant to hold the Workload back.
+    """
+    late = state.is_evicted(draft.workload)
+    for check in in_state(draft.workload, "Retry"):
+        delay = check.requeue_after_seconds or (back_off(check.retry_count or 0) if late else LONGEST_BACK_OFF)
+        if draft.is_due(check.last_transition_time.timestamp() + delay):
+            draft.reset_check(check.name, "Reset once its delay was over")
+
+
+def back_off(failures: int, first: float = 1) -> float:
+    """The seconds to wait after so many earlier failures."""
+    return min(first * 2.0 ** min(failures, 31), LONGEST_BACK_OFF)
 
 
 def postpone(draft: Draft, until: float) -> None:

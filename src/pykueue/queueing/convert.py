@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pykueue.api import keys, quantity, state
 from pykueue.api import workload as api
 from pykueue.api.config import Configuration
-from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, ResourceList
+from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, RuntimeClass
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
@@ -20,7 +20,7 @@ from pykueue.queueing import real_size
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
 from pykueue.queueing.preemption_gates import has_closed_gate
-from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, pod_requests
+from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, on_runtime, pod_requests
 from pykueue.scheduler import (
     Amounts,
     FlavorResource,
@@ -75,22 +75,26 @@ class WorkloadConverter:
     features: Features = DEFAULT_FEATURES
 
     def requests(
-        self, workload: api.Workload, ranges: Sequence[LimitRangeItem], overhead_of: Callable[[str], ResourceList]
+        self,
+        workload: api.Workload,
+        ranges: Sequence[LimitRangeItem],
+        runtime_named: Callable[[str], RuntimeClass | None],
     ) -> Requests:
         pod_sets: list[PodSet] = []
         problems: list[str] = []
         for pod_set in workload.spec.pod_sets:
             try:
                 spec = PodTemplate.of(pod_set.template).spec
-                requests, faults = pod_requests(spec, ranges, overhead_of(spec.runtime_class_name))
+                created, clashes = on_runtime(spec, runtime_named(spec.runtime_class_name))
+                requests, faults = pod_requests(created, ranges, {})
                 charged = chargeable(requests, self.rules)
                 if keys.REAL_SIZE in workload.metadata.annotations:
                     charged, requests = real_size.raised(workload, pod_set.name, spec, self.rules, charged, requests)
             except (msgspec.DecodeError, quantity.QuantityError) as error:
                 problems.append(f"pod set {pod_set.name}: its template cannot be read: {error}")
                 continue
-            problems += (f"pod set {pod_set.name}: {fault}" for fault in faults)
-            pod = _pod(spec, charged, _fingerprint(pod_set), footprint(requests))
+            problems += (f"pod set {pod_set.name}: {fault}" for fault in (*clashes, *faults))
+            pod = _pod(created, charged, _fingerprint(pod_set), footprint(requests))
             request = pod_set.topology_request if self.features.topology else None
             group = request.pod_set_group_name if request else ""
             topology = request if request and is_explicit(request) else None

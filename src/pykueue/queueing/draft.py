@@ -136,6 +136,10 @@ class Draft:
         at_once = can_restart and evicted.reason in ("Preempted", "NodeFailures", state.EXCEEDED_QUOTA)
         self.set(state.REQUEUED, at_once, evicted.reason, evicted.message)
 
+    def reset_check(self, name: str, why: str) -> None:
+        listed = self.workload.status.admission_checks
+        self.update(admission_checks=tuple(self._reset(each, why) if each.name == name else each for each in listed))
+
     def finish(self, reason: str, message: str) -> None:
         if not state.is_finished(self.workload):
             self.unset(state.PODS_REMAIN)
@@ -144,11 +148,11 @@ class Draft:
     def _closed(self, gate: PreemptionGateState) -> PreemptionGateState:
         return gate if gate.position == "Closed" else PreemptionGateState(gate.name, "Closed", self.timestamp)
 
-    def _reset(self, check: AdmissionCheckState) -> AdmissionCheckState:
+    def _reset(self, check: AdmissionCheckState, why: str = "Reset after an eviction") -> AdmissionCheckState:
         if check.state == "Pending":
             return check
         retries = min((check.retry_count or 0) + 1, MAX_INT32) if check.state == "Retry" else None
-        message = f"Reset after an eviction; it was {check.state}"
+        message = f"{why}; it was {check.state}"
         return AdmissionCheckState(check.name, "Pending", self.timestamp, message, check.requeue_after_seconds, retries)
 
 

@@ -3,7 +3,7 @@
 These are the only such rules. They serve every job kind, and pod groups too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -14,10 +14,13 @@ from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, ReclaimablePods, Workload
 from pykueue.jobs import Job, JobKind, remote
 from pykueue.jobs.compose import Priority
-from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched
+from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched, is_stopped
 from pykueue.jobs.pods.group import has_parent
+from pykueue.queueing import checks
+from pykueue.queueing.admitted_pods import AdmittedPod
 from pykueue.queueing.draft import Draft
-from pykueue.queueing.lifecycle import DEACTIVATED_BY_US
+from pykueue.queueing.edits import held_pods
+from pykueue.queueing.lifecycle import DEACTIVATED_BY_US, FAILED_TO_START
 
 JOB_EDITED = "JobEdited"
 
@@ -130,7 +133,7 @@ def hold_differs(job: Job, workload: Workload) -> bool:
 
 
 def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None) -> Json:
-    """The patch that carries a job's edited queue, priority class or admission gates over to its Workload."""
+    """The patch that carries a job's edited queue, priority class, admission gates or stop over to its Workload."""
     if is_dispatched(workload.metadata):
         return {}  # its manager does that, from the labels of the original
     spec: Json = {}
@@ -142,12 +145,26 @@ def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None
     may_change = current or (workload.spec.priority_class_ref is None and not state.is_reserved(workload))
     if labelled_priority and job.metadata.labels.get(keys.PRIORITY_CLASS) != current and may_change:
         spec["priority"], spec["priorityClassRef"] = labelled_priority
-    patch: Json = {"spec": spec} if spec else {}
+    active, annotations = _activity(job, workload)
+    if active != workload.spec.active:
+        spec["active"] = active
     gates = job.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None
     follows = job.features.admission_gates and not job.prebuilt_workload
     if follows and gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None):
-        patch["metadata"] = {"annotations": {keys.ADMISSION_GATED_BY: gates}}
-    return patch
+        annotations[keys.ADMISSION_GATED_BY] = gates
+    return ({"spec": spec} if spec else {}) | ({"metadata": {"annotations": annotations}} if annotations else {})
+
+
+def _activity(job: Job, workload: Workload) -> tuple[bool, Json]:
+    """Whether the Workload is to be active, after any stop or resume of its job, and the annotations that note it."""
+    active, noted = workload.spec.active, workload.metadata.annotations
+    if is_stopped(job.metadata):
+        takes_effect = active and not state.holds(workload, state.DEACTIVATION_TARGET)
+        return (False, {keys.STOPPED: "true"}) if takes_effect else (active, {})
+    resumed_at = job.metadata.annotations.get(keys.RESUMED_AT) or noted.get(keys.RESUMED_AT)
+    if keys.STOPPED not in noted and resumed_at == noted.get(keys.RESUMED_AT):
+        return active, {}
+    return active or state.owner_may_resume(workload), {keys.STOPPED: None, keys.RESUMED_AT: resumed_at}
 
 
 def _stop(job: Job, workload: Workload) -> Iterator[Stop]:
@@ -244,17 +261,36 @@ def note_missing_pods(draft: Draft, job: Job) -> None:
     """Set `WaitingForReplacementPods`. It keeps an evicted group out of its queue, so it goes with the release."""
     type = state.WAITING_FOR_REPLACEMENT_PODS
     if job.lacks_pods:
-        evicted = state.holds(draft.workload, state.EVICTED)
-        cause = (evicted.reason, evicted.message) if evicted else ("PodsFailed", "Some of its pods must be replaced")
-        draft.set(type, True, *cause)
+        note_lack_of_pods(draft)
     elif state.holds(draft.workload, type):
         draft.set(type, False, "PodsReady", "It has all its pods")
 
 
-def note_pods_ready(draft: Draft, job: Job) -> None:
+def note_lack_of_pods(draft: Draft) -> None:
+    evicted = state.holds(draft.workload, state.EVICTED)
+    cause = (evicted.reason, evicted.message) if evicted else ("PodsFailed", "Some of its pods must be replaced")
+    draft.set(state.WAITING_FOR_REPLACEMENT_PODS, True, *cause)
+
+
+def note_failed_start(draft: Draft, why: str) -> None:
+    """Evict a Workload whose job cannot take its admission. The next may suit it, so it is queued after a back-off."""
+    message = f"Its admission cannot be applied to its job: {why}"
+    draft.evict(FAILED_TO_START, message)
+    stats = draft.workload.status.scheduling_stats
+    failures = sum(each.count for each in stats.evictions if each.reason == FAILED_TO_START) if stats else 1
+    checks.postpone(draft, draft.now + checks.back_off(failures - 1, first=10))
+
+
+def have_started(pods: Sequence[AdmittedPod], workload: Workload) -> bool:
+    """Whether all the pods that the Workload pays for are there, and unready at most for having finished a step."""
+    live = [pod for pod in pods if pod.is_live]
+    return len(live) >= sum(held_pods(workload).values()) and all(pod.ready for pod in live)
+
+
+def note_pods_ready(draft: Draft, ready: bool) -> None:
     before = conditions.find(draft.workload.status.conditions, state.PODS_READY)
     admitted = state.is_admitted(draft.workload)
-    if admitted and job.pods_ready:
+    if admitted and ready:
         recovered = before is not None and before.reason in ("WaitForRecovery", "Recovered")
         draft.set(state.PODS_READY, True, "Recovered" if recovered else "Started", "All its pods are ready")
     elif admitted and before is not None and (before.status == "True" or before.reason == "WaitForRecovery"):

@@ -20,6 +20,7 @@ from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
+FAILED_TO_START = "FailedToStart"
 _INADMISSIBLE = "Inadmissible"
 _OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() if not reason.traits.policy} | {
     "PendingEvaluation": "Pending",
@@ -60,6 +61,8 @@ class Lifecycle:
             checks.honour_retry_delays(draft)
             if state.is_reserved(draft.workload) and not state.is_evicted(draft.workload):
                 self._check_reservation(draft)
+            elif not state.is_reserved(draft.workload):
+                checks.expire_retries(draft)
             self._requeue(draft)
         if not state.is_reserved(draft.workload):
             self._update_reason(draft, decision if isinstance(decision, Wait) else None)
@@ -149,7 +152,7 @@ class Lifecycle:
         queue = self._queues.cluster_queues.get(local.spec.cluster_queue) if local else None
         if kept_out.reason.startswith(DEACTIVATED):
             draft.set(state.REQUEUED, True, "Reactivated", "It is active again")
-        elif kept_out.reason in ("PodsReadyTimeout", "AdmissionCheck"):
+        elif kept_out.reason in ("PodsReadyTimeout", "AdmissionCheck", FAILED_TO_START):
             draft.set(state.REQUEUED, True, "BackoffFinished", "It has waited out its back-off")
         elif kept_out.reason == _INADMISSIBLE and self._requests_of(draft.workload).countable:
             draft.set(state.REQUEUED, True, "Admissible", "Its devices can be counted now")

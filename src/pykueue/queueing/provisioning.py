@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pykueue.api import autoscaling, conditions, keys, state
+from pykueue.api import autoscaling, conditions, keys, quantity, state
 from pykueue.api.autoscaling import ProvisioningRequest, ProvisioningRequestSpec, RequestedPods, TemplateReference
 from pykueue.api.checks import (
     AdmissionCheck,
@@ -20,11 +20,13 @@ from pykueue.api.checks import (
     RetryStrategy,
 )
 from pykueue.api.conditions import Condition
+from pykueue.api.core import PodTemplate, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, OwnerReference
 from pykueue.api.workload import AdmissionCheckState, CheckState, PodSet, PodSetAssignment, PodSetUpdate, Workload
 from pykueue.jobs.templates import Additions, ConflictingAddition, add_to, dig, merged, put
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
+from pykueue.queueing.requests import pod_level_requests
 
 _LONGEST_QUOTE = 2000
 _LONGEST_STEM = 247
@@ -89,12 +91,16 @@ def managed_pod_sets(
 
 
 def pod_set_groups(
-    workload: Workload, config: ProvisioningRequestConfigSpec, flavor_named: Callable[[str], ResourceFlavor | None]
+    workload: Workload,
+    config: ProvisioningRequestConfigSpec,
+    flavor_named: Callable[[str], ResourceFlavor | None],
+    runtime_named: Callable[[str], RuntimeClass | None] = lambda _: None,
 ) -> list[PodSetGroup]:
     """The pods to request. Pod sets are compared with their flavors applied, so only those for like nodes merge."""
     groups: list[PodSetGroup] = []
     for pod_set, assignment in managed_pod_sets(workload, config):
         template, count = _template(pod_set, assignment, flavor_named), _count(pod_set, assignment)
+        _apply_runtime(template, runtime_named(dig(template, "spec", "runtimeClassName") or ""))
         if same := next(
             (each for each in groups if _alike(each.template, template, config.pod_set_merge_policy)), None
         ):
@@ -166,12 +172,25 @@ def _template(
         add_to(template, additions)
     except ConflictingAddition as conflict:
         raise CannotRequest(f"pod set {pod_set.name} contradicts its flavors: {conflict}") from None
+    if dig(template, "spec", "resources", "limits"):
+        defaults = pod_level_requests(PodTemplate.of(template).spec)
+        texts = {name: quantity.format_amount(name, quantity.to_amount(name, n)) for name, n in defaults.items()}
+        put(template, ("spec", "resources", "requests"), texts | (dig(template, "spec", "resources", "requests") or {}))
     for container in _containers(template):  # one that an operator adds has no image here, which a PodTemplate needs
         container["image"] = container.get("image") or "unspecified"
-    for holder in (*_containers(template), template.get("spec") or {}):
+    for holder in _containers(template):
         if limits := dig(holder, "resources", "limits"):
             put(holder, ("resources", "requests"), limits | (dig(holder, "resources", "requests") or {}))
     return template
+
+
+def _apply_runtime(template: Json, runtime: RuntimeClass | None) -> None:
+    """Add what the API server adds to a pod of the RuntimeClass, but not to a PodTemplate."""
+    if runtime and (added := runtime.scheduling):
+        selector = added.node_selector | (dig(template, "spec", "nodeSelector") or {})
+        add_to(template, Additions(0, node_selector=selector, tolerations=list(added.tolerations)))
+    if runtime and runtime.overhead:
+        put(template, ("spec", "overhead"), dict(runtime.overhead.pod_fixed))
 
 
 def _alike(left: Json, right: Json, policy: PodSetMergePolicy | None) -> bool:

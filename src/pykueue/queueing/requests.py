@@ -9,8 +9,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from msgspec.structs import replace
+
 from pykueue.api import quantity
-from pykueue.api.core import LimitRangeItem, PodSpec, ResourceList, ResourceRequirements
+from pykueue.api.core import (
+    LimitRangeItem,
+    PodSpec,
+    ResourceList,
+    ResourceRequirements,
+    RuntimeClass,
+    RuntimeScheduling,
+)
 
 Amounts = dict[str, Fraction]
 
@@ -66,6 +75,20 @@ class _Range:
                 yield f"{subject} has less {name} than the LimitRange minimum of {quantity.format_decimal(bound)}"
 
 
+def on_runtime(pod: PodSpec, runtime: RuntimeClass | None) -> tuple[PodSpec, list[str]]:
+    """The pod with what its RuntimeClass adds, and why the API server would refuse to add that."""
+    if not runtime:
+        return pod, []
+    added, overhead = runtime.scheduling or RuntimeScheduling(), runtime.overhead.pod_fixed if runtime.overhead else {}
+    problems = [
+        f"its pods select {key}={pod.node_selector[key]}, but RuntimeClass {pod.runtime_class_name} needs {key}={value}"
+        for key, value in added.node_selector.items()
+        if pod.node_selector.get(key, value) != value
+    ]
+    selector, tolerations = added.node_selector | pod.node_selector, (*pod.tolerations, *added.tolerations)
+    return replace(pod, node_selector=selector, tolerations=tolerations, overhead=pod.overhead or overhead), problems
+
+
 def pod_requests(pod: PodSpec, ranges: Sequence[LimitRangeItem], overhead: ResourceList) -> tuple[Amounts, list[str]]:
     """The pod's total, and why the API server would refuse such a pod. `overhead` is its RuntimeClass's."""
     container_range, pod_range = _Range.of(ranges, "Container"), _Range.of(ranges, "Pod")
@@ -94,12 +117,26 @@ def pod_requests(pod: PodSpec, ranges: Sequence[LimitRangeItem], overhead: Resou
     total = _combine(running, startup, max)
 
     if pod.resources is not None:
-        requests, limits = pod_range.fill(pod.resources)
-        problems.extend(_above_limits("the pod", requests, limits))
-        total |= {name: value for name, value in requests.items() if _is_pod_level(name)}
+        requests = pod_level_requests(pod)
+        problems.extend(_above_limits("the pod", requests, _exact(pod.resources.limits)))
+        total |= requests
     total = _add(total, _exact(pod.overhead or overhead))
     problems.extend(pod_range.violations("the pod", total, total))
     return total, problems
+
+
+def pod_level_requests(pod: PodSpec) -> Amounts:
+    """`spec.resources.requests` as the API server defaults it, which is before any LimitRange has its say.
+
+    With a pod-level limit, the containers' total stands in for a missing request, or else the limit does.
+    """
+    if pod.resources is None:
+        return {}
+    requests, limits = _exact(pod.resources.requests), _exact(pod.resources.limits)
+    if limits:
+        total, _ = pod_requests(PodSpec(pod.containers, pod.init_containers), (), {})
+        requests = limits | {name: total[name] for name in ("cpu", "memory") if name in total} | requests
+    return {name: value for name, value in requests.items() if _is_pod_level(name)}
 
 
 def chargeable(requests: Amounts, rules: ResourceRules) -> dict[str, int]:
@@ -109,7 +146,7 @@ def chargeable(requests: Amounts, rules: ResourceRules) -> dict[str, int]:
     gains: Amounts = {}
     for rule in rules.transformations:
         if rule.input in kept:
-            size = kept[rule.input] * kept.get(rule.multiply_by, 1)
+            size = kept[rule.input] * requests.get(rule.multiply_by, 1)
             gains = _add(gains, {name: size * factor for name, factor in rule.outputs.items()})
             if rule.replace:
                 del charged[rule.input]
@@ -119,7 +156,7 @@ def chargeable(requests: Amounts, rules: ResourceRules) -> dict[str, int]:
 
 def _above_limits(subject: str, requests: Amounts, limits: Amounts) -> Iterator[str]:
     for name, limit in limits.items():
-        if requests[name] > limit:
+        if requests.get(name, limit) > limit:
             yield f"{subject} requests more {name} than its limit of {quantity.format_decimal(limit)}"
 
 

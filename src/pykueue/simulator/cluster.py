@@ -98,7 +98,7 @@ class Cluster:
         workload = Workload(ObjectMeta("job", namespace), WorkloadSpec((_pod_set(job),), queue_name, priority))
         ranges = sorted(self._setup.objects(LimitRange).items())
         items = [item for _, each in ranges if each.metadata.namespace == namespace for item in each.spec.limits]
-        requests = self._converter.requests(workload, items, lambda runtime_class: {})
+        requests = self._converter.requests(workload, items, lambda runtime_class: None)
         blocker = next(
             Preconditions(self._registry, lambda _: requests, self._converter.features).blockers(workload), None
         )

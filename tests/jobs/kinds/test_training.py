@@ -240,3 +240,23 @@ def test_a_kept_child_job_loses_the_earlier_admission_before_its_parent_resumes(
     stranger = kept_job({keys.PODSET: "x"}) | {"metadata": {}}
     for untouched in (edit.body, stranger, kept_job({}), kept_job({keys.PODSET: "x"}, **condition("Complete"))):
         assert first_edit(untouched).resource is None
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "waits", "ready"),
+    [
+        ({"ready": 1, "failedIndexes": "0"}, {"ready": 2}, False, True),
+        ({"ready": 1}, {"ready": 2}, False, False),
+        ({"ready": 2}, None, True, True),
+        ({"ready": 2}, None, False, False),
+        ({"ready": 1}, None, True, False),
+        (condition("Complete"), None, True, False),
+    ],
+)
+def test_a_jobset_is_ready_despite_a_failed_index_or_a_step_that_has_to_wait(first, second, waits, ready):
+    spec = {"parallelism": 2, "completions": 2, "completionMode": "Indexed", "template": pod()}
+    steps = [{"name": name, "template": {"spec": spec}} for name in "xy"]
+    steps[1]["dependsOn"] = [{"name": "x", "status": "Complete"}] * waits
+    made = {name: status for name, status in (("x", first), ("y", second)) if status}
+    related = {("Job", f"ns/a-{name}-0"): child_of("JobSet", spec=spec, status=status) for name, status in made.items()}
+    assert job("JobSet", related=related, replicatedJobs=steps).pods_ready == ready

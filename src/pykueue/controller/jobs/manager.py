@@ -43,6 +43,7 @@ class JobManager:
         self._by_parent: dict[str, ServingReconciler] = {}
         self._groups: PodGroupReconciler | None = None
         pods.gone.connect(self.revisit)
+        pods.progressed.connect(self.revisit)
         for kind in caches.jobs:
             resource, writer = kind.resource, JobWriter(kind, caches, events, clock)
             sync = JobSync(kind, writer, caches, workloads, pods, ownership, has_stopped_remotely, config, clock)

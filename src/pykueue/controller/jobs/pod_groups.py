@@ -12,8 +12,9 @@ from pykueue.controller.jobs.base import Dependents, KindReconciler
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync
 from pykueue.controller.workqueue import rest_after
 from pykueue.jobs import Edit, JobError
-from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
+from pykueue.jobs.pods.group import PodGroup, has_parent, is_live, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod
+from pykueue.queueing import job_rules
 
 
 class PodGroupReconciler(KindReconciler):
@@ -59,9 +60,12 @@ class PodGroupReconciler(KindReconciler):
         """Free the quota of an evicted group with no pods. A StatefulSet's Workload outlives its pods."""
         if await self._sync.pods.hold(workload):
             return
-        if state.is_evicted(workload) and state.is_reserved(workload) and not state.is_finished(workload):
-            draft = self._sync.workloads.draft(workload)
+        draft = self._sync.workloads.draft(workload)
+        if state.is_evicted(workload) and state.is_reserved(workload):
             draft.release()
+        if not has_parent(workload) and any(owner.kind != "Pod" for owner in workload.metadata.owner_references):
+            job_rules.note_lack_of_pods(draft)
+        if draft.changed and not state.is_finished(workload):
             workload = await self._sync.workloads.write(draft)
         await drop_finalizer(self._workloads, workload)
 
@@ -79,7 +83,11 @@ class PodGroupReconciler(KindReconciler):
             await self._workloads.delete(workload)
         elif group.has_outgrown(workload):
             await self._withdraw(group, workload)
-        elif not await self._add_owners(group, workload) and not await self._remove_extra_pods(group):
+        elif not (
+            await self._add_owners(group, workload)
+            or await self._remove_extra_pods(group)
+            or await self._follow_edits(group, workload)
+        ):
             again_at = await self._sync.sync(group, workload) or math.inf
         again_at = min(again_at, group.active_until if group.active_until > now else math.inf)
         return None if again_at == math.inf else again_at
@@ -102,6 +110,14 @@ class PodGroupReconciler(KindReconciler):
             group.require_agreement(self._factory.copied_labels)
             await self._factory.create(group.as_group(self._factory.compose(group, pod_sets)))
 
+    async def _follow_edits(self, group: PodGroup, workload: Workload) -> bool:
+        """Carry edits of gated pods over to a Workload that waits. Returns whether there were any."""
+        if state.is_reserved(workload) or group.prebuilt_workload:
+            return False
+        if (pod_sets := group.followed_pod_sets(workload)) != workload.spec.pod_sets:
+            await self._workloads.patch(workload, {"spec": {"podSets": pod_sets}})
+        return pod_sets != workload.spec.pod_sets
+
     async def _withdraw(self, group: PodGroup, workload: Workload) -> None:
         if not await self._writer.stop(group, workload, NO_MATCH, "No Workload matches it"):
             return
@@ -114,10 +130,13 @@ class PodGroupReconciler(KindReconciler):
         """Release or delete the pods that do not count. Returns whether there was any to write to."""
         membership = group.membership
         # Whoever built the Workload also makes the pods, and would only make a deleted one again. It stays gated.
+        # So does a serving pod's controller, and the pod may be the successor of one that is about to go.
         excess = [] if group.prebuilt_workload else membership.excess
+        excess = [pod for pod in excess if not (pod.gated and pod.serves and pod.metadata.controller)]
+        ended = [pod for pod in membership.members if pod.serves and pod.metadata.deleting and not is_live(pod)]
         leaving = [pod for pod in (*membership.unknown_role, *membership.excess) if pod.metadata.deleting]
         staying = [pod for pod in excess if not pod.metadata.deleting]
-        if await self._remove_finalizers([*membership.replaced, *leaving, *staying]):
+        if await self._remove_finalizers([*membership.replaced, *ended, *leaving, *staying]):
             return True
         await self._writer.write([Edit(pod.object, {}) for pod in staying])
         for pod in staying:

@@ -15,11 +15,13 @@ from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
 from pykueue.controller.jobs.sync import NO_MATCH, JobSync, WorkloadFactory
 from pykueue.controller.jobs.ungating import ElasticUngater
 from pykueue.controller.ownership import Ancestor
+from pykueue.controller.request_cache import costs_for
 from pykueue.jobs import Job, JobError, compose, sizing, slices
 from pykueue.jobs.children import clean_up_deadline
-from pykueue.jobs.job import is_dispatched, is_elastic
+from pykueue.jobs.job import is_dispatched, is_elastic, is_stopped
 from pykueue.jobs.pods.pod import group_name
 from pykueue.kube import Invalid, Store, merge_patch
+from pykueue.queueing import edits
 
 
 class JobReconciler(KindReconciler):
@@ -187,7 +189,7 @@ class WorkloadMatcher:
             return await self._only_workload(job, pod_sets, own, owned)
         await self.discard_all([each for each in owned if each not in own])
         unfinished = [each for each in own if not state.is_finished(each)]
-        if all(slices.resized(each, pod_sets) for each in unfinished):
+        if all(slices.resized(each, pod_sets) for each in unfinished) and not _waits_edited(job, pod_sets, unfinished):
             return await self._current_slice(job, pod_sets, own)
         return await self._only_workload(job, pod_sets, unfinished, unfinished)
 
@@ -217,10 +219,10 @@ class WorkloadMatcher:
     async def _only_workload(
         self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload], owned: list[Workload]
     ) -> Workload | None:
-        match = next((each for each in own if compose.is_equivalent(each, job, pod_sets) and not job.elastic), None)
+        match = next((each for each in own if not job.elastic and self._matches(each, job, pod_sets)), None)
         if match is not None:
             await self.discard_all([each for each in owned if each is not match])
-            return match
+            return await self._without_surplus(match, job, pod_sets)
         if len(own) == 1 and state.is_charged(own[0]) and state.time_limit(own[0]) is not None:
             return await self._sync.evict_for_edit(own[0])  # a new Workload would start a new time limit
         if job.suspended and own and not (state.is_reserved(own[0]) or state.is_finished(own[0])):
@@ -228,6 +230,24 @@ class WorkloadMatcher:
         elif await self._withdraw(job, own, owned) and not (job.active or job.on_hold or job.metadata.deleting):
             await self._factory.create(self._factory.compose(job, pod_sets))
         return None
+
+    def _matches(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> bool:
+        """Whether the Workload stands for the job as it is, or holds all the quota that the job's edits need."""
+        caches = self._sync.caches
+        if edits.retakes_quota(workload, job, pod_sets):
+            return False
+        if compose.is_equivalent(workload, job, pod_sets):
+            return True
+        if dispatch_check(workload, caches) or (job.prebuilt_workload and job.suspended):
+            return False  # an edit reaches a worker cluster only with a new dispatch
+        return state.is_reserved(workload) and edits.covers(
+            workload, job, pod_sets, costs_for(workload, caches, self._sync.config)
+        )
+
+    async def _without_surplus(self, workload: Workload, job: Job, pod_sets: tuple[PodSet, ...]) -> Workload:
+        if job.elastic or state.is_finished(workload) or state.is_evicted(workload) or workload.metadata.deleting:
+            return workload
+        return await self._sync.give_back_surplus(job, pod_sets, workload)
 
     async def _withdraw(self, job: Job, own: list[Workload], owned: list[Workload]) -> bool:
         """Stop the job, and only then free its quota. Returns whether both had been done before."""
@@ -240,8 +260,7 @@ class WorkloadMatcher:
         """Stop a job whose Workload is finished, and make way for a new one unless the job names its own."""
         if not await self._writer.stop(job, _restorable(job, [workload]), NO_MATCH, "Its Workload has finished"):
             return
-        finished = state.holds(workload, state.FINISHED)
-        if job.prebuilt_workload or (finished and finished.reason == "FailedToStart"):
+        if job.prebuilt_workload:
             await drop_finalizer(self._store, workload)
         else:
             await discard(self._store, workload)
@@ -287,9 +306,10 @@ class WorkloadMatcher:
             or (
                 job.elastic and (state.replaced_key(workload) or is_dispatched(workload.metadata))
             )  # resized in two writes
-            or compose.is_equivalent(workload, job, pod_sets)
         ):
             return workload
+        elif self._matches(workload, job, pod_sets):
+            return await self._without_surplus(workload, job, pod_sets)
         elif await self._writer.stop(job, workload, NO_MATCH, "Its prebuilt Workload does not match it"):
             await self._sync.finish(workload, "OutOfSync", "It does not match the job that names it")
         return None
@@ -309,7 +329,7 @@ class WorkloadMatcher:
     async def _current_slice(self, job: Job, pod_sets: tuple[PodSet, ...], own: list[Workload]) -> Workload | None:
         """The slice that the job answers to. The unfinished ones must have the job's pod sets."""
         holder, waiting, *_ = slices.classify(own)
-        if holder and (state.is_evicted(holder) or holder.metadata.deleting):
+        if holder and (state.is_evicted(holder) or holder.metadata.deleting or is_stopped(job.metadata)):
             if waiting and not holder.spec.active and waiting.spec.active:
                 await discard(self._store, waiting)  # or the job would start again under that
             return holder  # the job must stop before anything else happens
@@ -339,6 +359,12 @@ class WorkloadMatcher:
             return holder or used  # this revision has had its slice, so only an edit of the job brings another
         await self._factory.create(slices.successor(composed, holder) if holder else composed)
         return None
+
+
+def _waits_edited(job: Job, pod_sets: tuple[PodSet, ...], slices: list[Workload]) -> bool:
+    """Whether an elastic job that has no quota was edited in more than its size."""
+    waits = job.suspended and not job.active and len(slices) == 1 and not state.is_reserved(slices[0])
+    return waits and compose.was_edited(slices[0], job, pod_sets)
 
 
 def _is_in_use(workload: Workload, job: Job) -> bool:

@@ -11,7 +11,7 @@ from pykueue.controller.caches import follow
 from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
 from pykueue.controller.jobs.sync import JobSync, labelled_priority
 from pykueue.controller.workqueue import for_each, rest_after
-from pykueue.jobs import JobError, slices, templates
+from pykueue.jobs import JobError, compose, slices, templates
 from pykueue.jobs.job import is_dispatched
 from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import GroupParent, type_name
@@ -138,6 +138,11 @@ class ServingReconciler(KindReconciler):
         if workload.metadata.deleting or state.is_finished(workload):
             return
         resized = workload.spec.pod_sets if parent.on_hold else slices.resized(workload, pod_sets)
+        if resized is not None and not (state.is_reserved(workload) or is_dispatched(workload.metadata)):
+            resized = tuple(
+                compose.placed_like(new, old) if compose.placed_differently(old, new, parent.features) else old
+                for old, new in zip(resized, pod_sets, strict=False)
+            )
         if resized is None:
             await self._remove(workload)
         elif resized != workload.spec.pod_sets and not (

@@ -1,6 +1,8 @@
 """The writes to a job and to its Workload: making the Workload, and what `queueing.job_rules` call for."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pykueue.api import keys, state
@@ -21,6 +23,7 @@ from pykueue.jobs.compose import Priority, pod_priority_class
 from pykueue.jobs.job import Cause
 from pykueue.kube import Invalid, merge_patch
 from pykueue.queueing import job_rules
+from pykueue.queueing.edits import give_back, surplus_pods
 from pykueue.queueing.registry import refusals_of
 
 NO_MATCH = "NoMatchingWorkload"
@@ -42,7 +45,7 @@ class JobWriter:
         except JobError as error:
             self.record(job.metadata, error.reason, str(error), warning=True)
             raise ConflictingAddition(str(error)) from None
-        await self.write(edits)
+        await self._write_once_settled(job, edits)
         after = self._store.get(edits[0].target.metadata.key) if edits else None
         if after is not None and not self._caches.view(self._kind, after).suspended:
             message = f"Admitted by clusterQueue {workload.status.admission.cluster_queue}"
@@ -51,8 +54,8 @@ class JobWriter:
     async def stop(self, job: Job, workload: Workload | None, cause: str, why: str, *, reason: str = "Stopped") -> bool:
         """Take one step towards being stopped, with its templates as in `workload`. Returns whether none was left."""
         marks = job.mark_for_termination(Cause(cause, why, as_datetime(self._clock())))
-        edits = marks or job.stop(workload.spec.pod_sets if workload else ())
-        await self.write(edits)
+        edits = marks or job.stop(_originals(job, workload) if workload else ())
+        await self._write_once_settled(job, edits)
         if marks or (edits and not (job.suspended or job.stopping)):
             self.record(edits[0].target.metadata, reason, why)
         return not edits
@@ -62,6 +65,14 @@ class JobWriter:
 
     async def write(self, edits: Sequence[Edit]) -> None:
         await for_each(edits, self._write)
+
+    async def _write_once_settled(self, job: Job, edits: Sequence[Edit]) -> None:
+        """A write that comes too early is made again at the job's next change of status."""
+        try:
+            await self.write(edits)
+        except Invalid as error:
+            if not (job.settling and "field is immutable" in error.message):
+                raise
 
     async def _write(self, edit: Edit) -> None:
         target, body, subresource, resource = edit
@@ -191,16 +202,41 @@ class JobSync:
         job_rules.note_reclaimable(draft, job)
         job_rules.note_missing_pods(draft, job)
         if report.pods_ready:
-            job_rules.note_pods_ready(draft, job)
+            job_rules.note_pods_ready(draft, job.pods_ready or await self._is_past_a_step(draft.workload))
         if changed := draft.changed:
             await self.workloads.write(draft)
         return changed
+
+    async def _is_past_a_step(self, workload: Workload) -> bool:
+        """Whether the job's pods are unready only because some of their containers have done their work."""
+        named = self.pods.named_by(workload) if state.is_admitted(workload) else []
+        if not any(pod.past_a_step for pod in named):
+            return False
+        self.pods.watch(workload)
+        return job_rules.have_started(await self.pods.own(workload, named), workload)
+
+    async def give_back_surplus(self, job: Job, pod_sets: Sequence[PodSet], workload: Workload) -> Workload:
+        """Free the quota that a shrunk or partly admitted job no longer needs, as far as its pods are gone."""
+        if not (needed := surplus_pods(workload, job, pod_sets)):
+            return workload
+        self.pods.watch(workload)
+        pods = await self.pods.own(workload, self.pods.named_by(workload))
+        left = Counter(pod.pod_set for pod in pods if pod.is_live or pod.holds_until > self.clock())
+        draft = self.workloads.draft(workload)
+        give_back(draft, {name: max(count, left[name]) for name, count in needed.items()})
+        return await self.workloads.write(draft) if draft.changed else workload
 
     async def _start(self, job: Job, workload: Workload) -> None:
         try:
             await self.writer.start(job, workload)
         except ConflictingAddition as conflict:
-            await self.finish(workload, "FailedToStart", f"Its admission cannot be applied to its job: {conflict}")
+            if self.kind.bare_pods and job.active:  # the rest of the group runs on
+                raise JobError(f"one of its pods cannot be started: {conflict}; create that pod anew") from None
+            draft = self.workloads.draft(workload)
+            job_rules.note_failed_start(draft, str(conflict))
+            if not (job.active or workload.status.cluster_name or await self.pods.hold(workload)):
+                draft.release()  # with no stop, which would undo an edit that came just after the admission
+            await self.workloads.write(draft)
 
     async def _delete(self, job: Job, workload: Workload, why: str) -> None:
         if deletions := [Edit(obj, {}) for obj in job.objects if not obj.metadata.deleting]:
@@ -236,6 +272,15 @@ class WorkloadFactory:
             await store.create(workload)
         except Invalid as error:
             raise JobError(f"its Workload was refused: {error.message}") from None
+
+
+def _originals(job: Job, workload: Workload) -> Sequence[PodSet]:
+    """The Workload's pod sets in the order of the job's, which may have lost some since it started."""
+    by_name = {each.name: each for each in workload.spec.pod_sets}
+    with suppress(JobError):
+        if len(by_name) > 1 and len(job.objects) == 1 and (names := [each.name for each in job.pod_sets()]):
+            return [by_name[name] for name in names] if by_name.keys() >= set(names) else workload.spec.pod_sets
+    return workload.spec.pod_sets
 
 
 def labelled_priority(job: Job, caches: Caches) -> Priority | None:

@@ -20,7 +20,7 @@ from pyjsonpatch import generate_patch
 
 from pykueue.api import keys
 from pykueue.api.clock import Clock
-from pykueue.api.features import DEFAULT_FEATURES, Features
+from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Object, Wire
 from pykueue.api.paths import fields
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
@@ -31,8 +31,9 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import Caller
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.jobs import JobReviewer, stamp_submission
+from pykueue.controller.webhooks.resize import ResizeReviewer
 from pykueue.controller.webhooks.review import Response, Review, Reviewer
-from pykueue.install.webhooks import GIVEN_A_FINALIZER, PROBE_ANSWER, PROBE_PATH, path_of
+from pykueue.install.webhooks import GIVEN_A_FINALIZER, PROBE_ANSWER, PROBE_PATH, RESIZE_PATH, path_of
 from pykueue.jobs import JobError
 from pykueue.jobs.templates import copy_of, dig
 from pykueue.kube import KubeError
@@ -47,15 +48,17 @@ _AMOUNTS = (f"{_QUOTA}.nominalQuota", f"{_QUOTA}.borrowingLimit", f"{_QUOTA}.len
 
 
 def reviewers(
-    caches: Caches, ownership: Ownership, clock: Clock = time.time, features: Features = DEFAULT_FEATURES
+    caches: Caches, ownership: Ownership, clock: Clock = time.time, config: Configuration | None = None
 ) -> dict[str, Reviewer]:
     """The reviewer for each path that is served."""
+    config = config or Configuration()
     found: dict[str, Reviewer] = {
         path_of("validate", kind.resource): partial(_validate, kind, check)
-        for kind, check in validators(features).items()
+        for kind, check in validators(config.features).items()
     }
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
     found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
+    found[RESIZE_PATH] = ResizeReviewer(caches, ownership, config).validate
     for kind in caches.jobs:
         reviewer = JobReviewer(kind, caches, ownership, clock)
         found[path_of("mutate", kind.resource)] = reviewer.admit

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from pykueue.api.resources import JOB
 from pykueue.api.topology import TopologyRequest
+from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.described import DescribedJob
 from pykueue.jobs.described.parts import Part, pod_set_name
 from pykueue.jobs.fields import Field, FieldPath, JobError
@@ -50,7 +51,27 @@ class JobSet(DescribedJob):
     def pods_ready(self) -> bool:
         reported = sum(_tally(each, "ready") + _tally(each, "succeeded") for each in self._CHILDREN.values(self.body))
         children = self._children()
-        return bool(children) and reported == sum(replicas for replicas, _ in children.values())
+        return bool(children) and (reported == sum(replicas for replicas, _ in children.values()) or self._is_healthy())
+
+    def _is_healthy(self) -> bool:
+        """Whether each child Job awaits an earlier step, or is ready by our count, which knows of failed indexes."""
+        if self.suspended:
+            return False
+        in_order = self._job_set(self._root)["spec"]["startupPolicy"]["startupPolicyOrder"].text() == "InOrder"
+        running = False
+        for part in self._charged():
+            for name in self._kept_jobs(part):
+                found = self.related(JOB, f"{self.metadata.namespace}/{name}")
+                child = BatchJob(found, self.related) if found and self._owns(found) else None
+                if child and child.outcome and child.outcome.succeeded:
+                    continue
+                if child and not child.suspended and not child.outcome and child.pods_ready:
+                    running = True
+                elif (child and not child.suspended) or not (in_order or part.source["dependsOn"].items()):
+                    return False
+                else:
+                    break  # the whole step has yet to begin
+        return running
 
     def reclaimable_pods(self) -> Mapping[str, int]:
         succeeded = {

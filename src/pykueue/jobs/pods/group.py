@@ -55,7 +55,8 @@ class Membership:
 
 
 def is_live(pod: Pod) -> bool:
-    return pod.phase != "Failed" and not (pod.metadata.deleting and not pod.spec.get("nodeName"))
+    has_ended = pod.terminated if pod.serves else pod.phase == "Failed"
+    return not has_ended and not (pod.metadata.deleting and not pod.spec.get("nodeName"))
 
 
 def by_role(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
@@ -172,8 +173,27 @@ class PodGroup(Job):
 
     def owners_beside(self, existing: Sequence[OwnerReference]) -> list[OwnerReference]:
         known = {owner.uid for owner in existing}
-        newcomers = (pod.metadata for pod in self._members if pod.metadata.uid not in known)
-        return [compose.owner_reference(POD, meta, controller=False) for meta in newcomers]
+        owners = [compose.owner_reference(POD, pod.metadata, controller=False) for pod in self._members]
+        # Serving pods go before their successors come. Their controller keeps the Workload from being collected.
+        makers = (pod.metadata.controller for pod in self._members if pod.serves and not self.prebuilt_workload)
+        owners += [OwnerReference(each.api_version, each.kind, each.name, each.uid) for each in makers if each]
+        return list({owner.uid: owner for owner in owners if owner.uid not in known}.values())
+
+    def followed_pod_sets(self, workload: Workload) -> tuple[PodSet, ...]:
+        """The Workload's pod sets, with the edits that all the gated pods of a role have had."""
+        roles, followed = by_role([pod for pod in self._members if is_live(pod)]), []
+        for pod_set in workload.spec.pod_sets:
+            pods = roles.get(pod_set.name, [])
+            if pods and all(pod.gated for pod in pods):
+                first = pods[0].pod_set(pod_set.name, pod_set.count)
+                edited = compose.placed_differently(pod_set, first, self.features)
+                if edited and not any(
+                    compose.placed_differently(first, pod.pod_set("", 1), self.features) for pod in pods[1:]
+                ):
+                    followed.append(compose.placed_like(first, pod_set))
+                    continue
+            followed.append(pod_set)
+        return tuple(followed)
 
     def has_outgrown(self, workload: Workload) -> bool:
         if has_parent(workload):
@@ -214,7 +234,8 @@ class PodGroup(Job):
 
     @property
     def pods_ready(self) -> bool:
-        ready = (pod.pods_ready or _has_completed(pod) for pod in self._members)
+        for_good = not all(pod.retriable for pod in self._members)
+        ready = (pod.pods_ready or _has_completed(pod) or (for_good and pod.terminated) for pod in self._members)
         return len(self._members) + self._succeeded_and_gone.total() >= self._size and all(ready)
 
     @property
@@ -222,14 +243,15 @@ class PodGroup(Job):
         if self._is(keys.POD_GROUP_SERVING):
             return None
         pods = self._members if self._workload else self.pods
-        succeeded, total = sum(pod.phase == "Succeeded" for pod in pods), self.representative.total_count
+        succeeded = sum(pod.phase == "Succeeded" and not pod.serves for pod in pods)
+        total = self.representative.total_count
         given_up = all(pod.terminated for pod in pods) and not all(pod.retriable for pod in pods)
         return Outcome(True, f"Pods succeeded: {succeeded}/{total}.") if succeeded >= total or given_up else None
 
     def reclaimable_pods(self) -> Mapping[str, int]:
         if self._is(keys.POD_GROUP_SERVING):
             return {}
-        return Counter(pod.role for pod in self._members if pod.phase == "Succeeded")
+        return Counter(pod.role for pod in self._members if pod.phase == "Succeeded" and not pod.serves)
 
     @property
     def lacks_pods(self) -> bool:
@@ -271,4 +293,4 @@ def _overdue_at(pod: Pod) -> float:
 
 def _has_completed(pod: Pod) -> bool:
     """Whether the pod is no longer Ready only because it has done its work."""
-    return pod.phase == "Succeeded" and pod.condition("Ready").get("reason") == "PodCompleted"
+    return pod.phase == "Succeeded" and not pod.serves and pod.condition("Ready").get("reason") == "PodCompleted"

@@ -56,6 +56,13 @@ class Pod(Job):
     def retriable(self) -> bool:
         return self.metadata.annotations.get(keys.RETRIABLE_IN_GROUP) != "false"
 
+    @property
+    def serves(self) -> bool:
+        """Whether its end is no outcome, and a successor will come, perhaps only once this pod's name is free."""
+        owner = self.metadata.controller
+        marked = self.metadata.annotations.get(keys.POD_GROUP_SERVING) == "true"
+        return marked or (owner is not None and owner.kind == "StatefulSet")
+
     def condition(self, type: str) -> Json:
         """The pod's condition of that type, or an empty mapping."""
         return self._root["status"].condition(type).mapping()

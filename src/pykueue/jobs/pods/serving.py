@@ -131,9 +131,9 @@ class GroupParent(Parent):
     def group_and_role(self, pod: Pod) -> tuple[int, str] | None:
         """The group and pod set of one of its pods."""
 
-    @abstractmethod
     def excludes(self, pod: Pod) -> bool:
-        """Whether the pod is to run outside the queue."""
+        """Whether the pod is to run outside the queue. One of an older revision is not: it has the same size."""
+        return False
 
     def pod_set(self, name: str, path: Path, count: int, index_label: str) -> PodSet:
         template = templates.for_workload(self._root.at(FieldPath(path)))

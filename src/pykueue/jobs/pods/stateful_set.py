@@ -49,11 +49,6 @@ class StatefulSet(GroupParent):
         owner = pod.metadata.controller
         return (0, "main") if owner and owner.uid == self.metadata.uid else None
 
-    def excludes(self, pod: Pod) -> bool:
-        """A rollout waits for the old revision's pods to be ready, which a gate would prevent for ever."""
-        current, update = (dig(self.body, "status", field) for field in ("currentRevision", "updateRevision"))
-        return current not in (None, update) and pod.metadata.labels.get("controller-revision-hash") == current
-
     def add_to_group(self, body: Json, workload: str, role: str, total: int) -> None:
         super().add_to_group(body, workload, role, total)
         put(body, ("metadata", "annotations", keys.POD_GROUP_FAST_ADMISSION), "true")

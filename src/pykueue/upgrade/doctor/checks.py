@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from importlib.metadata import version
 
+from pykueue.api import state
 from pykueue.api.config import Configuration
 from pykueue.api.config.remarks import remarks_on
 from pykueue.api.crds import KINDS
@@ -132,7 +133,16 @@ def _health(survey: Survey, now: datetime) -> Iterator[Finding]:
     yield from _leader(survey, now)
     yield from _hooks(survey)
     yield from _inactive(survey)
+    yield from _kinds_not_enabled(survey.objects.get("Workload", []))
     yield from unqueued(survey.unqueued)
+
+
+def _kinds_not_enabled(workloads: list[Json]) -> Iterator[Finding]:
+    if found := [each for each in workloads if condition(each, state.KIND_NOT_ENABLED).get("status") == "True"]:
+        message = f"Nothing starts, stops or finishes the job of {some(found)}, whose kind is not enabled."
+        yield Finding(
+            "warning", "Job kinds", message, "Enable the kind in integrations.frameworks, or delete the jobs."
+        )
 
 
 def _replicas(survey: Survey) -> Iterator[Finding]:

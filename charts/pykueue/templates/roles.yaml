@@ -905,6 +905,25 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-pod-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: pod-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+rules:
+- apiGroups: [""]
+  resources: [events, pods]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-pending-workloads-cq-viewer-role
   labels:
     app.kubernetes.io/name: pykueue

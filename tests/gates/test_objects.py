@@ -49,7 +49,7 @@ def test_a_queue_with_wrong_on_flavors_must_be_mended_first_but_can_be_deleted()
 @pytest.mark.parametrize(("gates", "place"), [((), "annotations"), (("WorkloadIdentifierAnnotations",), "labels")])
 def test_where_a_remote_job_names_its_workload(gates, place):
     kind, job = view("batch/job", builders.job().body, *gates)
-    meta = remote.remote_job(kind, job, builders.workload(job), "origin")["metadata"]
+    meta = remote.remote_job(kind, job, builders.workload(job), {keys.MULTIKUEUE_ORIGIN: "origin"})["metadata"]
     assert [name for name in ("annotations", "labels") if keys.PREBUILT_WORKLOAD_NAME in meta[name]] == [place]
 
 

@@ -61,8 +61,8 @@ def test_every_switch_has_one_gate_and_is_read_somewhere():
     assert [gate.name for gate in GATES.values() if gate.switch and not gate.refused and gate.switch not in read] == []
 
 
-def test_only_the_configuration_reads_gates_by_name():
-    assert {path.parent.name for path, text in SOURCES.items() if ".feature_gates" in text} == {"config"}
+def test_only_the_configuration_and_the_installation_read_gates_by_name():
+    assert {path.parent.name for path, text in SOURCES.items() if ".feature_gates" in text} == {"config", "deploy"}
 
 
 def test_the_settings_that_gates_govern_exist():

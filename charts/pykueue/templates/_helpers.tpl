@@ -72,7 +72,9 @@ health:
 metrics:
   bindAddress: {{ print ":" (.Values.ports.metrics | default ((.Values.config.metrics | default dict).bindAddress | toString | regexFind "[0-9]+$" | int) | default 8443 | int) | toJson }}
 webhook:
+  {{- if .Values.certManager.enabled }}
   certDir: "/etc/pykueue/tls"
+  {{- end }}
   port: {{ .Values.ports.webhook | default ((.Values.config.webhook | default dict).port | toString | regexFind "[0-9]+$" | int) | default 9443 | int | toJson }}
 {{- if and (and (.Values.aggregatedApis.enabled) (dig "VisibilityOnDemand" (dig "VisibilityOnDemand" true (.Values.config.featureGates | default dict)) .Values.featureGates)) (not (hasSuffix "/v1beta1" .Values.config.apiVersion)) }}
 visibilityServer:

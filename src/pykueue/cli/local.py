@@ -84,11 +84,14 @@ def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None,
 
 def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | None:
     """The checked Configuration. Checking it here makes an error name the user's file rather than our copy."""
-    from pykueue.api.config import ConfigurationError, load_configuration, read_document
+    from pykueue.api.config import ConfigurationError, load_with_remarks, read_document
     from pykueue.jobs.registry import KindError, enabled_kinds
 
     try:
-        enabled_kinds(load_configuration(config).integrations, job_kinds)
+        loaded, remarks = load_with_remarks(config, {})
+        enabled_kinds(loaded.integrations, job_kinds)
+        for remark in remarks:
+            click.echo(f"{remark.level.title()}: {config}: {remark}", err=True)
         return read_document(config) if config else None
     except (ConfigurationError, KindError) as error:
         raise click.ClickException(str(error)) from error

@@ -83,7 +83,7 @@ FIXED_SETTINGS = {
     "leaderElection": {"leaderElect": True, "resourceNamespace": NAMESPACE},
     "health": {"healthProbeBindAddress": _address(PORTS["health"])},
     "metrics": {"bindAddress": _address(PORTS["metrics"])},
-    "webhook": {"certDir": _TLS_FOLDER, "port": PORTS["webhook"]},
+    "webhook": {"certDir": When(CERT_MANAGER, _TLS_FOLDER), "port": PORTS["webhook"]},
     "visibilityServer": When(and_(AGGREGATED_APIS, _HAS_VISIBILITY_SERVER), {"bindPort": PORTS["webhook"]}),
 }
 

@@ -9,6 +9,7 @@ from pykueue.api.queues import ClusterQueue
 from pykueue.api.validation import validators
 from pykueue.api.workload import Workload
 from pykueue.jobs import remote
+from pykueue.jobs.compose import is_equivalent
 from pykueue.jobs.registry import enabled_kinds
 from tests.gates.configs import moved
 from tests.jobs import builders
@@ -66,3 +67,12 @@ def test_a_stateful_set_finds_its_workload_whichever_length_it_was_given():
     long, short = (view("statefulset", body, *gates)[1].workload_names(0) for gates in ((), ("ShortWorkloadNames",)))
     assert (len(long[0]), len(short[0])) == (70, 63)
     assert set(long) == set(short)
+
+
+@pytest.mark.parametrize("before", [(), ("PartialAdmission",)])
+@pytest.mark.parametrize("after", [(), ("PartialAdmission",)])
+def test_moving_partial_admission_stops_no_running_job(before, after):
+    body = builders.job(annotations={keys.JOB_MIN_PARALLELISM: "1"}, suspend=False).body
+    earlier, job = (view("batch/job", body, *gates)[1] for gates in (before, after))
+    workload = builders.admitted(builders.workload(earlier))
+    assert is_equivalent(workload, job, job.pod_sets())

@@ -132,7 +132,10 @@ def is_equivalent(workload: Workload, job: Job, pod_sets: Sequence[PodSet]) -> b
         counts = [ours.count]
         if ours.min_count is not None and granted.get(ours.name) is not None:
             counts = [granted[ours.name] or 0, *(counts if job.suspended else ())]
-        if theirs.count not in counts or (ours.min_count != theirs.min_count and job.features.partial_admission):
+        runs_whole = ours.min_count is None and not job.suspended  # perhaps since partial admission was off
+        if theirs.count not in counts or (
+            ours.min_count != theirs.min_count and job.features.partial_admission and not runs_whole
+        ):
             return False
         if _differ_in(("containers", "initContainers"), ours, theirs):
             return False

@@ -233,7 +233,10 @@ async def test_listing_watching_and_deleting_workloads(cli, sdk, tenant):
 
     await eventually(top, ["1", "1", tenant.name, "cpu", "█" * 15 + "·" * 5, "3/4"])
 
+    shown = json.loads((await cli("stop job second --dry-run client -ojson")).stdout)
+    assert shown["metadata"]["annotations"][keys.STOPPED] == "true"
     await cli(f"stop workload {second}")
+    assert "an administrator" in (await cli("resume job second", code=1)).stderr
     assert "was deactivated" in (await cli("wait second", code=1)).stderr
     assert "job.batch/first" in (await cli(f"delete workload {first}", code=1, input="n\n")).stderr
     await cli("delete kwl --all --dry-run server")

@@ -17,6 +17,7 @@ NOT_KEYS = ("local", "v1beta1")  # the labels of simulated nodes, and a value of
 LISTED = {reason.name.removesuffix("…") for reason in vocabulary.reasons()}
 WORD = "(?:[A-Z][a-z]+)+"
 NOT_REASONS = """
+FailureTarget InOrder SuccessCriteriaMet
 MultiKueueManagerQuotaAutomation PodList
 Accepted AdmissionReview AnyPolicy Arguments Authorization BookingExpired CapacityRevoked ClusterTrainingRuntime
 Complete Config Connected ContainersReady ConversionReview DisruptionTarget DueTo Equal ExactCount Exists Failure

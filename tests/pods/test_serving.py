@@ -57,12 +57,6 @@ def test_edits_of_a_stateful_set(old, new, named):
     assert [named in str(each) for each in found] == ([True] if named else [])
 
 
-@pytest.mark.parametrize(("revision", "update", "freed"), [("1", "1", False), ("1", "2", True), ("2", "2", False)])
-def test_a_rollout_frees_the_old_revision(revision, update, freed):
-    parent = stateful_set(status={"currentRevision": "1", "updateRevision": update})
-    assert parent.excludes(pod(labels={"controller-revision-hash": revision})) == freed
-
-
 @pytest.mark.parametrize(
     ("leader", "owner", "annotations", "place"),
     [

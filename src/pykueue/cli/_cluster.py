@@ -33,6 +33,7 @@ ALIASES = {
     "resourceflavor": ("rf", "resourceflavors"),
     "workload": ("kwl", "kueueworkload", "kueueworkloads", "workloads"),
     "pods": ("po", "pod"),
+    "job": ("jobs",),
 }
 _NOUNS = {alias: noun for noun, aliases in ALIASES.items() for alias in (noun, *aliases)}
 _COMPLETION_SECONDS = 3.0

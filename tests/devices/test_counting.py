@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from pykueue.api.config.settings import CelSelector, DeviceClassMapping, DeviceQuantity, DeviceSelector, DeviceSource
-from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSliceSpec
+from pykueue.api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSliceSpec
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter
@@ -56,8 +56,9 @@ def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS,
     body = {"metadata": {"namespace": "n"}, "spec": {"podSets": [{"count": 5, "template": {"spec": spec}}]}}
     workload = msgspec.convert(body, Workload)
     template = msgspec.convert({"spec": {"spec": {"devices": {"requests": requests}}}}, ResourceClaimTemplate)
+    shared = ResourceClaim(spec=template.spec.spec)
     pod_sets = WorkloadConverter().requests(workload, (), lambda _: None).pod_sets
-    return DeviceCounter(mappings, inventory, {"n/t": template}.get, features).count(workload, pod_sets)
+    return DeviceCounter(mappings, inventory, {"n/t": template}.get, {"n/s": shared}.get, features).count(workload, pod_sets)
 
 
 CHARGES = {

@@ -1,6 +1,6 @@
 """What each waiting Workload asks for, worked out once for each version of its spec and of the devices it claims.
 
-Without a device class mapping no class or device can affect a count, so only the claim templates are watched.
+Without a device class mapping no claim, class or device can affect a count, so only the claim templates are watched.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pykueue.api import keys
 from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem
-from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
+from pykueue.api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.signals import Signal
@@ -93,13 +93,15 @@ class DeviceCache(StoreGroup):
     def __init__(self, client: Client, config: Configuration) -> None:
         mappings = config.resources.device_class_mappings
         templates = Store.typed(client, ResourceClaimTemplate, optional=True)
+        claims = Store.typed(client, ResourceClaim, optional=True)
         self._classes = Store.typed(client, DeviceClass, optional=True)
         self._slices = Store.typed(client, ResourceSlice, optional=True)
-        super().__init__([templates, self._classes, self._slices] if mappings else [templates])
+        super().__init__([templates, claims, self._classes, self._slices] if mappings else [templates])
         self._inventory = Inventory()
-        self.counter = DeviceCounter(mappings, self._inventory, templates.get, config.features)
+        self.counter = DeviceCounter(mappings, self._inventory, templates.get, claims.get, config.features)
         self.changed = Signal[Source]()
         follow(templates, lambda each: self.changed.emit(Source("template", each.metadata.key)), lambda t: t.spec)
+        follow(claims, lambda each: self.changed.emit(Source("claim", each.metadata.key)), lambda each: each.spec)
         follow(self._classes, self._class_changed, lambda each: each.spec)
         follow(self._slices, self._slice_changed, lambda each: each.spec)
 

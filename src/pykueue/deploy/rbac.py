@@ -107,7 +107,7 @@ def _core() -> Iterator[Any]:
     yield rule("", "events", ("create",))
     yield rule("node.k8s.io", "runtimeclasses", READ)
     yield rule("scheduling.k8s.io", "priorityclasses", READ)
-    yield rule(devices.GROUP, "deviceclasses resourceclaimtemplates resourceslices", READ)
+    yield rule(devices.GROUP, "deviceclasses resourceclaims resourceclaimtemplates resourceslices", READ)
     yield rule("", "podtemplates", ("get", "create", "patch", "delete"))
     yield rule(autoscaling.GROUP, "provisioningrequests", (*READ, "create", "delete"))
     yield rule(autoscaling.GROUP, "provisioningrequests/finalizers", ("update",))

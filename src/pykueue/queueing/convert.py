@@ -13,6 +13,7 @@ from pykueue.api import keys, quantity, state
 from pykueue.api import workload as api
 from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem, PodSpec, PodTemplate, RuntimeClass
+from pykueue.api.devices import has_shared_claim
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
@@ -60,7 +61,7 @@ class Requests(NamedTuple):
 
     def as_requests(self) -> tuple[api.PodSetRequest, ...]:
         return tuple(
-            api.PodSetRequest(pod_set.name, _quantities((name, n * pod_set.count) for name, n in pod_set.pod.requests))
+            api.PodSetRequest(pod_set.name, _quantities(pod_set.amounts(pod_set.count).items()))
             for pod_set in self.pod_sets
         )
 
@@ -73,6 +74,8 @@ class WorkloadConverter:
     requeue_by_creation: bool = False
     """After its pods timed out, a Workload keeps its place instead of going to the back."""
     features: Features = DEFAULT_FEATURES
+    device_resources: frozenset[str] = frozenset()
+    """The resource names that DeviceClasses are mapped to."""
 
     def requests(
         self,
@@ -157,7 +160,7 @@ class WorkloadConverter:
             self._queued_at(workload),
             self._priority(workload),
             reserved.last_transition_time.timestamp(),
-            _charges(workload, admission, self._reclaimable(workload)),
+            _charges(workload, admission, self._reclaimable(workload), self._shared(workload)),
             admitted=admitted is not None,
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
@@ -180,6 +183,11 @@ class WorkloadConverter:
 
     def _reclaimable(self, workload: api.Workload) -> Sequence[api.ReclaimablePods]:
         return workload.status.reclaimable_pods if self.features.reclaimable_pods else ()
+
+    def _shared(self, workload: api.Workload) -> frozenset[str]:
+        """The resources that may be charged for a ResourceClaim, which is in use until the last pod ends."""
+        shares = self.device_resources and any(has_shared_claim(each.template) for each in workload.spec.pod_sets)
+        return self.device_resources if shares else frozenset()
 
     def _queued_at(self, workload: api.Workload) -> float:
         if evicted := state.holds(workload, state.EVICTED):
@@ -226,6 +234,7 @@ def converter_of(config: Configuration) -> WorkloadConverter:
         ResourceRules(config.resources.exclude_resource_prefixes, transformations),
         requeue_by_creation=waiting is not None and waiting.requeuing_strategy.timestamp == "Creation",
         features=config.features,
+        device_resources=frozenset(mapping.name for mapping in config.resources.device_class_mappings),
     )
 
 
@@ -266,8 +275,10 @@ def _still_needed(reclaimable: Sequence[api.ReclaimablePods], pod_set: api.PodSe
     return max(0, pod_set.count - sum(pods.count for pods in reclaimable if pods.name == pod_set.name))
 
 
-def _charges(workload: api.Workload, admission: api.Admission, reclaimable: Sequence[api.ReclaimablePods]) -> Usage:
-    """The usage in the admission, scaled down where fewer pods are needed than were admitted."""
+def _charges(
+    workload: api.Workload, admission: api.Admission, reclaimable: Sequence[api.ReclaimablePods], shared: frozenset[str]
+) -> Usage:
+    """The usage in the admission, scaled down where fewer pods are needed than were admitted, but for `shared`."""
     pod_sets = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets}
     usage: Usage = {}
     for assignment in admission.pod_set_assignments:
@@ -279,7 +290,8 @@ def _charges(workload: api.Workload, admission: api.Admission, reclaimable: Sequ
         for resource, flavor in assignment.flavors.items():
             amount = quantity.to_amount(resource, quantity.parse(assignment.resource_usage.get(resource, 0)))
             pair = FlavorResource(flavor, resource)
-            usage[pair] = usage.get(pair, 0) + (amount // admitted * needed if needed < admitted else amount)
+            shrinks = needed < admitted and resource not in shared
+            usage[pair] = usage.get(pair, 0) + (amount // admitted * needed if shrinks else amount)
     return usage
 
 

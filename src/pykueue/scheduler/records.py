@@ -44,6 +44,15 @@ class PodSet(msgspec.Struct, frozen=True):
     added_selector: tuple[tuple[str, str], ...] = ()
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
+    shared: Amounts = ()
+    """What its pods need once between them: the devices of a ResourceClaim. `pod.requests` lists these resources too."""
+
+    def amounts(self, pods: int) -> dict[str, int]:
+        """What this many of its pods need together."""
+        amounts = {resource: amount * pods for resource, amount in self.pod.requests}
+        for resource, amount in self.shared if pods else ():
+            amounts[resource] += amount
+        return amounts
 
     @property
     def least_count(self) -> int:
@@ -185,6 +194,6 @@ def least_needs(shape: Shape) -> Mapping[str, int]:
 def _total(shape: Shape, counts: Iterable[int]) -> dict[str, int]:
     total: dict[str, int] = {}
     for pod_set, count in zip(shape.pod_sets, counts, strict=True):
-        for resource, amount in (*pod_set.pod.requests, ("pods", 1)):
-            total[resource] = total.get(resource, 0) + amount * count
+        for resource, amount in (*pod_set.amounts(count).items(), ("pods", count)):
+            total[resource] = total.get(resource, 0) + amount
     return total

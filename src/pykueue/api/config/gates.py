@@ -138,8 +138,9 @@ _TABLE = (
     # Devices
     Gate(_DRA, ON, "a Workload with resource claims is not admitted", "devices",
          setting="resources.deviceClassMappings"),
-    Gate("KueueDRAIntegrationConsumableCapacity", OFF, "it is not implemented", "consumable_capacity", refused=True,
-         needs=_DRA),
+    Gate("KueueDRAIntegrationConsumableCapacity", OFF,
+         "a device class mapping can have a `capacity` source, to charge a claim its share of a device",
+         "consumable_capacity", needs=_DRA),
     Gate("KueueDRAIntegrationExtendedResource", ON,
          "an extended resource is charged under its own name, not under its DeviceClass's", "extended_resources",
          needs=_DRA),

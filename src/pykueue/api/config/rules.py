@@ -1,7 +1,7 @@
 """The rules that a Configuration must meet."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 from typing import get_args
 
@@ -11,6 +11,8 @@ from pykueue.api.config.settings import (
     NAMESPACE_NAME_LABEL,
     Configuration,
     DeviceClassMapping,
+    DeviceQuantity,
+    DeviceSource,
     LeaderElection,
     Metrics,
     MultiKueue,
@@ -19,9 +21,10 @@ from pykueue.api.config.settings import (
 )
 from pykueue.api.features import Features
 from pykueue.api.selectors import matches
-from pykueue.api.validation.common import Violation, check_qualified_name, check_selector, quoted
+from pykueue.api.validation.common import Violation, is_dns_label, is_dns_subdomain, check_qualified_name, check_selector, quoted
 
 _FINAL, _INITIAL = get_args(PreemptionStrategy)
+_LONGEST_DRIVER = 63
 _SPARK = "sparkoperator.k8s.io/sparkapplication"
 
 
@@ -31,7 +34,7 @@ def check(config: Configuration) -> Iterator[Violation]:
     yield from _check_frameworks(config)
     yield from _check_fairness(config)
     yield from _check_resources(config.resources, config.features)
-    yield from _check_device_classes(config.resources.device_class_mappings)
+    yield from _check_device_classes(config.resources.device_class_mappings, config.features)
     yield from _check_lease(config.leader_election)
     yield from _check_metrics(config.metrics)
     yield from _check_multikueue(config.multi_kueue)
@@ -88,10 +91,6 @@ def _check_fairness(config: Configuration) -> Iterator[Violation]:
 
 
 def _check_resources(resources: Resources, features: Features) -> Iterator[Violation]:
-    for index, mapping in enumerate(resources.device_class_mappings):
-        if features.devices and not features.partitionable_devices and any(each.counter for each in mapping.sources):
-            problem = "has a counter; remove it, or switch KueueDRAIntegrationPartitionableDevices on"
-            yield Violation(f"resources.deviceClassMappings[{index}].sources", problem)
     ignores = features.quota_check_strategy and resources.quota_check_strategy == "IgnoreUndeclared"
     if ignores and resources.exclude_resource_prefixes:
         yield Violation("resources.excludeResourcePrefixes", "cannot be combined with IgnoreUndeclared; remove either")
@@ -101,17 +100,53 @@ def _check_resources(resources: Resources, features: Features) -> Iterator[Viola
             yield from check_qualified_name(f"resources.transformations[{index}].outputs", output)
 
 
-def _check_device_classes(mappings: tuple[DeviceClassMapping, ...]) -> Iterator[Violation]:
+def _check_device_classes(mappings: tuple[DeviceClassMapping, ...], features: Features) -> Iterator[Violation]:
     path = "resources.deviceClassMappings"
     yield from _check_distinct(path, (mapping.name for mapping in mappings))
     for index, mapping in enumerate(mappings):
         yield from _check_distinct(f"{path}[{index}].deviceClassNames", mapping.device_class_names)
+        yield from _check_sources(f"{path}[{index}].sources", mapping.sources, features)
     for pair in combinations(mappings, 2):
-        first, second = ({source.counter.name for source in mapping.sources} for mapping in pair)
+        first, second = ({each.counter.name for each in mapping.sources if each.counter} for mapping in pair)
         shared = set(pair[0].device_class_names) & set(pair[1].device_class_names)
         if shared and not (first and second and first.isdisjoint(second)):
             problem = f"{min(shared)} is in both {pair[0].name} and {pair[1].name}"
             yield Violation(path, f"{problem}; map it once, or give the two different counters")
+
+
+def _check_sources(path: str, sources: tuple[DeviceSource, ...], features: Features) -> Iterator[Violation]:
+    counters, capacities = any(each.counter for each in sources), any(each.capacity for each in sources)
+    if counters and features.devices and not features.partitionable_devices:
+        yield Violation(path, "has a counter; remove it, or switch KueueDRAIntegrationPartitionableDevices on")
+    if capacities and features.devices and not features.consumable_capacity:
+        yield Violation(path, "has a capacity; remove it, or switch KueueDRAIntegrationConsumableCapacity on")
+    if counters and capacities:
+        yield Violation(path, "has both a counter and a capacity; use one kind in a mapping")
+    for index, source in enumerate(sources):
+        if source.counter:
+            yield from _check_measured(f"{path}[{index}].counter", source.counter, is_dns_label, "gpu-memory")
+        elif source.capacity:
+            example = "memory or example.com/bandwidth"
+            yield from _check_measured(f"{path}[{index}].capacity", source.capacity, _is_capacity_name, example)
+        else:
+            yield Violation(f"{path}[{index}]", "is empty; give it a counter or a capacity")
+
+
+def _check_measured(
+    path: str, measured: DeviceQuantity, is_name: Callable[[str], bool], example: str
+) -> Iterator[Violation]:
+    if not is_name(measured.name):
+        yield Violation(f"{path}.name", f"{quoted(measured.name)} is not valid here; write a name like {example}")
+    if len(measured.driver) > _LONGEST_DRIVER:
+        yield Violation(f"{path}.driver", f"is too long; a driver's name has at most {_LONGEST_DRIVER} characters")
+    if not measured.device_selector.cel.expression.strip():
+        yield Violation(f"{path}.deviceSelector.cel.expression", 'is empty; write "true" to select every device')
+
+
+def _is_capacity_name(name: str) -> bool:
+    domain, slash, short = name.rpartition("/")
+    in_domain = not slash or (is_dns_subdomain(domain) and len(domain) <= _LONGEST_DRIVER)
+    return in_domain and short.isascii() and short.isidentifier() and len(short) <= 32
 
 
 def _check_lease(election: LeaderElection) -> Iterator[Violation]:

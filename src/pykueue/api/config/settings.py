@@ -90,12 +90,20 @@ class DeviceSelector(Wire, frozen=True):
 
 class DeviceQuantity(Wire, frozen=True):
     name: str
-    driver: str
+    driver: DnsSubdomain
     device_selector: DeviceSelector
 
 
 class DeviceSource(Wire, frozen=True):
-    counter: DeviceQuantity  # its alternative, `capacity`, needs a feature gate that is off
+    counter: DeviceQuantity | None = None
+    capacity: DeviceQuantity | None = None
+
+    @property
+    def measured(self) -> DeviceQuantity:
+        """The one of the two that is set."""
+        measured = self.counter or self.capacity
+        assert measured is not None
+        return measured
 
 
 class DeviceClassMapping(Wire, frozen=True):

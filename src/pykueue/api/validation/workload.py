@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from pykueue.api.devices import has_shared_claim
 from pykueue.api.conditions import is_true
 from pykueue.api.core import PodSpec, PodTemplate, ResourceRequirements
 from pykueue.api.features import DEFAULT_FEATURES, Features
@@ -83,7 +84,7 @@ def _check_status(new: Workload, old: Workload | None) -> Iterator[Violation]:
     for index, condition in enumerate(status.conditions):
         yield from check_qualified_name(f"status.conditions[{index}].type", condition.type)
     if _reserved(new) and status.admission is not None:
-        yield from _check_admission(status.admission, counts)
+        yield from _check_admission(status.admission, new, counts)
     elif _reserved(new) and not (old and _reserved(old) and old.status.admission is None):
         yield Violation("status.admission", "is missing although QuotaReserved is True; set or clear both together")
     for index, reclaimable in enumerate(status.reclaimable_pods):
@@ -99,14 +100,15 @@ def _check_pod_set_name(path: str, name: str, counts: Counts) -> Iterator[Violat
         yield Violation(f"{path}.name", f"there is no pod set {quoted(name)}; name one from spec.podSets")
 
 
-def _check_admission(admission: Admission, counts: Counts) -> Iterator[Violation]:
+def _check_admission(admission: Admission, workload: Workload, counts: Counts) -> Iterator[Violation]:
+    sharing = {each.name for each in workload.spec.pod_sets if has_shared_claim(each.template)}
     for index, assignment in enumerate(admission.pod_set_assignments):
         path = f"status.admission.podSetAssignments[{index}]"
         yield from _check_pod_set_name(path, assignment.name, counts)
         for resource, quantity in assignment.resource_usage.items():
             at, value = f"{path}.resourceUsage[{shown(resource)}]", value_of(quantity)
             yield from check_quantity(at, quantity)
-            if value and assignment.count and to_amount(resource, value) % assignment.count:
+            if assignment.name not in sharing and value and assignment.count and to_amount(resource, value) % assignment.count:
                 problem = f"{quantity} does not divide among {assignment.count} pods"
                 yield Violation(at, f"{problem}; use one pod's request times the count")
 

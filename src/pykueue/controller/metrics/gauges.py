@@ -119,8 +119,8 @@ class Gauges:
             self._add(metrics.PENDING, queue.name, _STATUSES[ready], value=count, workload=custom)
             self._add_locally(metrics.PENDING.twin, local_queue, _STATUSES[ready], value=count)
             for pod_set in shape.pod_sets if self._config.enable_cluster_queue_resources else ():
-                for resource, amount in pod_set.pod.requests:
-                    wanted = _in_base_units(resource, amount * pod_set.count * count)
+                for resource, amount in pod_set.amounts(pod_set.count).items():
+                    wanted = _in_base_units(resource, amount * count)
                     self._add(metrics.PENDING_RESOURCES, queue.name, resource, value=wanted)
 
     def _resources(self, queue: ClusterQueueState) -> None:

@@ -1,13 +1,14 @@
-"""The cluster's DeviceClasses and published devices, and whether enough of the devices match some selectors.
+"""The cluster's DeviceClasses and published devices, and which of the devices match some selectors.
 
 What matched is remembered per slice, so a change to one slice costs the evaluation of its own devices only.
 """
 
-import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pykueue.api.devices import CLASS_RESOURCE_PREFIX, DeviceClass, ResourceSliceSpec
+from pykueue.api.devices import CLASS_RESOURCE_PREFIX, Device, DeviceClass, ResourceSliceSpec
 from pykueue.queueing.devices.cost import SelectorError
 
 BUDGET = 20_000_000
@@ -17,17 +18,20 @@ _REMEMBERED = 64
 Expressions = tuple[str, ...]
 
 
-class _Matches(NamedTuple):
-    devices: float
-    """Infinite if one of them can be shared."""
+class Matches(NamedTuple):
+    """The devices of one slice that pass some selectors."""
+
+    spec: ResourceSliceSpec
+    devices: tuple[Device, ...]
     cost: int
     error: str
+    """Why a selector failed on a device, if one did."""
 
 
 @dataclass(slots=True)
 class _Slice:
     spec: ResourceSliceSpec
-    searches: dict[Expressions, _Matches] = field(default_factory=dict)
+    searches: dict[Expressions, Matches] = field(default_factory=dict)
 
 
 class Inventory:
@@ -35,8 +39,9 @@ class Inventory:
 
     def __init__(self) -> None:
         self.classes: dict[str, DeviceClass] = {}
+        self.version = 0
+        """Changes whenever a slice does."""
         self._slices: dict[str, _Slice] = {}
-        self._shortfalls: dict[tuple[Expressions, int], str] = {}
 
     def set_class(self, name: str, device_class: DeviceClass | None) -> None:
         self.classes.pop(name, None)
@@ -44,7 +49,7 @@ class Inventory:
             self.classes[name] = device_class
 
     def set_slice(self, name: str, spec: ResourceSliceSpec | None) -> None:
-        self._shortfalls.clear()
+        self.version += 1
         self._slices.pop(name, None)
         if spec is not None:
             self._slices[name] = _Slice(spec)
@@ -59,50 +64,45 @@ class Inventory:
         )
         return offers[0].name if offers else ""
 
-    def shortfall(self, expressions: Expressions, needed: int) -> str:
-        """Why there are not that many devices that pass every expression, or "" if there are."""
-        if (known := self._shortfalls.get((expressions, needed))) is None:
-            try:
-                known = self._search(expressions, needed)
-            except SelectorError as error:
-                known = f"a selector cannot be evaluated: {error}"
-            if len(self._shortfalls) >= _REMEMBERED**2:
-                self._shortfalls.clear()
-            self._shortfalls[expressions, needed] = known
-        return known
-
-    def _search(self, expressions: Expressions, needed: int) -> str:
+    def search(self, expressions: Expressions, driver: str = "") -> Iterator[Matches]:
+        """The matches in each current slice, of one driver or of all. Raises `SelectorError`."""
         _matches(ResourceSliceSpec(), expressions, BUDGET)  # a broken selector is reported even without any device
-        found, budget, error = 0.0, BUDGET, ""
+        budget = BUDGET
         for each in self._current():
+            if driver and each.spec.driver != driver:
+                continue
             if (matches := each.searches.get(expressions)) is None:
                 if len(each.searches) >= _REMEMBERED:
                     each.searches.clear()
                 matches = each.searches[expressions] = _matches(each.spec, expressions, budget)
-            found, budget, error = found + matches.devices, _spend(budget, matches.cost), error or matches.error
-            if found >= needed:
-                return ""
-        hint = f" (on some, a selector fails: {error})" if error else ""
-        return f"it needs {needed} devices, and fewer than that in the ResourceSlices match its selectors{hint}"
+            budget = _spend(budget, matches.cost)
+            yield matches
+
+    def incomplete_pools(self) -> set[tuple[str, str]]:
+        """The pools that lack some of their slices. Kubernetes allocates nothing from them."""
+        specs = [each.spec for each in self._current()]
+        published = Counter(spec.pool_key for spec in specs)
+        return {spec.pool_key for spec in specs if published[spec.pool_key] < spec.pool.resource_slice_count}
 
     def _current(self) -> list[_Slice]:
         """The slices of each pool's newest generation. Older ones linger while a driver republishes the pool."""
         newest: dict[tuple[str, str], int] = {}
         for each in self._slices.values():
-            pool = each.spec.driver, each.spec.pool.name
-            newest[pool] = max(newest.get(pool, 0), each.spec.pool.generation)
+            newest[each.spec.pool_key] = max(newest.get(each.spec.pool_key, 0), each.spec.pool.generation)
         ordered = (self._slices[name] for name in sorted(self._slices))
-        return [each for each in ordered if each.spec.pool.generation == newest[each.spec.driver, each.spec.pool.name]]
+        return [each for each in ordered if each.spec.pool.generation == newest[each.spec.pool_key]]
 
 
-def _matches(spec: ResourceSliceSpec, expressions: Expressions, budget: int) -> _Matches:
+def _matches(spec: ResourceSliceSpec, expressions: Expressions, budget: int) -> Matches:
+    if not expressions:
+        return Matches(spec, spec.devices, 0, "")
     try:
         from pykueue.queueing.devices import selectors
     except ModuleNotFoundError:
         raise SelectorError("the CEL runtime is missing; install pykueue with its extra `cel`") from None
 
     tests = [selectors.compiled(expression) for expression in expressions]
-    found, left, failure = 0.0, budget, ""
+    found, left, failure = [], budget, ""
     for device in spec.devices:
         variable = selectors.as_variable(spec.driver, device)
         for test in tests:
@@ -114,8 +114,8 @@ def _matches(spec: ResourceSliceSpec, expressions: Expressions, budget: int) -> 
                 failure = failure or str(error)
                 break
         else:
-            found += math.inf if device.allow_multiple_allocations else 1
-    return _Matches(found, budget - left, failure)
+            found.append(device)
+    return Matches(spec, tuple(found), budget - left, failure)
 
 
 def _spend(budget: int, cost: int) -> int:

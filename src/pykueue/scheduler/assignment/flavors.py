@@ -187,7 +187,7 @@ class FlavorAssigner:
         return True
 
     def _request(self, pod_set: PodSet, count: int) -> dict[str, int]:
-        request = {resource: min(amount * count, MAX_AMOUNT) for resource, amount in pod_set.pod.requests}
+        request = {resource: min(amount, MAX_AMOUNT) for resource, amount in pod_set.amounts(count).items()}
         if "pods" in self.queue.group_of:
             request["pods"] = count
         return request

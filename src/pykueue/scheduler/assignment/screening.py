@@ -49,7 +49,7 @@ def _describe(
     choices, traits, totals, columns = [], list[object](), dict[str, int](), {}
     for position, pod_set in enumerate(shape.pod_sets):
         pods, pod = pod_set.least_count, pod_set.pod
-        amounts = {resource: amount * pods for resource, amount in pod.requests} | {"pods": pods}
+        amounts = pod_set.amounts(pods) | {"pods": pods}
         columns = dict(zip(amounts, count(len(row))))
         row += amounts.values()
         for resource, amount in amounts.items():
@@ -119,7 +119,7 @@ def least_of(queue: ClusterQueueState, tree: KindTree, row: Row) -> list[Pending
         requests = tuple([(resource, totals[resource] // max(pods, 1)) for resource, _ in pod_set.pod.requests])
         footprint = tuple([(resource, next(amounts)) for resource, _ in pod_set.pod.footprint if on_nodes])
         pod = replace(pod_set.pod, requests=requests, footprint=footprint if on_nodes else pod_set.pod.footprint)
-        pod_sets.append(replace(pod_set, pod=pod, count=pods, spec_count=pods, min_count=None))
+        pod_sets.append(replace(pod_set, pod=pod, count=pods, spec_count=pods, min_count=None, shared=()))
     if on_nodes or any(len(flavors) > 1 for flavors in tree.kind.choices):
         return [stand_in(tree, row, (each,)) for each in pod_sets if each.pod.requests or len(pod_sets) == 1]
     return [stand_in(tree, row, tuple(pod_sets))]

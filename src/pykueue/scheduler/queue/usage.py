@@ -81,8 +81,8 @@ class FairSharingUsage:
             alpha = self._alpha(self._decay.interval)
             penalty = record.penalties[workload.key] = Counter[str]()
             for pod_set in workload.shape.pod_sets:
-                for resource, amount in pod_set.pod.requests:
-                    penalty[resource] += _scaled(_nanos(resource, amount * pod_set.count), alpha)
+                for resource, amount in pod_set.amounts(pod_set.count).items():
+                    penalty[resource] += _scaled(_nanos(resource, amount), alpha)
             self._total(record)
 
     def admit(self, local_queue: str, key: str, admitted: Usage, now: float) -> None:

@@ -215,9 +215,6 @@ def _settings(settings: Settings) -> Iterator[Finding]:
     if settings.gates_by_flag:
         message = f"Kueue's Deployment sets {', '.join(settings.gates_by_flag)} by --feature-gates, and goes with it."
         yield Finding("warning", "Feature gates", message, "Move them to featureGates in the Configuration.")
-    if _has(settings.document, "resources.deviceClassMappings[].sources"):
-        message = "resources.deviceClassMappings has sources, but Workloads that ask for part of a device are refused."
-        yield Finding("warning", "Configuration", message)
 
 
 def _kinds(config: Configuration, workloads: list[Json]) -> Iterator[Finding]:

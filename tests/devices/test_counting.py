@@ -16,6 +16,7 @@ MAPPINGS = (
     DeviceClassMapping("x.io/memory", ("sliced",), (COUNTER,)),
 )
 CLAIM = {"name": "c", "resourceClaimTemplateName": "t"}
+SHARED = {"name": "d", "resourceClaimName": "s"}
 FAST = "device.attributes['gpu.io'].model == 'fast'"
 
 
@@ -26,6 +27,10 @@ def selectors(*expressions):
 def exactly(device_class, count=1, *expressions, **fields):
     request = {"deviceClassName": device_class, "count": count, "selectors": selectors(*expressions), **fields}
     return {"name": "r", "exactly": request}
+
+
+def either(*requests):
+    return {"name": "r", "firstAvailable": [{"name": "r", **each["exactly"]} for each in requests]}
 
 
 def add_class(inventory, name, year=2020, **spec):
@@ -58,7 +63,10 @@ def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS,
     template = msgspec.convert({"spec": {"spec": {"devices": {"requests": requests}}}}, ResourceClaimTemplate)
     shared = ResourceClaim(spec=template.spec.spec)
     pod_sets = WorkloadConverter().requests(workload, (), lambda _: None).pod_sets
-    return DeviceCounter(mappings, inventory, {"n/t": template}.get, {"n/s": shared}.get, features).count(workload, pod_sets)
+    counter = DeviceCounter(mappings, inventory, {"n/t": template}.get, {"n/s": shared}.get, features)
+    return counter.count(
+        workload, pod_sets
+    )
 
 
 CHARGES = {
@@ -70,6 +78,13 @@ CHARGES = {
     "claims add up": ([exactly("small", 2)], {"claims": [CLAIM, CLAIM]}, {"x.io/gpu": 4}),
     "with an ordinary request": ([exactly("small")], {"limits": {"x.io/gpu": 1}}, {"x.io/gpu": 2}),
     "admin access": ([exactly("unmapped", allocationMode="All", adminAccess=True)], {}, {}),
+    "alternatives": (
+        [either(exactly("small", 2), exactly("large", 3), exactly("nic"))],
+        {},
+        {"x.io/gpu": 3, "x.io/nic": 1},
+    ),
+    "alternative without devices": ([either(exactly("small", 9, FAST), exactly("small"))], {}, {"x.io/gpu": 9}),
+    "all": ([exactly("small", allocationMode="All")], {}, {"x.io/gpu": 3}),
     "enough match": ([exactly("small", 2, FAST)], {}, {"x.io/gpu": 2}),
     "extended resource": ([], {"limits": {"v.io/small": 2, "cpu": 1}}, {"x.io/gpu": 2, "cpu": 1000}),
     "extended and claimed": ([exactly("small")], {"limits": {"v.io/small": 2}}, {"x.io/gpu": 3}),
@@ -91,15 +106,20 @@ def test_what_one_pod_is_charged(inventory, requests, options, expected):
 
 
 REFUSALS = {
-    "shared claim": ([], {"claims": [{"name": "c", "resourceClaimName": "s"}]}, "use resourceClaimTemplateName"),
-    "empty claim": ([], {"claims": [{}]}, "use resourceClaimTemplateName"),
+    "no shared claim": ([], {"claims": [{"resourceClaimName": "u"}]}, "ResourceClaim u (resource.k8s"),
+    "shared claim without mappings": ([], {"claims": [SHARED], "mappings": ()}, "ResourceClaim s is not mapped"),
+    "empty claim": ([], {"claims": [{}]}, "set resourceClaimTemplateName or"),
     "unreadable claims": ([], {"claims": "gpu"}, "resourceClaims cannot be read"),
     "no template": ([], {"claims": [{"resourceClaimTemplateName": "u"}]}, "ResourceClaimTemplate u (resource.k8s"),
-    "alternatives": ([{"name": "r", "firstAvailable": [{}]}], {}, "request r of ResourceClaimTemplate t: firstAvail"),
-    "all": ([exactly("small", allocationMode="All")], {}, "allocationMode All cannot be counted"),
+    "alternatives": ([either(exactly("small"), exactly("unmapped"))], {}, "t: alternative r: DeviceClass unmapped is"),
+    "no alternative matches": ([either(exactly("small", 3, FAST))], {}, "no alternative has its devices"),
+    "alternative of no size": ([either(exactly("small"), exactly("sliced"))], {}, "consumes the counter memory"),
+    "empty request": ([{"name": "r"}], {}, "neither exactly nor firstAvailable"),
+    "all of none": ([exactly("small", 1, "false", allocationMode="All")], {}, "All has no size yet"),
+    "unknown mode": ([exactly("small", allocationMode="Some")], {}, "allocationMode Some is unknown"),
     "unmapped": ([exactly("unmapped")], {}, "DeviceClass unmapped is not mapped"),
     "no mappings": ([exactly("small")], {"mappings": ()}, "add it to resources.deviceClassMappings"),
-    "partitionable": ([exactly("sliced")], {}, "charged by counter"),
+    "partitionable": ([exactly("sliced")], {}, "none of the devices that match its selectors consumes"),
     "partitionable extended resource": ([], {"limits": {"v.io/sliced": 1}}, "charged by counter"),
     "class selectors apply too": ([exactly("small", 3, FAST)], {}, "it needs 3 devices"),
     "like requests compete": ([exactly("small", 2, FAST), exactly("small", 1, FAST)], {}, "it needs 3 devices"),

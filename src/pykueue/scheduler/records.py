@@ -45,7 +45,7 @@ class PodSet(msgspec.Struct, frozen=True):
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
     shared: Amounts = ()
-    """What its pods need once between them: the devices of a ResourceClaim. `pod.requests` lists these resources too."""
+    """What its pods need once between them: a ResourceClaim's devices. `pod.requests` has these resources too."""
 
     def amounts(self, pods: int) -> dict[str, int]:
         """What this many of its pods need together."""

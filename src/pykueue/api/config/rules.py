@@ -21,7 +21,14 @@ from pykueue.api.config.settings import (
 )
 from pykueue.api.features import Features
 from pykueue.api.selectors import matches
-from pykueue.api.validation.common import Violation, is_dns_label, is_dns_subdomain, check_qualified_name, check_selector, quoted
+from pykueue.api.validation.common import (
+    Violation,
+    check_qualified_name,
+    check_selector,
+    is_dns_label,
+    is_dns_subdomain,
+    quoted,
+)
 
 _FINAL, _INITIAL = get_args(PreemptionStrategy)
 _LONGEST_DRIVER = 63

@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from pykueue.api.devices import has_shared_claim
 from pykueue.api.conditions import is_true
 from pykueue.api.core import PodSpec, PodTemplate, ResourceRequirements
+from pykueue.api.devices import has_shared_claim
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.keys import ADMISSION_GATED_BY, ELASTIC_JOB, PRIORITY_BOOST
 from pykueue.api.meta import Json
@@ -108,7 +108,12 @@ def _check_admission(admission: Admission, workload: Workload, counts: Counts) -
         for resource, quantity in assignment.resource_usage.items():
             at, value = f"{path}.resourceUsage[{shown(resource)}]", value_of(quantity)
             yield from check_quantity(at, quantity)
-            if assignment.name not in sharing and value and assignment.count and to_amount(resource, value) % assignment.count:
+            if (
+                assignment.name not in sharing
+                and value
+                and assignment.count
+                and to_amount(resource, value) % assignment.count
+            ):
                 problem = f"{quantity} does not divide among {assignment.count} pods"
                 yield Violation(at, f"{problem}; use one pod's request times the count")
 

@@ -64,9 +64,7 @@ def count(inventory, *requests, claims=(CLAIM,), limits=None, mappings=MAPPINGS,
     shared = ResourceClaim(spec=template.spec.spec)
     pod_sets = WorkloadConverter().requests(workload, (), lambda _: None).pod_sets
     counter = DeviceCounter(mappings, inventory, {"n/t": template}.get, {"n/s": shared}.get, features)
-    return counter.count(
-        workload, pod_sets
-    )
+    return counter.count(workload, pod_sets)
 
 
 CHARGES = {

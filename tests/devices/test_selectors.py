@@ -55,6 +55,7 @@ OWN, MEMORY = "device.attributes['gpu.io']", "device.capacity['gpu.io'].mem"
         "[1, 2].map(x, x * 2) == [2, 4] && [1, 2].sortBy(y, -y) == [2, 1]",
         f"{OWN}.exists(name, value, name == 'model' && value == 'A100') && [5, 6].existsOne(i, n, i == 1)",
         "[5].transformList(i, n, i + n) == [5] && {'a': 1}.transformMap(k, v, v + 1) == {'a': 2}",
+        "device.capacity['gpu.io'].transformMap(k, v, v)['mem'].isGreaterThan(quantity('1'))",
         "{'a': 'b'}.transformMapEntry(k, v, {v: k}) == {'b': 'a'}",
         f"{OWN}.model.find('[0-9]+') == '100' && 'abc'.find('x') == '' && 'ab'.find('(a)(b)') == 'ab'",
         "'1 22 3'.findAll('[0-9]+') == ['1', '22', '3'] && '1 22 3'.findAll('[0-9]+', 2) == ['1', '22']",

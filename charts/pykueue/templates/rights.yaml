@@ -63,7 +63,7 @@ rules:
   resources: [priorityclasses]
   verbs: [get, list, watch]
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses, resourceclaimtemplates, resourceslices]
+  resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [podtemplates]

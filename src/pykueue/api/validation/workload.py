@@ -108,12 +108,8 @@ def _check_admission(admission: Admission, workload: Workload, counts: Counts) -
         for resource, quantity in assignment.resource_usage.items():
             at, value = f"{path}.resourceUsage[{shown(resource)}]", value_of(quantity)
             yield from check_quantity(at, quantity)
-            if (
-                assignment.name not in sharing
-                and value
-                and assignment.count
-                and to_amount(resource, value) % assignment.count
-            ):
+            pods = None if assignment.name in sharing else assignment.count  # a shared claim is charged once
+            if value and pods and to_amount(resource, value) % pods:
                 problem = f"{quantity} does not divide among {assignment.count} pods"
                 yield Violation(at, f"{problem}; use one pod's request times the count")
 

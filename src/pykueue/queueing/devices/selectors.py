@@ -14,6 +14,8 @@ from pykueue.api.devices import Attribute, Device
 from pykueue.api.meta import Json
 from pykueue.queueing.devices.cost import SelectorError, cost_of, tokens_of
 from pykueue.queueing.devices.library import FUNCTIONS
+from pykueue.queueing.devices.library.function import Function
+from pykueue.queueing.devices.library.lists import MAP_INSERT
 from pykueue.queueing.devices.library.quantities import as_quantity, as_version
 
 _TYPES = {
@@ -26,7 +28,7 @@ _TYPES = {
     dict: cel.Type.Map(cel.Type.DYN, cel.Type.DYN),
     object: cel.Type.DYN,
 }
-_EXTENSIONS = ("bindings", "optional", "strings", "sets", "lists", "two-var-comprehensions")
+_EXTENSIONS = ("bindings", "optional", "strings", "sets", "lists")
 _REPLACED = {function.name.rpartition(".")[2] for function in FUNCTIONS if function.replaces}
 _SUFFIX = "_"
 _OPTIONAL = (["validate"], ["named"])
@@ -40,7 +42,7 @@ class Selector:
     def __init__(self, expression: str) -> None:
         self.cost = cost_of(expression)
         try:
-            self._program = _ENVIRONMENT.compile(_rewritten(expression))
+            self._program = _RUNTIME.deserialize(_COMPILER.compile(_rewritten(expression)).serialize())
         except RuntimeError as error:
             raise SelectorError(_plain(error)) from None
 
@@ -90,7 +92,7 @@ def _rewritten(expression: str) -> str:
 
     In Kubernetes, a domain that a device lacks is an empty map, and two functions of `formats` give optional values.
     """
-    tokens, pieces, closings, end = tokens_of(expression), [], [], 0
+    tokens, pieces, closings, end = tokens_of(expression), list[str](), list[str](), 0
     words = [token[0] for token in tokens]
     for index, token in enumerate(tokens):
         word, before, after = token[0], words[max(index - 3, 0) : index], words[index + 1 : index + 2]
@@ -112,18 +114,20 @@ def _plain(error: object) -> str:
     return _STATUS_CODES.sub("", str(error).partition("\n")[0])[:200]
 
 
-def _declarations() -> list[cel.FunctionDecl]:
+def _environment(extensions: tuple[str, ...], functions: tuple[Function, ...]) -> cel.Env:
     overloads: dict[str, list[Any]] = {}
-    for number, function in enumerate(FUNCTIONS):
+    for number, function in enumerate(functions):
         parameters = [_TYPES[each] for each in function.parameters]
         overloads.setdefault(function.name + _SUFFIX * function.replaces, []).append(
             cel.Overload(f"device_{number}", _TYPES[function.result], parameters, function.is_member, function.call)
         )
-    return [cel.FunctionDecl(name, each) for name, each in overloads.items()]
+    return cel.NewEnv(
+        variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
+        config=cel.NewEnvConfigFromYaml(json.dumps({"extensions": [{"name": name} for name in extensions]})),
+        functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
+    )
 
 
-_ENVIRONMENT = cel.NewEnv(
-    variables={"device": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)},
-    config=cel.NewEnvConfigFromYaml(json.dumps({"extensions": [{"name": name} for name in _EXTENSIONS]})),
-    functions=_declarations(),
-)
+# The last extension declares the function that its macros call, but does not supply it, and none can be declared twice.
+_COMPILER = _environment((*_EXTENSIONS, "two-var-comprehensions"), FUNCTIONS)
+_RUNTIME = _environment(_EXTENSIONS, (*FUNCTIONS, *MAP_INSERT))

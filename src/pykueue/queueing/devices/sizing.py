@@ -125,7 +125,7 @@ def _size(demand: Demand, driver: str, device: Device) -> Fraction | None:
     name = demand.source.measured.name
     if demand.source.counter:
         used = [quantity.parse(each.counters[name].value) for each in device.consumes_counters if name in each.counters]
-        return sum((max(each, 0) for each in used), Fraction()) if used else None
+        return sum((max(each, Fraction()) for each in used), Fraction()) if used else None
     if (capacity := _named(device.capacity, name, driver)) is None:
         return None
     requested, whole = _named(dict(demand.capacity), name, driver), quantity.parse(capacity.value)

@@ -1,4 +1,4 @@
-"""Kubernetes' functions on lists."""
+"""Kubernetes' functions on lists, and the one with which comprehensions build a map."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -45,6 +45,22 @@ def _range(size: int) -> list[int]:
         raise ValueError(f"lists.range() gives at most {MAX_RANGE} elements")
     return list(range(size))
 
+
+def _merged(entries: dict[Any, Any], more: dict[Any, Any]) -> dict[Any, Any]:
+    if entries.keys() & more.keys():
+        raise ValueError("insert failed: the key already exists")
+    return entries | more
+
+
+_insert = partial(Function, "cel.@mapInsert", result=dict, is_member=False)
+MAP_INSERT = (
+    _insert((dict, dict), call=_merged),
+    *(
+        _insert((dict, key, value), call=lambda entries, key, value: _merged(entries, {key: value}))
+        for key in (str, int, bool)
+        for value in _ELEMENTS
+    ),
+)
 
 FUNCTIONS = (
     Function("isSorted", (list,), bool, lambda items: all(left <= right for left, right in pairwise(items))),

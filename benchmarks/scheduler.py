@@ -1,8 +1,8 @@
-"""The scheduler alone, in a steady state: for each Workload that finishes, a new one arrives.
+"""The scheduler alone, in a steady state: for each Workload that finishes, a new one arrives. No two are alike.
 
-1,000 ClusterQueues in 100 cohorts are full, with preemption on. Each backlog is measured in a process of its own.
+Each backlog is measured in a process of its own, in CPU time. Prints one JSON line for each.
 
-    python benchmarks/scheduler.py
+    python benchmarks/scheduler.py [MODE...]
 """
 
 import argparse
@@ -11,53 +11,61 @@ import itertools
 import json
 import random
 import time
-import tracemalloc
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 import msgspec
-from msgspec.structs import replace
+import psutil
 
+from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.api.meta import ObjectMeta
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec
-from pykueue.api.workload import PodSet, Workload, WorkloadSpec
-from pykueue.queueing.convert import WorkloadConverter
-from pykueue.scheduler import Policy, Preempt, Reserve, Scheduler, VirtualCluster
+from pykueue.api.topology import TopologyRequest
+from pykueue.scheduler import NodeInfo, Pending, Pod, PodSet, Policy, Preempt, Reserve, Scheduler, Shape, VirtualCluster
 
-QUEUES, COHORTS, CPUS = 1000, 100, 20
-CLASSES = [(1, 50)] * 35 + [(5, 100)] * 10 + [(20, 200)] * 5  # (cpu, priority), as in `load.py mixed`
-BACKLOGS = {
-    "low": [(4, 50), (5, 50), (10, 50)],  # arrivals preempt as often whatever its length, so the lengths compare
-    "mixed": CLASSES,  # a long one fills the queues with the top priority, and then nothing preempts
-}
-FAIR = ("LessThanOrEqualToFinalShare", "LessThanInitialShare")
+FAIR = Policy(fair_strategies=("LessThanOrEqualToFinalShare", "LessThanInitialShare"))
+PREEMPTS = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
+GIB = 2**30
 
 
 class Cluster(VirtualCluster):
-    def __init__(self, fair, cohorts=COHORTS):
-        super().__init__(Scheduler(Policy(fair_strategies=FAIR if fair else ())), 0.0)
+    """A virtual cluster in which a running Workload can be drawn at random. Each subclass is a mode."""
+
+    policy, queues = Policy(), 1
+
+    def __init__(self):
+        super().__init__(Scheduler(self.policy), 0.0)
         self.random, self.serial = random.Random(1), itertools.count()
         self.running, self.position, self.counts = [], {}, Counter()
-        self.scheduler.set_flavor("default", ResourceFlavorSpec())
-        quota = {"name": "default", "resources": [{"name": "cpu", "nominalQuota": CPUS}]}
-        for queue in range(QUEUES):
-            spec = {
-                "cohortName": f"cohort-{queue % cohorts}",
-                "resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota]}],
-                "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
-            }
-            self.scheduler.set_cluster_queue(f"queue-{queue}", msgspec.convert(spec, ClusterQueueSpec))
+        self.set_up()
 
-    def arrival(self, queue, size):
-        """A record made the way the controller makes it, from a Workload of its own."""
-        cpu, priority = size
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 1000, "memory": "4000Gi"}, preemption={"withinClusterQueue": "LowerPriority"})
+
+    def add_queue(self, name, quota, flavors=("default",), topology="", **spec):
+        for flavor in flavors:
+            self.scheduler.set_flavor(flavor, ResourceFlavorSpec(node_labels={"pool": flavor}, topology_name=topology))
+        resources = [{"name": resource, "nominalQuota": amount} for resource, amount in quota.items()]
+        group = {"coveredResources": list(quota), "flavors": [{"name": f, "resources": resources} for f in flavors]}
+        self.scheduler.set_cluster_queue(name, msgspec.convert({"resourceGroups": [group], **spec}, ClusterQueueSpec))
+
+    def set_policy(self, queue, **spec):
+        self.scheduler.set_cluster_queue_policy(queue, msgspec.convert(spec, ClusterQueuePolicySpec))
+
+    def job(self, queue, cpu, priority, *, memory=0, pods=1, selector=(), topology=None):
         number = next(self.serial)
-        template = {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": str(cpu)}}}]}}
-        meta = ObjectMeta(name=f"job-training-{number}-abcde", namespace="team", uid=f"{number:036}")
-        workload = Workload(meta, WorkloadSpec((PodSet(template=template),), "main", priority))
-        demand = WorkloadConverter().requests(workload, (), lambda _: {})
-        return replace(WorkloadConverter().pending(workload, queue, demand), queued_at=float(number))
+        requests = ("cpu", cpu * 1000), ("memory", memory + self.random.randrange(GIB))
+        pod = Pod(requests, selector, footprint=(*requests, ("pods", 1)))
+        shape = Shape(priority, (PodSet("main", pod, pods, pods, topology=topology),), asks_topology=bool(topology))
+        identity = f"team/job-training-{number}-abcde", f"{number:036}", queue, "team/main"
+        return Pending(*identity, float(number), shape, time_limit=self.random.randrange(10_000, 100_000))
+
+    def arrival(self, queue):
+        return self.job(queue, self.random.choice([8, 8, 16, 32]), self.random.randrange(1000))
+
+    def backlog(self, queue):
+        return self.arrival(queue)
 
     def as_started(self, workload):
         return workload  # what is timed is deciding, not the update that follows an admission
@@ -80,11 +88,15 @@ class Cluster(VirtualCluster):
         if last != key:
             self.running[index], self.position[last] = last, index
 
+    def fill(self, backlog):
+        for number in range(backlog):
+            self.submit(self.backlog(f"q{number % self.queues}"))
+
     def turn_over(self):
         """Finish a random Workload and submit a random one to the same queue. Returns the scheduler's CPU time."""
         key = self.random.choice(self.running)
         self.stop(key)
-        newcomer = self.arrival(self.submitted[key].cluster_queue, self.random.choice(CLASSES))
+        newcomer = self.arrival(self.submitted[key].cluster_queue)
         self.now += 1
         started = time.process_time()
         self.finish(key)
@@ -93,63 +105,182 @@ class Cluster(VirtualCluster):
         return time.process_time() - started
 
 
-def measure(backlog, mix, fair, turns):
-    cluster = Cluster(fair)
-    cluster.settle()
-    tracemalloc.start()
-    for number in range(backlog):
-        cluster.submit(cluster.arrival(f"queue-{number % QUEUES}", cluster.random.choice(BACKLOGS[mix])))
-    memory = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    gc.freeze()
+class Cohorts(Cluster):
+    """1,000 full ClusterQueues in 100 cohorts. The backlog is of low priority, so most arrivals preempt."""
 
+    queues, cohorts = 1000, 100
+
+    def set_up(self):
+        for number in range(self.queues):
+            cohort = f"cohort-{number % self.cohorts}"
+            self.add_queue(f"q{number}", {"cpu": 20, "memory": "1Ti"}, cohortName=cohort, preemption=PREEMPTS)
+
+    def arrival(self, queue):  # the sizes and priorities of `load.py mixed`
+        return self.job(queue, *self.random.choices([(1, 50), (5, 100), (20, 200)], [35, 10, 5])[0])
+
+    def backlog(self, queue):
+        return self.job(queue, self.random.choice([4, 5, 10]), 50)
+
+
+class Fair(Cohorts):
+    policy = FAIR
+
+
+class LocalPolicy(Cluster):
+    """The LocalQueue's cap is reached before the quota is."""
+
+    def set_up(self):
+        super().set_up()
+        spec = {"maxResources": {"cpu": 800}, "timeLimit": {"defaultSeconds": 86400}}
+        self.scheduler.set_local_queue_policy("team/main", msgspec.convert(spec, LocalQueuePolicySpec))
+
+    def arrival(self, queue):
+        return self.job(queue, 8, self.random.randrange(1000))
+
+
+class MinRunTime(Cluster):
+    """All that wait outrank those that ran first, which are protected."""
+
+    def set_up(self):
+        super().set_up()
+        self.set_policy("q0", minimumRunTime={"withinClusterQueueSeconds": 86400})
+        for _ in range(125):
+            self.submit(self.job("q0", 8, -1))
+        self.settle()
+
+
+class Backfill(Cluster):
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 1000, "memory": "4000Gi"})
+        self.set_policy("q0", backfill={})
+
+
+class Flavors(Cluster):
+    """Three flavors, of which most jobs select one. A job that needs little cpu needs much memory."""
+
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 1000, "memory": "1000Gi"}, "abc")
+
+    def arrival(self, queue):
+        cpu, pool = self.random.randint(1, 40), self.random.choice(["a", "b", "c", ""])
+        selector = (("pool", pool),) if pool else ()
+        return self.job(queue, cpu, self.random.randrange(1000), memory=(40 - cpu) * GIB, selector=selector)
+
+
+class Topology(Cluster):
+    """Each job needs one rack of 64 nodes, and the quota is more than the nodes have."""
+
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 100_000, "memory": "4000Ti"}, topology="racks")
+        for number in range(64):
+            labels = {"pool": "default", "rack": f"r{number // 8}", HOSTNAME: f"n{number}"}
+            room = {"cpu": 8000, "memory": 64 * GIB, "pods": 110}
+            self.scheduler.capacity.set_node(f"n{number}", NodeInfo(f"n{number}", labels, room))
+        self.scheduler.set_topology("racks", ("rack", HOSTNAME))
+
+    def arrival(self, queue):
+        rack, rng = TopologyRequest(required="rack"), self.random
+        return self.job(queue, rng.choice([4, 8]), rng.randrange(1000), pods=rng.choice([2, 3, 4]), topology=rack)
+
+
+class OneCohort(Fair):
+    cohorts = 1
+
+
+def measure(mode, backlog, turns):
+    cluster, before = MODES[mode](), psutil.Process().memory_info().rss
+    gc.disable()  # only to set up sooner
+    cluster.fill(backlog)
     started = time.process_time()
     cluster.settle()
-    filling = cluster.counts[Reserve] / (time.process_time() - started)
+    first_pass = time.process_time() - started
+    for _ in range(turns // 5):
+        cluster.turn_over()
+    memory = psutil.Process().memory_info().rss - before
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)  # as in the controller
+    gc.enable()
     cluster.counts.clear()
     seconds = sum(cluster.turn_over() for _ in range(turns))
     return {
+        "mode": mode,
         "backlog": backlog,
-        "fair_sharing": fair,
-        "bytes_per_waiting": memory // backlog,
-        "filling_admissions_per_cpu_s": round(filling),
+        "us_per_release": round(seconds * 1e6 / turns),
         "admissions_per_cpu_s": round(cluster.counts[Reserve] / seconds),
-        "us_per_decision": round(seconds * 1e6 / cluster.counts.total()),
         "admissions": cluster.counts[Reserve],
         "preemptions": cluster.counts[Preempt],
+        "us_per_first_attempt": round(first_pass * 1e6 / backlog),
+        "bytes_per_waiting": memory // backlog,
     }
 
 
-def longest_stall():
-    """The worst case for webhooks and the Lease: one cycle in which 500 owners of one cohort all reclaim."""
-    cluster = Cluster(fair=True, cohorts=1)
-    for number in range(QUEUES * 4):
-        cluster.submit(cluster.arrival(f"queue-{number % (QUEUES // 2)}", (5, 100)))
-    cluster.settle()
-    for number in range(QUEUES // 2, QUEUES):
-        cluster.submit(cluster.arrival(f"queue-{number}", (5, 100)))
+def timed_cycle(cluster):
     gc.freeze()
     pauses = [time.process_time(), *(time.process_time() for _ in cluster.scheduler.cycle(cluster.now))]
     longest = max(after - before for before, after in itertools.pairwise(pauses))
     return {"cycle_ms": round((pauses[-1] - pauses[0]) * 1000), "longest_without_a_pause_ms": round(longest * 1000)}
 
 
+def reclaiming(heads):
+    """One cycle in which so many owners of one cohort all reclaim, from as many borrowers, under fair sharing."""
+    cluster = type("Reclaiming", (OneCohort,), {"queues": 2 * heads})()
+    for number in range(8 * heads):
+        cluster.submit(cluster.job(f"q{number % heads}", 5, 100))
+    cluster.settle()
+    for number in range(heads, 2 * heads):
+        cluster.submit(cluster.job(f"q{number}", 5, 100))
+    return timed_cycle(cluster)
+
+
+def planning(heads):
+    """The first cycle of a cohort in which so many full ClusterQueues backfill, each with a blocked head."""
+    cluster = type("Planning", (OneCohort,), {"queues": heads})()
+    for number in range(10 * heads):
+        cluster.submit(cluster.job(f"q{number % heads}", 2, 100))
+    cluster.settle()
+    for number in range(heads):
+        cluster.set_policy(f"q{number}", backfill={})
+        cluster.submit(cluster.job(f"q{number}", cluster.random.choice([2, 4, 8, 16]), cluster.random.randrange(99)))
+    return timed_cycle(cluster)
+
+
+MODES = {
+    "one-queue": Cluster,
+    "cohorts": Cohorts,
+    "fair": Fair,
+    "local-policy": LocalPolicy,
+    "min-run-time": MinRunTime,
+    "backfill": Backfill,
+    "flavors": Flavors,
+    "topology": Topology,
+}
+CYCLES = {"reclaiming": (reclaiming, (125, 500)), "planning": (planning, (50, 200))}
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(function, *arguments).result()
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("modes", nargs="*", metavar="MODE", help=f"default: all of {', '.join(MODES | CYCLES)}")
     parser.add_argument("--turns", type=int, default=1000, help="Workloads that finish, and that arrive")
-    parser.add_argument("--backlog", choices=BACKLOGS, default="low", help="The priorities of those that wait at first")
+    parser.add_argument("--backlogs", type=int, nargs="+", default=[10_000, 100_000], metavar="WAITING")
     options = parser.parse_args()
-    for fair in (False, True):
-        results = []
-        for backlog in (10_000, 100_000):
-            with ProcessPoolExecutor(1) as process:
-                results.append(process.submit(measure, backlog, options.backlog, fair, options.turns).result())
-            print(json.dumps(results[-1]), flush=True)
-        small, large = results
-        cost = large["us_per_decision"] / small["us_per_decision"]
-        memory = 10 * large["bytes_per_waiting"] / small["bytes_per_waiting"]
-        print(json.dumps({"fair_sharing": fair, "cost_ratio": round(cost, 2), "memory_ratio": round(memory, 1)}))
-    print(json.dumps(longest_stall()))
+    if unknown := set(options.modes) - set(MODES | CYCLES):
+        parser.error(f"there is no mode {unknown.pop()}")
+    for mode in options.modes or MODES | CYCLES:
+        if mode in CYCLES:
+            function, sizes = CYCLES[mode]
+            for heads in sizes:
+                print(json.dumps({"mode": mode, "heads": heads} | apart(function, heads)), flush=True)
+            continue
+        first = None
+        for backlog in options.backlogs:
+            result = apart(measure, mode, backlog, options.turns)
+            first = first or result["us_per_release"]
+            print(json.dumps(result | {"cost_ratio": round(result["us_per_release"] / first, 2)}), flush=True)
 
 
 if __name__ == "__main__":

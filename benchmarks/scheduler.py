@@ -216,7 +216,10 @@ def measure(mode, backlog, turns):
 
 def timed_cycle(cluster):
     gc.freeze()
-    pauses = [time.process_time(), *(time.process_time() for _ in cluster.scheduler.cycle(cluster.now))]
+    pauses, decisions = [time.process_time()], None
+    while not decisions:
+        for decisions in cluster.scheduler.cycle(cluster.now):  # noqa: B007 (the last item counts)
+            pauses.append(time.process_time())
     longest = max(after - before for before, after in itertools.pairwise(pauses))
     return {"cycle_ms": round((pauses[-1] - pauses[0]) * 1000), "longest_without_a_pause_ms": round(longest * 1000)}
 

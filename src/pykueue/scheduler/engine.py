@@ -342,7 +342,7 @@ class Scheduler:
     def _evict(self, victim: Victim, preemptor: Pending | Reserved, now: float) -> None:
         key = victim.workload.key
         self._workloads[key] = leaving = replace(victim.workload, evicted=True)
-        victim.queue.charges.mark_evicted(leaving)
+        victim.queue.mark_evicted(leaving)
         if leaving.pending_placement:
             self._second_passes.follow(key, victim.workload, leaving, now)
         victim.queue.tree.claims.note_eviction(preemptor.uid, leaving)

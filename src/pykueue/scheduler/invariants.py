@@ -34,6 +34,8 @@ def check_queues(hierarchy: Hierarchy, workloads: Mapping[str, Pending | Reserve
     records = Counter((each.cluster_queue, key, isinstance(each, Reserved)) for key, each in workloads.items())
     require(records == Counter((name, w.key, isinstance(w, Reserved)) for name, w in filed), "a Workload is misfiled")
     require(all(workloads[w.key] == w for _, w in filed if isinstance(w, Reserved)), "a charged record is outdated")
+    for tree in {queue.tree for queue in hierarchy.queues.values()} if not hierarchy.has_edits else ():
+        require(tree.shares.is_sound(), f"the borrowers of {tree.root.name} are out of order")
     for cohort in hierarchy.cohorts.values() if not hierarchy.has_edits else ():
         for pair in {pair for node in (cohort, *cohort.children) for pair in node.accounts}:
             lent = sum(max(0, each.account(pair).used - each.account(pair).guaranteed) for each in cohort.children)

@@ -1,8 +1,13 @@
 """What-ifs. Each books on the live accounts and nodes, which is far cheaper than a copy, through a journal."""
 
+from collections.abc import Generator
 from typing import Any, Protocol, Self, TypeVar
 
 Amount_contra = TypeVar("Amount_contra", contravariant=True)
+Result = TypeVar("Result")
+
+Paused = Generator[tuple[()], None, Result]
+"""Work that yields an empty tuple wherever it may pause, and returns its result. A trial may stay open meanwhile."""
 
 
 class Bookable(Protocol[Amount_contra]):

@@ -117,6 +117,8 @@ class QuotaNode:
         self.children: list[QuotaNode] = []
         self.height = 0
         self.accounts: dict[FlavorResource, Account] = {}
+        self.changed: set[QuotaNode] = set()
+        """Shared by a tree: the nodes that have booked since its `ShareRanking` was updated."""
         self.share_terms: list[tuple[list[Account], int]] = []
         """Per resource: the accounts in which it can be borrowed, and how much of it the parent could lend."""
 
@@ -149,6 +151,7 @@ class QuotaNode:
         return account
 
     def book(self, usage: Usage, sign: int = 1) -> None:
+        self.changed.add(self)
         for pair, amount in usage.items():
             if pair not in self.accounts:  # a Workload can hold a flavor that has since lost its quota
                 for node in reversed(list(self.path())):

@@ -16,7 +16,7 @@ class Borrowers:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._lowest_priority: float | None = None
-        self._highest: dict[QuotaNode, list[tuple[Share, QuotaNode]]] = {}
+        self._borrowed: dict[QuotaNode, set[FlavorResource]] = {}
 
     @property
     def lowest_priority(self) -> float:
@@ -25,14 +25,17 @@ class Borrowers:
             self._lowest_priority = min((each.charges.by_priority[0][0] for each in borrowing), default=math.inf)
         return self._lowest_priority
 
-    def highest_share_beside(self, node: QuotaNode, parent: QuotaNode) -> Share | None:
-        if parent not in self._highest:
-            shares = [(child.share(), child) for child in parent.children]
-            self._highest[parent] = sorted(shares, key=lambda each: each[0])[:-3:-1]
-        for share, child in self._highest[parent]:
-            if child is not node:
-                return share
-        return None
+    def highest_share_beside(self, node: QuotaNode, parent: QuotaNode) -> Share:
+        if self._tree.shares.changed:
+            self._tree.shares.update(gone=())
+        return self._tree.shares.highest_beside(node, parent)
+
+    def borrow_only(self, pair: FlavorResource, parent: QuotaNode) -> bool:
+        """Whether a cohort's children are ClusterQueues that borrow nothing else, so any victim lowers a share."""
+        if parent not in self._borrowed:
+            nodes = (each.node for each in self._tree.shares.under.get(parent, ()))
+            self._borrowed[parent] = {p for node in nodes for p, a in node.accounts.items() if a.used > a.quota}
+        return parent.height == 1 and self._borrowed[parent] <= {pair}
 
 
 class Room:
@@ -99,17 +102,22 @@ class Room:
         most, kept = node.accounts[pair].unused, 0
         while (parent := node.parent) is not None:
             account = node.accounts[pair]
-            if (theirs := self._borrowers.highest_share_beside(node, parent)) is not None:
-                lendable = next((total for accounts, total in node.share_terms if account in accounts), 0)
-                if theirs[0] or not lendable:
-                    return self._queue.accounts[pair].max_available
-                borrowed = int(theirs[1] * node.weight * lendable / 1000 * _ROUNDING)
-                most = max(most, kept + account.quota - account.used + borrowed)
+            weightless, share = self._borrowers.highest_share_beside(node, parent)
+            lendable = sum([total for accounts, total in node.share_terms if account in accounts])
+            if weightless or not lendable:
+                return self._queue.accounts[pair].max_available
+            as_theirs = share * node.weight * lendable / 1000
+            if as_theirs < _EXACT_UP_TO and self._borrowers.borrow_only(pair, parent):  # an equal share will not do
+                borrowed = max(0, math.ceil(as_theirs * (1 - _ROUNDING)) - 1)
+            else:
+                borrowed = int(as_theirs * (1 + _ROUNDING))
+            most = max(most, kept + account.quota - account.used + borrowed)
             node, kept = parent, kept + account.local
         return most
 
 
-_ROUNDING = 1 + 1e-12
+_ROUNDING, _EXACT_UP_TO = 1e-14, 1e13
+"""Shares are floating-point numbers."""
 
 
 def _covered_below_root(account: Account) -> int:

@@ -13,7 +13,7 @@ from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.backfill.planning import least_slack
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
 from pykueue.scheduler.queue.entry import PendingEntry
-from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex
+from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex, RuledOut
 from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.reservations import Reservation, Slack
@@ -36,7 +36,7 @@ class Passing:
         closed = {} if queue.tree.plan.of(queue, head.entry.workload.key) else head.assignment.usage
         self._closed = {pair: 0 for pair, amount in closed.items() if amount}
         self._free = {pair: max(0, queue.accounts[pair].free()) for pair in queue.quotas}
-        self._misses = 0
+        self._misses, self._ruled_out = 0, RuledOut()
 
     def candidates(self) -> Iterator[Nomination | None]:
         """An attempt for each Workload that may pass or must be told why not, in order. None marks a pause."""
@@ -90,8 +90,15 @@ class Passing:
             ceiling = self._ceiling(screening.stand_in(tree, row))
             if not screening.is_within(tree, row, {p: max(0, min(n, ceiling.get(p, n))) for p, n in free.items()}):
                 return False
-        if is_range and self._misses > MOST_MISSES and tree.kind.lack is not Lack.UNKNOWN:
-            return all(self._has_news(least, knows=knows) for least in screening.least_of(self._queue, tree, row))
+        if self._misses <= MOST_MISSES or tree.kind.lack is Lack.UNKNOWN:
+            return True
+        if self._ruled_out.covers(tree, row):
+            return False
+        if is_range and not all(
+            self._has_news(each, knows=knows) for each in screening.least_of(self._queue, tree, row)
+        ):
+            self._ruled_out.add(tree, row, may_preempt=False, has_ceiling=True)
+            return False
         return True
 
     def _has_news(self, least: Pending, *, knows: bool) -> bool:

@@ -1,20 +1,24 @@
 """Finding each blocked head the earliest start that delays no other reservation."""
 
 import math
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
 
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
-from pykueue.scheduler.journal import Journal, trial
+from pykueue.scheduler.journal import Journal, Paused, trial
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.reservations import BackfillPlan, Reservation, Slack
-from pykueue.scheduler.quota import QuotaNode, Usage
+from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Usage
 from pykueue.scheduler.records import Shape, least_needs, queue_key
 
 MOST_ROUNDS = 3
 """One head's move can open an earlier start to a head that was planned before it."""
+_BOOKINGS_PER_PAUSE = 500
+
+_Needs = list[tuple[int, dict[FlavorResource, Account]]]
 
 
 class _Timeline:
@@ -29,42 +33,57 @@ class _Timeline:
         ]
         self._ends.sort(key=itemgetter(0))
 
-    def slack(self, reservations: list[Reservation], queues: Collection[QuotaNode]) -> dict[QuotaNode, list[Slack]]:
+    def slack(
+        self, reservations: list[Reservation], queues: Collection[QuotaNode]
+    ) -> Paused[dict[QuotaNode, list[Slack]]]:
         found: dict[QuotaNode, list[Slack]] = {queue: [] for queue in queues}
         ahead = sorted((each for each in reservations if each.start < math.inf), key=lambda each: -each.start)
         with trial() as journal:
             for at in self._moments(journal, reservations) if ahead else ():
+                if at is None:
+                    yield ()
+                    continue
                 while ahead and ahead[-1].start <= at:
                     reservation = ahead.pop()
                     pairs = [pair for pair, amount in reservation.usage.items() if amount]
                     for queue in queues:
                         amounts = {pair: max(0, queue.accounts[pair].free()) for pair in pairs if pair in queue.quotas}
                         found[queue].append(Slack(reservation, amounts))
+                    if len(queues) > 1:
+                        yield ()
                 if not ahead:
                     break
         return found
 
-    def earliest(self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation]) -> Reservation | None:
+    def earliest(
+        self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation]
+    ) -> Paused[Reservation | None]:
         """The earliest reservation for a head. Within its own quota it has fewer to respect, so that is tried too."""
         if entry.workload.check_failed or entry.workload.shape.invalid:
             return None
         binding = [each for each in others if each.rank <= (True, entry.workload.rank)]
-        found = self._first_fit(queue, entry, binding, may_borrow=True)
+        found = yield from self._first_fit(queue, entry, binding, may_borrow=True)
         senior = [each for each in binding if each.rank <= (False, entry.workload.rank)]
         if found is not None and len(senior) < len(binding):
-            entitled = self._first_fit(queue, entry, senior, may_borrow=False)
+            entitled = yield from self._first_fit(queue, entry, senior, may_borrow=False)
             return entitled if entitled is not None and entitled.start < found.start else found
         return found
 
     def _first_fit(
         self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation], *, may_borrow: bool
-    ) -> Reservation | None:
-        context, workload, slack = self._context, queue.limits.trimmed(entry.workload), self.slack(others, [queue])
+    ) -> Paused[Reservation | None]:
+        context, workload = self._context, queue.limits.trimmed(entry.workload)
+        slack = yield from self.slack(others, [queue])
+        needs = _least_by_accounts(queue, workload.shape)
+        too_tight = [each.reservation.start for each in slack[queue] if not _could_fit_beside(needs, each.amounts)]
         with trial() as journal:
             for at in self._moments(journal, others):
-                if not could_fit(workload.shape, room_in(queue)):
+                if at is None:
+                    yield ()
                     continue
                 end = at + entry.time_left
+                if bisect_right(too_tight, at) < bisect_left(too_tight, end) or not _could_fit(needs):
+                    continue
                 ceiling = least_slack((each for each in slack[queue] if each.reservation.start > at), end)
                 for pair in () if may_borrow else queue.quotas:
                     own = queue.accounts[pair].unused
@@ -74,10 +93,11 @@ class _Timeline:
                 )
                 if (fit := attempt(assigner)).fits:
                     return Reservation(workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage)
+                yield ()
         return None
 
-    def _moments(self, journal: Journal, reservations: list[Reservation]) -> Iterator[float]:
-        """Each time at which the accounts change, with the accounts set to that time."""
+    def _moments(self, journal: Journal, reservations: list[Reservation]) -> Iterator[float | None]:
+        """Each time at which the accounts change, with the accounts set to that time. None marks a pause."""
         changes, at = self._ends, self.now
         if reservations:
             starts = [(each.start, each.node, each.usage, 1) for each in reservations]
@@ -88,10 +108,12 @@ class _Timeline:
                 yield at
                 at = time
             journal.book(node, usage, sign)
+            if len(journal) % _BOOKINGS_PER_PAUSE == 0:
+                yield None
         yield at
 
 
-def update_plan(context: Context, tree: Tree) -> Generator[tuple[()], None, bool]:
+def update_plan(context: Context, tree: Tree) -> Paused[bool]:
     """Bring the tree's plan up to date. Returns whether a Workload that was parked for its sake might start now."""
     plan, before, now = tree.plan, tree.plan.heads, context.now // 1
     heads = {queue: entry for queue in tree.backfilling if queue.active and (entry := queue.head())}
@@ -116,7 +138,7 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
         before = plan.heads.copy()
         for queue, entry in sorted(heads.items(), key=lambda item: queue_key(item[1].workload)):
             context.trying = entry.workload.key
-            found = timeline.earliest(queue, entry, _others(plan, queue))
+            found = yield from timeline.earliest(queue, entry, _others(plan, queue))
             if found is None:
                 plan.hopeless.add(entry.workload.key)  # it will be parked, and the next keeps what it had
             elif found.start > timeline.now or plan.of(queue, found.owner) or not queue.has_room(found.usage):
@@ -126,10 +148,10 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
             yield ()
         if len(heads) == 1 or plan.heads == before:
             break
-    plan.slack = timeline.slack(plan.reservations, tree.queues)
+    plan.slack = yield from timeline.slack(plan.reservations, tree.queues)
     for node in plan.heads:
         yield ()
-        plan.slack_for_head |= timeline.slack(_others(plan, node), [node])
+        plan.slack_for_head |= yield from timeline.slack(_others(plan, node), [node])
 
 
 def _others(plan: BackfillPlan, queue: QuotaNode) -> list[Reservation]:
@@ -153,21 +175,17 @@ def least_slack(slack: Iterable[Slack], ends_by: float) -> Usage:
     return least
 
 
-def room_in(queue: QuotaNode, ceiling: Usage | None = None) -> dict[str, int]:
-    """What is free of each resource, in all flavors together."""
-    room: dict[str, int] = {}
-    for pair in queue.quotas:
-        free = queue.accounts[pair].free()
-        if ceiling and pair in ceiling:
-            free = min(free, ceiling[pair])
-        room[pair.resource] = room.get(pair.resource, 0) + max(0, free)
-    return room
+def _least_by_accounts(queue: QuotaNode, shape: Shape) -> _Needs:
+    """The least that a shape needs of each resource, with the accounts of all flavors that have it."""
+    needs = {} if shape.replaces else least_needs(shape)
+    found = [(n, {p: queue.accounts[p] for p in queue.quotas if p.resource == name}) for name, n in needs.items()]
+    return [(amount, accounts) for amount, accounts in found if accounts]
 
 
-def could_fit(shape: Shape, room: Mapping[str, int]) -> bool:
-    """Whether a shape might fit in `room`. False rules it out, for a fraction of the cost of an attempt."""
-    needs = least_needs(shape)
-    for resource, free in room.items():
-        if needs.get(resource, 0) > free:
-            return bool(shape.replaces)
-    return True
+def _could_fit(needs: _Needs) -> bool:
+    """Whether all flavors together have enough. False rules a head out, for a fraction of the cost of an attempt."""
+    return all(amount <= sum([max(0, each.free()) for each in accounts.values()]) for amount, accounts in needs)
+
+
+def _could_fit_beside(needs: _Needs, slack: Usage) -> bool:
+    return all(amount <= sum([slack.get(pair, amount) for pair in accounts]) for amount, accounts in needs)

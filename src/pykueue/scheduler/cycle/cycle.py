@@ -9,15 +9,15 @@ from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.cycle import waking
+from pykueue.scheduler.cycle.bookings import Bookings
 from pykueue.scheduler.cycle.ordering import in_turn
 from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, expiry_of
 from pykueue.scheduler.journal import trial
-from pykueue.scheduler.placement import Placed, Unplaced
-from pykueue.scheduler.preemption import Victim, take_out
+from pykueue.scheduler.placement import Unplaced
+from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.parked import Failure
-from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
 _WAITS_PER_PAUSE = 100
@@ -33,7 +33,7 @@ class CycleError(Exception):
 
 
 class Cycle:
-    """One cycle of one tree. It owns the bookings of its turns, and lists the outcome for the scheduler to record.
+    """One cycle of one tree. It gives the turns, and lists the outcome for the scheduler to record.
 
     1. Put forward the parked Workloads that a wake-up finds, and bring the reservations for backfill up to date.
     2. Nominate the head of every active ClusterQueue, each against the same view of the accounts.
@@ -45,11 +45,11 @@ class Cycle:
     def __init__(self, context: Context, tree: Tree, run_queue: RunQueue, *, may_reserve: int | None) -> None:
         self._context, self._tree, self._run_queue, self._may_reserve = context, tree, run_queue, may_reserve
         self._node_usage = context.capacity.actual
-        self._journal = trial()
-        self._set_aside: list[tuple[ClusterQueueState, Usage]] = []
-        """The quota that is booked for heads that still wait."""
-        self._has_booked = self._has_booked_nodes = self._has_parked = False
-        self._victims: dict[str, Victim] = {}
+        self._bookings = Bookings(self._node_usage)
+        self._victims = self._bookings.victims
+        self._has_parked = False
+        self._succeeded: set[str] = set()
+        """The keys of the slices whose successors get their quota."""
         self._unfinished: dict[Nomination, WaitReason] = {}
         """The heads that failed, but have flavors left to try."""
         self._resumed_at: list[Hashable] = []
@@ -68,11 +68,11 @@ class Cycle:
         tree.cycles += 1
         yield from self._prepare()
         for queue in tree.queues:
-            if queue.active and queue.pending.entries and (head := self._nominate(queue)):
+            if queue.pending.entries and (entry := queue.head()) and (head := self._nominate(queue, entry)):
                 heads.append(head)
                 yield ()
-        with self._journal:
-            for head in in_turn(context, tree, heads):
+        with self._bookings.journal:
+            for head in in_turn(context, tree, heads, self._bookings):
                 self._take_turn(head)
                 if self.awaiting_pods is not None:
                     break
@@ -100,9 +100,9 @@ class Cycle:
             tree.wake(queue for queue in tree.queues if not queue.policy.backfill)
             self._recheck_by((yield from waking.put_forward(context, tree)))
 
-    def _nominate(self, queue: ClusterQueueState) -> Nomination | None:
-        entry, tree, context = queue.head(), self._tree, self._context
-        if entry is None or (queue.topology.levels and not queue.topology.is_complete):
+    def _nominate(self, queue: ClusterQueueState, entry: PendingEntry) -> Nomination | None:
+        tree, context = self._tree, self._context
+        if not queue.can_admit:
             return None
         workload, context.trying = entry.workload, entry.workload.key
         if workload.check_failed or workload.shape.invalid:
@@ -116,7 +116,7 @@ class Cycle:
                 entry.next_flavors = None
             else:
                 self._resumed_at.append((workload.key, *entry.next_flavors.items()))
-        has_plan = tree.backfilling or tree.plan.fixed or tree.plan.expiries
+        has_plan = tree.backfilling or tree.plan.holds_quota
         ceiling = backfill.ceiling_for(queue, workload, context.now) if has_plan else None
         assigner = FlavorAssigner(context, queue.limits.trimmed(workload), queue, entry.next_flavors, ceiling=ceiling)
         return Nomination(queue, entry, attempt(assigner), ceiling)
@@ -135,21 +135,25 @@ class Cycle:
 
     def _let_one_pass(self, heads: list[Nomination]) -> Iterator[tuple[()]]:
         """Give a turn to the first backfill candidate that fits. Only one, as it uses up the slack."""
-        found = []
-        for head in (head for head in heads if head.queue.policy.backfill):
-            refused = []
-            for candidate in backfill.Passing(self._context, head).candidates():
-                if candidate and candidate.assignment.fits:
-                    found.append(candidate)
-                    break
-                if candidate and candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
-                    refused.append(candidate)
-                yield ()
-            for candidate in refused:  # only now, as a report moves a Workload in the index
-                self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
-                yield ()
+        found: list[Nomination] = []
+        with self._bookings.with_all_victims():
+            for head in (head for head in heads if head.queue.policy.backfill):
+                yield from self._find_passer(head, found)
         if found:
-            self._take_turn(next(in_turn(self._context, self._tree, found)))
+            self._take_turn(next(in_turn(self._context, self._tree, found, self._bookings)))
+
+    def _find_passer(self, head: Nomination, found: list[Nomination]) -> Iterator[tuple[()]]:
+        refused = []
+        for candidate in backfill.Passing(self._context, head).candidates():
+            if candidate and candidate.assignment.fits:
+                found.append(candidate)
+                break
+            if candidate and candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+                refused.append(candidate)
+            yield ()
+        for candidate in refused:  # only now, as a report moves a Workload in the index
+            self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
+            yield ()
 
     # A turn
 
@@ -175,12 +179,12 @@ class Cycle:
     def _catch_up(self, head: Nomination) -> bool:
         """Attempt a head again if earlier turns took its nodes or its victims. Returns whether they took victims."""
         entry, queue = head.entry, head.queue
-        if self._has_booked_nodes and self._lost_only_its_nodes(head):
+        if self._bookings.has_nodes and self._lost_only_its_nodes(head):
             self._run_queue.note_lost_race(queue, entry.workload.key, head.assignment.usage)
-            self._attempt_again(head, ())
+            with self._bookings.with_all_victims():
+                self._attempt_again(head, ())
         if shares_victims := bool(self._victims) and self._shares_victims(head):
-            with trial() as journal:
-                take_out(journal, self._victims.values())
+            with self._bookings.without():
                 again = self._attempt_again(head, self._victims)
             queue.recomputations["deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"] += 1
         entry.next_flavors = None if shares_victims else head.assignment.next_flavors
@@ -200,12 +204,8 @@ class Cycle:
         assignment = head.assignment
         if self._shares_victims(head) or not (assignment.placed and (assignment.fits or assignment.victims)):
             return False
-        with trial() as journal:
-            take_out(journal, self._leaving_for(head))
+        with self._bookings.without(assignment.victims):
             return head.queue.has_room(assignment.usage) and not self._node_usage.has_room(assignment.placed)
-
-    def _leaving_for(self, head: Nomination) -> Collection[Victim]:
-        return (self._victims | {victim.workload.key: victim for victim in head.assignment.victims}).values()
 
     def _has_room(self, head: Nomination) -> bool:
         placed = head.assignment.placed
@@ -216,12 +216,11 @@ class Cycle:
         assignment, replaced = head.assignment, head.assignment.replaced
         if replaced is not None and (replaced.evicted or replaced.key in self._victims):
             return True  # a slice cannot both be evicted and hand its quota to its successor
-        if not self._has_booked:
+        if not self._bookings.has_quota:
             return False
-        if any(other.assignment.replaced == each.workload for each in assignment.victims for other in self.assumed):
+        if any(each.workload.key in self._succeeded for each in assignment.victims):
             return True
-        with trial() as journal:
-            take_out(journal, self._leaving_for(head))
+        with self._bookings.without(assignment.victims):
             if self._has_room(head):
                 return False
         if assignment.fits and head.entry.next_flavors:
@@ -238,27 +237,28 @@ class Cycle:
             self.awaiting_pods = head
             self._report(head, WaitReason.WAITING_FOR_PODS_READY)
         else:
-            self._book(head.queue, head.assignment.usage, head.assignment.placed, waits=False)
+            self._bookings.book(head.queue, head.assignment.usage, head.assignment.placed, waits=False)
             self.assumed.append(head)
+            if head.assignment.replaced:
+                self._succeeded.add(head.assignment.replaced.key)
 
     def _has_room_beside_victims(self, head: Nomination) -> bool:
         """Whether the head fits now: the victims still run, and the heads that wait do not."""
+        placed = head.assignment.placed
         with trial() as journal:
-            for queue, usage in self._set_aside:
-                journal.book(queue, usage, -1)
-            for other in self.awaiting_victims:
+            for other in self.awaiting_victims if placed else ():
                 journal.book(self._node_usage, other.assignment.placed, -1)
-            return self._has_room(head)
+            return self._bookings.has_room_now(head.queue, head.assignment.usage) and self._node_usage.has_room(placed)
 
     def _preempt(self, head: Nomination) -> None:
         for victim in head.assignment.victims:
-            self._victims[victim.workload.key] = victim
+            self._bookings.evict(victim)
             if not victim.workload.evicted:
                 self.preemptions.append((head, victim))
         self._await_victims(head)
 
     def _await_victims(self, head: Nomination) -> None:
-        self._book(head.queue, head.assignment.usage, head.assignment.placed, waits=True)
+        self._bookings.book(head.queue, head.assignment.usage, head.assignment.placed, waits=True)
         self.awaiting_victims.append(head)
         head.entry.next_flavors, head.entry.cleared = None, head.assignment.usage.keys()
         head.queue.claim(head.entry.workload.key)
@@ -279,13 +279,14 @@ class Cycle:
         if reservation is not None and reservation.start < math.inf:  # that protects it, and wastes less
             return
         kept = {}
-        for pair, amount in assignment.usage.items():
-            account = queue.account(pair)
-            if assignment.borrow_height:
-                kept[pair] = min(amount, account.unused + account.limits.borrowing)
-            else:
-                kept[pair] = max(0, min(amount, account.unused))
-        self._book(queue, kept, assignment.placed, waits=True)
+        with self._bookings.with_victims(queue):
+            for pair, amount in assignment.usage.items():
+                account = queue.account(pair)
+                if assignment.borrow_height:
+                    kept[pair] = min(amount, account.unused + account.limits.borrowing)
+                else:
+                    kept[pair] = max(0, min(amount, account.unused))
+        self._bookings.book(queue, kept, assignment.placed, waits=True)
 
     def _give_up(self, head: Nomination, reason: WaitReason) -> None:
         """End a head's claim and tell it why. Park it, unless it has flavors left to try or keeps its turn."""
@@ -295,7 +296,8 @@ class Cycle:
             if (until := expiry_of(obstacle)) < math.inf:
                 self._recheck_by(until)
         if obstacles and isinstance(obstacles[-1], VictimsProtected):
-            min_runtime.note_expiry(self._context, queue, workload)
+            with self._bookings.with_all_victims():
+                min_runtime.note_expiry(self._context, queue, workload)
         if head.entry.next_flavors:
             self._unfinished[head] = reason
             if any(isinstance(each, Unplaced) for each in obstacles):
@@ -320,15 +322,6 @@ class Cycle:
             self.waits.append(wait)
         return wait
 
-    def _book(self, queue: ClusterQueueState, usage: Usage, placed: tuple[Placed, ...], *, waits: bool) -> None:
-        self._journal.book(queue, usage)
-        self._has_booked = True
-        if waits:
-            self._set_aside.append((queue, usage))
-        if placed:
-            self._journal.book(self._node_usage, placed)
-            self._has_booked_nodes = True
-
     # After the turns
 
     def _go_on(self, heads: list[Nomination], seen: SeenStates) -> bool:
@@ -351,7 +344,7 @@ class Cycle:
             head.entry.next_flavors = None
         for head, reason in self._unfinished.items():
             self._give_up(head, reason)
-        return self._has_parked or (not self._has_booked and self._run_queue.unpark_race_losers(self._tree))
+        return self._has_parked or (not self._bookings.has_quota and self._run_queue.unpark_race_losers(self._tree))
 
     def _report_limits(self) -> Iterator[tuple[()]]:
         """Report limits only now, so that nobody is told of one that is over in a moment."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.flavors import Nomination
+from pykueue.scheduler.cycle.bookings import Bookings
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
@@ -15,7 +16,7 @@ _Order = Callable[[Pending], tuple[float, float]]
 _ShareKey = tuple[bool, Share, tuple[float, float], bool, str]
 
 
-def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[Nomination]:
+def in_turn(context: Context, tree: Tree, heads: list[Nomination], bookings: Bookings) -> Iterator[Nomination]:
     """The heads in order. Reservations that are due go first, and no preempted Workload goes before a claimant."""
     claims = tree.claims.claimants
     claimants = {head for head in heads if claims.get(head.queue.name) == head.entry.workload.key} if claims else set()
@@ -23,10 +24,10 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[N
         yield from (due := backfill.due_first(heads, context.now))
         heads = [head for head in heads if head not in due]
     if claimants and context.policy.preemptors_first:
-        yield from _ordered([head for head in heads if head in claimants], context.policy)
+        yield from _ordered([head for head in heads if head in claimants], context.policy, bookings)
         heads, claimants = [head for head in heads if head not in claimants], set()
     to_come, put_off = claimants.copy(), []
-    for head in _ordered(heads, context.policy):
+    for head in _ordered(heads, context.policy, bookings):
         if to_come and head.entry.was_preempted and head not in claimants:
             put_off.append(head)
             continue
@@ -37,11 +38,11 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination]) -> Iterator[N
             put_off.clear()
 
 
-def _ordered(heads: list[Nomination], policy: Policy) -> Iterator[Nomination]:
+def _ordered(heads: list[Nomination], policy: Policy, bookings: Bookings) -> Iterator[Nomination]:
     if len(heads) < 2:
         return iter(heads)
     order = queue_order if policy.priority_within_cohort else _by_age
-    return _by_share(heads, order) if policy.fair_strategies else _by_height(heads, order)
+    return _by_share(heads, order, bookings) if policy.fair_strategies else _by_height(heads, order)
 
 
 def _by_age(workload: Pending) -> tuple[float, float]:
@@ -53,7 +54,7 @@ def _by_height(heads: list[Nomination], order: _Order) -> Iterator[Nomination]:
     return iter(sorted(heads, key=lambda head: (head.assignment.borrow_height, order(head.entry.workload))))
 
 
-def _by_share(heads: list[Nomination], order: _Order) -> Iterator[Nomination]:
+def _by_share(heads: list[Nomination], order: _Order, bookings: Bookings) -> Iterator[Nomination]:
     """The order of a tournament up the tree, in which each cohort puts forward the head of its least-served child.
 
     The caller books usage between turns. That changes shares only on the last winner's path, so only that is replayed.
@@ -62,7 +63,8 @@ def _by_share(heads: list[Nomination], order: _Order) -> Iterator[Nomination]:
 
     def put_forward(child: QuotaNode, head: Nomination) -> None:
         if child.parent is not None:
-            heapq.heappush(rounds.setdefault(child.parent, []), (_share_key(child, head, order), head))
+            with bookings.with_victims(head.queue):
+                heapq.heappush(rounds.setdefault(child.parent, []), (_share_key(child, head, order), head))
 
     for head in heads:
         put_forward(head.queue, head)

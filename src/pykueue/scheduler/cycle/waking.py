@@ -1,7 +1,7 @@
 """What a wake-up does: it finds the parked Workloads that are worth an attempt, one for each cycle."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from pykueue.api.reasons import WaitReason
@@ -10,6 +10,7 @@ from pykueue.scheduler.assignment import screening
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.assignment.room import Borrowers, Room
 from pykueue.scheduler.backfill import min_runtime
+from pykueue.scheduler.journal import Paused
 from pykueue.scheduler.queue.cluster_queue import MOST_UNPARKED, ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.index import ORDER, STANDING, KindTree, Lack
@@ -30,25 +31,25 @@ def lack_of(head: Nomination) -> Lack:
     return Lack.QUOTA if assignment.failure is WaitReason.WAITING_FOR_QUOTA and queue.topology.levels else Lack.ROOM
 
 
-def put_forward(context: Context, tree: Tree) -> Generator[tuple[()], None, float]:
+def put_forward(context: Context, tree: Tree) -> Paused[float]:
     """Choose the candidates among a tree's parked Workloads. Returns when a protection that ruled some out lapses."""
     borrowers, recheck_at = Borrowers(tree), math.inf
     for queue in tree.queues:
-        if not (queue.active and queue.topology.is_complete):
-            continue
-        awake = False
+        has_unexplained = False
         for subqueue in queue.pending.subqueues.values():
             parked = subqueue.parked
             if not parked.failures:
                 parked.explained_for = queue.reason_basis
-            if parked.is_searching or len(parked.index.unfiled) > MOST_UNPARKED:
-                yield from screening.file_all(context, queue, parked.index, by_time=False)
-            if parked.is_searching and not queue.has_preemptor_in_front:
+            elif parked.is_searching and queue.can_admit and not queue.has_preemptor_in_front:
+                if parked.index.unfiled or parked.explained_for != queue.reason_basis:
+                    yield from screening.file_all(context, queue, parked.index, by_time=False)
                 finder = _Search(context, queue, subqueue, Room(context, queue, borrowers))
                 yield from finder.run()
                 recheck_at = min(recheck_at, finder.protected_until)
-            awake = awake or (parked.is_awake and not parked.is_searching)
-        if awake:
+            elif len(parked.index.unfiled) > MOST_UNPARKED:
+                yield from screening.file_all(context, queue, parked.index, by_time=False)
+            has_unexplained = has_unexplained or (parked.is_awake and not parked.is_searching)
+        if has_unexplained and queue.can_admit:
             yield from _explain_next(queue)
     return recheck_at
 
@@ -86,7 +87,8 @@ class _Search:
         if (few := subqueue.in_turn()) is not None:
             self._wake_in_turn(few)
             return
-        for row in search([(tree, partial(self._passes, tree)) for tree in parked.index.trees.values()]):
+        trees = [tree for tree in parked.index.trees.values() if self._has_room(tree, tree.root.least)]
+        for row in search([(tree, partial(self._passes, tree)) for tree in trees]) if trees else ():
             if row is not None:
                 entry = self._queue.pending.entries[row[ORDER][-1]]
                 if not subqueue.limit_on(entry.workload):
@@ -107,21 +109,27 @@ class _Search:
         if parked.explained_for != queue.reason_basis:
             parked.explained_for = queue.reason_basis
             parked.unexplained.update(dict.fromkeys(shape for shape in parked.failures if shape not in parked.tried))
-        if not queue.tree.plan.holds_quota:
-            for tree in (tree for kind, tree in parked.index.trees.items() if kind.lack is Lack.SLACK):
+        for kind, tree in parked.index.trees.items():
+            if kind.lack is Lack.SLACK and not queue.tree.plan.holds_quota:
                 parked.unexplained.update({queue.pending.entries[row[ORDER][-1]].workload.shape: None for row in tree})
         parked.end_search()
 
-    def _passes(self, tree: KindTree, row: Row, is_range: bool) -> bool:
-        lack = tree.kind.lack
+    def _has_room(self, tree: KindTree, row: Row) -> bool:
         if self._caps_left and not screening.is_within_caps(tree, row, self._caps_left):
             return False
-        if lack is Lack.UNKNOWN:
-            return True
-        if not screening.is_within(tree, row, self._room.of(row[STANDING])):
+        return screening.is_within(tree, row, self._room.of(row[STANDING]))
+
+    def _passes(self, tree: KindTree, row: Row, is_range: bool) -> bool:
+        queue, lack, ruled_out = self._queue, tree.kind.lack, self._parked.ruled_out
+        if row is not tree.root.least and not self._has_room(tree, row):
             return False
-        if is_range and self._attempts_ranges:
-            return all(self._gets_further(least, lack) for least in screening.least_of(self._queue, tree, row))
+        if not self._attempts_ranges or lack is Lack.UNKNOWN:
+            return True
+        if ruled_out.covers(tree, row):
+            return False
+        if is_range and not all(self._gets_further(each, lack) for each in screening.least_of(queue, tree, row)):
+            ruled_out.add(tree, row, may_preempt=queue.may_preempt, has_ceiling=queue.tree.plan.holds_quota)
+            return False
         return True
 
     def _gets_further(self, least: Pending, lack: Lack) -> bool:

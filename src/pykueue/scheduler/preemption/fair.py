@@ -1,31 +1,48 @@
 """Preemption under fair sharing: take from whoever has the highest share, as long as that evens shares out."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from heapq import heappop, heappush
+from itertools import chain
+
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.journal import Journal, trial
 from pykueue.scheduler.preemption.search import Rank, Search, Victim, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
-from pykueue.scheduler.quota import QuotaNode, Share, Usage
+from pykueue.scheduler.queue.shares import Borrower
+from pykueue.scheduler.quota import QuotaNode, Usage
 from pykueue.scheduler.records import Reserved
+
+SetAside = dict[ClusterQueueState, list[Reserved]]
+Candidates = Callable[[ClusterQueueState], list[Reserved]]
 
 
 def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
-    own, at_home = search.queue, search.candidates(search.queue)
+    own, ranking, at_home = search.queue, search.queue.tree.shares, search.candidates(search.queue)
+    ranking.update(search.gone)
     entitled = own.within_nominal({pair: search.request[pair] for pair in search.needs_preemption})
-    sources = own.tree.queues if entitled or _could_be_fair(search, at_home) else [own]
-    candidates = {
-        queue: found
-        for queue in sources
-        if (found := at_home if queue is own else queue.borrows(search.needs_preemption) and search.candidates(queue))
-    }
-    if not candidates or not search.could_make_room(candidates.values()):
+    borrowers = ranking.under if entitled or _could_be_fair(search, at_home) else {}
+    found = {own: at_home}
+
+    def candidates(queue: ClusterQueueState) -> list[Reserved]:
+        if queue not in found:
+            found[queue] = search.candidates(queue) if queue.borrows(search.needs_preemption) else []
+        return found[queue]
+
+    others = (each.node for children in borrowers.values() for each in children if each.node is not own)
+    lists = chain([at_home], (candidates(queue) for queue in others if isinstance(queue, ClusterQueueState)))
+    if not search.could_make_room(lists):
         return []
-    set_aside: dict[ClusterQueueState, list[Reserved]] = {}
+    set_aside: SetAside = {}
     with trial() as journal:
         contest = _Contest(search, journal, entitled=entitled)
         journal.book(own, search.request)  # every share is judged as if the preemptor ran
-        found_room = contest.first_pass(_Pool(search, candidates), strategies[0], set_aside)
-        if not (found_room or (len(strategies) > 1 and contest.second_pass(_Pool(search, set_aside)))):
-            return []
+        if not contest.first_pass(_Pool(search, borrowers, candidates), strategies[0], set_aside):
+            if len(strategies) == 1 or not set_aside:
+                return []
+            ranking.update(search.gone)
+            if not contest.second_pass(_Pool(search, borrowers, lambda queue: set_aside.get(queue, []))):
+                return []
         journal.book(own, search.request, -1)
         return search.fewest(journal, contest.removed)
 
@@ -38,71 +55,71 @@ def _could_be_fair(search: Search, at_home: list[Reserved]) -> bool:
             net[pair] = net.get(pair, 0) - amount
     with trial() as journal:
         journal.book(own, net)
-        mine = [(node, node.share()) for node in own.path()]
-    for node, share in mine:
-        for sibling in node.parent.children if node.parent else ():
-            if sibling is not node and sibling.share() >= share:
-                return True
-    return False
+        return any(
+            node.share() <= own.tree.shares.highest_beside(node, node.parent) for node in own.path() if node.parent
+        )
 
 
 class _Pool:
-    """The candidates that are left, and the branches of the tree that lead to them."""
+    """The candidates that are left, and the branches of the tree that lead to them.
 
-    def __init__(self, search: Search, candidates: dict[ClusterQueueState, list[Reserved]]) -> None:
-        self._search, self._unsorted = search, candidates
+    Under each cohort, a heap has the children that have been looked at. The others are taken from the tree's ranking
+    only when they could be next, so a search costs as much as it visits, however many borrow.
+    """
+
+    def __init__(self, search: Search, borrowers: Mapping[QuotaNode, list[Borrower]], candidates: Candidates) -> None:
+        self._search, self._borrowers, self._candidates = search, borrowers, candidates
         self._sorted: dict[ClusterQueueState, list[tuple[Rank, Reserved]]] = {}
         self._own_path = list(search.queue.path())
-        self._branches: dict[QuotaNode | None, dict[QuotaNode, Share | None]] = {}
-        """Under each cohort, the eligible children with their shares. None marks a share that must be worked out."""
-        for queue, workloads in candidates.items():
-            if workloads:
-                self.forget_shares(queue)
-
-    def forget_shares(self, queue: ClusterQueueState) -> None:
-        for node in queue.path():
-            self._branches.setdefault(node.parent, {})[node] = None
+        self._heaps: defaultdict[QuotaNode | None, list[Borrower]] = defaultdict(list)
+        self._taken: dict[QuotaNode, int] = {}
+        for node in self._own_path:
+            self._push(node)
 
     def next_target(self) -> ClusterQueueState | None:
         """Walk down from the root, always to the child with the highest share that still has something to give."""
-        node = None
-        while True:
-            child = self._greediest_child(node)
-            if isinstance(child, ClusterQueueState) or (child is None and node is None):
-                return child
-            if child is None and node is not None:
-                self.drop(node)
-            node = child
+        while top := self._heaps[None]:
+            node = top[0].node
+            while not isinstance(node, ClusterQueueState) and (heap := self._children(node)):
+                node = heap[0].node
+            if isinstance(node, ClusterQueueState):
+                return node
+            heappop(self._heaps[node.parent])
+        return None
 
     def in_order(self, queue: ClusterQueueState) -> list[tuple[Rank, Reserved]]:
         """The candidates of a ClusterQueue, with the next victim last."""
         if queue not in self._sorted:
-            self._sorted[queue] = sorted(self._search.ranked(self._unsorted[queue], queue), reverse=True)
+            self._sorted[queue] = sorted(self._search.ranked(self._candidates(queue), queue), reverse=True)
         return self._sorted[queue]
 
-    def drop(self, node: QuotaNode) -> None:
-        del self._branches[node.parent][node]
+    def update(self, target: ClusterQueueState) -> None:
+        """Take in that the last target has fewer candidates, and perhaps a lower share."""
+        for node in target.path():
+            heappop(self._heaps[node.parent])
+            self._push(node)
 
-    def _greediest_child(self, cohort: QuotaNode | None) -> QuotaNode | None:
-        children = self._branches.get(cohort, {})
-        shares: dict[QuotaNode, Share] = {}
-        for child, known in list(children.items()):
-            if known is None and not (child in self._own_path or child.borrows(child.accounts)):
-                del children[child]
-            else:
-                shares[child] = children[child] = known or child.share()
-        if len(shares) < 2:
-            return next(iter(shares), None)
-        highest = max(shares.values())
-        tied = [child for child, share in shares.items() if share == highest]
-        queues = [child for child in tied if isinstance(child, ClusterQueueState)]
-        if len(tied) == 1 or len(queues) < len(tied):
-            return min(tied, key=lambda child: isinstance(child, ClusterQueueState))
-        return min(queues, key=self._rank_of_next)
+    def drop_children(self, cohort: QuotaNode) -> None:
+        self._heaps[cohort].clear()
+        self._taken[cohort] = len(self._borrowers.get(cohort, ()))
 
-    def _rank_of_next(self, queue: ClusterQueueState) -> tuple[bool, bool, int, float, str]:
-        staying, own, _usage, priority, age, uid = self.in_order(queue)[-1][0]
-        return staying, own, priority, age, uid  # usage ranks only within one ClusterQueue
+    def _children(self, cohort: QuotaNode) -> list[Borrower]:
+        heap, ranked, taken = self._heaps[cohort], self._borrowers.get(cohort, ()), self._taken.get(cohort, 0)
+        while taken < len(ranked) and not (heap and heap[0] <= ranked[taken]):
+            if ranked[taken].node not in self._own_path:
+                self._push(ranked[taken].node)
+            taken += 1
+        self._taken[cohort] = taken
+        return heap
+
+    def _push(self, node: QuotaNode) -> None:
+        if not (node in self._own_path or node.borrows(node.accounts)):
+            return
+        if not isinstance(node, ClusterQueueState):
+            heappush(self._heaps[node.parent], Borrower.of(node))
+        elif left := self.in_order(node):
+            staying, own, _usage, priority, age, uid = left[-1][0]  # usage ranks only within one ClusterQueue
+            heappush(self._heaps[node.parent], Borrower.of(node, (staying, own, priority, age, uid)))
 
 
 class _Contest:
@@ -113,19 +130,22 @@ class _Contest:
         self._own_path = list(search.queue.path())
         self.removed: list[Victim] = []
 
-    def first_pass(self, pool: _Pool, strategy: str, set_aside: dict[ClusterQueueState, list[Reserved]]) -> bool:
+    def first_pass(self, pool: _Pool, strategy: str, set_aside: SetAside) -> bool:
         while (queue := pool.next_target()) is not None:
             left, reason = pool.in_order(queue), self._reason(queue)
             if reason is PreemptionReason.FAIR_SHARING:
-                self._pass_over_unfair(queue, left, strategy, set_aside.setdefault(queue, []))
-            if left and self._remove(Victim(left.pop()[1], queue, reason), pool):
+                own = self._search.queue
+                if queue.parent is not None and queue.parent is own.parent and own.share() > queue.share():
+                    pool.drop_children(queue.parent)  # the rest have no higher share, and its own can fall no further
+                    continue
+                self._pass_over_unfair(queue, left, strategy, set_aside)
+            if left and self._remove(Victim(left.pop()[1], queue, reason)):
                 return True
-            if not left:
-                pool.drop(queue)
+            pool.update(queue)
         return False
 
     def _pass_over_unfair(
-        self, queue: ClusterQueueState, left: list[tuple[Rank, Reserved]], strategy: str, set_aside: list[Reserved]
+        self, queue: ClusterQueueState, left: list[tuple[Rank, Reserved]], strategy: str, set_aside: SetAside
     ) -> None:
         unfair: list[Usage] = []  # the test depends on nothing else of a candidate, and most are alike
         while left:
@@ -134,14 +154,15 @@ class _Contest:
                 if self._is_fair(queue, usage, strategy):
                     return
                 unfair.append(usage)
-            set_aside.append(left.pop()[1])
+            set_aside.setdefault(queue, []).append(left.pop()[1])
 
     def second_pass(self, pool: _Pool) -> bool:
         while (queue := pool.next_target()) is not None:
             victim = Victim(pool.in_order(queue)[-1][1], queue, PreemptionReason.FAIR_SHARING)
-            if self._is_fair(queue, victim.workload.usage, "LessThanInitialShare") and self._remove(victim, pool):
+            if self._is_fair(queue, victim.workload.usage, "LessThanInitialShare") and self._remove(victim):
                 return True
-            pool.drop(queue)
+            pool.in_order(queue).clear()
+            pool.update(queue)
         return False
 
     def _reason(self, queue: ClusterQueueState) -> PreemptionReason:
@@ -149,10 +170,9 @@ class _Contest:
             return PreemptionReason.IN_CLUSTER_QUEUE
         return PreemptionReason.RECLAMATION if self._entitled else PreemptionReason.FAIR_SHARING
 
-    def _remove(self, victim: Victim, pool: _Pool) -> bool:
+    def _remove(self, victim: Victim) -> bool:
         """Take the victim out, and say whether that made room."""
         take_out(self._journal, [victim])
-        pool.forget_shares(victim.queue)
         self.removed.append(victim)
         with trial() as journal:
             journal.book(self._search.queue, self._search.request, -1)

@@ -91,13 +91,15 @@ class Search:
         usage = self.context.fair_usage.usage
         return [((not w.evicted, own, -usage(w.local_queue), w.priority, -w.reserved_at, w.uid), w) for w in workloads]
 
-    def could_make_room(self, candidates: Collection[list[Reserved]]) -> bool:
+    def could_make_room(self, candidates: Iterable[list[Reserved]]) -> bool:
         """Whether evicting all the candidates could free enough. Most searches end here, before any sorting."""
-        for pair in self.needs_preemption:
-            lacking = self.request[pair] - self.queue.account(pair).free()
-            if sum([w.usage.get(pair, 0) for workloads in candidates for w in workloads]) < lacking:
-                return False
-        return True
+        lacking = {pair: self.request[pair] - self.queue.account(pair).free() for pair in self.needs_preemption}
+        for workloads in filter(None, candidates):
+            for pair in lacking:
+                lacking[pair] -= sum([w.usage.get(pair, 0) for w in workloads])
+            if max(lacking.values(), default=0) <= 0:
+                return True
+        return False
 
     def could_stay_within_nominal(self, own_candidates: list[Reserved]) -> bool:
         """Whether the preemptor would not have to borrow, once these Workloads of its own queue were gone."""

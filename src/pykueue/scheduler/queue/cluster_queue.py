@@ -16,6 +16,7 @@ from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies
 from pykueue.scheduler.queue.pending import PendingQueue
 from pykueue.scheduler.queue.reservations import BackfillPlan
+from pykueue.scheduler.queue.shares import ShareRanking
 from pykueue.scheduler.queue.topology import NO_TOPOLOGY
 from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.quota import QuotaNode, open_accounts
@@ -90,6 +91,10 @@ class ClusterQueueState(QuotaNode):
         self.book(workload.usage, sign)
         self.revision += sign < 0
 
+    def mark_evicted(self, workload: Reserved) -> None:
+        self.charges.mark_evicted(workload)
+        self.changed.add(self)
+
     @property
     def claimant(self) -> str:
         return self.tree.claims.claimants.get(self.name, "")
@@ -109,6 +114,15 @@ class ClusterQueueState(QuotaNode):
         claimant = self.pending.entries[self.claimant]
         yields = entry.workload.priority <= claimant.workload.priority and self.pending.is_ready(claimant)
         return claimant if yields else entry
+
+    @property
+    def can_admit(self) -> bool:
+        return self.active and (not self.topology.levels or self.topology.is_complete)
+
+    @property
+    def may_preempt(self) -> bool:
+        rules = self.spec.preemption
+        return rules.within_cluster_queue != "Never" or rules.reclaim_within_cohort != "Never"
 
     @property
     def has_preemptor_in_front(self) -> bool:
@@ -150,6 +164,7 @@ class Tree:
         self.by_name = {queue.name: queue for queue in self.queues}
         self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
         self.plan, self.claims = BackfillPlan(), Claims()
+        self.shares = ShareRanking({queue: queue.running for queue in self.queues})
         self.fault = fault
         """Why nothing can be admitted here, if so."""
         self.cycles = 0
@@ -157,7 +172,7 @@ class Tree:
         for queue in self.queues:
             if queue.generation:
                 self.claims.take_over(queue.tree.claims, queue.name, queue.pending.entries)
-            queue.tree = self
+            queue.tree, queue.changed = self, self.shares.changed
             queue.generation += 1
             queue.revision += 1
             for workload in queue.running.values():

@@ -1,7 +1,9 @@
 """Waiting Workloads, indexed by what they need. `assignment.screening` files them, and searches the index."""
 
+import math
 from collections.abc import Iterator
 from enum import Enum, auto
+from operator import le
 from typing import NamedTuple
 
 from pykueue.scheduler.queue.entry import PendingEntry
@@ -46,6 +48,18 @@ class KindTree(MinTree):
     def __init__(self, kind: Kind, sample: Pending) -> None:
         super().__init__()
         self.kind, self.sample = kind, sample
+
+
+class RuledOut(dict[KindTree, list[Row]]):
+    """Rows for which an attempt has failed, without their order. One that is no lower in any column would fail too."""
+
+    def add(self, tree: KindTree, row: Row, *, may_preempt: bool, has_ceiling: bool) -> None:
+        rank, seconds = (row[RANK], row[TIME_LEFT]) if has_ceiling else (-math.inf, 0)
+        standing = row[STANDING] if may_preempt or has_ceiling else ()
+        self.setdefault(tree, []).append((rank, standing, seconds, *row[AMOUNTS:]))
+
+    def covers(self, tree: KindTree, row: Row) -> bool:
+        return any(all(map(le, failed, row[RANK:])) for failed in self.get(tree, ()))
 
 
 class NeedsIndex:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pykueue.scheduler.decisions import Wait
 from pykueue.scheduler.queue.entry import PendingEntry
-from pykueue.scheduler.queue.index import Lack, NeedsIndex
+from pykueue.scheduler.queue.index import Lack, NeedsIndex, RuledOut
 from pykueue.scheduler.records import Shape
 
 
@@ -32,6 +32,8 @@ class ParkedShapes:
         """The parked Workload that competes with the ready ones to be the head."""
         self.tried: dict[Shape, PendingEntry] = {}
         """The shapes that have failed during this search. They stay out of the index until it ends."""
+        self.ruled_out = RuledOut()
+        """The ranges that have failed during this search."""
         self.unexplained: OrderedDict[Shape, None] = OrderedDict()
         """The shapes that are to be tried even if they cannot start, for the sake of the reason."""
         self.explained_for: object = None
@@ -52,6 +54,8 @@ class ParkedShapes:
     def remove(self, first: PendingEntry) -> None:
         shape = first.workload.shape
         del self.failures[shape]
+        if not self.failures:
+            self.is_awake = self.is_searching = False
         self.index.discard(first.workload.key)
         self.tried.pop(shape, None)
         self.unexplained.pop(shape, None)
@@ -71,12 +75,12 @@ class ParkedShapes:
 
     def wake(self) -> None:
         """Start the search, or start it again from the front."""
-        if self.failures:
-            self.end_search()
-            self.is_awake = self.is_searching = True
+        self.end_search()
+        self.is_awake = self.is_searching = bool(self.failures)
 
     def end_search(self) -> None:
-        self.is_searching, self.candidate = False, None
+        self.is_searching, self.is_awake, self.candidate = False, bool(self.unexplained), None
+        self.ruled_out.clear()
         while self.tried:
             shape, first = self.tried.popitem()
             self.index.add(first, self.failures[shape].lack)

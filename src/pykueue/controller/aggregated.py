@@ -9,7 +9,7 @@ import contextlib
 import logging
 import ssl
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -26,6 +26,7 @@ from pykueue.api.meta import Json, Wire
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, FrontProxy, refusal
 from pykueue.controller.explain.service import ExplainService, observe
+from pykueue.controller.explain.sharing import TooManyQuestions, Turns
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.logs import WorkerLogs
@@ -46,6 +47,10 @@ IDLE_SECONDS = 900.0
 """For how long after the last question a follower keeps the scheduler that it built to answer."""
 MAX_MANIFEST_BYTES = 3 * 2**20
 """As much as the API server takes."""
+MAX_QUESTIONS_EACH = 8
+"""The explanations and previews that one caller may have open."""
+MAX_LISTS_EACH = 64
+"""The same for lists, which are cheap, and which a command asks of many queues at once."""
 MAX_STREAMS = 1000
 """Of the logs of dispatched jobs, at once."""
 
@@ -155,10 +160,13 @@ class AggregatedApis:
         if self._leading is not None:
             return self._leading
         self._asked_at = time.monotonic()
+        return await asyncio.shield(self._observed())  # it goes on loading for the next caller, if this one hangs up
+
+    async def _observed(self) -> ExplainService:
         async with self._loading:
             if self._observing is None:
                 self._observing = await self._observer.enter_async_context(
-                    observe(self._client, self._config, self._kinds)
+                    observe(self._client, self._config, self._kinds, self._caches)
                 )
             return self._observing
 
@@ -196,26 +204,27 @@ class _Routes:
 
     def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs) -> None:
         self._auth, self._insight, self._logs = auth, insight, logs
+        self._questions, self._lists = Turns(MAX_QUESTIONS_EACH), Turns(MAX_LISTS_EACH)
         self._streams = asyncio.Semaphore(MAX_STREAMS)
         self._discovery = _discovery()
 
     async def pending(self, request: web.Request) -> web.Response:
-        await self._admit(request, "get")
+        caller = await self._admit(request, "get")
         offset, limit = _number(request, "offset"), _number(request, "limit")
-        return _answer(request, await (await self._insight()).pending(_subject(request), offset, limit))
+        async with self._turn(self._lists, caller) as insight:
+            return _answer(request, await insight.pending(_subject(request), offset, limit))
 
     async def explain(self, request: web.Request) -> web.Response:
-        sees_all = await self._auth.allows(await self._admit(request, "get"), _SEE_ALL)
-        return _answer(request, await (await self._insight()).explain(_subject(request), sees_all=sees_all))
+        sees_all = await self._auth.allows(caller := await self._admit(request, "get"), _SEE_ALL)
+        async with self._turn(self._questions, caller) as insight:
+            return _answer(request, await insight.explain(_subject(request), sees_all=sees_all))
 
     async def preview(self, request: web.Request) -> web.Response:
-        sees_all = await self._auth.allows(await self._admit(request, "create"), _SEE_ALL)
-        try:
-            manifest = msgspec.json.decode(await request.clone(client_max_size=MAX_MANIFEST_BYTES).read(), type=Json)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise refusal(web.HTTPBadRequest, "BadRequest", f"send one manifest as JSON: {error}") from None
-        insight = await self._insight()
-        return _answer(request, await insight.preview(manifest, request.match_info["namespace"], sees_all=sees_all))
+        sees_all = await self._auth.allows(caller := await self._admit(request, "create"), _SEE_ALL)
+        body = await request.clone(client_max_size=MAX_MANIFEST_BYTES).read()  # before the turn: it may come slowly
+        async with self._turn(self._questions, caller) as insight:
+            answer = await insight.preview(_manifest(body), request.match_info["namespace"], sees_all=sees_all)
+        return _answer(request, answer)
 
     async def pods(self, request: web.Request) -> web.Response:
         await self._admit(request, "get")
@@ -236,6 +245,12 @@ class _Routes:
             raise refusal(web.HTTPNotFound, "NotFound", "the server could not find the requested resource")
         return web.json_response({"apiVersion": "v1", **document})
 
+    @contextlib.asynccontextmanager
+    async def _turn(self, turns: Turns, caller: Caller) -> AsyncIterator[ExplainService]:
+        insight = await self._insight()
+        async with turns.take(caller.username):
+            yield insight
+
     async def _admit(self, request: web.Request, verb: str) -> Caller:
         return await self._auth.admit(request, Access(verb, **request.match_info))
 
@@ -244,6 +259,8 @@ class _Routes:
 async def _as_status(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except TooManyQuestions as error:
+        raise refusal(web.HTTPTooManyRequests, "TooManyRequests", str(error), error.retry_after) from None
     except NotFound as error:
         raise refusal(web.HTTPNotFound, "NotFound", error.message) from None
     except Invalid as error:
@@ -278,6 +295,13 @@ async def _stream(request: web.Request, lines: AsyncGenerator[bytes, None]) -> w
     finally:
         copying.cancel()
     return response
+
+
+def _manifest(body: bytes) -> Json:
+    try:
+        return msgspec.json.decode(body, type=Json)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise refusal(web.HTTPBadRequest, "BadRequest", f"send one manifest as JSON: {error}") from None
 
 
 def _dispatched_job(request: web.Request) -> tuple[str, str]:

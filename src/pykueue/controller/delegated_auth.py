@@ -175,7 +175,11 @@ class DelegatedAuth:
         return status
 
 
-def refusal(kind: type[web.HTTPError], reason: str, message: str) -> web.HTTPError:
-    status = {"status": "Failure", "message": message, "reason": reason, "code": kind.status_code}
+def refusal(kind: type[web.HTTPError], reason: str, message: str, retry_after: int = 1) -> web.HTTPError:
+    """A `Status` to raise. `retry_after` is the seconds that a 429 asks its caller to wait."""
+    status: Json = {"status": "Failure", "message": message, "reason": reason, "code": kind.status_code}
+    headers = {}
+    if kind is web.HTTPTooManyRequests:
+        status["details"], headers["Retry-After"] = {"retryAfterSeconds": retry_after}, str(retry_after)
     body = msgspec.json.encode({"apiVersion": "v1", "kind": "Status", "metadata": {}, **status})
-    return kind(text=body.decode(), content_type="application/json")
+    return kind(text=body.decode(), content_type="application/json", headers=headers)

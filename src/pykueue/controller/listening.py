@@ -25,7 +25,8 @@ async def listening(
 
 @asynccontextmanager
 async def running(app: web.Application) -> AsyncIterator[web.AppRunner]:
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    """A handler is cancelled when its caller hangs up."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, handler_cancellation=True)
     await runner.setup()
     try:
         yield runner

@@ -153,7 +153,7 @@ def departures(trial: Trial) -> Iterator[Change]:
     """The fewest running Workloads that must end: its victims, in a copy where it may preempt anyone."""
     spec, workload = trial.queue.spec, trial.workload
     rules = replace(spec.preemption, within_cluster_queue="LowerPriority", reclaim_within_cohort="Any")
-    scheduler = fork_running(trial.scheduler, trial.queue.tree, trial.now)
+    scheduler = fork_running(trial.scheduler, trial.queue.tree, trial.now, trial.pace)
     scheduler.set_cluster_queue(workload.cluster_queue, replace(spec, preemption=rules))
     highest = replace(workload, shape=replace(workload.shape, priority=MAX_AMOUNT))
     victims = attempt_now(scheduler, highest, trial.now).victims

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from pykueue.explain.preconditions import Findings
 from pykueue.explain.redaction import MAX_PEERS, Viewer, Workloads
 from pykueue.explain.remedies import counted
 from pykueue.explain.waiting import Case, placed_in_line
-from pykueue.explain.what_if import WhatIf, attempt_now
+from pykueue.explain.what_if import Pace, WhatIf, attempt_now
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Scheduler
 
@@ -51,7 +52,7 @@ class SchedulerReader:
             positions[each.local_queue] += 1
             if local and each.local_queue != local.metadata.key:
                 continue
-            if (in_local if local else in_cluster) in wanted and (workload := self.workloads.get(each.key)):
+            if (in_local if local else in_cluster) in wanted and (workload := self.workloads.outline(each.key)):
                 meta, queue = _identity(workload.metadata), workload.spec.queue_name
                 yield PendingWorkload(meta, each.priority, queue, in_cluster, in_local)
 
@@ -79,7 +80,7 @@ class SchedulerReader:
         return known, None if trouble else next((each for each in line if not each.ineligible), None)
 
     def of_workload(
-        self, subject: Subject, editor: JobEditor, viewer: Viewer, classes: Mapping[int, str], now: float
+        self, subject: Subject, editor: JobEditor, viewer: Viewer, classes: Mapping[int, str], now: float, pace: Pace
     ) -> tuple[Explanation, Case | None]:
         """All that can be said of the editor's Workload at once, and the case for trials if it is queued."""
         workload = editor.workload
@@ -107,8 +108,8 @@ class SchedulerReader:
             summary = f"It has been given quota in ClusterQueue {queue}"
             return replace(known, state="Starting", reason="Starting", summary=summary), None
         record = replace(record, ineligible=False)
-        others = list(self._moved(record, now))[:MAX_OTHER_QUEUES]
-        what_if, *elsewhere = (WhatIf(self.scheduler, each, now, self._requeue) for each in (record, *others))
+        others = list(islice(self._moved(record, now), MAX_OTHER_QUEUES))
+        what_if, *elsewhere = (WhatIf(self.scheduler, each, now, self._requeue, pace) for each in (record, *others))
         forecast = estimate(self.scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
         return known, Case(what_if, editor, viewer, classes, elsewhere, self._unready(), forecast)
 

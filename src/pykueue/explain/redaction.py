@@ -28,12 +28,16 @@ def job_of(workload: Workload) -> Subject:
 
 class Workloads(Protocol):
     def get(self, key: str, /) -> Workload | None: ...
+    def outline(self, key: str, /) -> Workload | None: ...
     def outlines(self) -> Iterable[Workload]: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Viewer:
-    """The caller of an explanation, who may see the Workloads of one namespace or of all."""
+    """The caller of an explanation, who may see the Workloads of one namespace or of all.
+
+    Trials use it from their thread, so it reads only outlines, which changes nothing in the cache.
+    """
 
     workloads: Workloads
     namespace: str
@@ -47,7 +51,7 @@ class Viewer:
         for pair, value in record.usage.items() if isinstance(record, Reserved) else ():
             held[pair.resource] += value * (pair in short)
         usage = {resource: format_clamped(resource, value) for resource, value in held.items() if value}
-        workload = self.workloads.get(record.key) if self.sees(record.key) else None
+        workload = self.workloads.outline(record.key) if self.sees(record.key) else None
         if workload is None:
             return Peer(priority=record.priority, usage=usage)
         return Peer(job_of(workload), record.cluster_queue, record.priority, usage)
@@ -57,7 +61,7 @@ class Viewer:
 
     def overdue(self, record: Reserved) -> str:
         """The sentence that a victim has not stopped within its grace period, or "" while it is not late."""
-        workload = self.workloads.get(record.key)
+        workload = self.workloads.outline(record.key)
         remain = state.holds(workload, state.PODS_REMAIN) if workload else None
         if remain is None or remain.reason != state.NOT_STOPPED:
             return ""

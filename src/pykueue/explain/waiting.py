@@ -71,6 +71,7 @@ class Case:
         try:
             while True:
                 next(self.forecast)
+                self.what_if.pace.pause()
         except StopIteration as end:
             found: Estimate = end.value
         if isinstance(found, Starts):

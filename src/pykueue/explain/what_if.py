@@ -3,8 +3,9 @@
 import copy
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -14,7 +15,6 @@ from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
 from pykueue.scheduler.decisions import Decision, LimitReached, Preempt, Wait
 from pykueue.scheduler.engine import Scheduler
-from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
 from pykueue.scheduler.records import Pending, Reserved, queue_key
 from pykueue.scheduler.run_queue import MAX_REQUEUE_DELAY
@@ -28,11 +28,29 @@ _MAX_ROUNDS = 5
 """How often a trial waits for victims to stop."""
 
 
+Result = TypeVar("Result")
+
+
+class Pace:
+    """How trials share their process with other work. This one has it to itself."""
+
+    def pause(self) -> None:
+        """Called after each small step. It may wait, or raise to end the trials."""
+
+    def read(self, live: Callable[[], Result]) -> Result:
+        """Call a function that reads live state."""
+        return live()
+
+
+UNHURRIED = Pace()
+
+
 class Trial(VirtualCluster):
     """One run of a private scheduler, and what became in it of the Workload that is asked about."""
 
-    def __init__(self, scheduler: Scheduler, workload: Pending, now: float) -> None:
+    def __init__(self, scheduler: Scheduler, workload: Pending, now: float, pace: Pace) -> None:
         super().__init__(scheduler, now)
+        self.pace = pace
         self.workload = workload
         """With the trial's changes made."""
         self.admitted = False
@@ -42,10 +60,10 @@ class Trial(VirtualCluster):
         """The evicted Workloads that had to stop first."""
         self.preempts = 0
 
-    def run_until_admitted(self, requeued: Mapping[str, Pending], stopping: float) -> None:
-        """Victims take `stopping` seconds to stop, and come back as in `requeued`. Nothing else ends."""
+    def run_until_admitted(self, requeued: Callable[[str], Pending], stopping: float) -> None:
+        """Victims take `stopping` seconds to stop, and come back as `requeued` says. Nothing else ends."""
         for _ in range(_MAX_ROUNDS):
-            self.decide()
+            self._settle()
             if isinstance(self.scheduler.get(self.workload.key), Reserved):
                 self.scheduler.put(self.workload, self.now)  # so that the trial shows the room that it took
                 self.admitted = True
@@ -56,7 +74,18 @@ class Trial(VirtualCluster):
             self.awaited += tuple(leaving)
             self.now += stopping if leaving else MAX_REQUEUE_DELAY
             for victim in leaving:
-                self.requeue(requeued[victim.key])
+                self.requeue(requeued(victim.key))
+
+    def _settle(self) -> None:
+        """`decide`, with a pause wherever the scheduler has one."""
+        while True:
+            decisions = None
+            for decisions in self.scheduler.cycle(self.now):  # noqa: B007 (the last item counts)
+                self.pace.pause()
+            if decisions is None:
+                return
+            for decision in decisions:
+                self.carry_out(decision)
 
     def carry_out(self, decision: Decision) -> None:
         """Only take note: a trial ends at quota reservation, before anything would start."""
@@ -89,31 +118,41 @@ class WhatIf:
     """A snapshot of one Workload's cohort tree, from which any number of trials can be run.
 
     It owns a copy of the tree with its running Workloads, and a sample of the pending ones, the participants.
-    Only the constructor reads the live scheduler, which must be between cycles.
+    Only the constructor reads the live scheduler, which must be between cycles. It leaves all that it can for later.
     """
 
     def __init__(
-        self, scheduler: Scheduler, workload: Pending, now: float, requeue: Callable[[Reserved], Pending]
+        self,
+        scheduler: Scheduler,
+        workload: Pending,
+        now: float,
+        requeue: Callable[[Reserved], Pending],
+        pace: Pace = UNHURRIED,
     ) -> None:
         """`requeue` says how a running Workload would wait after an eviction, which its own record does not."""
         queue = queue_of(scheduler, workload)
-        self.workload, self.now = workload, now
+        self.workload, self.now, self.pace = workload, now, pace
         self.line = queue.in_order(workload)
-        policy = dataclasses.replace(scheduler.policy, block_admission=False)
-        self.scheduler = fork_running(scheduler, queue.tree, now, policy)
+        self._empty = scheduler.fork(queue.tree, dataclasses.replace(scheduler.policy, block_admission=False))
         self.work = 0
         """How many Workloads all trials so far have had in them."""
+        self._neighbours = [each.in_order() for each in queue.tree.queues if each is not queue and each.pending.entries]
+        self._running = {key: each for member in queue.tree.queues for key, each in member.running.items()}
+        self._claims, self._is_queued = copy.deepcopy(queue.tree.claims), scheduler.get(workload.key) is not None
+        self._requeue = requeue
         self._participants: list[Pending] = []
         self._left_out: list[tuple[Pending, str]] = []
         """For each shape that was cut short: the first Workload left out, and the key of the last that takes part."""
+        self._requeued: dict[str, Pending] = {}
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """The copy of the tree with its running Workloads. Making it also chooses the participants."""
         self._choose_participants(self.line, MAX_PARTICIPANTS)
-        neighbours = [each for each in queue.tree.queues if each is not queue and each.pending.entries]
-        for neighbour in neighbours:
-            self._choose_participants(neighbour.in_order(), max(MAX_PARTICIPANTS // len(neighbours), 1))
-        tree = queue.tree
-        self._claims, self._is_queued = copy.deepcopy(tree.claims), scheduler.get(workload.key) is not None
+        for line in self._neighbours:
+            self._choose_participants(line, max(MAX_PARTICIPANTS // len(self._neighbours), 1))
         self._requeued = {each.key: each for each in self._participants}
-        self._requeued |= {key: requeue(each) for queue in tree.queues for key, each in queue.running.items()}
+        return _filled(self._empty, self._running.values(), self.now, self.pace)
 
     def run(self, changes: Sequence[Change] = ()) -> Trial:
         """A trial with these changes, in which nothing waits for pods to be ready.
@@ -127,30 +166,34 @@ class WhatIf:
 
     def _run(self, changes: Sequence[Change], stopping: float) -> Trial:
         trial = self._set_up(changes)
-        trial.run_until_admitted(self._requeued, stopping)
+        trial.run_until_admitted(self._as_requeued, stopping)
         trial.admitted = trial.admitted and self._is_conclusive(trial, changes)
         return trial
 
+    def _as_requeued(self, key: str) -> Pending:
+        if key not in self._requeued:
+            self._requeued[key] = self.pace.read(partial(self._requeue, self._running[key]))
+        return self._requeued[key]
+
     def _set_up(self, changes: Sequence[Change]) -> Trial:
         tree = queue_of(self.scheduler, self.workload).tree
-        scheduler, now = fork_running(self.scheduler, tree, self.now), self.now
+        scheduler, now = fork_running(self.scheduler, tree, self.now, self.pace), self.now
         self.work += len(self._participants) + sum(len(queue.running) for queue in tree.queues)
         workload = replace(self.workload, stale_reason=True)
         for change in changes:
             workload = change.apply(scheduler, workload, now)
-        for each in (*self._participants, workload):
-            scheduler.put(each, now)
-        scheduler.rebuild()
+        _filled(scheduler, (*self._participants, workload), now, self.pace).rebuild()
         tree = queue_of(scheduler, workload).tree
         if self._is_queued and workload.priority == self.workload.priority and not any(c.makes_room for c in changes):
             tree.claims.copy_evictions(self._claims)  # they are not repeated until something arrives or changes
         for queue in tree.queues:
             tree.claims.take_over(self._claims, queue.name, queue.pending.entries)
-        return Trial(scheduler, workload, now)
+        return Trial(scheduler, workload, now, self.pace)
 
     def _choose_participants(self, line: list[Pending], most: int) -> None:
         alike: defaultdict[object, list[Pending]] = defaultdict(list)
         for each in line:
+            self.pace.pause()
             if each is not self.workload and not each.ineligible:
                 alike[each.shape, each.local_queue].append(each)
         for group in alike.values():
@@ -179,13 +222,16 @@ class WhatIf:
         )
 
 
-def fork_running(scheduler: Scheduler, tree: Tree, now: float, policy: Policy | None = None) -> Scheduler:
+def fork_running(scheduler: Scheduler, tree: Tree, now: float, pace: Pace) -> Scheduler:
     """A private copy of the tree with its running Workloads, but none that wait."""
-    fork = scheduler.fork(tree, policy)
-    for queue in tree.queues:
-        for workload in queue.running.values():
-            fork.put(workload, now)
-    return fork
+    return _filled(scheduler.fork(tree), (each for queue in tree.queues for each in queue.running.values()), now, pace)
+
+
+def _filled(scheduler: Scheduler, workloads: Iterable[Pending | Reserved], now: float, pace: Pace) -> Scheduler:
+    for workload in workloads:
+        scheduler.put(workload, now)
+        pace.pause()
+    return scheduler
 
 
 def attempt_now(scheduler: Scheduler, workload: Pending, now: float) -> Assignment:

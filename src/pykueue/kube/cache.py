@@ -76,6 +76,14 @@ class Cache(Generic[T]):
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
         self._handlers.append(handler)
 
+    def unsubscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
+        self._handlers = [each for each in self._handlers if each is not handler]
+
+    def copy_from(self, source: "Cache[T]", key: str) -> None:
+        """Make one key agree with another cache. The two then share the object's memory."""
+        if (packed := source._packed.get(key)) is not self._packed.get(key):
+            self._put(key, packed)
+
     def index(self, keys_of: Callable[[T], Iterable[str]]) -> Index[T]:
         index = Index(keys_of, self.objects)
         for key, item in self.objects.items():

@@ -23,7 +23,7 @@ from pykueue.kube.client import Body, Client
 from pykueue.kube.decoding import Encoded, T, Unreadable
 from pykueue.kube.errors import ApiError, Conflict, KubeError, NotFound, ProblemLog
 from pykueue.kube.requests import Request, as_json, with_metadata
-from pykueue.kube.watcher import Watcher
+from pykueue.kube.watcher import Watcher, give_way
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +94,24 @@ class Store(Generic[T]):
     async def run(self) -> None:
         """List and watch until cancelled. Problems are logged and waited out."""
         await self._watcher.run()
+
+    async def mirror(self, source: Store[T]) -> None:
+        """In place of `run`, keep up with another store until cancelled. Its subscribers end with it."""
+
+        def changed(old: T | None, new: T | None) -> None:
+            for item in filter(None, (old, new)):
+                self._cache.copy_from(source._cache, item.metadata.key)
+
+        await source.synced.wait()
+        source._cache.subscribe(changed)
+        try:
+            for count, key in enumerate(list(source._cache.objects), 1):
+                self._cache.copy_from(source._cache, key)
+                await give_way(count)
+            self.synced.set()
+            await asyncio.Future()
+        finally:
+            source._cache.unsubscribe(changed)
 
     async def catch_up(self) -> None:
         """Have `run` list again, and return once the cache holds everything that was written before this call."""
@@ -257,6 +275,13 @@ class StoreGroup:
         async with asyncio.TaskGroup() as tasks:
             for store in self._stores:
                 tasks.create_task(store.run())
+
+    async def mirror(self, source: StoreGroup) -> None:
+        """In place of `run`, keep up with a group whose first stores are of the same kinds as these."""
+        async with asyncio.TaskGroup() as tasks:
+            for store, original in zip(self._stores, source._stores, strict=False):
+                assert store.resource == original.resource
+                tasks.create_task(store.mirror(original))
 
     async def synced(self) -> None:
         for store in self._stores:

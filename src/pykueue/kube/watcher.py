@@ -134,12 +134,12 @@ class Watcher(Generic[T]):
                 for count, data in enumerate(page.items or (), 1):
                     item = decoding.read(bytes(data), self._decoder)  # a copy, or a Raw field would pin the page
                     items[item.metadata.key] = self._cache.listed(item)
-                    await _give_way(count)
+                    await give_way(count)
         except BaseException:
             self._cache.list_failed()
             raise
         for count, _ in enumerate(self._cache.merge_list(items, version), 1):
-            await _give_way(count)
+            await give_way(count)
 
     async def _watch_until_interrupted(self) -> None:
         recovery = asyncio.get_running_loop().call_later(HEALTHY_AFTER, self._recovered)
@@ -169,7 +169,7 @@ class Watcher(Generic[T]):
             async for line in lines:
                 self._handle(decoding.event(line))
                 count += 1
-                await _give_way(count)
+                await give_way(count)
 
     def _handle(self, event: decoding.Event) -> None:
         if event.type == "ERROR":
@@ -182,6 +182,6 @@ class Watcher(Generic[T]):
             self._cache.watched(decoding.read(event.object, self._decoder))
 
 
-async def _give_way(count: int) -> None:
+async def give_way(count: int) -> None:
     if count % BATCH == 0:
         await asyncio.sleep(0)

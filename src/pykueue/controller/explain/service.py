@@ -1,7 +1,6 @@
 """The service that answers for explanations, previews and queue positions.
 
-The scheduler is read in one go between its cycles. The trials that follow are on private copies, in a thread, one
-question at a time.
+The scheduler is read in one go between its cycles. The trials that follow are on private copies, and run in slices.
 """
 
 import asyncio
@@ -26,6 +25,7 @@ from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.explain.lookup import Finder, NotQueued, not_found, refused
+from pykueue.controller.explain.sharing import Slices
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import DeviceCache
@@ -45,7 +45,7 @@ LOOK_EVERY = 5.0
 
 
 class ExplainService:
-    """Answers questions one at a time, between cycles. Raises `NotFound` and `Invalid`.
+    """Answers questions between cycles. Raises `NotFound` and `Invalid`.
 
     Without `sees_all`, an answer names nothing of other namespaces.
     """
@@ -66,15 +66,13 @@ class ExplainService:
         self._client, self._finder = client, Finder(client, caches, config, kinds, clock)
         findings = Findings(loop.assumed.preconditions, caches.local_queues_by_namespace.__getitem__)
         self._reader = SchedulerReader(loop.scheduler, findings, caches.workloads, loop.converter, loop.assumed.record)
-        self._turn = asyncio.Lock()
-        self._rested_at = 0.0
 
     async def catch_up(self) -> None:
-        async with self._between_cycles():
-            pass
+        async with self._loop.between_cycles:
+            await self._loop.take_in()
 
     async def pending(self, subject: Subject, offset: int, limit: int) -> PendingWorkloadsSummary:
-        async with self._one_at_a_time(), self._between_cycles():
+        async with self._between_cycles():
             items = tuple(self._reader.pending(*self._queue(subject), offset, limit))
         meta = ObjectMeta(subject.name, subject.namespace, creation_timestamp=as_datetime(self._clock()))
         return PendingWorkloadsSummary(meta, items)
@@ -115,14 +113,14 @@ class ExplainService:
         return _noted(answer, "It has no Workload yet." if submitted else "This is as if it were submitted now.")
 
     async def _of_workload(self, subject: Subject, workload: Workload, viewer: Viewer, *, exists: bool) -> Explanation:
-        async with self._one_at_a_time():
-            async with self._between_cycles():
-                workload = self._caches.workloads.get(workload.metadata.key) or workload
-                classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
-                editor = JobEditor(workload, self._kinds, exists)
-                known, case = self._reader.of_workload(subject, editor, viewer, classes, self._clock())
-            if case is not None:
-                return await asyncio.to_thread(case.explain, known)
+        slices = Slices()
+        async with self._between_cycles():
+            workload = self._caches.workloads.get(workload.metadata.key) or workload
+            classes = {each.value: each.metadata.name for each in self._caches.workload_priorities.values()}
+            editor = JobEditor(workload, self._kinds, exists)
+            known, case = self._reader.of_workload(subject, editor, viewer, classes, self._clock(), slices)
+        if case is not None:
+            return await slices.run(partial(case.explain, known))
         lacks_pods = not (state.holds(workload, state.PODS_READY) or workload.status.cluster_name)
         return await self._of_missing_pods(known, workload) if known.state == "Admitted" and lacks_pods else known
 
@@ -142,7 +140,7 @@ class ExplainService:
 
     async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:
         """The state of a queue, and why the first in line waits."""
-        async with self._one_at_a_time(), self._between_cycles():
+        async with self._between_cycles():
             known, first = self._reader.of_queue(*self._queue(subject), subject, viewer)
         if first is None or not viewer.sees(first.key) or not (workload := self._caches.workloads.get(first.key)):
             return known
@@ -163,21 +161,10 @@ class ExplainService:
 
     @asynccontextmanager
     async def _between_cycles(self) -> AsyncIterator[None]:
+        if self._passive:
+            await asyncio.shield(self.catch_up())  # or a caller who hangs up would lose the changes half taken in
         async with self._loop.between_cycles:
-            if self._passive:
-                await self._loop.take_in()
             yield
-
-    @asynccontextmanager
-    async def _one_at_a_time(self) -> AsyncIterator[None]:
-        """On the leader each question is followed by as long a rest, so that callers cannot starve admission."""
-        async with self._turn:
-            await asyncio.sleep(self._rested_at - time.monotonic())
-            started = time.monotonic()
-            try:
-                yield
-            finally:
-                self._rested_at = 0.0 if self._passive else 2 * time.monotonic() - started
 
 
 def _noted(explanation: Explanation, note: str) -> Explanation:
@@ -185,13 +172,15 @@ def _noted(explanation: Explanation, note: str) -> Explanation:
 
 
 @asynccontextmanager
-async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind]) -> AsyncIterator[ExplainService]:
+async def observe(
+    client: Client, config: Configuration, kinds: Sequence[JobKind], warm: Caches | None = None
+) -> AsyncIterator[ExplainService]:
     """Lists the cluster, then watches it. Raises the `KubeError` of the first list that fails.
 
-    Any task may leave the block.
+    What `warm` holds is taken from there instead. Any task may leave the block.
     """
     loaded: asyncio.Future[ExplainService] = asyncio.get_running_loop().create_future()
-    watching = asyncio.create_task(_watch(Client(_Reader(client, loaded)), config, kinds, loaded))
+    watching = asyncio.create_task(_watch(Client(_Reader(client, loaded)), config, kinds, warm, loaded))
     try:
         await asyncio.wait([loaded, watching], return_when=asyncio.FIRST_COMPLETED)
         yield loaded.result() if loaded.done() else watching.result()
@@ -201,12 +190,16 @@ async def observe(client: Client, config: Configuration, kinds: Sequence[JobKind
 
 
 async def _watch(
-    client: Client, config: Configuration, kinds: Sequence[JobKind], loaded: asyncio.Future[ExplainService]
+    client: Client,
+    config: Configuration,
+    kinds: Sequence[JobKind],
+    warm: Caches | None,
+    loaded: asyncio.Future[ExplainService],
 ) -> ExplainService:
     """Load the cluster, resolve `loaded`, and keep the scheduler current for ever."""
     caches, devices = Caches(client, ()), DeviceCache(client, config)
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(caches.run())
+        tasks.create_task(caches.mirror(warm) if warm else caches.run())
         tasks.create_task(devices.run())
         await caches.synced()
         nodes = NodeCache(client, caches.topologies)

@@ -7,8 +7,8 @@ import pytest
 from pykueue.explain import changes
 from pykueue.explain.search import find_fixes
 from pykueue.explain.waiting import binding_limit
-from pykueue.explain.what_if import MAX_PARTICIPANTS, WhatIf
-from pykueue.scheduler import FlavorResource, PlacementDelay, Scheduler
+from pykueue.explain.what_if import MAX_PARTICIPANTS, Pace, WhatIf
+from pykueue.scheduler import FlavorResource, Pending, PlacementDelay, Scheduler
 from tests.scheduler.worlds import World
 from tests.support.rehearsal import Rehearsal, quotas
 
@@ -153,3 +153,16 @@ def test_the_line_is_in_the_order_of_admission():
     line = [each.key for each in cluster.scheduler.cluster_queue("q").in_order()]
     cluster.queue("q", resourceGroups=quotas(a=9))
     assert line == [decision.key for decision in cluster.decide()] == ["w1", "w4", "w0", "w2", "w3"]
+
+
+def test_the_constructor_puts_nothing_and_trials_pause_after_each_step(monkeypatch):
+    cluster = next(each for each in map(settled, SEEDS) if each.grants and each.submitted.keys() - each.grants.keys())
+    workload = next(each for each in map(cluster.scheduler.get, cluster.submitted) if isinstance(each, Pending))
+    steps, put, pace = [], Scheduler.put, Pace()
+    pace.pause = lambda: steps.append(".")
+    monkeypatch.setattr(Scheduler, "put", lambda *arguments: (steps.append("p"), put(*arguments)))
+    what_if = WhatIf(cluster.scheduler, workload, cluster.now, lambda each: cluster.submitted[each.key], pace)
+    assert not steps
+    what_if.run()
+    assert "p.p." in "".join(steps)
+    assert "ppp" not in "".join(steps)

@@ -23,7 +23,7 @@ async def serving(lines, asked=None):
             asked.append(access)
 
     app = aggregated.with_routes(
-        web.Application(), SimpleNamespace(admit=admit), None, SimpleNamespace(lines=lambda *_: lines())
+        web.Application(), SimpleNamespace(admit=admit), None, SimpleNamespace(lines=lambda *_: lines()), None
     )
     async with TestClient(TestServer(app)) as client:
         yield client

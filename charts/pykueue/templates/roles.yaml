@@ -993,6 +993,9 @@ rules:
 - apiGroups: [explain.pykueue.dev]
   resources: [previews]
   verbs: [create]
+- apiGroups: [explain.pykueue.dev]
+  resources: [workloadoutlines]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

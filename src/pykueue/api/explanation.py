@@ -7,11 +7,13 @@ from datetime import datetime
 from typing import Literal
 
 from pykueue.api import keys
-from pykueue.api.meta import Json, Resource, Wire
+from pykueue.api.meta import Json, ObjectMeta, Resource, Wire
+from pykueue.api.workload import Workload
 
 GROUP = "explain.pykueue.dev"
 VERSION = "v1beta1"
 PREVIEWS = Resource(GROUP, VERSION, "Explanation", "previews", namespaced=True)
+OUTLINES = Resource(GROUP, VERSION, "WorkloadOutline", "workloadoutlines", namespaced=True)
 
 _NOUNS = {
     "workloads": ("workload", "wl", "kwl", "kueueworkload", "kueueworkloads"),
@@ -153,3 +155,12 @@ def plural_of(kind: str) -> str:
     """The resource of this API under which a kind is explained. All kinds of job share `jobs`."""
     noun = kind.lower().removesuffix(f".{keys.GROUP}")
     return next((plural for plural, others in _NOUNS.items() if noun == plural or noun in others), "jobs")
+
+
+class WorkloadOutlines(Wire, frozen=True):
+    """Workloads without their pod templates and long annotations. A watch can go on from the list's version."""
+
+    metadata: ObjectMeta
+    items: list[Workload]
+    positions: dict[str, int] | None = None
+    """Each pending Workload's position in its LocalQueue, by key, if the caller asked and may know them all."""

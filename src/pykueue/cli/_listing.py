@@ -19,6 +19,7 @@ from pykueue.cli._output import Printer, print_table, short_duration
 from pykueue.client import objects, related
 from pykueue.client.explaining import Explainer
 from pykueue.client.objects import Typed
+from pykueue.client.outlines import long_list
 from pykueue.client.related import FoundJob
 from pykueue.client.summary import WorkloadSummary, summarize
 from pykueue.kube import ApiError, Client, decoding, requests
@@ -67,16 +68,27 @@ class Listing:
         self._show(ResourceFlavor, await self._all(ResourceFlavor), ("NODE LABELS",), cells)
 
     async def workloads(self, job: str, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> None:
+        whole = job or self._labels or self._fields or self._printer.output
+        if not whole and (outlines := await long_list(self._client, self._namespace, positions=True)):
+            found = (
+                each for each in map(summarize, outlines.items) if each.matches(local_queue, cluster_queue, statuses)
+            )
+            await self._workload_table(list(found), outlines.positions)
+            return
         bodies = [] if job else await self._all(Workload)
-        for found in await self._jobs(job) if job else ():
-            bodies += await related.workloads_of(self._client, found, self._labels, self._fields)
+        for owner in await self._jobs(job) if job else ():
+            bodies += await related.workloads_of(self._client, owner, self._labels, self._fields)
         rows = [(body, summarize(objects.typed(body, Workload))) for body in bodies]
         rows = [row for row in rows if row[1].matches(local_queue, cluster_queue, statuses)]
         if self._printer.output:
             self._printer.objects(Workload.resource, [body for body, _ in rows])
-            return
-        summaries = [summary for _, summary in rows]
-        targets, positions = await asyncio.gather(self._targets(summaries), self._positions(summaries))
+        else:
+            await self._workload_table([summary for _, summary in rows])
+
+    async def _workload_table(self, summaries: Sequence[WorkloadSummary], known: dict[str, int] | None = None) -> None:
+        """`known` has the positions in line, if they need not be asked for."""
+        targets = await self._targets(summaries)
+        positions = await self._positions(summaries) if known is None else known
 
         def row(each: WorkloadSummary) -> _Row:
             types = ", ".join(sorted({job.partition("/")[0].partition(".")[0] for job in each.jobs}))
@@ -87,7 +99,7 @@ class Listing:
                 each.local_queue,
                 each.cluster_queue or targets.get((each.namespace, each.local_queue)),
                 each.status.upper(),
-                positions.get((each.namespace, each.name)),
+                positions.get(f"{each.namespace}/{each.name}"),
                 None if run_time is None else short_duration(run_time),
             )
 
@@ -143,7 +155,7 @@ class Listing:
         queues = (objects.typed(body, LocalQueue) for body in bodies)
         return {(each.metadata.namespace, each.metadata.name): each.spec.cluster_queue for each in queues}
 
-    async def _positions(self, workloads: Sequence[WorkloadSummary]) -> dict[tuple[str, str], int]:
+    async def _positions(self, workloads: Sequence[WorkloadSummary]) -> dict[str, int]:
         """Each pending Workload's position in its LocalQueue, as far as the caller may know."""
         queues = {
             (each.local_queue, each.namespace) for each in workloads if each.status == "Pending" and each.local_queue
@@ -156,7 +168,7 @@ class Listing:
             except ApiError:
                 return
             for each in waiting.items:
-                positions[namespace, each.metadata.name] = each.position_in_local_queue
+                positions[f"{namespace}/{each.metadata.name}"] = each.position_in_local_queue
 
         async with Explainer(self._client) as explainer:
             await asyncio.gather(*(ask(explainer, *queue) for queue in queues))

@@ -24,6 +24,7 @@ from pykueue.client import objects, related, stopping, submitting, waiting
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import BadArgument, Typed
+from pykueue.client.outlines import long_list
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree
@@ -138,11 +139,14 @@ class AsyncClient:
         """The Workloads of one job, or all. `cluster_queue` matches only those that have been given quota."""
         if job:
             bodies = await related.workloads_of(self._kube, await self._job(job), selector)
+            workloads = [objects.typed(body, Workload) for body in bodies]
+        elif not selector and (outlines := await long_list(self._kube, "" if all_namespaces else self.namespace)):
+            workloads = outlines.items
         else:
             bodies = await self.list("workload", selector=selector, all_namespaces=all_namespaces)
-        summaries = (summarize(objects.typed(body, Workload)) for body in bodies)
+            workloads = [objects.typed(body, Workload) for body in bodies]
         statuses = [status] if isinstance(status, str) else status
-        return [each for each in summaries if each.matches(local_queue, cluster_queue, statuses)]
+        return [each for each in map(summarize, workloads) if each.matches(local_queue, cluster_queue, statuses)]
 
     async def watch(
         self, job: str = "", *, selector: str = "", all_namespaces: bool = False

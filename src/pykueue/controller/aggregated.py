@@ -23,8 +23,10 @@ from pykueue.api.config import Configuration
 from pykueue.api.config.settings import VisibilityServer
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
+from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, FrontProxy, refusal
+from pykueue.controller.explain.outlines import encoded_outlines
 from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.controller.explain.sharing import TooManyQuestions, Turns
 from pykueue.controller.listening import listening
@@ -36,7 +38,7 @@ from pykueue.install import addresses, api_services
 from pykueue.install.api_services import VERSIONS
 from pykueue.install.errors import StartError
 from pykueue.jobs import JobKind
-from pykueue.kube import ApiError, Client, Invalid, KubeError, NotFound
+from pykueue.kube import ApiError, Client, Invalid, KubeError, NotFound, Store
 from pykueue.kube.errors import ProblemLog
 
 log = logging.getLogger(__name__)
@@ -51,6 +53,8 @@ MAX_QUESTIONS_EACH = 8
 """The explanations and previews that one caller may have open."""
 MAX_LISTS_EACH = 64
 """The same for lists, which are cheap, and which a command asks of many queues at once."""
+LONGEST_LIST = 10.0
+"""Seconds for which a caller who reads slowly may keep others waiting."""
 MAX_STREAMS = 1000
 """Of the logs of dispatched jobs, at once."""
 
@@ -60,6 +64,7 @@ _SUBRESOURCES = {
     explanation.GROUP: ("explanation", ("clusterqueues", "localqueues", "workloads", "jobs")),
 }
 _SEE_ALL = Access("list", group=keys.GROUP, resource="workloads")
+_SEE_POSITIONS = Access("get", group=visibility.GROUP, resource="localqueues", subresource="pendingworkloads")
 
 
 class AggregatedApis:
@@ -127,11 +132,11 @@ class AggregatedApis:
 
         async with contextlib.AsyncExitStack() as servers:
             if self._shares_port:
-                app = with_routes(port.webhooks(), auth, self._insight, self._logs)
+                app = with_routes(port.webhooks(), auth, self._insight, self._logs, self._caches.workloads)
                 await servers.enter_async_context(port.sharing(app, context(tls)))
             given = await self._kueues_certificate()
             if own_port != config.webhook.port:
-                app = with_routes(web.Application(), auth, self._insight, self._logs)
+                app = with_routes(web.Application(), auth, self._insight, self._logs, self._caches.workloads)
                 own = listening(app, self._host, own_port, context(given or tls), setting="visibilityServer.bindPort")
                 # Beside the shared port, this one is only for Services that lead to where Kueue listens.
                 with contextlib.suppress(StartError) if self._shares_port else contextlib.nullcontext():
@@ -178,10 +183,14 @@ class AggregatedApis:
 
 
 def with_routes(
-    app: web.Application, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs
+    app: web.Application,
+    auth: DelegatedAuth,
+    insight: Callable[[], Awaitable[ExplainService]],
+    logs: WorkerLogs,
+    workloads: Store[Workload],
 ) -> web.Application:
     """`app`, with the routes of these APIs after its own."""
-    routes = _Routes(auth, insight, logs)
+    routes = _Routes(auth, insight, logs, workloads)
     app.middlewares.append(_as_status)
     for group, versions in VERSIONS.items():
         root = f"/apis/{{group:{group}}}/{{version:{'|'.join(versions)}}}"
@@ -192,6 +201,11 @@ def with_routes(
             app.router.add_get(path, routes.pending if group == visibility.GROUP else routes.explain)
         if group == explanation.GROUP:
             app.router.add_post(f"{root}/namespaces/{{namespace}}/{{resource:previews}}", routes.preview)
+            for scope in (
+                "",
+                "/namespaces/{namespace}",
+            ):  # not in discovery, or backup tools would read it
+                app.router.add_get(f"{root}{scope}/{{resource:{explanation.OUTLINES.plural}}}", routes.outlines)
             job = f"{root}/namespaces/{{namespace}}/{{resource:jobs}}/{{name}}"
             app.router.add_get(f"{job}/{{subresource:pods}}", routes.pods)
             app.router.add_get(f"{job}/{{subresource:log}}", routes.log)
@@ -202,8 +216,14 @@ def with_routes(
 class _Routes:
     """The request handlers. Each authorizes its caller first."""
 
-    def __init__(self, auth: DelegatedAuth, insight: Callable[[], Awaitable[ExplainService]], logs: WorkerLogs) -> None:
-        self._auth, self._insight, self._logs = auth, insight, logs
+    def __init__(
+        self,
+        auth: DelegatedAuth,
+        insight: Callable[[], Awaitable[ExplainService]],
+        logs: WorkerLogs,
+        workloads: Store[Workload],
+    ) -> None:
+        self._auth, self._insight, self._logs, self._workloads = auth, insight, logs, workloads
         self._questions, self._lists = Turns(MAX_QUESTIONS_EACH), Turns(MAX_LISTS_EACH)
         self._streams = asyncio.Semaphore(MAX_STREAMS)
         self._discovery = _discovery()
@@ -225,6 +245,19 @@ class _Routes:
         async with self._turn(self._questions, caller) as insight:
             answer = await insight.preview(_manifest(body), request.match_info["namespace"], sees_all=sees_all)
         return _answer(request, answer)
+
+    async def outlines(self, request: web.Request) -> web.StreamResponse:
+        """The caller needs the rights with which it could read the same from the API server and the visibility API."""
+        caller, namespace = await self._admit(request, "list"), request.match_info.get("namespace", "")
+        await self._auth.admit(request, replace(_SEE_ALL, namespace=namespace))
+        if unknown := request.query.keys() - {"positions", "timeout"}:
+            raise refusal(web.HTTPBadRequest, "BadRequest", f"this list takes no {min(unknown)}; list the Workloads")
+        in_line = replace(_SEE_POSITIONS, namespace=namespace)
+        wanted = request.query.get("positions") == "true" and await self._auth.allows(caller, in_line)
+        insight = await self._insight() if wanted else None
+        async with self._lists.take(caller.username):
+            positions = await insight.positions(namespace) if insight else None
+            return await _in_chunks(request, encoded_outlines(self._workloads, namespace, positions))
 
     async def pods(self, request: web.Request) -> web.Response:
         await self._admit(request, "get")
@@ -294,6 +327,19 @@ async def _stream(request: web.Request, lines: AsyncGenerator[bytes, None]) -> w
             request.transport.close()  # without the last chunk, so that nobody takes a part for the whole
     finally:
         copying.cancel()
+    return response
+
+
+async def _in_chunks(request: web.Request, chunks: AsyncIterator[bytes]) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    try:
+        async with asyncio.timeout(LONGEST_LIST):
+            await response.prepare(request)
+            async for chunk in chunks:
+                await response.write(chunk)
+    except (ConnectionError, TimeoutError):
+        if request.transport is not None:
+            request.transport.abort()
     return response
 
 

@@ -187,6 +187,7 @@ def _for_insight() -> Iterator[Json]:
         _EVERYONE,
         rule(explanation.GROUP, "jobs/explanation localqueues/explanation workloads/explanation", ("get",)),
         rule(explanation.GROUP, explanation.PREVIEWS.plural, ("create",)),  # which stores nothing
+        rule(explanation.GROUP, explanation.OUTLINES.plural, ("list",)),  # only as far as it may list Workloads
     )
     yield _part("dispatched-logs-viewer", _EVERYONE, rule(explanation.GROUP, "jobs/pods jobs/log", ("get",)))
 

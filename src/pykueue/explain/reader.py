@@ -1,9 +1,9 @@
 """All that an answer reads from the live scheduler, which must be between cycles."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 from msgspec.structs import replace
 
@@ -55,6 +55,11 @@ class SchedulerReader:
             if (in_local if local else in_cluster) in wanted and (workload := self.workloads.outline(each.key)):
                 meta, queue = _identity(workload.metadata), workload.spec.queue_name
                 yield PendingWorkload(meta, each.priority, queue, in_cluster, in_local)
+
+    def local_positions(self, cluster_queue: str) -> Iterator[tuple[str, int]]:
+        """The key of each Workload in a ClusterQueue's line, with its position in its LocalQueue."""
+        counts: defaultdict[str, Iterator[int]] = defaultdict(count)
+        return ((each.key, next(counts[each.local_queue])) for each in self.line(cluster_queue))
 
     def of_queue(
         self, name: str, local: LocalQueue | None, subject: Subject, viewer: Viewer

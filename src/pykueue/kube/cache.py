@@ -141,6 +141,11 @@ class Cache(Generic[T]):
 
     # Lists
 
+    @property
+    def merging(self) -> bool:
+        """Whether the objects have yet to reach the position."""
+        return bool(self._listed)
+
     def list_started(self) -> None:
         self._answered_during_list = set()
 

@@ -130,8 +130,9 @@ class Client:
     def watch(self, request: Request) -> AsyncGenerator[bytes, None]:
         return self._transport.stream(request)
 
-    async def read(self, request: Request) -> bytes:
-        return await self._call(request, repeatable=True)
+    async def read(self, request: Request, *, repeatable: bool = True) -> bytes:
+        """`repeatable` is false where the caller would sooner do without an answer than wait for retries."""
+        return await self._call(request, repeatable=repeatable)
 
     async def write(self, request: Request, *, repeatable: bool = True) -> bytes:
         """`repeatable` is false where a second attempt could take effect beside the first, as with `generateName`."""

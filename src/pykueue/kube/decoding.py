@@ -33,6 +33,7 @@ class Unreadable:
 class ListMeta(Wire, frozen=True):
     resource_version: str = ""
     next_page: str = msgspec.field(name="continue", default="")
+    remaining_item_count: int = 0
 
 
 class Page(Wire, frozen=True):

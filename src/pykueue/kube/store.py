@@ -95,6 +95,10 @@ class Store(Generic[T]):
         """List and watch until cancelled. Problems are logged and waited out."""
         await self._watcher.run()
 
+    async def start_from(self, items: Iterable[T], resource_version: str) -> None:
+        """Before `run`, take a list from elsewhere in place of the first. The watch then goes on from its version."""
+        await self._watcher.start_from(items, decoding.version(resource_version))
+
     async def mirror(self, source: Store[T]) -> None:
         """In place of `run`, keep up with another store until cancelled. Its subscribers end with it."""
 
@@ -125,6 +129,12 @@ class Store(Generic[T]):
     def problem(self) -> KubeError | None:
         """Why the cache is not keeping up, while that lasts."""
         return self._watcher.problem
+
+    def complete_version(self) -> int:
+        """The version up to which the cache holds every change. Raises `KubeError` while it is not keeping up."""
+        if self.problem or self._cache.merging or not self.synced.is_set():
+            raise KubeError(f"the cache of {self.resource.plural} is not up to date")
+        return self._cache.position
 
     def get(self, key: str) -> T | None:
         """Two calls may return equal copies, so compare versions and never identities."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 from typing import Generic
 
@@ -67,6 +67,11 @@ class Watcher(Generic[T]):
                     self._problems.report(error)
             await self._rest()
             self._pause = min(max(2 * self._pause, SHORTEST_PAUSE), LONGEST_PAUSE)
+
+    async def start_from(self, items: Iterable[T], version: int) -> None:
+        await self._merge({item.metadata.key: Packed(item) for item in items}, version)
+        self._must_list = False
+        self._announce_list(0)
 
     async def catch_up(self) -> None:
         listed = asyncio.Event()
@@ -138,6 +143,9 @@ class Watcher(Generic[T]):
         except BaseException:
             self._cache.list_failed()
             raise
+        await self._merge(items, version)
+
+    async def _merge(self, items: dict[str, Packed[T] | Unreadable], version: int) -> None:
         for count, _ in enumerate(self._cache.merge_list(items, version), 1):
             await give_way(count)
 

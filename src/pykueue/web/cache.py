@@ -12,6 +12,7 @@ from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import Workload
+from pykueue.client.outlines import long_list
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Store, requests
 from pykueue.web.rows import Row, State
 
@@ -48,7 +49,7 @@ class ClusterCache:
     """The objects that pages are made from. Owns a store for each kind, a row for each Workload, and their counts."""
 
     def __init__(self, client: Client, namespace: str) -> None:
-        self.namespace = namespace
+        self._client, self.namespace = client, namespace
         self.counts: Counter[State] = Counter()
         self.trend: deque[Counter[State]] = deque(maxlen=SAMPLES)
         self._rows: dict[str, Row] = {}
@@ -60,12 +61,19 @@ class ClusterCache:
     async def run(self) -> None:
         """Watch the cluster and sample the counts, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
-            for store in self._stores.values():
-                tasks.create_task(store.run())
+            for kind, store in self._stores.items():
+                tasks.create_task(self._watch_workloads() if kind is Workload else store.run())
             await self._stores[Workload].synced.wait()
             while True:
                 self.trend.append(self.counts.copy())
                 await asyncio.sleep(SAMPLE_SECONDS)
+
+    async def _watch_workloads(self) -> None:
+        store = self._stores[Workload]
+        if outlines := await long_list(self._client, self.namespace):
+            await store.start_from(outlines.items, outlines.metadata.resource_version)
+            del outlines  # or it would keep every Workload that has since changed
+        await store.run()
 
     @property
     def lost(self) -> str:

@@ -77,6 +77,16 @@ class ExplainService:
         meta = ObjectMeta(subject.name, subject.namespace, creation_timestamp=as_datetime(self._clock()))
         return PendingWorkloadsSummary(meta, items)
 
+    async def positions(self, namespace: str) -> dict[str, int]:
+        """The position in its LocalQueue of each pending Workload of a namespace, or of all."""
+        caches, prefix, found = self._caches, namespace and f"{namespace}/", dict[str, int]()
+        local_queues = caches.local_queues_by_namespace[namespace] if namespace else caches.local_queues.values()
+        for name in {each.spec.cluster_queue for each in local_queues}:
+            async with self._between_cycles():
+                found.update(each for each in self._reader.local_positions(name) if each[0].startswith(prefix))
+            await asyncio.sleep(0)
+        return found
+
     async def explain(self, subject: Subject, *, sees_all: bool) -> Explanation:
         plural, viewer = plural_of(subject.kind), Viewer(self._caches.workloads, subject.namespace, sees_all)
         if plural in ("localqueues", "clusterqueues"):

@@ -236,21 +236,60 @@ def test_a_template_that_kubernetes_holds_until_the_pods_are_gone_is_restored_th
     assert "WriteRefused" not in str(lab.server.objects["events"])
 
 
-def test_a_pod_of_a_statefulsets_older_revision_waits_for_quota_like_any_other():
-    with closing(Lab(replace(CONFIGURATION, integrations=Integrations(("statefulset",))))) as lab:
-        marked = {"annotations": {keys.POD_SUSPENDING_PARENT: "statefulset"}}
-        lab.edit("clusterqueues", "q", {"spec": {"stopPolicy": "Hold"}})
-        spec = {"replicas": 1, "template": template(1) | {"metadata": marked}}
-        uid = lab.create("statefulsets", "s", metadata={"labels": {keys.QUEUE_NAME: "q"}}, spec=spec)["metadata"]["uid"]
-        lab.patch("statefulsets", "s", {"status": {"currentRevision": "old", "updateRevision": "new"}}, "status")
+class Store(Lab):
+    """A lab with the StatefulSet `s`."""
+
+    def __init__(self, replicas, cpu, **spec):
+        super().__init__(replace(CONFIGURATION, integrations=Integrations(("statefulset",))))
+        self._marked = {"annotations": {keys.POD_SUSPENDING_PARENT: "statefulset"}}
+        spec |= {"replicas": replicas, "template": template(cpu) | {"metadata": self._marked}}
+        self.create("statefulsets", "s", metadata={"labels": {keys.QUEUE_NAME: "q"}}, spec=spec)
+        self.settle()
+
+    def replica(self, index, cpu):
+        uid = self.get("statefulsets", "s")["metadata"]["uid"]
         owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "s", "uid": uid, "controller": True}
-        labels = {"controller-revision-hash": "old", "apps.kubernetes.io/pod-index": "0"}
-        metadata = marked | {"labels": labels, "ownerReferences": [owner]}
-        lab.create("pods", "s-0", metadata=metadata, spec=template(1)["spec"] | {"schedulingGates": GATES})
-        lab.settle()
-        assert lab.get("pods", "s-0")["spec"]["schedulingGates"] == GATES
-        lab.edit("clusterqueues", "q", {"spec": {"stopPolicy": "None"}})
-        assert not lab.get("pods", "s-0")["spec"].get("schedulingGates")
+        labels = {"controller-revision-hash": "old", "apps.kubernetes.io/pod-index": str(index)}
+        metadata = self._marked | {"labels": labels, "ownerReferences": [owner]}
+        self.create("pods", f"s-{index}", metadata=metadata, spec=template(cpu)["spec"] | {"schedulingGates": GATES})
+        self.settle()
+
+    def remove(self, index):
+        self.server.delete("kubelet", "pods", f"{NAMESPACE}/s-{index}", force=True)
+        self.settle()
+
+    def is_gated(self, index):
+        return bool(self.get("pods", f"s-{index}")["spec"].get("schedulingGates"))
+
+
+def test_a_pod_of_a_statefulsets_older_revision_waits_for_quota_like_any_other():
+    with closing(Store(1, 1)) as lab:
+        lab.edit("statefulsets", "s", {"metadata": {"annotations": {keys.STOPPED: "true"}}})
+        lab.patch("statefulsets", "s", {"status": {"currentRevision": "old", "updateRevision": "new"}}, "status")
+        lab.replica(0, 1)
+        assert lab.is_gated(0)
+        lab.edit("statefulsets", "s", {"metadata": {"annotations": {keys.STOPPED: None}}})
+        assert not lab.is_gated(0)
+
+
+def test_a_statefulset_that_is_scaled_down_frees_quota_once_the_pod_is_gone():
+    with closing(Store(2, 1)) as lab:
+        for index in range(2):
+            lab.replica(index, 1)
+        lab.edit("statefulsets", "s", {"spec": {"replicas": 1}})
+        assert lab.charged() == 2
+        lab.remove(1)
+        assert lab.charged() == 1 and not lab.get("pods", "s-0")["metadata"].get("deletionTimestamp")
+
+
+@pytest.mark.parametrize(("partition", "charged"), [(0, 2), (1, 0)])
+def test_a_waiting_statefulset_is_charged_less_once_no_pod_of_the_old_size_can_start(partition, charged):
+    with closing(Store(1, 5, updateStrategy={"rollingUpdate": {"partition": partition}})) as lab:
+        lab.replica(0, 5)
+        lab.edit("statefulsets", "s", {"spec": {"template": {"spec": {"containers": containers(2)}}}})
+        assert lab.is_gated(0)
+        lab.remove(0)
+        assert lab.charged() == charged
 
 
 # Readiness

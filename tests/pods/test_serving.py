@@ -14,8 +14,9 @@ from tests.jobs.builders import QUEUED, metadata, pod, pod_spec, view
 LWS = "leaderworkerset.sigs.k8s.io/"
 
 
-def stateful_set(replicas=2, *, cpu="1", labels=QUEUED, parent="statefulset", status=None):
-    template = {"metadata": {"annotations": {keys.POD_SUSPENDING_PARENT: parent}}, "spec": pod_spec(cpu)}
+def stateful_set(replicas=2, *, cpu="1", side="requests", labels=QUEUED, parent="statefulset", status=None):
+    pods = {"containers": [{"name": "main", "resources": {side: {"cpu": cpu}}}]}
+    template = {"metadata": {"annotations": {keys.POD_SUSPENDING_PARENT: parent}}, "spec": pods}
     spec = {"replicas": replicas, "template": template}
     return view(StatefulSet, {"metadata": metadata(labels=labels), "spec": spec, "status": status})
 
@@ -47,6 +48,10 @@ def test_a_serving_kind_switches_on_its_own_pods_only():
         ({"parent": "other"}, {"parent": "other", "replicas": 3}, None),
         ({}, {"cpu": "2"}, "spec.template.spec.containers"),
         ({}, {"cpu": "1000m"}, None),
+        ({}, {"cpu": "500m"}, None),
+        ({}, {"replicas": 1}, None),
+        ({"side": "limits"}, {"side": "limits", "cpu": "2"}, "spec.template.spec.containers"),
+        ({"side": "limits"}, {}, None),
         ({}, {"labels": {}}, keys.QUEUE_NAME),
         ({}, {"labels": {keys.QUEUE_NAME: "other"}}, None),
         ({}, {"labels": {keys.QUEUE_NAME: "other"}, "status": {"readyReplicas": 1}}, keys.QUEUE_NAME),

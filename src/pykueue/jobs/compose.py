@@ -168,6 +168,17 @@ def placed_differently(ours: PodSet, theirs: PodSet, features: Features) -> bool
     return _differ_in(_PLACEMENT, ours, theirs) or (features.topology and _topology(ours) != _topology(theirs))
 
 
+def sized_differently(ours: PodSet, theirs: PodSet) -> bool:
+    """Whether the templates differ in their requests or limits."""
+
+    def resources(pod_set: PodSet) -> list[Any]:
+        spec = pod_set.template.get("spec") or {}
+        holders = (spec, *(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
+        return [dig(each, "resources") for each in holders]
+
+    return differ(resources(ours), resources(theirs))
+
+
 def placed_like(model: PodSet, pod_set: PodSet) -> PodSet:
     """The pod set with the `model`'s choice of flavors and nodes, and its own size."""
     spec = {field: value for field, value in pod_set.template["spec"].items() if field not in _PLACEMENT}

@@ -125,6 +125,12 @@ def resize_problem(old: PodSpec, new: PodSpec, template: PodSpec | None, costs: 
     return ""
 
 
+def fits(pod: PodSpec, template: PodSpec, costs: Costs) -> bool:
+    """Whether a pod, perhaps of an older revision, costs no more than one that is made from the template."""
+    paid = costs.of(_as_admitted(pod, template))
+    return all(amount <= paid.get(name, 0) for name, amount in costs.of(pod).items())
+
+
 def _as_admitted(pod: PodSpec, template: PodSpec) -> PodSpec:
     """The pod with its template's resources. Containers that were injected since keep their own."""
     sizes = {each.name: each.resources for each in (*template.containers, *template.init_containers)}

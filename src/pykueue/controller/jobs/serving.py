@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from msgspec.structs import replace
+
 from pykueue.api import keys, state
+from pykueue.api.core import PodTemplate
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import POD
 from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import follow
 from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
 from pykueue.controller.jobs.sync import JobSync, labelled_priority
+from pykueue.controller.request_cache import costs_for
 from pykueue.controller.workqueue import for_each, rest_after
 from pykueue.jobs import JobError, compose, slices, templates
 from pykueue.jobs.job import is_dispatched
@@ -17,7 +21,7 @@ from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import GroupParent, type_name
 from pykueue.jobs.pods.stateful_set import StatefulSet
 from pykueue.kube import merge_patch
-from pykueue.queueing import job_rules
+from pykueue.queueing import edits, job_rules
 
 CREATED_AT_ONCE = 200
 """Workloads in one pass. A parent may ask for a million, and then think better of it."""
@@ -138,11 +142,10 @@ class ServingReconciler(KindReconciler):
         if workload.metadata.deleting or state.is_finished(workload):
             return
         resized = workload.spec.pod_sets if parent.on_hold else slices.resized(workload, pod_sets)
-        if resized is not None and not (state.is_reserved(workload) or is_dispatched(workload.metadata)):
-            resized = tuple(
-                compose.placed_like(new, old) if compose.placed_differently(old, new, parent.features) else old
-                for old, new in zip(resized, pod_sets, strict=False)
-            )
+        if resized is not None and state.is_reserved(workload):
+            resized = await self._with_remaining_pods(workload, resized)
+        elif resized is not None and not (parent.on_hold or is_dispatched(workload.metadata)):
+            resized = self._with_edits(parent, workload, pod_sets)
         if resized is None:
             await self._remove(workload)
         elif resized != workload.spec.pod_sets and not (
@@ -157,6 +160,36 @@ class ServingReconciler(KindReconciler):
             if resized != workload.spec.pod_sets:  # the scale subresource gets past the webhook
                 problem = "exceeds what was admitted, so the new pods stay gated; scale to 0, then to the new size"
                 raise JobError(problem, field="spec.replicas")
+
+    async def _with_remaining_pods(self, workload: Workload, resized: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
+        """The pod sets of a Workload with quota, which shrink only as the surplus pods go."""
+        if resized == workload.spec.pod_sets:
+            return resized
+        left = await self._sync.remaining_pods(workload)
+        return tuple(
+            replace(new, count=max(new.count, min(old.count, left[old.name])))
+            for old, new in zip(workload.spec.pod_sets, resized, strict=True)
+        )
+
+    def _with_edits(self, parent: GroupParent, workload: Workload, pod_sets: Sequence[PodSet]) -> tuple[PodSet, ...]:
+        """The pod sets of a Workload that waits. They keep their requests while a pod of that size is to be started."""
+        followed = []
+        for old, new in zip(workload.spec.pod_sets, pod_sets, strict=True):
+            if compose.sized_differently(old, new) and self._has_only_pods_like(new, parent, workload):
+                followed.append(new)
+            else:
+                moved = compose.placed_differently(old, new, parent.features)
+                followed.append(replace(compose.placed_like(new, old) if moved else old, count=new.count))
+        return tuple(followed)
+
+    def _has_only_pods_like(self, pod_set: PodSet, parent: GroupParent, workload: Workload) -> bool:
+        costs, template = costs_for(workload, self._caches, self._sync.config), PodTemplate.of(pod_set.template).spec
+        places = ((pod, parent.group_and_role(pod)) for pod in self._gated_pods(parent.metadata.key))
+        index = workload.metadata.annotations.get(keys.COMPONENT_WORKLOAD_INDEX, "0")
+        pods = (pod for pod, place in places if place == (int(index), pod_set.name))
+        return not parent.is_partitioned and all(
+            edits.fits(PodTemplate.of({"spec": pod.spec}).spec, template, costs) for pod in pods
+        )
 
     async def _remove(self, workload: Workload) -> None:
         if not workload.metadata.deleting:

@@ -215,14 +215,17 @@ class JobSync:
         self.pods.watch(workload)
         return job_rules.have_started(await self.pods.own(workload, named), workload)
 
+    async def remaining_pods(self, workload: Workload) -> Counter[str]:
+        """The number of pods, by pod set, that still need the Workload's quota. Their next change wakes its job."""
+        self.pods.watch(workload)
+        pods = await self.pods.own(workload, self.pods.named_by(workload))
+        return Counter(pod.pod_set for pod in pods if pod.is_live or pod.holds_until > self.clock())
+
     async def give_back_surplus(self, job: Job, pod_sets: Sequence[PodSet], workload: Workload) -> Workload:
         """Free the quota that a shrunk or partly admitted job no longer needs, as far as its pods are gone."""
         if not (needed := surplus_pods(workload, job, pod_sets)):
             return workload
-        self.pods.watch(workload)
-        pods = await self.pods.own(workload, self.pods.named_by(workload))
-        left = Counter(pod.pod_set for pod in pods if pod.is_live or pod.holds_until > self.clock())
-        draft = self.workloads.draft(workload)
+        left, draft = await self.remaining_pods(workload), self.workloads.draft(workload)
         give_back(draft, {name: max(count, left[name]) for name, count in needed.items()})
         return await self.workloads.write(draft) if draft.changed else workload
 

@@ -51,6 +51,10 @@ class LeaderWorkerSet(GroupParent):
         surging = surge not in (None, 0, "0%") and updated < self.replicas
         return min(max(self.replicas, existing if surging else 0), MAX_REPLICAS)
 
+    @property
+    def is_partitioned(self) -> bool:
+        return bool(dig(self.body, "spec", "rolloutStrategy", "rollingUpdateConfiguration", "partition"))
+
     def pod_sets(self) -> tuple[PodSet, ...]:
         if not 0 <= self.replicas <= MAX_REPLICAS:
             raise JobError(f"is out of range; use 0 to {MAX_REPLICAS}", field="spec.replicas")

@@ -9,23 +9,25 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from fractions import Fraction
 from typing import ClassVar
 
 from msgspec.structs import replace
 
-from pykueue.api import keys, resources
+from pykueue.api import keys, quantity, resources
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import compose, templates
-from pykueue.jobs.fields import FieldPath
+from pykueue.jobs.fields import Field, FieldPath
 from pykueue.jobs.job import Edit, Job, JobKind, Outcome, is_dispatched
 from pykueue.jobs.pods.pod import Pod, shape_of
 from pykueue.jobs.templates import Additions, dig, put
 from pykueue.jobs.topology import topology_request
 
 Path = tuple[str, ...]
+_SIZED = ("containers", "initContainers", "resources")
 
 
 class Parent(Job):
@@ -166,13 +168,42 @@ class GroupParent(Parent):
         ):
             put(body, ("metadata", "annotations", key), value)
 
+    @property
+    @abstractmethod
+    def is_partitioned(self) -> bool:
+        """Whether some of its new pods are made from an older revision of its templates."""
+
     def reshaped_templates(self, old: Job) -> Iterator[Violation]:
+        """The edits that its quota would not cover. Pods of the old and the new templates share one Workload."""
+        fix = f"create the {self.resource.kind} anew"
         for path in self.template_paths:
-            now, before = (shape_of(each._root.at(FieldPath(path))["spec"]) for each in (self, old))
+            specs, place = [each._root.at(FieldPath(path))["spec"] for each in (self, old)], f"{'.'.join(path)}.spec"
+            now, before = map(shape_of, specs)
             for field in now | before:
-                if compose.differ(now.get(field), before.get(field)):
-                    problem = f"is what quota is given for, and cannot change; create the {self.resource.kind} anew"
-                    yield Violation(f"{'.'.join(path)}.spec.{field}", problem)
+                if field not in _SIZED and compose.differ(now.get(field), before.get(field)):
+                    yield Violation(f"{place}.{field}", f"is what quota is given for, and cannot change; {fix}")
+            for field in _SIZED:
+                if _grows(*(_requests(spec, field) for spec in specs)):
+                    problem = f"is what quota is given for, so its requests can only be lowered; {fix}"
+                    yield Violation(f"{place}.{field}", problem)
+
+
+def _requests(spec: Field, field: str) -> list[dict[str, Fraction]]:
+    """The requests of each container in `field`, or of the pod as a whole. A limit stands in for a missing one."""
+    holders = [spec] if field == "resources" else spec[field].items()
+    try:
+        listed = (each["resources"]["limits"].mapping() | each["resources"]["requests"].mapping() for each in holders)
+        return [{name: quantity.parse(amount) for name, amount in each.items()} for each in listed]
+    except quantity.QuantityError as error:
+        raise spec[field].error(str(error)) from None
+
+
+def _grows(now: list[dict[str, Fraction]], before: list[dict[str, Fraction]]) -> bool:
+    """Whether any request may have risen. A LimitRange can fill in one that is dropped."""
+    return len(now) != len(before) or any(
+        new.keys() != old.keys() or any(new[name] > old[name] for name in new)
+        for new, old in zip(now, before, strict=True)
+    )
 
 
 def group_parent(kind: JobKind) -> type[GroupParent] | None:

@@ -38,6 +38,10 @@ class StatefulSet(GroupParent):
     def on_hold(self) -> str:
         return "" if self.replicas else "Its StatefulSet is scaled to 0"
 
+    @property
+    def is_partitioned(self) -> bool:
+        return bool(dig(self.body, "spec", "updateStrategy", "rollingUpdate", "partition"))
+
     def pod_sets(self) -> tuple[PodSet, ...]:
         return (self.pod_set("main", ("spec", "template"), self.replicas, self.pod_label),)
 
@@ -57,8 +61,8 @@ class StatefulSet(GroupParent):
         if not isinstance(old, StatefulSet) or self.marked_by != self.integration:
             return
         yield from self.reshaped_templates(old)
-        if self.replicas and old.replicas not in (0, self.replicas):
-            yield Violation("spec.replicas", "can change only to or from 0; scale to 0 first")
+        if 0 < old.replicas < self.replicas:
+            yield Violation("spec.replicas", "can rise only from 0, as more pods need more quota; scale to 0 first")
         elif self.replicas and not old.replicas and dig(old.body, "status", "replicas"):
             yield STILL_SCALING_DOWN
 

@@ -1,16 +1,19 @@
-"""The random conformance suites, replayed on the scheduler alone. `make conformance` plays them on a cluster."""
+"""The conformance suites that only create and finish Jobs, replayed on the scheduler alone."""
 
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.features import Features
 from pykueue.api.topology import TopologyRequest
 from pykueue.jobs.templates import dig
 from pykueue.jobs.topology import topology_request
+from pykueue.queueing.convert import WorkloadConverter
 from pykueue.scheduler import Policy
 from tests.support.recordings import load, recorded_admissions
 from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 
 SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR, "random-topology": Policy()}
+SUITES |= {"topology-balanced": Policy(balanced_placement=True), "topology-affinity": Policy()}
 ON_GPUS = 3, {"cpu": "$-b", "example.com/gpu": "$-gpu"}
 KNOWN_DIFFERENCES = {  # the step, and each job's (ours, recorded); docs/compatibility.md says why
     "random-preemption": {
@@ -31,6 +34,7 @@ LOOP = {"eviction loop": True}
 class Player:
     def __init__(self, policy):
         self.cluster = Rehearsal(policy)
+        self.cluster.converter = WorkloadConverter(features=Features(preferred_affinity=True))
         self.priorities, self.queues = {}, {}
 
     def perform(self, action):
@@ -59,7 +63,7 @@ class Player:
                 minimum = obj.get("annotations", {}).get(keys.JOB_MIN_PARALLELISM)
                 pod = dig(spec, "template", "spec") or {}
                 topology = topology_request(dig(spec, "template", "metadata", "annotations"), TopologyRequest())
-                pods = pod_set(obj["requests"], obj["count"], "main", minimum and int(minimum), topology, **pod)
+                pods = pod_set(obj["requests"], obj.get("count", 1), "main", minimum and int(minimum), topology, **pod)
                 priority = self.priorities.get(obj.get("priorityClass"), 0)
                 self.cluster.enqueue(name, self.queues[obj["queue"]], pods, priority=priority)
 

@@ -63,6 +63,7 @@ class Rehearsal(VirtualCluster):
         """Each arrival and each end takes `tick` seconds."""
         super().__init__(Scheduler(policy), 1000.0)
         self.tick = tick
+        self.converter = WorkloadConverter()
         self.workloads = {}
         self.grants = {}
         self.started = {}
@@ -99,8 +100,8 @@ class Rehearsal(VirtualCluster):
             pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
-        demand = WorkloadConverter().requests(workload, (), lambda _: None)
-        super().submit(replace(WorkloadConverter().pending(workload, queue, demand), queued_at=self.now))
+        demand = self.converter.requests(workload, (), lambda _: None)
+        super().submit(replace(self.converter.pending(workload, queue, demand), queued_at=self.now))
         self.scheduler.validate()
 
     def submit(self, *args, **kwargs):
@@ -137,11 +138,9 @@ class Rehearsal(VirtualCluster):
         admission = admission_of(Reserve(name, known.cluster_queue, self.grants[name]))
         status = replace(msgspec.convert(status, WorkloadStatus), conditions=listed, admission=admission)
         workload = replace(workload, status=status)
-        running = replace(WorkloadConverter().reserved(workload), queued_at=known.queued_at)
-        demand = WorkloadConverter().requests(workload, (), lambda _: None)
-        self.scheduler.put(
-            WorkloadConverter().on_nodes(running, workload, demand, self.scheduler.has_topology), self.now
-        )
+        running = replace(self.converter.reserved(workload), queued_at=known.queued_at)
+        demand = self.converter.requests(workload, (), lambda _: None)
+        self.scheduler.put(self.converter.on_nodes(running, workload, demand, self.scheduler.has_topology), self.now)
 
     def decide(self):
         """Run the cycles that are due, leaving victims in place."""

@@ -6,9 +6,8 @@ from pykueue.api.core import Toleration
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.topology import TopologyRequest
-from pykueue.scheduler import Policy
 from pykueue.scheduler.topology import Capacity, Needs, PlacementRequest, Unplaced, can_place, place
-from tests.support.rehearsal import host
+from tests.support.rehearsal import CLASSICAL, host
 
 LEVELS = ("block", "rack", HOSTNAME)
 RACKS = {"b1/r1/a": 4, "b1/r1/b": 2, "b1/r2/c": 3, "b1/r2/d": 3, "b1/r2/e": 1}
@@ -20,10 +19,10 @@ def node(path, cpu, **fields):
     return host(name, {"cpu": cpu}, pool="p", block=block, rack=rack, **fields)
 
 
-def site(cpus=RACKS, levels=LEVELS, tolerations=()):
+def site(cpus=RACKS, levels=LEVELS, tolerations=(), policy=CLASSICAL):
     """Flavor `f`, on nodes given as block/rack/name -> CPUs."""
     spec = ResourceFlavorSpec({"pool": "p"}, (), msgspec.convert(tolerations, tuple[Toleration, ...]), "t")
-    capacity = Capacity({"f": spec}, Policy())
+    capacity = Capacity({"f": spec}, policy)
     capacity.set_topology("t", levels)
     for path, cpu in cpus.items():
         add(capacity, node(path, cpu))

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pykueue.api import domains
+from pykueue.api import domains, keys
 from pykueue.api.domains import HOSTNAME
-from pykueue.api.resources import NODE, POD
+from pykueue.api.resources import NODE, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.kube import Request
@@ -58,6 +58,27 @@ async def store_an_assignment_of_50_000_nodes(client):
     return stored["status"]["admission"]["podSetAssignments"][0]["topologyAssignment"]
 
 
+async def a_pod_goes_to_the_node_of_its_volume(client, queue):
+    disk = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": ["node-4"]}]}
+    volume = {"capacity": {"storage": "1Gi"}, "local": {"path": "/data"}}
+    volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
+    await client.create(PERSISTENT_VOLUME, {"metadata": {"name": "data"}, "spec": disk | volume})
+    claim = disk | {"volumeName": "data", "resources": {"requests": {"storage": "1Gi"}}}
+    await client.create(PERSISTENT_VOLUME_CLAIM, {"metadata": {"name": "data", "namespace": "default"}, "spec": claim})
+    spec = job_body()
+    spec["template"]["spec"]["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": 1}}
+    spec["template"]["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    metadata = {"name": "reader", "namespace": "default", "labels": {keys.QUEUE_NAME: queue}}
+    await client.create(RESOURCES["Job"], {"metadata": metadata, "spec": spec})
+
+    async def selected():
+        pods = [pod for pod in await client.list(POD, "default") if pod["metadata"]["name"].startswith("reader")]
+        return [pod["spec"].get("nodeSelector", {}).get(HOSTNAME) for pod in pods]
+
+    await eventually(selected, ["node-4"])
+
+
 async def test_the_example_lands_in_rank_order_and_a_failure_moves_only_that_nodes_pods():
     async with LocalCluster() as cluster:
         client = cluster.client
@@ -75,6 +96,7 @@ async def test_the_example_lands_in_rank_order_and_a_failure_moves_only_that_nod
         [workload] = await client.list(Workload.resource)
         assert (condition(workload, "Evicted"), workload["status"].get("unhealthyNodes")) == (None, None)
 
+        await a_pod_goes_to_the_node_of_its_volume(client, workload["spec"]["queueName"])
         stored = await store_an_assignment_of_50_000_nodes(client)
         assert sum(part["domainCount"] for part in stored["slices"]) == 50_000
         assert [

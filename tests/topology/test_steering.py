@@ -95,6 +95,15 @@ def test_a_pod_for_a_failed_node_stays_gated():
     assert sent(workload(unhealthy=["b"]), pod("x", 0), pod("y", 2)) == {"x": "a"}
 
 
+@pytest.mark.parametrize("b", [host("b", {}, spec=TAINTED), host("b", {}, ready="False")], ids=["tainted", "not-ready"])
+def test_a_successor_stays_gated_while_its_troubled_node_still_runs_a_sibling(b):
+    pods = steered(pod("x", 0), pod("sibling", 2, to="b", on="b"), pod("successor", 3))
+    (assignment,) = assignments_of(workload())
+    found = health_of([assignment], pods, {"a": host("a", {}), "b": b}.get, lambda _: ())
+    assert not found.failed
+    assert [pod.metadata.name for pod, _ in selectors_for(workload(), assignment, pods, found.troubled)] == ["x"]
+
+
 def test_an_offset_that_is_no_number_stops_ungating():
     with pytest.raises(BadOffset, match="pod-index-offset of its pods is 'one'"):
         sent(workload(), pod("x", 0, annotations=OURS | {keys.POD_INDEX_OFFSET: "one"}))

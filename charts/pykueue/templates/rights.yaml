@@ -42,7 +42,7 @@ rules:
   resources: [clusterqueuepolicies/status, localqueuepolicies/status]
   verbs: [patch]
 - apiGroups: [""]
-  resources: [limitranges, namespaces, nodes, pods]
+  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [pods, pods/status]

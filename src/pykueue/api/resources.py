@@ -10,6 +10,8 @@ def _v1(group: str, kind: str, *, namespaced: bool) -> Resource:
 CONFIG_MAP = _v1("", "ConfigMap", namespaced=True)
 EVENT = _v1("", "Event", namespaced=True)
 NODE = _v1("", "Node", namespaced=False)
+PERSISTENT_VOLUME = _v1("", "PersistentVolume", namespaced=False)
+PERSISTENT_VOLUME_CLAIM = _v1("", "PersistentVolumeClaim", namespaced=True)
 POD = _v1("", "Pod", namespaced=True)
 POD_TEMPLATE = _v1("", "PodTemplate", namespaced=True)
 SECRET = _v1("", "Secret", namespaced=True)

@@ -54,7 +54,7 @@ class SchedulerLoop:
         self.converter = converter = converter_of(config)
         self.scheduler = Scheduler(policy_of(config))
         self.queues = QueueRegistry(caches, self.scheduler)
-        self.requests = RequestCache(caches, converter, devices, self.touch)
+        self.requests = RequestCache(caches, converter, devices, nodes, self.touch)
         self.set_aside = SetAside(caches)
         self.set_aside.changed.connect(self._set_aside_changed)
         self.assumed = AssumedDecisions(

@@ -1,15 +1,16 @@
-"""Nodes and pods, watched only while the cluster has a Topology."""
+"""Nodes, pods and volumes, watched only while the cluster has a Topology."""
 
 import asyncio
 from collections import Counter, defaultdict
 
-from pykueue.api.resources import NODE, POD
+from pykueue.api.resources import NODE, PERSISTENT_VOLUME, PERSISTENT_VOLUME_CLAIM, POD
 from pykueue.api.topology import Topology
 from pykueue.controller.caches import follow
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
 from pykueue.queueing.admitted_pods import NOT_ENDED
 from pykueue.queueing.nodes import Node, Pod, read_node, read_pod
+from pykueue.queueing.volumes import Reach, Storage, read_storage
 from pykueue.scheduler import NodeInfo, Scheduler
 
 
@@ -17,12 +18,16 @@ class Watches:
     def __init__(self, client: Client) -> None:
         self.nodes = Store(client, NODE, read_node, "", "", optional=False)
         self.pods = Store(client, POD, read_pod, "", NOT_ENDED, optional=False)
+        self.claims = Store(client, PERSISTENT_VOLUME_CLAIM, read_storage, "", "", optional=False)
+        self.volumes = Store(client, PERSISTENT_VOLUME, read_storage, "", "", optional=False)
+        self.stores = self.nodes, self.pods, self.claims, self.volumes
+        self.claims_by_volume = self.claims.index(lambda claim: filter(None, [claim.volume_name]))
         self.nodes_by_hostname = self.nodes.index(lambda node: [node.hostname])
         self.pods_by_workload = self.pods.index(lambda pod: [pod.owned.workload] if pod.owned else [])
 
 
 class NodeCache:
-    """Owns the watches of nodes and pods, and the changes that the scheduler has yet to hear of."""
+    """Owns the watches of nodes, pods and volumes, and the changes that the scheduler has yet to hear of."""
 
     def __init__(self, client: Client, topologies: Store[Topology]) -> None:
         self._client, self._topologies = client, topologies
@@ -36,6 +41,8 @@ class NodeCache:
         """A node's hostname."""
         self.pod_changed = Signal[str]()
         """The key of a pod's Workload."""
+        self.claim_changed = Signal[str]()
+        """The key of a PersistentVolumeClaim whose reach may be another now."""
         self._settled = asyncio.Event()
         self._stirred = asyncio.Event()
         self._changed_topologies: set[str] = set()
@@ -52,10 +59,11 @@ class NodeCache:
             watches = self._running = Watches(self._client)
             watches.nodes.subscribe(self._node_changed)
             watches.pods.subscribe(self._pod_changed)
+            follow(watches.claims, lambda claim: self.claim_changed.emit(claim.metadata.key), lambda c: c.volume_name)
+            follow(watches.volumes, self._volume_changed, lambda volume: volume.reach)
             async with asyncio.TaskGroup() as tasks:
-                work = [
-                    tasks.create_task(each) for each in (watches.nodes.run(), watches.pods.run(), self._open(watches))
-                ]
+                work = [tasks.create_task(store.run()) for store in watches.stores]
+                work.append(tasks.create_task(self._open(watches)))
                 await self._until_topologies(exist=False)
                 for task in work:
                     task.cancel()
@@ -64,6 +72,12 @@ class NodeCache:
     async def synced(self) -> None:
         """Return once the nodes and pods are complete, or at once if they are not needed."""
         await self._settled.wait()
+
+    def reach(self, claim: str) -> Reach:
+        """The nodes that can reach the volume to which the claim with this key is bound."""
+        if self._running and (found := self._running.claims.get(claim)):
+            return volume.reach if (volume := self._running.volumes.get(found.volume_name)) else ()
+        return ()
 
     def tell(self, scheduler: Scheduler) -> None:
         """Pass on what has changed. The scheduler hears of a Topology only once it knows all nodes and pods."""
@@ -97,8 +111,8 @@ class NodeCache:
             await self._stirred.wait()
 
     async def _open(self, watches: Watches) -> None:
-        await watches.nodes.synced.wait()
-        await watches.pods.synced.wait()
+        for store in watches.stores:
+            await store.synced.wait()
         self.watches = watches
         self._settled.set()
         self.changed.emit()
@@ -123,6 +137,10 @@ class NodeCache:
                 self._changed_nodes[node.host.name] = new.host if new else None
                 self.node_changed.emit(node.hostname)
             self.changed.emit()
+
+    def _volume_changed(self, volume: Storage) -> None:
+        for claim in self._running.claims_by_volume[volume.metadata.name] if self._running else ():
+            self.claim_changed.emit(claim.metadata.key)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         before, after = old.foreign if old else None, new.foreign if new else None

@@ -8,12 +8,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pykueue.api import keys
 from pykueue.api.config import Configuration
 from pykueue.api.core import LimitRangeItem
 from pykueue.api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
+from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.signals import Signal
 from pykueue.kube import Client, Store
 from pykueue.kube.store import StoreGroup
@@ -21,24 +24,33 @@ from pykueue.queueing.convert import Requests, WorkloadConverter, converter_of
 from pykueue.queueing.devices.counting import DeviceCounter, Source
 from pykueue.queueing.devices.inventory import Inventory
 from pykueue.queueing.edits import Costs
+from pykueue.queueing.volumes import claims_of, reach_of
 
 
 class _Known(NamedTuple):
     version: object
     requests: Requests
-    sources: tuple[Source, ...]
+    sources: tuple[Source | str, ...]
+    """Those of its device counts, and the keys of its PersistentVolumeClaims."""
 
 
 class RequestCache:
-    """The `Requests` of each Workload, and an index from the sources of device counts to their Workloads."""
+    """The `Requests` of each Workload, and an index from the devices and volumes that they were read from."""
 
     def __init__(
-        self, caches: Caches, converter: WorkloadConverter, devices: DeviceCache, on_stale: Callable[[str], None]
+        self,
+        caches: Caches,
+        converter: WorkloadConverter,
+        devices: DeviceCache,
+        nodes: NodeCache,
+        on_stale: Callable[[str], None],
     ) -> None:
-        """`on_stale` gets the key of a Workload whose devices must be counted again."""
+        """`on_stale` gets the key of a Workload whose devices or volumes have changed."""
         self._caches, self._converter, self._counter, self._on_stale = caches, converter, devices.counter, on_stale
         self._known: dict[str, _Known] = {}
-        self._readers: dict[Source, set[str]] = {}
+        self._readers: dict[Source | str, set[str]] = {}
+        self._reach = nodes.reach
+        nodes.claim_changed.connect(self._source_changed)
         devices.changed.connect(self._source_changed)
 
     def forget(self, key: str) -> None:
@@ -63,10 +75,14 @@ class RequestCache:
         ranges = limit_ranges_of(workload.metadata.namespace, self._caches)
         plain = self._converter.requests(workload, ranges, self._caches.runtime_classes.get)
         count = self._counter.count(workload, plain.pod_sets)
-        requests = Requests(tuple(count.pod_sets), (*plain.problems, *count.problems), countable=not count.problems)
-        return _Known(version, requests, tuple(count.sources))
+        pod_sets, namespace = tuple(count.pod_sets), workload.metadata.namespace
+        if claims := {key for each in workload.spec.pod_sets for key in claims_of(each.template, namespace)}:
+            reach = {each.name: reach_of(each.template, namespace, self._reach) for each in workload.spec.pod_sets}
+            pod_sets = tuple(replace(each, volumes=reach[each.name]) for each in pod_sets)
+        requests = Requests(pod_sets, (*plain.problems, *count.problems), countable=not count.problems)
+        return _Known(version, requests, (*count.sources, *claims))
 
-    def _source_changed(self, source: Source) -> None:
+    def _source_changed(self, source: Source | str) -> None:
         for key in sorted(self._readers.get(source, ())):
             self.forget(key)
             self._on_stale(key)

@@ -6,7 +6,7 @@ Finding other nodes for those reported in `status.unhealthyNodes` is the schedul
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from pykueue.api import keys, state
@@ -98,7 +98,7 @@ class TopologyReconciler:
         health = health_of(assignments, pods, host_named, tolerations_of, self._features, self._clock())
         if await self._report(workload, health.failed):
             return None  # the write brings us back here
-        destinations = self._destinations(key, workload, assignments, pods)
+        destinations = self._destinations(key, workload, assignments, pods, health.troubled)
         writes = [partial(self._fail, watches, pod) for pod in health.stuck]
         writes += [partial(self._ungate, watches, workload, *each) for each in destinations]
         await for_each(writes, lambda write: write())
@@ -144,12 +144,12 @@ class TopologyReconciler:
         return True
 
     def _destinations(
-        self, key: str, workload: Workload, assignments: list[AssignedPodSet], pods: Pods
+        self, key: str, workload: Workload, assignments: list[AssignedPodSet], pods: Pods, troubled: Collection[str]
     ) -> list[tuple[Pod, dict[str, str]]]:
         if not any(keys.TOPOLOGY in owned.gates for _, owned in pods):
             return []
         try:
-            return [each for assignment in assignments for each in selectors_for(workload, assignment, pods)]
+            return [each for assignment in assignments for each in selectors_for(workload, assignment, pods, troubled)]
         except BadOffset as error:
             if self._warnings.get(key) != (message := f"Its pods stay gated: {error}"):
                 self._warnings[key] = message

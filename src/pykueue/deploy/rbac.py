@@ -100,7 +100,7 @@ def _queueing() -> Iterator[Json]:
 
 
 def _core() -> Iterator[Any]:
-    yield rule("", "limitranges namespaces nodes pods", READ)
+    yield rule("", "limitranges namespaces nodes persistentvolumeclaims persistentvolumes pods", READ)
     yield rule("", "pods pods/status", ("patch",))  # topology and elastic jobs hold and release pods of any job
     yield rule("", "pods", ("delete",))  # those that outlive their job, or are stuck on an unreachable node
     yield rule("", "resourcequotas", ("list",))

@@ -98,6 +98,8 @@ class WorkloadConverter:
                 continue
             problems += (f"pod set {pod_set.name}: {fault}" for fault in (*clashes, *faults))
             pod = _pod(created, charged, _fingerprint(pod_set), footprint(requests))
+            if self.features.preferred_affinity and spec.affinity and (wishes := spec.affinity.node_affinity):
+                pod = replace(pod, preferred_affinity=wishes.preferred_during_scheduling_ignored_during_execution)
             request = pod_set.topology_request if self.features.topology else None
             group = request.pod_set_group_name if request else ""
             topology = request if request and is_explicit(request) else None
@@ -214,6 +216,7 @@ def policy_of(config: Configuration) -> Policy:
         priority_within_cohort=config.features.priority_within_cohort,
         preemptors_first=config.features.preemptors_first,
         topology=config.features.topology,
+        balanced_placement=config.features.balanced_placement,
         least_free_first=config.features.least_free_first,
         replacement_fails_fast=config.features.replacement_fails_fast,
     )

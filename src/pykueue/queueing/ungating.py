@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pykueue.api import domains, keys
@@ -48,8 +48,13 @@ def assignments_of(workload: Workload) -> Iterator[AssignedPodSet]:
             yield AssignedPodSet(pod_set, count, tuple(each.flavors.values()), stored.levels, domains.decode(stored))
 
 
-def selectors_for(workload: Workload, assignment: AssignedPodSet, pods: Pods) -> Iterator[tuple[Pod, dict[str, str]]]:
-    """The gated pods of the pod set that have a place, each with that place's node selector. Raises `BadOffset`."""
+def selectors_for(
+    workload: Workload, assignment: AssignedPodSet, pods: Pods, troubled: Collection[str] = ()
+) -> Iterator[tuple[Pod, dict[str, str]]]:
+    """The gated pods of the pod set that have a place, each with that place's node selector. Raises `BadOffset`.
+
+    A pod whose place is on a `troubled` hostname stays gated, since it could only be failed there.
+    """
     members, by_name, offset = [], {}, ""
     for pod, owned in pods:
         gated = keys.TOPOLOGY in owned.gates
@@ -62,9 +67,9 @@ def selectors_for(workload: Workload, assignment: AssignedPodSet, pods: Pods) ->
         raise BadOffset(f"annotation {keys.POD_INDEX_OFFSET} of its pods is {offset[:20]!r}; make it a whole number")
     request = assignment.pod_set.topology_request or TopologyRequest()
     first = int(offset or 0) + ranks.group_offset(workload.spec.pod_sets, assignment.pod_set)
-    unhealthy = {node.name for node in workload.status.unhealthy_nodes} if assignment.levels[-1] == HOSTNAME else ()
+    unhealthy = {*troubled, *(node.name for node in workload.status.unhealthy_nodes)}
     for name, path in ranks.destinations(members, assignment.domains, request, assignment.admitted, first).items():
-        if path[-1] not in unhealthy:
+        if assignment.levels[-1] != HOSTNAME or path[-1] not in unhealthy:
             yield by_name[name], dict(zip(assignment.levels, path, strict=True))
 
 
@@ -75,6 +80,8 @@ class Health(NamedTuple):
     """Pods that wait for a node which will never take them."""
     recheck_at: float | None = None
     """When the next node will have been not ready for too long."""
+    troubled: Collection[str] = ()
+    """The hostnames that take no new pod of the Workload, whether or not they have failed it yet."""
 
 
 def health_of(
@@ -117,4 +124,5 @@ def health_of(
             wanted = owned.node_selector.get(HOSTNAME, "")
             if wanted in troubled or (wanted not in assigned and host_named(wanted)):
                 stuck.append(pod)
-    return Health(sorted(failed), stuck, min((at for at in fails_at.values() if now < at < math.inf), default=None))
+    recheck_at = min((at for at in fails_at.values() if now < at < math.inf), default=None)
+    return Health(sorted(failed), stuck, recheck_at, troubled.keys())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from pykueue.api import quantity
-from pykueue.api.core import NodeSelectorTerm, Taint, Toleration
+from pykueue.api.core import NodeSelectorTerm, PreferredTerm, Taint, Toleration
 from pykueue.api.domains import HOSTNAME, Domains, Path
 from pykueue.api.topology import TopologyRequest
 
@@ -47,6 +47,9 @@ class Needs(msgspec.Struct, frozen=True, cache_hash=True):
     node_selector: tuple[tuple[str, str], ...] = ()
     required_affinity: tuple[NodeSelectorTerm, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    preferred_affinity: tuple[PreferredTerm, ...] = ()
+    volumes: tuple[tuple[NodeSelectorTerm, ...], ...] = ()
+    """The node affinity of each volume to which one of its claims is bound."""
 
 
 class PlacementRequest(NamedTuple):
@@ -81,6 +84,7 @@ class Cause(StrEnum):
     TAINT = "Taint"
     SELECTOR = "Selector"
     AFFINITY = "Affinity"
+    VOLUME = "Volume"
     FULL = "Full"
 
 
@@ -100,6 +104,7 @@ class Exclusion(NamedTuple):
             Cause.TAINT: "have the taint {}",
             Cause.SELECTOR: "do not match the node selector {}",
             Cause.AFFINITY: "do not match the node affinity",
+            Cause.VOLUME: "cannot reach its volumes",
             Cause.FULL: "have too little free {}",
         }[self.cause].format(self.subject)
 

@@ -32,5 +32,7 @@ class Policy:
     """Place pods on the nodes of a flavor that names a Topology."""
     least_free_first: bool = True
     """Unconstrained pods fill the fullest nodes. Otherwise they take as few nodes as can be."""
+    balanced_placement: bool = False
+    """Pods that prefer a level are spread evenly over their domains. Otherwise they fill one after another."""
     replacement_fails_fast: bool = True
     """Evict a Workload whose failed node has no replacement. Otherwise keep trying."""

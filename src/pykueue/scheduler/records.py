@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pykueue.api.core import NodeSelectorTerm, Toleration
+from pykueue.api.core import NodeSelectorTerm, PreferredTerm, Toleration
 from pykueue.api.topology import TopologyRequest
 from pykueue.scheduler.placement import Amounts, Needs, Placed, PlacementRequest
 from pykueue.scheduler.quota import Usage
@@ -24,6 +24,7 @@ class Pod(msgspec.Struct, frozen=True, cache_hash=True):
     """A digest of the template's other scheduling fields. It only tells shapes apart."""
     footprint: Amounts = ()
     """What it takes from its node, whatever quota makes of that."""
+    preferred_affinity: tuple[PreferredTerm, ...] = ()
 
 
 class PodSet(msgspec.Struct, frozen=True):
@@ -44,6 +45,8 @@ class PodSet(msgspec.Struct, frozen=True):
     added_selector: tuple[tuple[str, str], ...] = ()
     added_tolerations: tuple[Toleration, ...] = ()
     """From admission checks. They count for the choice of nodes, but not of flavors."""
+    volumes: tuple[tuple[NodeSelectorTerm, ...], ...] = ()
+    """The node affinity of each bound volume. It too counts only for the choice of nodes."""
     shared: Amounts = ()
     """What its pods need once between them: a ResourceClaim's devices. `pod.requests` has these resources too."""
 
@@ -62,7 +65,7 @@ class PodSet(msgspec.Struct, frozen=True):
     def placement_request(self, flavor: str, pods: int) -> PlacementRequest:
         pod = self.pod
         selector, tolerations = pod.node_selector + self.added_selector, pod.tolerations + self.added_tolerations
-        needs = Needs(pod.footprint, selector, pod.required_affinity, tolerations)
+        needs = Needs(pod.footprint, selector, pod.required_affinity, tolerations, pod.preferred_affinity, self.volumes)
         return PlacementRequest(
             self.name, flavor, pods, needs, self.topology or TopologyRequest(pod_set_group_name=self.group)
         )

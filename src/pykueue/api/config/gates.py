@@ -105,11 +105,12 @@ _TABLE = (
 
     # Topology
     Gate(_TAS, ON, "topology requests and `topologyName` are ignored, and pods are not placed on nodes", "topology"),
-    Gate("ElasticJobsViaWorkloadSlicesWithTAS", OFF, "it is not implemented", "elastic_topology", refused=True,
+    Gate("ElasticJobsViaWorkloadSlicesWithTAS", OFF, "an elastic job keeps its nodes as it grows, with or without it",
          needs=f"ElasticJobsViaWorkloadSlices {_TAS}"),
     _fix("SkipReassignmentForPodOwnedWorkloads", "a lone pod is still not placed again"),
     _implementation("TASAssignmentsEncodingByHostnamePrefix"),
-    Gate("TASBalancedPlacement", OFF, "it is not implemented", "balanced_placement", needs=_TAS, refused=True),
+    Gate("TASBalancedPlacement", OFF, "pods that prefer a level are spread evenly over the fewest nodes",
+         "balanced_placement", needs=_TAS),
     _implementation("TASCacheNodeMatchResults"),
     _implementation("TASCacheTopologyTree"),
     _implementation("TASCachingRemainingResources"),
@@ -131,8 +132,8 @@ _TABLE = (
     Gate("TASReplaceNodeOnPodTermination", ON,
          "a node fails after 30 s of not being ready, or at once with a taint, whatever its pods do",
          "replace_after_pods_end", needs=_REPLACEMENT),
-    Gate("TASRespectNodeAffinityPreferred", OFF, "it is not implemented", "preferred_affinity", refused=True,
-         needs=_TAS),
+    Gate("TASRespectNodeAffinityPreferred", OFF, "preferred node affinity counts before the tightest fit",
+         "preferred_affinity", needs=_TAS),
     _fix("TASValidateWorkloadSliceSize", "a slice size below 1 is still refused"),
 
     # Devices

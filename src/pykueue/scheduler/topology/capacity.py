@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import NodeInfo, Placed
@@ -35,8 +36,8 @@ class NodeUsage:
             for spot, (_, pods) in zip(spots, placed.domains, strict=True):
                 _add(self._placed, spot, placed.amounts, sign * pods)
             for free_capacity in self.built.values():
-                leaf_at = free_capacity.layout.leaf_at
-                free_capacity.changed([leaf_at[spot] for spot in spots if spot in leaf_at])
+                leaves_at = free_capacity.layout.leaves_at
+                free_capacity.changed([leaf for spot in spots for leaf in leaves_at.get(spot, ())])
 
     def is_sum_of(self, placements: Iterable[Placed]) -> bool:
         rest = NodeUsage(self._capacity)
@@ -82,6 +83,15 @@ class Capacity:
         self.actual._placed = {spot: used.copy() for spot, used in other.actual._placed.items()}
 
     def flavor_changed(self, name: str) -> None:
+        """Forget a flavor's layout, and those that may share nodes with it through a leaf that is a pool."""
+        levels = self.levels(name)
+        for other, layout in list(self._layouts.items()):
+            if other != name and (layout.shared or (levels and not (layout.on_nodes and levels[-1] == HOSTNAME))):
+                self.improved.add(other)
+                self._forget(other)
+        self._forget(name)
+
+    def _forget(self, name: str) -> None:
         for built in (self._layouts, self.actual.built, self.cleared.built):
             built.pop(name, None)
 
@@ -112,7 +122,7 @@ class Capacity:
             if any(version and covers(layout.flavor, version) for version in (old, node)):
                 self.improved.add(flavor)
                 if old is None or node is None or (leaf := layout.swap(old, node)) is None:
-                    self.flavor_changed(flavor)
+                    self._forget(flavor)
                 else:
                     for free_capacity in self._free_capacity_of(flavor):
                         free_capacity.node_changed(leaf)
@@ -130,7 +140,7 @@ class Capacity:
     def flavors_at(self, placements: Iterable[Placed]) -> set[str]:
         """The flavors that share these placements' nodes, of those that anyone may be waiting on."""
         spots = [spot for placed in placements for spot in _spots(placed)]
-        return {name for name, layout in self._layouts.items() if not layout.leaf_at.keys().isdisjoint(spots)}
+        return {name for name, layout in self._layouts.items() if not layout.leaves_at.keys().isdisjoint(spots)}
 
     def levels(self, flavor: str) -> tuple[str, ...]:
         """The levels of a flavor's Topology. There are none if it has no Topology, or that is not known yet."""
@@ -139,7 +149,12 @@ class Capacity:
 
     def layout(self, flavor: str) -> Layout | None:
         if flavor not in self._layouts and (levels := self.levels(flavor)):
-            self._layouts[flavor] = Layout(flavor, self._flavors[flavor], levels, self._nodes.values())
+            others = [
+                (name, spec, theirs)
+                for name, spec in self._flavors.items()
+                if name != flavor and (theirs := self.levels(name))
+            ]
+            self._layouts[flavor] = Layout(flavor, self._flavors[flavor], levels, self._nodes.values(), others)
         return self._layouts.get(flavor)
 
     def _free_capacity_of(self, flavor: str) -> list[FreeCapacity]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from pykueue.api.domains import Path
+from pykueue.scheduler.topology import balance
 from pykueue.scheduler.topology.free_capacity import NO_LEADER
 from pykueue.scheduler.topology.layout import Layout
 from pykueue.scheduler.topology.request import Plan
@@ -57,7 +58,8 @@ class Shortfall(NamedTuple):
 class Descent:
     """The placement of one pod set. It owns the room of every domain at every level, in pods and in slices."""
 
-    def __init__(self, layout: Layout, plan: Plan, leaves: Room, count: int) -> None:
+    def __init__(self, layout: Layout, plan: Plan, leaves: Room, count: int, scores: list[int] | None = None) -> None:
+        """`scores` says how much the pods prefer each leaf. That counts before room, and a parent has the sum."""
         self._layout, self._plan, self._count = layout, plan, count
         self._slice_depth, self._slice_size = plan.layers[0]
         self._wanted = -(-count // self._slice_size)
@@ -71,6 +73,9 @@ class Descent:
             self._slices = [self._slices[-1].in_units_of(self._slice_size)]
             for depth in reversed(range(self._slice_depth)):
                 self._slices.insert(0, self._slices[0].of_parents(layout.bounds[depth]))
+        self._scores: list[list[int]] = [scores or []]
+        for bounds in reversed(layout.bounds):
+            self._scores.insert(0, Room(self._scores[0]).of_parents(bounds).alone if scores else [])
 
     def shortfall(self) -> Shortfall | None:
         """The domain that comes closest and what it lacks, or None if the pods fit."""
@@ -87,14 +92,42 @@ class Descent:
 
     def share_out(self) -> Shares:
         """The pods of each leaf. There must be no shortfall."""
+        shares = (self._balanced() if self._plan.balanced else None) or self._packed()
+        shares = Shares({domain: n * self._slice_size for domain, n in shares.amounts.items()}, shares.leader)
+        for parents in range(self._slice_depth, len(self._layout.bounds)):
+            unit = self._plan.unit(parents + 1)
+            shares = self._divide(parents, shares, self._pods[parents + 1].in_units_of(unit), unit)
+        return Shares(_first(self._count, shares.amounts), shares.leader)
+
+    def _packed(self) -> Shares:
+        """The slices of each domain of their level, on as few domains as can be."""
         depth, shares = self._choose()
         for parents in range(depth, self._slice_depth):
             children = [child for parent in sorted(shares.amounts) for child in self._children(parents, parent)]
             shares = self._fill_with_slices(parents + 1, children)
-        shares = Shares({domain: n * self._slice_size for domain, n in shares.amounts.items()}, shares.leader)
-        for parents in range(self._slice_depth, len(self._layout.bounds)):
-            shares = self._divide(parents, shares)
-        return Shares(_first(self._count, shares.amounts), shares.leader)
+        return shares
+
+    def _balanced(self) -> Shares | None:
+        """The slices of each domain of their level, spread evenly. None if no domain above the preferred holds all."""
+        start, layout = self._plan.start, self._layout
+        depth = min(start + 1, self._slice_depth)
+        room, pods = self._slices[depth], self._pods[depth].alone
+
+        def family(domain: int) -> Sequence[int]:
+            return sorted(self._children(start, domain), key=pods.__getitem__) if depth > start else [domain]
+
+        bounds = layout.bounds[start - 1] if start else [0, len(layout.paths[0])]
+        candidates = [[family(domain) for domain in range(first, end)] for first, end in pairwise(bounds)]
+        displaced = min(alone - net for alone, net in zip(room.alone, room.net, strict=True) if net >= 0)
+        chosen = balance.choose(candidates, room.alone, self._wanted + displaced)
+        leader = next((domain for domain in chosen if room.beside and room.beside[domain] >= 0), None)
+        most = {domain: (room.net if domain == leader else room.alone)[domain] for domain in chosen}
+        if sum(most.values()) < self._wanted or (room.beside and leader is None):
+            return None
+        shares = Shares(balance.spread(most, self._wanted), leader)
+        for parents in range(depth, self._slice_depth):
+            shares = self._divide(parents, shares, self._slices[parents + 1])
+        return shares
 
     def _choose(self) -> tuple[int, Shares]:
         depth = self._plan.start
@@ -106,6 +139,10 @@ class Descent:
 
     def _tightest(self, depth: int) -> int | None:
         room, slices = self._slices[depth].net, self._wanted
+        if scores := self._scores[depth]:
+            rivals = [score for score, n in zip(scores, room, strict=True) if n >= slices or not self._plan.required]
+            best = max(rivals, default=0)
+            room = [n if score == best else 0 for score, n in zip(scores, room, strict=True)]
         least = min([n for n in room if n >= slices], default=None)
         if least is None:
             return None
@@ -117,23 +154,23 @@ class Descent:
         leader_order = order
         if spread and room.beside is not None:
             leader_order = self._ordered(domains, room.net, pods.net)
-        return _fill(order, leader_order, room, self._wanted, best_fit=self._plan.best_fit)
+        return _fill(order, leader_order, room, self._scores[depth], self._wanted, best_fit=self._plan.best_fit)
 
     def _ordered(self, domains: Iterable[int], slices: list[int], pods: list[int]) -> list[int]:
         order = sorted(domains, key=pods.__getitem__)
         order.sort(key=slices.__getitem__, reverse=self._plan.best_fit)
         return order
 
-    def _divide(self, depth: int, shares: Shares) -> Shares:
-        """Inside a slice's domain, each parent hands its own pods to its own children."""
-        unit, pods = self._plan.unit(depth + 1), self._pods[depth + 1]
-        room = pods.in_units_of(unit)
+    def _divide(self, depth: int, shares: Shares, room: Room, unit: int = 1) -> Shares:
+        """The shares one level down, where each parent hands its own to its own children. `room` counts in `unit`s."""
+        pods, scores = self._pods[depth + 1], self._scores[depth + 1]
         amounts: dict[int, int] = {}
         leader = None
         for parent, share in shares.amounts.items():
             order = sorted(self._children(depth, parent), key=pods.alone.__getitem__)
             leads = parent == shares.leader
-            part = _fill(order, order, room if leads else Room(room.alone), share // unit, best_fit=self._plan.best_fit)
+            own = room if leads else Room(room.alone)
+            part = _fill(order, order, own, scores, share // unit, best_fit=self._plan.best_fit)
             amounts |= {child: n * unit for child, n in part.amounts.items()}
             leader = part.leader if leads else leader
         return Shares(amounts, leader)
@@ -143,8 +180,20 @@ class Descent:
         return range(bounds[parent], bounds[parent + 1])
 
 
-def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *, best_fit: bool) -> Shares:
-    """Fill the domains in order, starting with the leader's. With `best_fit`, the last is the tightest that will do."""
+def _fill(
+    order: list[int], leader_order: list[int], room: Room, scores: list[int], amount: int, *, best_fit: bool
+) -> Shares:
+    """The shares from filling the domains by score and then in order, starting with the leader's.
+
+    With `best_fit`, the last is the tightest of its score that will do.
+    """
+
+    def tightest(domains: list[int], sizes: list[int]) -> int:
+        best = [each for each in domains if scores[each] == scores[domains[0]]] if scores else domains
+        return min((each for each in best if sizes[each] >= amount), key=sizes.__getitem__)
+
+    if scores:
+        order, leader_order = (sorted(each, key=scores.__getitem__, reverse=True) for each in (order, leader_order))
     alone, beside = room
     amounts, leader = {}, None
     if beside is not None:
@@ -152,7 +201,7 @@ def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *,
         able = [domain for domain in leader_order if beside[domain] >= 0 and alone[domain] - beside[domain] <= spare]
         leader = able[0]
         if best_fit and beside[leader] >= amount:
-            leader = min((domain for domain in able if beside[domain] >= amount), key=beside.__getitem__)
+            leader = tightest(able, beside)
         amounts[leader] = min(beside[leader], amount)
         amount -= amounts[leader]
     others = [domain for domain in order if alone[domain] and domain != leader]
@@ -160,7 +209,7 @@ def _fill(order: list[int], leader_order: list[int], room: Room, amount: int, *,
         if not amount:
             break
         if best_fit and alone[domain] >= amount:
-            domain = min((each for each in others[position:] if alone[each] >= amount), key=alone.__getitem__)
+            domain = tightest(others[position:], alone)
         amounts[domain] = min(alone[domain], amount)
         amount -= amounts[domain]
     return Shares(amounts, leader)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from pykueue.scheduler.placement import Amounts, Cause, Exclusion, Needs
 from pykueue.scheduler.topology.layout import Layout, Spot
-from pykueue.scheduler.topology.suitability import out_of_service, unsuitable
+from pykueue.scheduler.topology.suitability import out_of_service, score, unsuitable
 
 MAX_KINDS = 256
 NO_LEADER = -1
@@ -62,6 +62,13 @@ class FreeCapacity:
         count.read_to = self._log_start + len(self._log)
         return count
 
+    def scores(self, needs: Needs) -> list[int] | None:
+        """How much a pod prefers each leaf, or None if it has no preference. A pool has no score."""
+        if not (needs.preferred_affinity and self.layout.on_nodes):
+            return None
+        barred = self.count(needs).barred
+        return [0 if barred[leaf] else score(nodes[0], needs) for leaf, nodes in enumerate(self.layout.nodes)]
+
     def fits(self, leaf: int, amounts: Amounts, pods: int) -> bool:
         self._catch_up()
         return all(self._free[leaf].get(resource, 0) >= amount * pods for resource, amount in amounts)
@@ -92,6 +99,12 @@ class FreeCapacity:
                 free = _plus(free, node.allocatable, 1) if free else node.allocatable.copy()
                 if foreign := self._foreign.get(node.name):
                     _plus(free, foreign, -1)
+        for spot, names in self.layout.shared.get(leaf, {}).items():
+            if placed := self._placed.get(spot):  # as many of those pods as the shared nodes hold may be on them
+                nodes = [node for node in self.layout.nodes[leaf] if node.name in names and not out_of_service(node)]
+                for resource, amount in placed.items():
+                    most = sum(node.allocatable.get(resource, 0) for node in nodes)
+                    free[resource] = free.get(resource, 0) - min(amount, most)
         placed = self._placed.get(self.layout.spots[leaf])
         return _plus(free, placed, -1) if placed else free
 

@@ -31,8 +31,14 @@ class Layout:
     """The domains of one flavor. A leaf is one node if the last level is the hostname, or else a pool of nodes."""
 
     def __init__(
-        self, name: str, flavor: ResourceFlavorSpec, levels: tuple[str, ...], nodes: Iterable[NodeInfo]
+        self,
+        name: str,
+        flavor: ResourceFlavorSpec,
+        levels: tuple[str, ...],
+        nodes: Iterable[NodeInfo],
+        others: Iterable[tuple[str, ResourceFlavorSpec, tuple[str, ...]]] = (),
     ) -> None:
+        """`others` are the other flavors that have a Topology, each with its name and levels."""
         self.flavor, self.levels = flavor, levels
         self.on_nodes = levels[-1] == HOSTNAME
         self.unlabelled: Counter[Exclusion] = Counter()
@@ -46,6 +52,12 @@ class Layout:
         self.spots = [spot_of(name, path, on_nodes=self.on_nodes) for path in paths]
         self.leaf_at = {spot: leaf for leaf, spot in enumerate(self.spots)}
         self.leaf_of_node = {node.name: leaf for leaf, members in enumerate(self.nodes) for node in members}
+        self._others = [other for other in others if not (self.on_nodes and other[2][-1] == HOSTNAME)]
+        self.shared: dict[int, dict[Spot, list[str]]] = {}
+        """For a leaf, the other flavors' spots that have some of its nodes, with the names of those."""
+        self.leaves_at: dict[Spot, list[int]] = {spot: [leaf] for spot, leaf in self.leaf_at.items()}
+        """The leaves whose room depends on what is placed at a spot."""
+        self._find_shared()
         self.paths = [paths]
         """By level, then by domain."""
         self.bounds: list[list[int]] = []
@@ -72,12 +84,26 @@ class Layout:
         if (
             leaf is None
             or self._has_duplicates
+            or (self._others and old.labels != new.labels)
             or not covers(self.flavor, new)
             or self._path(new) != self.paths[-1][leaf]
         ):
             return None
         self.nodes[leaf] = [new if node is old else node for node in self.nodes[leaf]]
         return leaf
+
+    def _find_shared(self) -> None:
+        for name, flavor, levels in self._others:
+            for leaf, members in enumerate(self.nodes):
+                for node in members:
+                    if covers(flavor, node) and all(level in node.labels for level in levels):
+                        path = tuple(node.labels[level] for level in levels)
+                        spot = spot_of(name, path, on_nodes=levels[-1] == HOSTNAME)
+                        names = self.shared.setdefault(leaf, {}).setdefault(spot, [])
+                        if not names:
+                            self.leaves_at.setdefault(spot, []).append(leaf)
+                        if node.name not in names:
+                            names.append(node.name)
 
     def _gather(self, nodes: Iterable[NodeInfo]) -> dict[Path, list[NodeInfo]]:
         leaves: dict[Path, list[NodeInfo]] = {}

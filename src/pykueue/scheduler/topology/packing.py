@@ -102,7 +102,8 @@ def _descent(
     if kept is not None:
         within, layers = _confinement(layout, workers, kept)
         room = _confined(layout, room, within, avoid)
-    return Descent(layout, plan_of(workers.request, layers, layout.levels, policy), room, workers.pods)
+    plan = plan_of(workers.request, layers, layout.levels, policy)
+    return Descent(layout, plan, room, workers.pods, free_capacity.scores(workers.needs))
 
 
 def _fault(layout: Layout, members: list[PlacementRequest], kept: Placed | None) -> str:

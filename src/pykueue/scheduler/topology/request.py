@@ -22,6 +22,8 @@ class Plan(NamedTuple):
     """Use as few domains as can be. Otherwise use up the fullest first, which keeps the others whole."""
     layers: tuple[tuple[int, int], ...]
     """Never empty: without slices, each pod is one, at the last level."""
+    balanced: bool = False
+    """Spread the pods evenly over the domains just below the first level, where that can be done."""
 
     def unit(self, depth: int) -> int:
         """The pods that a domain below the outermost layer takes come in multiples of this."""
@@ -70,4 +72,5 @@ def plan_of(request: TopologyRequest, layers: Layers, levels: Sequence[str], pol
         climbs=constrained,
         best_fit=constrained or not policy.least_free_first,
         layers=tuple((levels.index(name), size) for name, size in layers) or ((last, 1),),
+        balanced=policy.balanced_placement and constrained and not request.required,
     )

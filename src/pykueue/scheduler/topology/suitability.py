@@ -23,7 +23,14 @@ def unsuitable(node: NodeInfo, needs: Needs, flavor_tolerations: tuple[Toleratio
             return Exclusion(Cause.SELECTOR, f"{key}={value}")
     if needs.required_affinity and not any(_matches(term, node) for term in needs.required_affinity):
         return Exclusion(Cause.AFFINITY)
+    if needs.volumes and not all(any(_matches(term, node) for term in terms) for terms in needs.volumes):
+        return Exclusion(Cause.VOLUME)
     return None
+
+
+def score(node: NodeInfo, needs: Needs) -> int:
+    """The sum of the weights of the pod's preferred terms that match the node."""
+    return sum(term.weight for term in needs.preferred_affinity if _matches(term.preference, node))
 
 
 def untolerated(node: NodeInfo, tolerations: Iterable[Toleration]) -> Taint | None:

@@ -134,9 +134,6 @@ class LocalPolicy(Cluster):
         spec = {"maxResources": {"cpu": 800}, "timeLimit": {"defaultSeconds": 86400}}
         self.scheduler.set_local_queue_policy("team/main", msgspec.convert(spec, LocalQueuePolicySpec))
 
-    def arrival(self, queue):
-        return self.job(queue, 8, self.random.randrange(1000))
-
 
 class MinRunTime(Cluster):
     """All that wait outrank those that ran first, which are protected."""

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.topology import TopologyRequest
@@ -200,6 +201,51 @@ def test_after_an_edit_every_parked_workload_comes_to_show_the_right_reason():
         is_too_large = line.submitted[key].shape.pod_sets[0].pod.requests[0][1] > 4
         assert reason is (WaitReason.EXCEEDS_MAX_QUOTA if is_too_large else WaitReason.WAITING_FOR_QUOTA)
     assert len(line.reasons) > 80
+
+
+def test_a_policy_that_comes_and_goes_over_a_long_queue_is_applied_with_pauses_and_in_order():
+    line, _ = crowded("plain", 1200)
+    line.local_policy(maxRunning=1)
+    assert line.scheduler.cluster_queue("q").pending.unqueued
+    line.scheduler.validate()
+    line.settle()
+    assert set(line.reasons.values()) == {WaitReason.HELD_BY_LOCAL_QUEUE}
+    line.scheduler.set_local_queue_policy("/main", None)
+    for key in list(line.grants):
+        line.end(key)
+    expected = line.first_that_fits(preempting=False, cap=99)
+    assert next(each.key for each in line.decide() if isinstance(each, Reserve)) == expected
+    assert set(line.reasons.values()) == {WaitReason.WAITING_FOR_QUOTA}
+
+
+def test_the_end_of_a_limit_is_told_at_a_set_rate_but_to_all():
+    line = Line(1, "a")
+    line.local_policy(maxRunning=2)
+    first, _ = line.add(gpu=1, memory=1, priority=2000), line.add(gpu=10, memory=1, priority=2000)
+    line.settle()
+    for _ in range(300):
+        line.add(gpu=8)
+    line.settle()
+    line.end(first)
+    line.settle()
+    assert set(line.reasons.values()) == {WaitReason.WAITING_FOR_QUOTA}  # each was tried, for the first time
+    small = line.add(gpu=1, memory=1)
+    line.settle()
+    line.end(small)
+    line.settle()
+    assert Counter(line.reasons.values())[WaitReason.HELD_BY_LOCAL_QUEUE] == 200
+    line.wait(30)
+    assert set(line.reasons.values()) == {WaitReason.WAITING_FOR_QUOTA}
+
+
+def test_an_invalid_workload_that_was_submitted_first_does_not_keep_a_search_going():
+    line, _ = crowded("plain", 50)
+    line.local_policy(order="Submission")
+    invalid = line.submitted[line.add()]
+    line.scheduler.put(replace(invalid, submitted_at=-1, shape=replace(invalid.shape, invalid=True)), line.now)
+    line.settle()
+    line.end()
+    assert sum(bool(list(line.scheduler.cycle(line.now))) for _ in range(50)) < 10
 
 
 @pytest.mark.parametrize("kind", ["minimum run time", "backfill", "topology"])

@@ -64,7 +64,9 @@ def _check_subqueues(queue: ClusterQueueState) -> None:
     pending, members = queue.pending, defaultdict(list)
     for entry in pending.entries.values():
         limits = queue.limits.of(entry.workload)
-        if not (entry.workload.ineligible or (limits and limits.refusal(entry.workload))):
+        if entry.workload.key in pending.unqueued:
+            require(entry.subqueue is None, f"{entry.workload.key} is in the wrong sub-queue")
+        elif not (entry.workload.ineligible or (limits and limits.refusal(entry.workload))):
             name = entry.workload.local_queue if limits or pending.per_local_queue else ""
             require(entry.subqueue == name, f"{entry.workload.key} is in the wrong sub-queue")
             members[name].append(entry.workload)

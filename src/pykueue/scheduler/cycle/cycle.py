@@ -95,6 +95,10 @@ class Cycle:
 
     def _prepare(self) -> Iterator[tuple[()]]:
         context, tree = self._context, self._tree
+        for queue in tree.queues:
+            while queue.pending.unqueued:
+                self.waits += queue.pending.requeue_some()
+                yield ()
         self._recheck_by((yield from waking.put_forward(context, tree)))
         if (tree.backfilling or tree.plan.fixed) and (yield from backfill.update_plan(context, tree)):
             tree.wake(queue for queue in tree.queues if not queue.policy.backfill)
@@ -349,11 +353,11 @@ class Cycle:
     def _report_limits(self) -> Iterator[tuple[()]]:
         """Report limits only now, so that nobody is told of one that is over in a moment."""
         for queue in self._tree.queues:
-            self._recheck_by(queue.pending.limit_expiry())
-            for wait in queue.pending.report_limits():
+            for wait in queue.pending.report_limits(self._context.now):
                 self.waits.append(wait)
                 if len(self.waits) % _WAITS_PER_PAUSE == 0:
                     yield ()
+            self._recheck_by(queue.pending.limit_expiry())
 
     def _recheck_by(self, at: float) -> None:
         if self._context.now < at < self._recheck_at:

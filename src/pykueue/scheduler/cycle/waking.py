@@ -101,7 +101,7 @@ class _Search:
     def _wake_in_turn(self, few: list[PendingEntry]) -> None:
         """Make ready the few that limits may let through. The search stays open for whoever has the next turn."""
         for entry in few:
-            if entry.workload.shape not in self._parked.tried:
+            if not (entry.workload.shape in self._parked.tried or entry.workload.shape.invalid):
                 self._subqueue.unpark(entry.workload.shape)
 
     def _end(self) -> None:

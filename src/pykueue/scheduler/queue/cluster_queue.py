@@ -25,7 +25,7 @@ from pykueue.scheduler.topology import Capacity
 
 NO_POLICY = ClusterQueuePolicySpec()
 MOST_UNPARKED = 32
-"""A wake-up makes up to so many shapes of a tree ready, and leaves more to a search."""
+"""Where no more shapes wait in a tree, a wake-up makes them all ready. Otherwise it starts a search."""
 
 
 @dataclass(slots=True)
@@ -183,7 +183,7 @@ class Tree:
 
         A few are all tried, as in Kueue, where a head that fails costs its ClusterQueue the turn of that cycle.
         """
-        are_few = sum([queue.pending.parked_shapes for queue in self.queues]) <= MOST_UNPARKED
+        are_few = sum([queue.pending.shapes for queue in self.queues]) <= MOST_UNPARKED
         for queue in queues:
             if are_few:
                 queue.pending.unpark_all()

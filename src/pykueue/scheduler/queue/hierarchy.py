@@ -103,7 +103,7 @@ class Hierarchy:
         if not _assign(self.policies.local, key, None if spec is None else LocalQueueLimits.of(key, spec)):
             return []
         self._mark(lambda queue: key in queue.charges.local_counts)
-        return [wait for queue in self._fed_by(key) for wait in queue.pending.requeue(key)]
+        return [wait for queue in self._fed_by(key) for wait in queue.pending.apply_policy(key)]
 
     def set_awaited(self, key: str, submitted_at: float | None) -> list[Tree]:
         """Note a LocalQueue's awaited submission. Returns the trees that this concerns."""
@@ -134,7 +134,7 @@ class Hierarchy:
                 queue.topology,
             )
             if queue.strict or queue.policy.backfill:  # there a Workload is the head even if it has no room
-                queue.pending.unpark_all()
+                queue.pending.forget_failures()
         return trees
 
     def _cohort(self, name: str) -> QuotaNode:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import islice
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
 from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
 
 _TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
+_REQUEUED_AT_ONCE = 500
 
 
 class KeysByShape(dict[Shape, dict[str, None]]):
@@ -45,6 +47,8 @@ class PendingQueue:
         self._name, self._limits, self._past_usage, self._on_limited = name, limits, past_usage, on_limited
         self.entries: dict[str, PendingEntry] = {}
         self.subqueues: dict[str, SubQueue] = {}
+        self.unqueued: dict[str, PendingEntry] = {}
+        """The entries whose sub-queue an edit has done away with. A cycle first queues them again, with pauses."""
         self.per_local_queue = False
         """Admission fair sharing: the LocalQueue that has used least goes first."""
         self._limited: dict[str, LimitedSubQueue] = {}
@@ -84,7 +88,8 @@ class PendingQueue:
             if not subqueue.by_shape:
                 del self.subqueues[subqueue.name]
                 self._limited.pop(subqueue.name, None)
-            self._stale_reasons.discard(entry.workload)
+        self._stale_reasons.discard(entry.workload)
+        self.unqueued.pop(key, None)
         return self.entries.pop(key)
 
     def update(self, new: Pending) -> Wait | None:
@@ -103,19 +108,34 @@ class PendingQueue:
 
     def split_by_local_queue(self, wanted: bool) -> None:
         if wanted != self.per_local_queue:
-            entries = [self.remove(key) for key in list(self.entries)]
             self.per_local_queue = wanted
-            for entry in entries:
-                self.add(entry)
+            self._dissolve(list(self.subqueues))
+            self.requeue_some()
 
-    def requeue(self, local_queue: str) -> Iterator[Wait]:
-        """Queue a LocalQueue's Workloads anew after its policy has changed. Yields what to tell them."""
-        keys = [key for key, entry in self.entries.items() if entry.workload.local_queue == local_queue]
-        for entry in [self.remove(key) for key in keys]:
+    def apply_policy(self, local_queue: str) -> list[Wait]:
+        """Queue a LocalQueue's Workloads anew after its policy has changed. Returns what to tell the first of them."""
+        self._dissolve([local_queue if local_queue in self.subqueues else ""])
+        self.unqueued |= {key: each for key, each in self.entries.items() if each.workload.local_queue == local_queue}
+        return self.requeue_some()
+
+    def requeue_some(self) -> list[Wait]:
+        """Give some of the `unqueued` their sub-queues. Returns what to tell them."""
+        waits = []
+        for key in list(islice(self.unqueued, _REQUEUED_AT_ONCE)):
+            entry = self.unqueued.pop(key)
             if outdated := entry.reported_a_limit:
                 entry.reported = None
             if wait := self.add(entry) or (self._report_released(entry) if outdated else None):
-                yield wait
+                waits.append(wait)
+        return waits
+
+    def _dissolve(self, names: list[str]) -> None:
+        for name in names:
+            self.subqueues.pop(name, None)
+            self._limited.pop(name, None)
+        for key, entry in self.entries.items():
+            if entry.subqueue is not None and entry.subqueue not in self.subqueues:
+                entry.subqueue, self.unqueued[key] = None, entry
 
     # The order
 
@@ -156,6 +176,10 @@ class PendingQueue:
     # Parking
 
     @property
+    def shapes(self) -> int:
+        return sum([len(each.by_shape) for each in self.subqueues.values()]) + len(self.unqueued)
+
+    @property
     def parked_shapes(self) -> int:
         return sum([len(each.parked.failures) for each in self.subqueues.values()])
 
@@ -193,6 +217,11 @@ class PendingQueue:
             for shape in list(subqueue.parked.failures):
                 subqueue.unpark(shape)
 
+    def forget_failures(self) -> None:
+        if self.parked_shapes > _REQUEUED_AT_ONCE:
+            self._dissolve(list(self.subqueues))
+        self.unpark_all()
+
     def wake(self, sticky: str) -> None:
         """Start a search of the parked. The last preemptor is simply ready, as it goes first whatever its place."""
         if sticky in self.entries:
@@ -216,17 +245,18 @@ class PendingQueue:
         return limits.refusal(workload) or (limited.limit_on(workload) if limited else self._limits.reached(workload))
 
     def limit_expiry(self) -> float:
-        """The earliest time at which a limit expires that stops the first Workload of a sub-queue."""
+        """When a limit next expires that stops the first Workload of a sub-queue, or more are to be told."""
         reached = (each.limit_on(self.entries[each.leaders[0].key].workload) for each in self._limited.values())
-        return min(map(expiry_of, filter(None, reached)), default=math.inf)
+        untold = (each.more_released_at for each in self._limited.values())
+        return min((*map(expiry_of, filter(None, reached)), *untold), default=math.inf)
 
-    def report_limits(self) -> Iterator[Wait]:
+    def report_limits(self, now: float) -> Iterator[Wait]:
         """Tell the Workloads that have reached a limit, and those that are no longer at one."""
         for limited in self._limited.values():
             for entry, reached in limited.newly_limited():
                 if wait := self._report_limit(entry, reached):
                     yield wait
-            yield from map(self._report_released, limited.newly_released())
+            yield from map(self._report_released, limited.newly_released(now))
 
     def report(self, entry: PendingEntry, report: Report) -> bool:
         """Note the outcome of an attempt. Returns whether it is news to the Workload."""

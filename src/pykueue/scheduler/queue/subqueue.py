@@ -1,9 +1,10 @@
 """The parts of a pending queue: sub-queues that keep their Workloads in order, by shape."""
 
+import math
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import merge
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from operator import le
 
 from pykueue.scheduler.decisions import LimitReached
@@ -13,6 +14,8 @@ from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, OutOfTu
 from pykueue.scheduler.queue.min_tree import MinTree, Row
 from pykueue.scheduler.queue.parked import Failure, ParkedShapes
 from pykueue.scheduler.records import Pending, QueueKey, Shape, least_needs, queue_key, submission_key
+
+_RELEASED_AT_ONCE, _RELEASED_PER_SECOND = 100, 10
 
 
 class SubQueue:
@@ -161,6 +164,8 @@ class LimitedSubQueue(SubQueue):
         """The leaders whose last report names a limit."""
         self.unreported = ByCappedNeeds(capped, -1)
         """The Workloads whose last report names none."""
+        self._paid_until = -math.inf
+        self.more_released_at = math.inf
 
     def add(self, entry: PendingEntry) -> None:
         super().add(entry)
@@ -214,16 +219,27 @@ class LimitedSubQueue(SubQueue):
             self.held.add(workload)
 
     def newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
-        """The entries that are at a limit and have not been told so, each with that limit."""
-        if self.in_turn() is None:
-            keys = [each.key for each in self.unreported.beyond(self.caps_left())]
-        else:
-            keys = list(self.unreported.places)
-        return ((self._entries[key], reached) for key in keys if (reached := self.limit_on(self._at(key))))
+        """The entries that are at a limit and have not been told so, each with that limit. The caller tells them."""
+        while keys := self._next_unreported():
+            yield from [(self._entries[key], reached) for key, reached in keys]
 
-    def newly_released(self) -> list[PendingEntry]:
-        """The first entry of each shape that was told of a limit, and is no longer at one."""
-        return [entry for entry in self._within_limits(self.held) if entry.reported_a_limit]
+    def _next_unreported(self) -> list[tuple[str, LimitReached]]:
+        keys: Iterable[str] = self.unreported.places
+        if self.in_turn() is None:
+            keys = (each.key for each in self.unreported.beyond(self.caps_left()))
+        return list(islice(((key, reached) for key in keys if (reached := self.limit_on(self._at(key)))), 500))
+
+    def newly_released(self, now: float) -> list[PendingEntry]:
+        """The first entry of each shape that was told of a limit, and is no longer at one.
+
+        A limit can come and go with every release. So those far back are told at a set rate, from `more_released_at`.
+        """
+        since = max(self._paid_until, now - _RELEASED_AT_ONCE / _RELEASED_PER_SECOND)
+        most = max(0, round((now - since) * _RELEASED_PER_SECOND))
+        found = list(islice((each for each in self._within_limits(self.held) if each.reported_a_limit), most + 1))
+        self.more_released_at = now + _RELEASED_AT_ONCE / _RELEASED_PER_SECOND if len(found) > most else math.inf
+        self._paid_until = since + len(found[:most]) / _RELEASED_PER_SECOND
+        return found[:most]
 
     def _within_limits(self, among: ByCappedNeeds) -> Iterator[PendingEntry]:
         """The Workloads of `among` that no limit stops, in queue order. Slices and `in_turn` count as among."""

@@ -35,12 +35,13 @@ class Player:
     def __init__(self, policy):
         self.cluster = Rehearsal(policy)
         self.cluster.converter = WorkloadConverter(features=Features(preferred_affinity=True))
-        self.priorities, self.queues = {}, {}
+        self.priorities, self.queues, self.finished = {}, {}, set()
 
     def perform(self, action):
         if "finish" in action:
             if (name := action["finish"].removeprefix("Job/")) in self.cluster.grants:
                 self.cluster.finish(name)
+                self.finished.add(name)
             return
         obj = action["create"]
         name, spec = obj["name"], obj.get("spec", {})
@@ -83,7 +84,8 @@ def first_difference(scenario, recording, policy, pick=list):
         player.cluster.settle(pick)
         assert max((player.cluster.evictions - before).values(), default=0) <= 3
         facts |= changes
-        ours, theirs = player.admissions(), recorded_admissions(facts)
+        ours = player.admissions()
+        theirs = {name: each for name, each in recorded_admissions(facts).items() if name not in player.finished}
         if changes != LOOP and ours != theirs:
             names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
             return number, {name: (ours.get(name), theirs.get(name)) for name in names}

@@ -181,7 +181,7 @@ async def test_an_external_kind_waits_for_its_rights(fleet, team):
     for worker in fleet.workers:
         assert (await fleet.join(worker, "--kind=Render.v1.example.com")).exit_code == 0
     sent = await shows(team.first, "Render", "a", lambda sent: sent["spec"], {"frames": 7})
-    assert sent["metadata"]["annotations"] == {keys.PREBUILT_WORKLOAD_NAME: "a"}
+    assert sent["metadata"]["annotations"] == {keys.PREBUILT_WORKLOAD_NAME: "a", keys.COPY_OF: job["metadata"]["uid"]}
     await team.first.patch("Render", "a", {"status": {"frames": 7}}, "status")
     finished = {"type": "Finished", "status": "True", "reason": "Succeeded", "message": "Rendered"}
     conditions = (await team.first.get("Workload", "a"))["status"]["conditions"]

@@ -91,6 +91,9 @@ def test_amounts_round_up_and_saturate(resource, quantity, amount):
         ("ephemeral-storage", 2**30, "1Gi"),
         ("hugepages-2Mi", 2**21, "2Mi"),
         ("example.com/gpu", 1024, "1024"),
+        ("example.com/gpu-memory", 50 * 2**30, "50Gi"),
+        ("example.com/gpu-memory", 10**18, "1E"),
+        ("example.com/gpu-memory", 0, "0"),
         ("example.com/gpu", MAX_AMOUNT, str(MAX_AMOUNT)),
     ],
 )

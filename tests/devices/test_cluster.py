@@ -45,3 +45,16 @@ async def test_a_workload_stands_aside_until_its_template_class_and_devices_exis
     await tenant.create("ResourceSlice", "node", spec=published)
     admitted = await tenant.reaches("Workload", "w", "Admitted", "True/Admitted")
     assert admitted["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {"x.io/gpu": "4"}
+
+
+@pytest.mark.cluster
+async def test_a_claim_that_pods_share_is_charged_once(client, controller):
+    tenant = Tenant(client)
+    flavor = {"name": tenant.name, "resources": [{"name": "x.io/gpu", "nominalQuota": 2}]}
+    await tenant.set_up(resourceGroups=[{"coveredResources": ["x.io/gpu"], "flavors": [flavor]}])
+    await tenant.create("Workload", "w", spec=workload(3, resourceClaims=[{"name": "c", "resourceClaimName": "s"}]))
+    await tenant.reaches("Workload", "w", "Requeued", "False/Inadmissible")
+    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu.x.io", "count": 2}}
+    await tenant.create("ResourceClaim", "s", spec={"devices": {"requests": [request]}})
+    admitted = await tenant.reaches("Workload", "w", "Admitted", "True/Admitted")
+    assert admitted["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {"x.io/gpu": "2"}

@@ -8,12 +8,13 @@ from pykueue.api import keys
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.core import Namespace
 from pykueue.api.crds import KINDS, POLICY_KINDS
-from pykueue.api.devices import DeviceClass, ResourceClaimTemplate, ResourceSlice
+from pykueue.api.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from pykueue.api.meta import Resource
 from pykueue.api.resources import EVENT, POD_TEMPLATE
 from pykueue.kube import NotFound
 
-TYPED = (*KINDS, *POLICY_KINDS, Namespace, ProvisioningRequest, DeviceClass, ResourceClaimTemplate, ResourceSlice)
+DEVICE_KINDS = (DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice)
+TYPED = (*KINDS, *POLICY_KINDS, Namespace, ProvisioningRequest, *DEVICE_KINDS)
 RESOURCES = {kind.resource.kind: kind.resource for kind in TYPED} | {
     "PodTemplate": POD_TEMPLATE,
     "Job": Resource("batch", "v1", "Job", "jobs", namespaced=True),

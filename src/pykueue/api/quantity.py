@@ -62,11 +62,16 @@ def to_amount(resource: str, value: Fraction) -> int:
 
 
 def format_amount(resource: str, amount: int) -> str:
-    """The canonical quantity: bytes take a binary suffix where one divides exactly, all else a decimal one."""
+    """The canonical quantity: bytes take a binary suffix where one divides exactly, all else a decimal one.
+
+    An extended resource in whole mebibytes is taken for bytes too, such as a device's memory.
+    """
     if resource == "cpu":
         return _shorten(amount, 1000, _DECIMAL, _MILLI)
     if amount % 1024 == 0 and (resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")):
         return _shorten(amount, 1024, _BINARY, 0)
+    if amount % 2**20 == 0 and "/" in resource:
+        return min(_shorten(amount, 1024, _BINARY, 0), _shorten(amount, 1000, _DECIMAL, _UNIT), key=len)
     return _shorten(amount, 1000, _DECIMAL, _UNIT)
 
 

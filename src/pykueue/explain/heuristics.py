@@ -197,15 +197,13 @@ def _closest(trial: Trial) -> list[Shortage]:
 
 def _could_hold(trial: Trial, ruled_out: Mismatch) -> bool:
     pod_set = _pod_set(trial, ruled_out.pod_set)
-    needs = {FlavorResource(ruled_out.flavor, name): amount * pod_set.count for name, amount in pod_set.pod.requests}
+    needs = {FlavorResource(ruled_out.flavor, name): amount for name, amount in pod_set.amounts(pod_set.count).items()}
     return trial.queue.has_room({pair: amount for pair, amount in needs.items() if pair in trial.queue.quotas})
 
 
 def _needs(workloads: list[Pending], resource: str) -> int:
     pod_sets = [pod_set for workload in workloads for pod_set in workload.shape.pod_sets]
-    return sum(
-        each.count * (1 if resource == "pods" else dict(each.pod.requests).get(resource, 0)) for each in pod_sets
-    )
+    return sum(each.count if resource == "pods" else each.amounts(each.count).get(resource, 0) for each in pod_sets)
 
 
 def _pod_set(trial: Trial, name: str) -> PodSet:

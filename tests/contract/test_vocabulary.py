@@ -18,7 +18,7 @@ LISTED = {reason.name.removesuffix("…") for reason in vocabulary.reasons()}
 WORD = "(?:[A-Z][a-z]+)+"
 NOT_REASONS = """
 FailureTarget InOrder SuccessCriteriaMet
-MultiKueueManagerQuotaAutomation PodList
+All MultiKueueManagerQuotaAutomation PodList
 Accepted AdmissionReview AnyPolicy Arguments Authorization BookingExpired CapacityRevoked ClusterTrainingRuntime
 Complete Config Connected ContainersReady ConversionReview DisruptionTarget DueTo Equal ExactCount Exists Failure
 File Indexed Item Launcher Master MultiKueueAdapter Normal PaddleJob PodCompleted PodScheduled PreferNoSchedule

@@ -42,13 +42,16 @@ def little_is_kept_whole(monkeypatch):
 def test_readers_get_whole_objects(decode, packed_by, variables):
     cache, changes = Cache("Thing", packing=packed_by), []
     items = [decode(encoded(number, variables)) for number in range(3)]
-    index = cache.index(lambda item: [item.metadata.annotations["last-applied"]])
+    index = cache.index(lambda item: [item.metadata.annotations["last-applied"]], whole=True)
+    outlined = cache.index(lambda item: item.metadata.annotations)
     cache.subscribe(lambda old, new: changes.append((old, new)))
     list(cache.merge_list({item.metadata.key: cache.listed(item) for item in items[:2]}, 2))
     cache.watched(items[2])
 
     assert list(cache.objects.values()) == items
     assert items[0] in index[items[0].metadata.annotations["last-applied"]]
+    assert outlined["short"] == items
+    assert len(outlined.keys("last-applied")) == (0 if variables else 3)
     cache.watched_deletion(items[1].metadata)
     assert changes == [*((None, item) for item in items), (items[1], None)]
     assert cache.objects.packed["n0"].outline.metadata.annotations["short"] == "kept"

@@ -112,8 +112,13 @@ def queue_dispatches(local_queue_key: str, caches: Caches) -> bool:
     return queue is not None and any(dispatches(caches.checks.get(name)) for name in checks_of(queue.spec))
 
 
-def follow(store: Store[T], react: Callable[[T], None], facet: Callable[[T], object] | None = None) -> None:
-    """Call `react` for each object now, then with the old and the new version at each change of its `facet`."""
+def follow(
+    store: Store[T], react: Callable[[T], None], facet: Callable[[T], object] | None = None, *, outlines: bool = False
+) -> None:
+    """Call `react` for each object now, then with the old and the new version at each change of its `facet`.
+
+    `outlines` says that an outline is all that `react` needs, which saves unpacking a whole backlog.
+    """
 
     def changed(old: T | None, new: T | None) -> None:
         if old is None or new is None or facet is None or facet(old) != facet(new):
@@ -122,7 +127,7 @@ def follow(store: Store[T], react: Callable[[T], None], facet: Callable[[T], obj
                     react(version)
 
     store.subscribe(changed)
-    for each in store.values():
+    for each in store.outlines() if outlines else store.values():
         react(each)
 
 

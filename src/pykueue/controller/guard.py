@@ -55,7 +55,7 @@ class Guard:
 
     async def run(self) -> None:
         self._pods.changed.connect(self._work.add)
-        follow(self._caches.workloads, self._workload_changed)
+        follow(self._caches.workloads, self._workload_changed, outlines=True)
         await self._work.run()
 
     def _workload_changed(self, workload: Workload) -> None:

@@ -110,7 +110,7 @@ class SchedulerLoop:
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
         follow(caches.runtime_classes, lambda each: self._revisit_runtime(each.metadata.name))
-        follow(caches.workloads, self._workload_changed)
+        follow(caches.workloads, self._workload_changed, outlines=True)
         for store in self._stores.values():
             follow(store, partial(self._retry_if_edited, store))
         self._touched = await self.take_in() | self._touched

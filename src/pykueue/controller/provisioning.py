@@ -71,7 +71,7 @@ class ProvisioningReconciler:
             follow(self._caches.checks, self._check_changed)
             follow(self._configs, lambda _: self._revisit_checks(), lambda config: config.spec)
             follow(self._requests, self._request_changed)
-            follow(self._caches.workloads, self._workload_changed)
+            follow(self._caches.workloads, self._workload_changed, outlines=True)
             tasks.create_task(self._checks.run())
             tasks.create_task(self._workloads.run())
             await self._notice_crd()

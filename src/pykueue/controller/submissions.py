@@ -39,7 +39,7 @@ class Submissions:
 
     def follow(self) -> None:
         for kind, store in self._caches.jobs.items():
-            follow(store, partial(self._job_changed, kind), lambda job: job.metadata.deleting)
+            follow(store, partial(self._job_changed, kind), lambda job: job.metadata.deleting, outlines=True)
         self._caches.workloads.subscribe(self._workload_changed)
 
     def earliest(self, local_queue: str) -> float | None:

@@ -60,8 +60,8 @@ class TopologyReconciler:
     async def run(self) -> None:
         self._nodes.node_changed.connect(self._node_changed)
         self._nodes.pod_changed.connect(self._pod_changed)
-        self._nodes.completed.connect(lambda: self._revisit(self._caches.workloads.values()))
-        follow(self._caches.workloads, lambda workload: self._revisit([workload]), _facet)
+        self._nodes.completed.connect(lambda: self._revisit(self._caches.workloads.outlines()))
+        follow(self._caches.workloads, lambda workload: self._revisit([workload]), _facet, outlines=True)
         follow(self._caches.flavors, lambda _: self._add_all(self._hosts_of), lambda flavor: flavor.spec.tolerations)
         await self._work.run()
 

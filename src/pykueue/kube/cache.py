@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 class Index(Generic[T]):
     """The cached objects by some value of theirs."""
 
-    def __init__(self, keys_of: Callable[[T], Iterable[str]], objects: Mapping[str, T]) -> None:
-        self._keys_of, self._objects = keys_of, objects
+    def __init__(self, keys_of: Callable[[T], Iterable[str]], objects: Mapping[str, T], *, whole: bool) -> None:
+        self._keys_of, self._objects, self.whole = keys_of, objects, whole
         self._members: dict[str, dict[str, None]] = {}
 
     def __getitem__(self, value: str) -> list[T]:
@@ -84,10 +84,10 @@ class Cache(Generic[T]):
         if (packed := source._packed.get(key)) is not self._packed.get(key):
             self._put(key, packed)
 
-    def index(self, keys_of: Callable[[T], Iterable[str]]) -> Index[T]:
-        index = Index(keys_of, self.objects)
-        for key, item in self.objects.items():
-            index._update(key, None, item)
+    def index(self, keys_of: Callable[[T], Iterable[str]], *, whole: bool = False) -> Index[T]:
+        index = Index(keys_of, self.objects, whole=whole)
+        for key, packed in self._packed.items():
+            index._update(key, None, self.objects.unpack(packed) if whole else packed.outline)
         self._indexes.append(index)
         return index
 
@@ -223,14 +223,16 @@ class Cache(Generic[T]):
 
     def _set(self, key: str, item: T | Packed[T] | None) -> None:
         old, new = self.get(key), self.objects.unpack(item) if isinstance(item, Packed) else item
+        before, after = self._packed.get(key), None
         if new is not None:
-            self.objects.put(key, new, item if isinstance(item, Packed) else self.objects.pack(new))
+            self.objects.put(key, new, after := item if isinstance(item, Packed) else self.objects.pack(new))
         elif old is not None:
             self.objects.remove(key)
         else:
             return
+        outlines = before.outline if before else None, after.outline if after else None
         for index in self._indexes:
-            index._update(key, old, new)
+            index._update(key, *((old, new) if index.whole else outlines))
         for handler in self._handlers:
             try:
                 handler(old, new)

@@ -9,6 +9,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -68,8 +69,13 @@ class HttpTransport:
 
     def __init__(self, target: Target, request_seconds: float | None = None) -> None:
         cluster = target.cluster
-        self._request_seconds = request_seconds
+        self._server_timeout = urlencode({"timeout": f"{request_seconds or SERVER_SECONDS:g}s"})
+        self._timeout = aiohttp.ClientTimeout(
+            total=request_seconds or SERVER_SECONDS + GRACE_SECONDS, connect=CONNECT_SECONDS
+        )
         self.server = str(_checked_url(cluster.server, "server", target).with_user(None)).rstrip("/")
+        self._root = URL(self.server, encoded=True)
+        self._prefix = self._root.raw_path.rstrip("/")
         if cluster.proxy_url:
             self._proxy: URL | None = _checked_url(cluster.proxy_url, "proxy-url", target)
         else:
@@ -87,12 +93,9 @@ class HttpTransport:
         await self._credentials.close()
 
     async def send(self, request: Request) -> Response:
-        params = {**request.params, "timeout": f"{self._request_seconds or SERVER_SECONDS:g}s"}
-        timeout = aiohttp.ClientTimeout(
-            total=self._request_seconds or SERVER_SECONDS + GRACE_SECONDS, connect=CONNECT_SECONDS
-        )
+        query = f"{_query(*request.params.items())}&{self._server_timeout}".removeprefix("&")
         try:
-            async with await self._open(request, urlencode(params), timeout) as answer:
+            async with await self._open(request, query, self._timeout) as answer:
                 retry_after = answer.headers.get("Retry-After", "")
                 return Response(
                     answer.status, await answer.read(), int(retry_after) if retry_after.isdecimal() else None
@@ -125,7 +128,14 @@ class HttpTransport:
             raise self._unreachable(error) from None
 
     async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
-        url = URL(f"{self.server}{request.path}?{query}", encoded=True)
+        root = self._root
+        url = URL.build(
+            scheme=root.scheme,
+            authority=root.raw_authority,
+            path=self._prefix + request.path,
+            query_string=query,
+            encoded=True,
+        )
         auth = await self._credentials.current()
         answer = await self._ask(request, url, auth, timeout)
         if answer.status == 401 and self._credentials.refused(auth):
@@ -168,6 +178,12 @@ class HttpTransport:
         else:
             cause = "the connection broke"
         return Unreachable(f"cannot reach the API server at {self.server}: {cause}; {advice}")
+
+
+@lru_cache(maxsize=64)
+def _query(*params: tuple[str, str]) -> str:
+    """Writes come with the same few parameters, over and over."""
+    return urlencode(params)
 
 
 def _session() -> aiohttp.ClientSession:

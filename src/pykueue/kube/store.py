@@ -156,9 +156,12 @@ class Store(Generic[T]):
         """Call `handler(old, new)` after each later change. A change of UID is a deletion and then an addition."""
         self._cache.subscribe(handler)
 
-    def index(self, keys_of: Callable[[T], Iterable[str]]) -> Index[T]:
-        """An index that is up to date before handlers run. `keys_of` must depend on nothing but the object."""
-        return self._cache.index(keys_of)
+    def index(self, keys_of: Callable[[T], Iterable[str]], *, whole: bool = False) -> Index[T]:
+        """An index that is up to date before handlers run.
+
+        `keys_of` must depend on nothing but the object, of which it gets the outline unless `whole` is set.
+        """
+        return self._cache.index(keys_of, whole=whole)
 
     async def create(self, body: Body) -> T:
         fields = as_json(body)

@@ -56,7 +56,7 @@ class JobManager:
 
     async def run(self) -> None:
         caches, wake = self._caches, self._dependents.wake
-        follow(caches.workloads, self.revisit)
+        follow(caches.workloads, self.revisit, outlines=True)
         follow(caches.namespaces, lambda each: wake(("Namespace", each.metadata.name)), lambda n: n.metadata.labels)
         follow(caches.workload_priorities, lambda each: wake(("WorkloadPriorityClass", each.metadata.name)), _exists)
         follow(caches.pod_priorities, lambda _: wake(MISSING_OBJECT), _exists)

@@ -29,7 +29,7 @@ class PodGroupReconciler(KindReconciler):
         self._pods = self._store.index(pod_group_of)
 
     async def run(self) -> None:
-        follow(self._store, self._pod_changed)
+        follow(self._store, self._pod_changed, outlines=True)
         await self.work.run()
 
     def _pod_changed(self, pod: Untyped) -> None:

@@ -32,7 +32,7 @@ class JobReconciler(KindReconciler):
         self._matcher = WorkloadMatcher(sync, self._factory, ungater)
 
     async def run(self) -> None:
-        follow(self._store, self._job_changed)
+        follow(self._store, self._job_changed, outlines=True)
         await self.work.run()
 
     def _job_changed(self, obj: Untyped) -> None:

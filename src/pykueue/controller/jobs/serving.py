@@ -40,7 +40,7 @@ class ServingReconciler(KindReconciler):
         self._parent = parent
         self._workloads_by_parent = self._workloads.index(self._parent_of_workload)
         self._ungrouped, self._grouped = self._caches.ungrouped_pods[self._kind], self._caches.untyped[POD]
-        self._gated = [store.index(self._parent_of_gated) for store in (self._ungrouped, self._grouped)]
+        self._gated = [store.index(self._parent_of_gated, whole=True) for store in (self._ungrouped, self._grouped)]
 
     async def run(self) -> None:
         follow(self._store, lambda obj: self.work.add(obj.metadata.key))

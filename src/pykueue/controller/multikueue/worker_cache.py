@@ -150,7 +150,8 @@ class WorkerCache:
 
     def _add(self, kind: JobKind) -> _KindCache:
         store = Store.untyped(self.client, kind.resource, label_selector=self._selector, optional=True)
-        cached = self._by_kind[kind] = _KindCache(store, store.index(partial(self._sent_for, kind)), asyncio.Event())
+        by_workload = store.index(partial(self._sent_for, kind), whole=True)
+        cached = self._by_kind[kind] = _KindCache(store, by_workload, asyncio.Event())
         follow(store, partial(self._job_changed, kind))
         return cached
 

@@ -1,8 +1,9 @@
 """How long people wait for answers while many Jobs wait. Prints one JSON line, in seconds.
 
-python benchmarks/insight.py [--jobs 10000]
+python benchmarks/insight.py [--jobs 10000] [--variables 0]
 
-Each command is timed from the start of its process. `kubectl get` of the same Workloads is the yardstick.
+Each command is timed from the start of its process. `kubectl get` of the same Workloads is the yardstick, and each
+`_share` is a time divided by that. 140 variables make a pod template of 12 KB, to see what it does to `controller_mib`.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import time
 from functools import partial
 
 import aiohttp
+import psutil
 import uvloop
 
 from pykueue.api import keys
@@ -32,7 +34,7 @@ RUNNING_IN_EACH = 25
 REPEATS = 3
 
 
-async def fill(client, jobs):
+async def fill(client, jobs, variables):
     """One cohort whose quota is used up. Every Job has a time limit, so each explanation also estimates a start."""
     await client.create(ResourceFlavor.resource, {"metadata": {"name": "default"}})
     flavors = [{"name": "default", "resources": [{"name": "cpu", "nominalQuota": str(RUNNING_IN_EACH)}]}]
@@ -47,6 +49,10 @@ async def fill(client, jobs):
         container = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
         spec = {"template": {"spec": {"restartPolicy": "Never", "containers": [container]}}}
         for number in numbers:
+            container["env"] = [
+                {"name": f"TRAINING_SETTING_{k}", "value": f"s3://bucket/experiments/run-{number}/shard-{k:05}"}
+                for k in range(variables)
+            ]
             labels = {keys.QUEUE_NAME: f"q{number % QUEUES}", keys.MAX_EXEC_TIME_SECONDS: str(7200 + number % 600)}
             metadata = {"name": f"j{number}", "namespace": "default", "labels": labels}
             await client.create(BATCH_JOB.resource, {"metadata": metadata, "spec": spec})
@@ -83,7 +89,7 @@ async def dashboard(command, jobs):
                 return await answer.json()
 
             result = {}
-            for name, route in {"first_page": "overview", "all_workloads_read": "activity"}.items():
+            for name, route in {"first_page": "overview", "first_list": "workloads"}.items():
                 await get(route)
                 result[name] = round(time.monotonic() - started, 2)
             assert (await get("workloads"))["total"] >= jobs
@@ -99,7 +105,7 @@ async def dashboard(command, jobs):
         await process.wait()
 
 
-async def measure(plane, jobs):
+async def measure(plane, controller, jobs, variables):
     flags = ("--kubeconfig", plane.admin_kubeconfig)
     pykueue = (sys.executable, "-m", "pykueue")
 
@@ -111,7 +117,7 @@ async def measure(plane, jobs):
         return run
 
     async with connect(plane.admin_kubeconfig) as client:
-        await fill(client, jobs)
+        await fill(client, jobs, variables)
         early, last = f"job/j{QUEUES * RUNNING_IN_EACH + jobs // 50}", f"job/j{jobs}"
         result = {
             "waiting_jobs": jobs,
@@ -119,10 +125,13 @@ async def measure(plane, jobs):
             "explain_early": await seconds(command(*pykueue, "explain", early)),
             "explain_last": await seconds(command(*pykueue, "explain", last)),
             "top": await seconds(command(*pykueue, "top", "--once")),
-            "list_workloads": await seconds(command(*pykueue, "list", "workload"), 1),
+            "list_workloads": await seconds(command(*pykueue, "list", "workload")),
             "explain_queue": await seconds(command(*pykueue, "explain", "cq/q0")),
         }
         result |= await dashboard((*pykueue, "dashboard", "--port=0", *flags), jobs)
+        for name in ("list_workloads", "dashboard_first_list"):
+            result[f"{name}_share"] = round(result[name] / result["kubectl_get_workloads"], 2)
+        result["controller_mib"] = psutil.Process(controller.pid).memory_info().rss >> 20
         for name in API_SERVICES:
             await client.delete(API_SERVICE, name)
         await asyncio.sleep(1)
@@ -132,9 +141,10 @@ async def measure(plane, jobs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000)
-    jobs = parser.parse_args().jobs
-    with ControlPlane() as plane, ControllerProcess(plane):
-        print(json.dumps(uvloop.run(measure(plane, jobs))))
+    parser.add_argument("--variables", type=int, default=0, help="environment variables in each Job")
+    args = parser.parse_args()
+    with ControlPlane() as plane, ControllerProcess(plane) as controller:
+        print(json.dumps(uvloop.run(measure(plane, controller, args.jobs, args.variables))))
 
 
 if __name__ == "__main__":

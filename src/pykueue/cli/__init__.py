@@ -3,6 +3,8 @@
 A command imports its heavy parts only when it runs, so that help is instant.
 """
 
+import atexit
+import gc
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -93,6 +95,9 @@ class _Commands(ClusterGroup):
 @click.pass_context
 def main(ctx: click.Context) -> None:
     """Job queueing for Kubernetes. New here? Try `pykueue demo`."""
+    # Imports and long lists make many objects and no garbage, so search them rarely, and not at all on the way out.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     name = ctx.invoked_subcommand or ""
     if given_flags() and not isinstance(main.get_command(ctx, name), ClusterCommand):
         # Ignoring the flag could aim the command at another cluster than the one that was named.

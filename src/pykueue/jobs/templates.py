@@ -159,7 +159,17 @@ def for_workload(template: Field, dropped_labels: Collection[str] = ()) -> Json:
     return {"metadata": metadata, "spec": spec}
 
 
+def _are_distinct(env: Any) -> bool:
+    """Whether `env` is a list of variables, each with a name of its own."""
+    if not isinstance(env, list):
+        return False
+    return len(env) == len({name for each in env if type(each) is dict and type(name := each.get("name")) is str})
+
+
 def _without_repeated_env(container: Field) -> Json:
     """The container with the last value of each variable, which is the one that counts. Kueue keys `env` by name."""
-    env = {entry["name"].text(): entry.value for entry in container.required()["env"].items()}
+    entries = container.required()["env"]
+    if _are_distinct(entries.value):  # as nearly always, and there may be hundreds
+        return container.mapping()
+    env = {entry["name"].text(): entry.value for entry in entries.items()}
     return container.mapping() | {"env": list(env.values())} if env else container.mapping()

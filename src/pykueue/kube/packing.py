@@ -20,7 +20,7 @@ from pykueue.kube.decoding import T
 
 LONGEST_ANNOTATION = 1024
 """The longest that an outline keeps. `kubectl apply` copies the whole manifest into one."""
-RECENT_BYTES = 2**20
+RECENT_BYTES = 2**19
 """How much of the objects that were used last is also kept whole."""
 _WORTH_COMPRESSING = 2048
 _MARSHAL_VERSION = 2  # the last in which equal values give equal bytes

@@ -52,6 +52,10 @@ class BatchJob(Job):
         return boolean(key, self.metadata.annotations.get(key, "false"))
 
     def pod_sets(self) -> tuple[PodSet, ...]:
+        return self._pod_sets
+
+    @cached_property
+    def _pod_sets(self) -> tuple[PodSet, ...]:
         template = templates.for_workload(self._spec["template"], _INSTANCE_LABELS)
         request = topology_request(template["metadata"].get("annotations", {}), _RANKS)
         return (PodSet("main", template, self._count, self._min_count, request),)
@@ -74,7 +78,7 @@ class BatchJob(Job):
         acknowledged = self._status.condition("Suspended")["status"].text() == "True"
         return self._spec["suspend"].flag() and (self.active or not acknowledged)
 
-    @property
+    @cached_property
     def pods_ready(self) -> bool:
         status = self._status
         succeeded = status["succeeded"].integer() + len(status["uncountedTerminatedPods"]["succeeded"].items())

@@ -148,6 +148,10 @@ class Store(Generic[T]):
         """The object without pod templates, long annotations or, if untyped, its body. Never write from an outline."""
         return packed.outline if (packed := self._cache.objects.packed.get(key)) else None
 
+    def size(self, key: str) -> int:
+        """About how many bytes of JSON the object's outline leaves out."""
+        return packed.size if (packed := self._cache.objects.packed.get(key)) else 0
+
     def outlines(self) -> list[T]:
         """The outline of each object. A look at all of them costs far less this way than through `values`."""
         return [packed.outline for packed in self._cache.objects.packed.values()]

@@ -14,6 +14,8 @@ from pykueue.jobs.definitions import KIND_INACTIVE
 from pykueue.kube import ApiError, NotFound, Store
 
 WORKERS = 32
+RECENT_VIEWS, LARGEST_KEPT = 48, 2**15
+"""A job is reconciled at each step of its Workload, and a view that is kept remembers what it has read."""
 
 Topic = tuple[str, str]
 """A kind of object, and which one."""
@@ -57,6 +59,7 @@ class KindReconciler(ABC):
         self._store, self._workloads = sync.caches.jobs[sync.kind], sync.caches.workloads
         self._factory = WorkloadFactory(sync.kind.resource, sync.caches, sync.config)
         self._warnings: dict[str, str] = {}
+        self._views: dict[str, Job] = {}
         self.work = WorkQueue(
             sync.kind.resource.kind, self._attempt, sync.clock, workers=WORKERS, on_refusal=self._record_refusal
         )
@@ -74,6 +77,8 @@ class KindReconciler(ABC):
 
     async def _attempt(self, key: str) -> float | None:
         self._dependents.forget(self.work, key)
+        if self._store.outline(key) is None:
+            self._views.pop(key, None)
         try:
             again_at = await self._reconcile(key)
         except JobError as error:
@@ -105,7 +110,14 @@ class KindReconciler(ABC):
             return self._caches.related(resource, name)
 
         self._wake_on_labels(obj.metadata, key)
-        return self._kind.read(obj, related)
+        if self._kind.reads or self._kind.snapshot_suffix or self._store.size(key) > LARGEST_KEPT:
+            return self._kind.read(obj, related)
+        if (view := self._views.pop(key, None)) is None or view.object is not obj:
+            view = self._kind.read(obj, related)
+        self._views[key] = view
+        if len(self._views) > RECENT_VIEWS:
+            del self._views[next(iter(self._views))]
+        return view
 
 
 async def read_live(store: Store[Untyped], key: str) -> Untyped | None:

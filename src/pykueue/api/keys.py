@@ -34,6 +34,9 @@ WORKLOAD_SLICE_REPLACEMENT_FOR = f"{GROUP}/workload-slice-replacement-for"  # An
 PRIORITY_BOOST = f"{GROUP}/priority-boost"  # Annotation, never taken from a job: a number added to its priority.
 GUARDED = f"{OUR_GROUP}/guarded"  # Annotation, "true": its job is stopped if it runs more than it holds.
 REAL_SIZE = f"{OUR_GROUP}/real-size"  # Annotation: what its job's pods were found to request, as JSON.
+PARENT = f"{GROUP}/concurrent-admission-parent"  # Label, "true": its variants queue and are charged for it.
+ALLOWED_FLAVORS = f"{GROUP}/workload-allowed-resource-flavors"  # Annotation: the only flavors for a variant.
+CONCURRENT_ADMISSION = f"{GROUP}/concurrent-admission"  # Preemption gate: one variant preempts at a time.
 RESOURCE_IN_USE = f"{GROUP}/resource-in-use"  # Finalizer, also on queues, flavors, checks and topologies.
 
 # What the controller puts on a pod

@@ -163,7 +163,7 @@ class Migration(Wire, frozen=True):
 
 
 class ConcurrentAdmissionPolicy(Wire, frozen=True):
-    """Pursuing several flavors at once. Stored for compatibility; it has no effect and cannot change."""
+    """Pursuing several flavors at once. It needs the gate `ConcurrentAdmission`, and cannot change."""
 
     migration: Migration
 

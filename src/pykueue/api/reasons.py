@@ -114,6 +114,9 @@ class WaitReason(StrEnum):
         "A controller has gated it.", condition="AdmissionGated", queueing="Excluded", state="NotQueued", routine=True)
     HELD_BY_ADMISSION_CHECK = "HeldByAdmissionCheck", Traits(
         "An admission check holds it back.", condition="PendingEvaluation", routine=True)
+    WAITING_FOR_VARIANTS = "WaitingForVariants", Traits(
+        "Its variants wait in its place, one for each flavor.",
+        condition="PendingEvaluation", queueing="Excluded", routine=True)
     BACKING_OFF = "BackingOff", Traits("It sits out a back-off after an eviction.", queueing="Ineligible")
     VETOED = "PendingEvaluation", Traits(
         "It has not been tried yet.", condition="PendingEvaluation", queueing="Ineligible", routine=True)

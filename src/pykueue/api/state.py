@@ -83,7 +83,18 @@ def is_charged(workload: Workload) -> bool:
         return False
     meta = workload.metadata
     has_job = keys.RESOURCE_IN_USE in meta.finalizers and bool(meta.owner_references or keys.JOB_UID in meta.labels)
-    return workload.spec.active or has_job or not is_evicted(workload)
+    return workload.spec.active or has_job or bool(parent_key(workload)) or not is_evicted(workload)
+
+
+def is_parent(workload: Workload) -> bool:
+    """Whether variants of the Workload queue, and are charged, in its place."""
+    return workload.metadata.labels.get(keys.PARENT) == "true"
+
+
+def parent_key(workload: Workload) -> str:
+    """The Workload of which this one is a variant, or ""."""
+    meta, owner = workload.metadata, workload.metadata.controller
+    return f"{meta.namespace}/{owner.name}" if owner and (owner.group, owner.kind) == (keys.GROUP, "Workload") else ""
 
 
 def running_since(workload: Workload) -> float | None:

@@ -157,6 +157,8 @@ class AssumedDecisions:
 
     def record(self, workload: Workload) -> Pending | Reserved | None:
         """The record of the plain object, or None if the scheduler is not to know of it."""
+        if state.is_parent(workload):
+            return None
         level = self._set_aside.level(self._workloads, workload.metadata.key)
         if state.is_charged(workload) and level < LEFT_OUT:
             running = self._converter.reserved(workload, replaced=self.replaced(workload))

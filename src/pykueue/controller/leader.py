@@ -20,6 +20,7 @@ from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.request_cache import DeviceCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.topology import TopologyReconciler
+from pykueue.controller.variants import VariantReconciler
 from pykueue.controller.workloads import WorkloadReconciler, spread_priorities
 from pykueue.kube import Client
 
@@ -62,6 +63,7 @@ class Leader:
                 self._pods.run(),
                 self.guard.run(),
                 self.topology.run(),
+                VariantReconciler(caches, self.loop, self._workloads, self._features, clock).run(),
                 guard_referenced(caches, clock),
                 spread_priorities(caches, clock),
                 provision(self._client, caches, self._events, clock),

@@ -123,6 +123,8 @@ class WorkloadConverter:
         pod_sets = requests.pod_sets
         if workload.status.admission_checks:
             pod_sets = tuple(as_approved(workload, pod_set) for pod_set in pod_sets)
+        if self.features.concurrent_admission and (allowed := workload.metadata.annotations.get(keys.ALLOWED_FLAVORS)):
+            pod_sets = tuple(replace(pod_set, flavors=tuple(allowed.split(","))) for pod_set in pod_sets)
         shape = Shape(
             self._priority(workload),
             pod_sets,

@@ -21,6 +21,8 @@ from pykueue.api.workload import (
 MAX_INT32 = 2**31 - 1
 PREVIOUSLY = "Previously: "
 """Opens the message of an eviction that is over, as in Kueue."""
+VARIANT_EVICTED, PARENT_EVICTED = "VariantEvicted", "ParentEvicted"
+_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures", state.EXCEEDED_QUOTA, VARIANT_EVICTED, PARENT_EVICTED)
 
 
 class Notice(NamedTuple):
@@ -133,7 +135,7 @@ class Draft:
         evicted = state.holds(self.workload, state.EVICTED)
         assert evicted is not None
         self.unreserve("PendingEvaluation", evicted.message)
-        at_once = can_restart and evicted.reason in ("Preempted", "NodeFailures", state.EXCEEDED_QUOTA)
+        at_once = can_restart and evicted.reason in _REQUEUED_AT_ONCE
         self.set(state.REQUEUED, at_once, evicted.reason, evicted.message)
 
     def reset_check(self, name: str, why: str) -> None:

@@ -71,7 +71,8 @@ class Lifecycle:
             blocked = isinstance(decision, Wait) and decision.reason is WaitReason.PREEMPTION_GATED
             preemption_gates.keep_current(draft, blocked=blocked)
         checks.update_admitted(draft)
-        self._run_timers(draft)
+        if not state.parent_key(draft.workload):  # a job's timers run on its parent
+            self._run_timers(draft)
         checks.keep_retry_counts(draft, lambda check: self._queues.controller_of(check) == PROVISIONING_CONTROLLER)
         if self._spelling:
             self._respell(draft)
@@ -96,6 +97,8 @@ class Lifecycle:
             _end_second_pass(draft, decision)
 
     def _list_checks(self, draft: Draft) -> None:
+        if self._preconditions.has_variants(draft.workload):
+            return  # each variant has the checks of its flavor
         if queue := self._queues.cluster_queues.get(self._queues.cluster_queue_name(draft.workload)):
             checks.keep_listed(draft, queue.spec)
 

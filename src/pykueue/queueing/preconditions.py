@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from pykueue.api import keys, state
 from pykueue.api.features import DEFAULT_FEATURES, Features
-from pykueue.api.queues import LocalQueue
+from pykueue.api.queues import ClusterQueueSpec, LocalQueue, checks_of
 from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import Workload
 from pykueue.queueing import checks
 from pykueue.queueing.convert import Requests
-from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, QueueRegistry
 
 
 class Blocker(NamedTuple):
@@ -68,6 +68,27 @@ class Preconditions:
             yield Blocker(WaitReason.BACKING_OFF, summary)
         if state.fails(workload, state.REQUEUED):
             yield Blocker(WaitReason.VETOED, "It has yet to be requeued")
+
+        if self.has_variants(workload):
+            summary = "Its variants wait for a flavor each; explain one of them to see why"
+            yield _shown(WaitReason.WAITING_FOR_VARIANTS, summary)
+
+    def has_variants(self, workload: Workload) -> bool:
+        """Whether the Workload is a parent, or is about to become one."""
+        return state.is_parent(workload) or self.concurrent_queue(workload) is not None
+
+    def concurrent_queue(self, workload: Workload) -> ClusterQueueSpec | None:
+        """The spec of the Workload's ClusterQueue, if it is to wait there through variants."""
+        if not self.features.concurrent_admission or state.parent_key(workload):
+            return None
+        if keys.ELASTIC_JOB in workload.metadata.annotations:
+            return None
+        if state.is_reserved(workload) and not state.is_parent(workload):
+            return None  # it was admitted before the gate was on
+        queue = self.queues.cluster_queues.get(self.queues.cluster_queue_name(workload))
+        if queue is None or queue.spec.concurrent_admission_policy is None:
+            return None
+        return None if MULTIKUEUE_CONTROLLER in map(self.queues.controller_of, checks_of(queue.spec)) else queue.spec
 
     def of_local_queue(self, local: LocalQueue) -> Iterator[Blocker]:
         """The blockers that every Workload of this LocalQueue has."""

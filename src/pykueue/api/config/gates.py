@@ -42,7 +42,8 @@ _TABLE = (
     # Scheduling
     Gate("AdmissionFairSharing", ON, "past usage does not order LocalQueues", "admission_fair_sharing",
          setting="admissionFairSharing"),
-    Gate("ConcurrentAdmission", OFF, "it is not implemented", "concurrent_admission", refused=True),
+    Gate("ConcurrentAdmission", OFF, "a job can wait for every flavor at once, and move to a better one",
+         "concurrent_admission"),
     _fix("FairSharingPreemptWithinNominal", "a preemptor within its nominal quota need not pass the rules of shares"),
     _fix("FairSharingPrioritizeNonBorrowing", "heads that do not borrow still go first"),
     Gate("FlavorFungibility", ON, "`flavorFungibility` is ignored, and the first flavor that fits is taken",

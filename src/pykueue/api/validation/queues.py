@@ -29,6 +29,7 @@ from pykueue.api.validation.common import (
 
 MAX_FLAVORS = 256
 MAX_RESOURCES = 256
+MAX_VARIANTS = 16
 MAX_QUOTAS_PER_GROUP = 512
 
 _GROUPS = "spec.resourceGroups"
@@ -51,10 +52,26 @@ def validate_cluster_queue(
         *_check_weight(spec.fair_sharing),
         *check_selector("spec.namespaceSelector", spec.namespace_selector),
         *_check_on_flavors(spec, old.spec if old and not strict else None),
+        *(_check_concurrent_admission(spec) if features.concurrent_admission else ()),
     ]
     if old is not None and old.spec.concurrent_admission_policy != spec.concurrent_admission_policy:
         violations.append(Violation("spec.concurrentAdmissionPolicy", "cannot change; create a new ClusterQueue"))
     return violations
+
+
+def _check_concurrent_admission(spec: ClusterQueueSpec) -> Iterator[Violation]:
+    if spec.concurrent_admission_policy is None:
+        return
+    path, flavors = "spec.concurrentAdmissionPolicy.migration.constraints", flavors_of(spec)
+    migration = spec.concurrent_admission_policy.migration
+    if len(spec.resource_groups) != 1 or len(flavors) > MAX_VARIANTS:
+        yield Violation(_GROUPS, f"concurrent admission needs exactly one group, of at most {MAX_VARIANTS} flavors")
+    if spec.queueing_strategy == "StrictFIFO":
+        yield Violation("spec.queueingStrategy", "concurrent admission needs BestEffortFIFO")
+    if migration.constraints and migration.mode != "TryPreferredFlavors":
+        yield Violation(path, "count only with the mode TryPreferredFlavors; remove them")
+    elif migration.constraints and (last := migration.constraints.last_acceptable_flavor_name) and last not in flavors:
+        yield Violation(f"{path}.lastAcceptableFlavorName", f"{quoted(last)} is no flavor of this queue; name one")
 
 
 def validate_cohort(new: Cohort, old: Cohort | None = None) -> list[Violation]:

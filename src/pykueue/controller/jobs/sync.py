@@ -15,6 +15,7 @@ from pykueue.controller.events import EventRecorder
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.remaining_pods import RemainingPods
+from pykueue.controller.variants import variants_of
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import for_each
 from pykueue.jobs import ConflictingAddition, Edit, Job, JobError, JobKind, compose
@@ -25,6 +26,7 @@ from pykueue.kube import Invalid, merge_patch
 from pykueue.queueing import job_rules
 from pykueue.queueing.edits import give_back, surplus_pods
 from pykueue.queueing.registry import refusals_of
+from pykueue.queueing.variants import with_checks
 
 NO_MATCH = "NoMatchingWorkload"
 
@@ -39,7 +41,8 @@ class JobWriter:
     async def start(self, job: Job, workload: Workload) -> None:
         """Take one step towards running. Raises `ConflictingAddition`."""
         assert workload.status.admission is not None
-        additions = additions_for(workload, self._caches.flavors.get, queue_labels=job.features.queue_labels)
+        checked = with_checks(workload, variants_of(workload, self._caches)) if state.is_parent(workload) else workload
+        additions = additions_for(checked, self._caches.flavors.get, queue_labels=job.features.queue_labels)
         try:
             edits = job.start(additions)
         except JobError as error:

@@ -180,6 +180,27 @@ def test_a_release_makes_few_attempts_however_many_wait(kind, monkeypatch):
     assert 20 <= next(attempts) < 20 * 100
 
 
+def test_while_a_preemptor_waits_for_its_victim_the_others_are_not_all_tried_for_the_same_victim(monkeypatch):
+    spec = {"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}}
+    line = Line(1, "a", FAIR, {"gpu": 8, "memory": 10**6}, **spec)
+    for name in ("r", "borrower", "holder"):
+        line.add_queue(name, **spec)
+    for queue in ("borrower", "borrower", "holder", "holder"):
+        line.add(queue, gpu=8)
+    line.settle()
+    line.policy("holder", minimumRunTime={"reclaimWithinCohortSeconds": 900})
+    line.add("r", gpu=8, priority=2000)
+    for _ in range(200):
+        line.add(gpu=8)
+    line.decide()
+    assert len(line.leaving) == 1
+    attempts, assign = itertools.count(), FlavorAssigner.assign
+    monkeypatch.setattr(FlavorAssigner, "assign", lambda *args: (next(attempts), assign(*args))[1])
+    line.scheduler.wake("q")
+    line.decide()
+    assert next(attempts) < 40
+
+
 def test_a_job_at_the_very_end_that_needs_only_idle_quota_starts_while_releases_keep_coming():
     line, _ = crowded("plain", 300)
     line.add_queue("q", fairSharing={"weight": 2})  # so that every reason is to be given anew
@@ -285,7 +306,7 @@ def test_a_search_ends_only_when_no_parked_workload_could_start(first, monkeypat
             ceiling = ceiling_for(queue, workload, context.now)
             found = attempt(FlavorAssigner(context, workload, queue, ceiling=ceiling))
             # A range stays ruled out until the next wake-up, as a Workload that failed stays parked.
-            assert not (found.fits or (found.victims and not search._parked.ruled_out)), key
+            assert not (found.fits or (found.victims and search._may_preempt and not search._parked.ruled_out)), key
             checked.update(workloads=1, ranges=bool(search._parked.ruled_out))
         end(search)
 

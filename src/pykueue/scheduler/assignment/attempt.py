@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from pykueue.scheduler import slices
-from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
+from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, WaitReason
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.preemption import take_out
+from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.quota import FlavorResource
 from pykueue.scheduler.topology import PlacementRequest, Unplaced, can_place, joined, place
 
@@ -27,6 +29,34 @@ def attempt(assigner: FlavorAssigner) -> Assignment:
     if assigner.protected_until < math.inf:
         full.obstacles.append(VictimsProtected(assigner.protected_until))
     return full
+
+
+def keep_fit(head: Nomination) -> None:
+    """Remember the fit of a head that lost its turn, if it has no choice of flavor, size or nodes.
+
+    Each release makes the heads of a whole cohort fit, and all but one lose. So most attempts repeat an earlier one.
+    """
+    queue, shape, assignment = head.queue, head.entry.workload.shape, head.assignment
+    if head.entry.last_fit and head.entry.last_fit[0] == queue.generation:
+        return
+    has_choice = (
+        shape.asks_topology or queue.topology.levels or any(each.min_count is not None for each in shape.pod_sets)
+    )
+    if assignment.fits and not (
+        has_choice or shape.replaces or any(len(g.flavors) > 1 for g in queue.spec.resource_groups)
+    ):
+        head.entry.last_fit = queue.generation, assignment.grants, assignment.usage
+
+
+def fit_again(queue: ClusterQueueState, entry: PendingEntry) -> Assignment | None:
+    """What an attempt would give, if `keep_fit` has one that still has room."""
+    if entry.last_fit is None:
+        return None
+    generation, grants, usage = entry.last_fit
+    if generation != queue.generation or not queue.has_room(usage):
+        return None
+    heights = [queue.accounts[pair].covering_ancestor(amount).height for pair, amount in usage.items()]
+    return Assignment(grants, usage, borrow_height=max(heights, default=0))
 
 
 def _at_size(assigner: FlavorAssigner, counts: Sequence[int]) -> Assignment:

@@ -370,7 +370,7 @@ class FlavorAssigner:
         return result
 
     def _worst(self, results: list[_Result]) -> _Result:
-        if len(results) == 1:
+        if len(results) == results.count(results[0]):
             return results[0]
         if not self.context.policy.flavor_fungibility:
             return max(results)
@@ -418,6 +418,8 @@ class Nomination:
     assignment: Assignment
     ceiling: Usage | None = None
     """What reservations left to it when it was attempted."""
+    shares_victims: bool = False
+    """An earlier turn took some of its victims, so it was attempted again."""
 
 
 def mismatch(pod: Pod, flavor: ResourceFlavorSpec) -> str:

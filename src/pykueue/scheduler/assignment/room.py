@@ -3,11 +3,13 @@
 import math
 from bisect import bisect_left
 
+from pykueue.api.queues import ClusterQueueSpec
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Share, Usage
 
 Standing = tuple[int, float]
 """The negated priority, then the queue time. A Workload of a lower standing may preempt all that a higher one may."""
+_NEVER = ClusterQueueSpec().preemption
 
 
 class Borrowers:
@@ -44,9 +46,9 @@ class Room:
     A request above it surely fails. One below it may fail too, as protections and the rules on victims are left out.
     """
 
-    def __init__(self, context: Context, queue: ClusterQueueState, borrowers: Borrowers) -> None:
+    def __init__(self, context: Context, queue: ClusterQueueState, borrowers: Borrowers, *, may_preempt: bool) -> None:
         self._queue, self._borrowers, self._is_fair = queue, borrowers, bool(context.policy.fair_strategies)
-        self._rules = queue.spec.preemption
+        self._rules = queue.spec.preemption if may_preempt else _NEVER
         self._at_home: list[Usage] = [{}]
         """What the first so many victims of its own ClusterQueue hold."""
         self._known: dict[tuple[int, bool, bool], Usage] = {}
@@ -65,20 +67,17 @@ class Room:
         return room
 
     def _work_out(self, victims: int, reclaims: bool, borrows: bool) -> Usage:
-        queue, at_home, room = self._queue, self._held_by(victims), {}
+        queue, at_home, room = self._queue, self._held_by(victims) if victims else {}, {}
         for pair in queue.quotas:
             account, own = queue.accounts[pair], at_home.get(pair, 0)
             free = account.free()
-            most = free + own
-            if borrows:
-                most = account.max_available
-            elif reclaims and self._is_fair:
-                most = max(most, self._fair_limit(pair) + own)
-            elif reclaims:
-                most = max(most, account.unused + own, _covered_below_root(account))
+            most = account.max_available if borrows else free + own
+            if reclaims and not borrows:
+                reclaimed = self._fair_limit(pair) if self._is_fair else _covered_below_root(account)
+                most = most if most > reclaimed + own else reclaimed + own
             if own and most > account.nominal and self._preempts_only_within_nominal:
                 most = min(most, max(free, account.nominal, _covered_below_root(account)))
-            room[pair] = max(0, min(most, account.max_available))
+            room[pair] = 0 if most < 0 else most if most < account.max_available else account.max_available
         return room
 
     @property
@@ -121,9 +120,9 @@ _ROUNDING, _EXACT_UP_TO = 1e-14, 1e13
 
 
 def _covered_below_root(account: Account) -> int:
-    """The largest amount whose `covering_ancestor` is not the root."""
-    most = kept = 0
-    while account.parent is not None:
+    """The largest amount whose `covering_ancestor` is the account itself, or else not the root."""
+    most, kept = account.quota - account.used, 0
+    while (parent := account.parent) is not None and parent.parent is not None:
+        account, kept = parent, kept + account.local
         most = max(most, kept + account.quota - account.used)
-        account, kept = account.parent, kept + account.local
     return most

@@ -20,6 +20,8 @@ from pykueue.scheduler.queue.min_tree import Row
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Pending, PodSet, Shape, queue_key
 
+MOST_MISSES = 2
+"""Once so many have failed in spite of the sums, any number might. Each range is then tried before its Workloads."""
 _ROWS_PER_PAUSE = 200
 
 

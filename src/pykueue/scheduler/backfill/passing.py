@@ -21,9 +21,6 @@ from pykueue.scheduler.queue.subqueue import SubQueue
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Pending, least_needs, queue_key
 
-MOST_MISSES = 4
-"""After so many attempts in vain, each range of the index is tried before its Workloads are."""
-
 
 class Passing:
     """The search for a Workload that may pass one blocked head."""
@@ -79,7 +76,7 @@ class Passing:
         for entry in found:
             if entry is not None and queue.pending.is_ready(entry):
                 yield entry
-            elif self._misses > MOST_MISSES:
+            elif self._misses >= screening.MOST_MISSES:
                 yield None
 
     def _passes(self, tree: KindTree, caps_left: dict[str, int], row: Row, is_range: bool) -> bool:
@@ -90,7 +87,7 @@ class Passing:
             ceiling = self._ceiling(screening.stand_in(tree, row))
             if not screening.is_within(tree, row, {p: max(0, min(n, ceiling.get(p, n))) for p, n in free.items()}):
                 return False
-        if self._misses <= MOST_MISSES or tree.kind.lack is Lack.UNKNOWN:
+        if self._misses < screening.MOST_MISSES or tree.kind.lack is Lack.UNKNOWN:
             return True
         if self._ruled_out.covers(tree, row):
             return False

@@ -5,7 +5,7 @@ from collections.abc import Collection, Generator, Hashable, Iterator
 
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler import backfill
-from pykueue.scheduler.assignment.attempt import attempt
+from pykueue.scheduler.assignment.attempt import attempt, fit_again, keep_fit
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.cycle import waking
@@ -122,6 +122,8 @@ class Cycle:
                 self._resumed_at.append((workload.key, *entry.next_flavors.items()))
         has_plan = tree.backfilling or tree.plan.holds_quota
         ceiling = backfill.ceiling_for(queue, workload, context.now) if has_plan else None
+        if not ceiling and (fit := fit_again(queue, entry)):
+            return Nomination(queue, entry, fit)
         assigner = FlavorAssigner(context, queue.limits.trimmed(workload), queue, entry.next_flavors, ceiling=ceiling)
         return Nomination(queue, entry, attempt(assigner), ceiling)
 
@@ -165,8 +167,8 @@ class Cycle:
         self._context.trying = head.entry.workload.key
         if head.ceiling and self.assumed and not head.ceiling.keys().isdisjoint(head.assignment.usage):
             return  # an earlier turn may have used up the slack, so it is nominated anew in the next cycle
-        shares_victims = self._catch_up(head)
-        if shares_victims and head.assignment.fits:
+        self._catch_up(head)
+        if head.shares_victims and head.assignment.fits:
             self._await_victims(head)
         elif not (head.assignment.fits or head.assignment.victims):
             self._fail(head)
@@ -180,20 +182,20 @@ class Cycle:
         else:
             self._assume(head)
 
-    def _catch_up(self, head: Nomination) -> bool:
-        """Attempt a head again if earlier turns took its nodes or its victims. Returns whether they took victims."""
+    def _catch_up(self, head: Nomination) -> None:
+        """Attempt a head again if earlier turns took its nodes or its victims."""
         entry, queue = head.entry, head.queue
         if self._bookings.has_nodes and self._lost_only_its_nodes(head):
             self._run_queue.note_lost_race(queue, entry.workload.key, head.assignment.usage)
             with self._bookings.with_all_victims():
                 self._attempt_again(head, ())
-        if shares_victims := bool(self._victims) and self._shares_victims(head):
+        head.shares_victims = bool(self._victims) and self._shares_victims(head)
+        if head.shares_victims:
             with self._bookings.without():
                 again = self._attempt_again(head, self._victims)
             queue.recomputations["deferred_fit" if again.fits else "new_targets" if again.victims else "skipped"] += 1
-        entry.next_flavors = None if shares_victims else head.assignment.next_flavors
+        entry.next_flavors = None if head.shares_victims else head.assignment.next_flavors
         entry.next_flavors_at = self._tree.cycles, queue.revision
-        return shares_victims
 
     def _attempt_again(self, head: Nomination, gone: Collection[str]) -> Assignment:
         """Replace a head's assignment with a new one on the same flavors."""
@@ -222,11 +224,12 @@ class Cycle:
             return True  # a slice cannot both be evicted and hand its quota to its successor
         if not self._bookings.has_quota:
             return False
-        if any(each.workload.key in self._succeeded for each in assignment.victims):
+        if self._succeeded and any(each.workload.key in self._succeeded for each in assignment.victims):
             return True
         with self._bookings.without(assignment.victims):
             if self._has_room(head):
                 return False
+        keep_fit(head)
         if assignment.fits and head.entry.next_flavors:
             self._run_queue.note_lost_race(head.queue, head.entry.workload.key, assignment.usage)
         if assignment.victims:
@@ -306,9 +309,11 @@ class Cycle:
             self._unfinished[head] = reason
             if any(isinstance(each, Unplaced) for each in obstacles):
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
-        why = self._report(head, reason)
+        self._report(head, reason)
         if not (head.entry.next_flavors or (self._keeps_reservation(head) if queue.policy.backfill else queue.strict)):
-            self.waits += queue.pending.park(head.entry, Failure(why, waking.lack_of(head)))
+            self.waits += queue.pending.park(
+                head.entry, Failure(_wait_of(head, reason), waking.lack_of(head), head.shares_victims)
+            )
             self._has_parked = True
 
     def _keeps_reservation(self, head: Nomination) -> bool:
@@ -317,14 +322,13 @@ class Cycle:
         lasting = any(isinstance(each, AmbiguousTopologyFlavor) for each in head.assignment.obstacles)
         return not (hopeless or lasting or head.assignment.failure is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
-    def _report(self, head: Nomination, reason: WaitReason) -> Wait:
-        wait = Wait(head.entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))
+    def _report(self, head: Nomination, reason: WaitReason) -> None:
+        """Tell a head why it waits, if that is news."""
         placement: tuple[Unplaced, ...] = ()
         if reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
-            placement = tuple(each.lasting for each in wait.obstacles if isinstance(each, Unplaced))
+            placement = tuple(each.lasting for each in head.assignment.obstacles if isinstance(each, Unplaced))
         if head.queue.pending.report(head.entry, Report(reason, head.queue.generation, placement)):
-            self.waits.append(wait)
-        return wait
+            self.waits.append(_wait_of(head, reason))
 
     # After the turns
 
@@ -362,3 +366,7 @@ class Cycle:
     def _recheck_by(self, at: float) -> None:
         if self._context.now < at < self._recheck_at:
             self._recheck_at = at
+
+
+def _wait_of(head: Nomination, reason: WaitReason) -> Wait:
+    return Wait(head.entry.workload.key, head.queue.name, reason, tuple(head.assignment.obstacles))

@@ -43,7 +43,7 @@ def put_forward(context: Context, tree: Tree) -> Paused[float]:
             elif parked.is_searching and queue.can_admit and not queue.has_preemptor_in_front:
                 if parked.index.unfiled or parked.explained_for != queue.reason_basis:
                     yield from screening.file_all(context, queue, parked.index, by_time=False)
-                finder = _Search(context, queue, subqueue, Room(context, queue, borrowers))
+                finder = _Search(context, queue, subqueue, borrowers)
                 yield from finder.run()
                 recheck_at = min(recheck_at, finder.protected_until)
             elif len(parked.index.unfiled) > MOST_UNPARKED:
@@ -74,12 +74,14 @@ def _explain_next(queue: ClusterQueueState) -> Iterator[tuple[()]]:
 class _Search:
     """One search of a sub-queue's index, for the first Workload whose attempt could end differently now."""
 
-    def __init__(self, context: Context, queue: ClusterQueueState, subqueue: SubQueue, room: Room) -> None:
-        self._context, self._queue, self._subqueue, self._room = context, queue, subqueue, room
+    def __init__(self, context: Context, queue: ClusterQueueState, subqueue: SubQueue, borrowers: Borrowers) -> None:
+        self._context, self._queue, self._subqueue = context, queue, subqueue
         self._parked = parked = subqueue.parked
+        self._may_preempt = parked.outbid < screening.MOST_MISSES
+        """If not, the victims are all taken. The next wake-up, which comes when they have stopped, looks again."""
+        self._room = Room(context, queue, borrowers, may_preempt=self._may_preempt)
         self._caps_left = subqueue.caps_left()
-        self._attempts_ranges = bool(parked.tried)
-        """One has failed in spite of the sums, and so might any number."""
+        self._attempts_ranges = parked.misses >= screening.MOST_MISSES
         self.protected_until = math.inf
 
     def run(self) -> Iterator[tuple[()]]:
@@ -135,7 +137,8 @@ class _Search:
     def _gets_further(self, least: Pending, lack: Lack) -> bool:
         context, queue = self._context, self._queue
         ceiling = backfill.ceiling_for(queue, least, context.now)
-        assigner = FlavorAssigner(context, least, queue, ceiling=ceiling, needs_nodes=lack is not Lack.QUOTA)
+        assigner = FlavorAssigner(context, least, queue, ceiling=ceiling, may_preempt=self._may_preempt)
+        assigner.needs_nodes = lack is not Lack.QUOTA
         if any(_overcomes(each, lack) for each in screening.attempts(assigner)):
             return True
         self.protected_until = min(self.protected_until, assigner.protected_until)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import msgspec
 
 from pykueue.api.reasons import WaitReason
-from pykueue.scheduler.decisions import LimitReached
+from pykueue.scheduler.decisions import Grant, LimitReached
 from pykueue.scheduler.placement import Unplaced
-from pykueue.scheduler.quota import FlavorResource
+from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending
 
 NextFlavors = dict[tuple[int, str], int]
@@ -39,6 +39,8 @@ class PendingEntry:
     next_flavors_at: tuple[int, int] = (0, 0)
     """The tree's cycle and the ClusterQueue's revision when `next_flavors` was set."""
     reported: Report | None = None
+    last_fit: tuple[int, dict[int, Grant], Usage] | None = None
+    """The ClusterQueue's generation, and the grants and usage of an attempt that fitted but lost its turn."""
     cleared: Collection[FlavorResource] = ()
     """The pairs in which it last waited for victims."""
 

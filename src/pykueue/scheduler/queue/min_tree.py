@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
+from itertools import zip_longest
 from typing import Any
 
 FANOUT = 16
@@ -18,13 +19,21 @@ Test = Callable[[Row, bool], bool]
 class _Node:
     """A range of the tree. Its lists run in parallel, and a leaf has no children."""
 
-    __slots__ = ("children", "least", "places", "rows")
+    __slots__ = ("_in_order", "children", "least", "places", "rows")
 
     def __init__(self, places: list[Any], rows: list[Row], children: list[_Node]) -> None:
         self.places, self.rows, self.children = places, rows, children
         self.least = _least(rows)
+        self._in_order: list[tuple[Row, _Node | None]] = []
+
+    def in_order(self) -> list[tuple[Row, _Node | None]]:
+        """The rows with their children, as a search finds them. The list is kept until the range changes."""
+        if not self._in_order:
+            self._in_order = sorted(zip_longest(self.rows, self.children))
+        return self._in_order
 
     def add(self, place: object, row: Row) -> None:
+        self._in_order = []
         at = bisect_right(self.places, place)  # type: ignore[call-overload]
         self.least = tuple(map(min, self.least, row)) if self.rows else row
         if not self.children:
@@ -43,6 +52,7 @@ class _Node:
         self.rows[at - 1] = child.least
 
     def remove(self, place: object) -> None:
+        self._in_order = []
         if not self.children:
             at = bisect_left(self.places, place)  # type: ignore[call-overload]
             del self.places[at], self.rows[at]
@@ -69,6 +79,10 @@ class _Node:
         in_order = self.places == sorted(self.places)
         summed_up = not self.children or self.rows == [child.least for child in self.children]
         return in_order and summed_up and self.least == _least(self.rows) and all(map(_Node.is_sound, self.children))
+
+
+_Step = tuple[Row, _Node | None, Iterator[tuple[Row, _Node | None]], Test]
+"""A row or range that a search has reached, and the later ones of the same parent."""
 
 
 class MinTree:
@@ -107,17 +121,21 @@ class MinTree:
 
 def search(trees: Iterable[tuple[MinTree, Test]]) -> Iterator[Row | None]:
     """The rows that pass their tree's test, in order, and None after each range. No tree may change meanwhile."""
-    heap: list[tuple[Row, _Node | None, Test]] = [(tree.root.least, tree.root, test) for tree, test in trees if tree]
+    heap: list[_Step] = [(tree.root.least, tree.root, iter(()), test) for tree, test in trees if tree]
     heapify(heap)
     while heap:
-        row, node, test = heappop(heap)
+        row, node, siblings, test = heap[0]
+        if following := next(siblings, None):
+            heapreplace(heap, (*following, siblings, test))
+        else:
+            heappop(heap)
         if node is None:
             if test(row, False):
                 yield row
             continue
         if test(row, True):
-            for at, each in enumerate(node.rows):
-                heappush(heap, (each, node.children[at] if node.children else None, test))
+            parts = iter(node.in_order())
+            heappush(heap, (*next(parts), parts, test))
         yield None
 
 

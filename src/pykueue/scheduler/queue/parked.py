@@ -15,6 +15,8 @@ class Failure(NamedTuple):
     wait: Wait | None
     """None if the shape is invalid, which nothing can change."""
     lack: Lack = Lack.ROOM
+    outbid: bool = False
+    """It had victims, but an earlier turn took them."""
 
 
 class ParkedShapes:
@@ -32,6 +34,8 @@ class ParkedShapes:
         """The parked Workload that competes with the ready ones to be the head."""
         self.tried: dict[Shape, PendingEntry] = {}
         """The shapes that have failed during this search. They stay out of the index until it ends."""
+        self.misses = self.outbid = 0
+        """How many of those were its candidates, and how many were outbid."""
         self.ruled_out = RuledOut()
         """The ranges that have failed during this search."""
         self.unexplained: OrderedDict[Shape, None] = OrderedDict()
@@ -44,10 +48,11 @@ class ParkedShapes:
         self.failures[shape] = failure
         self.unexplained.pop(shape, None)
         if self.candidate is first:
-            self.candidate = None
+            self.candidate, self.misses = None, self.misses + self.is_searching
         if failure.wait is not None and self.is_searching:
             self.index.discard(first.workload.key)
             self.tried[shape] = first
+            self.outbid += failure.outbid
         elif failure.wait is not None:
             self.index.add(first, failure.lack)
 
@@ -80,6 +85,7 @@ class ParkedShapes:
 
     def end_search(self) -> None:
         self.is_searching, self.is_awake, self.candidate = False, bool(self.unexplained), None
+        self.misses = self.outbid = 0
         self.ruled_out.clear()
         while self.tried:
             shape, first = self.tried.popitem()

@@ -97,7 +97,7 @@ class PendingQueue:
         entry = self.remove(new.key)
         old, entry.workload = entry.workload, new
         if _TRIED_AS(old) != _TRIED_AS(new):
-            entry.next_flavors = entry.reported = None
+            entry.next_flavors = entry.reported = entry.last_fit = None
         elif new.stale_reason and not old.stale_reason:
             entry.reported = None
         return self.add(entry)

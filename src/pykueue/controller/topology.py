@@ -183,7 +183,8 @@ def _chain_if_placed(workload: Workload) -> list[str]:
     if admission is None or not any(each.topology_assignment for each in admission.pod_set_assignments):
         return []
     running = state.is_admitted(workload) and not state.is_evicted(workload) and not state.is_finished(workload)
-    return [chain_key(workload.metadata, workload.metadata.name)] if running else []
+    has_pods = not state.parent_key(workload)  # those of a variant know only its parent
+    return [chain_key(workload.metadata, workload.metadata.name)] if running and has_pods else []
 
 
 def _facet(workload: Workload) -> object:

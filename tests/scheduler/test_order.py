@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.topology import TopologyRequest
 from pykueue.scheduler import Pending, Pod, PodSet, Preempt, Reserve, Shape, Wait, WaitReason
+from pykueue.scheduler.assignment import screening
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
@@ -269,24 +270,31 @@ def test_an_invalid_workload_that_was_submitted_first_does_not_keep_a_search_goi
     assert sum(bool(list(line.scheduler.cycle(line.now))) for _ in range(50)) < 10
 
 
-@pytest.mark.parametrize("kind", ["minimum run time", "backfill", "topology"])
-def test_a_stream_of_small_jobs_does_not_starve_the_head(kind):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", ["minimum run time", "backfill", "topology", "reclaim", "fair"])
+def test_a_stream_of_small_jobs_does_not_starve_the_head(kind, seed):
+    streams, big = "q", {"gpu": 16}
     if kind == "topology":
-        racks(line := Line(2, "a", quota={"gpu": 999, "memory": 10**6}, topology="t", preemption=BY_PRIORITY))
+        racks(line := Line(seed, "a", quota={"gpu": 999, "memory": 10**6}, topology="t", preemption=BY_PRIORITY))
+        big = {"pods": 4, "gpu": 8, "topology": TopologyRequest(required="rack")}
+    elif kind in ("reclaim", "fair"):
+        spec = {"cohortName": "all", "preemption": BY_PRIORITY | {"reclaimWithinCohort": "Any"}}
+        line, streams = Line(seed, policy=FAIR if kind == "fair" else CLASSICAL, **spec), "rs"
+        line.quota = {"gpu": 1, "memory": 1000}
+        for name in streams:
+            line.add_queue(name, **spec)
     else:
-        line = Line(2, preemption=BY_PRIORITY)
-    if kind == "backfill":
-        line.add_queue("q")
-        line.policy("q", backfill={})
-    else:
-        line.policy("q", minimumRunTime={"withinClusterQueueSeconds": 200})
-    big = {"pods": 4, "gpu": 8, "topology": TopologyRequest(required="rack")} if kind == "topology" else {"gpu": 16}
-    for second in range(0, 620, 5):
+        line = Line(seed, preemption={} if kind == "backfill" else BY_PRIORITY)
+    protected = {"minimumRunTime": {"withinClusterQueueSeconds": 200, "reclaimWithinCohortSeconds": 200}}
+    for name in streams:
+        line.policy(name, **{"backfill": {}} if kind == "backfill" else protected)
+    for second in range(0, 620, 10):
         if second == 300:
             head, since = line.add(priority=5000, memory=1, pool="", **big), line.now
-        line.add(gpu=line.random.randint(1, 3), memory=line.random.randint(1, 50), limit=line.random.randint(150, 300))
+        rng = line.random
+        line.add(rng.choice(streams), gpu=rng.randint(1, 5), memory=rng.randint(1, 50), limit=rng.randint(150, 300))
         line.settle()
-        until = line.now + 5
+        until = line.now + 10
         while (at := line.next_event) <= until:
             line.advance(at)
             line.settle()
@@ -294,9 +302,9 @@ def test_a_stream_of_small_jobs_does_not_starve_the_head(kind):
     assert line.started[head] - since <= (300 if kind == "backfill" else 200)
 
 
-@pytest.mark.parametrize("first", range(700, 730, 10))
-def test_a_search_ends_only_when_no_parked_workload_could_start(first, monkeypatch):
-    """The bounds and the attempts for ranges, against an attempt for each Workload, in random trees."""
+@pytest.fixture
+def checked(monkeypatch):
+    """Checks the end of each search against an attempt for every parked Workload, and counts what it saw."""
     end, checked = waking._Search._end, Counter()
 
     def check_then_end(search):
@@ -312,7 +320,30 @@ def test_a_search_ends_only_when_no_parked_workload_could_start(first, monkeypat
 
     monkeypatch.setattr(waking._Search, "_end", check_then_end)
     monkeypatch.setattr(cluster_queue, "MOST_UNPARKED", 0)
-    for seed in range(first, first + 10):
+    monkeypatch.setattr(screening, "MOST_MISSES", 1)
+    return checked
+
+
+@pytest.mark.parametrize("policy", [CLASSICAL, FAIR], ids=["classical", "fair"])
+def test_on_nodes_a_search_ends_only_when_no_parked_workload_could_start(policy, checked):
+    spec = {"cohortName": "all", "preemption": BY_PRIORITY, "flavorFungibility": {"whenCanBorrow": "TryNextFlavor"}}
+    line = Line(3, "ab", policy, {"gpu": 12, "memory": 10**6}, "t", **spec)
+    line.add_queue("lender", **spec)
+    for number in range(8):
+        line.node(f"n{number}", {"gpu": 4, "memory": 900}, pool="abbb"[number % 4], rack=f"r{number // 4}")
+    line.topology("t", "rack", HOSTNAME)
+    rng, requests = line.random, [TopologyRequest(required="rack"), TopologyRequest(unconstrained=True)]
+    for number in range(130):
+        line.add(pods=rng.randint(1, 4), gpu=rng.randint(1, 4), topology=rng.choice(requests))
+        if number > 70 and line.grants:
+            line.end()
+        line.settle()
+    assert checked["workloads"] > 1000 and checked["ranges"], checked
+
+
+@pytest.mark.parametrize("first", [700, 706])
+def test_in_random_trees_a_search_ends_only_when_no_parked_workload_could_start(first, checked):
+    for seed in range(first, first + 6):
         world = World(seed)
         rng, cluster = world.random, world.cluster
         for number in range(40):

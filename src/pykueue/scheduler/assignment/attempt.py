@@ -39,12 +39,10 @@ def keep_fit(head: Nomination) -> None:
     queue, shape, assignment = head.queue, head.entry.workload.shape, head.assignment
     if head.entry.last_fit and head.entry.last_fit[0] == queue.generation:
         return
-    has_choice = (
-        shape.asks_topology or queue.topology.levels or any(each.min_count is not None for each in shape.pod_sets)
-    )
-    if assignment.fits and not (
-        has_choice or shape.replaces or any(len(g.flavors) > 1 for g in queue.spec.resource_groups)
-    ):
+    on_nodes = shape.asks_topology or queue.topology.levels
+    resizes = shape.replaces or any(each.min_count is not None for each in shape.pod_sets)
+    has_flavors = any(len(group.flavors) > 1 for group in queue.spec.resource_groups)
+    if assignment.fits and not (on_nodes or resizes or has_flavors):
         head.entry.last_fit = queue.generation, assignment.grants, assignment.usage
 
 

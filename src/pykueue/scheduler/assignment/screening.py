@@ -61,6 +61,8 @@ def _describe(
                 flavors = [each.name for each in group.flavors if not assigner.mismatch([position], each.name, group)]
                 choices.append(tuple([tuple([(columns[r], pair_of(f, r)) for r in wanted]) for f in flavors]))
         traits.append((pod_set.group, *columns))
+        if len(queue.spec.resource_groups) > 1:  # it also decides which flavors go together
+            traits.append(pod.required_affinity)
         if assigner.involves_topology:
             row += [amount for _, amount in pod.footprint]
             request = pod_set.placement_request("", 0)
@@ -128,9 +130,22 @@ def least_of(queue: ClusterQueueState, tree: KindTree, row: Row) -> list[Pending
 
 
 def attempts(assigner: FlavorAssigner) -> Iterator[Assignment]:
-    """An attempt, and then those with the flavors that it left untried."""
-    for _ in assigner.queue.quotas or [None]:
-        yield (assignment := attempt(assigner))
-        if not assignment.next_flavors:
-            return
-        assigner.next_flavors = assignment.next_flavors
+    """The attempts for a stand-in, on every flavor that a Workload of its range might come to."""
+    for workload in _on_each_topology(assigner.queue, assigner.workload):
+        assigner.workload, assigner.next_flavors = workload, None
+        for _ in assigner.queue.quotas or [None]:
+            yield (assignment := attempt(assigner))
+            assigner.next_flavors = assignment.next_flavors
+            if not assignment.next_flavors:
+                break
+
+
+def _on_each_topology(queue: ClusterQueueState, workload: Pending) -> list[Pending]:
+    """A stand-in for each flavor with nodes: a larger Workload may lack quota in one, and find nodes in the next."""
+    if not queue.topology.levels:
+        return [workload]
+    (pod_set,), names = workload.shape.pod_sets, {pair.flavor for pair in queue.quotas}
+    allowed = names.intersection(pod_set.flavors or names)
+    others = allowed - queue.topology.levels.keys()
+    choices = [(name, *others) for name in sorted(allowed - others)] or [pod_set.flavors]
+    return [replace(workload, shape=replace(workload.shape, pod_sets=(replace(pod_set, flavors=f),))) for f in choices]

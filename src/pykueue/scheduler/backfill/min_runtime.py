@@ -19,21 +19,23 @@ MOST_EXPIRIES = 8
 """For so many preemptors of a ClusterQueue is the same quota kept. Those behind them have to move up first."""
 
 
-def note_expiry(context: Context, queue: ClusterQueueState, workload: Pending) -> None:
-    """Record when a head that has met protected Workloads will have the victims that it needs, if ever."""
+def note_expiry(context: Context, queue: ClusterQueueState, workload: Pending, usage: Usage) -> None:
+    """Record when a head that has met protected Workloads in `usage` will have the victims that it needs, if ever."""
+    if sum(queue_key(each) < queue_key(workload) for each in _rivals(queue, usage)) >= MOST_EXPIRIES:
+        return
     expiries, new = queue.tree.plan.expiries, _expiry_of(context, queue, workload)
     old = expiries.get(workload.key)
     if new is None or (old and old.preemptor == workload and context.now < old.until <= new.until):
         return  # to move to a flavor that is no sooner clear would give up the time already waited
     expiries[workload.key] = new
-    if len(rivals := _rivals(queue, new)) > MOST_EXPIRIES:
+    if len(rivals := _rivals(queue, new.usage)) > MOST_EXPIRIES:
         del expiries[max(rivals, key=queue_key).key]
 
 
 def wants_expiry(context: Context, queue: ClusterQueueState, workload: Pending) -> bool:
     """Whether a Workload waits only for protections, and that quota is not kept for anybody ahead of it."""
     new = _expiry_of(context, queue, workload)
-    return new is not None and not any(queue_order(each) <= queue_order(workload) for each in _rivals(queue, new))
+    return new is not None and not any(queue_order(each) <= queue_order(workload) for each in _rivals(queue, new.usage))
 
 
 def _expiry_of(context: Context, queue: ClusterQueueState, workload: Pending) -> ProtectionExpiry | None:
@@ -42,9 +44,9 @@ def _expiry_of(context: Context, queue: ClusterQueueState, workload: Pending) ->
     return ProtectionExpiry(workload, until, later.usage) if until > context.now else None
 
 
-def _rivals(queue: ClusterQueueState, expiry: ProtectionExpiry) -> list[Pending]:
+def _rivals(queue: ClusterQueueState, usage: Usage) -> list[Pending]:
     """The preemptors of a ClusterQueue for which the same pairs are kept."""
-    alike = (each for each in queue.tree.plan.expiries.values() if each.usage.keys() == expiry.usage.keys())
+    alike = (each for each in queue.tree.plan.expiries.values() if each.usage.keys() == usage.keys())
     return [each.preemptor for each in alike if each.preemptor.cluster_queue == queue.name]
 
 

@@ -304,7 +304,7 @@ class Cycle:
                 self._recheck_by(until)
         if obstacles and isinstance(obstacles[-1], VictimsProtected):
             with self._bookings.with_all_victims():
-                min_runtime.note_expiry(self._context, queue, workload)
+                min_runtime.note_expiry(self._context, queue, workload, head.assignment.usage)
         if head.entry.next_flavors:
             self._unfinished[head] = reason
             if any(isinstance(each, Unplaced) for each in obstacles):

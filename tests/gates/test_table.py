@@ -43,7 +43,7 @@ def test_few_gates_cannot_be_moved():
             refused.append(name)
     assert len(GATES) == 80
     assert refused == [name for name, gate in GATES.items() if gate.refused]
-    assert len(refused) <= 10
+    assert len(refused) == 2
 
 
 @pytest.mark.parametrize("name", [name for name, gate in GATES.items() if not gate.refused])

@@ -47,6 +47,12 @@ STATUSES = {  # while it runs, once it has stopped, and at its end if it has one
     "SparkApplication": tuple({"applicationState": {"state": each}} for each in ("RUNNING", "SUSPENDED", "COMPLETED")),
     "Simulation": ({"pods": 3}, {"pods": 0}, {"phase": "Converged"}),
 }
+OTHER_EDITS = {  # for the kinds whose image is not in their spec, or cannot change
+    "Job": {"activeDeadlineSeconds": 9999},
+    "TrainJob": {"trainer": {"image": "i:2"}},
+    "SparkApplication": {"image": "i:2"},
+    "Simulation": {"tolerance": 2},
+}
 KEPT_JOBS = {"JobSet": "a-lead-0", "TrainJob": "a-fetch-0", "MPIJob": "a-launcher"}
 """The child Job that an operator suspends and resumes, where the others make their pods anew."""
 
@@ -143,7 +149,8 @@ async def job_keeps_the_contract(team, name):
     [workload] = await team.workloads()
     child = await kept_job(team, job, KEPT_JOBS[name]) if name in KEPT_JOBS else None
 
-    await job.patch({"metadata": {"labels": {"edited": "yes"}}})
+    spec = json.loads(json.dumps((await job.read())["spec"]).replace('"i:1"', '"i:2"'))
+    await job.patch({"spec": spec | OTHER_EDITS.get(name, {})})
     await team.preempt()
     await eventually(suspended)
     assert await team.running() <= {"a", KEPT_JOBS.get(name)}, "the quota was freed while the job had pods"
@@ -196,7 +203,8 @@ async def pods_keep_the_contract(team, kind):
 
     first = await Object(team, POD, "a-0").create(template["spec"], **meta)
     await first.is_placed_on("first")
-    await first.patch({"metadata": {"labels": {"edited": "yes"}}})
+    containers = await first.field("containers")
+    await first.patch({"spec": {"containers": [containers[0] | {"image": "i:2"}]}})
     await team.preempt()
     await team.reaches("Job", "urgent", "Admitted", "True/Admitted")
 

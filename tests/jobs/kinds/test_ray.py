@@ -131,7 +131,7 @@ def test_a_job_that_kuberay_refuses_is_on_hold():
         ("RayService", "rayClusterConfig", {"activeServiceStatus": {"rayClusterName": "c"}}),
     ],
 )
-def test_an_autoscaled_owner_follows_its_live_cluster(kind, field, status):
+def test_an_owner_follows_its_live_cluster(kind, field, status):
     cluster = {
         "metadata": {"generation": 7},
         "spec": {"workerGroupSpecs": groups({"groupName": "Small", "replicas": 5})},
@@ -139,6 +139,7 @@ def test_an_autoscaled_owner_follows_its_live_cluster(kind, field, status):
     for related, size, revision in (({}, 2, "1"), ({("RayCluster", "ns/c"): cluster}, 5, "1_7")):
         seen = job(kind, status=status, annotations=ELASTIC, related=related, **{field: AUTOSCALED})
         assert (seen.pod_sets()[1].count, seen.revision) == (size, revision)
+        assert job(kind, status=status, related=related).pod_sets()[1].count == size
 
 
 @pytest.mark.parametrize(("service", "cluster"), [(True, None), (None, True)])

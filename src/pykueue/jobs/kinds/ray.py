@@ -113,12 +113,15 @@ class _RayOwner(_Ray):
         return self.related(RAY_CLUSTER.resource, f"{self.metadata.namespace}/{name}") if name else None
 
     def _charged(self) -> list[Part]:
+        """KubeRay does not pass a new `replicas` on to a cluster that exists, so lowering it frees nothing."""
         parts = super()._charged()
-        if not (self.elastic and self._autoscaling.flag() and (child := self._child)):
+        if (child := self._child) is None:
             return parts
         groups = Field(child.body)["spec"]["workerGroupSpecs"].items()
         live = {group["groupName"].text().lower(): _pods(group) for group in groups}
-        return [replace(part, count=live.get(part.name, part.count)) for part in parts]
+        if self.elastic and self._autoscaling.flag():
+            return [replace(part, count=live.get(part.name, part.count)) for part in parts]
+        return [replace(part, count=max(part.count, live.get(part.name, 0))) for part in parts]
 
 
 class RayService(_RayOwner):

@@ -116,6 +116,7 @@ ACTIONS = {
     "evicted there before it was chosen": (dispatch(waiting(), {"copy": copy(*RUNNING, "Evicted")}), Action.REMOVE),
     "run to its end": (dispatch(DONE, hosting("Finished/Succeeded")), Action.KEEP),
     "run to its end elsewhere": (dispatch(with_status(BASE, "Finished/Failed", cluster_name="west")), Action.REMOVE),
+    "ended as it was queued again": (dispatch(waiting(), hosting("Evicted"), job_ended=True), Action.KEEP),
     "superseded": (dispatch(PLACED, hosting(*RUNNING), superseded=True), Action.WATCH),
     "superseded there too": (dispatch(PLACED, {"copy": copy(*RUNNING)}, superseded=True), Action.REMOVE),
 }

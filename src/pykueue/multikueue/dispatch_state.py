@@ -75,6 +75,7 @@ class DispatchState:
     """The key of the older slice that the `pinned` worker runs."""
     preemptor: Turn = Turn()  # noqa: RUF009 (immutable)
     """The worker that was last chosen to preempt for it. Each copy's gate stays open, and outlasts a restart."""
+    job_ended: bool = False
     predates_check: bool = False
     """Whether its job was submitted before its queue sent jobs to workers."""
 
@@ -175,7 +176,8 @@ def plan_worker(dispatch: DispatchState, worker: WorkerView) -> Action:
     """The next action on a connected worker."""
     if dispatch.superseded and worker.remote_jobs and worker.name == dispatch.workload.status.cluster_name:
         return Action.WATCH  # the job runs on, until the newer slice has been admitted there too
-    if state.is_finished(dispatch.workload) and dispatch.workload.status.cluster_name in ("", worker.name):
+    unheard = dispatch.job_ended and not (dispatch.belongs_on_workers and dispatch.assigned)  # by its Workload
+    if (unheard or state.is_finished(dispatch.workload)) and dispatch.workload.status.cluster_name in ("", worker.name):
         return Action.KEEP
     if not dispatch.belongs_on_workers:
         return Action.REMOVE
@@ -213,7 +215,7 @@ def is_leftover(dispatch: DispatchState, worker: WorkerView) -> bool:
 
 def still_running(dispatch: DispatchState) -> list[WorkerView]:
     """The workers on which an evicted Workload's job may be running: none, unless it or its older slice was sent."""
-    if dispatch.rejection or not (state.is_admitted(dispatch.workload) or dispatch.replaces):
+    if dispatch.rejection or dispatch.job_ended or not (state.is_admitted(dispatch.workload) or dispatch.replaces):
         return []
     workers = dispatch.workers.values()
     winners = [worker for worker in workers if _was_assigned(dispatch, worker)]

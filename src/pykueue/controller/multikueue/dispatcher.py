@@ -217,6 +217,8 @@ class Dispatcher:
             *related,
             self._preemptors.get(key, Turn()),
         )
+        if local and local.has_ended:
+            dispatch = dataclasses.replace(dispatch, job_ended=True)
         if rejection and check:
             dispatch = dataclasses.replace(dispatch, predates_check=self._predates(check.name, workload, local))
         return dispatch, local

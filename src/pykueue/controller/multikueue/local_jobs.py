@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow, owner_key, pod_group_of
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import for_each
-from pykueue.jobs import Job, JobKind, remote
+from pykueue.jobs import Job, JobError, JobKind, remote
 from pykueue.jobs.pods.serving import type_name
 from pykueue.kube import Client, KubeError, Store, merge_patch
 from pykueue.kube.errors import ProblemLog
@@ -38,6 +39,12 @@ class LocalJob:
     @property
     def rejection(self) -> str:
         return next(filter(None, (remote.why_not_dispatchable(self.kind, job) for job in self.jobs)), "")
+
+    @property
+    def has_ended(self) -> bool:
+        with suppress(JobError):
+            return bool(self.jobs) and all(job.outcome for job in self.jobs)
+        return False
 
     @property
     def is_idle(self) -> bool:

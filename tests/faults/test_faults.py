@@ -9,10 +9,12 @@ import pytest
 from pykueue.api import state
 from pykueue.controller import loop, queues, set_aside
 from pykueue.controller.jobs import ungating
+from pykueue.controller.multikueue.worker_reconciler import WorkerReconciler
 from pykueue.controller.request_cache import RequestCache
 from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
+from pykueue.multikueue import ownership
 from pykueue.scheduler import Scheduler
 from tests.faults import policies
 from tests.faults.fleet import FLEET_SEEDS
@@ -155,3 +157,20 @@ def test_a_planted_bug_is_caught(monkeypatch, plant, first_seed, symptom):
     """Every sixth seed has the same kinds of job."""
     plant(monkeypatch)
     assert any(symptom in (run(Case(seed)).failure or "") for seed in range(first_seed, 6 * SEEDS, 6))
+
+
+def take_every_copy_for_ours(patch):
+    patch.setattr(ownership.Manager, "made", lambda *_: True)
+    patch.setattr(ownership.Manager, "may_have_made", lambda *_: True)
+
+
+def remove_ended_jobs(patch):
+    patch.setattr(WorkerReconciler, "_keep", WorkerReconciler._remove)
+
+
+@pytest.mark.parametrize(
+    ("plant", "symptom"), [(take_every_copy_for_ours, "touched another's"), (remove_ended_jobs, "the logs of")]
+)
+def test_a_planted_bug_in_dispatching_is_caught(monkeypatch, plant, symptom):
+    plant(monkeypatch)
+    assert any(symptom in (run(Case(seed)).failure or "") for seed in FLEET_SEEDS[:20])

@@ -2,7 +2,11 @@
 
 from asyncio import sleep
 
+import pytest
+
 from pykueue.api import keys
+from pykueue.controller.multikueue.logs import WorkerLogs
+from pykueue.kube import NotFound
 from pykueue.multikueue.quotas import CONDITION
 from tests.faults.calm import template
 from tests.faults.kinds.job import NAMESPACE
@@ -115,6 +119,12 @@ async def test_an_ended_job_stays_on_its_worker_without_quota_until_it_is_delete
     fleet.first.crash()
     await sleep(60)
     assert (job.finished, run.finished, admission(workload_on(fleet.east, "a"))) == (True, True, None)
+    process = fleet.first.process
+    logs = WorkerLogs(process._client, process.caches, fleet.first.world.config)
+    [pod] = await logs.pods("Job.batch", f"{NAMESPACE}/a")
+    assert (key_of(pod) in fleet.east.server.objects["pods"], pod["spec"]) == (True, {"containers": [{"name": "main"}]})
+    with pytest.raises(NotFound, match="no kind of job"):
+        await logs.pods("Secret", f"{NAMESPACE}/a")
     job.withdraw()
     await sleep(5)
     fleet.oracle.check_empty()

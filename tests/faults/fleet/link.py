@@ -11,7 +11,7 @@ import msgspec
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
-from pykueue.controller.multikueue import connection
+from pykueue.controller.multikueue import connection, logs
 from pykueue.kube import Response, Unreachable
 from pykueue.kube.kubeconfig import Cluster, Target, User
 from tests.faults import rest
@@ -107,6 +107,7 @@ def linking(sites):
     with (
         patch.object(credentials, "kubeconfigs", kubeconfigs),
         patch.object(connection, "RedactingTransport", transport),
+        patch.object(logs, "RedactingTransport", transport),
         patch.object(asyncio, "to_thread", to_thread),
     ):
         yield

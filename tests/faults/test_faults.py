@@ -126,7 +126,7 @@ def release_a_group_at_once(patch):
 
 
 def hold_on_to_pods(patch):
-    patch.setattr(PodGroup, "remove_finalizer", lambda _: ())
+    patch.setattr(PodGroup, "let_go", lambda _: ())
 
 
 def ungate_every_pod(patch):

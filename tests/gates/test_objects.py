@@ -58,7 +58,7 @@ def test_where_a_remote_job_names_its_workload(gates, place):
 def test_an_edit_of_a_dispatched_ray_service(gates, sent):
     body = {"metadata": builders.metadata(), "spec": {"serveConfigV2": "new", "rayClusterConfig": {}}}
     there = {"spec": {"serveConfigV2": "old"}}
-    view("ray.io/rayservice", body, *gates)[1].update_remote(there)
+    view("ray.io/rayservice", body, *gates)[1].pass_on(there)
     assert there["spec"]["serveConfigV2"] == sent
 
 

@@ -46,11 +46,11 @@ def test_the_topology_gate_stays_only_on_a_placed_pod(gates):
 def test_a_pod_is_told_why_and_then_deleted(state, reason, deleted):
     target, cause = pod(**state), Cause(reason, "", NOON)
     assert not target.stop(())
-    warnings = target.mark_for_termination(cause)
+    warnings = target.forewarn(cause)
     assert bool(warnings) == deleted
     if deleted:
         target = after(target, warnings) if reason != WORKLOAD_DELETED else pod(conditions=["TerminationTarget"])
-        assert not target.mark_for_termination(cause)
+        assert not target.forewarn(cause)
         assert [edit.body for edit in target.stop(())] == [{}]
 
 

@@ -155,7 +155,7 @@ class BatchJob(Job):
             if self._completions_follow:
                 body["spec"]["completions"] = count
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         """Without a time to live, the worker cannot delete the Job before its outcome has been copied back."""
         put(body, ("spec", "ttlSecondsAfterFinished"), None)
         if not self._spec["manualSelector"].flag():
@@ -163,7 +163,7 @@ class BatchJob(Job):
             for label in _INSTANCE_LABELS:
                 put(body, ("spec", "template", "metadata", "labels", label), None)
 
-    def update_remote(self, remote: Json) -> None:
+    def pass_on(self, remote: Json) -> None:
         if self.elastic:
             put(remote, ("spec", "parallelism"), self._parallelism)
 

@@ -176,11 +176,11 @@ class Job(ABC):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         """The next writes towards being suspended, with its templates as in `originals` if those are given."""
 
-    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
+    def forewarn(self, cause: Cause) -> Sequence[Edit]:
         """The writes that record on the job why it is being stopped. `stop` is called once none is left."""
         return ()
 
-    def remove_finalizer(self) -> Sequence[Edit]:
+    def let_go(self) -> Sequence[Edit]:
         """The writes that take our finalizer off the job, now that its end is accounted for."""
         return ()
 
@@ -188,11 +188,11 @@ class Job(ABC):
         """What is wrong with the job by the rules of its own kind. `old` is given for an update."""
         yield from ()
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         """Take out of `body`, a copy of the object for a worker cluster, what holds only in this cluster."""
         return
 
-    def update_remote(self, remote: Json) -> None:
+    def pass_on(self, remote: Json) -> None:
         """Carry into `remote`, a copy of the job in a worker cluster, the edits that a running job can take."""
         return
 
@@ -259,7 +259,7 @@ class JobKind:
     dispatchable: bool = True
     """Whether its objects can be sent to a worker cluster."""
     takes_edits: bool = False
-    """Whether `update_remote` can change an object there."""
+    """Whether `pass_on` can change an object there."""
     features: Features = field(default=DEFAULT_FEATURES, compare=False)
     children: tuple[Resource, ...] = ()
     """The kinds among `reads` that its edits can change."""

@@ -61,7 +61,7 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, marks: Mapping[str, 
         put_identifier(body, keys.PREBUILT_WORKLOAD_NAME, workload.metadata.name, job.features)
     if is_managed_by_multikueue(kind, job):
         put(body, _managed_by(kind), None)
-    job.strip_local_fields(body)
+    job.trim(body)
     body.pop("status", None)
     return body
 
@@ -74,7 +74,7 @@ def updated_remote_job(job: Job, remote: Job, workload: Workload) -> Json:
         if any(each.count > paid.get(each.name, 0) for each in job.pod_sets()):
             return body
         put_identifier(body, keys.PREBUILT_WORKLOAD_NAME, workload.metadata.name, job.features)
-    job.update_remote(body)
+    job.pass_on(body)
     return body
 
 
@@ -128,7 +128,7 @@ class _External(Job):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return ()
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         for name in body.keys() - {"metadata", "spec"}:
             del body[name]
 

@@ -94,7 +94,7 @@ class PodGroupReconciler(KindReconciler):
 
     async def _ensure_workload(self, group: PodGroup, *, taken: bool) -> None:
         if group.outcome:
-            await self._writer.write(group.remove_finalizer())
+            await self._writer.write(group.let_go())
         elif await self._remove_extra_pods(group) or not await self._writer.stop(
             group, None, NO_MATCH, "missing workload"
         ):
@@ -144,7 +144,7 @@ class PodGroupReconciler(KindReconciler):
         return bool(staying)
 
     async def _remove_finalizers(self, pods: Sequence[Pod]) -> bool:
-        edits = [edit for pod in pods for edit in pod.remove_finalizer()]
+        edits = [edit for pod in pods for edit in pod.let_go()]
         await self._writer.write(edits)
         return bool(edits)
 

@@ -63,13 +63,13 @@ class JobReconciler(KindReconciler):
             return None
         if obj.metadata.deleting and not (stays and owned):
             await self._finish_orphans(owned)
-            await self._writer.write(job.remove_finalizer())
+            await self._writer.write(job.let_go())
         elif exempt:
             await self._matcher.discard_all(owned)
         elif owned or await self._is_ours(job):
             return await self._sync_job(job, owned)
         elif self._kind.bare_pods and job.outcome:
-            await self._writer.write(job.remove_finalizer())
+            await self._writer.write(job.let_go())
         return None
 
     async def _sync_job(self, job: Job, owned: list[Workload]) -> float | None:
@@ -81,7 +81,7 @@ class JobReconciler(KindReconciler):
                 return None
             return await self._sync.sync(job, workload)
         if job.outcome:
-            await self._writer.write(job.remove_finalizer())
+            await self._writer.write(job.let_go())
         return None
 
     def _has_outlived(self, job: Job, workload: Workload) -> bool:

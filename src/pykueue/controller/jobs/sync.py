@@ -56,7 +56,7 @@ class JobWriter:
 
     async def stop(self, job: Job, workload: Workload | None, cause: str, why: str, *, reason: str = "Stopped") -> bool:
         """Take one step towards being stopped, with its templates as in `workload`. Returns whether none was left."""
-        marks = job.mark_for_termination(Cause(cause, why, as_datetime(self._clock())))
+        marks = job.forewarn(Cause(cause, why, as_datetime(self._clock())))
         edits = marks or job.stop(_originals(job, workload) if workload else ())
         await self._write_once_settled(job, edits)
         if marks or (edits and not (job.suspended or job.stopping)):
@@ -129,7 +129,7 @@ class JobSync:
                 draft.notify(reason, message, warning=True)
                 await self.workloads.write(draft)
             case job_rules.RemoveFinalizers():
-                await self.writer.write(job.remove_finalizer())
+                await self.writer.write(job.let_go())
                 if not (
                     self.kind.bare_pods and job.active and state.is_charged(workload)
                 ):  # its own watch may be ahead

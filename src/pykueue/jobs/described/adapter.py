@@ -99,7 +99,7 @@ class DescribedJob(Job):
     def violations(self, old: Job | None) -> Iterator[Violation]:
         yield from () if self.suspended else self._unknown_size()
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         for path in self._description.dispatch.omit:
             templates.put(body, path.keys, None)
 

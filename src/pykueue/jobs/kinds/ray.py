@@ -36,7 +36,7 @@ class _Ray(DescribedJob):
             fix = f'switch it off, or annotate the object with {keys.ELASTIC_JOB}: "true"'
             yield Violation(self._autoscaling.path, f"would add pods that have no quota; {fix}")
 
-    def update_remote(self, remote: Json) -> None:
+    def pass_on(self, remote: Json) -> None:
         if not self.elastic or self._autoscaling.flag():
             return
         ours, theirs = (job.at(self._CLUSTER)["workerGroupSpecs"].items() for job in (self._root, Field(remote)))
@@ -157,12 +157,12 @@ class RayService(_RayOwner):
         """A last pod then cleans up Redis."""
         return self._fault_tolerant
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         """Kueue on a worker would never clear `spec.suspend`. Our own webhook there sets it again."""
         Field(body)["spec"]["suspend"].set(None)
 
-    def update_remote(self, remote: Json) -> None:
-        super().update_remote(remote)
+    def pass_on(self, remote: Json) -> None:
+        super().pass_on(remote)
         if self.features.remote_spec_sync:
             Field(remote)["spec"]["serveConfigV2"].set(self._root["spec"]["serveConfigV2"].value)
 

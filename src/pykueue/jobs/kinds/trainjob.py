@@ -35,7 +35,7 @@ class TrainJob(JobSet):
         super().suspend(body)
         _our_patch(Field(body))
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         Field(body)["spec"]["runtimePatches"].set([patch.value for patch in _their_patches(Field(body))] or None)
 
     def _job_set(self, job: Field) -> Field:

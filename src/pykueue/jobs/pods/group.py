@@ -268,14 +268,14 @@ class PodGroup(Job):
         of_role = {each.labels[keys.PODSET]: [each] for each in additions}
         return [edit for pod in self._members if pod.gated for edit in pod.start(of_role[pod.role])]
 
-    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
-        return [edit for pod in self.pods for edit in pod.mark_for_termination(cause)]
+    def forewarn(self, cause: Cause) -> Sequence[Edit]:
+        return [edit for pod in self.pods for edit in pod.forewarn(cause)]
 
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return [edit for pod in self.pods for edit in pod.stop(originals)]
 
-    def remove_finalizer(self) -> Sequence[Edit]:
-        return [edit for pod in self.pods for edit in pod.remove_finalizer()]
+    def let_go(self) -> Sequence[Edit]:
+        return [edit for pod in self.pods for edit in pod.let_go()]
 
 
 def _succeeded_and_gone(pods: Sequence[Pod], workload: Workload | None) -> Counter[str]:

@@ -126,7 +126,7 @@ class Pod(Job):
         templates.remove_gates(body, keys.ADMISSION, *(() if placed else [keys.TOPOLOGY]))
         return [Edit(self.object, body)]
 
-    def mark_for_termination(self, cause: Cause) -> Sequence[Edit]:
+    def forewarn(self, cause: Cause) -> Sequence[Edit]:
         final = cause.reason == WORKLOAD_DELETED
         if self.metadata.deleting or self.stopping or (self.suspended and not final):
             return ()
@@ -145,14 +145,14 @@ class Pod(Job):
     def stop(self, originals: Sequence[PodSet]) -> Sequence[Edit]:
         return [Edit(self.object, {})] if self.stopping else ()
 
-    def remove_finalizer(self) -> Sequence[Edit]:
+    def let_go(self) -> Sequence[Edit]:
         return [Edit(self.object, self._without_finalizer())] if self.has_finalizer else ()
 
     def _without_finalizer(self) -> Json:
         others = [name for name in self.metadata.finalizers if name != keys.MANAGED]
         return {**self.body, "metadata": {**self.body["metadata"], "finalizers": others or None}}
 
-    def strip_local_fields(self, body: Json) -> None:
+    def trim(self, body: Json) -> None:
         """The worker works these out from its own PriorityClass, and refuses other values."""
         for field in ("priority", "preemptionPolicy"):
             put(body, ("spec", field), None)

@@ -74,6 +74,10 @@ class Account:
         allowed = self.quota - self.used + self.limits.borrowing
         return shared if shared < allowed else allowed
 
+    def is_ample(self, amount: int) -> bool:
+        """Whether this account and all above it would stay within their quotas with `amount` more."""
+        return self.used + amount <= self.quota and (self.parent is None or self.parent.is_ample(amount))
+
     def covering_ancestor(self, amount: int) -> Account:
         """The nearest account, this one included, whose own quota would cover `amount`; failing that, the root."""
         account = self

@@ -136,6 +136,9 @@ class FlavorAssigner:
     ) -> list[Victim]:
         if not self.may_preempt:
             return []
+        if len(request) > len(needs_preemption):  # what nobody would borrow changes no search
+            account = self.queue.account
+            request = {p: n for p, n in request.items() if p in needs_preemption or not account(p).is_ample(n)}
         if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, needs_preemption):
             return self._last_search[1]
         search = Search(self.context, self.workload, self.queue, request, needs_preemption, self.gone, has_nodes)

@@ -69,6 +69,24 @@ def test_the_example_has_a_row_for_each_queue_and_setup():
     assert result.stderr == ""
 
 
+def test_who_gains_and_who_loses():
+    Path("jobs.csv").write_text("user,priority,submit,duration,cpu\nann,,0,60,3\nbob,5,10,60,4\ncy,,20,600,1\n")
+    arguments = "--queues queues.yaml --queues strict.yaml --jobs jobs.csv"
+    before, after = setups(f"{arguments} -o json")
+    assert [each["users"]["bob"]["mean_wait_seconds"] for each in (before, after)] == [610, 50]
+    assert [(name, each["jobs"]) for name, each in after["priorities"].items()] == [("5", 1), ("(default)", 2)]
+    rows = [line.split() for line in run(f"{arguments} --html report.html").stdout.splitlines()]
+    changes = {row[0]: " ".join(row[-2:]) for row in rows if row[1:2] == ["strict"]}
+    assert (changes["ann"], changes["bob"], changes["cy"], changes["5"]) == ("0 s", "-9.3 min", "+1.7 min", "-9.3 min")
+    assert "<td>+1.7 min</td>" in Path("report.html").read_text()
+
+
+def test_a_table_of_many_users_shows_those_who_wait_longest():
+    Path("jobs.csv").write_text("user,submit,duration,cpu\n" + "".join(f"u{each},0,60,4\n" for each in range(30)))
+    table = run("--queues queues.yaml --jobs jobs.csv").stdout.partition("USER (20 OF 30)")[2].splitlines()[1:]
+    assert [line.split()[0] for line in table] == [f"u{each}" for each in range(29, 9, -1)]
+
+
 def test_a_long_run_tells_its_progress(monkeypatch):
     monkeypatch.setattr(_simulation_view, "LINE_INTERVAL", 0)
     result = run("--queues queues.yaml --generate 20 --seed 1 -o json")

@@ -5,11 +5,12 @@ import pytest
 import yaml
 
 from pykueue.api.queues import ClusterQueue, LocalQueue
-from pykueue.simulator import ConfigurationError, Setup
-from tests.simulator.setups import manifest, one_queue, queue
+from pykueue.simulator import ConfigurationError, Setup, simulate
+from tests.simulator.setups import job, manifest, one_queue, queue
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FLAVOR = {"name": "any", "resources": [{"name": "cpu", "nominalQuota": 1}]}
+LAB = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "lab", "labels": {"team": "a"}}}
 GROUP = {"coveredResources": ["cpu"], "flavors": [FLAVOR]}
 
 
@@ -91,6 +92,44 @@ def test_a_folder_of_manifests_may_hold_other_kinds():
     assert re.search(r"play no part: .*\d+ Job", list(setup.notes())[-1])
 
 
-def test_without_a_local_queue_there_is_nothing_to_simulate():
-    with pytest.raises(ConfigurationError, match="has no LocalQueue"):
-        Setup(*queue()[:2])
+def test_without_queues_there_is_nothing_to_simulate():
+    with pytest.raises(ConfigurationError, match="has no LocalQueue or ClusterQueue"):
+        Setup(*queue()[:1])
+
+
+@pytest.mark.parametrize(
+    ("selector", "namespace"),
+    [
+        ({}, "lab"),
+        ({"matchLabels": {"team": "a"}}, "lab"),
+        ({"matchLabels": {"team": "b"}}, "main"),
+        ({"matchLabels": {"kubernetes.io/metadata.name": "other"}}, "other"),
+        ({"matchExpressions": [{"key": "team", "operator": "In", "values": ["b", "c"]}]}, "main"),
+        ({"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}, "main"),
+    ],
+)
+def test_missing_local_queues_and_namespaces_are_assumed(selector, namespace):
+    result = simulate(Setup(*queue(namespaceSelector=selector)[:2], LAB), [job("a", 0, 1, 1)])
+    assert [(each.local_queue, each.state) for each in result.outcomes] == [(f"{namespace}/main", "Finished")]
+    assert result.notes[0].startswith("There are no LocalQueues")
+
+
+def test_a_namespace_that_is_given_keeps_its_labels():
+    objects = queue(namespaceSelector={"matchLabels": {"team": "b"}})
+    assumed, given = (simulate(Setup(*objects, *more, namespace="lab"), [job("a", 0, 1, 1)]) for more in ([], [LAB]))
+    assert (assumed.overall.finished, given.overall.stuck) == (1, 1)
+    assert assumed.notes[0].startswith("These Namespaces are missing")
+
+
+def test_without_nodes_quota_is_the_only_limit():
+    topology = manifest("Topology", "racks", {"levels": [{"nodeLabel": "rack"}]})
+    flavor = manifest("ResourceFlavor", "any", {"nodeLabels": {"pool": "a"}, "topologyName": "racks"})
+    result = simulate(one_queue(topology, flavor), [job("a", 0, 9, 3), job("b", 0, 9, 3, required_topology="rack")])
+    assert [each.runs[0].start for each in result.outcomes] == [0, 9]
+    assert result.notes[0].startswith("There are no Nodes")
+
+
+def test_a_memory_quota_in_bytes_is_mentioned():
+    flavor = {"name": "any", "resources": [{"name": "memory", "nominalQuota": 512}]}
+    setup = one_queue(resourceGroups=[{"coveredResources": ["memory"], "flavors": [flavor]}])
+    assert "memory quota of under 1Mi" in next(setup.notes())

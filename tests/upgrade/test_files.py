@@ -211,6 +211,23 @@ def test_in_place_converts_a_folder_and_leaves_the_files_that_it_cannot(tmp_path
 
 
 @pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("kueue.x-k8s.io/queue-name: {{ .Values.queue }}", 0),
+        ("apiVersion: kueue.x-k8s.io/v1  # was kueue.x-k8s.io/v1beta1", 0),
+        ("apiVersion: config.kueue.x-k8s.io/v1beta1", 0),
+        ("apiVersion: kueue.x-k8s.io/v1beta1", 1),
+        ("apiVersion: kueue.x-k8s.io/{{ .Values.version }}", 1),
+    ],
+)
+def test_a_template_fails_only_if_it_has_something_to_convert(tmp_path, line, expected):
+    (path := tmp_path / "template.yaml").write_text(text := f"{{{{- if .Values.on }}}}\n{line}\n{{{{- end }}}}\n")
+    assert migrate("--in-place", tmp_path)[:2] == (expected, "")
+    assert migrate(path)[:2] == (expected, "" if expected else text)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
     ("data", "said"),
     [
         (HEAD.encode("utf-16"), "is not UTF-8"),

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from pykueue.cli._output import print_data, print_table, printable
 from pykueue.simulator import Result, html_report
-from pykueue.simulator.report.measures import measures_of, notes_of, queue_tables, write_outcomes
+from pykueue.simulator.report.measures import group_tables, measures_of, notes_of, write_outcomes
 
 LINE_INTERVAL = 5.0
 """Seconds between lines of progress, where there is no terminal to draw a bar on."""
@@ -65,13 +65,14 @@ def _print_tables(results: Sequence[Result]) -> None:
     measures, names = measures_of(results), [printable(result.name) for result in results]
     print_table(["", *names], ([each.title, *(each.text(result.overall) for result in results)] for each in measures))
     brief = [each for each in measures if not each.minor]
-    for kind, rows in queue_tables(results).items():
-        table = [[kind.upper(), "SETUP", *(each.title.upper() for each in brief)]]
-        for queue, figures in rows:
+    for kind, rows in group_tables(results).items():
+        table = [[kind.upper(), "SETUP", *(each.title.upper() for each in brief), "CHANGE IN WAIT"]]
+        for row in rows:
             table += (
-                [queue, name, *(each.text(one) for each in brief)] for name, one in zip(names, figures, strict=True)
+                [printable(row.name), names[index], *(each.text(one) for each in brief), row.change_text(index)]
+                for index, one in enumerate(row.figures)
             )
         if len(results) == 1:
-            table = [[row[0], *row[2:]] for row in table]
+            table = [[cells[0], *cells[2:-1]] for cells in table]
         click.echo()
         print_table(table[0], table[1:])

@@ -64,16 +64,17 @@ def _migrate_cluster(*, dry_run: bool) -> None:
 
 def _migrate_files(paths: Sequence[Path], version: str, *, in_place: bool, dry_run: bool) -> None:
     from pykueue.api.manifests import ConfigurationError
-    from pykueue.upgrade.files import convert_file
+    from pykueue.upgrade.files import Converted, can_pass_over, convert_file
 
     printed, failures = [], 0
     for path in _files(paths):
         source = "standard input" if path == _STDIN else str(path)
         try:
             data = _read(path)
-            if path not in paths and b"kueue.x-k8s.io/" not in data:
+            if path not in paths and (b"kueue.x-k8s.io/" not in data or can_pass_over(data, version)):
                 continue  # a folder also holds templates and other files that are no manifests
-            converted = convert_file(data, source, version)
+            is_template = b"{{" in data and can_pass_over(data, version)
+            converted = Converted(data) if is_template else convert_file(data, source, version)
             if in_place and not dry_run and converted.data != data:
                 _write(path, converted.data)
         except (ConfigurationError, OSError) as error:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pykueue.kube import Client
     from pykueue.simulator import Setup
 
-_READING = ("resource", "keep_unlimited", "skip_bad_rows")
+_READING = ("resource", "keep_unlimited", "skip_bad_rows", "memory_unit")
 _NEEDS = {"seed": "generate", "load": "generate"} | dict.fromkeys(_READING, "jobs")
 
 
@@ -31,7 +31,7 @@ def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
 @click.option("--from-cluster", is_flag=True, help="Take the queues from the cluster that kubectl would use.")
 @_file("--change", "Also simulate the first queues with this applied. Can be repeated.", multiple=True)
 @_file("--config", "A Configuration for all queues, in place of any among them.")
-@_file("--jobs", "Jobs as CSV or in the Standard Workload Format (.swf), with or without .gz.")
+@_file("--jobs", "Jobs as CSV, from sacct, from a public GPU trace or as .swf, with or without .gz.")
 @click.option("--generate", type=click.IntRange(1, 10**6), metavar="COUNT", help="Make up so many jobs instead.")
 @click.option("--seed", default=0, show_default=True, help="For --generate.")
 @click.option(
@@ -43,6 +43,11 @@ def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
 )
 @click.option("--resource", default="cpu", show_default=True, metavar="NAME", help="What a processor of a .swf is.")
 @click.option("--keep-unlimited", is_flag=True, help="Keep the jobs of a .swf that have no time limit.")
+@click.option(
+    "--memory-unit",
+    type=click.Choice(["Ki", "Mi", "Gi", "k", "M", "G"]),
+    help="The unit of a bare number for memory in the jobs.",
+)
 @click.option("--skip-bad-rows", is_flag=True, help="Count and leave out the rows that cannot be read.")
 @click.option("--spread", is_flag=True, help="Deal the users of jobs that name no queue out among the LocalQueues.")
 @output_option
@@ -65,7 +70,9 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
     try:
         setups = _setups(options["queues"], options["from_cluster"], options["change"], options["config"])
         if options["jobs"]:
-            trace = simulator.read_jobs(options["jobs"], **{name: options[name] for name in _READING})
+            trace = simulator.read_jobs(
+                options["jobs"], **{name: options[name] for name in _READING if options[name] is not None}
+            )
         else:
             trace = simulator.generate_jobs(setups[0], options["generate"], seed=options["seed"], load=options["load"])
         results = []

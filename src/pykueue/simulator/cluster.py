@@ -1,6 +1,7 @@
 """A scheduler that is configured from a setup, and the conversion of jobs into its records."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -94,7 +95,9 @@ class Cluster:
 
     def _convert(self, job: Job, local_queue: str) -> Submission:
         namespace, _, queue_name = local_queue.rpartition("/")
-        priority = self._priority(job)
+        priority = self.priority(job)
+        if self._setup.ignores_topology:
+            job = replace(job, required_topology="", preferred_topology="")
         workload = Workload(ObjectMeta("job", namespace), WorkloadSpec((_pod_set(job),), queue_name, priority))
         ranges = sorted(self._setup.objects(LimitRange).items())
         items = [item for _, each in ranges if each.metadata.namespace == namespace for item in each.spec.limits]
@@ -114,7 +117,8 @@ class Cluster:
             return Submission(None, f"{reason}; write {{}} to let in all")
         return Submission(None, blocker.message or blocker.summary)
 
-    def _priority(self, job: Job) -> int | None:
+    def priority(self, job: Job) -> int | None:
+        """The value of a job's priority, or None if its class does not exist."""
         pod_classes = self._setup.objects(PriorityClass)
         if job.priority is None:
             return min((each.value for each in pod_classes.values() if each.global_default), default=0)

@@ -38,6 +38,10 @@ class Job:
     """The keys of the taints that it tolerates."""
     required_topology: str = ""
     preferred_topology: str = ""
+    groups: Sequence[str] = ()
+    """Its account, partition or virtual cluster. Without a `queue`, it goes to a LocalQueue or namespace so named."""
+    qos: str = ""
+    """Without a `priority`, it gets the WorkloadPriorityClass of this name, if there is one."""
 
     def __post_init__(self) -> None:
         _check("submit", self.submit, 0, MAX_SECONDS)

@@ -8,13 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from pykueue.api import crds, keys, validation
+from pykueue.api import crds, keys, quantity, validation
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.config import Configuration, ConfigurationError
 from pykueue.api.config.decoding import suggestion
@@ -36,12 +37,13 @@ from pykueue.api.validation.common import shown
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.kube import Client, Forbidden, NotFound, connect
 from pykueue.queueing.nodes import Node, read_node
+from pykueue.simulator import assumptions
+from pykueue.simulator.folders import FolderReader
 
 T = TypeVar("T")
 Source = str | os.PathLike[str] | Json | Manifest
 
 _LIVE = "the cluster"
-_SUFFIXES = (".yaml", ".yml", ".json")
 KINDS: tuple[type[Object], ...] = (
     ResourceFlavor,
     Topology,
@@ -62,6 +64,7 @@ _GROUPS = {kind.resource.kind: kind.resource.group for kind in _OURS}
 _BY_NAME = {(kind.resource.group, kind.resource.kind): kind for kind in KINDS}
 _COMMON_NAMES = ("Topology", "Workload")  # other projects have such kinds too
 _MAX_REPORTED = 20
+_LEAST_MEMORY = 2**20
 _schema = cache(schema_of)
 
 
@@ -76,7 +79,9 @@ class Setup:
 
     def __init__(self, *sources: Source, name: str = "", namespace: str = "default") -> None:
         self.name, self._namespace = name or _name_of(sources), namespace
-        self._manifests = [manifest for source in sources for manifest in _manifests_in(source)]
+        folders = FolderReader(kind.resource.kind for kind in KINDS)
+        self._manifests = [manifest for source in sources for manifest in _manifests_in(source, folders)]
+        self._unread = list(folders.notes())
         self._objects: defaultdict[type, dict[str, Any]] = defaultdict(dict)
         self._ignored: Counter[str] = Counter()
         configs: list[Manifest] = []
@@ -88,9 +93,21 @@ class Setup:
             else:
                 self._ignored[shown(manifest.kind)] += 1
         self._config = configuration_of(configs[-1].body, configs[-1].source) if configs else None
-        if not self._objects[LocalQueue]:
-            where = self._manifests[0].source if self._manifests else self.name
-            raise ConfigurationError(where, "has no LocalQueue; give the queues as you would to kubectl apply")
+        local_queues, cluster_queues, namespaces = (
+            self._objects[kind] for kind in (LocalQueue, ClusterQueue, Namespace)
+        )
+        if not (local_queues or cluster_queues):
+            paths = (os.fspath(source) for source in sources if isinstance(source, str | os.PathLike))
+            where = next(paths, self._manifests[0].source if self._manifests else self.name)
+            problem = "has no LocalQueue or ClusterQueue; give the queues as you would to kubectl apply"
+            raise ConfigurationError(where, problem, *self._unread)
+        topologies = [] if self._objects[Node] else list(assumptions.ignore_topologies(self._objects[ResourceFlavor]))
+        self._ignores_topology = bool(topologies)
+        self._assumed = [
+            *assumptions.assume_local_queues(local_queues, cluster_queues, namespaces),
+            *assumptions.assume_namespaces(namespaces, local_queues, cluster_queues),
+            *topologies,
+        ]
 
     @classmethod
     def from_cluster(cls, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> Setup:
@@ -105,7 +122,14 @@ class Setup:
 
     def changed(self, *sources: Source, name: str = "") -> Setup:
         """Another setup: this one after applying the sources."""
-        return Setup(*self._manifests, *sources, name=name or _name_of(sources), namespace=self._namespace)
+        setup = Setup(*self._manifests, *sources, name=name or _name_of(sources), namespace=self._namespace)
+        setup._unread[:0] = self._unread
+        return setup
+
+    @property
+    def ignores_topology(self) -> bool:
+        """Whether flavors have a Topology, but there are no Nodes to place pods on."""
+        return self._ignores_topology
 
     @property
     def config(self) -> Configuration:
@@ -117,6 +141,11 @@ class Setup:
 
     def notes(self) -> Iterator[str]:
         """Warnings of where a simulation may differ from what its user expects."""
+        yield from self._unread
+        yield from self._assumed
+        for name, cluster_queue in sorted(self._objects[ClusterQueue].items()):
+            if any(0 < quota < _LEAST_MEMORY for quota in _memory_quotas(cluster_queue)):
+                yield f"ClusterQueue {name} has a memory quota of under 1Mi. A number without a unit means bytes."
         for policy, queue in ((ClusterQueuePolicy, ClusterQueue), (LocalQueuePolicy, LocalQueue)):
             for key in sorted(self._objects[policy].keys() - self._objects[queue].keys()):
                 yield f"{policy.__name__} {key} has no effect, as there is no {queue.__name__} of that name."
@@ -127,6 +156,11 @@ class Setup:
         if self._ignored:
             counts = ", ".join(f"{count} {kind}" for kind, count in self._ignored.most_common())
             yield f"Objects among the queues that play no part: {counts}."
+
+
+def _memory_quotas(queue: ClusterQueue) -> Iterator[Fraction]:
+    for flavor in (flavor for group in queue.spec.resource_groups for flavor in group.flavors):
+        yield from (quantity.parse(each.nominal_quota) for each in flavor.resources if each.name == "memory")
 
 
 def _configurations_in(manifest: Manifest) -> list[Manifest]:
@@ -140,14 +174,13 @@ def _name_of(sources: tuple[Source, ...]) -> str:
     return next((Path(source).stem for source in sources if isinstance(source, str | os.PathLike)), "") or "queues"
 
 
-def _manifests_in(source: Source) -> Iterator[Manifest]:
+def _manifests_in(source: Source, folders: FolderReader) -> Iterator[Manifest]:
     if isinstance(source, Manifest):
         yield source
     elif isinstance(source, dict):
         yield from parse_manifests(msgspec.json.encode(source), "a dict")
     elif (path := Path(source)).is_dir():
-        for file in sorted(file for file in path.iterdir() if file.suffix in _SUFFIXES):
-            yield from read_manifests(file)
+        yield from folders.read(path)
     else:
         yield from read_manifests(path)
 

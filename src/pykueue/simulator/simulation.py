@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from pykueue.api.config import ConfigurationError
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.validation.common import quoted
+from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.jobs import Job, Trace
 from pykueue.simulator.outcomes import Figures, Outcome, by_resource, figures_of
@@ -21,12 +22,16 @@ _MAX_REASONS = 5
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """The figures of one simulation, overall and by queue, and the outcome of each job."""
+    """The figures of one simulation, overall and by queue, user and priority, and the outcome of each job."""
 
     name: str
     overall: Figures
     cluster_queues: Mapping[str, Figures] = field(repr=False)
     local_queues: Mapping[str, Figures] = field(repr=False)
+    users: Mapping[str, Figures] = field(repr=False)
+    """Without the jobs that name no user."""
+    priorities: Mapping[str, Figures] = field(repr=False)
+    """By class or number, the highest first. Jobs that give none are under `(default)`."""
     outcomes: Sequence[Outcome] = field(repr=False)
     """In the order of the jobs."""
     trace: Trace = field(repr=False)
@@ -47,6 +52,8 @@ class Result:
             "notes": [*self.trace.notes, *self.notes],
             "cluster_queues": {name: asdict(figures) for name, figures in self.cluster_queues.items()},
             "local_queues": {key: asdict(figures) for key, figures in self.local_queues.items()},
+            "users": {name: asdict(figures) for name, figures in self.users.items()},
+            "priorities": {name: asdict(figures) for name, figures in self.priorities.items()},
         }
 
 
@@ -60,7 +67,8 @@ def simulate(
     trace = jobs if isinstance(jobs, Trace) else Trace("jobs", list(jobs))
     cluster = Cluster(setup)
     targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}
-    routes = zip(trace, _route(trace.jobs, setup, spread=spread), strict=True)
+    classes = setup.objects(WorkloadPriorityClass)
+    routes = zip((_classed(job, classes) for job in trace), _route(trace.jobs, setup, spread=spread), strict=True)
     outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
     Replay(cluster, outcomes, progress).run_to_the_end()
 
@@ -81,11 +89,23 @@ def simulate(
         }
 
     total = _total_quota(setup, cluster)
+
+    def shares_by(key_of: Callable[[Job], str], order: Callable[[Job], str | int]) -> dict[str, Figures]:
+        groups = defaultdict(list)
+        for outcome in sorted(outcomes, key=lambda outcome: order(outcome.job)):
+            groups[key_of(outcome.job)].append(outcome)
+        return {key: figures_of(group, total, end - start) for key, group in groups.items() if key}
+
     return Result(
         name=setup.name,
         overall=figures_of(outcomes, total, end - start),
         cluster_queues=figures_by(lambda outcome: outcome.cluster_queue),
         local_queues=figures_by(lambda outcome: outcome.local_queue),
+        users=shares_by(lambda job: job.user, lambda job: job.user),
+        priorities=shares_by(
+            lambda job: "(default)" if job.priority is None else str(job.priority),
+            lambda job: -(cluster.priority(job) or 0),
+        ),
         outcomes=outcomes,
         trace=trace,
         quota=total,
@@ -95,12 +115,23 @@ def simulate(
     )
 
 
+def _classed(job: Job, classes: Mapping[str, WorkloadPriorityClass]) -> Job:
+    name = _as_name(job.qos)
+    return replace(job, priority=name) if job.priority is None and name in classes else job
+
+
+def _as_name(word: str) -> str:
+    """A name from another scheduler, as Kubernetes would have it spelled."""
+    return word.lower().replace("_", "-")
+
+
 def _route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
     """The key of each job's LocalQueue, which need not exist. Raises `ConfigurationError` rather than guess."""
     keys = sorted(setup.objects(LocalQueue))
-    by_name = defaultdict(list)
+    by_name, by_namespace = defaultdict(list), defaultdict(list)
     for key in keys:
         by_name[key.partition("/")[2]].append(key)
+        by_namespace[key.partition("/")[0]].append(key)
     unnamed = keys if spread or len(keys) == 1 else by_name["default"]
     dealt: dict[str | int, int] = {}
 
@@ -113,6 +144,9 @@ def _route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
                 problem = f"job {quoted(job.name)} names a LocalQueue that several namespaces have"
                 raise ConfigurationError(setup.name, f"{problem}; write {' or '.join(matches[:3])}")
             return matches[0]
+        for group in map(_as_name, job.groups):
+            if len(named := by_name.get(group) or by_namespace.get(group, [])) == 1:
+                return named[0]
         if len(unnamed) != 1 and not spread:
             problem = f"job {quoted(job.name)} names no queue, and there are {len(keys)} LocalQueues"
             raise ConfigurationError(setup.name, f"{problem}; name one, or deal the users out among them with --spread")

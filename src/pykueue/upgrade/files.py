@@ -22,6 +22,8 @@ _INDENT = "  "
 _COMMENT = re.compile(r"#[^\r\n]*")
 _BEFORE_TEXT = re.compile(r"\n(?=.*\S)")
 _REST_OF_LINE = re.compile(r"[ \t]*(?P<newline>\r?\n)?")
+_VERSION = re.compile(rb"^[^#\n]*?(?<![\w.])kueue\.x-k8s\.io/(v[0-9]\w*|[{$])", re.MULTILINE)
+"""An API version of Kueue's objects outside a comment, or the start of a placeholder for one."""
 _KINDS = [kind.resource.kind for kind in KINDS]
 
 
@@ -201,6 +203,17 @@ class Converted:
     objects: int = 0
     """How many were changed."""
     notes: list[str] = field(default_factory=list)
+
+
+def can_pass_over(data: bytes, version: str) -> bool:
+    """Whether a file is not YAML, as a template is not, and names no API version of Kueue's other than `version`."""
+    if len(data) > LIMITS.size or set(_VERSION.findall(data)) - {version.encode()}:
+        return False
+    try:
+        parse_documents(data, "", LIMITS)
+    except ConfigurationError:
+        return True
+    return False
 
 
 def convert_file(data: bytes, source: str, version: str) -> Converted:

@@ -1,7 +1,7 @@
 """The figures that a report shows, and the outcome of each job as CSV."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TextIO
 
 from pykueue.simulator.outcomes import Figures
@@ -9,7 +9,11 @@ from pykueue.simulator.simulation import Result
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 GIB = 2**30
-_HEADER = "setup name local_queue cluster_queue state submit start end wait slowdown size evictions lost reason"
+_HEADER = (
+    "setup name local_queue cluster_queue state submit start end wait slowdown size evictions lost reason user priority"
+)
+MAX_ROWS = 20
+"""The most users or priorities that a table shows."""
 
 
 class Measure(NamedTuple):
@@ -33,10 +37,22 @@ class Measure(NamedTuple):
         return [100 * value / (max(self.full_scale, *values) or 1) for value in values]
 
 
-class QueueRow(NamedTuple):
-    queue: str
+class GroupRow(NamedTuple):
+    """The jobs of one queue, user or priority."""
+
+    name: str
     figures: list[Figures | None]
     """One for each result."""
+
+    def change(self, index: int) -> float | None:
+        """How many seconds longer the mean wait is in one result than in the first."""
+        before, after = (each.mean_wait_seconds if each else None for each in (self.figures[0], self.figures[index]))
+        return None if before is None or after is None else after - before
+
+    def change_text(self, index: int) -> str:
+        if not index or (change := self.change(index)) is None:
+            return "-"
+        return f"{'+' if change > 0 else '-'}{time_span(abs(change))}" if round(change, 1) else "0 s"
 
 
 def time_span(seconds: float) -> str:
@@ -92,18 +108,33 @@ def measures_of(results: Sequence[Result]) -> list[Measure]:
     ]
 
 
-def queue_tables(results: Sequence[Result]) -> dict[str, list[QueueRow]]:
-    """A table for each kind of queue, unless it would only repeat the one before it."""
-    tables, before = {}, 1
-    for kind, groups in (
-        ("ClusterQueue", [result.cluster_queues for result in results]),
-        ("LocalQueue", [result.local_queues for result in results]),
+def group_tables(results: Sequence[Result]) -> dict[str, list[GroupRow]]:
+    """A table for each kind of queue, for users and for priorities, unless it would only repeat other figures."""
+    cluster_queues = _rows([result.cluster_queues for result in results])
+    local_queues = _rows([result.local_queues for result in results])
+    tables = {
+        "ClusterQueue": sorted(cluster_queues),
+        "LocalQueue": sorted(local_queues) if len(local_queues) > len(cluster_queues) else [],
+    }
+    for kind, rows in (
+        ("user", _rows([result.users for result in results])),
+        ("priority", _rows([result.priorities for result in results])),
     ):
-        names = sorted({name for group in groups for name in group})
-        if len(names) > before:
-            tables[kind] = [QueueRow(name, [group.get(name) for group in groups]) for name in names]
-        before = len(names)
-    return tables
+        if len(rows) > MAX_ROWS:
+            kind, rows = f"{kind} ({MAX_ROWS} of {len(rows):,})", sorted(rows, key=_impact, reverse=True)[:MAX_ROWS]
+        tables[kind] = rows
+    return {kind: rows for kind, rows in tables.items() if len(rows) > 1}
+
+
+def _rows(groups: Sequence[Mapping[str, Figures]]) -> list[GroupRow]:
+    names = dict.fromkeys(name for group in groups for name in group)
+    return [GroupRow(name, [group.get(name) for group in groups]) for name in names]
+
+
+def _impact(row: GroupRow) -> tuple[float, float]:
+    """The most that a group gains or loses, and then its longest mean wait."""
+    changes = (abs(row.change(index) or 0) for index in range(len(row.figures)))
+    return max(changes), max(each.mean_wait_seconds or 0 for each in row.figures if each)
 
 
 def notes_of(results: Sequence[Result]) -> list[str]:
@@ -146,7 +177,12 @@ def write_outcomes(results: Iterable[Result], file: TextIO) -> None:
             numbers = (
                 "" if each is None else f"{round(each, 4):.15g}" for each in (outcome.job.submit, *times, *losses)
             )
-            writer.writerow([*map(_as_text, names), *numbers, _as_text(outcome.reason)])
+            texts = map(_as_text, (outcome.reason, outcome.job.user))
+            writer.writerow([*map(_as_text, names), *numbers, *texts, _priority_cell(outcome.job.priority)])
+
+
+def _priority_cell(priority: int | str | None) -> int | str | None:
+    return _as_text(priority) if isinstance(priority, str) else priority
 
 
 def _as_text(cell: str) -> str:

@@ -36,7 +36,7 @@ def html_report(first: Result, *others: Result) -> str:
         results=results,
         quota=[measures.amount(name, first.quota.get(name, 0)) for name in measures.resources_of(results)],
         measures=measures.measures_of(results),
-        tables=measures.queue_tables(results),
+        tables=measures.group_tables(results),
         notes=measures.notes_of(results),
         charts=charts_of(results),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pykueue.api.config import ConfigurationError
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.queues import LocalQueue
+from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.jobs import MAX_SECONDS, Job, Trace
@@ -66,5 +66,7 @@ def _targets(setup: Setup) -> list[_Target]:
             share = sum(amounts) / list(feeds.values()).count(cluster_queue)
             targets.append(_Target(key, resource, int(max(amounts)), share))
     if not targets:
-        raise ConfigurationError(setup.name, "no LocalQueue leads to quota for cpu or a device; give jobs in a file")
+        missing = ", ".join(sorted(set(feeds.values()) - setup.objects(ClusterQueue).keys()))
+        fix = f"add the missing ClusterQueues: {missing}" if missing else "give jobs in a file"
+        raise ConfigurationError(setup.name, f"no LocalQueue leads to quota for cpu or a device; {fix}", *setup.notes())
     return targets

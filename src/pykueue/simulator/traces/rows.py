@@ -1,14 +1,25 @@
 """Keeps count of what became of each row of a file."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pykueue.api.config import ConfigurationError
 from pykueue.simulator.jobs import Job, Trace
 
+NEVER_STARTED = "never having started"
+NOT_ENDED = "not having ended"
+NO_RUN_TIME = "having no run time"
+NO_REQUESTS = "requesting nothing"
+
 _MAX_LINES_SHOWN = 5
 _MAX_PROBLEMS_SHOWN = 20
 _MAX_BAD_ROWS = 10_000
+
+
+class Dropped(Exception):
+    """A row is well formed, but is not a job that can be simulated. The argument is the reason."""
 
 
 class Rows:
@@ -25,6 +36,21 @@ class Rows:
     def add(self, line: int, job: Job) -> None:
         self.jobs.append(job)
         self._lines.append(line)
+
+    @contextmanager
+    def reading(self, line: int) -> Iterator[None]:
+        """Count the row as dropped on `Dropped`, and as bad on ValueError."""
+        try:
+            yield
+        except Dropped as reason:
+            self.drop(line, str(reason))
+        except ValueError as error:
+            self.reject(line, error)
+
+    def note(self, text: str) -> None:
+        """Add a note, once however many rows it concerns."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def drop(self, line: int, reason: str) -> None:
         """Leave out a row that is well formed, but not a job that can be simulated."""

@@ -1,166 +1,66 @@
-"""Jobs as CSV: a header, then a job in each row."""
+"""A table of jobs: finds its header and its format, and cuts it into rows."""
 
 import csv
 import io
-import math
 import re
 from collections import Counter
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import NamedTuple
 
-from pykueue.api.clock import UNITS, parse_duration
 from pykueue.api.config import ConfigurationError
-from pykueue.api.validation import is_dns_subdomain, is_qualified_name
 from pykueue.api.validation.common import quoted
-from pykueue.simulator.jobs import Job
+from pykueue.simulator.traces import columns, gpu_traces, sacct
+from pykueue.simulator.traces.cells import is_date
+from pykueue.simulator.traces.formats import Format, Row
 from pykueue.simulator.traces.rows import Rows
 
-_UNITS = {unit: UNITS[unit] for unit in "dhms"}
-_PLAIN = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")  # float() also takes "nan"
-_CLOCK = re.compile(r"(?:([0-9]+)-)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
-_DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:$|[ Tt])")
-_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+[A-Za-z]{0,2}")
-_THOUSANDS = r"[-+]?[1-9][0-9]{{0,2}}{}[0-9]{{3}}[A-Za-z]{{0,2}}".format
-
-
-# The values in cells, as people and spreadsheets write them. Each function raises ValueError with the fix.
-
-
-def with_decimal_point(text: str, separator: str) -> str:
-    """The text with its decimal comma as a point. `1,500` is refused, and between semicolons so is `1.500`."""
-    if re.fullmatch(_THOUSANDS("[.,]" if separator == ";" else ","), text):
-        raise ValueError(f"{quoted(text)} could be a fraction or thousands; save it with no thousands separator")
-    return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
-
-
-def whole(text: str) -> int:
-    if not (_PLAIN.fullmatch(text) and float(text).is_integer()):
-        raise ValueError(f"{quoted(text)} is not a whole number")
-    return int(float(text))
-
-
-def seconds(text: str) -> float:
-    if _PLAIN.fullmatch(text):
-        return float(text)
-    if clock := _CLOCK.fullmatch(text):
-        return sum(float(part) * unit for part, unit in zip(clock.groups("0"), _UNITS.values(), strict=True))
-    if (length := parse_duration(re.sub(" ?([dhms]) ?", r"\1", text.lower()), _UNITS)) is not None:
-        return length
-    raise ValueError(f"{quoted(text)} is not a length of time; write seconds, 1h30m, 01:30:00 or 2-01:30:00")
-
-
-def limit(text: str) -> int | None:
-    return None if text.lower() in ("none", "unlimited") else math.ceil(min(seconds(text), 2**63))
-
-
-def is_date(text: str) -> bool:
-    return _DATE.match(text) is not None
-
-
-def moment(text: str) -> float:
-    """Seconds since the start, or for a date since 1970. A date without a zone is in UTC."""
-    if not is_date(text):
-        return seconds(text)
-    try:
-        when = datetime.fromisoformat(text.upper().replace("/", "-"))
-    except ValueError:
-        raise ValueError(f"{quoted(text)} is not an ISO date; write it like 2026-03-01 14:30:00") from None
-    return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
-
-
-def priority(text: str) -> int | str:
-    if _PLAIN.fullmatch(text):
-        return whole(text)
-    if not is_dns_subdomain(text.lower()):
-        raise ValueError(f"{quoted(text)} is neither a whole number nor the name of a priority class")
-    return text.lower()
-
-
-def object_name(text: str) -> str:
-    """A `name` or `namespace/name` in lower case, whatever a spreadsheet made of it."""
-    if not all(map(is_dns_subdomain, text.lower().split("/", 1))):
-        raise ValueError(f"{quoted(text)} is not a name in Kubernetes; use letters, digits and '-'")
-    return text.lower()
-
-
-def words(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\s,;]+", text))
-
-
-def labels(text: str) -> dict[str, str]:
-    pairs = [word.partition("=") for word in words(text)]
-    if not all(key and equals for key, equals, _ in pairs):
-        raise ValueError(f"{quoted(text)} is not a list of labels; write it like pool=spot zone=a")
-    return {key: value for key, _, value in pairs}
-
-
-_NUMERIC: dict[str, Callable[[str], Any]] = {
-    "submit": moment,
-    "duration": seconds,
-    "time_limit": limit,
-    "checkpoint": seconds,
-    "pods": whole,
-    "min_pods": whole,
-    "priority": priority,
-}
-_TEXT: dict[str, Callable[[str], Any]] = {
-    "name": str,
-    "user": str,
-    "queue": object_name,
-    "namespace": object_name,
-    "node_selector": labels,
-    "tolerations": words,
-    "required_topology": str,
-    "preferred_topology": str,
-}
-_RESOURCES = ("cpu", "memory", "ephemeral-storage", "nvidia.com/gpu")
-_ALIASES = {
-    "name": ("job", "job_name"),
-    "submit": ("submit_time", "submitted", "arrival", "arrival_time"),
-    "duration": ("run_time",),
-    "time_limit": ("limit",),
-    "pods": ("count", "parallelism"),
-    "priority": ("priority_class",),
-    "queue": ("local_queue", "queue_name"),
-    "cpu": ("cpus",),
-    "nvidia.com/gpu": ("gpu", "gpus"),
-}
-_SPELLINGS = {
-    re.sub(r"[-_]", "", spelling): column
-    for column in (*_NUMERIC, *_TEXT, *_RESOURCES)
-    for spelling in (column, *_ALIASES.get(column, ()))
-}
-_REQUIRED = ("submit", "duration")
+_FORMATS = (columns.FORMAT, sacct.FORMAT, gpu_traces.FORMAT)
+"""In order of preference."""
 _SEPARATORS = ",;\t|"
+_ALIGNED = " "
+"""The separator of columns of a fixed width, which the dashes under their titles give."""
+_DASHES = re.compile(r" *-+(?: +-+)+\s*")
 _HEADER_WITHIN = 30
 _MAX_TITLES_SHOWN = 20
-_MAX_CELL = 1000
 _DAY_NUMBERS = range(36_526, 54_789)  # the years 2000 to 2049
 
 
-def read_table(text: str, rows: Rows) -> None:
+class _Header(NamedTuple):
+    above: int
+    """How many lines stand above it."""
+    separator: str
+    titles: list[str]
+    format: Format
+
+    @property
+    def columns(self) -> set[str]:
+        return set(map(self.format.column, self.titles)) - {""}
+
+
+def read_table(text: str, rows: Rows, memory_unit: str) -> None:
     lines = io.StringIO(text, newline="")
-    above, separator = _find_header(list(islice(lines, _HEADER_WITHIN)), rows)
+    header = _find_header(list(islice(lines, _HEADER_WITHIN)), rows)
     lines.seek(0)
-    reader = csv.reader(islice(lines, above, None), delimiter=separator, skipinitialspace=True, strict=True)
-    line, dated = above + 1, {}
-    try:
-        columns = _columns(next(reader), rows)
-        line = above + reader.line_num + 1
-        for row in reader:
-            given = [cell.strip() for cell in row]
-            try:
-                if any(given):
-                    rows.add(line, _job(columns, given, separator, line))
-                    dated[is_date(given[columns.index("submit")])] = line
-            except ValueError as error:
-                rows.reject(line, error)
-            line = above + reader.line_num + 1
-    except csv.Error as error:
-        raise ConfigurationError(rows.path, f"line {line}: {error}; check its quotation marks") from None
+    records = _records(islice(lines, header.above, None), header, rows)
+    _, titles = next(records)
+    names, dated = _columns(titles, header.format, rows), {}
+    for line, given in records:
+        if not any(given) or given == titles:  # files that were joined repeat the header
+            continue
+        with rows.reading(line):
+            if any(given[len(names) :]):
+                fix = f"quote those that hold {header.separator!r}"
+                raise ValueError(f"has {len(given)} cells but the header has {len(names)}; {fix}")
+            cells = dict.fromkeys(filter(None, names), "")
+            cells.update(
+                (name, cell)
+                for name, cell in zip(names, given, strict=False)
+                if name and cell.lower() not in header.format.blanks
+            )
+            rows.add(line, header.format.job(Row(line, cells, header.separator, memory_unit, rows.note)))
+            dated[is_date(cells.get("submit") or cells["start"])] = line
     if len(dated) > 1:
         problem = f"submit is a date on line {dated[True]} but a length of time on line {dated[False]}"
         raise ConfigurationError(rows.path, f"{problem}; use one form throughout")
@@ -170,76 +70,72 @@ def read_table(text: str, rows: Rows) -> None:
         raise ConfigurationError(rows.path, f"{problem}; format it like 2026-03-01 14:30:00, or count seconds from 0")
 
 
-def _column(title: str) -> str:
-    """The column that a title stands for, or "" if none."""
-    name = title.strip().lower()
-    if known := _SPELLINGS.get(re.sub(r"[-_\s]|(?:[_\s]s|seconds|\(s\)|\(seconds\))$", "", name)):
-        return known
-    if name.startswith("hugepages-"):
-        return f"hugepages-{name.removeprefix('hugepages-').replace('mi', 'Mi').replace('gi', 'Gi')}"
-    return name if "." in name.partition("/")[0] and "/" in name and is_qualified_name(name) else ""
+def _find_header(lines: list[str], rows: Rows) -> _Header:
+    """The first line with the columns that a format needs. `csv.Sniffer` would be misled by titles above it."""
+    splits = []
+    for index, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=False)):
+        for separator in _SEPARATORS + _ALIGNED * bool(_DASHES.fullmatch(below)):
+            splits.append((index, separator, [title.strip().strip('"') for title in line[:10_000].split(separator)]))
+    candidates = [_Header(*split, each) for each in _FORMATS for split in splits]
+    for header in candidates:
+        if not header.format.lacks(header.columns):
+            if any(text.strip(f"{_SEPARATORS} \r\n") and not text.startswith("sep=") for text in lines[: header.above]):
+                rows.note(f"The header is on line {header.above + 1}. What stands above it was not read.")
+            return header
+    closest = max(candidates, key=lambda header: len(header.columns), default=_Header(0, ",", [], columns.FORMAT))
+    if closest.columns:
+        _columns(closest.titles, closest.format, rows)
+    raise ConfigurationError(rows.path, closest.format.lacks(closest.columns), *rows.notes)
 
 
-def _find_header(lines: list[str], rows: Rows) -> tuple[int, str]:
-    """How many lines are above the header, and its separator.
+def _records(lines: Iterator[str], header: _Header, rows: Rows) -> Iterator[tuple[int, list[str]]]:
+    """The line and the cells of each row, the header first."""
+    line = header.above + 1
+    if header.separator == _ALIGNED:
+        titles, dashes = next(lines), next(lines)
+        ends = [match.end() for match in re.finditer("-+", dashes)]
+        yield line, _aligned_cells(titles, ends)
+        yield from ((at, _aligned_cells(text, ends)) for at, text in enumerate(lines, line + 2) if text != dashes)
+        return
+    first = next(lines)
+    unquoted = header.format is sacct.FORMAT and header.separator == "|" and '"' not in first  # as sacct writes it
+    reader = csv.reader(
+        chain([first], lines),
+        delimiter=header.separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+    )
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = header.above + reader.line_num + 1
+    except csv.Error as error:
+        raise ConfigurationError(rows.path, f"line {line}: {error}; check its quotation marks") from None
 
-    The header is the first line with the required columns. `csv.Sniffer` would be misled by titles above it.
-    """
-    closest: set[str] = set()
-    for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            found = {_column(title.strip().strip('"')) for title in line[:10_000].split(separator)} - {""}
-            if found.issuperset(_REQUIRED):
-                if any(text.strip(f"{_SEPARATORS} \r\n") and not text.startswith("sep=") for text in lines[:index]):
-                    rows.notes.append(f"The header is on line {index + 1}. What stands above it was not read.")
-                return index, separator
-            closest = max(closest, found, key=len)
-    missing = " or ".join(name for name in _REQUIRED if name not in closest)
-    fix = "start with a header like name,submit,duration,cpu (a log in the Standard Workload Format ends in .swf)"
-    raise ConfigurationError(rows.path, f"has no column {missing}; {fix}")
+
+def _aligned_cells(text: str, ends: list[int]) -> list[str]:
+    """The cells of a line. A value that is too wide, such as `14-00:00:00` in sacct, pushes the rest to the right."""
+    cells, start, shift = [], 0, 0
+    for end in ends:
+        stop = f"{text} ".find(" ", end + shift)
+        stop = len(text) if stop < 0 else stop
+        cells.append(text[start:stop].strip())
+        start, shift = stop, stop - end
+    return cells
 
 
-def _columns(titles: list[str], rows: Rows) -> list[str]:
-    columns = [_column(title) for title in titles]
-    if repeated := next((column for column, times in Counter(columns).items() if column and times > 1), ""):
+def _columns(titles: list[str], table: Format, rows: Rows) -> list[str]:
+    names = [table.column(title) for title in titles]
+    if repeated := next((name for name, times in Counter(names).items() if name and times > 1), ""):
         raise ConfigurationError(rows.path, f"has several columns for {repeated}; keep one")
-    if unknown := [title for title, column in zip(titles, columns, strict=True) if title.strip() and not column]:
-        unused = [column for column in (*_NUMERIC, *_TEXT, *_RESOURCES) if column not in columns]
+    if unknown := [title for title, name in zip(titles, names, strict=True) if title.strip() and not name]:
+        unused = [name for name in columns.COLUMNS if name not in names and table is columns.FORMAT]
         listed = ", ".join(_with_guess(title, unused) for title in unknown[:_MAX_TITLES_SHOWN])
-        rows.notes.append(f"Unknown columns were not read: {listed}{', ...' * (len(unknown) > _MAX_TITLES_SHOWN)}.")
-    if all(column in _NUMERIC or column in _TEXT for column in columns if column):
-        problem = "has no column for a resource; add one like cpu, memory or nvidia.com/gpu"
-        raise ConfigurationError(rows.path, problem, *rows.notes)
-    return columns
+        rows.note(f"Unknown columns were not read: {listed}{', ...' * (len(unknown) > _MAX_TITLES_SHOWN)}.")
+    return names
 
 
-def _with_guess(title: str, columns: list[str]) -> str:
-    close = get_close_matches(title.lower()[:100], columns, n=1)
+def _with_guess(title: str, unused: list[str]) -> str:
+    close = get_close_matches(gpu_traces.meaning(title) or title.lower()[:100], unused, n=1)
     return f"{quoted(title)} (is it {close[0]}?)" if close else quoted(title)
-
-
-def _job(columns: list[str], row: list[str], separator: str, line: int) -> Job:
-    if any(row[len(columns) :]):
-        raise ValueError(f"has {len(row)} cells but the header has {len(columns)}; quote those that hold {separator!r}")
-    fields: dict[str, Any] = {"name": f"job-{line}", "requests": {}}
-    for column, text in zip(columns, row, strict=False):
-        try:
-            if not (column and text):
-                continue
-            if len(text) > _MAX_CELL:
-                raise ValueError(f"is too long; keep it within {_MAX_CELL} characters")
-            if column in _TEXT:
-                fields[column] = _TEXT[column](text)
-            elif column in _NUMERIC:
-                fields[column] = _NUMERIC[column](with_decimal_point(text, separator))
-            else:
-                fields["requests"][column] = with_decimal_point(text, separator)
-        except ValueError as error:
-            raise ValueError(f"{column}: {error}") from None
-    if missing := [name for name in _REQUIRED if name not in fields]:
-        raise ValueError(f"{missing[0]}: is empty; fill it in")
-    if not fields["requests"]:
-        raise ValueError("requests nothing; fill in a resource")
-    if (namespace := fields.pop("namespace", "")) and "/" not in fields.get("queue", ""):
-        fields["queue"] = f"{namespace}/{fields.get('queue', '')}"
-    return Job(**fields)

@@ -32,6 +32,8 @@ RARE_SEEDS = [
     8967,  # a slice has flavors left to try while the one it replaces is evicted
     16215,  # a slice is replaced by one in another queue
     1853,  # an elastic Job shrinks, and grows back before we have noticed
+    516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
+    *(569, 609),  # a deactivated Workload is deleted, and another owner's finalizer keeps it
 ]
 POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced

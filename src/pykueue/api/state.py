@@ -82,7 +82,8 @@ def is_charged(workload: Workload) -> bool:
     if not is_reserved(workload) or is_finished(workload):
         return False
     meta = workload.metadata
-    has_job = keys.RESOURCE_IN_USE in meta.finalizers and bool(meta.owner_references or keys.JOB_UID in meta.labels)
+    guarded = keys.RESOURCE_IN_USE in meta.finalizers or meta.deleting  # it shows its admission until it is gone
+    has_job = guarded and bool(meta.owner_references or keys.JOB_UID in meta.labels)
     return workload.spec.active or has_job or bool(parent_key(workload)) or not is_evicted(workload)
 
 

@@ -210,9 +210,9 @@ class WorkloadReconciler:
 async def write_status(store: Store[Workload], seen: Workload, wanted: WorkloadStatus) -> Workload:
     listed = {check.name for check in wanted.admission_checks}
     kept = tuple(check for check in seen.status.admission_checks if check.name in listed)
-    seen = await _patch(
-        store, seen, replace(seen.status, admission_checks=kept, reclaimable_pods=wanted.reclaimable_pods)
-    )
+    # Pods that were given back stay so until the admission is gone, or they would be charged again meanwhile.
+    spare = (seen.status if seen.status.admission and not wanted.admission else wanted).reclaimable_pods
+    seen = await _patch(store, seen, replace(seen.status, admission_checks=kept, reclaimable_pods=spare))
     if _differ(seen.status, wanted):
         ours = tuple(condition for condition in wanted.conditions if condition.type in _OUR_CONDITIONS)
         body = {"status": replace(wanted, conditions=ours, reclaimable_pods=())}

@@ -138,6 +138,35 @@ def test_a_job_that_waits_for_its_checks_keeps_its_quota_through_an_image_but_no
     assert lab.pool() == "spot"
 
 
+def test_a_job_with_a_time_limit_that_waits_for_its_checks_keeps_its_new_selector(lab):
+    lab.add_check()
+    lab.create("localqueuepolicies", "q", spec={"timeLimit": {"maxSeconds": 1000}})
+    lab.submit()
+    lab.edit("jobs", "a", {"spec": {"template": {"spec": {"nodeSelector": {"pool": "spot"}}}}})
+    lab.answer("Ready")
+    assert lab.pool() == "spot"
+
+
+def test_a_job_that_is_evicted_before_its_start_keeps_its_new_labels(lab):
+    lab.add_check()
+    lab.submit()
+    lab.edit("jobs", "a", {"spec": {"template": {"metadata": {"labels": {"trial": "2"}}}}})
+    lab.answer("Retry")
+    assert lab.get("jobs", "a")["spec"]["template"]["metadata"]["labels"] == {"trial": "2"}
+
+
+def test_a_deactivated_job_that_grows_while_its_pods_terminate_stays_deactivated(lab):
+    lab.submit(completions=9)
+    lab.pod_of_job("x")
+    lab.edit("workloads", lab.key(), {"spec": {"active": False}})
+    lab.edit("jobs", "a", {"spec": {"parallelism": 2}})
+    lab.server.delete("kubelet", "pods", f"{NAMESPACE}/x", force=True)
+    lab.settle()
+    assert (lab.pool(), lab.charged()) == (None, 0)
+    lab.edit("workloads", lab.key(), {"spec": {"active": True}})
+    assert (lab.pool(), lab.charged()) == ("steady", 2)
+
+
 @pytest.mark.parametrize("edited", [containers(2, image="other"), containers(1)], ids=["image", "smaller"])
 def test_an_edit_that_costs_no_more_leaves_a_pod_running(lab, edited):
     lab.queued_pod("a", 2)
@@ -160,6 +189,18 @@ def test_a_job_that_shrinks_runs_on_and_frees_quota_as_its_pods_go_but_must_queu
     lab.submit("other", 3)
     lab.edit("jobs", "a", {"spec": {"parallelism": 3}})
     assert (lab.pool("other"), lab.pool(), lab.charged()) == ("steady", "spot", 6)
+
+
+def test_a_job_that_shrinks_frees_the_quota_of_a_pod_that_is_overdue(lab):
+    lab.submit(parallelism=2, completions=9)
+    lab.edit("jobs", "a", {"status": {"ready": 2}}, "status")
+    for name in "xy":
+        lab.pod_of_job(name)
+    lab.delete("pods", "y")
+    lab.edit("jobs", "a", {"spec": {"parallelism": 1}})
+    assert lab.charged() == 2
+    lab.settle(100)
+    assert (lab.pool(), lab.charged()) == ("steady", 1)
 
 
 def test_a_partly_admitted_job_gives_back_what_it_will_not_need(lab):
@@ -280,6 +321,18 @@ def test_a_statefulset_that_is_scaled_down_frees_quota_once_the_pod_is_gone():
         assert lab.charged() == 2
         lab.remove(1)
         assert lab.charged() == 1 and not lab.get("pods", "s-0")["metadata"].get("deletionTimestamp")
+
+
+@pytest.mark.parametrize("overdue", [False, True], ids=["gone", "overdue"])
+def test_a_statefulset_that_is_stopped_keeps_its_quota_until_its_pods_are_gone(overdue):
+    with closing(Store(1, 1)) as lab:
+        lab.replica(0, 1)
+        lab.patch("pods", "s-0", {"spec": {"nodeName": "node"}})
+        lab.edit("pods", "s-0", {"status": {"phase": "Running"}}, "status")
+        lab.edit("statefulsets", "s", {"metadata": {"annotations": {keys.STOPPED: "true"}}})
+        assert lab.get("pods", "s-0")["metadata"]["deletionTimestamp"] and lab.charged() == 1
+        lab.settle(100) if overdue else lab.remove(0)
+        assert lab.charged() == 0
 
 
 @pytest.mark.parametrize(("partition", "charged"), [(0, 2), (1, 0)])

@@ -8,6 +8,7 @@ from pykueue.api import keys, state
 from tests.faults.calm import NAMESPACE, template
 from tests.faults.fields import merged
 
+CRON_JOB = {"apiVersion": "batch/v1", "kind": "CronJob", "name": "nightly", "uid": "nightly", "controller": True}
 _numbers = itertools.count()
 
 
@@ -98,8 +99,9 @@ def test_replacing_a_pod_costs_no_write(calm, team):
     assert team.runs() and len(calm.server.history["workloads"]) == writes
 
 
-def test_the_pods_of_a_copied_template_count_for_nobody_else(calm, team):
-    calm.create("jobs", "copy", spec=merged(calm.get("jobs", "a")["spec"], {}))
+@pytest.mark.parametrize("owners", [[], [CRON_JOB]], ids=["without an owner", "of a CronJob"])
+def test_the_pods_of_a_copied_template_count_for_nobody_else(calm, team, owners):
+    calm.create("jobs", "copy", metadata={"ownerReferences": owners}, spec=merged(calm.get("jobs", "a")["spec"], {}))
     team.pod(4, owner="copy")
     calm.settle(100)
     assert team.runs()

@@ -178,6 +178,16 @@ def test_a_later_edit_is_held_to_the_policy_but_an_earlier_choice_stands(hooks):
     assert hooks.edit(of_class("high"), {"metadata": {"labels": {"a": "b"}}})["metadata"]["labels"]["a"] == "b"
 
 
+def test_a_job_that_was_taken_before_a_policy_can_still_replace_its_pods(hooks):
+    def pod(metadata):
+        body = template(1)["spec"] | {"priorityClassName": "system-cluster-critical"}
+        return hooks.write({"metadata": job()["metadata"] | metadata, "spec": body}, resource=POD)
+
+    assert "is for the cluster's own pods" in pod({})
+    assert "schedulingGates" not in pod(hooks.owner("jobs"))["spec"]
+    assert pod({"annotations": {keys.POD_SUSPENDING_PARENT: "statefulset"}})["spec"]["schedulingGates"]
+
+
 def test_a_running_job_stays_on_its_flavor_when_its_manifest_is_applied_again(hooks):
     def cluster(pod, **spec):
         body = {"metadata": {"name": "c", "namespace": NAMESPACE, **QUEUED}}

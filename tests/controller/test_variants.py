@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api import keys, state
+from pykueue.api.config.settings import Integrations
 from pykueue.api.features import Features
 from pykueue.api.queues import ClusterQueue
 from pykueue.api.validation import validate_cluster_queue
-from tests.faults.calm import CONFIGURATION, CalmCluster
+from tests.faults.calm import CONFIGURATION, CalmCluster, template
 
 FLAVORS = ("reserved", "demand", "spot")
 MOVING = {"mode": "TryPreferredFlavors"}
@@ -25,8 +26,8 @@ def quota(cpus):
 class Pools(CalmCluster):
     """One queue with a flavor for each pool, in order of preference."""
 
-    def __init__(self, cpus, migration=MOVING, **spec):
-        super().__init__(replace(CONFIGURATION, feature_gates={"ConcurrentAdmission": True}))
+    def __init__(self, cpus, migration=MOVING, config=CONFIGURATION, **spec):
+        super().__init__(replace(config, feature_gates={"ConcurrentAdmission": True}))
         for name in FLAVORS:
             self.create("resourceflavors", name, namespace=None, spec={"nodeLabels": {"pool": name}})
         spec |= {"namespaceSelector": {}, "concurrentAdmissionPolicy": {"migration": migration}}
@@ -81,6 +82,16 @@ def test_with_room_everywhere_each_job_starts_once_on_the_best_flavor_left():
         assert [cluster.pool(name) for name in "abcd"] == [*FLAVORS, None]
         assert cluster.charged() == dict.fromkeys(FLAVORS, 1)
         assert all(cluster.parent(name).status.scheduling_stats is None for name in "abc")
+
+
+def test_a_statefulset_is_admitted_through_its_variants():
+    with closing(
+        Pools((0, 1, 1), config=replace(CONFIGURATION, integrations=Integrations(("statefulset",))))
+    ) as cluster:
+        pod = template(1) | {"metadata": {"annotations": {keys.POD_SUSPENDING_PARENT: "statefulset"}}}
+        cluster.create("statefulsets", "s", metadata={"labels": {keys.QUEUE_NAME: "q"}}, spec={"template": pod})
+        cluster.settle(10)
+        assert (len(cluster.variants()), cluster.charged()) == (3, {"demand": 1})
 
 
 def test_a_moving_job_keeps_its_old_quota_until_its_pods_are_gone():

@@ -78,13 +78,14 @@ def is_evicted(workload: Workload) -> bool:
 
 
 def is_charged(workload: Workload) -> bool:
-    """Whether its quota is in use. Deactivation frees it only without a job, which would release it on stopping."""
+    """Whether the Workload's quota is in use. A deactivated one keeps its quota while it has a job to stop."""
     if not is_reserved(workload) or is_finished(workload):
         return False
     meta = workload.metadata
     guarded = keys.RESOURCE_IN_USE in meta.finalizers or meta.deleting  # it shows its admission until it is gone
     has_job = guarded and bool(meta.owner_references or keys.JOB_UID in meta.labels)
-    return workload.spec.active or has_job or bool(parent_key(workload)) or not is_evicted(workload)
+    serves = keys.JOB_OWNER_GVK in meta.annotations  # the Workload of a StatefulSet has no finalizer
+    return workload.spec.active or has_job or serves or bool(parent_key(workload)) or not is_evicted(workload)
 
 
 def is_parent(workload: Workload) -> bool:

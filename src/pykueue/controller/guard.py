@@ -1,4 +1,4 @@
-"""The guard: what is done about pods that a Workload does not cover, or that do not stop. It trusts no adapter."""
+"""The guard, which acts on pods that their Workload does not cover, or that do not stop. It trusts no adapter."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from pykueue.api import keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
-from pykueue.controller.remaining_pods import RemainingPods, job_uid
+from pykueue.controller.ownership import job_uid
+from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.signals import Signal
 from pykueue.controller.workloads import WorkloadReconciler
 from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
@@ -155,7 +156,7 @@ class Guard:
     async def _keep_orphans(
         self, workload: Workload, named: list[AdmittedPod], suspicion: _Suspicion | None
     ) -> float | None:
-        """Pods that outlive their job run on, on its quota, until that is taken away."""
+        """Report the pods that outlive their job on its quota, or delete them if the Workload is being deleted."""
         if not (pods := [pod for pod in await self._pods.own(workload, named) if pod.is_live]):
             return None
         if again_at := self._settles_at(workload, suspicion, len(pods)):
@@ -208,12 +209,15 @@ class Guard:
 
 
 def _is_guarded(workload: Workload) -> bool:
-    """Whether its job may be stopped. One from before the guard may have run for weeks, and a manager sizes its own."""
+    """Whether the guard may stop the Workload's job.
+
+    A job that an earlier release admitted may have run for weeks, and a dispatched job is sized by its manager.
+    """
     return workload.metadata.annotations.get(keys.GUARDED) == "true" and not is_dispatched(workload.metadata)
 
 
 def _is_direct(pod: AdmittedPod, workload: Workload) -> bool:
-    """Whether no other object owns the pod, as an operator's clean-up Job does."""
+    """Whether the pod has no owner but the Workload's job. The pod of an operator's clean-up Job has another."""
     return pod.owner is None or pod.owner.uid == job_uid(workload)
 
 

@@ -10,6 +10,7 @@ from pykueue.api import keys, selectors
 from pykueue.api.config import Configuration
 from pykueue.api.meta import ObjectMeta, OwnerReference, Resource, Untyped
 from pykueue.api.resources import JOB, POD
+from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth
 from pykueue.jobs import JobError
@@ -39,6 +40,11 @@ def can_cover(owner: Resource, child: Resource) -> bool:
     """
     children = _CHILDREN.get((owner.group, owner.kind))
     return child == POD or children is None or child.kind in children
+
+
+def job_uid(workload: Workload) -> str:
+    owner = workload.metadata.controller
+    return owner.uid if owner else workload.metadata.labels.get(keys.JOB_UID, "")
 
 
 class Ancestor(NamedTuple):
@@ -115,7 +121,7 @@ class Ownership:
     async def is_operator(self, author: Caller, job: ObjectMeta) -> bool:
         """Whether the author speaks for the job's owner, as shown by the right to write that one's status.
 
-        A kind that is not built in may have no status of its own, so for it anybody does.
+        A kind that is not built in may have no status, so any author counts as its operator.
         """
         resource = await self._resource_of(job.controller) if job.controller else None
         if resource is None or (resource.group, resource.kind) not in _BUILT_IN:
@@ -131,13 +137,18 @@ class Ownership:
                 queue = owner.labels.get(keys.QUEUE_NAME) or owner.labels.get(keys.LOCAL_QUEUE_NAME) or queue
         return queue
 
-    async def descends_from(self, namespace: str, owner: OwnerReference, uid: str) -> bool:
-        """Whether `owner` is the object with that UID or belongs to it. A chain that breaks off is taken to."""
+    async def descends_from(self, owner: OwnerReference, workload: Workload) -> bool:
+        """Whether `owner` is the Workload's job, or belongs to that.
+
+        A chain of owners that cannot be followed to its end counts as the job's, unless it has another of that kind.
+        """
+        namespace, job, uid = workload.metadata.namespace, workload.metadata.controller, job_uid(workload)
         if owner.uid == uid:
             return True
         if (known := self._descent.get((owner.uid, uid))) is None:
             chain = [link async for link in self._owners(namespace, owner)]
-            known = any(meta is None or reference.uid == uid for reference, meta in chain)
+            of_another = job is not None and any(each.kind == job.kind for each, _ in chain)
+            known = any(each.uid == uid or (meta is None and not of_another) for each, meta in chain)
             if len(self._descent) >= _MAX_REMEMBERED:
                 self._descent.clear()
             self._descent[owner.uid, uid] = known

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
+from collections import Counter
 
 from pykueue.api import keys, state
 from pykueue.api.clock import Clock
 from pykueue.api.features import Features
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.ownership import Ownership
+from pykueue.controller.ownership import Ownership, job_uid
 from pykueue.controller.signals import Signal
 from pykueue.controller.workqueue import WorkQueue, rest_after
 from pykueue.jobs.additions import slice_chain
@@ -32,13 +34,16 @@ class RemainingPods:
         self.gone = Signal[Workload]()
         """A Workload for which `hold` was true, and no longer is."""
         self._watched: set[str] = set()
+        self._overdue = WorkQueue("Workload", self._report_overdue, clock, workers=1)
         self.progressed = Signal[Workload]()
-        """A Workload that has a pod whose container has finished, or that has asked to `watch` its pods."""
+        """A Workload with a pod that has finished a step or, after `watch` or `count`, has changed or is overdue."""
         caches.admitted_pods.subscribe(self._pod_changed)
         caches.workloads.subscribe(self._workload_changed)
 
     async def run(self) -> None:
-        await self._work.run()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._work.run())
+            tasks.create_task(self._overdue.run())
 
     async def hold(self, workload: Workload) -> bool:
         """Whether the Workload must keep its quota for its pods. If so, `gone` will tell when that is over."""
@@ -54,6 +59,14 @@ class RemainingPods:
         """Have `progressed` tell of the next change to any of the Workload's pods."""
         self._watched.add(workload.metadata.key)
 
+    async def count(self, workload: Workload) -> Counter[str]:
+        """The number of pods, by pod set, that still need the Workload's quota. `progressed` tells when it may fall."""
+        self.watch(workload)
+        own, now = await self.own(workload, self.named_by(workload)), self._clock()
+        if deadlines := [pod.holds_until for pod in own if now < pod.holds_until < math.inf]:
+            self._overdue.add_after(workload.metadata.key, min(deadlines) - now)
+        return Counter(pod.pod_set for pod in own if pod.is_live or pod.holds_until > now)
+
     def is_awaited(self, key: str) -> bool:
         return key in self._awaited
 
@@ -62,7 +75,7 @@ class RemainingPods:
         return self._pods[_chain(workload)]
 
     async def own(self, workload: Workload, pods: list[AdmittedPod]) -> list[AdmittedPod]:
-        """Those of the pods that the Workload's job has made."""
+        """The pods among `pods` that the Workload's job has made."""
         meta = workload.metadata
         if keys.IS_GROUP_WORKLOAD in meta.annotations:
             return [pod for pod in pods if pod.in_group]
@@ -72,7 +85,7 @@ class RemainingPods:
         owners = {
             owner
             for owner in {pod.owner for pod in pods}
-            if (await self._ownership.descends_from(meta.namespace, owner, uid) if owner else self.is_orphan(workload))
+            if (await self._ownership.descends_from(owner, workload) if owner else self.is_orphan(workload))
         }
         return [pod for pod in pods if pod.owner in owners]
 
@@ -109,6 +122,10 @@ class RemainingPods:
             self.gone.emit(workload)
         return None
 
+    async def _report_overdue(self, key: str) -> None:
+        if workload := self._caches.workloads.get(key):
+            self.progressed.emit(workload)
+
     def _pod_changed(self, old: AdmittedPod | None, new: AdmittedPod | None) -> None:
         changed = not (old and new and _facet(old) == _facet(new))
         stepped = bool(new and new.past_a_step and not (old and old.past_a_step))
@@ -129,11 +146,6 @@ class RemainingPods:
             self._watched.discard(old.metadata.key)
         if old and old.metadata.key in self._awaited:
             self._work.add(old.metadata.key)
-
-
-def job_uid(workload: Workload) -> str:
-    owner = workload.metadata.controller
-    return owner.uid if owner else workload.metadata.labels.get(keys.JOB_UID, "")
 
 
 def _is_of_bare_pods(workload: Workload) -> bool:

@@ -42,7 +42,7 @@ class Excess(NamedTuple):
     running: Mapping[str, int]
     held: Mapping[str, int]
     within_admission: bool
-    """Whether it was admitted with that much, and has given some back since. Its pods may be about to follow."""
+    """Whether the job was admitted with that much, and has given some back since. Its surplus pods may soon go."""
     real_sizes: Mapping[str, RealSize]
     """The sizes, by pod set, at which the Workload would cover its pods. Empty if it asks for no pods."""
 
@@ -61,7 +61,7 @@ class _Counts(NamedTuple):
 def excess_of(
     workload: Workload, pods: Sequence[AdmittedPod], covered: Collection[str], converter: WorkloadConverter
 ) -> Excess | None:
-    """What the live `pods` of a Workload with quota exceed it by, in the resources that its ClusterQueue covers."""
+    """The excess of the live `pods` over their Workload's quota, in the resources that its ClusterQueue covers."""
 
     def total(requests: Iterable[tuple[Amounts, int]]) -> Counter[str]:
         found = Counter[str]()

@@ -31,7 +31,7 @@ class Facts(NamedTuple):
     queued: bool = True
     """Whether the job asks to be queued, in a namespace that is managed."""
     labelled_priority: Priority | None = None
-    """That of the WorkloadPriorityClass in the job's label, if the class exists."""
+    """The priority of the WorkloadPriorityClass in the job's label, if the class exists."""
     dispatch_check: AdmissionCheckState | None = None
     stopped_remotely: bool = True
     """Whether no worker cluster runs the job of an evicted Workload any more."""
@@ -74,11 +74,11 @@ class Deactivate(Struct, frozen=True):
 
 
 class RemoveFinalizers(Struct, frozen=True):
-    """Those of the job and of the Workload."""
+    """Remove the finalizers of the job and of the Workload."""
 
 
 class DeleteWorkload(Struct, frozen=True):
-    """Delete it at once, with its finalizer."""
+    """Delete the Workload, and remove its finalizer."""
 
 
 class DeleteJob(Struct, frozen=True):

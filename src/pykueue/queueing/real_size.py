@@ -20,8 +20,9 @@ class RealSize(Wire, frozen=True):
     """The charge for one pod of a pod set."""
 
     asks: dict[str, str]
-    """By its template. Once an edit changes that, the record no longer applies."""
+    """The charge by the pod set's template. Once an edit changes that, the record no longer applies."""
     runs: dict[str, str]
+    """The charge by the pods that were found running."""
 
     @classmethod
     def of(cls, asks: Mapping[str, int], runs: Mapping[str, int]) -> RealSize:

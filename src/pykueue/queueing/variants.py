@@ -26,7 +26,15 @@ GATE_INTERVAL = 300.0
 PATIENCE = 5.0
 """Seconds for which an admitted variant waits for the better ones to be tried, so that its job need not move."""
 _UNTRIED = ("", WaitReason.VETOED.condition, WaitReason.DEACTIVATED.condition)
-_OF_PARENT_ALONE = (keys.IS_GROUP_WORKLOAD, keys.GUARDED, keys.STOPPED, keys.RESUMED_AT)
+_OF_PARENT_ALONE = (
+    keys.IS_GROUP_WORKLOAD,
+    keys.JOB_OWNER_GVK,
+    keys.JOB_OWNER_NAME,
+    keys.COMPONENT_WORKLOAD_INDEX,
+    keys.GUARDED,
+    keys.STOPPED,
+    keys.RESUMED_AT,
+)
 """The annotations that tie a Workload to a job, which a variant does not have."""
 
 

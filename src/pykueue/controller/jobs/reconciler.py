@@ -12,7 +12,7 @@ from pykueue.api.workload import PodSet, Workload
 from pykueue.controller.caches import dispatch_check, follow, owner_key
 from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.jobs.base import Dependents, KindReconciler, read_live
-from pykueue.controller.jobs.sync import NO_MATCH, JobSync, WorkloadFactory
+from pykueue.controller.jobs.sync import NO_MATCH, JobSync, WorkloadFactory, restorable
 from pykueue.controller.jobs.ungating import ElasticUngater
 from pykueue.controller.ownership import Ancestor
 from pykueue.controller.request_cache import costs_for
@@ -202,7 +202,7 @@ class WorkloadMatcher:
             return
         if job.outcome is None:
             if inactive.can_suspend:
-                await self._writer.stop(job, _restorable(job, own), NO_MATCH, "Its kind is inactive")
+                await self._writer.stop(job, restorable(job, own), NO_MATCH, "Its kind is inactive")
             for workload in own:
                 if workload.metadata.name == job.prebuilt_workload:
                     await self._sync.finish(workload, "OutOfSync", inactive.problem)
@@ -223,8 +223,8 @@ class WorkloadMatcher:
         if match is not None:
             await self.discard_all([each for each in owned if each is not match])
             return await self._without_surplus(match, job, pod_sets)
-        if len(own) == 1 and state.is_charged(own[0]) and state.time_limit(own[0]) is not None:
-            return await self._sync.evict_for_edit(own[0])  # a new Workload would start a new time limit
+        if len(own) == 1 and _must_outlast_edits(own[0]):
+            return await self._sync.evict_for_edit(own[0])
         if job.suspended and own and not (state.is_reserved(own[0]) or state.is_finished(own[0])):
             await self._rewrite(own[0], job, pod_sets)
         elif await self._withdraw(job, own, owned) and not (job.active or job.on_hold or job.metadata.deleting):
@@ -251,14 +251,14 @@ class WorkloadMatcher:
 
     async def _withdraw(self, job: Job, own: list[Workload], owned: list[Workload]) -> bool:
         """Stop the job, and only then free its quota. Returns whether both had been done before."""
-        if not await self._writer.stop(job, _restorable(job, own), NO_MATCH, "No Workload matches it"):
+        if not await self._writer.stop(job, restorable(job, own), NO_MATCH, "No Workload matches it"):
             return False
         await self.discard_all(owned)
         return not own
 
     async def replace_finished(self, job: Job, workload: Workload) -> None:
         """Stop a job whose Workload is finished, and make way for a new one unless the job names its own."""
-        if not await self._writer.stop(job, _restorable(job, [workload]), NO_MATCH, "Its Workload has finished"):
+        if not await self._writer.stop(job, restorable(job, [workload]), NO_MATCH, "Its Workload has finished"):
             return
         if job.prebuilt_workload:
             await drop_finalizer(self._store, workload)
@@ -268,7 +268,7 @@ class WorkloadMatcher:
     async def _withdraw_malformed(self, job: Job, own: list[Workload], owned: list[Workload]) -> None:
         """Free the quota of a job that cannot be read, even if it is too malformed to be stopped."""
         with contextlib.suppress(JobError):
-            if not await self._writer.stop(job, _restorable(job, own), NO_MATCH, "It is not understood"):
+            if not await self._writer.stop(job, restorable(job, own), NO_MATCH, "It is not understood"):
                 return
         for workload in owned:
             if workload.metadata.name != job.prebuilt_workload:
@@ -381,9 +381,9 @@ async def _forget_reclaimable(store: Store[Workload], workload: Workload) -> Wor
     return await store.patch(workload, {"status": {"reclaimablePods": None}}, subresource="status")
 
 
-def _restorable(job: Job, own: list[Workload]) -> Workload | None:
-    """The Workload whose templates a stop restores. A job that never started keeps its user's edits."""
-    return own[0] if len(own) == 1 and (not job.suspended or state.is_admitted(own[0])) else None
+def _must_outlast_edits(workload: Workload) -> bool:
+    """Whether a new Workload in this one's place would restart a time limit, or undo a deactivation."""
+    return state.is_charged(workload) and (state.time_limit(workload) is not None or not workload.spec.active)
 
 
 def _running_on(job: Job, own: list[Workload]) -> Workload | None:

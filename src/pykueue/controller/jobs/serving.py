@@ -165,7 +165,7 @@ class ServingReconciler(KindReconciler):
         """The pod sets of a Workload with quota, which shrink only as the surplus pods go."""
         if resized == workload.spec.pod_sets:
             return resized
-        left = await self._sync.remaining_pods(workload)
+        left = await self._sync.pods.count(workload)
         return tuple(
             replace(new, count=max(new.count, min(old.count, left[old.name])))
             for old, new in zip(workload.spec.pod_sets, resized, strict=True)

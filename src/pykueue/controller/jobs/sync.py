@@ -1,6 +1,5 @@
 """The writes to a job and to its Workload: making the Workload, and what `queueing.job_rules` call for."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -118,7 +117,7 @@ class JobSync:
             case job_rules.Report():
                 return await self._report(job, workload, action)
             case job_rules.Stop(reason, message):
-                return not await self.writer.stop(job, workload, reason, message)
+                return not await self.writer.stop(job, restorable(job, [workload]), reason, message)
             case job_rules.Start():
                 await self._start(job, workload)
             case job_rules.Finish(reason, message):
@@ -151,7 +150,7 @@ class JobSync:
             await self.workloads.write(draft)
 
     async def evict_for_edit(self, workload: Workload) -> Workload:
-        """Have a Workload give up its quota, so that it can take its job's new size. It waits until it has that."""
+        """Evict a Workload so that it can take its job's new size. It stays out of its queue until then."""
         if state.is_evicted(workload):
             return workload
         draft = self.workloads.draft(workload)
@@ -218,17 +217,11 @@ class JobSync:
         self.pods.watch(workload)
         return job_rules.have_started(await self.pods.own(workload, named), workload)
 
-    async def remaining_pods(self, workload: Workload) -> Counter[str]:
-        """The number of pods, by pod set, that still need the Workload's quota. Their next change wakes its job."""
-        self.pods.watch(workload)
-        pods = await self.pods.own(workload, self.pods.named_by(workload))
-        return Counter(pod.pod_set for pod in pods if pod.is_live or pod.holds_until > self.clock())
-
     async def give_back_surplus(self, job: Job, pod_sets: Sequence[PodSet], workload: Workload) -> Workload:
         """Free the quota that a shrunk or partly admitted job no longer needs, as far as its pods are gone."""
         if not (needed := surplus_pods(workload, job, pod_sets)):
             return workload
-        left, draft = await self.remaining_pods(workload), self.workloads.draft(workload)
+        left, draft = await self.pods.count(workload), self.workloads.draft(workload)
         give_back(draft, {name: max(count, left[name]) for name, count in needed.items()})
         return await self.workloads.write(draft) if draft.changed else workload
 
@@ -278,6 +271,11 @@ class WorkloadFactory:
             await store.create(workload)
         except Invalid as error:
             raise JobError(f"its Workload was refused: {error.message}") from None
+
+
+def restorable(job: Job, own: Sequence[Workload]) -> Workload | None:
+    """The Workload whose templates a stop restores. A job that never started keeps its user's edits."""
+    return own[0] if len(own) == 1 and compose.has_started(own[0], job) else None
 
 
 def _originals(job: Job, workload: Workload) -> Sequence[PodSet]:

@@ -17,6 +17,7 @@ from pykueue.controller.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.review import Response, Review
 from pykueue.jobs import Job, JobError, JobKind, remote, rules, tampering
 from pykueue.jobs.job import is_elastic
+from pykueue.jobs.pods.serving import Deployment
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
 from pykueue.jobs.templates import add_gates, put
 from pykueue.queueing.registry import refusals_of
@@ -53,7 +54,7 @@ class JobReviewer:
             return Response(changed=body)
         job, claimed = self._view(body), await self.ownership.claims_unlabelled(review.namespace)
         found = rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed)
-        return Response(found or await self._overreach(review, job, None), body)
+        return Response(found or await self._forbidden_claims(review, job, None), body)
 
     async def validate(self, review: Review) -> Response:
         await self.caches.synced()
@@ -63,7 +64,7 @@ class JobReviewer:
         found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
         if not found and self._scales_up_too_soon(job, old):
             found = [STILL_SCALING_DOWN]
-        return Response(found or await self._overreach(review, job, old))
+        return Response(found or await self._forbidden_claims(review, job, old))
 
     def _view(self, body: Json) -> Job:
         return self.caches.view(self.kind, Untyped.of(body))
@@ -145,7 +146,7 @@ class JobReviewer:
         if job.exempt or not await self.ownership.covers_namespace(review.namespace):
             return Response()
         put(body, _SUBMITTED_AT, old.metadata.annotations.get(keys.SUBMITTED_AT))
-        if queue := await self._queue_when_adrift(job, old):
+        if queue := await self._queue_once_on_its_own(job, old):
             put(body, ("metadata", "labels", keys.QUEUE_NAME), job.queue_name or queue)
             held = True
         job = self._view(body)
@@ -158,7 +159,7 @@ class JobReviewer:
         resumed = old.suspended and not tampering.is_held(job) and not job.outcome
         return Response(changed=body, warnings=[_STAYS_SUSPENDED] if resumed else [])
 
-    async def _queue_when_adrift(self, job: Job, old: Job) -> str:
+    async def _queue_once_on_its_own(self, job: Job, old: Job) -> str:
         """The queue for a job that has lost the owner on whose quota it ran, or that has stopped being exempt."""
         if old.exempt:
             return DEFAULT_NAME if await self.ownership.has_default_queue(job.metadata.namespace) else ""
@@ -184,8 +185,8 @@ class JobReviewer:
 
     # What is refused
 
-    async def _overreach(self, review: Review, job: Job, old: Job | None) -> list[Violation]:
-        """What the job claims that is not its author's to claim: its owner's quota, or a priority."""
+    async def _forbidden_claims(self, review: Review, job: Job, old: Job | None) -> list[Violation]:
+        """The violations of a job that claims its owner's quota, or a priority, to which its author has no right."""
         meta, ancestor = _meta(review, job), None
         if job.exempt or not await self.ownership.covers_namespace(review.namespace):
             return []
@@ -193,7 +194,8 @@ class JobReviewer:
             if meta.controller and not self.kind.bare_pods:
                 ancestor = await self.ownership.managed_ancestor(meta, self.kind.resource)
         if ancestor is None:
-            return self._not_allowed(job, old, review.namespace) if self.ownership.asks_to_queue(meta) else []
+            refused = self._not_allowed(job, old, review.namespace) if self.ownership.asks_to_queue(meta) else []
+            return [] if refused and await self._is_pod_of_job(meta) else refused
         found = []
         if old is None or _owner_uid(old.metadata) != _owner_uid(meta):
             owner = f"{ancestor.reference.kind} {ancestor.reference.name}"
@@ -204,8 +206,16 @@ class JobReviewer:
                 found = list(tampering.child_violations(job, old, elastic=is_elastic(ancestor.metadata)))
         return found if found and self._has_suspend_field and not await self._is_operator(review, meta) else []
 
+    async def _is_pod_of_job(self, meta: ObjectMeta) -> bool:
+        """Whether the object is a pod that runs on its job's Workload. A policy judges the job, not its pods."""
+        if self._is_served(meta):
+            return meta.annotations[keys.POD_SUSPENDING_PARENT] != Deployment.integration
+        with suppress(JobError):
+            return self.kind.bare_pods and await self.ownership.managed_ancestor(meta, self.kind.resource) is not None
+        return False
+
     def _not_allowed(self, job: Job, old: Job | None, namespace: str) -> list[Violation]:
-        """What its LocalQueue refuses. A job that was taken before stays free to be edited in other ways."""
+        """The violations of the LocalQueue's policy. An edit is refused only for those that it adds."""
 
         def refusals(job: Job) -> list[str]:
             with suppress(JobError):

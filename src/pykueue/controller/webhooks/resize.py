@@ -9,8 +9,7 @@ from pykueue.api.meta import Untyped
 from pykueue.api.validation import Violation
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.ownership import Ownership
-from pykueue.controller.remaining_pods import job_uid
+from pykueue.controller.ownership import Ownership, job_uid
 from pykueue.controller.request_cache import costs_for
 from pykueue.controller.webhooks.review import Response, Review
 from pykueue.jobs.pods.pod import Pod, group_name
@@ -46,7 +45,7 @@ class ResizeReviewer:
         meta, uid = pod.metadata, job_uid(workload)
         its_own = uid == meta.uid or group_name(meta) == workload.metadata.name
         if not its_own and meta.controller:
-            its_own = await self.ownership.descends_from(meta.namespace, meta.controller, uid)
+            its_own = await self.ownership.descends_from(meta.controller, workload)
         role = meta.labels.get(keys.PODSET) or pod.role
         templates = (each.template for each in workload.spec.pod_sets if its_own and each.name == role)
         return next((PodTemplate.of(each).spec for each in templates), None)

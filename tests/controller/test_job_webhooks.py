@@ -11,6 +11,7 @@ from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.review import Review
 from pykueue.controller.webhooks.server import reviewers
 from pykueue.install.webhooks import path_of
+from pykueue.jobs import JobError
 from pykueue.jobs.kinds.ray import RAY_CLUSTER
 from pykueue.jobs.registry import enabled_kinds
 from tests.faults.calm import NAMESPACE, template
@@ -107,6 +108,13 @@ def test_a_pod_cannot_choose_its_role(hooks):
     metadata = job()["metadata"] | {"annotations": {keys.ROLE_HASH: "copied"}}
     pods = [hooks.write({"metadata": metadata, **template(cpu)}, resource=POD) for cpu in (1, 10)]
     assert len({"copied", *(pod["metadata"]["annotations"][keys.ROLE_HASH] for pod in pods)}) == 3
+
+
+def test_a_job_whose_owner_does_not_exist_is_refused(hooks):
+    owned = hooks.owner("jobs")
+    hooks.calm.delete("jobs", "parent")
+    with pytest.raises(JobError, match="its owner Job parent does not exist"):
+        hooks.write(job(QUEUED | owned))
 
 
 def test_the_child_of_a_job_is_queued_with_it_whoever_makes_it(hooks):

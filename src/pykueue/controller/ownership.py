@@ -108,6 +108,11 @@ class Ownership:
         problem = f"its owners form a cycle or a chain of more than {MAX_NESTING}; shorten it"
         raise JobError(problem, field="metadata.ownerReferences", reason="JobNestingTooDeep")
 
+    async def require_owner(self, job: ObjectMeta) -> None:
+        """Raise `JobError` if the job names a controller of a known kind that does not exist."""
+        if job.controller and (resource := await self._resource_of(job.controller)):
+            await self._read(resource, job.namespace, job.controller)
+
     async def may_be_covered(self, job: ObjectMeta, kind: Resource) -> bool:
         """Whether the job's owner has pod sets that can hold the pods of such a child."""
         if job.controller is None or (resource := await self._resource_of(job.controller)) is None:

@@ -136,6 +136,7 @@ class JobReviewer:
             return False
         if not meta.labels.get(keys.QUEUE_NAME) and not await self.ownership.covers_namespace(meta.namespace):
             return False
+        await self.ownership.require_owner(meta)
         return await self.ownership.managed_ancestor(meta, self.kind.resource) is None
 
     # Edits

@@ -259,3 +259,17 @@ def test_a_long_cycle_pauses_after_every_head():
         cluster.enqueue(f"w{number}", f"q{number}", cpu=1)
     *pauses, decisions = cluster.scheduler.cycle(cluster.now)
     assert (len(pauses), len(decisions)) == (100, 50)
+
+
+def test_a_veto_leaves_a_parked_workload_parked_until_it_would_fit():
+    cluster = Rehearsal()
+    cluster.flavor("f")
+    cluster.queue("q", resourceGroups=quotas(f=3))
+    for name in "ab":
+        cluster.submit(name, "q", cpu=2)
+    cluster.scheduler.put(replace(cluster.submitted["b"], check_failed=True), cluster.now)
+    cluster.settle()
+    assert cluster.reasons["b"] is WaitReason.WAITING_FOR_QUOTA
+    cluster.finish("a")
+    cluster.settle()
+    assert (cluster.reasons["b"], cluster.running) == (WaitReason.VETOED, {})

@@ -54,7 +54,7 @@ class PendingQueue:
         self._limited: dict[str, LimitedSubQueue] = {}
         self._stale_reasons = KeysByShape()
 
-    def add(self, entry: PendingEntry) -> Wait | None:
+    def add(self, entry: PendingEntry, parked: Failure | None = None) -> Wait | None:
         """Queue an entry. Returns what to tell the Workload if its shape is parked, or a limit refuses it."""
         workload, limits = entry.workload, self._limits.of(entry.workload)
         self.entries[workload.key] = entry
@@ -68,7 +68,7 @@ class PendingQueue:
             self.subqueues[name] = self._limited[name] = LimitedSubQueue(limits, self.entries, self._limits)
         elif name not in self.subqueues:
             self.subqueues[name] = SubQueue(name, self.entries)
-        entry.subqueue, subqueue, failure = name, self.subqueues[name], self._failure_of(workload.shape)
+        entry.subqueue, subqueue, failure = name, self.subqueues[name], parked or self._failure_of(workload.shape)
         subqueue.add(entry)
         if failure and workload.shape not in subqueue.parked.failures:
             subqueue.park(workload.shape, failure)
@@ -94,13 +94,14 @@ class PendingQueue:
 
     def update(self, new: Pending) -> Wait | None:
         """Replace a Workload's record, and forget the attempts that no longer apply to it."""
+        parked = self._failure_of(new.shape) if new.check_failed else None  # a check's veto is no cause for an attempt
         entry = self.remove(new.key)
         old, entry.workload = entry.workload, new
         if _TRIED_AS(old) != _TRIED_AS(new):
             entry.next_flavors = entry.reported = entry.last_fit = None
         elif new.stale_reason and not old.stale_reason:
             entry.reported = None
-        return self.add(entry)
+        return self.add(entry, parked)
 
     def pass_over(self, entry: PendingEntry) -> None:
         """Set one Workload aside until its record changes."""

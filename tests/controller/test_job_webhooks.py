@@ -117,6 +117,18 @@ def test_a_job_whose_owner_does_not_exist_is_refused(hooks):
         hooks.write(job(QUEUED | owned))
 
 
+@pytest.mark.parametrize(
+    ("spec", "kept"),
+    [({"nodeSelector": {"pool": "a"}}, True), (template(2)["spec"], False), ({"priorityClassName": "high"}, False)],
+    ids=["with its flavor's selector", "larger", "of another class"],
+)
+def test_a_copy_of_a_groups_pod_keeps_its_role_if_that_pays_for_it(hooks, spec, kept):
+    hooks.calm.workload("g", "q")
+    notes = {keys.POD_GROUP_NAME: "g", keys.POD_GROUP_TOTAL_COUNT: "1", keys.ROLE_HASH: "main"}
+    pod = {"metadata": job()["metadata"] | {"annotations": notes}, "spec": template(1)["spec"] | spec}
+    assert (hooks.write(pod, resource=POD)["metadata"]["annotations"][keys.ROLE_HASH] == "main") == kept
+
+
 def test_the_child_of_a_job_is_queued_with_it_whoever_makes_it(hooks):
     assert queued_in(hooks.write(job(hooks.owner("jobs")), author=OPERATOR)) == "q"
 

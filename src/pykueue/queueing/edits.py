@@ -78,12 +78,13 @@ def covers(workload: Workload, job: Job, pod_sets: Sequence[PodSet], costs: Cost
             return False
         if not compose.has_started(workload, job) and compose.placed_differently(old, new, job.features):
             return False
-        if _costs_more(old, new, costs):
+        if costs_more(old, new, costs):
             return False
     return True
 
 
-def _costs_more(old: PodSet, new: PodSet, costs: Costs) -> bool:
+def costs_more(old: PodSet, new: PodSet, costs: Costs) -> bool:
+    """Whether a pod of the `new` pod set may be charged more of any resource than one of the `old`."""
     if any(compose.differ(*(dig(each.template, "spec", field) for each in (old, new))) for field in _PRICED_ELSEWHERE):
         return True
     try:

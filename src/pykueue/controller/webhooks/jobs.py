@@ -17,9 +17,11 @@ from pykueue.controller.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.review import Response, Review
 from pykueue.jobs import Job, JobError, JobKind, remote, rules, tampering
 from pykueue.jobs.job import is_elastic
+from pykueue.jobs.pods.pod import Pod, group_name
 from pykueue.jobs.pods.serving import Deployment
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
-from pykueue.jobs.templates import add_gates, put
+from pykueue.jobs.templates import add_gates, dig, put
+from pykueue.queueing import edits
 from pykueue.queueing.registry import refusals_of
 
 _SUBMITTED_AT = ("metadata", "annotations", keys.SUBMITTED_AT)
@@ -91,6 +93,8 @@ class JobReviewer:
         body = job.draft()
         if waits:
             job.suspend(body)
+            if isinstance(job, Pod) and self._fits_named_role(job, review.namespace):
+                put(body, ("metadata", "annotations", keys.ROLE_HASH), job.role)
         for template in job.templates_in(body) if job.elastic else ():
             add_gates(template, keys.ELASTIC_JOB)
         local_queue = f"{review.namespace}/{job.queue_name}"
@@ -98,6 +102,17 @@ class JobReviewer:
             remote.set_managed_by(self.kind, body)
         stamp_submission(body, local_queue if waits else "", self.caches, self.clock)
         return body
+
+    def _fits_named_role(self, pod: Pod, namespace: str) -> bool:
+        """Whether the Workload of the pod's group has the role that the pod names, and that role pays for it.
+
+        A replacement is often a copy of the failed pod, whose hash differs by what the admission added.
+        """
+        workload = self.caches.workloads.get(f"{namespace}/{group_name(pod.metadata)}")
+        role = next((each for each in workload.spec.pod_sets if each.name == pod.role), None) if workload else None
+        if role is None or dig(role.template, "spec", "priorityClassName") != pod.spec.get("priorityClassName"):
+            return False
+        return not edits.costs_more(role, pod.pod_set(role.name, 1), edits.Costs())
 
     def _is_served(self, meta: ObjectMeta) -> bool:
         """Whether the object is a pod whose serving parent has decided for it."""

@@ -32,6 +32,7 @@ RARE_SEEDS = [
     8967,  # a slice has flavors left to try while the one it replaces is evicted
     16215,  # a slice is replaced by one in another queue
     1853,  # an elastic Job shrinks, and grows back before we have noticed
+    1989,  # a slice is deactivated and resumed before it takes over, and its queue is then stopped
     516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
     *(569, 609),  # a deactivated Workload is deleted, and another owner's finalizer keeps it
 ]

@@ -72,11 +72,12 @@ async def test_a_creation_with_a_generated_name_is_not_repeated(client, proxy, n
     assert len(await client.list(CONFIG_MAPS, namespace)) == 1
 
 
-async def test_a_silent_connection_is_given_up(client, proxy, monkeypatch):
+async def test_a_silent_connection_is_given_up(proxy, monkeypatch):
     monkeypatch.setattr("pykueue.kube.http.SERVER_SECONDS", 1)
     monkeypatch.setattr("pykueue.kube.http.GRACE_SECONDS", 0.1)
     proxy.go_silent("POST")
-    assert await client.username() == "admin"
+    async with connect(proxy.kubeconfig) as client:
+        assert await client.username() == "admin"
     assert proxy.seen[0].query["timeout"] == "1s"
 
 

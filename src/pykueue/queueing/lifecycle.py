@@ -225,7 +225,8 @@ def _end_second_pass(draft: Draft, decision: AssignNodes | PlacementFailed) -> N
 def _carries_a_running_job(draft: Draft) -> bool:
     """A slice that has taken over from another pays for that one's pods, even while it awaits its checks."""
     never_evicted = conditions.find(draft.workload.status.conditions, state.EVICTED) is None
-    return never_evicted and bool(state.replaced_key(draft.workload))
+    continued = state.holds(draft.workload, state.CONTINUED) is not None
+    return continued or (never_evicted and bool(state.replaced_key(draft.workload)))
 
 
 def _deactivate(draft: Draft) -> None:

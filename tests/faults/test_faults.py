@@ -34,7 +34,7 @@ RARE_SEEDS = [
     1853,  # an elastic Job shrinks, and grows back before we have noticed
     1989,  # a slice is deactivated and resumed before it takes over, and its queue is then stopped
     516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
-    *(569, 609),  # a deactivated Workload is deleted, and another owner's finalizer keeps it
+    *(569, 609, 13940),  # a deactivated Workload loses our finalizer some time before it is gone
 ]
 POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced

@@ -145,7 +145,7 @@ async def test_versions_go_backwards_as_after_a_restore(younger_plane, client, p
     lost = await store.create(config_map(namespace, "lost"))
     while int(lost.metadata.resource_version) < int(restored["metadata"]["resourceVersion"]) + 50:
         lost = await store.patch(lost, {"data": {"after": lost.metadata.resource_version}})
-    await until(lambda: store._cache.position >= int(lost.metadata.resource_version))
+    await until(lambda: proxy.watches and store._cache.position >= int(lost.metadata.resource_version))
     proxy.upstream = younger_plane
     proxy.cut_watches()
     await until(lambda: store.get("default/restored"))

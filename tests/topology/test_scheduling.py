@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from pykueue.api.domains import HOSTNAME
 from pykueue.queueing.messages import why_waiting
-from pykueue.scheduler import AssignNodes, PlacementDelay, PlacementFailed, Policy, Wait
+from pykueue.scheduler import AssignNodes, Placed, PlacementDelay, PlacementFailed, Policy, Reserved, Wait
+from pykueue.scheduler.slices import split_placement
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
+from tests.topology.sites import ask, spread
 
 ONE_RACK, ONE_NODE = {"required": "rack"}, {"required": HOSTNAME}
 PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
@@ -366,3 +368,11 @@ def test_no_node_is_overbooked_even_while_victims_still_run_and_no_room_is_lost(
     size["everything"] = 1
     cluster.submit("everything", "all", pods(sum(cpus.values()), None))
     assert cluster.nodes_of("everything") == cpus
+
+
+@pytest.mark.parametrize(("trim", "kept"), [(False, {"a": 3, "b": 3}), (True, {"a": 3, "b": 1})])
+def test_a_smaller_slice_keeps_all_its_nodes_or_those_of_its_first_ranks(trim, kept):
+    placed = Placed("main", "f", (), (HOSTNAME,), ((("a",), 3), (("b",), 3)))
+    running = Reserved("w", "uid", "q", "main", 0, 0, 0, {}, placed=(placed,))
+    found, [added] = split_placement([ask(4, {})], running, trim=trim)
+    assert (spread(found["main"]), added.pods) == (kept, 0)

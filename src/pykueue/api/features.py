@@ -37,6 +37,7 @@ class Features:
     # Topology
     topology: bool = True
     balanced_placement: bool = False
+    elastic_topology: bool = False
     least_free_first: bool = True
     node_replacement: bool = True
     preferred_affinity: bool = False

@@ -82,7 +82,8 @@ def is_charged(workload: Workload) -> bool:
     if not is_reserved(workload) or is_finished(workload):
         return False
     meta = workload.metadata
-    guarded = keys.RESOURCE_IN_USE in meta.finalizers or meta.deleting  # it shows its admission until it is gone
+    # One of ours still shows its admission between the removal of the finalizer and its deletion.
+    guarded = keys.RESOURCE_IN_USE in meta.finalizers or keys.GUARDED in meta.annotations or meta.deleting
     has_job = guarded and bool(meta.owner_references or keys.JOB_UID in meta.labels)
     serves = keys.JOB_OWNER_GVK in meta.annotations  # the Workload of a StatefulSet has no finalizer
     return workload.spec.active or has_job or serves or bool(parent_key(workload)) or not is_evicted(workload)

@@ -219,6 +219,7 @@ def policy_of(config: Configuration) -> Policy:
         preemptors_first=config.features.preemptors_first,
         topology=config.features.topology,
         balanced_placement=config.features.balanced_placement,
+        trim_placement=config.features.elastic_topology,
         least_free_first=config.features.least_free_first,
         replacement_fails_fast=config.features.replacement_fails_fast,
     )

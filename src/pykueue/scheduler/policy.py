@@ -34,5 +34,7 @@ class Policy:
     """Unconstrained pods fill the fullest nodes. Otherwise they take as few nodes as can be."""
     balanced_placement: bool = False
     """Pods that prefer a level are spread evenly over their domains. Otherwise they fill one after another."""
+    trim_placement: bool = False
+    """A new slice keeps nodes only for as many pods as it has. Otherwise it keeps all, as a pod may be on any."""
     replacement_fails_fast: bool = True
     """Evict a Workload whose failed node has no replacement. Otherwise keep trying."""

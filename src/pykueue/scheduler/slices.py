@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from pykueue.scheduler.decisions import Grant
 from pykueue.scheduler.placement import Placed, PlacementRequest
 from pykueue.scheduler.quota import FlavorResource, Usage
@@ -36,14 +38,24 @@ def charge_of(grants: Iterable[Grant], replaced: Reserved) -> Usage:
 
 
 def split_placement(
-    requests: Iterable[PlacementRequest], replaced: Reserved | None
+    requests: Iterable[PlacementRequest], replaced: Reserved | None, *, trim: bool
 ) -> tuple[dict[str, Placed], list[PlacementRequest]]:
     """The placements that a successor keeps, by pod set, and the requests for the pods that it adds to them."""
     running = {placed.pod_set: placed for placed in replaced.placed} if replaced else {}
     kept, added = {}, []
     for request in requests:
         if placed := running.get(request.pod_set):
-            kept[request.pod_set] = placed
+            kept[request.pod_set] = _first(request.pods, placed) if trim else placed
             request = request._replace(pods=max(0, request.pods - sum(pods for _, pods in placed.domains)))
         added.append(request)
     return kept, added
+
+
+def _first(pods: int, placed: Placed) -> Placed:
+    """The places of the first so many ranks."""
+    domains = []
+    for path, count in placed.domains:
+        if share := min(count, pods):
+            domains.append((path, share))
+            pods -= share
+    return replace(placed, domains=tuple(domains))

@@ -106,7 +106,8 @@ _TABLE = (
 
     # Topology
     Gate(_TAS, ON, "topology requests and `topologyName` are ignored, and pods are not placed on nodes", "topology"),
-    Gate("ElasticJobsViaWorkloadSlicesWithTAS", OFF, "an elastic job keeps its nodes as it grows, with or without it",
+    Gate("ElasticJobsViaWorkloadSlicesWithTAS", OFF, "an elastic job that has shrunk gives up its last nodes"
+         " with its next slice", "elastic_topology",
          needs=f"ElasticJobsViaWorkloadSlices {_TAS}"),
     _fix("SkipReassignmentForPodOwnedWorkloads", "a lone pod is still not placed again"),
     _implementation("TASAssignmentsEncodingByHostnamePrefix"),

@@ -91,7 +91,9 @@ def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
     if assignment.failure is not None:
         return
     capacity = assigner.context.capacity
-    kept, wanted = slices.split_placement(requests.values(), assignment.replaced)
+    kept, wanted = slices.split_placement(
+        requests.values(), assignment.replaced, trim=assigner.context.policy.trim_placement
+    )
     outcome = None if assignment.needs_preemption else place(capacity.actual, wanted, kept)
     if outcome is None or isinstance(outcome, Unplaced):
         assignment.obstacles += [outcome] if outcome else []

@@ -15,10 +15,13 @@ from pykueue.scheduler.quota import FlavorResource
 from pykueue.scheduler.topology import PlacementRequest, Unplaced, can_place, joined, place
 
 
-def attempt(assigner: FlavorAssigner) -> Assignment:
-    """The assignment at full size if that can start, or else at the largest size that can."""
+def attempt(assigner: FlavorAssigner, *, reported: bool = True) -> Assignment:
+    """The assignment at full size if that can start, or else at the largest size that can.
+
+    Unless a failure is to be `reported`, the costly details of its obstacles are left out.
+    """
     pod_sets = assigner.workload.shape.pod_sets
-    full = _at_size(assigner, [pod_set.count for pod_set in pod_sets])
+    full = _at_size(assigner, [pod_set.count for pod_set in pod_sets], reported)
     if full.fits or full.victims:
         return full
     for index, pod_set in enumerate(pod_sets):
@@ -57,12 +60,12 @@ def fit_again(queue: ClusterQueueState, entry: PendingEntry) -> Assignment | Non
     return Assignment(grants, usage, borrow_height=max(heights, default=0))
 
 
-def _at_size(assigner: FlavorAssigner, counts: Sequence[int]) -> Assignment:
+def _at_size(assigner: FlavorAssigner, counts: Sequence[int], reported: bool = False) -> Assignment:
     assignment = assigner.assign(counts)
     if assignment.failure is not None:
         return assignment
     if assigner.involves_topology:
-        assign_topology(assigner, assignment)
+        assign_topology(assigner, assignment, reported)
     elif assignment.needs_preemption:
         assignment.victims = assigner.search(assignment.usage, assignment.needs_preemption)
     return assignment
@@ -85,7 +88,7 @@ def _largest_that_works(assigner: FlavorAssigner, index: int, min_count: int) ->
     return found
 
 
-def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
+def assign_topology(assigner: FlavorAssigner, assignment: Assignment, reported: bool) -> None:
     """Complete an assignment whose quota fits, or might with victims."""
     requests = _requests(assigner, assignment)
     if assignment.failure is not None:
@@ -94,10 +97,10 @@ def assign_topology(assigner: FlavorAssigner, assignment: Assignment) -> None:
     kept, wanted = slices.split_placement(
         requests.values(), assignment.replaced, trim=assigner.context.policy.trim_placement
     )
-    outcome = None if assignment.needs_preemption else place(capacity.actual, wanted, kept)
+    outcome = None if assignment.needs_preemption else place(capacity.actual, wanted, kept, with_causes=reported)
     if outcome is None or isinstance(outcome, Unplaced):
         assignment.obstacles += [outcome] if outcome else []
-        outcome = place(capacity.cleared, wanted, kept)
+        outcome = place(capacity.cleared, wanted, kept, with_causes=reported)
         if isinstance(outcome, Unplaced):
             assignment.failure, assignment.obstacles = WaitReason.TOPOLOGY_PLACEMENT_FAILED, [outcome]
             return

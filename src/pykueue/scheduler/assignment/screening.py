@@ -134,7 +134,7 @@ def attempts(assigner: FlavorAssigner) -> Iterator[Assignment]:
     for workload in _on_each_topology(assigner.queue, assigner.workload):
         assigner.workload, assigner.next_flavors = workload, None
         for _ in assigner.queue.quotas or [None]:
-            yield (assignment := attempt(assigner))
+            yield (assignment := attempt(assigner, reported=False))
             assigner.next_flavors = assignment.next_flavors
             if not assignment.next_flavors:
                 break

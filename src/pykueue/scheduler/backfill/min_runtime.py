@@ -39,7 +39,9 @@ def wants_expiry(context: Context, queue: ClusterQueueState, workload: Pending) 
 
 
 def _expiry_of(context: Context, queue: ClusterQueueState, workload: Pending) -> ProtectionExpiry | None:
-    later = attempt(FlavorAssigner(replace(context, now=math.inf), queue.limits.trimmed(workload), queue))
+    later = attempt(
+        FlavorAssigner(replace(context, now=math.inf), queue.limits.trimmed(workload), queue), reported=False
+    )
     until = max((each.workload.since + each.queue.minimum_run_time(workload) for each in later.victims), default=0)
     return ProtectionExpiry(workload, until, later.usage) if until > context.now else None
 

@@ -91,7 +91,7 @@ class _Timeline:
                 assigner = FlavorAssigner(
                     context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False
                 )
-                if (fit := attempt(assigner)).fits:
+                if (fit := attempt(assigner, reported=False)).fits:
                     return Reservation(workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage)
                 yield ()
         return None

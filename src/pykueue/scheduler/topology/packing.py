@@ -8,7 +8,7 @@ from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import Placed, PlacementRequest, Unplaced
 from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.topology.capacity import NodeUsage
-from pykueue.scheduler.topology.descent import Descent, Room, Shares, Shortfall
+from pykueue.scheduler.topology.descent import Descent, Room, Shares
 from pykueue.scheduler.topology.free_capacity import FreeCapacity
 from pykueue.scheduler.topology.layout import Layout, spot_of
 from pykueue.scheduler.topology.request import Layers, fault_of, layers_of, plan_of
@@ -21,11 +21,14 @@ def place(
     requests: Sequence[PlacementRequest],
     kept: Mapping[str, Placed] | None = None,
     avoid: Collection[str] = (),
+    *,
+    with_causes: bool = True,
 ) -> Outcome:
     """Where each pod set goes, in the order of `requests`. The usage is left as it was.
 
     A pod set named in `kept` has those pods in place already. Its request is for more, which go where they complete its
-    slices and keep to its required level, but not to the hostnames in `avoid`.
+    slices and keep to its required level, but not to the hostnames in `avoid`. A failure that will not be reported
+    can do without its causes, which take a pass over the nodes.
     """
     found: dict[str, Placed] = {}
     groups = _groups(requests, kept or {})
@@ -33,7 +36,7 @@ def place(
         for members in groups:
             outcome = _place_together(node_usage, members, kept.get(members[0].pod_set) if kept else None, avoid)
             if isinstance(outcome, Unplaced):
-                return outcome
+                return _with_causes(node_usage, members[0], outcome) if with_causes else outcome
             found |= {placed.pod_set: placed for placed in outcome}
             if members is not groups[-1]:
                 journal.book(node_usage, outcome)
@@ -46,7 +49,7 @@ def can_place(
     """Whether `place` would succeed. A victim search asks for every candidate, so the usual case only counts."""
     groups = _groups(requests, ())
     if kept or len(groups) != 1 or (free_capacity := node_usage.free_capacity(groups[0][0].flavor)) is None:
-        return not isinstance(place(node_usage, requests, kept), Unplaced)
+        return not isinstance(place(node_usage, requests, kept, with_causes=False), Unplaced)
     return not (
         _fault(free_capacity.layout, groups[0], None)
         or _descent(free_capacity, groups[0], None, (), node_usage.policy).shortfall()
@@ -82,7 +85,8 @@ def _place_together(
         return Unplaced(workers.pod_set, workers.flavor, workers.pods, fault=fault)
     descent = _descent(free_capacity, members, kept, avoid, node_usage.policy)
     if shortfall := descent.shortfall():
-        return _explained(free_capacity, workers, sum(req.pods for req in members), shortfall)
+        pods, request = sum(req.pods for req in members), workers.request
+        return Unplaced(workers.pod_set, workers.flavor, pods, request.required, layers_of(request), *shortfall)
     return _placed(free_capacity.layout, members, descent.share_out())
 
 
@@ -147,9 +151,10 @@ def _confined(layout: Layout, room: Room, within: Path, avoid: Collection[str]) 
     return Room(pods)
 
 
-def _explained(free_capacity: FreeCapacity, req: PlacementRequest, pods: int, shortfall: Shortfall) -> Unplaced:
-    level, layers = req.request.required, layers_of(req.request)
-    return Unplaced(req.pod_set, req.flavor, pods, level, layers, *shortfall, free_capacity.ruled_out(req.needs))
+def _with_causes(node_usage: NodeUsage, req: PlacementRequest, failure: Unplaced) -> Unplaced:
+    if failure.fault or (free_capacity := node_usage.free_capacity(req.flavor)) is None:
+        return failure
+    return failure._replace(ruled_out=free_capacity.ruled_out(req.needs))
 
 
 def _placed(layout: Layout, members: list[PlacementRequest], shares: Shares) -> tuple[Placed, ...]:

@@ -81,6 +81,11 @@ def test_only_the_controller_resumes_a_queued_job(hooks, annotations):
     assert queued_in(hooks.edit(old, {"spec": {"suspend": False}})) == "q"
 
 
+def test_an_edit_that_resumes_a_job_is_judged_as_it_was_made(hooks):
+    patch = {"metadata": {"labels": {keys.MAX_EXEC_TIME_SECONDS: "600"}}, "spec": {"suspend": False}}
+    assert keys.MAX_EXEC_TIME_SECONDS in hooks.edit(job(suspend=True), patch).partition(":")[0]
+
+
 def test_other_jobs_keep_their_suspend_field(hooks):
     assert not hooks.edit(job({}, suspend=True), {"spec": {"suspend": False}})["spec"]["suspend"]
     assert not hooks.edit(job(), {"metadata": {"labels": {"a": "b"}}})["spec"]["suspend"]

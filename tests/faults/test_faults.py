@@ -33,6 +33,7 @@ RARE_SEEDS = [
     16215,  # a slice is replaced by one in another queue
     1853,  # an elastic Job shrinks, and grows back before we have noticed
     1989,  # a slice is deactivated and resumed before it takes over, and its queue is then stopped
+    4595,  # an elastic Job grows between its admission and its start
     516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
     *(569, 609, 13940),  # a deactivated Workload loses our finalizer some time before it is gone
 ]

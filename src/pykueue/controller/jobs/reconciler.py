@@ -336,6 +336,8 @@ class WorkloadMatcher:
         if holder and waiting and waiting.metadata.deleting:
             await drop_finalizer(self._store, waiting)
             return holder
+        if holder and waiting and job.suspended and state.is_admitted(holder) and not holder.status.cluster_name:
+            return holder  # it grew before it could start, and must not sit idle on the quota that it has
         current = waiting or holder
         sizes = slices.sized_for(holder, pod_sets, job.reclaimable_pods()) if holder and not waiting else pod_sets
         if current is None or (current is holder and slices.grows(current, sizes)):

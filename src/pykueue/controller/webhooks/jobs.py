@@ -170,9 +170,11 @@ class JobReviewer:
         if not await self._is_top_level(job):
             return Response(changed=body)
         tampering.restore_marks(job, old, body)
+        resumed = old.suspended and not tampering.is_held(job) and not job.outcome
+        if resumed and (found := rules.violations(self._view(body), old, has_default_queue=False, kind=self.kind)):
+            return Response(found)  # what could not change with a resumption is refused, though the job stays suspended
         if held and not job.outcome:
             job.suspend(body)
-        resumed = old.suspended and not tampering.is_held(job) and not job.outcome
         return Response(changed=body, warnings=[_STAYS_SUSPENDED] if resumed else [])
 
     async def _queue_once_on_its_own(self, job: Job, old: Job) -> str:

@@ -7,6 +7,8 @@ import json
 import sys
 
 ROWS = [
+    ("distinct", "CPU per release, all different", "ms", lambda result: result["controller_cpu_ms_per_job"]),
+    ("distinct", "Slots given out of order", "", lambda result: result["out_of_order"]),
     ("burst", "Time per Job in a burst", "ms", lambda result: 1000 / result["jobs_per_s"]),
     ("burst", "Writes per Job in a burst", "", lambda result: result["controller_writes_per_job"]),
     ("handover", "Submit to start", "ms", lambda result: result["submit_to_start_ms"]["p50"]),

@@ -22,7 +22,7 @@ from pykueue.kube.client import Client
 from pykueue.kube.credentials import AuthMaterial, Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
 from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
-from pykueue.kube.proxies import proxy_from
+from pykueue.kube.proxies import http_url, proxy_from
 from pykueue.kube.requests import Request, Response
 
 CONNECT_SECONDS = 10.0
@@ -196,10 +196,6 @@ def _session() -> aiohttp.ClientSession:
 
 
 def _checked_url(text: str, field: str, target: Target) -> URL:
-    try:
-        url = URL(text if "://" in text else f"https://{text}")
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host:
+    if (url := http_url(text, default_scheme="https")) is None:
         raise CredentialsError(f"the cluster's {field} in {target.source} must be an http:// or https:// URL")
     return url

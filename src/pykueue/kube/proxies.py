@@ -25,13 +25,18 @@ def proxy_from(environment: Mapping[str, str], server: URL) -> URL | None:
         return None
     if any(_covers(entry.strip(), host, server.port) for entry in variable("NO_PROXY").lower().split(",")):
         return None
-    try:
-        proxy = URL(text if "://" in text else f"http://{text}")
-    except ValueError:
-        proxy = URL()
-    if proxy.scheme not in ("http", "https") or not proxy.host:
+    if (proxy := http_url(text, default_scheme="http")) is None:
         raise CredentialsError(f"{name} must be an http:// or https:// URL; correct it, or add {host} to NO_PROXY")
     return proxy
+
+
+def http_url(text: str, *, default_scheme: str) -> URL | None:
+    """The http:// or https:// URL that the text spells, or None if it spells none."""
+    try:
+        url = URL(text if "://" in text else f"{default_scheme}://{text}")
+    except ValueError:
+        return None
+    return url if url.scheme in ("http", "https") and url.host else None
 
 
 def _covers(entry: str, host: str, port: int | None) -> bool:

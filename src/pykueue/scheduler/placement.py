@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -15,12 +15,21 @@ from pykueue.api.domains import HOSTNAME, Domains, Path
 from pykueue.api.topology import TopologyRequest
 
 Amounts = tuple[tuple[str, int], ...]
+Domain = TypeVar("Domain")
 
 
 def footprint(requests: Mapping[str, Fraction]) -> Amounts:
     """What a pod with these requests takes from its node. Every amount is above 0."""
     amounts = [(name, quantity.to_amount(name, requests[name])) for name in sorted(requests) if name != "pods"]
     return (*(each for each in amounts if each[1]), ("pods", 1))
+
+
+def first_ranks(pods: int, places: Iterable[tuple[Domain, int]]) -> Iterator[tuple[Domain, int]]:
+    """The places of the first so many ranks, given the pods of each domain in order."""
+    for domain, count in places:
+        if share := min(count, pods):
+            yield domain, share
+            pods -= share
 
 
 _MAX_CAUSES = 8

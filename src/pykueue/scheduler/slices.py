@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pykueue.scheduler.decisions import Grant
-from pykueue.scheduler.placement import Placed, PlacementRequest
+from pykueue.scheduler.placement import Placed, PlacementRequest, first_ranks
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Reserved
 
@@ -45,17 +45,8 @@ def split_placement(
     kept, added = {}, []
     for request in requests:
         if placed := running.get(request.pod_set):
-            kept[request.pod_set] = _first(request.pods, placed) if trim else placed
+            domains = tuple(first_ranks(request.pods, placed.domains)) if trim else placed.domains
+            kept[request.pod_set] = replace(placed, domains=domains)
             request = request._replace(pods=max(0, request.pods - sum(pods for _, pods in placed.domains)))
         added.append(request)
     return kept, added
-
-
-def _first(pods: int, placed: Placed) -> Placed:
-    """The places of the first so many ranks."""
-    domains = []
-    for path, count in placed.domains:
-        if share := min(count, pods):
-            domains.append((path, share))
-            pods -= share
-    return replace(placed, domains=tuple(domains))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pykueue.api.domains import Path
+from pykueue.scheduler.placement import first_ranks
 from pykueue.scheduler.topology import balance
 from pykueue.scheduler.topology.free_capacity import NO_LEADER
 from pykueue.scheduler.topology.layout import Layout
@@ -97,7 +98,7 @@ class Descent:
         for parents in range(self._slice_depth, len(self._layout.bounds)):
             unit = self._plan.unit(parents + 1)
             shares = self._divide(parents, shares, self._pods[parents + 1].in_units_of(unit), unit)
-        return Shares(_first(self._count, shares.amounts), shares.leader)
+        return Shares(dict(first_ranks(self._count, sorted(shares.amounts.items()))), shares.leader)
 
     def _packed(self) -> Shares:
         """The slices of each domain of their level, on as few domains as can be."""
@@ -213,13 +214,3 @@ def _fill(
         amounts[domain] = min(alone[domain], amount)
         amount -= amounts[domain]
     return Shares(amounts, leader)
-
-
-def _first(pods: int, amounts: dict[int, int]) -> dict[int, int]:
-    """The places of the first so many ranks, by leaf, in the order of the paths."""
-    kept = {}
-    for leaf in sorted(amounts):
-        if share := min(amounts[leaf], pods):
-            kept[leaf] = share
-            pods -= share
-    return kept

@@ -21,6 +21,7 @@ SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "t
 
 # Annotations that the controller puts on a job
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
+SUBMITTER = f"{OUR_GROUP}/submitter"  # The user whose job it is. Also on its Workload.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
 
 # On a Workload

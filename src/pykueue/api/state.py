@@ -143,6 +143,11 @@ def time_limit_message(seconds: int) -> str:
     return f"{seconds} s, its LocalQueue's default"
 
 
+def submitter(meta: ObjectMeta) -> str:
+    """The user to whom a job or Workload belongs, or "" if none was recorded."""
+    return meta.annotations.get(keys.SUBMITTER, "")
+
+
 def submitted_at(meta: ObjectMeta) -> float | None:
     """The time of submission, which the webhook notes on a job and the job passes on to its Workload."""
     if (text := meta.annotations.get(keys.SUBMITTED_AT)) is None:

@@ -33,6 +33,7 @@ class WorkloadSummary:
     created_at: datetime | None
     admitted_at: datetime | None
     finished_at: datetime | None
+    user: str = ""  # its submitter, if one was recorded
     deleted: bool = False  # only in a watch: this is the last that was seen of it
 
     @property
@@ -76,6 +77,7 @@ def summarize(workload: Workload) -> WorkloadSummary:
         created_at=metadata.creation_timestamp,
         admitted_at=admitted.last_transition_time if admitted else None,
         finished_at=finished.last_transition_time if finished else None,
+        user=state.submitter(metadata),
     )
 
 

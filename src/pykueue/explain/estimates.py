@@ -145,4 +145,4 @@ def as_waiting(victim: Reserved) -> Pending:
         requests[pair.resource] += amount
     pod_set = PodSet("main", Pod(tuple(requests.items())), 1, 1)
     identity = victim.key, victim.uid, victim.cluster_queue, victim.local_queue, victim.queued_at
-    return Pending(*identity, Shape(victim.priority, (pod_set,)), submitted_at=victim.queued_at)
+    return Pending(*identity, Shape(victim.priority, (pod_set,)), submitted_at=victim.queued_at, user=victim.user)

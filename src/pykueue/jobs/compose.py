@@ -85,7 +85,8 @@ def workload_for(
     if not 0 < len(pod_sets) <= MAX_POD_SETS:
         raise JobError(f"it has {len(pod_sets)} pod sets, and a Workload takes 1 to {MAX_POD_SETS}")
     meta, name = job.metadata, name_for(resource, job)
-    copied = keys.SUBMITTED_AT, keys.RESUMED_AT, *([keys.ADMISSION_GATED_BY] if job.features.admission_gates else ())
+    gated_by = [keys.ADMISSION_GATED_BY] if job.features.admission_gates else []
+    copied = keys.SUBMITTER, keys.SUBMITTED_AT, keys.RESUMED_AT, *gated_by
     annotations = {
         key: value
         for key, value in meta.annotations.items()

@@ -148,6 +148,7 @@ class WorkloadConverter:
             time_limit=workload.spec.maximum_execution_time_seconds,
             ran_for=workload.status.accumulated_past_execution_time_seconds or 0,
             submitted_at=state.submitted_at(workload.metadata) or _created_at(workload),
+            user=state.submitter(workload.metadata),
         )
 
     def reserved(self, workload: api.Workload, *, replaced: api.Workload | None = None) -> Reserved:
@@ -171,6 +172,7 @@ class WorkloadConverter:
             replaces=replaced.metadata.key if replaced else "",
             admitted_at=since,
             ends_by=math.inf if limit is None else since + limit - ran_for,
+            user=state.submitter(workload.metadata),
         )
 
     @staticmethod

@@ -357,8 +357,8 @@ class Scheduler:
         usage = slices.charge_of(grants, assignment.replaced) if assignment.replaced else assignment.usage
         identity = waiting.key, waiting.uid, queue.name, waiting.local_queue, waiting.queued_at, waiting.priority
         since = now // 1  # whole seconds, as the API stores them: the order of victims must be the same after a restart
-        ends_by = since + head.entry.time_left
-        running = Reserved(*identity, since, usage, replaces=waiting.shape.replaces, placed=placed, ends_by=ends_by)
+        ends_by, replaces, user = since + head.entry.time_left, waiting.shape.replaces, waiting.user
+        running = Reserved(*identity, since, usage, replaces=replaces, placed=placed, ends_by=ends_by, user=user)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
         if running.replaces or running.placed:

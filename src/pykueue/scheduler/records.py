@@ -113,6 +113,8 @@ class Pending(msgspec.Struct, frozen=True):
     """Its place in a LocalQueue that goes by submission. Ties go by `queued_at`, then by UID."""
     boost: float = 0
     """Added to its priority for the order of queues and turns, but not for the right to preempt."""
+    user: str = ""
+    """Its submitter, if one was recorded."""
 
     @property
     def priority(self) -> int:
@@ -177,6 +179,8 @@ class Reserved(msgspec.Struct, frozen=True):
     """Later than `reserved_at` if it had to wait for admission checks."""
     ends_by: float = math.inf
     """When its time limit runs out."""
+    user: str = ""
+    """Its submitter, if one was recorded."""
 
     @property
     def since(self) -> float:

@@ -52,8 +52,8 @@ class Replay(VirtualCluster):
             outcome, key = self._outcomes[number], f"{number:09}"
             record, outcome.reason = self._cluster.convert(outcome.job, outcome.local_queue)
             if record is not None:
-                limit = outcome.time_limit
-                self.submit(replace(record, key=key, uid=key, queued_at=to, submitted_at=to, time_limit=limit))
+                record = replace(record, time_limit=outcome.time_limit, user=outcome.job.user)
+                self.submit(replace(record, key=key, uid=key, queued_at=to, submitted_at=to))
         self._progress(self._ended)
 
     def carry_out(self, decision: Decision) -> None:

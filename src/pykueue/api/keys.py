@@ -3,6 +3,7 @@
 GROUP = "kueue.x-k8s.io"  # The API group, and the prefix of every key.
 OUR_GROUP = "pykueue.dev"  # The API group and prefix of what Kueue does not have.
 PROVREQ_PREFIX = f"provreq.{GROUP}/"  # Job annotations under it become ProvisioningRequest parameters.
+PREDECESSOR_PREFIX = f"{OUR_GROUP}/predecessor-"  # Numbered annotations: a job that is waited for, and how it ended.
 
 # Labels that users put on a job
 QUEUE_NAME = f"{GROUP}/queue-name"  # The LocalQueue to wait in.
@@ -18,11 +19,20 @@ JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"
 STOPPED = f"{OUR_GROUP}/stopped"  # "true": the job is deactivated. Also on a Workload that was deactivated for it.
 RESUMED_AT = f"{OUR_GROUP}/resumed-at"  # A new value undoes the controller's deactivation. Also on its Workload.
 SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "true": from an unreachable node.
+AFTER = f"{OUR_GROUP}/after"  # Comma-separated jobs, as TYPE/NAME, that must succeed before it is queued.
+AFTER_ANY = f"{OUR_GROUP}/after-any"  # The same, for jobs that must end in any way.
+AFTER_FAILURE = f"{OUR_GROUP}/after-failure"  # The same, for jobs that must fail.
 
 # Annotations that the controller puts on a job
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
 SUBMITTER = f"{OUR_GROUP}/submitter"  # The user whose job it is. Also on its Workload.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
+
+# Arrays and dependencies
+ARRAY = f"{OUR_GROUP}/array"  # Label on a point's Job, Workload and pods: its JobArray. Finalizer: not yet counted.
+ARRAY_UID = f"{OUR_GROUP}/array-uid"  # Label on the same: the UID of that JobArray.
+ARRAY_INDEX = f"{OUR_GROUP}/array-index"  # Label on the same: the point's index.
+AWAITED = f"{OUR_GROUP}/awaited"  # Finalizer: jobs that wait for this one have yet to learn how it ended.
 
 # On a Workload
 JOB_UID = f"{GROUP}/job-uid"  # Label: the owner's UID.

@@ -112,6 +112,11 @@ class WaitReason(StrEnum):
         "Its requests are invalid, or cannot be counted.", condition="Misconfigured")
     ADMISSION_GATED = "AdmissionGated", Traits(
         "A controller has gated it.", condition="AdmissionGated", queueing="Excluded", state="NotQueued", routine=True)
+    DEPENDENCY = "Dependency", Traits(
+        "It waits for another job to end.", condition="Dependency", queueing="Excluded", routine=True)
+    DEPENDENCY_NEVER_SATISFIED = "DependencyNeverSatisfied", Traits(
+        "A job that it waits for has ended in the wrong way.",
+        condition="DependencyNeverSatisfied", queueing="Excluded", state="NotQueued", permanent=True)
     HELD_BY_ADMISSION_CHECK = "HeldByAdmissionCheck", Traits(
         "An admission check holds it back.", condition="PendingEvaluation", routine=True)
     WAITING_FOR_VARIANTS = "WaitingForVariants", Traits(

@@ -9,6 +9,7 @@ The names below are all that programs may rely on.
 
 from pykueue.api.explanation import Explanation
 from pykueue.api.visibility import PendingWorkload
+from pykueue.client.arrays import job_array, with_dependencies
 from pykueue.client.asynchronous import AsyncClient
 from pykueue.client.blocking import Client
 from pykueue.client.logs import LogLine
@@ -32,6 +33,8 @@ __all__ = [
     "WorkloadSummary",
     "batch_job",
     "cluster_queue",
+    "job_array",
     "local_queue",
     "resource_flavor",
+    "with_dependencies",
 ]

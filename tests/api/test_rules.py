@@ -34,6 +34,8 @@ def sample(schema, rule, choose):
             return choose.randrange(3)
         case "boolean":
             return choose.random() < 0.5
+        case "string" if schema.get("format") == "date-time":
+            return choose.choice(["2027-03-01T01:00:00Z", "2027-03-01T01:30:00+01:00", "2027-03-01T02:00:00+01:00"])
     return choose.choice([*re.findall("'([^']*)'", rule), "one", "other"])
 
 

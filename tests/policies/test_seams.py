@@ -1,6 +1,5 @@
-"""Limits over any scope, obstacles that expire, an order apart from priority, and reservations of any owner."""
+"""Limits over any scope, obstacles that expire, and an order apart from priority."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.api.reasons import WaitReason
-from pykueue.scheduler import FlavorResource
 from pykueue.scheduler.queue.limits import Limit, LocalQueueLimits, Scope, ScopeUsage
-from pykueue.scheduler.queue.reservations import Reservation
-from tests.policies.builders import BY_PRIORITY, one_queue, reserved_start
+from tests.policies.builders import BY_PRIORITY, one_queue
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
 
 MAIN = Scope("LocalQueue", "/main")
@@ -106,27 +103,3 @@ def test_a_boost_orders_the_turns_of_cluster_queues_too(policy, amount, winner):
     boost(cluster, "y", amount)
     cluster.settle()
     assert cluster.running.keys() == {winner}
-
-
-def reserve(cluster, owner, cpu, start, end):
-    cluster.scheduler.rebuild()
-    queue, usage = cluster.scheduler.cluster_queue("q"), {FlavorResource("a", "cpu"): cpu * 1000}
-    queue.tree.plan.fixed.append(Reservation(owner, queue, (False, -math.inf), start, end, usage))
-
-
-def test_only_its_owner_and_what_ends_in_time_may_use_the_quota_of_a_reservation():
-    cluster = one_queue()
-    reserve(cluster, "owner", 8, 1100, 1200)
-    for name, cpu, limit in (("long", 3, 200), ("short", 4, 100), ("beside", 2, 200), ("owner", 1, 200)):
-        cluster.submit(name, "q", cpu=cpu, limit=limit)
-    assert cluster.running.keys() == {"short", "beside", "owner"}
-    assert cluster.reasons == {"long": WaitReason.WOULD_DELAY_RESERVED_START}
-
-
-def test_a_head_is_planned_around_the_reservation_of_another_owner():
-    cluster = one_queue()
-    cluster.policy("q", backfill={})
-    cluster.submit("running", "q", cpu=10, limit=50)
-    reserve(cluster, "maintenance", 10, 1100, 1200)
-    cluster.submit("head", "q", cpu=10, limit=60)
-    assert reserved_start(cluster, "head") == 1200

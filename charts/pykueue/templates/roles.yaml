@@ -331,6 +331,46 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-reservation-editor-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: reservation-editor
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [reservations]
+  verbs: [create, delete, get, list, patch, update, watch]
+- apiGroups: [pykueue.dev]
+  resources: [reservations/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-reservation-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: reservation-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [reservations]
+  verbs: [get, list, watch]
+- apiGroups: [pykueue.dev]
+  resources: [reservations/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-job-editor-role
   labels:
     app.kubernetes.io/name: pykueue

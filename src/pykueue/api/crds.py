@@ -20,6 +20,7 @@ from pykueue.api.meta import Json, Object, ObjectMeta
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload, WorkloadPriorityClass
 
@@ -38,7 +39,7 @@ KINDS: tuple[type[Object], ...] = (
     WorkloadPriorityClass,
 )
 """Those that Kueue has too."""
-POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy)
+POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy, Reservation)
 _LEAVES: tuple[tuple[Any, Json], ...] = (
     (str, {"type": "string"}),
     (int, {"type": "integer"}),

@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
 
 from pykueue.api.config.decoding import check_bounds, check_choice, check_type, describe, missing_field, unknown_field
 from pykueue.api.meta import Json
@@ -60,10 +63,19 @@ def _check(value: Any, schema: Json) -> None:
         limit = 2 ** _BITS.get(schema.get("format", ""), 63)
         check_bounds(value, schema.get("minimum", -limit), schema.get("maximum", limit - 1), f"is {describe(value)}")
         return
+    if schema.get("format") == "date-time":
+        _check_time(value)
     unit = _SIZES[schema["type"]]
     check_bounds(len(value), schema.get(f"min{unit}"), schema.get(f"max{unit}"), f"has a length of {len(value)}")
     if "pattern" in schema and not re.search(schema["pattern"].replace("^(?i)", "(?i)^"), value):
         raise ValueError(f"{describe(value)} is not a valid name; it must match {schema['pattern']}")
+
+
+def _check_time(value: str) -> None:
+    try:
+        msgspec.convert(value, Annotated[datetime, msgspec.Meta(tz=True)])
+    except msgspec.ValidationError:
+        raise ValueError(f"{describe(value)} is not a time; write one like 2027-03-01T09:00:00Z") from None
 
 
 def _repeats(value: Any, schema: Json, path: str) -> Iterator[Violation]:

@@ -1,9 +1,10 @@
 """LocalQueuePolicy and ClusterQueuePolicy: our own additions to the queue of the same name."""
 
+from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from pykueue.api.conditions import Conditions
-from pykueue.api.fields import AGE, Column, Count, Doc, Listing, Positive, Rule, Rules
+from pykueue.api.fields import AGE, Column, Count, Doc, Listing, ObjectName, Positive, Rule, Rules
 from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Object, Resource, Wire
 from pykueue.api.quantity import Quantity
@@ -16,6 +17,12 @@ _ACTIVE = (
     Column("Reason", ".status.conditions[?(@.type=='Active')].reason"),
     AGE,
 )
+ENDS_AFTER_START = Rule(
+    "!has(self.start) || !has(self.end) || timestamp(self.end) > timestamp(self.start)", "must be after start", ".end"
+)
+
+TimeZone = Annotated[str, Doc("An IANA name, like Europe/Berlin. Absent means UTC.", max=64)]
+_CLOCK = "([01]?[0-9]|2[0-3]):[0-5][0-9]"
 
 
 class PolicyStatus(Wire, frozen=True):
@@ -93,11 +100,83 @@ class MinimumRunTime(Wire, frozen=True):
     reclaim_within_cohort_seconds: Annotated[Count, Doc("By a Workload of another ClusterQueue.")] = 0
 
 
+class Period(Wire, frozen=True):
+    """Set hours or dates. All the fields that are given must match."""
+
+    hours: Annotated[
+        str, Doc("On the wall clock, like 20:00-06:00. Absent means all day.", pattern=f"^{_CLOCK}-({_CLOCK}|24:00)$")
+    ] = ""
+    days: Annotated[
+        tuple[Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], ...],
+        Doc("The days on which those hours begin. Absent means every day.", max=7),
+    ] = ()
+    time_zone: TimeZone = ""
+    start: Annotated[datetime | None, Doc("Not before this time.")] = None
+    end: Annotated[datetime | None, Doc("Only before this time.")] = None
+
+    rules: ClassVar[Rules] = (ENDS_AFTER_START,)
+
+
+class QuotaOverride(Wire, frozen=True):
+    """Other quota for one resource of one flavor. What it leaves out comes from a later entry, or the ClusterQueue."""
+
+    flavor: ObjectName
+    resource: Annotated[str, Doc(min=1, max=316)]
+    during: Annotated[Period | None, Doc("Absent means always.")] = None
+    nominal_quota: Quantity | None = None
+    percent_of_nodes: Annotated[
+        Count | None, Doc("The nominal quota, as a share of what the flavor's ready nodes have.", max=1000)
+    ] = None
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+    rules: ClassVar[Rules] = (
+        Rule(
+            "!has(self.nominalQuota) || !has(self.percentOfNodes)",
+            "must not also have a nominalQuota",
+            ".percentOfNodes",
+        ),
+        Rule(
+            "has(self.nominalQuota) || has(self.percentOfNodes) || has(self.borrowingLimit) || has(self.lendingLimit)",
+            "must have nominalQuota, percentOfNodes, borrowingLimit or lendingLimit",
+        ),
+    )
+
+
+class QuotaInForce(Wire, frozen=True):
+    """The quota that one resource of one flavor has now."""
+
+    flavor: str
+    resource: str
+    nominal_quota: Quantity
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+
+class NodeTotal(Wire, frozen=True):
+    """How much of a resource the ready nodes of a flavor can allocate."""
+
+    flavor: str
+    resource: str
+    allocatable: Quantity
+
+
+class ClusterQueuePolicyStatus(PolicyStatus, frozen=True):
+    """Written by the controller."""
+
+    quotas: Annotated[tuple[QuotaInForce, ...], Doc("For each flavor and resource in spec.quotas.", max=256)] = ()
+    nodes: Annotated[tuple[NodeTotal, ...], Doc("What each percentOfNodes is taken from.", max=256)] = ()
+
+
 class ClusterQueuePolicySpec(Wire, frozen=True):
     """How the ClusterQueue treats big jobs and jobs that have just started."""
 
     backfill: Backfill | None = None
     minimum_run_time: MinimumRunTime = MinimumRunTime()
+    quotas: Annotated[
+        tuple[QuotaOverride, ...],
+        Doc("Quota by the clock or the nodes. The first that applies wins.", max=256),
+    ] = ()
 
 
 class ClusterQueuePolicy(Object, frozen=True):
@@ -106,4 +185,4 @@ class ClusterQueuePolicy(Object, frozen=True):
     resource: ClassVar[Resource] = Resource(OUR_GROUP, VERSION, "ClusterQueuePolicy", "clusterqueuepolicies", False)
     listing: ClassVar[Listing] = Listing(("cqp",), (Column("Backfill", ".spec.backfill.order"), *_ACTIVE))
     spec: ClusterQueuePolicySpec = ClusterQueuePolicySpec()
-    status: PolicyStatus = PolicyStatus()
+    status: ClusterQueuePolicyStatus = ClusterQueuePolicyStatus()

@@ -8,6 +8,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -69,6 +70,8 @@ def _call(node: ast.expr, names: Json) -> Any:
             return field in _value(parent, names)
         case ast.Call(ast.Name("size"), [sized]):
             return len(_value(sized, names))
+        case ast.Call(ast.Name("timestamp"), [time]):
+            return datetime.fromisoformat(_value(time, names))
         case ast.Call(ast.Attribute(optional, "orValue"), [default]):
             try:
                 return _value(optional, names)

@@ -94,7 +94,7 @@ def smaller_pods(trial: Trial) -> Iterator[Change]:
 
 def shorter_time(trial: Trial) -> Iterator[Change]:
     found = obstacles(trial)
-    starts = [each.start for each in trial.queue.tree.plan.reservations if each.start < math.inf]
+    starts = [each.start for each in trial.queue.tree.plan.heads.values() if each.start < math.inf]
     if too_long := next((each for each in found if isinstance(each, TimeLimitTooLong)), None):
         yield changes.TimeLimit(too_long.most)
     elif starts and any(isinstance(each, ReservedForBackfill) for each in found):

@@ -420,7 +420,7 @@ class Nomination:
     entry: PendingEntry
     assignment: Assignment
     ceiling: Usage | None = None
-    """What reservations left to it when it was attempted."""
+    """What reserved starts and Reservations left to it when it was attempted."""
     shares_victims: bool = False
     """An earlier turn took some of its victims, so it was attempted again."""
 

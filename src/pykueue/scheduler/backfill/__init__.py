@@ -1,4 +1,4 @@
-"""Backfill: a blocked head gets a reservation, and other Workloads pass it only if they cannot delay it.
+"""Backfill: a blocked head gets a reserved start, and other Workloads pass it only if they cannot delay it.
 
 `update_plan` plays the tree's accounts forward, ending each Workload at its time limit, until the head fits. What is
 free beside the head then is the slack, and a Workload that would still run may take no more. With one ClusterQueue this

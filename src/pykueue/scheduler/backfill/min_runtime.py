@@ -11,7 +11,7 @@ from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner
 from pykueue.scheduler.preemption import outranked
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
-from pykueue.scheduler.queue.reservations import ProtectionExpiry
+from pykueue.scheduler.queue.plan import ProtectionExpiry
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Pending, queue_key, queue_order
 

@@ -1,4 +1,4 @@
-"""Who may pass a blocked head, and how much a Workload may take without delaying a reservation."""
+"""Who may pass a blocked head, and how much a Workload may take without delaying a reserved start."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex, RuledOut
 from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.queue.min_tree import Row, search
-from pykueue.scheduler.queue.reservations import Reservation, Slack
+from pykueue.scheduler.queue.plan import ReservedStart, Slack
 from pykueue.scheduler.queue.subqueue import SubQueue
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Pending, least_needs, queue_key
@@ -29,7 +29,7 @@ class Passing:
         self._context, self._head, self._queue = context, head, head.queue
         queue, backfill = head.queue, head.queue.policy.backfill
         self._by_time = backfill is not None and backfill.order == "ShortestFirst"
-        # A head has no reservation if the quota is there, and it lacks nodes or has lost its turn.
+        # A head has no reserved start if the quota is there, and it lacks nodes or has lost its turn.
         closed = {} if queue.tree.plan.of(queue, head.entry.workload.key) else head.assignment.usage
         self._closed = {pair: 0 for pair, amount in closed.items() if amount}
         self._free = {pair: max(0, queue.accounts[pair].free()) for pair in queue.quotas}
@@ -115,8 +115,8 @@ def ceiling_for(queue: ClusterQueueState, workload: Pending, now: float) -> Usag
     """The most that a Workload may take now, of each pair that is promised to another."""
     plan = queue.tree.plan
     left, is_claimant = time_left(workload, queue.limits.of(workload)), queue.claimant == workload.key
-    is_bound = bool(plan.heads or plan.fixed) and not is_claimant
-    ceiling = _beside_reservations(queue, workload, now // 1 + left) if is_bound else {}
+    is_bound = bool(plan.heads) and not is_claimant
+    ceiling = _beside_heads(queue, workload, now // 1 + left) if is_bound else {}
     if plan.expiries:
         min_runtime.lower_ceiling(ceiling, queue, workload, left, now)
     if is_claimant:  # victims have made way for it. After a restart it is not known where
@@ -125,7 +125,7 @@ def ceiling_for(queue: ClusterQueueState, workload: Pending, now: float) -> Usag
     return ceiling
 
 
-def _beside_reservations(queue: ClusterQueueState, workload: Pending, ends_by: float) -> Usage:
+def _beside_heads(queue: ClusterQueueState, workload: Pending, ends_by: float) -> Usage:
     plan = queue.tree.plan
     heads = plan.heads.get(queue)
     if heads is None or heads.owner == workload.key:
@@ -140,20 +140,18 @@ def _beside_reservations(queue: ClusterQueueState, workload: Pending, ends_by: f
 
 
 def _binding(
-    slack: Iterable[Slack], queue: ClusterQueueState, workload: Pending, heads: Reservation | None
+    slack: Iterable[Slack], queue: ClusterQueueState, workload: Pending, heads: ReservedStart | None
 ) -> Iterator[Slack]:
     """The slack that a Workload must keep to: that of its own queue's head, and of each owner it does not outrank."""
-    for reservation, amounts in (each for each in slack if each.reservation.owner != workload.key):
-        if reservation is heads or reservation.rank <= (False, workload.rank):
-            yield Slack(reservation, amounts)
-        elif reservation.rank <= (True, workload.rank):
-            yield Slack(reservation, {pair: max(n, queue.accounts[pair].unused) for pair, n in amounts.items()})
+    for promise, amounts in (each for each in slack if each.promise.owner != workload.key):
+        if promise is heads or promise.rank <= (False, workload.rank):
+            yield Slack(promise, amounts)
+        elif promise.rank <= (True, workload.rank):
+            yield Slack(promise, {pair: max(n, queue.accounts[pair].unused) for pair, n in amounts.items()})
 
 
 def due_first(heads: list[Nomination], now: float) -> list[Nomination]:
-    """The heads whose reservation has begun. They go before all others, unless one of those outranks them."""
+    """The heads whose reserved start has begun. They go before all others, unless one of those outranks them."""
     best = min((head.assignment.borrow_height > 0, head.entry.workload.rank) for head in heads)
-    reservations = ((head, head.queue.tree.plan.of(head.queue, head.entry.workload.key)) for head in heads)
-    return [
-        head for head, own in reservations if own and own.start <= now and own.rank <= best and head.assignment.fits
-    ]
+    promises = ((head, head.queue.tree.plan.of(head.queue, head.entry.workload.key)) for head in heads)
+    return [head for head, own in promises if own and own.start <= now and own.rank <= best and head.assignment.fits]

@@ -1,4 +1,4 @@
-"""Finding each blocked head the earliest start that delays no other reservation."""
+"""Finding each blocked head the earliest start that delays no other reserved start."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -10,7 +10,7 @@ from pykueue.scheduler.assignment.flavors import FlavorAssigner
 from pykueue.scheduler.journal import Journal, Paused, trial
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry
-from pykueue.scheduler.queue.reservations import BackfillPlan, Reservation, Slack
+from pykueue.scheduler.queue.plan import BackfillPlan, ReservedStart, Slack
 from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Usage
 from pykueue.scheduler.records import Shape, least_needs, queue_key
 
@@ -22,7 +22,7 @@ _Needs = list[tuple[int, dict[FlavorResource, Account]]]
 
 
 class _Timeline:
-    """A tree's accounts as they will be, if every Workload runs to its time limit and every reservation is kept."""
+    """A tree's accounts as they will be, if every Workload runs to its time limit and every reserved start is kept."""
 
     def __init__(self, context: Context, tree: Tree) -> None:
         self._context, self.now = context, context.now // 1
@@ -34,21 +34,21 @@ class _Timeline:
         self._ends.sort(key=itemgetter(0))
 
     def slack(
-        self, reservations: list[Reservation], queues: Collection[QuotaNode]
+        self, promises: list[ReservedStart], queues: Collection[QuotaNode]
     ) -> Paused[dict[QuotaNode, list[Slack]]]:
         found: dict[QuotaNode, list[Slack]] = {queue: [] for queue in queues}
-        ahead = sorted((each for each in reservations if each.start < math.inf), key=lambda each: -each.start)
+        ahead = sorted((each for each in promises if each.start < math.inf), key=lambda each: -each.start)
         with trial() as journal:
-            for at in self._moments(journal, reservations) if ahead else ():
+            for at in self._moments(journal, promises) if ahead else ():
                 if at is None:
                     yield ()
                     continue
                 while ahead and ahead[-1].start <= at:
-                    reservation = ahead.pop()
-                    pairs = [pair for pair, amount in reservation.usage.items() if amount]
+                    promise = ahead.pop()
+                    pairs = [pair for pair, amount in promise.usage.items() if amount]
                     for queue in queues:
                         amounts = {pair: max(0, queue.accounts[pair].free()) for pair in pairs if pair in queue.quotas}
-                        found[queue].append(Slack(reservation, amounts))
+                        found[queue].append(Slack(promise, amounts))
                     if len(queues) > 1:
                         yield ()
                 if not ahead:
@@ -56,9 +56,9 @@ class _Timeline:
         return found
 
     def earliest(
-        self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation]
-    ) -> Paused[Reservation | None]:
-        """The earliest reservation for a head. Within its own quota it has fewer to respect, so that is tried too."""
+        self, queue: ClusterQueueState, entry: PendingEntry, others: list[ReservedStart]
+    ) -> Paused[ReservedStart | None]:
+        """The earliest start for a head. Within its own quota it has fewer to respect, so that is tried too."""
         if entry.workload.check_failed or entry.workload.shape.invalid:
             return None
         binding = [each for each in others if each.rank <= (True, entry.workload.rank)]
@@ -70,12 +70,12 @@ class _Timeline:
         return found
 
     def _first_fit(
-        self, queue: ClusterQueueState, entry: PendingEntry, others: list[Reservation], *, may_borrow: bool
-    ) -> Paused[Reservation | None]:
+        self, queue: ClusterQueueState, entry: PendingEntry, others: list[ReservedStart], *, may_borrow: bool
+    ) -> Paused[ReservedStart | None]:
         context, workload = self._context, queue.limits.trimmed(entry.workload)
         slack = yield from self.slack(others, [queue])
         needs = _least_by_accounts(queue, workload.shape)
-        too_tight = [each.reservation.start for each in slack[queue] if not _could_fit_beside(needs, each.amounts)]
+        too_tight = [each.promise.start for each in slack[queue] if not _could_fit_beside(needs, each.amounts)]
         with trial() as journal:
             for at in self._moments(journal, others):
                 if at is None:
@@ -84,7 +84,7 @@ class _Timeline:
                 end = at + entry.time_left
                 if bisect_right(too_tight, at) < bisect_left(too_tight, end) or not _could_fit(needs):
                     continue
-                ceiling = least_slack((each for each in slack[queue] if each.reservation.start > at), end)
+                ceiling = least_slack((each for each in slack[queue] if each.promise.start > at), end)
                 for pair in () if may_borrow else queue.quotas:
                     own = queue.accounts[pair].unused
                     ceiling[pair] = min(own, ceiling.get(pair, own))
@@ -92,16 +92,18 @@ class _Timeline:
                     context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False
                 )
                 if (fit := attempt(assigner, reported=False)).fits:
-                    return Reservation(workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage)
+                    return ReservedStart(
+                        workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage
+                    )
                 yield ()
         return None
 
-    def _moments(self, journal: Journal, reservations: list[Reservation]) -> Iterator[float | None]:
+    def _moments(self, journal: Journal, promises: list[ReservedStart]) -> Iterator[float | None]:
         """Each time at which the accounts change, with the accounts set to that time. None marks a pause."""
         changes, at = self._ends, self.now
-        if reservations:
-            starts = [(each.start, each.node, each.usage, 1) for each in reservations]
-            ends = [(each.end, each.node, each.usage, -1) for each in reservations]
+        if promises:
+            starts = [(each.start, each.node, each.usage, 1) for each in promises]
+            ends = [(each.end, each.node, each.usage, -1) for each in promises]
             changes = sorted(changes + starts + ends, key=itemgetter(0))
         for time, node, usage, sign in changes:
             if time > at:
@@ -120,13 +122,12 @@ def update_plan(context: Context, tree: Tree) -> Paused[bool]:
     basis = (
         [(entry.workload, entry.time_left) for entry in heads.values()],
         [(queue.revision, len(queue.running), queue.charges.leaving) for queue in tree.queues],
-        plan.fixed.copy(),
     )
     if basis == plan.basis and all(each.start >= now for each in before.values()):
         return False
     plan.basis, plan.hopeless, plan.slack, plan.slack_for_head = None, set(), {}, {}
     plan.heads = {q: before[q] for q in heads if q in before and before[q].owner in q.pending.entries}
-    if heads or plan.fixed:
+    if heads:
         yield from _plan_heads(context, tree, heads)
     plan.basis = basis
     return any(_has_loosened(old, plan.heads.get(queue), now) for queue, old in before.items())
@@ -148,28 +149,28 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
             yield ()
         if len(heads) == 1 or plan.heads == before:
             break
-    plan.slack = yield from timeline.slack(plan.reservations, tree.queues)
+    plan.slack = yield from timeline.slack(list(plan.heads.values()), tree.queues)
     for node in plan.heads:
         yield ()
         plan.slack_for_head |= yield from timeline.slack(_others(plan, node), [node])
 
 
-def _others(plan: BackfillPlan, queue: QuotaNode) -> list[Reservation]:
-    """The reservations that have a start, without that of this ClusterQueue's head."""
-    return [each for each in plan.reservations if each is not plan.heads.get(queue) and each.start < math.inf]
+def _others(plan: BackfillPlan, queue: QuotaNode) -> list[ReservedStart]:
+    """The reserved starts that have a start, without that of this ClusterQueue's head."""
+    return [each for each in plan.heads.values() if each is not plan.heads.get(queue) and each.start < math.inf]
 
 
-def _has_loosened(old: Reservation, new: Reservation | None, now: float) -> bool:
+def _has_loosened(old: ReservedStart, new: ReservedStart | None, now: float) -> bool:
     if new is None:
         return True
     return (new.owner, new.rank, new.usage) != (old.owner, old.rank, old.usage) or new.start > max(old.start, now)
 
 
 def least_slack(slack: Iterable[Slack], ends_by: float) -> Usage:
-    """The least slack in each pair, over the reservations that start before `ends_by`."""
+    """The least slack in each pair, over the reserved starts that start before `ends_by`."""
     least: Usage = {}
-    for reservation, amounts in slack:
-        if reservation.start < ends_by:
+    for promise, amounts in slack:
+        if promise.start < ends_by:
             for pair, amount in amounts.items():
                 least[pair] = min(amount, least.get(pair, amount))
     return least

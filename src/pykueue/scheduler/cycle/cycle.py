@@ -35,7 +35,7 @@ class CycleError(Exception):
 class Cycle:
     """One cycle of one tree. It gives the turns, and lists the outcome for the scheduler to record.
 
-    1. Put forward the parked Workloads that a wake-up finds, and bring the reservations for backfill up to date.
+    1. Put forward the parked Workloads that a wake-up finds, and bring the reserved starts for backfill up to date.
     2. Nominate the head of every active ClusterQueue, each against the same view of the accounts.
     3. Give the heads turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
     4. If that changed nothing, let one Workload pass a head that backfills.
@@ -100,7 +100,7 @@ class Cycle:
                 self.waits += queue.pending.requeue_some()
                 yield ()
         self._recheck_by((yield from waking.put_forward(context, tree)))
-        if (tree.backfilling or tree.plan.fixed) and (yield from backfill.update_plan(context, tree)):
+        if tree.backfilling and (yield from backfill.update_plan(context, tree)):
             tree.wake(queue for queue in tree.queues if not queue.policy.backfill)
             self._recheck_by((yield from waking.put_forward(context, tree)))
 
@@ -282,8 +282,8 @@ class Cycle:
     def _keep_from_borrowers(self, head: Nomination) -> None:
         """Book the quota that a head waits for, as it could not always take that back from later heads."""
         queue, assignment = head.queue, head.assignment
-        reservation = self._tree.plan.of(queue, head.entry.workload.key)
-        if reservation is not None and reservation.start < math.inf:  # that protects it, and wastes less
+        promise = self._tree.plan.of(queue, head.entry.workload.key)
+        if promise is not None and promise.start < math.inf:  # that protects it, and wastes less
             return
         kept = {}
         with self._bookings.with_victims(queue):
@@ -310,13 +310,13 @@ class Cycle:
             if any(isinstance(each, Unplaced) for each in obstacles):
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         self._report(head, reason)
-        if not (head.entry.next_flavors or (self._keeps_reservation(head) if queue.policy.backfill else queue.strict)):
+        if not (head.entry.next_flavors or (self._keeps_its_start(head) if queue.policy.backfill else queue.strict)):
             self.waits += queue.pending.park(
                 head.entry, Failure(_wait_of(head, reason), waking.lack_of(head), head.shares_victims)
             )
             self._has_parked = True
 
-    def _keeps_reservation(self, head: Nomination) -> bool:
+    def _keeps_its_start(self, head: Nomination) -> bool:
         """Whether a head that backfills stays in front. One that no wait would help is parked instead."""
         hopeless = head.entry.workload.key in self._tree.plan.hopeless
         lasting = any(isinstance(each, AmbiguousTopologyFlavor) for each in head.assignment.obstacles)

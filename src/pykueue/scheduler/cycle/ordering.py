@@ -17,7 +17,7 @@ _ShareKey = tuple[bool, Share, tuple[float, float], bool, str]
 
 
 def in_turn(context: Context, tree: Tree, heads: list[Nomination], bookings: Bookings) -> Iterator[Nomination]:
-    """The heads in order. Reservations that are due go first, and no preempted Workload goes before a claimant."""
+    """The heads in order. Reserved starts that are due go first, and no preempted Workload goes before a claimant."""
     claims = tree.claims.claimants
     claimants = {head for head in heads if claims.get(head.queue.name) == head.entry.workload.key} if claims else set()
     if len(heads) > 1 and tree.backfilling and not claimants:

@@ -15,7 +15,7 @@ from pykueue.scheduler.queue.claims import Claims
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies
 from pykueue.scheduler.queue.pending import PendingQueue
-from pykueue.scheduler.queue.reservations import BackfillPlan
+from pykueue.scheduler.queue.plan import BackfillPlan
 from pykueue.scheduler.queue.shares import ShareRanking
 from pykueue.scheduler.queue.topology import NO_TOPOLOGY
 from pykueue.scheduler.queue.usage import FairSharingUsage

@@ -7,11 +7,11 @@ from pykueue.scheduler.quota import QuotaNode, Usage
 from pykueue.scheduler.records import Pending
 
 
-class Reservation(NamedTuple):
-    """Quota of a ClusterQueue or Cohort that is promised to an owner for a span of time."""
+class ReservedStart(NamedTuple):
+    """The start that backfill promises to a blocked head, and the quota that the head takes then."""
 
     owner: str
-    """The key of the Workload that may use it, or any other name."""
+    """The head's key."""
     node: QuotaNode
     rank: tuple[bool, float]
     """Whether it borrows, then the owner's `QueueKey.rank`. A Workload that ranks before it need not respect it."""
@@ -22,9 +22,9 @@ class Reservation(NamedTuple):
 
 
 class Slack(NamedTuple):
-    """What one ClusterQueue could add at the start of a reservation, of each pair that is reserved."""
+    """What one ClusterQueue could add at a reserved start, of each pair that the head takes."""
 
-    reservation: Reservation
+    promise: ReservedStart
     amounts: Usage
 
 
@@ -38,15 +38,13 @@ class ProtectionExpiry(NamedTuple):
 
 @dataclass(slots=True)
 class BackfillPlan:
-    """The reservations of one tree, and the slack beside them."""
+    """The reserved starts of one tree, and the slack beside them."""
 
-    fixed: list[Reservation] = field(default_factory=list)
-    """Reservations of any owner, around which the heads are planned."""
-    heads: dict[QuotaNode, Reservation] = field(default_factory=dict)
-    """By ClusterQueue, the reservation of its blocked head."""
+    heads: dict[QuotaNode, ReservedStart] = field(default_factory=dict)
+    """By ClusterQueue, the reserved start of its blocked head."""
     slack: dict[QuotaNode, list[Slack]] = field(default_factory=dict)
     slack_for_head: dict[QuotaNode, list[Slack]] = field(default_factory=dict)
-    """The slack as it would be without the head's own reservation."""
+    """The slack as it would be without the head's own reserved start."""
     hopeless: set[str] = field(default_factory=set)
     """The heads that would not fit even if nothing ran."""
     basis: object = None
@@ -55,14 +53,10 @@ class BackfillPlan:
     """By the preemptor's key."""
 
     @property
-    def reservations(self) -> list[Reservation]:
-        return [*self.fixed, *self.heads.values()]
-
-    @property
     def holds_quota(self) -> bool:
-        return bool(self.heads or self.fixed or self.expiries)
+        return bool(self.heads or self.expiries)
 
-    def of(self, queue: QuotaNode, key: str) -> Reservation | None:
-        """The reservation of this Workload, if it is the blocked head of `queue`."""
-        reservation = self.heads.get(queue)
-        return reservation if reservation is not None and reservation.owner == key else None
+    def of(self, queue: QuotaNode, key: str) -> ReservedStart | None:
+        """The reserved start of this Workload, if it is the blocked head of `queue`."""
+        promise = self.heads.get(queue)
+        return promise if promise is not None and promise.owner == key else None

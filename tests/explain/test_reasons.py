@@ -300,6 +300,55 @@ async def misspelt_queue(team):
     await team.submit("x", queue="mian")
 
 
+async def _queues_to_choose_from(team):
+    """By name: one that is full, one with a check, one that is too small, and one that is free."""
+    await team.queue(1, local="a-full")
+    await team.create("AdmissionCheck", team.name, spec={"controllerName": "example.com/approver"})
+    active = {"type": "Active", "status": "True", "reason": "Ready", "message": ""}
+    status = {"conditions": [active | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
+    await team.patch("AdmissionCheck", team.name, {"status": status}, "status")
+    checked = {"admissionChecksStrategy": {"admissionChecks": [{"name": team.name}]}}
+    for local, cpu, spec in (("b-checked", 1, checked), ("c-small", 0, {}), ("d-free", 1, {})):
+        await team.queue(cpu, name=f"{team.name}-{local}", local=local, **spec)
+        await team.reaches("LocalQueue", local, "Active", "True/Ready")
+    await team.run("holder", queue="a-full")
+
+
+@scene("LocalQueueNotFound", {"Move it to LocalQueue d-free": None})
+async def misspelt_among_many_queues(team):
+    await _queues_to_choose_from(team)
+    await team.submit("x", queue="mian")
+
+
+@scene("WaitingForQuota", {"Move it to LocalQueue d-free": None, RAISE + "2": None})
+async def room_elsewhere_without_a_check(team):
+    await _queues_to_choose_from(team)
+    await team.submit("x", queue="a-full")
+
+
+async def test_a_move_that_does_not_start_a_job_says_so(team):
+    await _queues_to_choose_from(team)
+    await team.run("other", queue="d-free")
+    await team.wait("x", queue="mian")
+    checked = f"Move it to LocalQueue b-checked; it then waits for AdmissionCheck {team.name}"
+    assert advice(await team.explain("x")) == [checked]
+    await team.wait("checked", queue="b-checked")
+    await team.explained("checked", "WaitingForAdmissionCheck")
+    await team.wait("ahead", queue="a-full")
+    await team.explained("ahead", "WaitingForQuota")
+    in_line = "Move it to LocalQueue d-free; no queue has room now, and it would wait there in place 1"
+    assert advice(await team.explain("x")) == [in_line]
+    await team.wait("huge", 9, queue="mian")
+    assert advice(await team.explain("huge")) == ["Create a LocalQueue that can take it"]
+
+
+@scene("Deactivated", {"Resume its job": None})
+async def stopped_by_its_owner(team):
+    await team.queue()
+    await team.run("x")
+    await team.patch("Job", "x", {"metadata": {"annotations": {keys.STOPPED: "true"}}})
+
+
 @scene("LocalQueueStopped", {"Resume LocalQueue main": None})
 async def local_queue_stopped(team):
     await team.queue()

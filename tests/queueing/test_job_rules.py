@@ -106,7 +106,12 @@ RULES = {
     "a hold is written once": Rule(HELD, ON_HOLD, []),
     "a hold ends with the job's": Rule(SUSPENDED, ON_HOLD, [SyncHold()]),
     "a waiting job moves with its label": Rule(
-        MOVED, PENDING, [REPORT, PatchWorkload({"spec": {"queueName": "other"}})]
+        MOVED,
+        PENDING,
+        [
+            REPORT,
+            PatchWorkload({"spec": {"queueName": "other"}, "metadata": {"annotations": {keys.FIRST_QUEUE: "main"}}}),
+        ],
     ),
     "a job with quota keeps its queue": Rule(MOVED, ADMITTED, [REPORT, Start()]),
     "a manager's copy ignores its job's labels": Rule(

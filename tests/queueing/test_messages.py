@@ -7,7 +7,7 @@ import pytest
 from pykueue.api import keys
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.reasons import PreemptionReason, WaitReason
-from pykueue.queueing.messages import Preemption, name_preemptor, read_preemption, why_waiting
+from pykueue.queueing.messages import Preemption, read_preemption, why_waiting
 from pykueue.scheduler import Wait
 
 UID = "0b6f7c1e-5d0a-4c57-9b1e-3f6a2f0c9d11"
@@ -16,10 +16,10 @@ UID = "0b6f7c1e-5d0a-4c57-9b1e-3f6a2f0c9d11"
 @pytest.mark.parametrize("labels", [{}, {keys.JOB_UID: "j"}])
 @pytest.mark.parametrize("reason", PreemptionReason)
 def test_a_preemption_is_read_back_from_its_message(reason, labels):
-    message = Preemption(reason, ObjectMeta(uid=UID, labels=labels), "/root/a", "/root/b").message
-    assert read_preemption(message) == (UID, reason)
-    assert name_preemptor(message, {UID: "job/urgent"}).startswith(f"It made way for job/urgent {reason.ground};")
-    assert name_preemptor(message, {}) == message
+    preemption = Preemption(reason, ObjectMeta("urgent", "a", uid=UID, labels=labels), "/root/a", "/root/b")
+    assert read_preemption(preemption.message("a")) == (UID, reason, "workload/urgent")
+    assert read_preemption(preemption.message("b")) == (UID, reason, "")
+    assert "urgent" not in preemption.message("b")
 
 
 @pytest.mark.parametrize(
@@ -28,9 +28,9 @@ def test_a_preemption_is_read_back_from_its_message(reason, labels):
         (
             f"It made way for a Workload (UID: {UID}, JobUID: UNKNOWN) which takes back quota that was lent;"
             " preemptor path: /a; preemptee path: /b",
-            (UID, PreemptionReason.RECLAMATION),
+            (UID, PreemptionReason.RECLAMATION, ""),
         ),
-        (f"Preempted to accommodate a workload (UID: {UID}, JobUID: j) due to prioritization", (UID, None)),
+        (f"Preempted to accommodate a workload (UID: {UID}, JobUID: j) due to prioritization", (UID, None, "")),
         ("LocalQueue main is being drained", None),
     ],
     ids=["ours", "Kueue's", "another eviction"],

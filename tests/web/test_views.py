@@ -120,7 +120,7 @@ def test_a_history_tells_each_thing_once_and_names_only_a_visible_preemptor():
         (2, "Started", 2),
         (0, "Submitted", 1),
     ]
-    assert told[0].message == "It made way for b/urgent which goes first"
+    assert told[0].message == "It made way for b/urgent"
     assert history(evicted, events, {})[0].message == words
 
 

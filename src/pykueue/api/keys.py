@@ -43,6 +43,7 @@ IS_GROUP_WORKLOAD = f"{GROUP}/is-group-workload"  # Annotation, "true": it stand
 WORKLOAD_SLICE_NAME = f"{GROUP}/workload-slice-name"  # Annotation, also on pods: an elastic job's first slice.
 WORKLOAD_SLICE_REPLACEMENT_FOR = f"{GROUP}/workload-slice-replacement-for"  # Annotation: the slice replaced.
 PRIORITY_BOOST = f"{GROUP}/priority-boost"  # Annotation, never taken from a job: a number added to its priority.
+FIRST_QUEUE = f"{OUR_GROUP}/first-queue"  # Annotation: the LocalQueue that its job named before it was moved.
 GUARDED = f"{OUR_GROUP}/guarded"  # Annotation, "true": its job is stopped if it runs more than it holds.
 REAL_SIZE = f"{OUR_GROUP}/real-size"  # Annotation: what its job's pods were found to request, as JSON.
 PARENT = f"{GROUP}/concurrent-admission-parent"  # Label, "true": its variants queue and are charged for it.

@@ -35,15 +35,6 @@ class Change(ABC):
 
 
 @dataclass(frozen=True)
-class OtherQueue(Change):
-    local_queue: str
-    cluster_queue: str
-
-    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
-        return replace(workload, local_queue=self.local_queue, cluster_queue=self.cluster_queue)
-
-
-@dataclass(frozen=True)
 class Priority(Change):
     value: int
     class_name: str = ""

@@ -18,7 +18,6 @@ from pykueue.queueing import checks
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
-MAX_SUGGESTED_QUEUES = 3
 _TROUBLES = (state.SCHEDULING_FAILED, state.EXCEEDS_QUOTA, state.PODS_REMAIN)
 
 
@@ -70,7 +69,7 @@ class Findings:
     def _remedies(self, reason: WaitReason, workload: Workload, editor: JobEditor) -> list[Remedy]:
         match reason:
             case WaitReason.DEACTIVATED:
-                return [Remedy("Activate it again", "Administrator", editor.on_workload(put(True, "spec", "active")))]
+                return [_activation(workload, editor)]
             case WaitReason.ON_HOLD if any(each.kind == "StatefulSet" for each in workload.metadata.owner_references):
                 return [Remedy("Scale its StatefulSet up", "User")]
             case WaitReason.ON_HOLD:
@@ -78,9 +77,7 @@ class Findings:
             case WaitReason.WAITING_FOR_REPLACEMENT_PODS:
                 return [Remedy("Create the pods that its group lacks", "User")]
             case WaitReason.LOCAL_QUEUE_NOT_FOUND:
-                names = [each.metadata.name for each in self.open_queues(workload.metadata.namespace)]
-                moves = [Remedy(f"Move it to LocalQueue {name}", "User", editor.queue(name)) for name in names]
-                return moves[:MAX_SUGGESTED_QUEUES] or [Remedy("Create a LocalQueue for it", "Administrator")]
+                return [_administer("Create a LocalQueue that can take it")]  # unless trials find one
             case WaitReason.INVALID_REQUEST:
                 return [Remedy("Correct that in its pod template, and submit it again", "User")]
             case WaitReason.NOT_ALLOWED:
@@ -162,6 +159,12 @@ class Findings:
             remedies.append(Remedy(f"Take the check off ClusterQueue {queue}", "Administrator", (removal,)))
         summary = f"It holds quota, and waits for AdmissionCheck {check.name}"
         return Finding.of(WaitReason.WAITING_FOR_ADMISSION_CHECK, summary, *remedies)
+
+
+def _activation(workload: Workload, editor: JobEditor) -> Remedy:
+    if keys.STOPPED in workload.metadata.annotations:  # activated by hand, it would only be stopped again
+        return Remedy("Resume its job", "User", editor.on_job(remove("metadata", "annotations", keys.STOPPED)))
+    return _administer("Activate it again", *editor.on_workload(put(True, "spec", "active")))
 
 
 def _administer(text: str, *edits: Edit) -> Remedy:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -11,20 +11,21 @@ from pykueue.api import visibility
 from pykueue.api.explanation import Check, Explanation, FlavorFit, Need, Subject
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.quantity import format_clamped
-from pykueue.api.queues import LocalQueue
+from pykueue.api.queues import LocalQueue, checks_of
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import as_waiting, estimate
+from pykueue.explain.moves import Moves
 from pykueue.explain.preconditions import Findings
 from pykueue.explain.redaction import MAX_PEERS, Viewer, Workloads
 from pykueue.explain.remedies import counted
 from pykueue.explain.waiting import Case, placed_in_line
 from pykueue.explain.what_if import Pace, WhatIf, attempt_now
 from pykueue.queueing.convert import WorkloadConverter
-from pykueue.scheduler import FlavorResource, Pending, Reserved, Scheduler
+from pykueue.scheduler import FlavorResource, Pending, Reserved, Scheduler, WaitReason
 
-MAX_OTHER_QUEUES = 2
+MAX_OTHER_QUEUES = 4
 MOST_FORECAST_STEPS = 5000
 """Enough for several hundred jobs ahead, in a fraction of a second."""
 
@@ -86,8 +87,8 @@ class SchedulerReader:
 
     def of_workload(
         self, subject: Subject, editor: JobEditor, viewer: Viewer, classes: Mapping[int, str], now: float, pace: Pace
-    ) -> tuple[Explanation, Case | None]:
-        """All that can be said of the editor's Workload at once, and the case for trials if it is queued."""
+    ) -> tuple[Explanation, Case | Moves | None]:
+        """All that can be said of the editor's Workload at once, and what is left to trials."""
         workload = editor.workload
         queue = self.findings.preconditions.queues.cluster_queue_name(workload)
         known = Explanation(
@@ -107,24 +108,38 @@ class SchedulerReader:
             known = replace(known, **finding._asdict())
             if isinstance(held, Pending):
                 known = placed_in_line(known, self.line(held.cluster_queue), held, viewer)
-            return known, None
+            if finding.reason != WaitReason.LOCAL_QUEUE_NOT_FOUND:
+                return known, None
+            requests = self.findings.preconditions.requests_of(workload)
+            return known, self._moves(self.converter.pending(workload, "", requests), editor, now, pace)
         record = self.record_of(workload)
         if isinstance(held, Reserved) or not isinstance(record, Pending):
             summary = f"It has been given quota in ClusterQueue {queue}"
             return replace(known, state="Starting", reason="Starting", summary=summary), None
         record = replace(record, ineligible=False)
-        others = list(islice(self._moved(record, now), MAX_OTHER_QUEUES))
-        what_if, *elsewhere = (WhatIf(self.scheduler, each, now, self._requeue, pace) for each in (record, *others))
+        what_if = WhatIf(self.scheduler, record, now, self._requeue, pace)
+        moves = self._moves(record, editor, now, pace)
         forecast = estimate(self.scheduler, record, now, most_steps=MOST_FORECAST_STEPS)
-        return known, Case(what_if, editor, viewer, classes, elsewhere, self._unready(), forecast)
+        return known, Case(what_if, editor, viewer, classes, moves, self._unready(), forecast)
 
-    def _moved(self, record: Pending, now: float) -> Iterator[Pending]:
-        """The record in each other ClusterQueue that has room. Another LocalQueue would only evade a policy."""
-        for local in self.findings.open_queues(record.key.partition("/")[0]):
-            moved = replace(record, local_queue=local.metadata.key, cluster_queue=local.spec.cluster_queue)
-            other = moved.cluster_queue != record.cluster_queue and not record.shape.replaces
-            if other and attempt_now(self.scheduler, moved, now).fits:
-                yield moved
+    def _moves(self, record: Pending, editor: JobEditor, now: float, pace: Pace) -> Moves:
+        """The most promising LocalQueues of other ClusterQueues. One of its own would only evade a policy.
+
+        For a Workload that is in a line already, only those with room count.
+        """
+        workload, queues, ranked = editor.workload, self.findings.preconditions.queues, []
+        for local in self.findings.open_queues(workload.metadata.namespace):
+            name, renamed = local.spec.cluster_queue, replace(workload.spec, queue_name=local.metadata.name)
+            if name == record.cluster_queue or record.shape.replaces or record.shape.invalid:
+                continue
+            moved = replace(record, local_queue=local.metadata.key, cluster_queue=name)
+            is_full = not attempt_now(self.scheduler, moved, now).fits
+            if not ((is_full and record.cluster_queue) or queues.refusals(replace(workload, spec=renamed))):
+                is_checked = bool(checks_of(queues.cluster_queues[name].spec))
+                ranked.append(((is_full, is_checked, self.scheduler.counts(name).pending), moved))
+        ranked.sort(key=lambda each: each[0])
+        best = (moved for _, moved in ranked[:MAX_OTHER_QUEUES])
+        return Moves([WhatIf(self.scheduler, each, now, self._requeue, pace) for each in best], editor)
 
     def _requeue(self, running: Reserved) -> Pending:
         if (workload := self.workloads.get(running.key)) is None:

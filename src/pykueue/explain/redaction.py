@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from pykueue.api import conditions, keys, state
+from pykueue.api import keys, state
 from pykueue.api.explanation import Eviction, Peer, Subject
 from pykueue.api.quantity import format_clamped
 from pykueue.api.reasons import PreemptionReason
 from pykueue.api.workload import Workload
-from pykueue.queueing.draft import PREVIOUSLY
-from pykueue.queueing.messages import read_preemption
+from pykueue.queueing.messages import last_eviction, read_preemption
 from pykueue.scheduler import FlavorResource, Pending, Reserved
 
 MAX_PEERS = 5
@@ -68,19 +67,16 @@ class Viewer:
         return remain.message if self.sees(record.key) else "A job of another namespace has not stopped in time"
 
     def eviction(self, workload: Workload) -> Eviction | None:
-        evicted = conditions.find(workload.status.conditions, state.EVICTED)
-        if evicted is None:
+        if (last := last_eviction(workload)) is None:
             return None
         counts = workload.status.scheduling_stats.evictions if workload.status.scheduling_stats else ()
-        count, text = sum(each.count for each in counts) or 1, evicted.message.removeprefix(PREVIOUSLY)
-        reason, time = (evicted.reason, evicted.last_transition_time) if evicted.status == "True" else ("", None)
-        if (preemption := read_preemption(text)) is None:
-            return Eviction(reason, text, time, None, count)
-        by, preempted = self._by_uid(preemption[0]), state.holds(workload, state.PREEMPTED)
-        cause = next((each for each in PreemptionReason if preempted and each == preempted.reason), preemption[1])
-        ground = cause.ground if cause else ""
-        who = by.title(self.namespace) if by else "a Workload that is gone"
-        return Eviction("Preempted", ", ".join(filter(None, [f"It made way for {who}", ground])), time, by, count)
+        count = sum(each.count for each in counts) or 1
+        if (preemptor := read_preemption(last.message)) is None:
+            return Eviction(last.reason, last.message, last.time, None, count)
+        by, preempted = self._by_uid(preemptor.uid), state.holds(workload, state.PREEMPTED)
+        cause = next((each for each in PreemptionReason if preempted and each == preempted.reason), preemptor.reason)
+        who = by.title(self.namespace) if by else preemptor.name or "a Workload that is gone"
+        return Eviction("Preempted", preemptor._replace(reason=cause).sentence(who), last.time, by, count)
 
     def _by_uid(self, uid: str) -> Peer | None:
         found = next((each for each in self.workloads.outlines() if each.metadata.uid == uid), None)

@@ -51,8 +51,6 @@ class Adviser:
                 return _about_pods(change) + (f" in pod set {change.pod_set}" if several else "")
             case changes.QueueChange():
                 return _about_queue(change, f"ClusterQueue {self.what_if.workload.cluster_queue}")
-            case changes.OtherQueue(local_queue):
-                return f"move it to LocalQueue {local_queue.partition('/')[2]}"
             case changes.Priority(value) if self.editor.is_bare:
                 return f"raise its priority to {value}"
             case changes.Priority(value, ""):
@@ -69,8 +67,6 @@ class Adviser:
 
     def _own_edits(self, change: Change) -> tuple[Edit, ...]:
         match change:
-            case changes.OtherQueue(local_queue):
-                return self.editor.queue(local_queue.partition("/")[2])
             case changes.Priority(value, name):
                 return self.editor.priority(value, name)
             case changes.TimeLimit(seconds):

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from pykueue.api.clock import as_datetime
 from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Remedy
 from pykueue.api.quantity import format_clamped
-from pykueue.explain.changes import OtherQueue
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import Estimate, Starts, Unknown
 from pykueue.explain.heuristics import obstacles
+from pykueue.explain.moves import Moves
 from pykueue.explain.redaction import MAX_PEERS, Viewer
 from pykueue.explain.remedies import Adviser, counted
-from pykueue.explain.search import Fix, find_fixes
+from pykueue.explain.search import find_fixes
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
 from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
@@ -36,7 +36,7 @@ class Case:
     editor: JobEditor
     viewer: Viewer
     classes: Mapping[int, str]
-    elsewhere: Sequence[WhatIf]
+    moves: Moves
     """For other LocalQueues of its namespace that seem to have room."""
     unready: Sequence[Reserved]
     """The Workloads whose pods must be ready before anything more is admitted."""
@@ -64,7 +64,7 @@ class Case:
             flavors=tuple(_flavors(today)),
             holders=tuple(self.viewer.peer(each, pairs) for each in holders[:MAX_PEERS]),
             holder_count=len(holders),
-            remedies=tuple(map(adviser.remedy, (*self._moves(), *find_fixes(what_if, today, self.classes)))),
+            remedies=(*self.moves.admitting()[:1], *map(adviser.remedy, find_fixes(what_if, today, self.classes))),
         )
 
     def _with_estimate(self, known: Explanation) -> Explanation:
@@ -128,12 +128,6 @@ class Case:
             holder_count=len(awaited),
             remedies=(Remedy(f"Wait for {names} to {action}", "Others"), *force),
         )
-
-    def _moves(self) -> Iterator[Fix]:
-        for what_if in self.elsewhere:
-            if (trial := what_if.run()).admitted:
-                yield Fix((OtherQueue(what_if.workload.local_queue, what_if.workload.cluster_queue),), trial.preempts)
-                return
 
 
 def placed_in_line(known: Explanation, line: Sequence[Pending], workload: Pending, viewer: Viewer) -> Explanation:

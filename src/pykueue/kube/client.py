@@ -58,6 +58,12 @@ class Client:
         client._fences = *self._fences, may_write
         return client
 
+    def on_behalf(self, token: str) -> Client:
+        """A client of the same server that has the rights of a token's owner, and none of this one's."""
+        if not token:
+            raise ValueError("an empty token would stand for our own credentials")
+        return Client(_Bearing(self._transport, token), server=self.server)
+
     def may_write(self) -> bool:
         return all(allows() for allows in self._fences)
 
@@ -177,6 +183,20 @@ class Client:
             if request.fence:
                 request.fence(request)
             return await self._transport.send(request)
+
+
+@dataclasses.dataclass(frozen=True, slots=True, repr=False)
+class _Bearing:
+    """A `Transport` that puts one token on every request."""
+
+    transport: Transport
+    token: str
+
+    async def send(self, request: Request) -> Response:
+        return await self.transport.send(dataclasses.replace(request, bearer=self.token))
+
+    def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
+        return self.transport.stream(dataclasses.replace(request, bearer=self.token))
 
 
 class _RateLimit:

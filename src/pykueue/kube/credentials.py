@@ -10,6 +10,7 @@ import os
 import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
@@ -64,6 +65,14 @@ class Credentials:
                 self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
             return await asyncio.shield(self._renewal)
         return self._auth
+
+    def of_token(self, token: str) -> AuthMaterial:
+        """A token alone. Our client certificate would outrank it, and our impersonation would apply to it."""
+        return AuthMaterial([("Authorization", f"Bearer {token}")], self._anonymous_tls, math.inf)
+
+    @cached_property
+    def _anonymous_tls(self) -> ssl.SSLContext:
+        return self._tls_context(User())
 
     def refused(self, auth: AuthMaterial) -> bool:
         """Note that the server turned `auth` down, and say whether a fresh one could differ."""

@@ -136,6 +136,10 @@ class HttpTransport:
             query_string=query,
             encoded=True,
         )
+        if request.bearer:
+            if root.scheme != "https":  # what listens there, such as `kubectl proxy`, would add credentials of its own
+                raise CredentialsError(f"a user's token is not sent to {self.server}; name the API server by https")
+            return await self._ask(request, url, self._credentials.of_token(request.bearer), timeout)
         auth = await self._credentials.current()
         answer = await self._ask(request, url, auth, timeout)
         if answer.status == 401 and self._credentials.refused(auth):

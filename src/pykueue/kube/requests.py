@@ -31,6 +31,8 @@ class Request:
     fence: Callable[[Request], None] | None = field(default=None, repr=False, compare=False)
     """Raises `Fenced` if the request must not go out. A transport that waits before it sends calls this afterwards."""
     accept: str = "application/json"
+    bearer: str = field(default="", repr=False)
+    """Somebody else's token, which is sent in place of all of our own credentials."""
 
     @property
     def for_lease(self) -> bool:

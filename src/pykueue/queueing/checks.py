@@ -20,8 +20,13 @@ def applicable(queue: ClusterQueueSpec, admission: Admission | None) -> list[str
     rules, offered = queue.admission_checks_strategy.admission_checks, set(flavors_of(queue))
     if admission is None:
         return sorted(rule.name for rule in rules if not rule.on_flavors or offered.issubset(rule.on_flavors))
-    given = {flavor for assignment in admission.pod_set_assignments for flavor in assignment.flavors.values()}
-    return sorted(rule.name for rule in rules if not given.isdisjoint(rule.on_flavors or offered))
+    return on_flavors(queue, {flavor for each in admission.pod_set_assignments for flavor in each.flavors.values()})
+
+
+def on_flavors(queue: ClusterQueueSpec, given: set[str]) -> list[str]:
+    """The checks that apply to any of these flavors."""
+    rules = queue.admission_checks_strategy.admission_checks if queue.admission_checks_strategy else ()
+    return sorted(rule.name for rule in rules if not given.isdisjoint(rule.on_flavors or flavors_of(queue)))
 
 
 def keep_listed(draft: Draft, queue: ClusterQueueSpec) -> None:

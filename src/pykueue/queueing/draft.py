@@ -136,6 +136,8 @@ class Draft:
         assert evicted is not None
         self.unreserve("PendingEvaluation", evicted.message)
         at_once = can_restart and evicted.reason in _REQUEUED_AT_ONCE
+        if at_once:
+            self.unset(state.REQUEUED)  # or it would keep the time of an earlier eviction
         self.set(state.REQUEUED, at_once, evicted.reason, evicted.message)
 
     def reset_check(self, name: str, why: str) -> None:

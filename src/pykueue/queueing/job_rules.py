@@ -146,6 +146,8 @@ def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None
     if labelled_priority and job.metadata.labels.get(keys.PRIORITY_CLASS) != current and may_change:
         spec["priority"], spec["priorityClassRef"] = labelled_priority
     active, annotations = _activity(job, workload)
+    if "queueName" in spec and keys.FIRST_QUEUE not in workload.metadata.annotations:
+        annotations[keys.FIRST_QUEUE] = workload.spec.queue_name
     if active != workload.spec.active:
         spec["active"] = active
     gates = job.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None

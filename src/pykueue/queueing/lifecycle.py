@@ -20,6 +20,7 @@ from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
+TIMED_OUT = f"{DEACTIVATED_BY_US}MaximumExecutionTimeExceeded"
 FAILED_TO_START = "FailedToStart"
 _INADMISSIBLE = "Inadmissible"
 _OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() if not reason.traits.policy} | {
@@ -87,7 +88,7 @@ class Lifecycle:
         if isinstance(decision, Reserve) and not reserved and not state.is_on_hold(draft.workload):
             draft.reserve(admission_of(decision), decision.default_time_limit)
         elif isinstance(decision, Preemption) and reserved and not state.is_evicted(draft.workload):
-            message = decision.message
+            message = decision.message(draft.workload.metadata.namespace)
             draft.evict("Preempted", message)
             draft.set(state.PREEMPTED, True, decision.reason.value, message)
             draft.notify("Preempted", message)
@@ -155,6 +156,8 @@ class Lifecycle:
         queue = self._queues.cluster_queues.get(local.spec.cluster_queue) if local else None
         if kept_out.reason.startswith(DEACTIVATED):
             draft.set(state.REQUEUED, True, "Reactivated", "It is active again")
+            if kept_out.reason == TIMED_OUT:  # the run that used up its time would end the next one at once
+                draft.update(accumulated_past_execution_time_seconds=None)
         elif kept_out.reason in ("PodsReadyTimeout", "AdmissionCheck", FAILED_TO_START):
             draft.set(state.REQUEUED, True, "BackoffFinished", "It has waited out its back-off")
         elif kept_out.reason == _INADMISSIBLE and self._requests_of(draft.workload).countable:

@@ -1,11 +1,14 @@
 """The scheduler's decisions in plain words. No message changes with other Jobs, so each is written once."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
-from pykueue.api import keys
+from pykueue.api import conditions, keys, state
 from pykueue.api.meta import ObjectMeta
+from pykueue.api.workload import Workload
+from pykueue.queueing.draft import PREVIOUSLY
 from pykueue.scheduler import (
     Mismatch,
     PlacementFailed,
@@ -18,6 +21,7 @@ from pykueue.scheduler import (
 
 _MAX_OBSTACLES = 8
 _PREEMPTOR = re.compile(r"a [Ww]orkload \(UID: ([^,)]+)(, JobUID: [^)]+)?\)")  # in our message and in Kueue's
+_NAMED = "; preemptor: "
 
 
 def headline(wait: Wait) -> str:
@@ -64,25 +68,51 @@ class Preemption:
     preemptor_path: str
     victim_path: str
 
-    @property
-    def message(self) -> str:
-        """The victim's message. It gives only UIDs, as its owner may have no right to see another namespace."""
-        job = self.preemptor.labels.get(keys.JOB_UID, "UNKNOWN")
-        return (
-            f"It made way for a Workload (UID: {self.preemptor.uid}, JobUID: {job}) {self.reason.ground};"
-            f" preemptor path: {self.preemptor_path}; preemptee path: {self.victim_path}"
+    def message(self, namespace: str) -> str:
+        """The message of a victim in `namespace`. Its owner may not see other namespaces, so those get only UIDs."""
+        meta = self.preemptor
+        message = (
+            f"It made way for a Workload (UID: {meta.uid}, JobUID: {meta.labels.get(keys.JOB_UID, 'UNKNOWN')})"
+            f" {self.reason.ground}; preemptor path: {self.preemptor_path}; preemptee path: {self.victim_path}"
         )
+        name = f"{owner.kind.lower()}/{owner.name}" if (owner := meta.controller) else f"workload/{meta.name}"
+        return message + _NAMED + name if meta.namespace == namespace else message
 
 
-def read_preemption(message: str) -> tuple[str, PreemptionReason | None] | None:
-    """The preemptor's UID and the reason in a `Preemption.message`, or the UID alone in Kueue's.
+class Preemptor(NamedTuple):
+    """What a victim's message says of the Workload that it made way for. No field of a Workload holds this."""
 
-    No field of a Workload holds the UID, nor the reason once the Workload has quota again.
-    """
-    found = _PREEMPTOR.search(message)
-    return (found[1], next((each for each in PreemptionReason if each.ground in message), None)) if found else None
+    uid: str
+    reason: PreemptionReason | None = None
+    name: str = ""
+    """Its job as `kind/name`, if that is of the victim's namespace."""
+
+    def sentence(self, who: str) -> str:
+        return f"It made way for {who}, {self.reason.ground}" if self.reason else f"It made way for {who}"
 
 
-def name_preemptor(message: str, names: Mapping[str, str]) -> str:
-    """A message with the preemptor's name, if `names` has its UID, in place of its UIDs."""
-    return _PREEMPTOR.sub(lambda found: names.get(found[1], found[0]) if found[2] else found[0], message)
+def read_preemption(message: str) -> Preemptor | None:
+    """The preemptor in a `Preemption.message`, or its UID alone in Kueue's."""
+    if (found := _PREEMPTOR.search(message)) is None:
+        return None
+    reason = next((each for each in PreemptionReason if each.ground in message), None)
+    return Preemptor(found[1], reason, message.partition(_NAMED)[2])
+
+
+class LastEviction(NamedTuple):
+    """A Workload's latest eviction. The reason and the time are empty once its conditions no longer show them."""
+
+    reason: str
+    message: str
+    time: datetime | None
+
+
+def last_eviction(workload: Workload) -> LastEviction | None:
+    """`Evicted` is reset when the Workload has quota again. `Requeued` then still tells of a return made at once."""
+    if (evicted := conditions.find(workload.status.conditions, state.EVICTED)) is None:
+        return None
+    message, requeued = evicted.message.removeprefix(PREVIOUSLY), state.holds(workload, state.REQUEUED)
+    telling = evicted if evicted.status == "True" else requeued if requeued and requeued.message == message else None
+    if telling is None:
+        return LastEviction("", message, None)
+    return LastEviction(telling.reason, message, telling.last_transition_time)

@@ -12,7 +12,7 @@ from pykueue.api import state
 from pykueue.api.meta import Json, Wire
 from pykueue.api.queues import LocalQueue
 from pykueue.api.workload import PodSet, PodSetAssignment, Workload
-from pykueue.queueing.messages import name_preemptor
+from pykueue.queueing.messages import read_preemption
 from pykueue.web import wording
 from pykueue.web.cache import ClusterCache
 from pykueue.web.rows import Row, State
@@ -151,7 +151,8 @@ def history(workload: Workload, events: Iterable[Json], names: Mapping[str, str]
     from_events = [_from_event(event) for event in events if event.get("reason") not in _ROUTINE]
     entries: dict[tuple[datetime, str], HistoryEntry] = {}
     for entry in (*_from_conditions(workload), *from_events):
-        message = name_preemptor(entry.message, names)
+        by = read_preemption(entry.message)
+        message = by.sentence(names[by.uid]) if by and by.uid in names else entry.message
         entries.setdefault((entry.time, message or entry.reason), replace(entry, message=message))
     return sorted(entries.values(), key=lambda entry: entry.time)[::-1][:MAX_ENTRIES]
 

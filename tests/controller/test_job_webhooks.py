@@ -3,10 +3,11 @@
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.access import Caller
 from pykueue.api.config.settings import Configuration, Integrations
 from pykueue.api.resources import JOB, POD
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegated_auth import Caller, DelegatedAuth
+from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.review import Review
 from pykueue.controller.webhooks.server import reviewers

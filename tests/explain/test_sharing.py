@@ -8,9 +8,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from pykueue.api.access import Caller
 from pykueue.api.explanation import Explanation, Subject
 from pykueue.controller import aggregated
-from pykueue.controller.delegated_auth import Caller
 from pykueue.controller.explain import sharing
 from pykueue.controller.explain.sharing import Slices, TooManyQuestions, Turns
 from pykueue.controller.listening import running

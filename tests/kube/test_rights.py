@@ -4,7 +4,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from pykueue.controller.delegated_auth import MAX_REVIEWS, MAX_WAITING, Access, Caller, DelegatedAuth
+from pykueue.api.access import Access, Caller
+from pykueue.controller.delegated_auth import MAX_REVIEWS, MAX_WAITING, DelegatedAuth
 from pykueue.kube import Forbidden, Store
 from tests.kube.helpers import CONFIG_MAPS, ConfigMap, config_map, until
 

@@ -9,8 +9,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
+from pykueue.api.access import Access
 from pykueue.controller import aggregated
-from pykueue.controller.delegated_auth import Access
 from pykueue.kube import Unreachable
 
 PATH = "/apis/explain.pykueue.dev/v1beta1/namespaces/team/jobs/a/log?pod=a-0"

@@ -19,13 +19,14 @@ from aiohttp.typedefs import Handler
 from msgspec.structs import replace
 
 from pykueue.api import explanation, keys, visibility
+from pykueue.api.access import Access, Caller
 from pykueue.api.config import Configuration
 from pykueue.api.config.settings import VisibilityServer
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth, FrontProxy, refusal
+from pykueue.controller.delegated_auth import DelegatedAuth, FrontProxy, refusal
 from pykueue.controller.explain.outlines import encoded_outlines
 from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.controller.explain.sharing import TooManyQuestions, Turns

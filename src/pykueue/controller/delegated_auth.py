@@ -18,7 +18,8 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
-from pykueue.api.meta import Json, Resource, Wire
+from pykueue.api.access import Access, Caller, review_spec
+from pykueue.api.meta import Json, Resource
 from pykueue.api.resources import ACCESS_REVIEW, CONFIG_MAP, TOKEN_REVIEW
 from pykueue.kube import Client, KubeError, requests
 from pykueue.kube.errors import ProblemLog
@@ -33,33 +34,6 @@ MAX_WAITING = 64
 
 _AUTHENTICATED = "system:authenticated"
 _PUBLISHED = "kube-system/extension-apiserver-authentication"
-
-
-class Caller(Wire, frozen=True):
-    username: str = ""
-    uid: str = ""
-    groups: tuple[str, ...] = ()
-    extra: dict[str, list[str]] = {}
-
-
-class Access(Wire, frozen=True):
-    """A verb on a resource or, if `path` is set, on a non-resource URL."""
-
-    verb: str
-    path: str = ""
-    group: str = ""
-    version: str = ""
-    resource: str = ""
-    subresource: str = ""
-    namespace: str = ""
-    name: str = ""
-
-    def __str__(self) -> str:
-        if self.path:
-            return f'{self.verb} path "{self.path}"'
-        resource = "/".join(filter(None, [self.resource, self.subresource]))
-        scope = f'in the namespace "{self.namespace}"' if self.namespace else "at the cluster scope"
-        return f'{self.verb} resource "{resource}" in API group "{self.group}" {scope}'
 
 
 class FrontProxy(msgspec.Struct, frozen=True):
@@ -144,9 +118,7 @@ class DelegatedAuth:
     async def allows(self, caller: Caller, access: Access) -> bool:
         if "system:masters" in caller.groups:  # as in the API server, which checks our health as one of them
             return True
-        who = {"user": caller.username, "uid": caller.uid, "groups": caller.groups, "extra": caller.extra}
-        what = {"nonResourceAttributes" if access.path else "resourceAttributes": access}
-        return bool((await self._review(ACCESS_REVIEW, who | what)).get("allowed"))
+        return bool((await self._review(ACCESS_REVIEW, review_spec(caller, access))).get("allowed"))
 
     async def _bearer(self, request: web.Request) -> Caller | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")

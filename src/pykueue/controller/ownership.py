@@ -7,12 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pykueue.api import keys, selectors
+from pykueue.api.access import Access, Caller
 from pykueue.api.config import Configuration
 from pykueue.api.meta import ObjectMeta, OwnerReference, Resource, Untyped
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegated_auth import Access, Caller, DelegatedAuth
+from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.jobs import JobError
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.kube import Client

@@ -15,9 +15,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from pykueue.api import metrics
+from pykueue.api.access import Access
 from pykueue.api.features import Features
 from pykueue.api.metrics import BUILD_INFO, LEADING, METRICS, RECOMPUTATIONS, ROLE, Metric
-from pykueue.controller.delegated_auth import Access, DelegatedAuth
+from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.controller.metrics.labels import CustomLabels, Values
 
 Readings = dict[Metric, dict[tuple[str, ...], float]]

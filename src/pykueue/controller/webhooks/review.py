@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pykueue.api.access import Caller
 from pykueue.api.meta import Json
 from pykueue.api.validation import Violation
-from pykueue.controller.delegated_auth import Caller
 
 
 class Review(NamedTuple):

@@ -19,6 +19,7 @@ from aiohttp import web
 from pyjsonpatch import generate_patch
 
 from pykueue.api import keys
+from pykueue.api.access import Caller
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Json, Object, Wire
@@ -28,7 +29,6 @@ from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.api.validation import Violation, validators
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
-from pykueue.controller.delegated_auth import Caller
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.jobs import JobReviewer, stamp_submission
 from pykueue.controller.webhooks.resize import ResizeReviewer

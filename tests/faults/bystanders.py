@@ -5,6 +5,7 @@ from collections import Counter
 from tests.faults import workloads
 from tests.faults.server import Refusal
 
+CHECK = "budget"
 THEIR_FINALIZER = "example.com/backup"
 
 
@@ -39,7 +40,7 @@ class CheckController:
 
     def observe(self, write):
         later = self._simulation.loop.call_later
-        if write.plural == "admissionchecks" and write.old is None:
+        if write.plural == "admissionchecks" and write.old is None and write.key == CHECK:
             later(self._rng.uniform(0, 1), self._activate, write.key)
         elif write.plural == "workloads" and write.key not in self._due and _check_in(write.new, "Pending"):
             self._due.add(write.key)
@@ -63,7 +64,9 @@ class CheckController:
             answer["requeueAfterSeconds"] = rng.choice([0, 3])
         elif not objects and self._objections[key] < 2 and rng.random() < 0.15:
             self._simulation.loop.call_later(rng.uniform(0, 4), self._answer, key, "Ready")  # it thinks again
-        server.patch("checker", "workloads", key, {"status": {"admissionChecks": [check | answer]}}, "status")
+        checks = server.get("workloads", key)["status"]["admissionChecks"]
+        answered = [check | answer if each is check else each for each in checks]
+        server.patch("checker", "workloads", key, {"status": {"admissionChecks": answered}}, "status")
 
     def _since_now(self):
         return {"lastTransitionTime": self._simulation.loop.timestamp()}
@@ -72,7 +75,8 @@ class CheckController:
 def _check_in(workload, state):
     if not workloads.admission(workload) or workloads.holds(workload, "Evicted"):
         return None
-    return next((check for check in workload["status"].get("admissionChecks", ()) if check["state"] == state), None)
+    checks = workload["status"].get("admissionChecks", ())
+    return next((check for check in checks if (check["name"], check["state"]) == (CHECK, state)), None)
 
 
 class OtherOwner:

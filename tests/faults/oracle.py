@@ -7,6 +7,7 @@ from pykueue.api.state import EXCEEDS_QUOTA
 from tests.faults import quota
 from tests.faults.bystanders import THEIR_FINALIZER
 from tests.faults.loop import Broken
+from tests.faults.nodes import has_room
 from tests.faults.rest import US
 from tests.faults.server import key_of
 from tests.faults.workloads import admission, charge, holds, needed_pods, replaces
@@ -141,7 +142,8 @@ class Oracle:
         for flavor in held if admission(replaced) else quota.cpu_quotas(queue["spec"]):
             needed = Counter({(key_of(queue), flavor): sum(needed_pods(workload).values())})
             usage = self._usage(but=replaces(workload)) + needed
-            require(quota.excess(self._server, usage), f"a Workload waits although it fits: {key_of(workload)}")
+            fits = not quota.excess(self._server, usage) and has_room(self._server, workload, flavor, needed.total())
+            require(not fits, f"a Workload waits although it fits: {key_of(workload)}")
 
     def check_finished(self):
         for job in self._simulation.jobs.values():

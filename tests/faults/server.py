@@ -39,6 +39,10 @@ def with_version(obj, version):
     return {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(version)}}
 
 
+def _preconditions(body):
+    return {name: value for name, value in body["metadata"].items() if name in ("uid", "resourceVersion")}
+
+
 @cache
 def _status_schemas():
     specs = (each["spec"] for each in custom_resource_definitions())
@@ -81,6 +85,8 @@ class Server:
         return self._set_status(author, plural, old, status, ownership and ownership.updated(status, author))
 
     def apply_status(self, author, plural, key, body, manager):
+        if plural == "pods":
+            return self.patch(author, plural, key, {**body, "metadata": _preconditions(body)}, "status")
         old = self._expected(plural, key, body["metadata"])
         ownership = self._ownership_of(plural, old).applied(body.get("status", {}), manager)
         try:

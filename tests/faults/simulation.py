@@ -4,14 +4,17 @@ import asyncio
 import gc
 import re
 
-from tests.faults import leaks, policies
+from tests.faults import leaks, policies, provisioning, topology
 from tests.faults.bystanders import CheckController
 from tests.faults.fleet import FLEET_SEEDS, Fleet
 from tests.faults.kinds import kinds_on_offer
 from tests.faults.kinds.job import NAMESPACE
 from tests.faults.oracle import Oracle, require
-from tests.faults.running import Case, Run, Site
+from tests.faults.running import QUIET_SECONDS, Case, Run, Site
 from tests.faults.world import draw_world
+
+LONGEST_PLACEMENT_PAUSE = 30
+"""Seconds between two tries at placing pods whose nodes have been provisioned."""
 
 
 def run(case):
@@ -39,13 +42,24 @@ class Simulation(Run):
         world = draw_world(self.random("world"), kinds_on_offer(case.seed))
         if case.seed >= policies.FIRST_SEED:
             world = policies.with_policies(world, self.random("policies"))
+        if provisioned := provisioning.has_provisioning(case.seed):
+            world = provisioning.with_provisioning(world, self.random("provisioning"))
+        if topology.has_topology(case.seed):
+            world = topology.with_topology(world, self.random("topology"))
         self._site = Site(self, world)
         self._oracle = Oracle(self._site)
+        self._quiet = QUIET_SECONDS + (LONGEST_PLACEMENT_PAUSE if provisioned and world.nodes else 0)
+        self._judges = [self._oracle]
+        self._judges += [provisioning.ProvisioningOracle(self._site)] if provisioned else []
+        self._judges += [topology.TopologyOracle(self._site)] if world.nodes else []
 
     async def _story(self):
         site = self._site
-        site.start(self._oracle)
+        site.start(*self._judges)
         site.server.observers += [CheckController(site).observe, policies.PolicyOracle(site).observe]
+        site.server.observers.append(provisioning.Autoscaler(site).observe)
+        if site.world.nodes:
+            topology.NodeMishaps(site).start()
         site.server.create("user", "namespaces", {"metadata": {"name": NAMESPACE}})
         for resource, policy in site.world.policies:
             site.server.create("user", resource.plural, policy)
@@ -64,5 +78,6 @@ class Simulation(Run):
         require(leak is None, f"bookkeeping outlives its object: {leak}")
 
     async def _rest(self, occasion):
-        await self._come_to_rest(occasion)
-        self._oracle.check_rest()
+        await self._come_to_rest(occasion, self._quiet)
+        for judge in self._judges:
+            judge.check_rest()

@@ -15,6 +15,8 @@ from pykueue.jobs.batch import BatchJob
 from pykueue.jobs.pods.group import PodGroup
 from pykueue.kube import Store, store
 from pykueue.multikueue import ownership
+from pykueue.queueing import provisioning
+from pykueue.queueing.convert import WorkloadConverter
 from pykueue.scheduler import Scheduler
 from tests.faults import policies
 from tests.faults.fleet import FLEET_SEEDS
@@ -36,6 +38,8 @@ RARE_SEEDS = [
     4595,  # an elastic Job grows between its admission and its start
     516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
     *(569, 609, 13940),  # a deactivated Workload loses our finalizer some time before it is gone
+    6833,  # a pod group takes the name of one that has finished
+    177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
@@ -133,6 +137,15 @@ def hold_on_to_pods(patch):
     patch.setattr(PodGroup, "let_go", lambda _: ())
 
 
+def take_accepted_for_provided(patch):
+    original = provisioning.update_from
+    patch.setattr(provisioning, "update_from", lambda *args, **more: original(*args, **more)._replace(state="Ready"))
+
+
+def forget_nodes_that_are_booked(patch):
+    patch.setattr(WorkloadConverter, "on_nodes", lambda self, record, *_: record)
+
+
 def ungate_every_pod(patch):
     original = ungating.pods_to_ungate
     patch.setattr(
@@ -161,6 +174,15 @@ def test_a_planted_bug_is_caught(monkeypatch, plant, first_seed, symptom):
     """Every sixth seed has the same kinds of job."""
     plant(monkeypatch)
     assert any(symptom in (run(Case(seed)).failure or "") for seed in range(first_seed, 6 * SEEDS, 6))
+
+
+@pytest.mark.parametrize(
+    ("plant", "first_seed", "symptom"),
+    [(take_accepted_for_provided, 2, "with nodes for 0"), (forget_nodes_that_are_booked, 10, "a node is overbooked")],
+)
+def test_a_planted_bug_about_nodes_is_caught(monkeypatch, plant, first_seed, symptom):
+    plant(monkeypatch)
+    assert any(symptom in (run(Case(seed)).failure or "") for seed in range(first_seed, 25 * SEEDS, 25))
 
 
 def take_every_copy_for_ours(patch):

@@ -33,6 +33,7 @@ class World:
     plans: list[Plan]
     policies: list = ()
     """Pairs like `objects`."""
+    nodes: list = ()
 
     @property
     def unserved(self):

@@ -90,7 +90,7 @@ class PodGroup(SimulatedJob):
     def _manifest(self, role):
         metadata = self.metadata(f"{self.plan.name}-{self.serial}-{next(self._numbers)}")
         metadata["labels"][keys.POD_GROUP_NAME] = self.plan.name
-        metadata["annotations"] |= {keys.POD_GROUP_TOTAL_COUNT: str(self.plan.pods)}
+        metadata["annotations"] |= {keys.POD_GROUP_TOTAL_COUNT: str(self.plan.pods)} | self.plan.pod_annotations
         return {
             "metadata": metadata,
             "spec": {"restartPolicy": "Never", "containers": [pods.CONTAINER | {"ports": [{"name": role}]}]},

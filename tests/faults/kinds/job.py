@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     """How many times its pods never become ready."""
     lingers: bool
     """It runs until `let_finish`, so that the cluster first comes to rest with quota in use."""
+    pod_annotations: dict = {}
 
 
 class Steps:

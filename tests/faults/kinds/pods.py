@@ -5,6 +5,7 @@ from datetime import datetime
 
 from tests.faults.kinds.job import Steps
 from tests.faults.loop import EPOCH
+from tests.faults.nodes import node_for
 from tests.faults.workloads import holds
 
 CONTAINER = {"name": "main", "image": "busybox", "resources": {"requests": {"cpu": "1"}}}
@@ -83,7 +84,7 @@ class Pods:
         if is_gated(pod) or is_leaving(pod) or has_ended(pod):
             return None
         if "nodeName" not in pod["spec"]:
-            return self._bind, 0.3
+            return self._bind, 0.3 if node_for(self._server, pod) else 3
         if phase(pod) == "Pending":
             return self._run, 1.5
         if not is_ready(pod):
@@ -91,7 +92,10 @@ class Pods:
         return None if self._job.lingers else (self._work, 6)
 
     def _bind(self, key):
-        self._server.patch("scheduler", "pods", key, {"spec": {"nodeName": "node"}})
+        if name := node_for(self._server, self.by_key[key]):
+            self._server.patch("scheduler", "pods", key, {"spec": {"nodeName": name}})
+        else:
+            self.act()
 
     def _run(self, key):
         self._false_starts -= 1

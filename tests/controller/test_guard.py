@@ -99,6 +99,17 @@ def test_replacing_a_pod_costs_no_write(calm, team):
     assert team.runs() and len(calm.server.history["workloads"]) == writes
 
 
+@pytest.mark.parametrize(("revisions", "allowed_for"), [(2, 3590), (4, 3)])
+def test_a_rolling_update_may_surge_only_so_far_and_for_so_long(calm, team, revisions, allowed_for):
+    for number in range(revisions):
+        cluster = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": f"c-{number}", "uid": f"c-{number}"}
+        calm.patch("pods", team.pod(), {"metadata": {"ownerReferences": [cluster | {"controller": True}]}})
+    calm.settle(allowed_for)
+    assert team.runs()
+    calm.settle(20)
+    assert team.condition("Evicted")["reason"] == "ExceededQuota"
+
+
 @pytest.mark.parametrize("owners", [[], [CRON_JOB]], ids=["without an owner", "of a CronJob"])
 def test_the_pods_of_a_copied_template_count_for_nobody_else(calm, team, owners):
     calm.create("jobs", "copy", metadata={"ownerReferences": owners}, spec=merged(calm.get("jobs", "a")["spec"], {}))

@@ -70,7 +70,7 @@ CASES = {
 @pytest.mark.parametrize(("pods", "running"), CASES.values(), ids=CASES)
 def test_excess(pods, running):
     excess = excess_of(granted(asking(cpu="1")), pods, COVERED, PLAIN)
-    assert (excess and excess.running) == running
+    assert (excess.running if excess and not excess.surge else None) == running
 
 
 def test_a_changed_configuration_is_not_excess():

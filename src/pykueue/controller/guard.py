@@ -23,6 +23,8 @@ from pykueue.queueing.excess import Excess, excess_of
 SETTLE = 5.0
 """Seconds for which others get to put things right: an operator that replaces a pod, or the garbage collector."""
 SETTLE_AFTER_SHRINKING = 60.0
+LONGEST_UPDATE = 3600.0
+"""Seconds for which a rolling update may surge. A tenant could otherwise keep an old revision running for ever."""
 LATE_PODS = 30.0
 """Seconds after a job's deletion within which its operator may still make a pod."""
 _LISTED = 3
@@ -31,6 +33,7 @@ _LISTED = 3
 class _Suspicion(NamedTuple):
     since: float
     amount: int
+    delay: float
 
 
 class Guard:
@@ -83,7 +86,8 @@ class Guard:
         self, workload: Workload, before: _Suspicion | None, amount: int, delay: float = SETTLE
     ) -> float | None:
         """The time at which to act, or None if that is now. The wait starts anew while the `amount` is falling."""
-        suspicion = before if before and before.amount <= amount else _Suspicion(self._clock(), amount)
+        lasts = before and before.amount <= amount and before.delay == delay
+        suspicion = before if before and lasts else _Suspicion(self._clock(), amount, delay)
         self._suspects[workload.metadata.key] = suspicion
         return suspicion.since + delay if self._clock() < suspicion.since + delay else None
 
@@ -97,13 +101,15 @@ class Guard:
             return None
         if state.holds(workload, state.EXCEEDS_QUOTA) and not _is_guarded(workload):
             return None
-        delay = SETTLE_AFTER_SHRINKING if excess.within_admission else SETTLE
+        delay = LONGEST_UPDATE if excess.surge else SETTLE_AFTER_SHRINKING if excess.within_admission else SETTLE
         if again_at := self._settles_at(workload, suspicion, sum(excess.running.values()), delay):
             return again_at
         store = self._caches.admitted_pods  # its watch may be what is behind
         await for_each([pod.metadata.key for pod in self._pods.named_by(workload) if pod.is_live], store.refresh)
-        if excess := await self._excess(workload):
-            await self._act_on(workload, excess)
+        if (confirmed := await self._excess(workload)) and confirmed.surge and not excess.surge:
+            return self._clock()
+        if confirmed:
+            await self._act_on(workload, confirmed)
         return None
 
     async def _excess(self, workload: Workload) -> Excess | None:
@@ -127,6 +133,9 @@ class Guard:
         draft = self._workloads.draft(workload)
         if not _is_guarded(workload):
             message += "; it is left running"
+        elif excess.surge:
+            message += f"; its update has not ended in {LONGEST_UPDATE / 60:.0f} minutes, so it is queued again"
+            draft.evict(state.EXCEEDED_QUOTA, message)
         elif excess.real_sizes:
             message += "; it is stopped, and queued at its real size"
             draft.evict(state.EXCEEDED_QUOTA, message)

@@ -1,7 +1,7 @@
 """Comparing the pods that a job really runs with what its Workload holds.
 
 Only what the job itself asks for can be excess. The cluster's own additions are not: LimitRange defaults, overhead,
-small injected sidecars, and the surge of a rolling update. Nor is a change of the Configuration since the admission.
+and small injected sidecars. Nor is a change of the Configuration since the admission.
 """
 
 from __future__ import annotations
@@ -33,6 +33,8 @@ SIDECAR_ALLOWANCE = {
 
 _REVISIONS = ("ReplicaSet", "RayCluster")
 """The kinds of which an operator runs two during an update."""
+_MOST_REVISIONS = 3
+"""The one in use, the next, and the last while it drains."""
 _DEFAULTED = re.compile(r"([^:;]+) request for (?:init )?container ([^;]+)")
 
 
@@ -45,6 +47,8 @@ class Excess(NamedTuple):
     """Whether the job was admitted with that much, and has given some back since. Its surplus pods may soon go."""
     real_sizes: Mapping[str, RealSize]
     """The sizes, by pod set, at which the Workload would cover its pods. Empty if it asks for no pods."""
+    surge: bool = False
+    """Whether all of it is the surge of a rolling update, which is allowed for a while."""
 
     def describe(self) -> str:
         def listed(amounts: Mapping[str, int]) -> str:
@@ -81,13 +85,15 @@ def excess_of(
     specs = {pod_set.name: _spec_of(pod_set) for pod_set in workload.spec.pod_sets}
     asked = {name: pod_requests(spec, (), {})[0] for name, spec in specs.items()}
     held |= total((asked[name], each.held) for name, each in counts.items())
-    running = total(
-        (_own_requests(size, specs.get(name)), n)
-        for name, members in counted.items()
-        for size, n in Counter(pod.size for pod in members).items()
-    )
+
+    def own(members: Iterable[AdmittedPod]) -> Counter[str]:
+        alike = Counter((pod.pod_set, pod.size) for pod in members)
+        return total((_own_requests(size, specs.get(name)), n) for (name, size), n in alike.items())
+
+    running = own(pod for members in counted.values() for pod in members)
     if not (over := sorted(running - held)):
-        return None
+        over = sorted((running := own(pods)) - held)
+        return Excess({n: running[n] for n in over}, {n: held[n] for n in over}, False, {}, True) if over else None
     granted = held | total((asked[name], each.granted) for name, each in counts.items())
     # A job that restarts needs again what it gave back, and asks for that by itself once it is requeued.
     first_time = not real_size.recorded(workload)
@@ -115,15 +121,16 @@ def _counts(workload: Workload) -> dict[str, _Counts]:
 
 
 def _without_surge(pods: Sequence[AdmittedPod], workload: Workload) -> dict[str, list[AdmittedPod]]:
-    """The pods by pod set. Where an operator keeps revisions, only those of the largest one count."""
+    """The pods by pod set. Where an operator keeps a few revisions, only those of the largest one count."""
     job = workload.metadata.controller
     by_set: defaultdict[str, list[AdmittedPod]] = defaultdict(list)
-    revisions: defaultdict[tuple[str, str], list[AdmittedPod]] = defaultdict(list)
+    revisions: defaultdict[str, dict[str, list[AdmittedPod]]] = defaultdict(dict)
     for pod in pods:
         by_set[pod.pod_set].append(pod)
         if job and pod.owner and pod.owner.kind in _REVISIONS and pod.owner.uid != job.uid:
-            revisions[pod.pod_set, pod.owner.uid].append(pod)
-    return by_set | {name: members for (name, _), members in sorted(revisions.items(), key=lambda each: len(each[1]))}
+            revisions[pod.pod_set].setdefault(pod.owner.uid, []).append(pod)
+    few = {name: each for name, each in revisions.items() if len(each) <= _MOST_REVISIONS}
+    return by_set | {name: max(each.values(), key=len) for name, each in few.items()}
 
 
 def _spec_of(pod_set: PodSet) -> PodSpec:

@@ -335,6 +335,24 @@ def test_a_statefulset_that_is_stopped_keeps_its_quota_until_its_pods_are_gone(o
         assert lab.charged() == 0
 
 
+def test_a_statefulset_whose_workload_is_deleted_keeps_its_quota_until_its_pods_are_gone():
+    with closing(Store(2, 2)) as lab:
+        for index in range(2):
+            lab.replica(index, 2)
+            lab.patch("pods", f"s-{index}", {"spec": {"nodeName": "node"}})
+            lab.edit("pods", f"s-{index}", {"status": {"phase": "Running"}}, "status")
+        before = lab.workload_of("s")["metadata"]["uid"]
+        lab.delete("workloads", lab.key("s"))
+        lab.settle(1)
+        assert lab.get("pods", "s-0")["metadata"]["deletionTimestamp"] and lab.charged() == 4
+        lab.server.delete("kubelet", "pods", f"{NAMESPACE}/s-0", force=True)
+        lab.settle(1)
+        lab.replica(0, 2)
+        assert lab.is_gated(0) and lab.workload_of("s")["metadata"]["uid"] == before
+        lab.remove(1)
+        assert lab.workload_of("s")["metadata"]["uid"] != before and not lab.is_gated(0)
+
+
 @pytest.mark.parametrize(("partition", "charged"), [(0, 2), (1, 0)])
 def test_a_waiting_statefulset_is_charged_less_once_no_pod_of_the_old_size_can_start(partition, charged):
     with closing(Store(1, 5, updateStrategy={"rollingUpdate": {"partition": partition}})) as lab:

@@ -40,8 +40,9 @@ def additions_for(
                 if update.name == pod_set.name:
                     additions.labels = merged("label", additions.labels, update.labels)
                     additions.annotations = merged("annotation", additions.annotations, update.annotations)
-                    additions.node_selector = merged("node selector", additions.node_selector, update.node_selector)
                     additions.tolerations += update.tolerations
+                    if not is_elastic(workload.metadata):  # each of its pods gets that of its own slice, when ungated
+                        additions.node_selector = merged("node selector", additions.node_selector, update.node_selector)
         result.append(additions)
     return result
 

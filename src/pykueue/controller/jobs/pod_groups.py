@@ -155,7 +155,8 @@ class PodGroupReconciler(KindReconciler):
         """
         meta = workload.metadata
         newcomers = group.owners_beside(meta.owner_references)
-        guarded = bool(group.prebuilt_workload) or keys.RESOURCE_IN_USE in meta.finalizers
+        anothers = bool(group.prebuilt_workload) and not has_parent(workload)
+        guarded = anothers or keys.RESOURCE_IN_USE in meta.finalizers
         if guarded and not newcomers:
             return False
         present = {pod.metadata.uid for pod in group.pods}

@@ -112,13 +112,13 @@ def _room(workload: Workload, pods: Iterable[AdmittedPod]) -> dict[str, int]:
 
 
 def _ungating_patch(admitted: Workload, pod: AdmittedPod, pod_set: str) -> Json | None:
-    """The patch that ungates a pod, or None if the pod contradicts what the admission checks add."""
+    """The patch that ungates a pod, or None if its node selector contradicts what the admission checks add."""
     annotations, selector = pod.metadata.annotations, pod.node_selector or {}
     try:
         for check in admitted.status.admission_checks:
             for update in check.pod_set_updates:
                 if update.name == pod_set:
-                    annotations = merged("annotation", annotations, update.annotations)
+                    annotations = annotations | update.annotations  # the template has those of an earlier slice
                     selector = merged("node selector", selector, update.node_selector)
     except ConflictingAddition:
         return None

@@ -105,7 +105,7 @@ class Pod(Job):
         meta = self.metadata
         if keys.POD_SUSPENDING_PARENT not in meta.annotations:
             put(body, ("metadata", "labels", keys.MANAGED), "true")
-            put(body, ("metadata", "finalizers"), list(dict.fromkeys([*meta.finalizers, keys.MANAGED])))
+        self._add_finalizer(body)
         # A pod may be a changed copy of another. Only one that is to match a Workload made for it names its own role.
         given = self.prebuilt_workload or keys.POD_SUSPENDING_PARENT in meta.annotations
         put(body, ("metadata", "annotations", keys.ROLE_HASH), self.role if given else role_hash(self._root["spec"]))
@@ -121,6 +121,7 @@ class Pod(Job):
             raise ConflictingAddition(f"a Pod has one pod set, but the admission has {len(additions)}")
         body = self.draft()
         templates.add_to(body, additions[0])
+        self._add_finalizer(body)  # it was let go if it came while a finished group still had its group's name
         # The API server lets no gate be added to a pod, so one that has lost the topology gate runs unplaced.
         placed = keys.TOPOLOGY in additions[0].gates and keys.TOPOLOGY in templates.gates_of(self.body)
         templates.remove_gates(body, keys.ADMISSION, *(() if placed else [keys.TOPOLOGY]))
@@ -128,7 +129,9 @@ class Pod(Job):
 
     def forewarn(self, cause: Cause) -> Sequence[Edit]:
         final = cause.reason == WORKLOAD_DELETED
-        if self.metadata.deleting or self.stopping or (self.suspended and not final):
+        # A StatefulSet would only make a gated pod again, and it gets another Workload.
+        may_wait = not final or (self.serves and keys.POD_SUSPENDING_PARENT in self.metadata.annotations)
+        if self.metadata.deleting or self.stopping or (self.suspended and may_wait):
             return ()
         warning = {
             "type": TERMINATION_TARGET,
@@ -147,6 +150,10 @@ class Pod(Job):
 
     def let_go(self) -> Sequence[Edit]:
         return [Edit(self.object, self._without_finalizer())] if self.has_finalizer else ()
+
+    def _add_finalizer(self, body: Json) -> None:
+        if not self.has_finalizer and keys.POD_SUSPENDING_PARENT not in self.metadata.annotations:
+            put(body, ("metadata", "finalizers"), [*self.metadata.finalizers, keys.MANAGED])
 
     def _without_finalizer(self) -> Json:
         others = [name for name in self.metadata.finalizers if name != keys.MANAGED]

@@ -12,16 +12,21 @@ import time
 from pykueue.simulator import Setup, read_jobs, simulate
 
 KUEUE = "kueue.x-k8s.io/v1"
+SHORTEST = {"backfill": {"order": "ShortestFirst"}}
+SMALLEST = SHORTEST | {"order": {"by": "SmallestFirst", "overdueAfterSeconds": 86400}}
 POLICIES = {
     "StrictFIFO": ("StrictFIFO", None),
     "BestEffortFIFO": ("BestEffortFIFO", None),
-    "backfill": ("BestEffortFIFO", {"order": "Queue"}),
-    "backfill-shortest": ("BestEffortFIFO", {"order": "ShortestFirst"}),
+    "backfill": ("BestEffortFIFO", {"backfill": {"order": "Queue"}}),
+    "backfill-shortest": ("BestEffortFIFO", SHORTEST),
+    "smallest": ("BestEffortFIFO", SMALLEST),
+    "smallest-predicted": ("BestEffortFIFO", SMALLEST | {"prediction": {}}),
+    "aging": ("BestEffortFIFO", {"aging": {"priorityPerHour": 10}}),
 }
 
 
 def setup_of(policy, cpus):
-    strategy, backfill = POLICIES[policy]
+    strategy, spec = POLICIES[policy]
     flavor = {"name": "any", "resources": [{"name": "cpu", "nominalQuota": cpus}]}
     groups = [{"coveredResources": ["cpu"], "flavors": [flavor]}]
     specs = {
@@ -32,9 +37,9 @@ def setup_of(policy, cpus):
     objects = [
         {"apiVersion": KUEUE, "kind": kind, "metadata": {"name": "any"}, "spec": spec} for kind, spec in specs.items()
     ]
-    if backfill:
+    if spec:
         header = {"apiVersion": "pykueue.dev/v1beta1", "kind": "ClusterQueuePolicy", "metadata": {"name": "any"}}
-        objects.append(header | {"spec": {"backfill": backfill}})
+        objects.append(header | {"spec": spec})
     return Setup(*objects, name=policy)
 
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import pytest
-from msgspec.structs import replace
 
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.queue.limits import Limit, LocalQueueLimits, Scope, ScopeUsage
-from tests.policies.builders import BY_PRIORITY, one_queue
-from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, pod_set, quotas
+from tests.policies.builders import one_queue
+from tests.support.rehearsal import pod_set
 
 MAIN = Scope("LocalQueue", "/main")
 USER, QUEUE, COHORT = Scope("User", "ada"), Scope("ClusterQueue", "q"), Scope("Cohort", "all")
@@ -71,35 +70,3 @@ def test_an_obstacle_that_expires_wakes_the_tree_without_any_event():
     assert (cluster.obstacles["w"], cluster.scheduler.next_wake) == ((Closed(1060),), 1060)
     cluster.wait(100)
     assert cluster.started == {"w": 1060}
-
-
-def boost(cluster, name, amount):
-    cluster.scheduler.put(replace(cluster.submitted[name], boost=amount), cluster.now)
-
-
-def test_a_boost_changes_the_order_but_not_the_right_to_preempt():
-    cluster = one_queue(preemption=BY_PRIORITY)
-    cluster.submit("running", "q", cpu=10, priority=5)
-    cluster.enqueue("high", "q", cpu=10, priority=5)
-    cluster.enqueue("boosted", "q", cpu=10)
-    boost(cluster, "boosted", 6)
-    cluster.settle()
-    assert not cluster.evictions
-    assert [each.key for each in cluster.scheduler.cluster_queue("q").in_order()] == ["boosted", "high"]
-    cluster.finish("running")
-    cluster.decide()
-    assert cluster.running.keys() == {"boosted"}
-
-
-@pytest.mark.parametrize("policy", [CLASSICAL, FAIR], ids=["classical", "fair"])
-@pytest.mark.parametrize(("amount", "winner"), [(4, "x"), (6, "y")])
-def test_a_boost_orders_the_turns_of_cluster_queues_too(policy, amount, winner):
-    cluster = Rehearsal(policy)
-    cluster.flavor("a")
-    cluster.cohort("all", resourceGroups=quotas(a=1))
-    for name, priority in (("x", 5), ("y", 0)):
-        cluster.queue(name, cohortName="all", resourceGroups=quotas(a=0))
-        cluster.enqueue(name, name, cpu=1, priority=priority)
-    boost(cluster, "y", amount)
-    cluster.settle()
-    assert cluster.running.keys() == {winner}

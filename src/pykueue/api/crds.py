@@ -43,6 +43,7 @@ POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy, 
 _LEAVES: tuple[tuple[Any, Json], ...] = (
     (str, {"type": "string"}),
     (int, {"type": "integer"}),
+    (float, {"type": "number"}),
     (bool, {"type": "boolean"}),
     (datetime, {"type": "string", "format": "date-time"}),
     (Json, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
@@ -58,6 +59,7 @@ _LEAVES: tuple[tuple[Any, Json], ...] = (
 )
 _BOUNDS = {
     "integer": ("minimum", "maximum"),
+    "number": ("minimum", "maximum"),
     "string": ("minLength", "maxLength"),
     "array": ("minItems", "maxItems"),
     "object": ("minProperties", "maxProperties"),

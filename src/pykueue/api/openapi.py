@@ -13,7 +13,7 @@ from pykueue.api.meta import Json
 from pykueue.api.rules import holds
 from pykueue.api.validation.common import Violation, shown
 
-_TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
+_TYPES = {"object": dict, "array": list, "string": str, "integer": int, "number": float, "boolean": bool}
 _QUANTITY = 'a whole number or a quantity, like 2, "0.5", 500m or 4Gi'
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _BITS = {"int32": 31, "int64": 63}
@@ -57,9 +57,9 @@ def _check(value: Any, schema: Json) -> None:
         if type(value) is not int and not (isinstance(value, str) and re.fullmatch(schema["pattern"], value)):
             raise ValueError(f"{describe(value)} is not valid here; write {_QUANTITY}")
         return
-    check_type(value, _TYPES[schema["type"]])
+    check_type(value, int if schema["type"] == "number" and type(value) is int else _TYPES[schema["type"]])
     check_choice(value, schema.get("enum", [value]))
-    if isinstance(value, int):
+    if isinstance(value, int | float):
         limit = 2 ** _BITS.get(schema.get("format", ""), 63)
         check_bounds(value, schema.get("minimum", -limit), schema.get("maximum", limit - 1), f"is {describe(value)}")
         return

@@ -168,9 +168,36 @@ class ClusterQueuePolicyStatus(PolicyStatus, frozen=True):
     nodes: Annotated[tuple[NodeTotal, ...], Doc("What each percentOfNodes is taken from.", max=256)] = ()
 
 
-class ClusterQueuePolicySpec(Wire, frozen=True):
-    """How the ClusterQueue treats big jobs and jobs that have just started."""
+class Aging(Wire, frozen=True):
+    """A job moves up in line as it waits. It gains no right to preempt."""
 
+    priority_per_hour: Annotated[float, Doc("The priority that an hour of waiting is worth.", min=0, max=2**31 - 1)]
+
+
+class Order(Wire, frozen=True):
+    """The order among jobs of one priority."""
+
+    by: Annotated[
+        Literal["Arrival", "SmallestFirst"], Doc("SmallestFirst: by share of the quota times time limit.")
+    ] = "Arrival"
+    overdue_after_seconds: Annotated[
+        Positive,
+        Doc("After this wait a job goes ahead of the smaller ones. With aging, a BestEffortFIFO queue backfills too."),
+    ] = 86400
+
+
+class Prediction(Wire, frozen=True):
+    """Run times are predicted from each user's recent jobs, for the order and for estimates. Limits still bind."""
+
+    recent_jobs: Annotated[int, Doc("How many of the user's last jobs count.", min=1, max=50)] = 4
+
+
+class ClusterQueuePolicySpec(Wire, frozen=True):
+    """How the ClusterQueue orders its jobs, and how they are preempted."""
+
+    aging: Aging | None = None
+    order: Order = Order()
+    prediction: Prediction | None = None
     backfill: Backfill | None = None
     minimum_run_time: MinimumRunTime = MinimumRunTime()
     quotas: Annotated[
@@ -180,7 +207,7 @@ class ClusterQueuePolicySpec(Wire, frozen=True):
 
 
 class ClusterQueuePolicy(Object, frozen=True):
-    """Backfill and minimum run times for the ClusterQueue of the same name."""
+    """Order, backfill and rules of preemption for the ClusterQueue of the same name."""
 
     resource: ClassVar[Resource] = Resource(OUR_GROUP, VERSION, "ClusterQueuePolicy", "clusterqueuepolicies", False)
     listing: ClassVar[Listing] = Listing(("cqp",), (Column("Backfill", ".spec.backfill.order"), *_ACTIVE))

@@ -17,7 +17,7 @@ from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.set_aside import LEFT_OUT, SetAside
 from pykueue.kube import Store
 from pykueue.kube.packing import without_long_annotations
-from pykueue.queueing.convert import WorkloadConverter
+from pykueue.queueing.convert import WorkloadConverter, past_run
 from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import uses_topology
@@ -69,6 +69,8 @@ class AssumedDecisions:
             return  # until the write has an outcome, what was booked for it stays booked
         record = self.record(workload) if workload else None
         decision = self._still_open(key, record)
+        if workload is not None and record is None:
+            self.note_run(workload)
         if workload is None or record is None:
             self._fed.pop(key, None)
             now = self._clock()
@@ -82,6 +84,12 @@ class AssumedDecisions:
             if record is None or not (record.placed or record.pending_placement):
                 self._requests.forget(key)
             self.paused_until.pop(key, None)
+
+    def note_run(self, workload: Workload) -> None:
+        """Tell the scheduler how long a Workload ran, if it has ended."""
+        if not state.parent_key(workload) and (run := past_run(workload)):
+            user = state.submitter(workload.metadata) or state.local_queue_key(workload)
+            self._scheduler.note_run(self._queues.cluster_queue_name(workload), user, run)
 
     def keys_held(self) -> list[str]:
         return list(self._held)

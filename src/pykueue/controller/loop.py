@@ -87,6 +87,7 @@ class SchedulerLoop:
         self._stirred = asyncio.Event()
         self._pause_at = self._sample_at = self._resume_at = self._rebuilt_at = -math.inf
         self._rest, self._intact = SHORTEST_REST, True
+        self._lacks_past_runs = False
 
     def touch(self, key: str, *, reconcile: bool = True) -> None:
         """Have the scheduler, and then the reconciler, look at this Workload."""
@@ -341,6 +342,13 @@ class SchedulerLoop:
     def _set_policy(self, name: str) -> None:
         policy = self._usable(self._caches.cluster_policies, name)
         self.scheduler.set_cluster_queue_policy(name, policy.spec if policy else None)
+        self._lacks_past_runs |= bool(policy and policy.spec.prediction)
+
+    def _recall_past_runs(self) -> None:
+        """Tell the scheduler of all that have ended, before it predicts the run times of those that wait."""
+        for workload in self._caches.workloads.outlines() if self._lacks_past_runs else ():
+            self.assumed.note_run(workload)
+        self._lacks_past_runs = False
 
     def _set_local_policy(self, key: str) -> None:
         policy = self._usable(self._caches.local_policies, key)
@@ -351,6 +359,7 @@ class SchedulerLoop:
         self.scheduler.set_awaited(key, self._submissions.earliest(key))
 
     def _trees_changed(self) -> None:
+        self._recall_past_runs()
         for name in self.queues.refresh_faults():
             self._revisit_cluster_queue(name)
         if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend

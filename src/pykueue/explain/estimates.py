@@ -70,7 +70,7 @@ class _Forecast(VirtualCluster):
         super().__init__(scheduler, now)
         self._target = target
         self._unlimited: set[str] = set()
-        self._has_preempted = False
+        self._has_preempted = self._has_predicted = False
 
     def estimate(
         self, running: list[Reserved], waiting: list[Pending], steps: int
@@ -94,6 +94,10 @@ class _Forecast(VirtualCluster):
         return Unknown("It waits behind a Workload that cannot start, or for nodes that others use")
 
     def start(self, workload: Reserved, until: float) -> None:
+        ranker = self.scheduler.hierarchy.queues[workload.cluster_queue].pending.ranker
+        predicted = workload.since + ranker.run_time(workload.user or workload.local_queue, until - workload.since)
+        if self.now < predicted < until:  # one that has outlasted its prediction runs to its limit
+            until, self._has_predicted = predicted, True
         super().start(replace(workload, pending_placement=None), until)
         if until == math.inf:
             self._unlimited.add(workload.key)
@@ -125,7 +129,10 @@ class _Forecast(VirtualCluster):
     def _assumptions(self) -> Iterator[str]:
         queue = self.scheduler.hierarchy.queues[self._target.cluster_queue]
         yield "No other Workload arrives, and no quota or policy changes"
-        yield "Each Workload runs until its time limit"
+        if self._has_predicted:
+            yield "Each Workload runs as long as its user's recent jobs suggest, so the start may be later"
+        else:
+            yield "Each Workload runs until its time limit"
         if self._unlimited:
             yield "Those without a time limit keep running"
         if self._has_preempted:

@@ -5,6 +5,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -108,7 +109,7 @@ class Trial(VirtualCluster):
     @cached_property
     def ahead(self) -> list[Pending]:
         line = self.queue.in_order(self.workload)
-        return [each for each in line[: line.index(self.workload)] if not each.ineligible]
+        return [each for each in takewhile(lambda each: each.key != self.workload.key, line) if not each.ineligible]
 
     def attempt(self, workload: Pending) -> Assignment:
         return attempt_now(self.scheduler, workload, self.now)
@@ -194,7 +195,7 @@ class WhatIf:
         alike: defaultdict[object, list[Pending]] = defaultdict(list)
         for each in line:
             self.pace.pause()
-            if each is not self.workload and not each.ineligible:
+            if each.key != self.workload.key and not each.ineligible:
                 alike[each.shape, each.local_queue].append(each)
         for group in alike.values():
             taken = group[: min(MAX_ALIKE, most)]
@@ -210,15 +211,13 @@ class WhatIf:
         if makes_room and any(trial.attempt(each).fits for each in rivals.values()):
             return False
         if not makes_room and shape != self.workload.shape and not (queue.strict or queue.policy.backfill):
-            others = (
-                entry.workload for entry in queue.pending.entries.values() if entry.workload is not trial.workload
-            )
+            others = (entry.workload for key, entry in queue.pending.entries.items() if key != trial.workload.key)
             if trial.preempts and any(each.shape == shape for each in others):
                 return False  # it would join a shape that is parked, and not be tried until something wakes that
         return not any(
             isinstance(trial.scheduler.get(stand_in), Reserved) if stand_in else makes_room
             for first, stand_in in self._left_out
-            if queue_key(first) < queue_key(trial.workload)
+            if queue_key(first) < queue_key(queue.pending.ranked(trial.workload))
         )
 
 

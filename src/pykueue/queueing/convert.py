@@ -25,6 +25,7 @@ from pykueue.queueing.requests import ResourceRules, Transformation, chargeable,
 from pykueue.scheduler import (
     Amounts,
     FlavorResource,
+    PastRun,
     Pending,
     Pod,
     PodSet,
@@ -39,6 +40,7 @@ from pykueue.scheduler import (
     is_explicit,
 )
 
+_TIMED_OUT = "DeactivatedDueToMaximumExecutionTimeExceeded"
 _SHAPE_FIELDS = (
     "affinity",
     "overhead",
@@ -204,6 +206,21 @@ class WorkloadConverter:
             if preempted and preempted.reason == PreemptionReason.RECLAIM_WHILE_BORROWING:
                 return preempted.last_transition_time.timestamp() + 0.001  # or by age it would go before its preemptor
         return _created_at(workload)
+
+
+def past_run(workload: api.Workload) -> PastRun | None:
+    """How long the job ran, if it has ended by itself or at its time limit."""
+    finished, evicted = state.holds(workload, state.FINISHED), state.holds(workload, state.EVICTED)
+    uid, limit, since = workload.metadata.uid, state.time_limit(workload), state.running_since(workload)
+    if limit and evicted and evicted.reason == _TIMED_OUT:
+        return PastRun(evicted.last_transition_time.timestamp(), uid, limit, limit)
+    if finished is None or finished.reason not in ("Succeeded", "Failed") or since is None:
+        return None
+    ended_at, before = (
+        finished.last_transition_time.timestamp(),
+        workload.status.accumulated_past_execution_time_seconds,
+    )
+    return PastRun(ended_at, uid, ended_at - since + (before or 0), limit or math.inf)
 
 
 def policy_of(config: Configuration) -> Policy:

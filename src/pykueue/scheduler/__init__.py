@@ -20,6 +20,7 @@ from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.placement import footprint
 from pykueue.scheduler.policy import Policy, UsageDecay
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
+from pykueue.scheduler.queue.prediction import PastRun
 from pykueue.scheduler.queue.topology import PlacementDelay
 from pykueue.scheduler.quota import UNLIMITED, Account, FlavorResource, Limits, QuotaNode, Usage, weight_of
 from pykueue.scheduler.records import Pending, PendingPlacement, Pod, PodSet, Reserved, Shape
@@ -40,6 +41,7 @@ __all__ = [
     "Limits",
     "Mismatch",
     "NodeInfo",
+    "PastRun",
     "Pending",
     "PendingPlacement",
     "Placed",

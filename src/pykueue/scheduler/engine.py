@@ -23,6 +23,7 @@ from pykueue.scheduler.queue.charges import QueueCounts
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.hierarchy import Hierarchy
+from pykueue.scheduler.queue.prediction import PastRun
 from pykueue.scheduler.queue.topology import PlacementDelay
 from pykueue.scheduler.queue.usage import FairSharingUsage
 from pykueue.scheduler.quota import QuotaNode
@@ -120,6 +121,8 @@ class Scheduler:
             self.remove(workload.key, now)
             old = None
         queue = self.hierarchy.ensure_queue(workload.cluster_queue)
+        if queue.pending.ranker.is_on:
+            self._outbox += queue.pending.promote_overdue(now)
         if isinstance(old, Reserved) and isinstance(workload, Reserved):
             self._update_reserved(queue, old, workload, now)
         elif isinstance(old, Pending) and isinstance(workload, Pending):
@@ -156,6 +159,17 @@ class Scheduler:
         if (queue := self.cluster_queue(cluster_queue)) and queue.pending.per_local_queue:
             self._run_queue.make_due(queue.tree)
 
+    def note_run(self, cluster_queue: str, user: str, run: PastRun) -> None:
+        """Remember how long a job ran, if its ClusterQueue predicts run times. To say it again is harmless."""
+        if (queue := self.cluster_queue(cluster_queue)) and queue.policy.prediction:
+            queue.pending.ranker.history.add(user, run)
+
+    def update_order(self, now: float) -> None:
+        """Move overdue Workloads to their places. A cycle does so; call it to read a queue's order without one."""
+        for queue in self.hierarchy.queues.values():
+            if queue.pending.ranker.is_on:
+                self._outbox += queue.pending.promote_overdue(now)
+
     def wake(self, cluster_queue: str) -> None:
         """Wake this ClusterQueue's tree, without waiting for preemptors and their victims."""
         if queue := self.cluster_queue(cluster_queue):
@@ -178,6 +192,8 @@ class Scheduler:
                 self._wake_for_freed(woken, now)
             blocked = self._awaiting_pods is not None and not self._resume_after_pods(self._awaiting_pods, now)
             due = None if blocked else self._run_queue.pop(now)
+            if due is not None and due[0].ranking and due[0].is_current:
+                self._meet_deadlines(due[0], now)
             if due is not None and due[0].is_current and not due[0].fault:
                 yield from self._run_cycle(*due)
             elif due is not None:
@@ -323,6 +339,13 @@ class Scheduler:
             self._evict(victim, head.entry.workload, self.context.now)
         for head in cycle.assumed:
             self._reserve(head, self.context.now)
+
+    def _meet_deadlines(self, tree: Tree, now: float) -> None:
+        """Put the overdue Workloads of a tree in front. That may replace the tree."""
+        for queue in tree.ranking:
+            self._outbox += queue.pending.promote_overdue(now)
+        self.hierarchy.switch_backfill(tree)
+        self.rebuild()
 
     def _run_second_passes(self, now: float) -> None:
         due = [self._workloads[key] for key in self._second_passes.due(now)]

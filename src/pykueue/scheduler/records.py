@@ -12,6 +12,8 @@ from pykueue.api.topology import TopologyRequest
 from pykueue.scheduler.placement import Amounts, Needs, Placed, PlacementRequest
 from pykueue.scheduler.quota import Usage
 
+HOUR = 3600
+
 
 class Pod(msgspec.Struct, frozen=True, cache_hash=True):
     """What one pod needs, and where it may run."""
@@ -86,6 +88,19 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """It may start only where it needs no victims."""
 
 
+class Ranking(NamedTuple):
+    """What its ClusterQueue's policy makes of a Workload's place in line. It has no bearing on the right to preempt."""
+
+    rank: float
+    """Its negated priority, with aging as it would have been at time 0. All of a queue age alike, so this is fixed."""
+    size: float = 0
+    """Under SmallestFirst, the seconds for which it would occupy the whole queue, or -1 once it is overdue."""
+    aging: float = 0
+    """The priority that it gains in an hour."""
+    run_time: float = math.inf
+    """The seconds that it is expected to run."""
+
+
 class Pending(msgspec.Struct, frozen=True):
     """A Workload that is queued for quota."""
 
@@ -111,8 +126,8 @@ class Pending(msgspec.Struct, frozen=True):
     """The seconds of that which earlier runs have used."""
     submitted_at: float = 0.0
     """Its place in a LocalQueue that goes by submission. Ties go by `queued_at`, then by UID."""
-    boost: float = 0
-    """Added to its priority for the order of queues and turns, but not for the right to preempt."""
+    ranking: Ranking | None = None
+    """Set by its queue, if a policy changes the order."""
     user: str = ""
     """Its submitter, if one was recorded."""
 
@@ -122,26 +137,38 @@ class Pending(msgspec.Struct, frozen=True):
 
     @property
     def rank(self) -> float:
-        """The first part of its place in every order. A lower rank goes first."""
-        return -(self.shape.priority + self.boost)
+        """The first part of its place in its ClusterQueue. A lower rank goes first."""
+        return self.ranking.rank if self.ranking else -self.shape.priority
+
+    def rank_at(self, now: float) -> float:
+        """Its negated priority with the aging up to `now`, by which it is compared with those of other queues."""
+        return self.ranking.rank - self.ranking.aging * now / HOUR if self.ranking else -self.shape.priority
 
 
 class QueueKey(NamedTuple):
     """A Workload's place in its queue. A lower key goes first."""
 
     rank: float
+    size: float
     queued_at: float
     uid: str
     key: str
 
 
-def queue_order(workload: Pending) -> tuple[float, float]:
-    """The part of the queue key by which the heads of different ClusterQueues are compared."""
-    return workload.rank, workload.queued_at
+def queue_order(workload: Pending) -> tuple[float, ...]:
+    """The queue key without its tie-breaks."""
+    return queue_key(workload)[:3]
+
+
+def turn_order(workload: Pending, now: float) -> tuple[float, float]:
+    """The order among the heads of different ClusterQueues."""
+    return workload.rank_at(now), workload.queued_at
 
 
 def queue_key(workload: Pending) -> QueueKey:
-    return QueueKey(*queue_order(workload), workload.uid, workload.key)
+    ranking = workload.ranking
+    rank, size = (ranking.rank, ranking.size) if ranking else (-workload.shape.priority, 0)
+    return QueueKey(rank, size, workload.queued_at, workload.uid, workload.key)
 
 
 def submission_key(workload: Pending) -> tuple[float, float, str, str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from pykueue.queueing.messages import why_waiting
-from pykueue.scheduler import Decision, Preempt, Reserve, Reserved, VirtualCluster, Wait
+from pykueue.scheduler import Decision, PastRun, Preempt, Reserve, Reserved, VirtualCluster, Wait
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.outcomes import Outcome, Run
 
@@ -79,8 +79,10 @@ class Replay(VirtualCluster):
         return super().as_started(workload) if policy.usage_decay or policy.block_admission else workload
 
     def finish(self, key: str) -> None:
+        outcome, record = self._outcomes[int(key)], self.submitted[key]
+        run = PastRun(self.now, key, outcome.ran, outcome.time_limit or math.inf)
+        self.scheduler.note_run(record.cluster_queue, record.user or record.local_queue, run)
         super().finish(key)
-        outcome = self._outcomes[int(key)]
         needed = outcome.job.duration + outcome.lost
         outcome.state = "TimedOut" if needed > (outcome.time_limit or math.inf) else "Finished"
         self._waits.pop(key, None)

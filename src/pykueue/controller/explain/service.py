@@ -174,6 +174,7 @@ class ExplainService:
         if self._passive:
             await asyncio.shield(self.catch_up())  # or a caller who hangs up would lose the changes half taken in
         async with self._loop.between_cycles:
+            self._loop.scheduler.update_order(self._clock())
             yield
 
 

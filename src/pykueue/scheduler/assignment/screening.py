@@ -26,7 +26,7 @@ _ROWS_PER_PAUSE = 200
 
 
 def file_all(context: Context, queue: ClusterQueueState, index: NeedsIndex, *, by_time: bool) -> Iterator[tuple[()]]:
-    """Give a row to each member that has none. With `by_time`, a search finds the shortest time limit first."""
+    """Give a row to each member that has none. With `by_time`, a search finds the shortest run time first."""
     if index.basis != (basis := (queue.flavor_basis, by_time)):
         index.unfile_all()
         index.basis = basis
@@ -43,7 +43,7 @@ def _describe(
 ) -> tuple[Kind, Row]:
     """A Workload's kind and row. The amounts are those of each pod set and then, if it has several, the sums."""
     workload, shape = entry.workload, entry.workload.shape
-    order = (entry.time_left, *queue_key(workload)) if by_time else queue_key(workload)
+    order = (entry.run_time, *queue_key(workload)) if by_time else queue_key(workload)
     row: list[object] = [order, workload.rank, (-shape.priority, workload.queued_at), entry.time_left]
     if lack is Lack.UNKNOWN or shape.replaces:
         return Kind(Lack.UNKNOWN), tuple(row)
@@ -107,7 +107,8 @@ def stand_in(tree: KindTree, row: Row, pod_sets: tuple[PodSet, ...] = ()) -> Pen
     shape = Shape(-negated, pod_sets, asks_topology=sample.shape.asks_topology)
     limit = int(seconds) if seconds < math.inf else None
     identity = "(a range)", "", sample.cluster_queue, sample.local_queue
-    return Pending(*identity, queued_at, shape, time_limit=limit, boost=negated - row[RANK])
+    ranking = sample.ranking._replace(rank=row[RANK]) if sample.ranking else None
+    return Pending(*identity, queued_at, shape, time_limit=limit, ranking=ranking)
 
 
 def least_of(queue: ClusterQueueState, tree: KindTree, row: Row) -> list[Pending]:

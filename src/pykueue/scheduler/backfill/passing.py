@@ -59,7 +59,7 @@ class Passing:
         if entry is None:
             return ()
         position = self._queue.pending.position(entry.workload.local_queue, queue_key(entry.workload))
-        return (entry.time_left, position) if self._by_time else position
+        return (entry.run_time, position) if self._by_time else position
 
     def _behind(self, subqueue: SubQueue, index: NeedsIndex) -> Iterator[PendingEntry | None]:
         queue, blocked, left = self._queue, self._head.entry, dict(subqueue.caps_left())
@@ -143,15 +143,17 @@ def _binding(
     slack: Iterable[Slack], queue: ClusterQueueState, workload: Pending, heads: ReservedStart | None
 ) -> Iterator[Slack]:
     """The slack that a Workload must keep to: that of its own queue's head, and of each owner it does not outrank."""
+    rank = workload.rank_at(queue.tree.plan.made_at)
     for promise, amounts in (each for each in slack if each.promise.owner != workload.key):
-        if promise is heads or promise.rank <= (False, workload.rank):
+        if promise is heads or promise.rank <= (False, rank):
             yield Slack(promise, amounts)
-        elif promise.rank <= (True, workload.rank):
+        elif promise.rank <= (True, rank):
             yield Slack(promise, {pair: max(n, queue.accounts[pair].unused) for pair, n in amounts.items()})
 
 
 def due_first(heads: list[Nomination], now: float) -> list[Nomination]:
     """The heads whose reserved start has begun. They go before all others, unless one of those outranks them."""
-    best = min((head.assignment.borrow_height > 0, head.entry.workload.rank) for head in heads)
+    made_at = heads[0].queue.tree.plan.made_at
+    best = min((head.assignment.borrow_height > 0, head.entry.workload.rank_at(made_at)) for head in heads)
     promises = ((head, head.queue.tree.plan.of(head.queue, head.entry.workload.key)) for head in heads)
     return [head for head, own in promises if own and own.start <= now and own.rank <= best and head.assignment.fits]

@@ -12,7 +12,7 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tr
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.plan import BackfillPlan, ReservedStart, Slack
 from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Usage
-from pykueue.scheduler.records import Shape, least_needs, queue_key
+from pykueue.scheduler.records import Pending, Shape, least_needs, turn_order
 
 MOST_ROUNDS = 3
 """One head's move can open an earlier start to a head that was planned before it."""
@@ -61,9 +61,10 @@ class _Timeline:
         """The earliest start for a head. Within its own quota it has fewer to respect, so that is tried too."""
         if entry.workload.check_failed or entry.workload.shape.invalid:
             return None
-        binding = [each for each in others if each.rank <= (True, entry.workload.rank)]
+        rank = entry.workload.rank_at(self.now)
+        binding = [each for each in others if each.rank <= (True, rank)]
         found = yield from self._first_fit(queue, entry, binding, may_borrow=True)
-        senior = [each for each in binding if each.rank <= (False, entry.workload.rank)]
+        senior = [each for each in binding if each.rank <= (False, rank)]
         if found is not None and len(senior) < len(binding):
             entitled = yield from self._first_fit(queue, entry, senior, may_borrow=False)
             return entitled if entitled is not None and entitled.start < found.start else found
@@ -92,9 +93,8 @@ class _Timeline:
                     context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False
                 )
                 if (fit := attempt(assigner, reported=False)).fits:
-                    return ReservedStart(
-                        workload.key, queue, (fit.borrow_height > 0, workload.rank), at, end, fit.usage
-                    )
+                    rank = fit.borrow_height > 0, workload.rank_at(self.now)
+                    return ReservedStart(workload.key, queue, rank, at, end, fit.usage)
                 yield ()
         return None
 
@@ -126,10 +126,13 @@ def update_plan(context: Context, tree: Tree) -> Paused[bool]:
     if basis == plan.basis and all(each.start >= now for each in before.values()):
         return False
     plan.basis, plan.hopeless, plan.slack, plan.slack_for_head = None, set(), {}, {}
+    plan.made_at = now
     plan.heads = {q: before[q] for q in heads if q in before and before[q].owner in q.pending.entries}
     if heads:
         yield from _plan_heads(context, tree, heads)
     plan.basis = basis
+    if before and tree.ranking:
+        return True  # one of another ClusterQueue may have aged past the owner
     return any(_has_loosened(old, plan.heads.get(queue), now) for queue, old in before.items())
 
 
@@ -137,7 +140,7 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
     plan, timeline = tree.plan, _Timeline(context, tree)
     for _ in range(MOST_ROUNDS):
         before = plan.heads.copy()
-        for queue, entry in sorted(heads.items(), key=lambda item: queue_key(item[1].workload)):
+        for queue, entry in sorted(heads.items(), key=lambda item: _seniority(item[1].workload, timeline.now)):
             context.trying = entry.workload.key
             found = yield from timeline.earliest(queue, entry, _others(plan, queue))
             if found is None:
@@ -153,6 +156,10 @@ def _plan_heads(context: Context, tree: Tree, heads: Mapping[ClusterQueueState, 
     for node in plan.heads:
         yield ()
         plan.slack_for_head |= yield from timeline.slack(_others(plan, node), [node])
+
+
+def _seniority(head: Pending, now: float) -> tuple[object, ...]:
+    return turn_order(head, now), head.uid, head.key
 
 
 def _others(plan: BackfillPlan, queue: QuotaNode) -> list[ReservedStart]:

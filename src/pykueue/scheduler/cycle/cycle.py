@@ -86,6 +86,8 @@ class Cycle:
             yield from self._report_limits() if context.policies.local else ()
             for expiry in tree.plan.expiries.values():
                 self._recheck_by(expiry.until)
+        for queue in tree.ranking:
+            self._recheck_by(queue.pending.ranker.next_deadline)
         if self._recheck_at < math.inf:
             self._run_queue.wake_at(tree, self._recheck_at)
 
@@ -98,6 +100,8 @@ class Cycle:
         for queue in tree.queues:
             while queue.pending.unqueued:
                 self.waits += queue.pending.requeue_some()
+                if tree.ranking:
+                    self._run_queue.make_due(tree)  # only now is it known who is overdue
                 yield ()
         self._recheck_by((yield from waking.put_forward(context, tree)))
         if tree.backfilling and (yield from backfill.update_plan(context, tree)):

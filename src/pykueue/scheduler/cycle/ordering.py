@@ -2,15 +2,15 @@
 
 import heapq
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.flavors import Nomination
 from pykueue.scheduler.cycle.bookings import Bookings
 from pykueue.scheduler.journal import trial
-from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.quota import QuotaNode, Share
-from pykueue.scheduler.records import Pending, queue_order
+from pykueue.scheduler.records import Pending, turn_order
 
 _Order = Callable[[Pending], tuple[float, float]]
 _ShareKey = tuple[bool, Share, tuple[float, float], bool, str]
@@ -24,11 +24,11 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination], bookings: Boo
         yield from (due := backfill.due_first(heads, context.now))
         heads = [head for head in heads if head not in due]
     if claimants and context.policy.preemptors_first:
-        yield from _ordered([head for head in heads if head in claimants], context.policy, bookings)
+        yield from _ordered([head for head in heads if head in claimants], context, bookings)
         heads, claimants = [head for head in heads if head not in claimants], set()
     to_come, put_off = claimants.copy(), []
-    for head in _ordered(heads, context.policy, bookings):
-        if to_come and head.entry.was_preempted and head not in claimants:
+    for head in _ordered(heads, context, bookings):
+        if to_come and head not in claimants and _gives_way(head, to_come):
             put_off.append(head)
             continue
         to_come.discard(head)
@@ -38,10 +38,19 @@ def in_turn(context: Context, tree: Tree, heads: list[Nomination], bookings: Boo
             put_off.clear()
 
 
-def _ordered(heads: list[Nomination], policy: Policy, bookings: Bookings) -> Iterator[Nomination]:
+def _gives_way(head: Nomination, claimants: set[Nomination]) -> bool:
+    """Whether a head was preempted, or is ahead of a claimant only by aging, and would be its next victim."""
+    workload = head.entry.workload
+    return head.entry.was_preempted or (
+        workload.ranking is not None and any(workload.priority < each.entry.workload.priority for each in claimants)
+    )
+
+
+def _ordered(heads: list[Nomination], context: Context, bookings: Bookings) -> Iterator[Nomination]:
     if len(heads) < 2:
         return iter(heads)
-    order = queue_order if policy.priority_within_cohort else _by_age
+    policy = context.policy
+    order: _Order = partial(turn_order, now=context.now) if policy.priority_within_cohort else _by_age
     return _by_share(heads, order, bookings) if policy.fair_strategies else _by_height(heads, order)
 
 

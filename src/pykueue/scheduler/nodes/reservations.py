@@ -80,4 +80,4 @@ class NodeReservations:
             return []
         freed, self._freed = self._freed, set()
         waiting = [queue for queue in queues if queue.pending.entries and not freed.isdisjoint(queue.topology.levels)]
-        return [queue.tree for queue in sorted(waiting, key=lambda queue: queue.pending.first_key())]
+        return [queue.tree for queue in sorted(waiting, key=lambda queue: queue.pending.first_turn(now))]

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.api.policies import ClusterQueuePolicySpec
+from pykueue.api.policies import Backfill, ClusterQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, ResourceGroup
 from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.charges import Charges
@@ -51,6 +53,8 @@ class ClusterQueueState(QuotaNode):
         super().__init__(name)
         self.spec, self.policy = ClusterQueueSpec(), context.policies.cluster.get(name, NO_POLICY)
         self.active = self.strict = False
+        self.backfills_for_overdue = False
+        """Whether `policy.backfill` is set only because small jobs would keep an overdue one out for ever."""
         self.group_of: Mapping[str, ResourceGroup] = {}
         self.topology, self.node_usage = NO_TOPOLOGY, context.capacity.actual
         self.charges = charges = Charges()
@@ -74,12 +78,36 @@ class ClusterQueueState(QuotaNode):
         self.declare(spec.cohort_name, spec.resource_groups, spec.fair_sharing)
         self.spec = spec
         self.group_of = {resource: group for group in spec.resource_groups for resource in group.covered_resources}
-        self.set_policy(self.policy)
+        self.set_policy(replace(self.policy, backfill=None) if self.backfills_for_overdue else self.policy)
 
     def set_policy(self, policy: ClusterQueuePolicySpec) -> None:
-        self.policy = policy
+        self.policy, self.backfills_for_overdue = policy, False
         self.strict = self.limits.strict = self.spec.queueing_strategy == "StrictFIFO" and policy.backfill is None
         self.claim(self.claimant)
+
+    def update_order(self) -> None:
+        """Bring the order up to date with the policy and the quota. The tree must have been built."""
+        capacity: dict[str, int] = {}
+        for pair in self.quotas if self.policy.order.by == "SmallestFirst" else ():
+            account = self.account(pair)
+            capacity[pair.resource] = capacity.get(pair.resource, 0) + (account.nominal or account.max_available)
+        self.pending.set_order(self.policy, capacity)
+
+    def switch_backfill(self) -> bool:
+        """Under aging, make BestEffortFIFO backfill while a Workload is overdue. Returns whether that changed."""
+        ages = self.policy.aging is not None and self.policy.aging.priority_per_hour > 0
+        if (
+            not ages
+            or self.strict
+            or self.pending.unqueued
+            or (self.policy.backfill and not self.backfills_for_overdue)
+        ):
+            return False
+        if (wanted := self.pending.has_overdue) == self.backfills_for_overdue:
+            return False
+        self.set_policy(replace(self.policy, backfill=Backfill() if wanted else None))
+        self.backfills_for_overdue = wanted
+        return True
 
     def minimum_run_time(self, preemptor: Pending) -> int:
         """The seconds for which its Workloads are safe from this preemptor."""
@@ -106,10 +134,10 @@ class ClusterQueueState(QuotaNode):
         self.tree.claims.release(self.name, key)
 
     def head(self) -> PendingEntry | None:
-        """The Workload to try next: the first in the queue, unless that was preempted and the claimant is ready."""
+        """The Workload to try next: the first in the queue, unless the claimant is ready and might evict that."""
         claims = self.tree.claims
         entry = self.pending.head(claims.sticky.get(self.name, ""))
-        if entry is None or not entry.was_preempted or self.name not in claims.claimants:
+        if entry is None or self.name not in claims.claimants or not (entry.was_preempted or entry.workload.ranking):
             return entry
         claimant = self.pending.entries[self.claimant]
         yields = entry.workload.priority <= claimant.workload.priority and self.pending.is_ready(claimant)
@@ -163,6 +191,8 @@ class Tree:
         self.queues = [node for node in nodes if isinstance(node, ClusterQueueState)]
         self.by_name = {queue.name: queue for queue in self.queues}
         self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
+        self.ranking: list[ClusterQueueState] = []
+        """The ClusterQueues whose policy changes the order."""
         self.plan, self.claims = BackfillPlan(), Claims()
         self.shares = ShareRanking({queue: queue.running for queue in self.queues})
         self.fault = fault
@@ -177,6 +207,8 @@ class Tree:
             queue.revision += 1
             for workload in queue.running.values():
                 queue.book(workload.usage)
+            queue.update_order()
+            self.ranking += [queue] if queue.pending.ranker.is_on else []
 
     def wake(self, queues: Iterable[ClusterQueueState]) -> None:
         """Have the parked Workloads of these ClusterQueues looked at again, from the front.

@@ -45,6 +45,11 @@ class PendingEntry:
     """The pairs in which it last waited for victims."""
 
     @property
+    def run_time(self) -> float:
+        """The seconds that it is expected to run. Only the order may go by this."""
+        return ranking.run_time if (ranking := self.workload.ranking) else self.time_left
+
+    @property
     def would_delay(self) -> bool:
         """Whether it was last told that it would delay a reserved start."""
         return self.reported is not None and self.reported.reason is WaitReason.WOULD_DELAY_RESERVED_START

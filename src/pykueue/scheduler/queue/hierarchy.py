@@ -49,6 +49,7 @@ class Hierarchy:
                 self.set_cohort(node.name, other.cohort_specs.get(node.name))
         for queue in tree.queues:
             self.set_queue(queue.name, queue.spec, active=queue.active and not tree.fault)
+            self.queues[queue.name].pending.ranker.history.copy_from(queue.pending.ranker.history)
 
     def ensure_queue(self, name: str) -> ClusterQueueState:
         """The ClusterQueue of that name. Workloads can name one that does not exist, which then has no quota."""
@@ -97,6 +98,10 @@ class Hierarchy:
         if _assign(self.policies.cluster, name, spec) and (queue := self.queues.get(name)):
             queue.set_policy(spec or NO_POLICY)
             self._edited[queue] = None
+
+    def switch_backfill(self, tree: Tree) -> None:
+        """Mark a tree for rebuilding if an overdue Workload has begun or ceased to make its queue backfill."""
+        self._edited.update({queue: None for queue in tree.ranking if queue.switch_backfill()})
 
     def set_local_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> list[Wait]:
         """Set a LocalQueue's policy. Returns what to tell its Workloads."""

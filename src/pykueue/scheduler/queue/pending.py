@@ -2,19 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from operator import attrgetter
 
 from msgspec.structs import replace
 
+from pykueue.api.policies import ClusterQueuePolicySpec
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached, Wait, expiry_of
 from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.limits import LimitCheck, time_left
 from pykueue.scheduler.queue.parked import Failure
+from pykueue.scheduler.queue.ranking import Ranker
 from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
-from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
+from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key, turn_order
 
 _TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
 _REQUEUED_AT_ONCE = 500
@@ -53,12 +55,17 @@ class PendingQueue:
         """Admission fair sharing: the LocalQueue that has used least goes first."""
         self._limited: dict[str, LimitedSubQueue] = {}
         self._stale_reasons = KeysByShape()
+        self.ranker = Ranker()
 
     def add(self, entry: PendingEntry, parked: Failure | None = None) -> Wait | None:
         """Queue an entry. Returns what to tell the Workload if its shape is parked, or a limit refuses it."""
         workload, limits = entry.workload, self._limits.of(entry.workload)
         self.entries[workload.key] = entry
         entry.time_left = time_left(workload, limits)
+        if self.ranker.is_on or workload.ranking:
+            entry.workload = workload = self.ranker.ranked(workload, entry.time_left)
+            self.ranker.forget(workload)
+            self.ranker.track(workload)
         if workload.ineligible:
             return None
         if limits and (refusal := limits.refusal(workload)):
@@ -90,6 +97,8 @@ class PendingQueue:
                 self._limited.pop(subqueue.name, None)
         self._stale_reasons.discard(entry.workload)
         self.unqueued.pop(key, None)
+        if entry.workload.ranking:
+            self.ranker.forget(entry.workload)
         return self.entries.pop(key)
 
     def update(self, new: Pending) -> Wait | None:
@@ -118,6 +127,27 @@ class PendingQueue:
         self._dissolve([local_queue if local_queue in self.subqueues else ""])
         self.unqueued |= {key: each for key, each in self.entries.items() if each.workload.local_queue == local_queue}
         return self.requeue_some()
+
+    def set_order(self, policy: ClusterQueuePolicySpec, capacity: Mapping[str, int]) -> None:
+        """Take in a policy and the quota of each resource. If they change the order, all are `unqueued`."""
+        if self.ranker.configure(policy, capacity):
+            self._dissolve(list(self.subqueues))
+            self.unqueued = self.entries.copy()
+
+    def promote_overdue(self, now: float) -> list[Wait]:
+        """Move the Workloads that have become overdue to their new places. Returns what to tell them."""
+        return [wait for key in self.ranker.advance(now) if (wait := self.update(self.entries[key].workload))]
+
+    @property
+    def has_overdue(self) -> bool:
+        """Whether a Workload is overdue that could start if others made room."""
+        for key in self.ranker.overdue:
+            entry = self.entries[key]
+            if entry.subqueue is not None and not entry.workload.shape.invalid:
+                reported = self.subqueues[entry.subqueue].first_of(entry.workload.shape).reported
+                if reported is None or not reported.reason.traits.permanent:
+                    return True
+        return False
 
     def requeue_some(self) -> list[Wait]:
         """Give some of the `unqueued` their sub-queues. Returns what to tell them."""
@@ -160,6 +190,8 @@ class PendingQueue:
         waiting = {key: entry.workload for key, entry in self.entries.items()}
         waiting |= {joining.key: joining} if joining else {}
         keys = {key: queue_key(each) for key, each in waiting.items()}
+        unranked = [*self.unqueued, *([joining.key] if joining else [])]
+        keys |= {key: queue_key(self.ranked(waiting[key])) for key in unranked}
         by_submission = defaultdict(list)
         for each in waiting.values():
             if (limits := self._limits.of(each)) and limits.by_submission:
@@ -170,9 +202,14 @@ class PendingQueue:
                 keys[each.key] = place._replace(key=each.key)
         return sorted(waiting.values(), key=lambda each: self.position(each.local_queue, keys[each.key], sticky))
 
-    def first_key(self) -> QueueKey:
-        """The best key in the queue, ready or parked. It is all zeros if there is none."""
-        return min((each.leaders[0] for each in self.subqueues.values()), default=QueueKey(0, 0.0, "", ""))
+    def ranked(self, workload: Pending) -> Pending:
+        """A record with the ranking that it has in this queue, or would have."""
+        return self.ranker.ranked(workload, time_left(workload, self._limits.of(workload)))
+
+    def first_turn(self, now: float) -> tuple[float, float, str]:
+        """The best turn order in the queue, ready or parked. It is all zeros if there is none."""
+        firsts = (self.entries[each.leaders[0].key].workload for each in self.subqueues.values())
+        return min(((*turn_order(each, now), each.uid) for each in firsts), default=(0, 0.0, ""))
 
     # Parking
 

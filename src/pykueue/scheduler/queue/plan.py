@@ -14,7 +14,7 @@ class ReservedStart(NamedTuple):
     """The head's key."""
     node: QuotaNode
     rank: tuple[bool, float]
-    """Whether it borrows, then the owner's `QueueKey.rank`. A Workload that ranks before it need not respect it."""
+    """Whether it borrows, then the owner's rank. A Workload that ranks before it need not respect it."""
     start: float
     """Infinite if the owner waits for a Workload that has no time limit."""
     end: float
@@ -49,6 +49,8 @@ class BackfillPlan:
     """The heads that would not fit even if nothing ran."""
     basis: object = None
     """What all this was worked out from."""
+    made_at: float = 0.0
+    """The time at which ranks are compared, as ClusterQueues may age at different rates."""
     expiries: dict[str, ProtectionExpiry] = field(default_factory=dict)
     """By the preemptor's key."""
 

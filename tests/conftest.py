@@ -5,6 +5,7 @@ import pytest
 from pykueue.local import ControlPlane
 from pykueue.local.binaries import ensure_binaries
 from tests.support.confined import confine_every_controller
+from tests.support.executing import executing_cluster
 
 
 def pytest_addoption(parser):
@@ -30,3 +31,10 @@ def control_plane():
     """etcd and an API server that all tests share. No controller runs, so a Job gets no pods."""
     with ControlPlane() as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+def executing():
+    """A user of the one `up --execute` cluster that all tests share. `executing.tenant()` gives a further one."""
+    with executing_cluster() as user:
+        yield user

@@ -29,18 +29,35 @@ The cluster is up. To use it, and the kubectl that came with it, in another term
 
 Then try:
 
-  kubectl create job hello --image=busybox -- sleep 10
-  kubectl get kwl --watch
+{first_steps}
 
 Watch the queues in a browser:
 
   {dashboard}
 
-Jobs in the namespace "default" go through the queue "default". A pod runs for as
-long as its `sleep` command says, and no container starts.
+Jobs in the namespace "default" go through the queue "default".
+{pods}
 The controller's log is {log}
 {workers}
 Ctrl-C stops the cluster and deletes everything in it."""
+
+_SIMULATED_STEPS = """\
+  kubectl create job hello --image=busybox -- sleep 10
+  kubectl get kwl --watch"""
+_EXECUTED_STEPS = """\
+  pykueue submit --name hello --image busybox -- echo Hello from a job
+  pykueue logs -f hello"""
+
+_SIMULATED = """\
+A pod runs for as long as its `sleep` command says, and no container starts.
+To really run the commands, use `pykueue up --execute`."""
+_EXECUTED = """\
+Each container's command runs as a process of this machine, with your own user's
+rights and no sandbox: submit only what you would run yourself. The image is ignored,
+so programs come from your PATH."""
+_NO_NAMESPACES = """
+This machine grants no user namespaces, so a volume's path works only where a pod's
+command, variables or working folder name it, and not inside a script's file."""
 
 _WORKERS = """
 This cluster is a manager: its jobs run in the workers, which `pykueue cluster list` shows.
@@ -72,14 +89,19 @@ def _version(_context: click.Context, _option: click.Parameter, text: str | None
     metavar="N",
     help="Also start N worker clusters, and send every job to them.",
 )
-def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int) -> None:
+@click.option(
+    "--execute",
+    is_flag=True,
+    help="Run each container's command on this machine, with your rights. Images are ignored.",
+)
+def up(config: Path | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int, execute: bool) -> None:
     """Run a local cluster until Ctrl-C.
 
     It has a real control plane, simulated nodes, the controller, its roles and a default queue, all on loopback, and
     serves v1beta1 too. It needs neither Docker nor root. The first run downloads etcd and Kubernetes into your cache.
     """
     _require_support()
-    _run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes, workers))
+    _run_until_signalled(_up(_read(config, job_kinds), job_kinds, kubernetes, workers, execute))
 
 
 def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | None:
@@ -98,7 +120,11 @@ def _read(config: Path | None, job_kinds: tuple[Path, ...]) -> dict[str, Any] | 
 
 
 async def _up(
-    configuration: dict[str, Any] | None, job_kinds: tuple[Path, ...], kubernetes: str | None, workers: int
+    configuration: dict[str, Any] | None,
+    job_kinds: tuple[Path, ...],
+    kubernetes: str | None,
+    workers: int,
+    execute: bool,
 ) -> None:
     import asyncio
 
@@ -106,15 +132,20 @@ async def _up(
 
     console = _plain_console()
     async with (
-        _running_cluster(console, configuration, kubernetes, job_kinds, workers, for_users=True) as cluster,
+        _running_cluster(
+            console, configuration, kubernetes, job_kinds, workers, for_users=True, execute=execute
+        ) as cluster,
         serving(cluster.client) as dashboard,
     ):
         commands = "\n".join(
             f"  kubectl get jobs,pods --kubeconfig {shlex.quote(str(worker.kubeconfig))}  # {name}"
             for name, worker in cluster.workers.items()
         )
+        executed = _EXECUTED if cluster.has_namespaces else _EXECUTED + _NO_NAMESPACES
         console.print(
             _WELCOME.format(
+                first_steps=_EXECUTED_STEPS if execute else _SIMULATED_STEPS,
+                pods=executed if execute else _SIMULATED,
                 kubeconfig=shlex.quote(str(cluster.kubeconfig)),
                 binaries=shlex.quote(str(cluster.plane.binary("kubectl").parent)),
                 dashboard=dashboard,
@@ -197,6 +228,7 @@ async def _running_cluster(
     workers: int = 0,
     *,
     for_users: bool = False,
+    execute: bool = False,
 ) -> AsyncIterator[LocalCluster]:
     """A running cluster. `for_users` adds what only their own manifests need: v1beta1 and the roles."""
     from pykueue.local import LocalCluster
@@ -213,6 +245,7 @@ async def _running_cluster(
         workers=workers,
         serve_v1beta1=for_users,
         roles=for_users,
+        execute=execute,
     ) as cluster:
         yield cluster
 

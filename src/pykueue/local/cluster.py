@@ -15,6 +15,7 @@ from pykueue.local.binaries import DEFAULT_KUBERNETES, fetch_binaries
 from pykueue.local.control_plane import ControlPlane
 from pykueue.local.controller_process import ControllerProcess
 from pykueue.local.errors import LocalClusterError
+from pykueue.local.execute.kubelet import ExecutingKubelet
 from pykueue.local.kubelet import Kubelet
 
 _QUEUE_TIMEOUT = 60
@@ -26,6 +27,7 @@ class LocalCluster:
     `configuration` holds fields of the controller's Configuration.
     With `workers`, it is the manager of so many further clusters, and its default queue sends every job to them.
     With `roles`, it has an installation's ClusterRoles for people, which take a few seconds more.
+    With `execute`, each container's command runs as a process of this machine, with the caller's rights.
     The kubelet runs on the caller's event loop, so pods stand still while that loop is blocked.
     """
 
@@ -33,6 +35,7 @@ class LocalCluster:
     plane: ControlPlane
     controller: ControllerProcess
     client: Client  # acts as the admin
+    has_namespaces = False  # whether containers that execute get mounts and host names of their own
 
     def __init__(
         self,
@@ -43,16 +46,23 @@ class LocalCluster:
         workers: int = 0,
         serve_v1beta1: bool = False,
         roles: bool = False,
+        execute: bool = False,
     ) -> None:
         self.workers = {
             f"worker-{number}": LocalCluster(
-                configuration, kubernetes=kubernetes, job_kinds=job_kinds, serve_v1beta1=serve_v1beta1, roles=roles
+                configuration,
+                kubernetes=kubernetes,
+                job_kinds=job_kinds,
+                serve_v1beta1=serve_v1beta1,
+                roles=roles,
+                execute=execute,
             )
             for number in range(1, workers + 1)
         }
         self._job_kinds = job_kinds
         self._serve_v1beta1 = serve_v1beta1
         self._roles = roles
+        self._execute = execute
         self._configuration = configuration
         self._kubernetes = kubernetes
         self._cleanup = AsyncExitStack()
@@ -107,15 +117,25 @@ class LocalCluster:
         )
         self.controller.start()
         self.client = await self._cleanup.enter_async_context(connect(self.kubeconfig))
-        await manifests.create_all(self.client, manifests.nodes())
+        kubelet = await self._add_nodes()
         if self._roles:
             await manifests.apply_roles(self.client)
-        self._kubelet = asyncio.create_task(Kubelet(self.client).run())
+        self._kubelet = asyncio.create_task(kubelet.run())
         self._cleanup.push_async_callback(self._stop_kubelet)
 
         await asyncio.to_thread(self.controller.wait_until_ready)
         await manifests.create_all(self.client, manifests.default_queue(clusters=len(self.workers) or 1))
         await self._wait_for_default_queue()
+
+    async def _add_nodes(self) -> Kubelet | ExecutingKubelet:
+        if not self._execute:
+            await manifests.create_all(self.client, manifests.nodes())
+            return Kubelet(self.client)
+        kubelet = ExecutingKubelet(self.client, self.plane)
+        await kubelet.prepare()
+        self.has_namespaces = kubelet.runtime.isolated
+        await manifests.create_all(self.client, manifests.nodes(kubelet.port))
+        return kubelet
 
     async def _stop_kubelet(self) -> None:
         self._kubelet.cancel()

@@ -46,6 +46,8 @@ class ControlPlane:
         self._token_file = self.sandbox.folder / "tokens.csv"
         self._proxy_ca_file = self.sandbox.folder / "front-proxy-ca.crt"
         self._proxy_file = self.sandbox.folder / "front-proxy.pem"
+        self._kubelet_ca_file = self.sandbox.folder / "kubelet-client-ca.crt"
+        self._kubelet_client_file = self.sandbox.folder / "kubelet-client.pem"
         self._egress_file = self.sandbox.folder / "egress.yaml"
         self._relay = Relay(self.sandbox.folder / "egress.sock")
         self.admin_kubeconfig = self._kubeconfig("admin")
@@ -75,6 +77,7 @@ class ControlPlane:
                 "--node-monitor-grace-period=87600h",  # simulated nodes send no heartbeats, and stay as last set
                 "--flex-volume-plugin-dir=volumes",  # it creates this folder, by default under /usr
                 "--feature-gates=WatchListClient=false",
+                "--controllers=*,-endpoints-controller,-endpointslice-controller",  # loopback is no valid endpoint
             )
             self._start_client("kube-scheduler")
 
@@ -85,6 +88,14 @@ class ControlPlane:
     def binary(self, name: str) -> Path:
         """The path of a fetched program, such as `kubectl`."""
         return self._binaries / name
+
+    @property
+    def kubelet_tls(self) -> ssl.SSLContext:
+        """The settings for a kubelet's port, with which it admits the API server and nobody else."""
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self._kubelet_ca_file)
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.load_cert_chain(self._cert_file, self._key_file)
+        return context
 
     def check(self) -> None:
         """Raise, with the end of its log, if a server has died."""
@@ -109,6 +120,9 @@ class ControlPlane:
         proxy_authority.cert_pem.write_to_path(self._proxy_ca_file)
         proxy = proxy_authority.issue_cert(LOOPBACK, common_name=_FRONT_PROXY)
         proxy.private_key_and_cert_chain_pem.write_to_path(self._proxy_file)
+        kubelet_authority = trustme.CA()
+        kubelet_authority.cert_pem.write_to_path(self._kubelet_ca_file)
+        kubelet_authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(self._kubelet_client_file)
         self._token_file.write_text(
             "".join(f"{token},{identity},{identity},system:masters\n" for identity, token in self._tokens.items())
         )
@@ -172,6 +186,9 @@ class ControlPlane:
             "--requestheader-username-headers=X-Remote-User",
             "--requestheader-group-headers=X-Remote-Group",
             "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+            f"--kubelet-certificate-authority={self.ca_file}",
+            f"--kubelet-client-certificate={self._kubelet_client_file}",
+            f"--kubelet-client-key={self._kubelet_client_file}",
             f"--egress-selector-config-file={self._egress_file}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",  # both wait on kube-controller-manager
             "--feature-gates=WatchList=false",  # with etcd 3.4, a watch without a resourceVersion would fail

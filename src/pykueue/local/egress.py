@@ -5,7 +5,6 @@ see to that too, but it also rules out the ExternalName Services through which a
 """
 
 import contextlib
-import selectors
 import socket
 import socketserver
 import threading
@@ -56,20 +55,20 @@ class _Tunnel(BaseHTTPRequestHandler):
             far.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             self.send_response_only(HTTPStatus.OK)
             self.end_headers()
+            # A thread for each direction, since one may be full until the other has been read.
+            back = threading.Thread(target=_pump, args=(far, self.connection), daemon=True)
+            back.start()
             _pump(self.connection, far)
+            back.join()
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
 
-def _pump(near: socket.socket, far: socket.socket) -> None:
-    """Copy bytes both ways until either socket closes."""
-    with selectors.DefaultSelector() as selector:
-        selector.register(near, selectors.EVENT_READ, (near, far))
-        selector.register(far, selectors.EVENT_READ, (far, near))
-        while True:
-            for ready, _ in selector.select():
-                source, sink = ready.data
-                if not (data := source.recv(65536)):
-                    return
-                sink.sendall(data)
+def _pump(source: socket.socket, sink: socket.socket) -> None:
+    """Copy bytes until either socket closes, and then end the other direction too."""
+    with contextlib.suppress(OSError):
+        while data := source.recv(65536):
+            sink.sendall(data)
+    with contextlib.suppress(OSError):
+        sink.shutdown(socket.SHUT_RDWR)

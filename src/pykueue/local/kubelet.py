@@ -8,11 +8,9 @@ import logging
 import math
 from datetime import UTC, datetime
 
-import msgspec
-
 from pykueue.api.meta import Untyped
 from pykueue.api.resources import NODE, POD
-from pykueue.kube import Client, Conflict, KubeError, NotFound, Request, Store
+from pykueue.kube import Client, Conflict, KubeError, NotFound, Store, requests
 from pykueue.local import pods
 
 log = logging.getLogger(__name__)
@@ -60,12 +58,12 @@ class Kubelet:
         pod = self._pods.get(key)
         if pod is None:
             return
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        now = timestamp()
         if not self._nodes.get(pod.body["spec"]["nodeName"]):
             self._revisit(key, _RETRY_DELAY)  # until the node appears, or Kubernetes collects the orphan
         elif pods.has_ended(pod.body):
             if pod.metadata.deletion_grace_period_seconds:
-                await self._finish_deletion(pod)
+                await finish_deletion(self._client, pod)
         elif pod.metadata.deleting:
             await self._pods.patch(pod, {"status": pods.ended(pod.body, now)}, subresource="status")
         elif pod.body["status"].get("phase") != "Running":
@@ -81,7 +79,11 @@ class Kubelet:
         now = asyncio.get_running_loop().time()
         return self._ends_at.setdefault(pod.metadata.uid, now + pods.lifetime(pod.body)) - now
 
-    async def _finish_deletion(self, pod: Untyped) -> None:
-        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}}
-        path = f"/api/v1/namespaces/{pod.metadata.namespace}/pods/{pod.metadata.name}"
-        await self._client.write(Request("DELETE", path, body=msgspec.json.encode(options)))
+
+async def finish_deletion(client: Client, pod: Untyped) -> None:
+    """Remove a deleted pod whose containers have stopped."""
+    await client.write(requests.delete(POD, pod.metadata.key, pod.metadata.uid, "", force=True))
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

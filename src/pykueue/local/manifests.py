@@ -16,6 +16,7 @@ from pykueue.deploy.rbac import roles
 from pykueue.deploy.templating import render
 from pykueue.deploy.values import Values
 from pykueue.kube import Client
+from pykueue.local.sandbox import LOOPBACK
 
 GPU = "nvidia.com/gpu"
 
@@ -41,9 +42,14 @@ async def apply_roles(client: Client) -> None:
         await client.apply(resource_of(role), key_of(role), role, manager=MANAGER)
 
 
-def nodes() -> list[Json]:
+def nodes(kubelet_port: int = 0) -> list[Json]:
+    """The nodes. Without a port they have no address, so that `kubectl logs` and `exec` have nowhere to connect to."""
     capacity = {**_resources(node_count=1), "pods": "110"}
     ready = {"type": "Ready", "status": "True", "reason": "Simulated"}
+    status: Json = {"capacity": capacity, "allocatable": capacity, "conditions": [ready]}
+    if kubelet_port:
+        status["addresses"] = [{"type": "InternalIP", "address": LOOPBACK}]
+        status["daemonEndpoints"] = {"kubeletEndpoint": {"Port": kubelet_port}}
     return [
         {
             "kind": "Node",
@@ -57,8 +63,7 @@ def nodes() -> list[Json]:
                     "pykueue.dev/rack": rack,
                 },
             },
-            # No address, so that `kubectl logs` and `exec` have nowhere to connect to.
-            "status": {"capacity": capacity, "allocatable": capacity, "conditions": [ready]},
+            "status": status,
         }
         for number, (pool, block, rack) in enumerate(_PLACES, start=1)
     ]

@@ -98,7 +98,7 @@ def resized(pod: Json) -> Json | None:
     reported = pod["status"].get("containerStatuses", [])
     if all(each.get("resources", {}) == containers[each["name"]].get("resources", {}) for each in reported):
         return None
-    return {"containerStatuses": [each | _resources(containers[each["name"]]) for each in reported]}
+    return {"containerStatuses": [each | resources_in_force(containers[each["name"]]) for each in reported]}
 
 
 def ended(pod: Json, now: str) -> Json:
@@ -142,11 +142,11 @@ def _container_status(container: Json, state: Json, *, ready: bool) -> Json:
         "ready": ready,
         "started": "running" in state,
         "restartCount": 0,
-        **_resources(container),
+        **resources_in_force(container),
     }
 
 
-def _resources(container: Json) -> Json:
+def resources_in_force(container: Json) -> Json:
     """What a kubelet reports as in force. The API server refuses to resize a running pod without it."""
     resources = container.get("resources", {})
     return {"resources": resources, "allocatedResources": resources.get("requests", {})}

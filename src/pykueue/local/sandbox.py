@@ -26,6 +26,7 @@ _START_TIMEOUT = 120
 _POLL_INTERVAL = 0.05
 _LOG_TAIL_LINES = 15
 _PORTS = range(12_000, 30_000)  # below those that the kernel picks from
+_REMOVE = 'chmod -R u+rwX "$0" 2>/dev/null; rm -rf "$0"'  # a job may leave folders that are read-only
 _candidates = itertools.cycle(random.sample(_PORTS, len(_PORTS)))
 
 
@@ -66,12 +67,15 @@ class Sandbox:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="pykueue-"))
         self._children: list[Child] = []
+        released, held = os.pipe()
+        self.hold = os.fdopen(held, "wb")  # the folder stays for as long as any process has this open
         self._leader = subprocess.Popen(
-            ["sh", "-c", "read _; kill -KILL 0"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+            ["sh", "-c", "read _; kill -KILL 0"], stdin=subprocess.PIPE, stdout=self.hold, process_group=0
         )
         self._sweeper = subprocess.Popen(
-            ["sh", "-c", 'read _; rm -rf "$0"', self.folder], stdin=self._leader.stdout, process_group=0
+            ["sh", "-c", f"read _; {_REMOVE}", self.folder], stdin=released, process_group=0
         )
+        os.close(released)
 
     def spawn(self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Child:
         """Start `command`, appending its output to NAME.log in the folder. `env` adds to our environment."""
@@ -92,8 +96,14 @@ class Sandbox:
     def close(self) -> None:
         for child in reversed(self._children):
             child.kill()
+        self.hold.close()
         with self._sweeper, self._leader:  # leaving a Popen closes its pipes and waits for it
             pass
+
+
+def remove(folder: Path) -> None:
+    if folder.exists():
+        subprocess.run(["sh", "-c", _REMOVE, folder], check=False)
 
 
 def free_ports(count: int) -> list[int]:

@@ -106,7 +106,7 @@ def test_a_running_job_gets_back_the_keys_by_which_its_pods_are_found(hooks):
 def test_the_time_of_submission_cannot_be_chosen(hooks):
     early = {"annotations": {keys.SUBMITTED_AT: "2001-01-01T00:00:00+00:00"}}
     stored = hooks.write(job(QUEUED | early))
-    assert stored["metadata"]["annotations"] == {}
+    assert stored["metadata"]["annotations"] == {keys.SUBMITTER: "user"}
     assert hooks.edit(stored, {"metadata": early}) == stored
 
 

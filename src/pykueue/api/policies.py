@@ -1,16 +1,18 @@
 """LocalQueuePolicy and ClusterQueuePolicy: our own additions to the queue of the same name."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from pykueue.api.conditions import Conditions
-from pykueue.api.fields import AGE, Column, Count, Doc, Listing, ObjectName, Positive, Rule, Rules
+from pykueue.api.fields import AGE, BY_NAME, Column, Count, Doc, Listing, ObjectName, Positive, Rule, Rules
 from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Object, Resource, Wire
 from pykueue.api.quantity import Quantity
 
 VERSION = "v1beta1"
 DEFAULT_MAX_GRACE = 3600
+DEFAULT_HALF_LIFE = 7 * 24 * 3600
 
 _ACTIVE = (
     Column("Active", ".status.conditions[?(@.type=='Active')].status"),
@@ -50,6 +52,45 @@ class TimeLimit(Wire, frozen=True):
     )
 
 
+class UserLimits(Wire, frozen=True):
+    """What one user may have in the queue."""
+
+    max_running: Annotated[Count | None, Doc("The most Workloads that hold quota at one time.")] = None
+    max_resources: Annotated[
+        dict[str, Quantity], Doc("The most that they hold of each resource, over all flavors.", max=64)
+    ] = {}
+    max_waiting: Annotated[Positive | None, Doc("The most jobs that wait. One more is refused.")] = None
+
+
+class UserOverride(UserLimits, frozen=True):
+    """Other limits for one user. Those that are left out stay as they are for everybody."""
+
+    name: Annotated[str, Doc("As the API server knows the user.", min=1, max=512, required=True)] = ""
+
+
+class PerUser(UserLimits, frozen=True, dict=True):
+    """Limits that each user has alone, and the order among users. A job that they hold blocks no other user."""
+
+    overrides: Annotated[tuple[UserOverride, ...], Doc(keys=BY_NAME, max=1000)] = ()
+    order: Annotated[
+        Literal["RecentUsage"] | None, Doc("RecentUsage: at equal priority, whoever has used least goes first.")
+    ] = None
+    usage_half_life_seconds: Annotated[
+        Positive | None, Doc(f"How soon past usage counts half. Absent means {DEFAULT_HALF_LIFE}, which is a week.")
+    ] = None
+
+    def of(self, user: str) -> UserLimits:
+        """One user's limits."""
+        if (own := self._by_name.get(user)) is None:
+            return self
+        running = self.max_running if own.max_running is None else own.max_running
+        return UserLimits(running, self.max_resources | own.max_resources, own.max_waiting or self.max_waiting)
+
+    @cached_property
+    def _by_name(self) -> dict[str, UserOverride]:
+        return {each.name: each for each in self.overrides}
+
+
 class LocalQueuePolicySpec(Wire, frozen=True):
     """What the LocalQueue lets through to its ClusterQueue. A job that it holds blocks no other LocalQueue."""
 
@@ -69,6 +110,15 @@ class LocalQueuePolicySpec(Wire, frozen=True):
             max=64,
         ),
     ] = None
+    per_user: PerUser = PerUser()
+
+    rules: ClassVar[Rules] = (
+        Rule(
+            "self.order != 'Submission' || !has(self.perUser) || !has(self.perUser.order)",
+            "contradicts order: Submission; remove one of them",
+            ".perUser.order",
+        ),
+    )
 
 
 class LocalQueuePolicy(Object, frozen=True):
@@ -200,6 +250,7 @@ class ClusterQueuePolicySpec(Wire, frozen=True):
     prediction: Prediction | None = None
     backfill: Backfill | None = None
     minimum_run_time: MinimumRunTime = MinimumRunTime()
+    per_user: PerUser = PerUser()
     quotas: Annotated[
         tuple[QuotaOverride, ...],
         Doc("Quota by the clock or the nodes. The first that applies wins.", max=256),

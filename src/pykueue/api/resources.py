@@ -21,6 +21,7 @@ SERVICE_ACCOUNT = _v1("", "ServiceAccount", namespaced=True)
 DEPLOYMENT = _v1("apps", "Deployment", namespaced=True)
 STATEFUL_SET = _v1("apps", "StatefulSet", namespaced=True)
 JOB = _v1("batch", "Job", namespaced=True)
+CRON_JOB = _v1("batch", "CronJob", namespaced=True)
 LEASE = _v1("coordination.k8s.io", "Lease", namespaced=True)
 
 CLUSTER_ROLE = _v1("rbac.authorization.k8s.io", "ClusterRole", namespaced=False)

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pykueue.api import keys, selectors
+from pykueue.api import keys, selectors, state
 from pykueue.api.access import Access, Caller
 from pykueue.api.config import Configuration
 from pykueue.api.meta import ObjectMeta, OwnerReference, Resource, Untyped
-from pykueue.api.resources import JOB, POD
+from pykueue.api.resources import CRON_JOB, JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth
 from pykueue.jobs import JobError
 from pykueue.jobs.known import KNOWN_OWNERS
-from pykueue.kube import Client
+from pykueue.kube import Client, Forbidden
 
 MAX_NESTING = 10
 _MAX_REMEMBERED = 8192
@@ -132,8 +132,24 @@ class Ownership:
         resource = await self._resource_of(job.controller) if job.controller else None
         if resource is None or (resource.group, resource.kind) not in _BUILT_IN:
             return True
-        update = Access("update", "", resource.group, resource.version, resource.plural, "status", job.namespace)
+        return await self.writes_status(author, resource, job.namespace)
+
+    async def writes_status(self, author: Caller, resource: Resource, namespace: str) -> bool:
+        update = Access("update", "", resource.group, resource.version, resource.plural, "status", namespace)
         return await self._auth.allows(author, update) or await self._auth.allows(author, replace(update, verb="patch"))
+
+    async def submitter_of_owner(self, author: Caller, job: ObjectMeta) -> str:
+        """The submitter of the job's owner, if the author may write that one's status as its operator does; else ""."""
+        if (owner := job.controller) is None:
+            return ""
+        is_cron_job = (owner.group, owner.kind) == (CRON_JOB.group, CRON_JOB.kind)
+        resource = CRON_JOB if is_cron_job else await self._resource_of(owner)
+        with contextlib.suppress(JobError, Forbidden):  # it is gone, or our role is older than this process
+            meta = (await self._read(resource, job.namespace, owner)).metadata if resource else ObjectMeta()
+            user = state.submitter(meta) if meta.uid == owner.uid else ""
+            if resource and user and await self.writes_status(author, resource, job.namespace):
+                return user
+        return ""
 
     async def queue_of_owner(self, job: ObjectMeta) -> str:
         """The LocalQueue of the job's highest queued owner, or of the pod or Job that made it; "" if there is none."""

@@ -101,7 +101,7 @@ class _Replica:
         username = await _retry("reach the API server", client.username)
         if self._installs:
             await _retry("create our namespace", lambda: crds.ensure_namespace(client, config.namespace))
-        port, tls, endpoint = await self._serve_webhooks()
+        port, tls, endpoint = await self._serve_webhooks(username)
         await self._serve_metrics(tls)
         if self._installs:
             await _retry("test the webhooks", lambda: crds.require_route(client, endpoint, config.namespace))
@@ -177,13 +177,13 @@ class _Replica:
             app, setting = probes(health, lambda: self._ready), "health.healthProbeBindAddress"
             await self._enter(listening(app, *addresses.split_address(address), None, setting=setting))
 
-    async def _serve_webhooks(self) -> tuple[WebhookPort, Tls, Endpoint]:
+    async def _serve_webhooks(self, username: str) -> tuple[WebhookPort, Tls, Endpoint]:
         config = self._config
         service = config.namespace, config.internal_cert_management.webhook_service_name
         in_cluster = addresses.service_host(service[1], config.namespace)
         hosts = list(filter(None, [addresses.webhook_host(config), in_cluster]))
         tls = await _retry("get the webhooks' certificate", lambda: serving_tls(self._client, config, hosts))
-        reviewers = server.reviewers(self._caches, self._ownership, config=config)
+        reviewers = server.reviewers(self._caches, self._ownership, config=config, username=username)
         port = WebhookPort(lambda: server.application(reviewers), in_cluster)
         host = addresses.bind_host(config.webhook.host)
         await self._enter(port.listening(host, config.webhook.port, tls.context))

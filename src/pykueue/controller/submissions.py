@@ -1,4 +1,4 @@
-"""Jobs that were submitted to a LocalQueue which keeps their order, but have no Workload yet.
+"""Jobs that were submitted to a LocalQueue which keeps their order or counts them, but have no Workload yet.
 
 Workloads are created concurrently and, after a restart, in any order. So a later job's Workload can be there first, and
 must wait for the earlier job's.
@@ -6,7 +6,7 @@ must wait for the earlier job's.
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class _Awaited(NamedTuple):
     local_queue: str
     submitted_at: float
     until: float
+    user: str
 
 
 class Submissions:
@@ -47,6 +48,11 @@ class Submissions:
             (each.submitted_at for each in self._awaited.values() if each.local_queue == local_queue), default=None
         )
 
+    def of(self, user: str, local_queues: Container[str]) -> Iterator[float]:
+        """The times of a user's submissions to these LocalQueues."""
+        mine = (each for each in self._awaited.values() if each.user == user)
+        return (each.submitted_at for each in mine if each.local_queue in local_queues)
+
     @property
     def next_expiry(self) -> float:
         return next((each.until for each in self._awaited.values()), math.inf)
@@ -63,7 +69,7 @@ class Submissions:
         self._forget(key)
         if job is not None and not self._caches.workloads_by_owner.keys(key) and self._expects_workload(kind, job):
             local_queue = f"{meta.namespace}/{meta.labels.get(keys.QUEUE_NAME)}"
-            self._awaited[key] = _Awaited(local_queue, submitted_at, self._clock() + TIMEOUT)
+            self._awaited[key] = _Awaited(local_queue, submitted_at, self._clock() + TIMEOUT, state.submitter(meta))
             self._on_change(local_queue)
 
     def _expects_workload(self, kind: JobKind, obj: Untyped) -> bool:

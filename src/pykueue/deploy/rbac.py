@@ -14,7 +14,7 @@ from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
 from pykueue.api.names import CONTROLLER
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
-from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD
+from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD, CRON_JOB
 from pykueue.api.topology import Topology
 from pykueue.api.workload import Workload
 from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
@@ -114,7 +114,7 @@ def _core() -> Iterator[Any]:
 
 
 def _jobs() -> Iterator[Any]:
-    yield from by_group((*KNOWN_OWNERS, CRD), ("get",))
+    yield from by_group((*KNOWN_OWNERS, CRON_JOB, CRD), ("get",))
     for kind in map(kind_named, BUILT_IN):
         enabling = [each.name for each in pods.KINDS] if kind.bare_pods else [kind.name]
         yield from (When(queues(*enabling), each) for each in _built_in(kind))

@@ -13,17 +13,19 @@ from functools import partial
 import msgspec
 
 from pykueue.api import keys
+from pykueue.api.arrays import JobArray
 from pykueue.api.config import Configuration
 from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import LabelSelector, SelectorRequirement
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
-from pykueue.api.resources import MUTATING, POD, VALIDATING
+from pykueue.api.resources import CRON_JOB, MUTATING, POD, VALIDATING
 from pykueue.api.state import ADMISSION_MANAGER
 from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import Workload
 from pykueue.jobs import JobKind
+from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.pods.pod import SERVED_POD
 from pykueue.kube import FIELD_MANAGER
 
@@ -31,6 +33,7 @@ NAMES = {MUTATING: "kueue-mutating-webhook-configuration", VALIDATING: "kueue-va
 GIVEN_A_FINALIZER = (ClusterQueue, ResourceFlavor)
 PROBE_PATH = "/probe"
 RESIZE_PATH = "/validate--v1-pod-resize"
+SUBMITTER_PATH = "/mutate-submitter"
 PROBE_ANSWER = "the probe reached pykueue"
 
 _LABELLED = LabelSelector(match_expressions=(SelectorRequirement(keys.QUEUE_NAME, "Exists"),))
@@ -104,6 +107,7 @@ class Registration:
     def _mutating(self, claimed_namespaces: Sequence[str]) -> Iterator[Json]:
         for kind in GIVEN_A_FINALIZER:
             yield hook(self.endpoint, "default", path_of("mutate", kind.resource), kind.resource, ["CREATE"])
+        yield from self._submitter_hooks()  # first, or they would be called for what the others have written
         stamp = path_of("mutate", Workload.resource)
         yield hook(self.endpoint, "default", stamp, Workload.resource, ["CREATE"], matchConditions=[self._not_us()])
         claimed = None
@@ -134,6 +138,39 @@ class Registration:
                 yield from self._job_hooks("validate", job.resource, ["UPDATE"], claimed, only)
         if self.jobs:
             yield from self._resize_hooks()
+
+    def _submitter_hooks(self) -> Iterator[Json]:
+        """The hooks that keep the submitter true, and record it on what is not queued itself but makes jobs.
+
+        Only a write that names a submitter needs us to be up, as it might be a forgery.
+        """
+        queued = [job.resource for job in self.jobs]
+        # Kubernetes' own kinds make no jobs but pods, CronJob aside.
+        owners = (each for each in KNOWN_OWNERS if each != POD and ("." in each.group or POD in queued))
+        makers = [CRON_JOB, *(each for each in owners if each not in queued)]
+        names = (name.split(".", 2) for name in self.config.integrations.external_frameworks)
+        makers += [Resource(group, version, kind, "*", namespaced=True) for kind, version, group in names]
+        guarded = [*makers, *queued, Workload.resource, JobArray.resource]
+        was = f"(oldObject == null ? '' : {_submitter('oldObject')})"
+        changed, named = f"{_submitter('object')} != {was}", f"{_submitter('object')} != ''"
+
+        def variant(name: str, kinds: list[Resource], operation: str, condition: str, **more: object) -> Json:
+            rules = [
+                {"apiGroups": [group], "apiVersions": ["*"], "resources": plurals, "operations": operation.split()}
+                | {"scope": "Namespaced"}
+                for group, plurals in _plurals_by_group(kinds).items()
+            ]
+            if any(each.plural == "*" for each in kinds):
+                condition += f" && request.kind.kind in {json.dumps(sorted({each.kind for each in kinds}))}"
+            only = [{"name": "submitter", "expression": condition}, self._not_us()]
+            entry = hook(self.endpoint, name, SUBMITTER_PATH, CRON_JOB, (), rules=rules, matchConditions=only, **more)
+            return entry | {"name": f"{name}.submitter.pykueue.dev"}
+
+        ours = "request.kind.kind in ['Pod', 'Workload']"
+        yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
+        yield variant("removed", guarded, "UPDATE", f"!({named}) && {changed}", **_FAIL_OPEN)
+        covered = self.config.managed_jobs_namespace_selector
+        yield variant("new", makers, "CREATE", f"!({named})", namespaceSelector=covered, **_FAIL_OPEN)
 
     def _resize_hooks(self) -> Iterator[Json]:
         """The hooks for the pods of started jobs, and for queued pods that have yet to start."""
@@ -217,3 +254,15 @@ class Registration:
             "name": "not-us",
             "expression": f"request.userInfo.username != {json.dumps(self.username)} || !({ours})",
         }
+
+
+def _submitter(variable: str) -> str:
+    """The CEL for an object's submitter, or for '' if it has none."""
+    return f"{variable}.metadata.?annotations[?'{keys.SUBMITTER}'].orValue('')"
+
+
+def _plurals_by_group(resources: Sequence[Resource]) -> dict[str, list[str]]:
+    found: dict[str, set[str]] = {}
+    for each in resources:
+        found.setdefault(each.group, set()).add(each.plural)
+    return {group: ["*"] if "*" in plurals else sorted(plurals) for group, plurals in found.items()}

@@ -32,6 +32,9 @@ class Index(Generic[T]):
         """The keys of the same objects, which are cheaper than the objects."""
         return list(self._members.get(value, ()))
 
+    def count(self, value: str) -> int:
+        return len(self._members.get(value, ()))
+
     def _update(self, key: str, old: T | None, new: T | None) -> None:
         values = self._values(new)
         for value in self._values(old):

@@ -206,6 +206,11 @@ class Integrations(Wire, frozen=True):
     label_keys_to_copy: tuple[QualifiedName, ...] = ()
 
 
+class TrustedFrontEnds(Wire, frozen=True):
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+
 class RequeuingStrategy(Wire, frozen=True):
     timestamp: Literal["Eviction", "Creation"] = "Eviction"
     backoff_limit_count: Natural | None = None  # None: no limit
@@ -293,6 +298,7 @@ class Configuration(Wire, frozen=True, dict=True):
     manage_jobs_without_queue_name: bool = False
     managed_jobs_namespace_selector: LabelSelector = all_but_system_namespaces(DEFAULT_NAMESPACE)
     integrations: Integrations = Integrations()
+    trusted_front_ends: TrustedFrontEnds = TrustedFrontEnds()
     wait_for_pods_ready: WaitForPodsReady | None = WaitForPodsReady()
     fair_sharing: FairSharing | None = None
     admission_fair_sharing: AdmissionFairSharing | None = None

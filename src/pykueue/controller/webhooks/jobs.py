@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from pykueue.api import keys, state
-from pykueue.api.clock import Clock
 from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.validation import Violation
 from pykueue.controller.caches import Caches, owner_key, queue_dispatches
 from pykueue.controller.ownership import DEFAULT_NAME, Ownership
 from pykueue.controller.webhooks.review import Response, Review
+from pykueue.controller.webhooks.submitters import Submitters
+from pykueue.controller.webhooks.waiting import SUBMITTED_AT, WaitingJobs
 from pykueue.jobs import Job, JobError, JobKind, remote, rules, tampering
 from pykueue.jobs.job import is_elastic
 from pykueue.jobs.pods.pod import Pod, group_name
@@ -24,16 +24,7 @@ from pykueue.jobs.templates import add_gates, dig, put
 from pykueue.queueing import edits
 from pykueue.queueing.registry import refusals_of
 
-_SUBMITTED_AT = ("metadata", "annotations", keys.SUBMITTED_AT)
 _STAYS_SUSPENDED = "The job stays suspended: pykueue starts it once its Workload is admitted"
-
-
-def stamp_submission(body: Json, local_queue: str, caches: Caches, clock: Clock) -> None:
-    """Note the time of submission if the queue is ordered by that: a creationTimestamp has whole seconds."""
-    policy = caches.local_policies.get(local_queue)
-    ordered = policy is not None and policy.spec.order == "Submission"
-    now = datetime.fromtimestamp(clock(), UTC).isoformat(timespec="microseconds") if ordered else None
-    put(body, _SUBMITTED_AT, now)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,20 +34,24 @@ class JobReviewer:
     kind: JobKind
     caches: Caches
     ownership: Ownership
-    clock: Clock
+    submitters: Submitters
+    waiting: WaitingJobs
 
     async def admit(self, review: Review) -> Response:
         """Default a job. A new one is validated too, which saves the API server a second call."""
         await self.caches.synced()
         if review.old is not None and not self.kind.serving:
             return await self._amend(review, self._view(review.new), self._view(review.old))
-        body = await self._defaulted(review)
+        body, waits = await self._defaulted(review)
+        user = await self.submitters.stamp(review, body)
         if review.old is not None:
-            put(body, _SUBMITTED_AT, self._view(review.old).metadata.annotations.get(keys.SUBMITTED_AT))
+            put(body, SUBMITTED_AT, self._view(review.old).metadata.annotations.get(keys.SUBMITTED_AT))
             return Response(changed=body)
         job, claimed = self._view(body), await self.ownership.claims_unlabelled(review.namespace)
         found = rules.violations(job, None, has_default_queue=False, kind=self.kind, claimed=claimed)
-        return Response(found or await self._forbidden_claims(review, job, None), body)
+        if found := found or await self._forbidden_claims(review, job, None):
+            return Response(found)
+        return Response(changed=body, forbidden=await self._enter(review, job, user, body) if waits else "")
 
     async def validate(self, review: Review) -> Response:
         await self.caches.synced()
@@ -66,7 +61,21 @@ class JobReviewer:
         found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
         if not found and self._scales_up_too_soon(job, old):
             found = [STILL_SCALING_DOWN]
-        return Response(found or await self._forbidden_claims(review, job, old))
+        refusal = ""
+        if old is not None and job.queue_name != old.queue_name:
+            queues = (f"{review.namespace}/{each.queue_name}" for each in (old, job))
+            refusal = self.waiting.move(state.submitter(job.metadata), *queues)
+        return Response(found or await self._forbidden_claims(review, job, old), forbidden=refusal)
+
+    async def _enter(self, review: Review, job: Job, user: str, body: Json) -> str:
+        """Why the LocalQueue does not take one more job of this user. Only one that brings a new Workload counts."""
+        meta = _meta(review, job)
+        # Pods of a Deployment count one by one. A name that is taken is for the API server to refuse.
+        parent = meta.annotations.get(keys.POD_SUSPENDING_PARENT, Deployment.integration)
+        has_own = parent == Deployment.integration and not (job.prebuilt_workload or isinstance(job, Deployment))
+        counted = user if has_own and self.caches.jobs[self.kind].get(meta.key) is None else ""
+        group, local_queue = group_name(meta) if self.kind.bare_pods else "", f"{meta.namespace}/{job.queue_name}"
+        return await self.waiting.enter(body, counted, local_queue, dry_run=review.dry_run, group=group)
 
     def _view(self, body: Json) -> Job:
         return self.caches.view(self.kind, Untyped.of(body))
@@ -77,11 +86,12 @@ class JobReviewer:
 
     # Defaults
 
-    async def _defaulted(self, review: Review) -> Json:
+    async def _defaulted(self, review: Review) -> tuple[Json, bool]:
+        """The job with its defaults, and whether it is to wait in a queue."""
         job = self._view(review.new)
         body = job.draft()
         if job.exempt or await self._is_unmanaged_pod(job, review.namespace):
-            return body
+            return body, False
         # A default that came while a Deployment serves would be refused, and the user's own edit with it.
         if review.old is None or self._view(review.old).suspended:
             for label, value in (await self._default_labels(review, _meta(review, job))).items():
@@ -100,8 +110,8 @@ class JobReviewer:
         local_queue = f"{review.namespace}/{job.queue_name}"
         if waits and job.features.multikueue and queue_dispatches(local_queue, self.caches):
             remote.set_managed_by(self.kind, body)
-        stamp_submission(body, local_queue if waits else "", self.caches, self.clock)
-        return body
+        put(body, SUBMITTED_AT, None)
+        return body, waits
 
     def _fits_named_role(self, pod: Pod, namespace: str) -> bool:
         """Whether the Workload of the pod's group has the role that the pod names, and that role pays for it.
@@ -161,10 +171,11 @@ class JobReviewer:
         body, held = job.draft(), tampering.is_held(old) or old.exempt
         if job.exempt or not await self.ownership.covers_namespace(review.namespace):
             return Response()
-        put(body, _SUBMITTED_AT, old.metadata.annotations.get(keys.SUBMITTED_AT))
+        put(body, SUBMITTED_AT, old.metadata.annotations.get(keys.SUBMITTED_AT))
         if queue := await self._queue_once_on_its_own(job, old):
             put(body, ("metadata", "labels", keys.QUEUE_NAME), job.queue_name or queue)
             held = True
+        await self.submitters.stamp(review, body)
         job = self._view(body)
         body = job.draft()
         if not await self._is_top_level(job):

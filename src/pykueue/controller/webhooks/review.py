@@ -14,6 +14,8 @@ class Review(NamedTuple):
     new: Json
     old: Json | None
     author: Caller = Caller()
+    field_manager: str = ""
+    dry_run: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,8 @@ class Response:
     changed: Json | None = None
     warnings: Sequence[str] = ()
     """What kubectl is to print."""
+    forbidden: str = ""
+    """Why a sound object is refused for now, as by a ResourceQuota."""
 
 
 Reviewer = Callable[[Review], Awaitable[Response]]

@@ -1,6 +1,6 @@
 """The admission and conversion webhooks: what each defaults and refuses, and their HTTP routes.
 
-They change nothing and keep nothing, so every replica serves them. Conversions need no cache, so they work from the
+They write nothing, so every replica serves them. Conversions need no cache, so they work from the
 moment that the port opens.
 """
 
@@ -30,10 +30,12 @@ from pykueue.api.validation import Violation, validators
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.ownership import Ownership
-from pykueue.controller.webhooks.jobs import JobReviewer, stamp_submission
+from pykueue.controller.webhooks.jobs import JobReviewer
 from pykueue.controller.webhooks.resize import ResizeReviewer
 from pykueue.controller.webhooks.review import Response, Review, Reviewer
-from pykueue.install.webhooks import GIVEN_A_FINALIZER, PROBE_ANSWER, PROBE_PATH, RESIZE_PATH, path_of
+from pykueue.controller.webhooks.submitters import Submitters
+from pykueue.controller.webhooks.waiting import WaitingJobs
+from pykueue.install.webhooks import GIVEN_A_FINALIZER, PROBE_ANSWER, PROBE_PATH, RESIZE_PATH, SUBMITTER_PATH, path_of
 from pykueue.jobs import JobError
 from pykueue.jobs.templates import copy_of, dig
 from pykueue.kube import KubeError
@@ -48,19 +50,25 @@ _AMOUNTS = (f"{_QUOTA}.nominalQuota", f"{_QUOTA}.borrowingLimit", f"{_QUOTA}.len
 
 
 def reviewers(
-    caches: Caches, ownership: Ownership, clock: Clock = time.time, config: Configuration | None = None
+    caches: Caches,
+    ownership: Ownership,
+    clock: Clock = time.time,
+    config: Configuration | None = None,
+    username: str = "",
 ) -> dict[str, Reviewer]:
-    """The reviewer for each path that is served."""
+    """The reviewer for each path that is served. `username` is the controller's own."""
     config = config or Configuration()
+    submitters, waiting = Submitters(caches, ownership, config, username), WaitingJobs(caches, clock)
     found: dict[str, Reviewer] = {
         path_of("validate", kind.resource): partial(_validate, kind, check)
         for kind, check in validators(config.features).items()
     }
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
-    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, clock)
+    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, submitters, waiting)
+    found[SUBMITTER_PATH] = submitters.admit
     found[RESIZE_PATH] = ResizeReviewer(caches, ownership, config).validate
     for kind in caches.jobs:
-        reviewer = JobReviewer(kind, caches, ownership, clock)
+        reviewer = JobReviewer(kind, caches, ownership, submitters, waiting)
         found[path_of("mutate", kind.resource)] = reviewer.admit
         found[path_of("validate", kind.resource)] = reviewer.validate
     return found
@@ -77,11 +85,15 @@ async def _default(review: Review) -> Response:
     return Response(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
 
 
-async def _admit_workload(caches: Caches, clock: Clock, review: Review) -> Response:
+async def _admit_workload(caches: Caches, submitters: Submitters, waiting: WaitingJobs, review: Review) -> Response:
     await caches.synced()
     body = copy_of(review.new)
-    stamp_submission(body, f"{review.namespace}/{dig(body, 'spec', 'queueName')}", caches, clock)
-    return Response(changed=body)
+    user, local_queue = await submitters.stamp(review, body), f"{review.namespace}/{dig(body, 'spec', 'queueName')}"
+    return Response(changed=body, forbidden=await waiting.enter(body, user, local_queue, dry_run=review.dry_run))
+
+
+class _Options(Wire, frozen=True):
+    field_manager: str = ""
 
 
 class _Request(Wire, frozen=True):
@@ -90,6 +102,8 @@ class _Request(Wire, frozen=True):
     object: Json | None = None
     old_object: Json | None = None
     user_info: Caller = Caller()
+    options: _Options | None = None
+    dry_run: bool = False
 
 
 class _AdmissionReview(Wire, frozen=True):
@@ -123,8 +137,9 @@ def application(reviewers: Mapping[str, Reviewer]) -> web.Application:
 async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
     if reviewer is None or request.object is None:
         return {"allowed": True}  # a hook left behind for a kind that is not enabled must not block it
+    asker = request.user_info, request.options.field_manager if request.options else "", request.dry_run
     try:
-        answer = await reviewer(Review(request.namespace, request.object, request.old_object, request.user_info))
+        answer = await reviewer(Review(request.namespace, request.object, request.old_object, *asker))
     except JobError as error:
         answer = Response([error.violation])
     except KubeError as error:
@@ -136,6 +151,8 @@ async def _respond(reviewer: Reviewer | None, request: _Request) -> Json:
         more = len(answer.violations) - MAX_REPORTED
         lines = [*map(str, answer.violations[:MAX_REPORTED]), *([f"and {more} more"] if more > 0 else [])]
         return _refusal(422, "\n".join(lines))
+    if answer.forbidden:
+        return _refusal(403, answer.forbidden)
     operations = generate_patch(request.object, answer.changed) if answer.changed else []
     if not operations:
         return {"allowed": True}

@@ -1,0 +1,1 @@
+from tests.controller.conftest import calm, client, controller, plane, tenant  # noqa: F401

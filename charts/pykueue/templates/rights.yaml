@@ -84,7 +84,7 @@ rules:
   resources: [deployments, replicasets, statefulsets]
   verbs: [get]
 - apiGroups: [batch]
-  resources: [jobs]
+  resources: [jobs, cronjobs]
   verbs: [get]
 - apiGroups: [jobset.x-k8s.io]
   resources: [jobsets]

@@ -17,7 +17,7 @@ def test_a_job():
         priority_class="high",
     )
     labels = {keys.PRIORITY_CLASS: "high", keys.MAX_EXEC_TIME_SECONDS: "1"}
-    assert job["metadata"] == {"generateName": "big-model-", "labels": labels}
+    assert job["metadata"] == {"generateName": "big-model-", "labels": labels, "annotations": {keys.PEERS: "true"}}
     assert (job["spec"]["parallelism"], job["spec"]["completions"], job["spec"]["completionMode"]) == (2, 2, "Indexed")
     [container] = job["spec"]["template"]["spec"]["containers"]
     assert container["command"] == ["sh", "-c", "echo $$(date) $$$ $HOME"]

@@ -14,6 +14,7 @@ from pykueue.api.fields import unwrap
 from pykueue.api.metrics import METRICS
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.cli import main
+from pykueue.client import JobOptions
 from pykueue.jobs.described.description import Description
 from tools.contract import documented, vocabulary
 
@@ -138,6 +139,10 @@ def _function(path, function):
             facts["position"] = position
         if parameter.default is parameter.empty and not parameter.kind.name.startswith("VAR_"):
             facts["required"] = True
-        if parameter.name != "self":
+        if parameter.kind is parameter.VAR_KEYWORD and parameter.annotation == "Unpack[JobOptions]":
+            found |= {
+                f"python {path}({name})": _default("") if name == "queue" else {} for name in JobOptions.__annotations__
+            }
+        elif parameter.name != "self":
             found[f"python {path}({parameter.name})"] = facts
     return found

@@ -22,10 +22,18 @@ SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "t
 AFTER = f"{OUR_GROUP}/after"  # Comma-separated jobs, as TYPE/NAME, that must succeed before it is queued.
 AFTER_ANY = f"{OUR_GROUP}/after-any"  # The same, for jobs that must end in any way.
 AFTER_FAILURE = f"{OUR_GROUP}/after-failure"  # The same, for jobs that must fail.
+FLAVOR = f"{OUR_GROUP}/flavor"  # On a pod template: the only flavor to take, among those that it stands beside.
+
+# What `pykueue submit` puts on a batch Job
+CODE = f"{OUR_GROUP}/code"  # Annotation: the ConfigMap with its code, which the Job or its array owns.
+PEERS = f"{OUR_GROUP}/peers"  # Annotation, "true": the controller makes it the headless Service `peers-NAME`.
+SLURM_TASKS = f"{OUR_GROUP}/slurm-tasks"  # Annotation: it runs a batch script, with so many tasks in each pod.
+UPLOAD = f"{OUR_GROUP}/upload"  # Admission gate: its code has yet to be stored.
 
 # Annotations that the controller puts on a job
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
 SUBMITTER = f"{OUR_GROUP}/submitter"  # The user whose job it is. Also on its Workload.
+LAST_LINES = f"{OUR_GROUP}/last-lines"  # The end of the logs of the pods that its last eviction stopped, as JSON.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
 
 # Arrays and dependencies

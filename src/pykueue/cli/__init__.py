@@ -16,7 +16,7 @@ from pykueue.cli._output import printable
 
 _SECTIONS = {
     "Try it out": ("demo", "up", "simulate"),
-    "Run jobs": ("submit", "wait", "logs", "cancel"),
+    "Run jobs": ("submit", "resubmit", "jobs", "wait", "logs", "cancel"),
     "See what is going on": ("explain", "top", "list", "dashboard"),
     "Manage queues": ("create", "stop", "resume", "delete"),
     "Through kubectl": ("get", "describe", "edit", "patch"),
@@ -29,10 +29,11 @@ _COMMANDS = sorted(name for names in _SECTIONS.values() for name in names)
 _SHARED_MODULES = {
     "help": ("options", "completion"),
     "install": ("uninstall", "version", "controller", "doctor"),
-    "jobs": ("submit", "wait", "logs", "cancel"),
+    "jobs": ("wait", "logs", "cancel"),
     "kubectl": ("get", "describe", "edit", "patch"),
     "local": ("up", "demo"),
     "queues": ("create", "stop", "resume", "delete"),
+    "submit": ("resubmit",),
     "top": ("dashboard",),
 }
 

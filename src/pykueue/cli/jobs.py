@@ -1,156 +1,63 @@
-"""`pykueue submit`, `wait`, `logs` and `cancel`."""
+"""`pykueue jobs`, `wait`, `logs` and `cancel`."""
 
 from __future__ import annotations
 
-import re
 import sys
-from contextlib import aclosing, suppress
-from pathlib import Path
+import textwrap
+from contextlib import aclosing
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from pykueue.cli._cluster import ClusterCommand, complete_job, given_flags, names_of, run, run_sdk
-from pykueue.cli._options import comma_pairs, dry_run_option, duration, pairs
-from pykueue.cli._output import Printer, printable, printer_options, report, short_duration
+from pykueue.cli._cluster import ClusterCommand, complete_job, names_of, run_sdk
+from pykueue.cli._options import all_namespaces_option, duration, output_option
+from pykueue.cli._output import print_data, print_table, printable, report, short_duration
 
 if TYPE_CHECKING:
-    from pykueue.client import AsyncClient, WorkloadSummary
+    from pykueue.client import AsyncClient, JobRow
     from pykueue.client.waiting import Goal
-    from pykueue.kube import Client
 
-_Json = dict[str, Any]
-_CONTROL = re.compile(r"(?!\x1b\[[0-9;]*m)[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but colours, tabs and returns
+_COLUMNS = ("NAMESPACE", "JOB", "USER", "QUEUE", "STATE", "USED", "LEFT", "START", "REASON")
+_CAUSES = {"OutOfMemory": "out of memory", "TimeLimit": "time limit", "Preempted": "preempted"}
+_LONGEST_REASON = 100
 
 
 @click.command(cls=ClusterCommand)
-@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
-@click.option("--image", metavar="IMAGE", help="The container image to run.")
+@click.option("--mine", is_flag=True, help="Only those that you submitted.")
 @click.option(
-    "-f", "--filename", metavar="FILE", type=click.Path(), help="Jobs of any kind instead. - is standard input."
+    "-q", "--queue", default="", metavar="NAME", shell_complete=names_of("lq"), help="Only this LocalQueue's."
 )
-@click.option("-q", "--queue", default="", metavar="NAME", shell_complete=names_of("lq"), help="The LocalQueue.")
-@click.option("--name", default="", metavar="NAME", help="Default: the image's, with a random ending.")
-@click.option("--cpu", metavar="QUANTITY", help="For each pod, such as 2 or 500m.")
-@click.option("--memory", metavar="QUANTITY", help="For each pod, such as 4Gi.")
-@click.option("--gpu", metavar="COUNT", help="For each pod, of nvidia.com/gpu.")
-@click.option(
-    "-r",
-    "--request",
-    "requests",
-    multiple=True,
-    callback=comma_pairs,
-    metavar="NAME=QUANTITY",
-    help="Any other resource.",
-)
-@click.option("--pods", type=click.IntRange(1), default=1, metavar="COUNT", help="How many pods run together.")
-@click.option(
-    "-t", "--time-limit", type=duration, metavar="TIME", help="Stop it after running for so long, such as 2h."
-)
-@click.option(
-    "--priority-class", default="", metavar="NAME", shell_complete=names_of("wpc"), help="A WorkloadPriorityClass."
-)
-@click.option("--retries", type=click.IntRange(0), default=0, metavar="COUNT", help="How many failed pods to replace.")
-@click.option("-e", "--env", multiple=True, callback=pairs, metavar="NAME=VALUE", help="An environment variable.")
-@click.option(
-    "-l", "--label", "labels", multiple=True, callback=comma_pairs, metavar="KEY=VALUE", help="A label on the Job."
-)
-@click.option("--wait", is_flag=True, help="Wait for the end, and exit with 1 unless it succeeds.")
-@click.option("--timeout", type=duration, metavar="TIME", help="Give up waiting after so long. The job stays.")
-@dry_run_option
-@printer_options()
-def submit(
-    filename: str | None, queue: str, wait: bool, timeout: float | None, dry_run: str, printer: Printer, **job: Any
-) -> None:
-    """Queue a job.
-
-    Without --queue it goes to the namespace's LocalQueue `default`, or to its only one.
-
-    \b
-      pykueue submit --image busybox --cpu 1 --time-limit 10m --wait -- sleep 5
-      pykueue submit -q research -f rayjob.yaml
-    """
-    if wait and dry_run != "none":
-        raise click.UsageError("A dry run leaves nothing to --wait for.")
-    if timeout is not None and not wait:
-        raise click.UsageError("--timeout limits --wait. To limit the job, use --time-limit.")
-    manifests = _read(filename, job) if filename else [_build(**job)]
-    if dry_run == "client":
-        from pykueue.client.submitting import in_queue
-
-        for manifest in manifests:
-            printer.outcome(in_queue(manifest, queue) if queue else manifest, "submitted", dry_run)
-    elif not run(lambda client: _submit(client, manifests, queue, dry_run, printer, wait, timeout)):
-        sys.exit(1)
+@all_namespaces_option
+@output_option
+def jobs(output: str | None, all_namespaces: bool, **filters: Any) -> None:
+    """List jobs of every kind, and how they stand."""
+    rows = run_sdk(lambda sdk: sdk.jobs(all_namespaces=all_namespaces, **filters))
+    if output:
+        print_data(rows, output)
+    elif not rows:
+        click.echo("No jobs found. `pykueue submit` queues one.", err=True)
+    else:
+        now, first = datetime.now(UTC), 0 if all_namespaces else 1
+        print_table(_COLUMNS[first:], (_cells(row, now)[first:] for row in rows))
 
 
-def _build(image: str | None, cpu: str | None, memory: str | None, gpu: str | None, **job: Any) -> _Json:
-    from pykueue.client import batch_job
+def _cells(row: JobRow, now: datetime) -> list[str]:
+    def length(seconds: float | None) -> str:
+        return "-" if seconds is None else short_duration(timedelta(seconds=seconds))
 
-    if not image:
-        raise click.UsageError("Give an --image, or a manifest with -f.")
-    common = {"cpu": cpu, "memory": memory, "nvidia.com/gpu": gpu}
-    job["requests"] |= {resource: amount for resource, amount in common.items() if amount is not None}
-    try:
-        return batch_job(image, **job)
-    except ValueError as error:
-        raise click.UsageError(str(error)) from None
+    start = f"in {length((row.estimated_start - now).total_seconds())}" if row.estimated_start else "-"
+    kind = row.job.partition("/")[0].partition(".")[0]
+    times = length(row.seconds_used), length(row.seconds_left), start
+    return [row.namespace, f"{kind}/{row.name}", row.user or "-", row.queue, row.state, *times, _why(row)]
 
 
-def _read(filename: str, job: _Json) -> list[_Json]:
-    from pykueue.api.config import ConfigurationError
-    from pykueue.api.manifests import LIMITS, parse_manifests, read_manifests
-    from pykueue.client.submitting import manifest_problem
-
-    ctx = click.get_current_context()
-    for param in ctx.command.params:
-        if param.name in job and ctx.get_parameter_source(param.name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{param.opts[-1]} does not go with -f. Put it in the manifest.")
-    try:
-        if filename == "-":
-            manifests = parse_manifests(sys.stdin.buffer.read(LIMITS.size + 1), "standard input")
-        else:
-            manifests = read_manifests(Path(filename))
-        asked = given_flags().get("namespace")
-        for each in manifests:
-            if asked and each.namespace not in ("", asked):
-                raise each.error(f"metadata.namespace: is not {asked}; remove it, or leave out -n")
-            if problem := manifest_problem(each.body):
-                raise each.error(problem)
-    except ConfigurationError as error:
-        raise click.ClickException(str(error)) from None
-    if not manifests:
-        raise click.ClickException(f"{filename} holds no object; put a job's manifest in it")
-    return [{"metadata": {}, **each.body} for each in manifests]
-
-
-async def _submit(
-    client: Client,
-    manifests: list[_Json],
-    queue: str,
-    dry_run: str,
-    printer: Printer,
-    wait: bool,
-    timeout: float | None,
-) -> bool:
-    import asyncio
-
-    from pykueue.client.asynchronous import from_client
-    from pykueue.client.objects import reference_of
-    from pykueue.client.submitting import with_checked_queue
-
-    async with from_client(client) as sdk:
-        ready = [await with_checked_queue(client, manifest, sdk.namespace, queue) for manifest in manifests]
-        if len(ready) > 1 and dry_run == "none":  # so that a mistake in one does not leave the others submitted
-            for manifest in ready:
-                await sdk.create(manifest, dry_run=True)
-        jobs = []
-        for manifest in ready:
-            body = await sdk.create(manifest, dry_run=dry_run == "server")
-            printer.outcome(body, "submitted", dry_run)
-            jobs.append((sdk.in_namespace(body["metadata"]["namespace"]), reference_of(body)))
-        return not wait or all(await asyncio.gather(*(await_job(*job, "Finished", timeout) for job in jobs)))
+def _why(row: JobRow) -> str:
+    """How a job ended, or why it does not run."""
+    facts = [_CAUSES.get(row.cause), None if row.exit_code is None else f"exit code {row.exit_code}"]
+    if row.is_array or not (row.has_ended and any(facts)):
+        facts.append(textwrap.shorten(row.message, _LONGEST_REASON, placeholder="...") or row.reason)
+    return "; ".join(filter(None, facts))
 
 
 @click.command(cls=ClusterCommand)
@@ -167,53 +74,15 @@ def wait(job: str, until: Goal, timeout: float | None) -> None:
 
     The exit code is 1 if it fails, is deactivated or deleted, or the time runs out.
     """
-    if not run_sdk(lambda sdk: await_job(sdk, job, until, timeout)):
+    from pykueue.cli._waiting import await_job, show_end_of_log
+
+    async def await_and_tell(sdk: AsyncClient) -> bool:
+        if not (went_well := await await_job(sdk, job, until, timeout)):
+            await show_end_of_log(sdk, job, err=True)
+        return went_well
+
+    if not run_sdk(await_and_tell):
         sys.exit(1)
-
-
-async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | None) -> bool:
-    """Wait for a job, with its progress on standard error. Returns whether it succeeded or is admitted."""
-    import asyncio
-
-    from pykueue.client import KubeError
-
-    reported = None
-
-    def show(workload: WorkloadSummary) -> None:
-        nonlocal reported
-        if (line := _progress(workload)) and line != reported:
-            reported = line
-            click.echo(printable(f"{job} {line}"), err=True)
-
-    async def follow() -> None:
-        with suppress(KubeError):  # which the wait reports
-            async for workload in sdk.watch(job):
-                if workload.status != "Finished" and workload.active and not workload.deleted:
-                    show(workload)
-
-    following = asyncio.create_task(follow())
-    try:
-        last = await sdk.wait(job, until=until, timeout=timeout)
-    finally:
-        following.cancel()
-        await asyncio.wait([following])
-    show(last)
-    return last.succeeded or (last.status == "Admitted" and last.active)
-
-
-def _progress(workload: WorkloadSummary) -> str:
-    why = f": {workload.message}" if workload.message else ""
-    if workload.status == "Finished":
-        ran = workload.run_time(workload.finished_at) if workload.finished_at else None
-        after = "" if ran is None else f" after {short_duration(ran)}"
-        return f"succeeded{after}" if workload.succeeded else f"failed{after}{why}"
-    if not workload.active:
-        cause = f" ({workload.message})" if workload.reason.startswith("DeactivatedDueTo") else ""
-        who = "if an administrator runs it, " if workload.reason.endswith("MaximumExecutionTimeExceeded") else ""
-        return f"was deactivated{cause}; {who}`pykueue resume workload {workload.name}` queues it again"
-    if workload.status == "Admitted":
-        return f"is being evicted{why}" if why else f"is admitted by {workload.cluster_queue}"
-    return why and f"is waiting{why}"
 
 
 @click.command(cls=ClusterCommand)
@@ -226,7 +95,7 @@ def _progress(workload: WorkloadSummary) -> str:
 @click.option("--prefix/--no-prefix", default=None, help="Name each line's source. Default: if there are several pods.")
 def logs(job: str, tail: int, prefix: bool | None, **options: Any) -> None:
     """Print what all of a job's pods wrote."""
-    on_terminal = sys.stdout.isatty()
+    from pykueue.cli._waiting import print_line
 
     def note(problem: str) -> None:
         click.echo(printable(f"Warning: {problem}"), err=True)
@@ -237,8 +106,7 @@ def logs(job: str, tail: int, prefix: bool | None, **options: Any) -> None:
             named = max(sum(each.pods for each in await sdk.workloads(job)), len(await sdk.pods(job))) > 1
         async with aclosing(sdk.logs(job, tail=None if tail < 0 else tail, on_unreadable=note, **options)) as lines:
             async for line in lines:
-                text = _CONTROL.sub("?", line.text) if on_terminal else line.text
-                click.echo(f"[pod/{line.pod}/{line.container}] {text}" if named else text, color=True)
+                print_line(line, named=named)
 
     run_sdk(show)
 

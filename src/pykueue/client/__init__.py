@@ -11,9 +11,13 @@ from pykueue.api.explanation import Explanation
 from pykueue.api.visibility import PendingWorkload
 from pykueue.client.arrays import job_array, with_dependencies
 from pykueue.client.asynchronous import AsyncClient
+from pykueue.client.batch import batch_job
 from pykueue.client.blocking import Client
 from pykueue.client.logs import LogLine
-from pykueue.client.manifests import batch_job, cluster_queue, local_queue, resource_flavor
+from pykueue.client.manifests import cluster_queue, local_queue, resource_flavor
+from pykueue.client.options import JobOptions
+from pykueue.client.project import project_defaults
+from pykueue.client.rows import JobRow
 from pykueue.client.summary import WorkloadSummary
 from pykueue.client.tree import QueueNode, Quota
 from pykueue.kube import Conflict, Forbidden, KubeError, NotFound
@@ -24,6 +28,8 @@ __all__ = [
     "Conflict",
     "Explanation",
     "Forbidden",
+    "JobOptions",
+    "JobRow",
     "KubeError",
     "LogLine",
     "NotFound",
@@ -35,6 +41,7 @@ __all__ = [
     "cluster_queue",
     "job_array",
     "local_queue",
+    "project_defaults",
     "resource_flavor",
     "with_dependencies",
 ]

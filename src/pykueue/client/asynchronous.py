@@ -11,7 +11,7 @@ import os
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, Unpack
 
 from pykueue import kube
 from pykueue.api import visibility
@@ -20,12 +20,14 @@ from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
-from pykueue.client import objects, related, stopping, submitting, waiting
+from pykueue.client import job_list, objects, related, stopping, submitting, waiting
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import BadArgument, Typed
+from pykueue.client.options import JobOptions
 from pykueue.client.outlines import long_list
 from pykueue.client.related import FoundJob, Query
+from pykueue.client.rows import JobRow
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree
 
@@ -71,14 +73,21 @@ class AsyncClient:
 
     # Jobs
 
-    async def submit(self, manifest: Json, *, queue: str = "") -> str:
-        """Create a job of any kind in a LocalQueue, and return its `TYPE/NAME`.
+    async def submit(self, manifest: Json | None = None, **options: Unpack[JobOptions]) -> str:
+        """Queue the batch Job that the options describe, or a manifest of any kind, and return its `TYPE/NAME`.
 
-        Unless `queue` or the manifest names one, that is the namespace's `default` queue, or its only one.
+        Unless `queue` or the manifest names one, the LocalQueue is the namespace's `default`, or its only one. What
+        cannot be honoured in a script or the code is logged as a warning.
         """
-        return objects.reference_of(
-            await self.create(await submitting.with_checked_queue(self._kube, manifest, self.namespace, queue))
-        )
+        submission = await asyncio.to_thread(submitting.prepare, manifest, options, log.warning)
+        return objects.reference_of(await submitting.submit(self._kube, submission, self.namespace))
+
+    async def resubmit(self, job: str, *, failed: bool = False, **options: Unpack[JobOptions]) -> str:
+        """Queue a job again under a new name, with its code and any options changed. `failed` is for arrays."""
+        from pykueue.client import resubmitting  # it imports the adapters of job kinds
+
+        submission = await resubmitting.prepare(self._kube, await self._job(job), options, log.warning, failed=failed)
+        return objects.reference_of(await submitting.submit(self._kube, submission, self.namespace))
 
     async def wait(
         self, job: str, *, until: waiting.Goal = "Finished", timeout: float | None = None
@@ -125,6 +134,15 @@ class AsyncClient:
         return await related.pods_of(self._kube, self.namespace, query.narrowed(selector, field_selector))
 
     # Looking
+
+    async def jobs(
+        self, *, mine: bool = False, queue: str = "", all_namespaces: bool = False, estimates: bool = True
+    ) -> builtins.list[JobRow]:
+        """Jobs of every kind, oldest first, with an array as one. `estimates` asks when the first 20 will start."""
+        user = await self._kube.username() if mine else None
+        rows = await job_list.list_jobs(self._kube, "" if all_namespaces else self.namespace)
+        rows = [row for row in rows if user in (None, row.user) and queue in ("", row.queue)]
+        return await job_list.with_estimates(self._open.explainer, rows) if estimates else rows
 
     async def workloads(
         self,

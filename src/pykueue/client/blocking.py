@@ -121,10 +121,12 @@ class Client:
         return other
 
     submit = _blocking(AsyncClient.submit)
+    resubmit = _blocking(AsyncClient.resubmit)
     wait = _blocking(AsyncClient.wait)
     cancel = _blocking(AsyncClient.cancel)
     logs = _iterating(AsyncClient.logs)
     pods = _blocking(AsyncClient.pods)
+    jobs = _blocking(AsyncClient.jobs)
     workloads = _blocking(AsyncClient.workloads)
     watch = _iterating(AsyncClient.watch)
     explain = _blocking(AsyncClient.explain)

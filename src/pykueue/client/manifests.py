@@ -1,62 +1,17 @@
-"""Manifests from a few arguments. Pure. Each is a plain dict, to add to before it is sent."""
+"""The manifests of queues and flavors. Pure. Each is a plain dict, to add to before it is sent."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from pykueue.api import keys, quantity
+from pykueue.api import quantity
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue, LocalQueue, QueueingStrategy, ReclaimWithinCohort, WithinClusterQueue
-from pykueue.api.resources import JOB
 from pykueue.client.objects import BadArgument
+from pykueue.client.options import Amounts
 
-Amounts = Mapping[str, str | int | float]
 Quotas = Mapping[str, Amounts]  # by flavor
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-_OVERCOMMITTED = ("cpu", "memory", "ephemeral-storage")  # Kubernetes wants a limit on every other resource
-_MOST_SECONDS = 2**31 - 1
-
-
-def batch_job(
-    image: str,
-    command: Sequence[str] = (),
-    *,
-    name: str = "",
-    requests: Amounts | None = None,
-    pods: int = 1,
-    time_limit: float | None = None,
-    priority_class: str = "",
-    retries: int = 0,
-    env: Mapping[str, str] | None = None,
-    labels: Mapping[str, str] | None = None,
-) -> Json:
-    """A Job whose `pods` start together and each get `requests`. Without a name, it is named after the image."""
-    if isinstance(command, str):
-        raise BadArgument(f"the command must be a list of words, such as {['sh', '-c', command]}")
-    if time_limit is not None and not 0 < time_limit <= _MOST_SECONDS:
-        raise BadArgument(f"the time limit must be more than 0 and at most {_MOST_SECONDS} seconds")
-    amounts = {resource: _quantity(amount, resource) for resource, amount in (requests or {}).items()}
-    limits = {resource: amount for resource, amount in amounts.items() if resource not in _OVERCOMMITTED}
-    container = _given(
-        name="main",
-        image=image,
-        # Kubernetes would expand $(NAME) and turn $$ into $.
-        command=[_literal(word) for word in command],
-        env=[{"name": variable, "value": _literal(value)} for variable, value in (env or {}).items()],
-        resources=_given(requests=amounts, limits=limits),
-    )
-    ours = {keys.PRIORITY_CLASS: priority_class, keys.MAX_EXEC_TIME_SECONDS: time_limit and str(math.ceil(time_limit))}
-    metadata = _given(name=name, generateName="" if name else _stem(image), labels={**(labels or {}), **_given(**ours)})
-    spec: Json = {"parallelism": pods, "completions": pods, "backoffLimit": retries}
-    # A drain, or our own replacement of a node, is no failure of the job's.
-    blameless = [{"type": type, "status": "True"} for type in ("DisruptionTarget", "TerminatedByKueue")]
-    spec["podFailurePolicy"] = {"rules": [{"action": "Ignore", "onPodConditions": blameless}]}
-    if pods > 1:
-        spec["completionMode"] = "Indexed"
-    spec["template"] = {"spec": {"restartPolicy": "Never", "containers": [container]}}
-    return _manifest(JOB, metadata, spec)
 
 
 def cluster_queue(
@@ -112,16 +67,7 @@ def _given(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-def _literal(text: str) -> str:
-    return re.sub(r"\$(?=[$(])", "$$", text)
-
-
-def _stem(image: str) -> str:
-    repository = re.split("[:@]", image.rpartition("/")[2])[0]
-    return f"{re.sub('[^a-z0-9]+', '-', repository.lower())[:40].strip('-') or 'job'}-"
-
-
-def _quantity(amount: str | int | float, what: str) -> str:
+def checked_quantity(amount: str | int | float, what: str) -> str:
     try:
         if quantity.parse(str(amount)) < 0:
             raise BadArgument(f"{what}: {amount} is negative; give 0 or more")
@@ -137,7 +83,7 @@ def _resource_groups(figures: Mapping[str, Quotas | None]) -> list[Json]:
         for flavor, amounts in (quotas or {}).items():
             for resource, amount in amounts.items():
                 quota = flavors.setdefault(flavor, {}).setdefault(resource, {"name": resource, "nominalQuota": "0"})
-                quota[field] = _quantity(amount, f"{field} of {resource} in flavor {flavor}")
+                quota[field] = checked_quantity(amount, f"{field} of {resource} in flavor {flavor}")
     groups: dict[frozenset[str], Json] = {}
     for flavor, resources in flavors.items():
         covered = frozenset(resources)

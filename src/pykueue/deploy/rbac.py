@@ -178,6 +178,8 @@ def _for_kinds() -> Iterator[Json]:
 
 
 def _for_insight() -> Iterator[Json]:
+    # For `submit --code`. A job can mount any ConfigMap of its namespace anyway, and none can be listed or changed.
+    yield _part("code-sender", _USERS, rule("", "configmaps", ("create", "get")))
     yield _part("pod-viewer", _USERS, rule("", "events pods", READ), rule("", "pods/log", ("get",)))
     yield _part("pending-workloads-cq-viewer", _ADMINS, rule(visibility.GROUP, "clusterqueues/pendingworkloads", READ))
     yield _part("pending-workloads-lq-viewer", _EVERYONE, rule(visibility.GROUP, "localqueues/pendingworkloads", READ))

@@ -66,6 +66,15 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, marks: Mapping[str, 
     return body
 
 
+def as_submitted(kind: JobKind, job: Job, originals: Sequence[PodSet]) -> Json:
+    """The job without what starting it has added, and without the mark that leaves it to a worker cluster."""
+    job = _unstarted(kind, job, originals)
+    body = job.draft()
+    if is_managed_by_multikueue(kind, job):
+        put(body, _managed_by(kind), None)
+    return body
+
+
 def updated_remote_job(job: Job, remote: Job, workload: Workload) -> Json:
     """The remote job with the edits that it can take. An elastic one grows only as far as `workload` covers."""
     body = remote.draft()

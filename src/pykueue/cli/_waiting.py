@@ -1,0 +1,78 @@
+"""Waiting for a job in a terminal: its progress, and the end of its log."""
+
+import asyncio
+import re
+import sys
+from contextlib import aclosing, suppress
+
+import click
+
+from pykueue.cli._output import printable, short_duration
+from pykueue.client import AsyncClient, KubeError, LogLine, WorkloadSummary
+from pykueue.client.waiting import Goal
+
+_CONTROL = re.compile(r"(?!\x1b\[[0-9;]*m)[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but colours, tabs and returns
+_LAST_LINES = 20
+_MOST_PODS = 3
+_PATIENCE = 10.0
+
+
+async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | None) -> bool:
+    """Wait for a job, with its progress on standard error. Returns whether it succeeded or is admitted."""
+    reported = None
+
+    def show(workload: WorkloadSummary) -> None:
+        nonlocal reported
+        if (line := _progress(workload)) and line != reported:
+            reported = line
+            click.echo(printable(f"{job} {line}"), err=True)
+
+    async def follow() -> None:
+        with suppress(KubeError):  # which the wait reports
+            async for workload in sdk.watch(job):
+                if workload.status != "Finished" and workload.active and not workload.deleted:
+                    show(workload)
+
+    following = asyncio.create_task(follow())
+    try:
+        last = await sdk.wait(job, until=until, timeout=timeout)
+    finally:
+        following.cancel()
+        await asyncio.wait([following])
+    show(last)
+    return last.succeeded or (last.status == "Admitted" and last.active)
+
+
+def _progress(workload: WorkloadSummary) -> str:
+    why = f": {workload.message}" if workload.message else ""
+    if workload.status == "Finished":
+        ran = workload.run_time(workload.finished_at) if workload.finished_at else None
+        after = "" if ran is None else f" after {short_duration(ran)}"
+        return f"succeeded{after}" if workload.succeeded else f"failed{after}{why}"
+    if not workload.active:
+        cause = f" ({workload.message})" if workload.reason.startswith("DeactivatedDueTo") else ""
+        who = "if an administrator runs it, " if workload.reason.endswith("MaximumExecutionTimeExceeded") else ""
+        return f"was deactivated{cause}; {who}`pykueue resume workload {workload.name}` queues it again"
+    if workload.status == "Admitted":
+        return f"is being evicted{why}" if why else f"is admitted by {workload.cluster_queue}"
+    return why and f"is waiting{why}"
+
+
+async def show_end_of_log(sdk: AsyncClient, job: str, *, err: bool) -> None:
+    """Print the last lines of a few of an ended job's pods, those that failed if any did. There may be none to read."""
+    with suppress(KubeError, TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            pods = sorted(await sdk.pods(job), key=lambda pod: pod["metadata"]["creationTimestamp"])
+            pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+            chosen = [pod for pod in pods if pod["status"].get("phase") == "Failed"] or pods
+            sources = [f"pod/{pod['metadata']['name']}" for pod in chosen[-_MOST_PODS:]] if len(pods) > 1 else [job]
+            for source in sources:
+                async with aclosing(sdk.logs(source, tail=_LAST_LINES, on_unreadable=lambda _: None)) as lines:
+                    async for line in lines:
+                        print_line(line, named=len(pods) > 1, err=err)
+
+
+def print_line(line: LogLine, *, named: bool, err: bool = False) -> None:
+    text = _CONTROL.sub("?", line.text) if (sys.stderr if err else sys.stdout).isatty() else line.text
+    source = printable(f"[pod/{line.pod}/{line.container}]")
+    click.echo(f"{source} {text}" if named else text, color=True, err=err)

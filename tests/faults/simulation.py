@@ -4,7 +4,7 @@ import asyncio
 import gc
 import re
 
-from tests.faults import leaks, policies, provisioning, topology
+from tests.faults import leaks, policies, provisioning, topology, usage
 from tests.faults.bystanders import CheckController
 from tests.faults.fleet import FLEET_SEEDS, Fleet
 from tests.faults.kinds import kinds_on_offer
@@ -49,7 +49,7 @@ class Simulation(Run):
         self._site = Site(self, world)
         self._oracle = Oracle(self._site)
         self._quiet = QUIET_SECONDS + (LONGEST_PLACEMENT_PAUSE if provisioned and world.nodes else 0)
-        self._judges = [self._oracle]
+        self._judges = [self._oracle, usage.UsageOracle(self._site)]
         self._judges += [provisioning.ProvisioningOracle(self._site)] if provisioned else []
         self._judges += [topology.TopologyOracle(self._site)] if world.nodes else []
 

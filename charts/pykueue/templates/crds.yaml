@@ -950,3 +950,70 @@ spec:
     - name: Age
       jsonPath: ".metadata.creationTimestamp"
       type: date
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: usagerecords.pykueue.dev
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Delete=false"
+spec:
+  group: pykueue.dev
+  names:
+    kind: UsageRecord
+    listKind: UsageRecordList
+    plural: usagerecords
+    singular: usagerecord
+  scope: Cluster
+  conversion:
+    strategy: None
+  versions:
+  - name: v1beta1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema: {"type": "object", "description": "A batch of recent runs. The oldest batches are added to the UsageTotals, and deleted.", "properties": {"metadata": {"type": "object"}, "spec": {"type": "object", "description": "Written by the controller.", "properties": {"number": {"type": "integer", "format": "int64", "description": "Its place among the UsageRecords. Of two entries for a run, the later holds."}, "writtenAt": {"type": "integer", "format": "int64", "description": "When it was last written, in seconds since 1970."}, "completeBefore": {"type": "integer", "format": "int64", "description": "Every run that began before this time has been recorded."}, "runs": {"type": "integer", "format": "int64", "description": "How many runs it holds."}, "data": {"type": "string", "description": "JSON, compressed with zlib, in base64. Read it with `pykueue usage` or the SDK."}}}, "apiVersion": {"type": "string"}, "kind": {"type": "string"}}}
+    additionalPrinterColumns:
+    - name: Runs
+      jsonPath: ".spec.runs"
+      type: integer
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: usagetotals.pykueue.dev
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Delete=false"
+spec:
+  group: pykueue.dev
+  names:
+    kind: UsageTotal
+    listKind: UsageTotalList
+    plural: usagetotals
+    singular: usagetotal
+  scope: Cluster
+  conversion:
+    strategy: None
+  versions:
+  - name: v1beta1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema: {"type": "object", "description": "The hours of the day or month in its name, in UTC, by namespace, queue, user, flavor and label.", "properties": {"metadata": {"type": "object"}, "spec": {"type": "object", "description": "Written by the controller.", "properties": {"through": {"type": "integer", "format": "int64", "description": "The number of the last UsageRecord that was added to it."}, "data": {"type": "string", "description": "JSON, compressed with zlib, in base64. Read it with `pykueue usage` or the SDK."}}}, "apiVersion": {"type": "string"}, "kind": {"type": "string"}}}
+    additionalPrinterColumns:
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date

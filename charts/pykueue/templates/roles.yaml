@@ -1056,6 +1056,21 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-cluster-usage-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: cluster-usage-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [usagerecords, usagetotals]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-dispatched-logs-viewer-role
   labels:
     app.kubernetes.io/name: pykueue

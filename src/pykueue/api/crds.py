@@ -22,6 +22,7 @@ from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.reservations import Reservation
 from pykueue.api.topology import Topology
+from pykueue.api.usage import UsageRecord, UsageTotal
 from pykueue.api.workload import Workload, WorkloadPriorityClass
 
 VERSIONS = ("v1", STORED_VERSION)
@@ -40,6 +41,8 @@ KINDS: tuple[type[Object], ...] = (
 )
 """Those that Kueue has too."""
 POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy, Reservation)
+USAGE_KINDS: tuple[type[Object], ...] = (UsageRecord, UsageTotal)
+"""Those that only the controller writes."""
 _LEAVES: tuple[tuple[Any, Json], ...] = (
     (str, {"type": "string"}),
     (int, {"type": "integer"}),
@@ -67,7 +70,7 @@ _BOUNDS = {
 
 
 def custom_resource_definitions() -> list[Json]:
-    return [_definition(kind) for kind in (*KINDS, *POLICY_KINDS)]
+    return [_definition(kind) for kind in (*KINDS, *POLICY_KINDS, *USAGE_KINDS)]
 
 
 def _definition(kind: Any) -> Json:

@@ -115,6 +115,8 @@ SETTINGS = f"{OUR_GROUP}/settings"  # Annotation on the controller's pods: a dig
 MIGRATED_UP_TO = f"{OUR_GROUP}/migrated-up-to"  # Annotation on a CRD: its generation, and the last key migrated.
 
 # On other objects
+PRICES = f"{OUR_GROUP}/prices"  # Annotation on a ResourceFlavor: an hour's price, as in `nvidia.com/gpu=2.5,cpu=0.03`.
+PERIOD = f"{OUR_GROUP}/period"  # Label on a UsageTotal: "months", or the month of its day.
 NEWER_FIELDS = f"{OUR_GROUP}/newer-fields"  # Annotation, at v1beta1 only: the fields which that version lacks, as JSON.
 POD_SETS = f"{OUR_GROUP}/pod-sets"  # Annotation on a Workload: "current", or a digest if it keeps an older size.
 STOPPED = f"{OUR_GROUP}/stopped"  # Annotation in our patch of a stopped TrainJob, in place of its admission.

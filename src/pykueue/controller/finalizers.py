@@ -26,6 +26,8 @@ async def add_finalizer(store: Store[T], obj: T) -> T:
 async def drop_finalizer(store: Store[T], obj: T) -> T:
     if keys.RESOURCE_IN_USE not in obj.metadata.finalizers:
         return obj
+    if store.before_release:
+        await store.before_release(obj, False)
     others = [name for name in obj.metadata.finalizers if name != keys.RESOURCE_IN_USE]
     return await store.patch(obj, {"metadata": {"finalizers": others or None}})
 

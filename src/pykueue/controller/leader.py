@@ -20,6 +20,7 @@ from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.request_cache import DeviceCache
 from pykueue.controller.signals import Signal
 from pykueue.controller.topology import TopologyReconciler
+from pykueue.controller.usage import Accountant
 from pykueue.controller.variants import VariantReconciler
 from pykueue.controller.workloads import WorkloadReconciler, spread_priorities
 from pykueue.kube import Client
@@ -35,7 +36,8 @@ class Leader:
         self.loop = SchedulerLoop(caches, self._devices, self._nodes, config, clock)
         ownership = Ownership(client, caches, config)
         self._pods = pods = RemainingPods(caches, ownership, config.features, clock)
-        self._workloads = workloads = WorkloadReconciler(caches, self.loop, pods, events, config, clock)
+        self.usage = usage = Accountant(client, caches, pods, self.loop.converter, clock)
+        self._workloads = workloads = WorkloadReconciler(caches, self.loop, pods, usage, events, config, clock)
         self.guard = Guard(caches, pods, workloads, self.loop.converter, clock)
         self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
         self.jobs = JobManager(caches, ownership, workloads, pods, events, self.multikueue.has_stopped, config, clock)
@@ -43,6 +45,7 @@ class Leader:
             caches, self._nodes, workloads, self.loop.requests, events, config.features, clock
         )
         self.multikueue.stopped.connect(self.jobs.revisit)
+        usage.released.connect(self.jobs.revisit)
         self.loaded = Signal[SchedulerLoop]()
         """The scheduler knows the whole cluster."""
 
@@ -52,6 +55,7 @@ class Leader:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._devices.run())
             tasks.create_task(self._nodes.run())
+            tasks.create_task(self.usage.run())
             await self._devices.synced()
             await self.loop.load()
             self.loaded.emit(self.loop)

@@ -23,6 +23,7 @@ from pykueue.controller.finalizers import discard, drop_finalizer
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.signals import Signal
+from pykueue.controller.usage import Accountant
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.kube import ApiError, Conflict, NotFound, Store, merge_patch
@@ -65,12 +66,13 @@ class WorkloadReconciler:
         caches: Caches,
         loop: SchedulerLoop,
         pods: RemainingPods,
+        usage: Accountant,
         events: EventRecorder,
         config: Configuration,
         clock: Clock,
     ) -> None:
         self._store, self._loop, self._events, self._clock = caches.workloads, loop, events, clock
-        self._config, self._pods = config, pods
+        self._config, self._pods, self.usage = config, pods, usage
         self._write_status = _patch if config.features.merge_patch_status else write_status
         self._lifecycle = Lifecycle(loop.assumed.preconditions, config.wait_for_pods_ready)
         self._work = WorkQueue("Workload", self._reconcile, clock, workers=WORKERS, on_refusal=self._record_refusal)
@@ -82,7 +84,8 @@ class WorkloadReconciler:
         self.before_write = Signal[Draft]()
         """A status that is about to be written. A listener may add to it, and so save a write of its own."""
         loop.status_due.connect(lambda key, urgent: self._work.add(key, urgent=urgent))
-        pods.gone.connect(lambda workload: self._work.add(workload.metadata.key))
+        for over in (pods.gone, usage.released):
+            over.connect(lambda workload: self._work.add(workload.metadata.key))
 
     async def run(self) -> None:
         await self._work.run()
@@ -105,6 +108,8 @@ class WorkloadReconciler:
         if draft.changed:
             try:
                 with assumed.writing(key):
+                    if draft.seen.status.admission and not state.is_admitted(draft.workload):
+                        await self.usage.written(draft.seen)
                     written = await self._write_status(self._store, draft.seen, draft.workload.status)
             except ApiError as error:
                 if isinstance(decision, Reserve) and not (
@@ -168,6 +173,8 @@ class WorkloadReconciler:
 
     async def _reconcile(self, key: str) -> float | None:
         if (workload := self._store.get(key)) is None:
+            return None
+        if self.usage.hold(workload):
             return None
         draft, meta = self.draft(workload), workload.metadata
         abandoned = meta.deleting and bool(self._kind_not_enabled(workload))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pykueue.api import autoscaling, devices, explanation, keys, visibility
 from pykueue.api.config.settings import BUILT_IN
-from pykueue.api.crds import KINDS, POLICY_KINDS
+from pykueue.api.crds import KINDS, POLICY_KINDS, USAGE_KINDS
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Resource
@@ -97,6 +97,7 @@ def _queueing() -> Iterator[Json]:
     reporting = "admissionchecks", "clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"
     yield rule(GROUP, [f"{plural}/status" for plural in reporting], ("patch",))
     yield from by_group((kind.resource for kind in POLICY_KINDS), ("patch",), "/status")
+    yield from by_group((kind.resource for kind in USAGE_KINDS), (*_CHANGE, "create"))
 
 
 def _core() -> Iterator[Any]:
@@ -191,6 +192,7 @@ def _for_insight() -> Iterator[Json]:
         rule(explanation.GROUP, explanation.PREVIEWS.plural, ("create",)),  # which stores nothing
         rule(explanation.GROUP, explanation.OUTLINES.plural, ("list",)),  # only as far as it may list Workloads
     )
+    yield _part("cluster-usage-viewer", _NOBODY, *by_group((kind.resource for kind in USAGE_KINDS), READ))
     yield _part("dispatched-logs-viewer", _EVERYONE, rule(explanation.GROUP, "jobs/pods jobs/log", ("get",)))
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable, ValuesView
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, ValuesView
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
@@ -63,6 +63,8 @@ class Store(Generic[T]):
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._problems = ProblemLog(log, f"check the outcome of a write to {resource.plural}")
         self.synced = self._watcher.synced
+        self.before_release: Callable[[T, bool], Awaitable[None]] | None = None
+        """Awaited before we let an object go, with whether we do so by deleting it or by removing our finalizer."""
 
     @staticmethod
     def typed(
@@ -195,6 +197,8 @@ class Store(Generic[T]):
 
     async def delete(self, seen: T) -> None:
         metadata = seen.metadata
+        if self.before_release:
+            await self.before_release(seen, True)
         async with self._turn_to_change(metadata):
             request = requests.delete(self.resource, metadata.key, metadata.uid, metadata.resource_version)
             answer = await self._write(metadata.key, request)

@@ -101,7 +101,8 @@ class JobReconciler(KindReconciler):
                     draft.release(can_restart=False)  # it was the eviction that deleted the pod
                 draft.finish("OwnerNotFound", "Its job is gone")
                 workload = await self._sync.workloads.write(draft)
-            await drop_finalizer(self._workloads, workload)
+            if not self._sync.workloads.usage.hold(workload):
+                await drop_finalizer(self._workloads, workload)
 
     async def _is_ours(self, job: Job) -> bool:
         """Whether the job is to have a Workload of its own. For a pod, the webhook has looked at the owners already."""

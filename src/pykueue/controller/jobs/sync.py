@@ -165,7 +165,8 @@ class JobSync:
             await discard(self.caches.workloads, workload)
 
     async def drop_finalizer(self, workload: Workload) -> None:
-        if not (self._may_run_remotely(workload) or await self.pods.hold(workload)):
+        in_use = self._may_run_remotely(workload) or await self.pods.hold(workload)
+        if not (in_use or self.workloads.usage.hold(workload)):
             await drop_finalizer(self.caches.workloads, workload)
 
     async def sync_hold(self, job: Job, workload: Workload) -> None:

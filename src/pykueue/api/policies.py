@@ -112,14 +112,6 @@ class LocalQueuePolicySpec(Wire, frozen=True):
     ] = None
     per_user: PerUser = PerUser()
 
-    rules: ClassVar[Rules] = (
-        Rule(
-            "self.order != 'Submission' || !has(self.perUser) || !has(self.perUser.order)",
-            "contradicts order: Submission; remove one of them",
-            ".perUser.order",
-        ),
-    )
-
 
 class LocalQueuePolicy(Object, frozen=True):
     """Limits and order for the LocalQueue of the same name and namespace."""

@@ -36,12 +36,19 @@ def top(name: str, once: bool, interval: float, all_namespaces: bool, output: st
         roots = await sdk.queues(all_namespaces=all_namespaces or "namespace" not in given_flags())
         return _named(roots, name) if name else roots
 
+    async def keep_showing(client: Client) -> None:
+        from pykueue.client.asynchronous import from_client
+        from pykueue.client.pulse import Pulse
+
+        async with from_client(client) as sdk:
+            await _top_view.keep_showing(lambda: read(sdk), interval, Pulse(client))
+
     if output:
         print_data(run_sdk(read), output)
     elif once or not sys.stdout.isatty():
         _top_view.print_once(run_sdk(read))
     else:
-        run_sdk(lambda sdk: _top_view.keep_showing(lambda: read(sdk), interval))
+        run(keep_showing)
 
 
 def _named(roots: list[QueueNode], name: str) -> list[QueueNode]:

@@ -8,6 +8,7 @@ import copy
 import logging
 import math
 import os
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from pathlib import Path
@@ -15,9 +16,12 @@ from typing import NamedTuple, Self, Unpack
 
 from pykueue import kube
 from pykueue.api import visibility
+from pykueue.api.conditions import is_true
 from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Json
+from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.state import local_queue_key
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
 from pykueue.client import job_list, objects, related, stopping, submitting, waiting
@@ -196,18 +200,30 @@ class AsyncClient:
 
     async def queues(self, *, all_namespaces: bool = False) -> builtins.list[QueueNode]:
         """The roots of the tree of cohorts and queues. What the caller may not list is left out."""
+        unreadable = set()
 
         async def visible(kind: type[Typed], *namespaces: str) -> builtins.list[Typed]:
             for namespace in namespaces:
                 with suppress(kube.Forbidden):
                     return [objects.typed(body, kind) for body in await self._kube.list(kind.resource, namespace)]
+            unreadable.add(kind.resource.kind)
+            return []
+
+        async def policies() -> builtins.list[ClusterQueuePolicy]:
+            with suppress(kube.NotFound):
+                return await visible(ClusterQueuePolicy, "")
             return []
 
         scopes = ("", self.namespace) if all_namespaces else (self.namespace,)
-        found = await asyncio.gather(visible(ClusterQueue, ""), visible(Cohort, ""), visible(LocalQueue, *scopes))
+        found = await asyncio.gather(
+            visible(ClusterQueue, ""), visible(Cohort, ""), visible(LocalQueue, *scopes), policies()
+        )
         if not any(found):
             await self.list("localqueue")  # so that having no rights does not pass for having no queues
-        return queue_tree(*found)
+        inactive = {each.metadata.namespace for each in found[2] if not is_true(each.status.conditions, "Active")}
+        lists = await asyncio.gather(*(visible(Workload, namespace) for namespace in inactive))
+        waiting = Counter(local_queue_key(each) for listed in lists for each in listed if summarize(each).waits)
+        return queue_tree(*found, waiting=waiting, unreadable=unreadable)
 
     async def list(
         self, kind: str, *, selector: str = "", field_selector: str = "", all_namespaces: bool = False

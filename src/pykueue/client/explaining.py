@@ -28,8 +28,9 @@ class Explainer:
     Where the aggregated APIs are absent, it owns a `Snapshot`: listed at the first call, and watched until exit.
     """
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, *, may_watch: bool = True) -> None:
+        """Without `may_watch` it takes no snapshot, and raises the aggregated API's refusal instead."""
+        self._client, self._may_watch = client, may_watch
         self._stack, self._loading = AsyncExitStack(), asyncio.Lock()
         self._snapshot: Snapshot | None = None
         self._absent_until: dict[str, float] = {}
@@ -77,6 +78,8 @@ class Explainer:
         except ApiError as error:
             if not (error.status in (403, 503) or (isinstance(error, NotFound) and error.kind_missing)):
                 error.request = ""  # the message is ours, and names the object
+                raise
+            if not self._may_watch:
                 raise
             refusal = error
         try:

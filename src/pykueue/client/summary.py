@@ -26,7 +26,7 @@ class WorkloadSummary:
     active: bool
     priority: int
     priority_class: str
-    pods: int
+    pods: int  # without those that have finished and are not replaced, until the job has ended
     flavors: tuple[str, ...]
     evictions: int
     worker_cluster: str
@@ -39,6 +39,10 @@ class WorkloadSummary:
     @property
     def succeeded(self) -> bool:
         return self.status == "Finished" and self.reason == "Succeeded"
+
+    @property
+    def waits(self) -> bool:
+        return self.status == "Pending" and self.active
 
     def matches(self, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> bool:
         """An empty argument matches anything."""
@@ -56,6 +60,7 @@ def summarize(workload: Workload) -> WorkloadSummary:
     assignments = admission.pod_set_assignments if admission else ()
     granted = {each.name: each.count for each in assignments if each.count is not None}
     status = state.phase(workload)
+    done = {} if status == "Finished" else {each.name: each.count for each in workload.status.reclaimable_pods}
     telling = _telling_condition(workload, status)
     stats = workload.status.scheduling_stats
     return WorkloadSummary(
@@ -70,7 +75,10 @@ def summarize(workload: Workload) -> WorkloadSummary:
         active=spec.active,
         priority=spec.priority or 0,
         priority_class=spec.priority_class_ref.name if spec.priority_class_ref else "",
-        pods=sum(granted.get(pod_set.name, pod_set.count) for pod_set in spec.pod_sets),
+        pods=sum(
+            min(granted.get(each.name, each.count), max(0, each.count - done.get(each.name, 0)))
+            for each in spec.pod_sets
+        ),
         flavors=tuple(sorted({flavor for each in assignments for flavor in each.flavors.values()})),
         evictions=sum(each.count for each in stats.evictions) if stats else 0,
         worker_cluster=workload.status.cluster_name,

@@ -1,14 +1,15 @@
-"""The tree of cohorts and queues as their status shows it. Pure, and it needs no Workloads, however many wait."""
+"""The tree of cohorts and queues as their status shows it: the figures of `top`, the SDK and the dashboard. Pure."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from pykueue.api import quantity
 from pykueue.api.conditions import find
+from pykueue.api.policies import ClusterQueuePolicy, QuotaInForce
 from pykueue.api.queues import ClusterQueue, Cohort, FlavorUsage, LocalQueue, ResourceGroup
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ class Quota:
     lent: int = 0  # nobody borrows from anyone in particular, so lenders share the loans by what they offer
     borrowing_limit: int | None = None
     lending_limit: int | None = None
+    over: int = 0  # in use, but neither its own nor lent by anybody: quota was lowered under running work
+    own: int = 0  # the part of `nominal` that is in the node's own spec
+    own_lent: int = 0  # the part of a cohort's `own` that covers what its members borrow
 
 
 @dataclass(slots=True)
@@ -46,6 +50,7 @@ class QueueNode:
     weighted_share: int | None = None
     quotas: list[Quota] = field(default_factory=list)
     children: list[QueueNode] = field(default_factory=list)
+    unreadable: str = ""  # a kind that the caller may not list, without which a cohort's figures are incomplete
 
     def walk(self) -> Iterator[QueueNode]:
         """This node and all below it, each before its children."""
@@ -56,27 +61,43 @@ class QueueNode:
 
 
 def queue_tree(
-    cluster_queues: Iterable[ClusterQueue], cohorts: Iterable[Cohort] = (), local_queues: Iterable[LocalQueue] = ()
+    cluster_queues: Iterable[ClusterQueue],
+    cohorts: Iterable[Cohort] = (),
+    local_queues: Iterable[LocalQueue] = (),
+    policies: Iterable[ClusterQueuePolicy] = (),
+    *,
+    waiting: Mapping[str, int] = {},
+    unreadable: Collection[str] = (),
 ) -> list[QueueNode]:
-    """The roots. Among siblings cohorts come first, and then the order is by name."""
+    """The roots. Among siblings cohorts come first, and then the order is by name.
+
+    The status of an inactive LocalQueue may leave out its Workloads, so `waiting` counts those, by its key.
+    `unreadable` names the kinds that the caller may not list.
+    """
     queue_nodes, cohort_nodes = _Nodes("ClusterQueue"), _Nodes("Cohort")
+    in_force = {policy.metadata.name: policy.status.quotas for policy in policies}
     parents: dict[str, str] = {}
     for cohort in cohorts:
         cohort_nodes[cohort.metadata.name] = _cohort_node(cohort)
         if cohort.spec.parent_name:
             parents[cohort.metadata.name] = cohort.spec.parent_name
-    for name in _cycle_breakers(parents):
-        cohort_nodes[name].problem = f"Its parent {parents.pop(name)} leads back to it; change a parentName"
+    for cycle in _cycles(parents):
+        for name in cycle:
+            cohort_nodes[name].problem = f"Its parent {parents[name]} leads back to it; change a parentName"
+        del parents[cycle[0]]
     for name, parent in parents.items():
         cohort_nodes[parent].children.append(cohort_nodes[name])
     members = set()
     for queue in cluster_queues:
-        node = queue_nodes[queue.metadata.name] = _queue_node(queue)
+        node = queue_nodes[queue.metadata.name] = _queue_node(queue, in_force.get(queue.metadata.name, ()))
         if queue.spec.cohort_name:
             cohort_nodes[queue.spec.cohort_name].children.append(node)
             members.add(node.name)
     for local in local_queues:
-        queue_nodes[local.spec.cluster_queue].children.append(_queue_node(local))
+        queue_nodes[local.spec.cluster_queue].children.append(node := _queue_node(local))
+        node.pending = waiting.get(local.metadata.key, node.pending) if node.problem else node.pending
+    for node in cohort_nodes.values():
+        node.unreadable = next((kind for kind in ("ClusterQueue", "Cohort") if kind in unreadable), "")
     roots = [node for name, node in cohort_nodes.items() if name not in parents]
     roots += (node for name, node in queue_nodes.items() if name not in members)
     for root in roots:
@@ -96,29 +117,30 @@ def _order(node: QueueNode) -> tuple[bool, str, str]:
     return node.kind != "Cohort", node.namespace, node.name
 
 
-def _cycle_breakers(parents: dict[str, str]) -> list[str]:
-    """One cohort of each cycle."""
-    reached_from: dict[str, str] = {}
-    breakers = []
-    for start in sorted(parents):
-        name = start
-        while name in parents and name not in reached_from:
-            reached_from[name] = start
+def _cycles(parents: dict[str, str]) -> list[list[str]]:
+    """The cohorts of each cycle."""
+    seen: set[str] = set()
+    cycles = []
+    for name in sorted(parents):
+        path = []
+        while name in parents and name not in seen:
+            seen.add(name)
+            path.append(name)
             name = parents[name]
-        if reached_from.get(name) == start:
-            breakers.append(name)
-    return breakers
+        if name in path:
+            cycles.append(path[path.index(name) :])
+    return cycles
 
 
 def _cohort_node(cohort: Cohort) -> QueueNode:
     share = cohort.status.fair_sharing
-    quotas = _quotas(cohort.spec.resource_groups, ())
+    quotas = _quotas(cohort.spec.resource_groups)
     return QueueNode(
         "Cohort", cohort.metadata.name, weighted_share=share.weighted_share if share else None, quotas=quotas
     )
 
 
-def _queue_node(queue: ClusterQueue | LocalQueue) -> QueueNode:
+def _queue_node(queue: ClusterQueue | LocalQueue, in_force: Iterable[QuotaInForce] = ()) -> QueueNode:
     status, active = queue.status, find(queue.status.conditions, "Active")
     problem = "No controller has seen it yet" if active is None else "" if active.status == "True" else active.message
     groups = queue.spec.resource_groups if isinstance(queue, ClusterQueue) else ()
@@ -131,23 +153,27 @@ def _queue_node(queue: ClusterQueue | LocalQueue) -> QueueNode:
         reserving=status.reserving_workloads or 0,
         admitted=status.admitted_workloads or 0,
         weighted_share=status.fair_sharing.weighted_share if status.fair_sharing else None,
-        quotas=_quotas(groups, status.flavors_reservation),
+        quotas=_quotas(groups, status.flavors_reservation, in_force),
     )
 
 
-def _quotas(groups: Iterable[ResourceGroup], reservation: Iterable[FlavorUsage]) -> list[Quota]:
-    quotas = {
-        (flavor.name, each.name): Quota(
-            flavor.name,
-            each.name,
-            _amount(each.name, each.nominal_quota),
-            borrowing_limit=None if each.borrowing_limit is None else _amount(each.name, each.borrowing_limit),
-            lending_limit=None if each.lending_limit is None else _amount(each.name, each.lending_limit),
-        )
-        for group in groups
-        for flavor in group.flavors
-        for each in flavor.resources
-    }
+def _quotas(
+    groups: Iterable[ResourceGroup], reservation: Iterable[FlavorUsage] = (), in_force: Iterable[QuotaInForce] = ()
+) -> list[Quota]:
+    overrides = {(each.flavor, each.resource): each for each in in_force}
+    quotas: dict[_Pair, Quota] = {}
+    for flavor in (flavor for group in groups for flavor in group.flavors):
+        for declared in flavor.resources:
+            name = declared.name
+            given = overrides.get((flavor.name, name), declared)
+            quotas[flavor.name, name] = Quota(
+                flavor.name,
+                name,
+                nominal := _amount(name, given.nominal_quota),
+                borrowing_limit=None if given.borrowing_limit is None else _amount(name, given.borrowing_limit),
+                lending_limit=None if given.lending_limit is None else _amount(name, given.lending_limit),
+                own=nominal,
+            )
     for usage in reservation:
         for held in usage.resources:
             quota = quotas.setdefault((usage.name, held.name), Quota(usage.name, held.name))
@@ -167,7 +193,7 @@ def _add_up(root: QueueNode) -> None:
     from pykueue.scheduler import UNLIMITED, Account, Limits  # here, so that importing the SDK stays quick
 
     accounts: dict[int, Account] = {}  # by the id of the Quota
-    totals = []
+    own_usage, cohorts = [], []
     for node in reversed([node for node in root.walk() if node.kind != "LocalQueue"]):
         node.children.sort(key=_order)
         below = _add_children(node)
@@ -175,15 +201,18 @@ def _add_up(root: QueueNode) -> None:
             members = [(each, accounts[id(each)]) for each in below[quota.flavor, quota.resource]]
             limits = Limits(quota.nominal, lending=UNLIMITED if quota.lending_limit is None else quota.lending_limit)
             account = accounts[id(quota)] = Account(limits, sum(each.quota - each.guaranteed for _, each in members), 0)
-            totals.append((quota, account, members, quota.used))
+            own_usage.append((account, quota.used))
+            cohorts += [(quota, members)] if node.kind == "Cohort" else []
             for member, its_account in members:
                 its_account.attach(account)
                 quota.nominal += member.nominal
                 quota.used += member.used
-    for _, account, _, own_usage in totals:
-        account.add(own_usage)
-    for quota, account, members, _ in reversed(totals):
-        _share_loans(members, account.nominal - quota.lent)
+    for account, used in own_usage:
+        account.add(used)
+    for quota, members in reversed(cohorts):
+        _share_loans(quota, members, lenders_known=not root.unreadable)
+    for quota in root.quotas if root.kind == "ClusterQueue" and root.listed else ():
+        quota.over = max(0, quota.used - quota.nominal)
 
 
 def _add_children(node: QueueNode) -> dict[_Pair, list[Quota]]:
@@ -200,14 +229,27 @@ def _add_children(node: QueueNode) -> dict[_Pair, list[Quota]]:
     return below
 
 
-def _share_loans(members: list[tuple[Quota, Account]], spare: int) -> None:
-    """Fill in what a cohort's members borrow and lend. The cohort's own `spare` quota is lent before theirs."""
-    for quota, account in members:
-        quota.borrowed = max(0, account.used - account.quota)
+def _share_loans(cohort: Quota, members: list[tuple[Quota, Account]], *, lenders_known: bool) -> None:
+    """Fill in what a cohort's members borrow and lend. Its own quota is lent before theirs."""
+    wants = [max(0, account.used - account.quota) for _, account in members]
     offers = [max(0, account.quota - max(account.used, account.guaranteed)) for _, account in members]
-    offered = sum(offers)
-    loans = min(offered, max(0, sum(quota.borrowed for quota, _ in members) - spare))
-    for (quota, _), offer in zip(members, offers, strict=True):
-        if offer:
-            quota.lent = loans * offer // offered
-            loans, offered = loans - quota.lent, offered - offer
+    needed = sum(wants) + cohort.lent - cohort.borrowed if lenders_known else 0
+    cohort.own_lent = min(cohort.own, max(0, needed))
+    loans = min(sum(offers), max(0, needed - cohort.own))
+    uncovered = max(0, needed - cohort.own - loans)
+    shares = zip(members, wants, _apportioned(loans, offers), _apportioned(uncovered, wants), strict=True)
+    for (quota, _), want, lent, over in shares:
+        quota.borrowed, quota.lent, quota.over = want - over, lent, over
+    cohort.over = uncovered
+
+
+def _apportioned(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole shares of `total` in proportion to `weights`. What rounding leaves goes to the largest remainders."""
+    if not total:
+        return [0] * len(weights)
+    whole = sum(weights)
+    shares = [total * weight // whole for weight in weights]
+    by_remainder = sorted(range(len(weights)), key=lambda each: -(total * weights[each] % whole))
+    for each in by_remainder[: total - sum(shares)]:
+        shares[each] += 1
+    return shares

@@ -167,7 +167,7 @@ class WorkloadConverter:
             self._queued_at(workload),
             self._priority(workload),
             reserved.last_transition_time.timestamp(),
-            _charges(workload, admission, self._reclaimable(workload), self._shared(workload)),
+            charges(workload, admission, self._reclaimable(workload), self._shared(workload)),
             admitted=admitted is not None,
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
@@ -300,7 +300,7 @@ def _still_needed(reclaimable: Sequence[api.ReclaimablePods], pod_set: api.PodSe
     return max(0, pod_set.count - sum(pods.count for pods in reclaimable if pods.name == pod_set.name))
 
 
-def _charges(
+def charges(
     workload: api.Workload, admission: api.Admission, reclaimable: Sequence[api.ReclaimablePods], shared: frozenset[str]
 ) -> Usage:
     """The usage in the admission, scaled down where fewer pods are needed than were admitted, but for `shared`."""

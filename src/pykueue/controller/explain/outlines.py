@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Mapping
 import msgspec
 from msgspec.structs import replace
 
+from pykueue.api import state
 from pykueue.api.core import PodTemplate
 from pykueue.api.explanation import OUTLINES
 from pykueue.api.meta import Json
+from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import PodSet, Workload
 from pykueue.kube import Store
 
@@ -40,8 +42,12 @@ async def _chunks(head: Json, outlines: list[Workload], store: Store[Workload]) 
 
 
 def _with_requests(outline: Workload, store: Store[Workload]) -> Workload:
-    """Where the status does not say what a Workload requests, the parts of its templates that do are put back."""
-    if outline.status.admission or outline.status.resource_requests:
+    """Where the status does not say what a Workload requests, the parts of its templates that do are put back.
+
+    So are those of one whose reason to wait is not the usual, since the scheduler does not repeat it on its like.
+    """
+    usual = state.waiting_reason(outline) == WaitReason.WAITING_FOR_QUOTA
+    if outline.status.admission or (outline.status.resource_requests and usual):
         return outline
     if (whole := store.get(outline.metadata.key)) is None or whole.metadata.uid != outline.metadata.uid:
         return outline

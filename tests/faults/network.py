@@ -150,6 +150,9 @@ class Network:
 
     async def stream(self, request):
         loop, server, rng, params = self._loop, self._server, self._rng, request.params
+        if request.path.endswith("/log"):
+            yield f"{loop.timestamp()} the last words of {request.path.split('/')[-2]}".encode()
+            return
         plural, since = rest.route(request.path).plural, int(params["resourceVersion"])
         if since < server.compacted:
             yield rest.event("ERROR", rest.expired().status())

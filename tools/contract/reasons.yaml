@@ -155,6 +155,7 @@ Events on a job or pod:
   WorkloadNameConflict: Another Workload has the name of its group.
   WorkloadPriorityClassNotFound: Its priority class is missing.
   FlavorNotFound: A flavor of its admission is missing.
+  NoPeerService: The Service by which its pods find each other cannot be made.
   JobNestingTooDeep: It has too many ancestors.
   WriteRefused: The API server refused a write to it.
 Explanation:

@@ -54,6 +54,15 @@ rules:
   resources: [pods]
   verbs: [delete]
 - apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, create]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
+- apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list]
 - apiGroups: [""]
@@ -344,11 +353,6 @@ rules:
 - apiGroups: [batch]
   resources: [jobs/status]
   verbs: [patch]
-{{- end }}
-{{- if or (has "trainer.kubeflow.org/trainjob" $frameworks) }}
-- apiGroups: [""]
-  resources: [configmaps]
-  verbs: [get]
 {{- end }}
 {{- if or (has "ray.io/raycluster" $frameworks) }}
 - apiGroups: [ray.io]

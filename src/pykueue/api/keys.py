@@ -22,7 +22,7 @@ SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "t
 AFTER = f"{OUR_GROUP}/after"  # Comma-separated jobs, as TYPE/NAME, that must succeed before it is queued.
 AFTER_ANY = f"{OUR_GROUP}/after-any"  # The same, for jobs that must end in any way.
 AFTER_FAILURE = f"{OUR_GROUP}/after-failure"  # The same, for jobs that must fail.
-FLAVOR = f"{OUR_GROUP}/flavor"  # On a pod template: the only flavor to take, among those that it stands beside.
+FLAVOR = f"{OUR_GROUP}/flavor"  # On a pod template: the only flavor that it may get, in that flavor's resource group.
 
 # What `pykueue submit` puts on a batch Job
 CODE = f"{OUR_GROUP}/code"  # Annotation: the ConfigMap with its code, which the Job or its array owns.

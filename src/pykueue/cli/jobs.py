@@ -104,8 +104,11 @@ def logs(job: str, tail: int, prefix: bool | None, **options: Any) -> None:
         named = prefix
         if named is None:
             named = max(sum(each.pods for each in await sdk.workloads(job)), len(await sdk.pods(job))) > 1
+        announced = ""
         async with aclosing(sdk.logs(job, tail=None if tail < 0 else tail, on_unreadable=note, **options)) as lines:
             async for line in lines:
+                if line.kept and announced != (announced := line.pod):
+                    click.echo(printable(f"The last lines of pod {line.pod}, which was evicted:"), err=True)
                 print_line(line, named=named)
 
     run_sdk(show)

@@ -49,12 +49,13 @@ class _Sending:
             raise click.UsageError("--timeout limits --wait. To limit the job, use --time-limit.")
 
     def show(self, submissions: Sequence[Submission]) -> None:
+        from pykueue.client.objects import BadArgument
         from pykueue.client.submitting import named
 
         for each in submissions:
             try:
                 self.printer.outcome(named(each.manifest), "submitted", self.dry_run)
-            except ValueError as error:
+            except BadArgument as error:
                 raise click.UsageError(str(error)) from None
 
     async def send(self, client: Client, submissions: Sequence[Submission]) -> bool:

@@ -2,16 +2,18 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
+from pykueue.api import last_lines
 from pykueue.api.meta import Json
-from pykueue.client import dispatched, related, waiting
+from pykueue.client import dispatched, objects, related, waiting
 from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
 from pykueue.client.summary import WorkloadSummary
-from pykueue.kube import ApiError, Client, KubeError, NotFound, Request, Unreachable, requests
+from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound, Request, Unreachable, requests
 
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d) ")
 _LONGEST_PAUSE = 30.0
@@ -26,6 +28,8 @@ class LogLine:
     pod: str
     container: str
     text: str
+    kept: bool = False
+    """Its pod was evicted and is gone, and only its last lines were kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +93,9 @@ class Logs:
     async def so_far(self) -> AsyncGenerator[LogLine, None]:
         """The lines written so far, one container after another."""
         runs = await self._runs()
-        if not runs:
+        for line in await self._kept(runs):
+            yield line
+        if not (runs or self._any_read):
             target = self._job.target
             raise BadArgument(
                 f"{target} has no pod that has started; follow its logs to wait, or try `pykueue explain {target}`"
@@ -127,6 +133,7 @@ class Logs:
 
     async def _gather(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
         seen: set[_Run] = set()
+        is_first_look = True
         async with asyncio.TaskGroup() as tasks:
             ending = tasks.create_task(waiting.wait(self._client, self._job, "Finished", None))
             while True:
@@ -136,6 +143,9 @@ class Logs:
                 except Unreachable:  # the wait outlasts a restart of the API server, and so do the streams
                     if is_last_look or not seen:
                         raise
+                for line in await self._kept(self._running) if is_first_look else ():
+                    await lines.put(line)
+                is_first_look = False
                 for run in self._running:
                     if run not in seen:
                         seen.add(run)
@@ -166,6 +176,23 @@ class Logs:
                 return
             await asyncio.wait([ending], timeout=pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _kept(self, runs: Iterable[_Run]) -> list[LogLine]:
+        """The lines that were kept of evicted pods, but for those whose log can still be read."""
+        job = self._job.object.metadata
+        if self._job.is_workload and job.controller:
+            with suppress(Forbidden, NotFound):
+                job = (await objects.read(self._client, (await related.owners_of(self._client, job))[0])).metadata
+        tail, since, pods = self._params.get("tailLines"), self._params.get("sinceSeconds"), {run.pod for run in runs}
+        oldest = f"{datetime.now(UTC) - timedelta(seconds=min(int(since), 2**31)):%Y-%m-%dT%H:%M:%S}" if since else ""
+        found = []
+        for each in last_lines.kept_on(job):
+            if each.pod not in pods and self._container in ("", each.container):
+                self._any_read = True
+                for text in each.lines[max(0, len(each.lines) - int(tail)) if tail else 0 :]:
+                    start = stamp.end() if (stamp := _STAMP.match(text)) and not self._params.get("timestamps") else 0
+                    found += [LogLine(each.pod, each.container, text[start:], kept=True)] if text >= oldest else []
+        return found
 
     def _note(self, run: _Run, error: KubeError) -> None:
         if run not in self._unreadable:

@@ -213,7 +213,7 @@ def _of_array(array: JobArray, points: Sequence[JobRow]) -> JobRow:
     return dataclasses.replace(
         row,
         reason=why.reason if why else telling.reason if telling else "",
-        message="; ".join(filter(None, (arrays.progress(status), why and why.message))),
+        message="; ".join(filter(None, (arrays.progress(status), why.message if why else ""))),
         cause=first.cause if first else "",
         exit_code=first.exit_code if first else 0 if job_state == "Succeeded" else None,
         seconds_used=sum(each.seconds_used or 0 for each in points) or None,

@@ -13,7 +13,16 @@ from pykueue.api.checks import AdmissionCheck
 from pykueue.api.meta import Json, ObjectMeta, Resource
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.queues import ClusterQueue, LocalQueue
-from pykueue.api.resources import CLUSTER_ROLE, CLUSTER_ROLE_BINDING, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
+from pykueue.api.resources import (
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    CONFIG_MAP,
+    POD,
+    ROLE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE_ACCOUNT,
+)
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
@@ -63,6 +72,7 @@ def rights(kinds: Sequence[Resource]) -> Iterator[Right]:
         yield Right(queue.resource, ("list", "watch"))
     yield Right(POD, ("list",))
     yield Right(POD, ("get",), "log")
+    yield Right(CONFIG_MAP, ("create",))  # for a job's code
     for kind in kinds:
         yield Right(kind, (*_TO_SEND, "patch") if (kind.group, kind.plural) in _EDITED else _TO_SEND)
 

@@ -10,10 +10,12 @@ from pykueue.controller.failure_recovery import FailureRecovery
 from pykueue.controller.finalizers import guard_referenced
 from pykueue.controller.guard import Guard
 from pykueue.controller.jobs.manager import JobManager
+from pykueue.controller.last_lines import LastLinesKeeper
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.service import MultiKueue
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.ownership import Ownership
+from pykueue.controller.peers import PeerServices
 from pykueue.controller.provisioning import provision
 from pykueue.controller.queues import QueueStatusReconciler
 from pykueue.controller.remaining_pods import RemainingPods
@@ -71,6 +73,8 @@ class Leader:
                 guard_referenced(caches, clock),
                 spread_priorities(caches, clock),
                 provision(self._client, caches, self._events, clock),
+                PeerServices(self._client, caches, self._events, clock).run(),
+                LastLinesKeeper(self._client, caches, self._pods, clock).run(),
                 self._events.run(),
             ):
                 tasks.create_task(work)

@@ -104,6 +104,9 @@ def _core() -> Iterator[Any]:
     yield rule("", "limitranges namespaces nodes persistentvolumeclaims persistentvolumes pods", READ)
     yield rule("", "pods pods/status", ("patch",))  # topology and elastic jobs hold and release pods of any job
     yield rule("", "pods", ("delete",))  # those that outlive their job, or are stuck on an unreachable node
+    yield rule("", "pods/log", ("get",))  # the last lines of an evicted job
+    yield rule("", "services", ("get", "create"))  # by which a Job's pods find each other
+    yield rule("", "configmaps", ("get",))  # a job's code, to send it to a worker cluster; a TrainJob's runtime
     yield rule("", "resourcequotas", ("list",))
     yield rule("", "events", ("create",))
     yield rule("node.k8s.io", "runtimeclasses", READ)
@@ -136,8 +139,6 @@ def _built_in(kind: JobKind) -> Iterator[Json]:
     yield from by_group(kind.reads, READ)
     for suffix in ("", "/status"):
         yield from by_group(kind.children, ("patch",), suffix)
-    if kind.snapshot_suffix:
-        yield rule("", "configmaps", ("get",))
 
 
 def _serving() -> Iterator[Json]:

@@ -47,7 +47,7 @@ def suit_a_flavor(trial: Trial) -> Iterator[Change]:
         yield changes.Unselect(name, labels)
     elif mismatch(pod_set.pod, spec):
         yield changes.NoAffinity(name)
-    elif not pod_set.flavors:
+    elif not (pod_set.flavors or pod_set.pod.flavor):
         yield changes.OtherTopology(name, TopologyRequest(unconstrained=True) if spec.topology_name else None)
 
 

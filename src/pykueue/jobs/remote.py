@@ -53,6 +53,7 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, marks: Mapping[str, 
         "labels": {**labels, **marks},
         "annotations": meta.annotations | {keys.COPY_OF: meta.uid},
     }
+    body["metadata"]["annotations"].pop(keys.LAST_LINES, None)
     if any(each.min_count == each.count for each in workload.spec.pod_sets):  # which is refused as a job's minimum
         put(body, ("metadata", "annotations", keys.JOB_MIN_PARALLELISM), None)
     if isinstance(job, GroupParent):

@@ -17,6 +17,7 @@ from pykueue.api.devices import has_shared_claim
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
+from pykueue.jobs.templates import dig
 from pykueue.queueing import real_size
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, with_placements
@@ -102,6 +103,8 @@ class WorkloadConverter:
             pod = _pod(created, charged, _fingerprint(pod_set), footprint(requests))
             if self.features.preferred_affinity and spec.affinity and (wishes := spec.affinity.node_affinity):
                 pod = replace(pod, preferred_affinity=wishes.preferred_during_scheduling_ignored_during_execution)
+            if flavor := dig(pod_set.template, "metadata", "annotations", keys.FLAVOR):
+                pod = replace(pod, flavor=str(flavor))
             request = pod_set.topology_request if self.features.topology else None
             group = request.pod_set_group_name if request else ""
             topology = request if request and is_explicit(request) else None

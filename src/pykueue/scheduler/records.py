@@ -27,6 +27,8 @@ class Pod(msgspec.Struct, frozen=True, cache_hash=True):
     footprint: Amounts = ()
     """What it takes from its node, whatever quota makes of that."""
     preferred_affinity: tuple[PreferredTerm, ...] = ()
+    flavor: str = ""
+    """The flavor that it asks for, which rules out the others of that flavor's resource group."""
 
 
 class PodSet(msgspec.Struct, frozen=True):

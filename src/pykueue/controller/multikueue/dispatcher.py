@@ -87,6 +87,8 @@ class Dispatcher:
         self._unstarted: dict[str, Job] = {}
         self._preemptors: dict[str, Turn] = {}
         self._message_due: dict[str, float] = {}
+        self.client = client
+        """Of the manager cluster."""
         self.local_jobs = LocalJobs(client, caches, config, self._revisit)
         self.local_jobs.changed.connect(self._revisit_remote_job)
 

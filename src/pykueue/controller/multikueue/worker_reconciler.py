@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from pykueue.api import conditions, state
+from pykueue.api import conditions, keys, state
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.workload import Workload
@@ -12,6 +12,7 @@ from pykueue.clusters.credentials import REJOIN
 from pykueue.controller.finalizers import discard
 from pykueue.controller.multikueue.dispatcher import Dispatcher
 from pykueue.controller.multikueue.local_jobs import LocalJob
+from pykueue.controller.multikueue.remote_code import send_code
 from pykueue.controller.multikueue.remote_pods import pods_of
 from pykueue.controller.multikueue.worker_cache import Refusal, WorkerCache, view
 from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
@@ -163,7 +164,11 @@ class WorkerReconciler:
             if (unstarted := local.unstarted if remote.is_external(kind) else job) is None:
                 raise _Refused("the manager restarted before it was sent")
             try:
-                await store.create(self._remote_job(local, unstarted, workload))
+                body = self._remote_job(local, unstarted, workload)
+                await send_code(
+                    self._dispatcher.client, cache.client, job.metadata, body, self._copy(dispatch).metadata
+                )
+                await store.create(body)
             except (Conflict, Forbidden, Invalid, NotFound) as error:
                 if cache.job(kind, job.metadata.key) is None:
                     raise _Refused(_why_refused(error, kind.resource.kind, job.metadata.name)) from None
@@ -251,10 +256,20 @@ class WorkerReconciler:
         cache = self._cache
         self._sent.discard(key)
         sent_jobs = [(kind, sent) for kind, sent in cache.jobs_of(key) if not sent.metadata.deleting]
+        await for_each(sent_jobs, lambda each: self._copy_last_lines(*each))
         await for_each(sent_jobs, lambda each: cache.store(each[0]).delete(each[1]))
         if (copy := cache.copy(key)) is not None:
             await discard(cache.copies, copy)
         self._kept.discard(key)
+
+    async def _copy_last_lines(self, kind: JobKind, sent: Untyped) -> None:
+        """Bring back what the worker has kept of an evicted job's logs."""
+        local_jobs, lines = self._dispatcher.local_jobs, sent.metadata.annotations.get(keys.LAST_LINES)
+        original = local_jobs.original_of(kind, sent) if lines else None
+        if original is not None and original.metadata.annotations.get(keys.LAST_LINES) != lines:
+            with suppress(Forbidden, Invalid, NotFound):  # no reason to leave the job on the worker
+                changes = {"metadata": {"annotations": {keys.LAST_LINES: lines}}}
+                await local_jobs.stores[kind].patch(original.object, changes)
 
     def _copy(self, dispatch: DispatchState) -> Workload:
         copy = dispatch.workers[self._cache.name].copy

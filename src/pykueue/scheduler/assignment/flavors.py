@@ -287,12 +287,19 @@ class FlavorAssigner:
             assignment.obstacles += obstacles
         return best[1]
 
+    def _binds(self, flavor: str, group: ResourceGroup) -> bool:
+        """Whether asking for the flavor binds this group. One that the queue lacks binds every group."""
+        homes = [each for each in self.queue.spec.resource_groups if any(one.name == flavor for one in each.flavors)]
+        return not homes or group in homes
+
     def mismatch(self, members: list[int], flavor: str, group: ResourceGroup) -> Mismatch | None:
         for index in members:
             pod_set = self.workload.shape.pod_sets[index]
             spec = self.context.flavors.get(flavor)
             if pod_set.flavors and flavor not in pod_set.flavors:
                 return Mismatch(pod_set.name, flavor, "its running pods are on another")
+            if (asked := pod_set.pod.flavor) and flavor != asked and self._binds(asked, group):
+                return Mismatch(pod_set.name, flavor, f"the pods ask for flavor {asked}")
             if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
                 return Mismatch(pod_set.name, flavor, problem)
             if (pod_set.topology or (spec and spec.topology_name)) and (

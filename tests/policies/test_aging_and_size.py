@@ -258,7 +258,7 @@ def test_a_prediction_is_the_usual_fraction_of_the_limit(runs, limit, expected):
     history = RunHistory()
     for at, run in [*enumerate(runs)][::-1] * 2:
         history.add("ann", PastRun(at, str(at), *run))
-    assert history.predict("ann", limit, recent=2) == expected
+    assert history.predict("ann", limit, recent=2) == pytest.approx(expected)
     assert history.predict("ann", limit, recent=2, as_of=-1) == history.predict("bob", limit, recent=2) == limit
 
 
@@ -266,7 +266,7 @@ def test_a_job_that_has_outwaited_the_history_goes_by_its_oldest_runs():
     history = RunHistory()
     for at in range(2 * MOST_RUNS):
         history.add("ann", PastRun(at, str(at), 10, 100))
-    assert history.predict("ann", 100, recent=4, as_of=5) == 10
+    assert history.predict("ann", 100, recent=4, as_of=5) == pytest.approx(10)
 
 
 def test_a_prediction_serves_the_order_and_estimates_but_lets_nobody_pass():
@@ -280,4 +280,4 @@ def test_a_prediction_serves_the_order_and_estimates_but_lets_nobody_pass():
     assert line(cluster) == ["head", "overstated", "honest"]
     for waited, start in ((0, 1005), (6, 1500)):
         cluster.wait(waited)
-        assert outcome(estimate(cluster.scheduler, cluster.submitted["head"], cluster.now)).at == start
+        assert outcome(estimate(cluster.scheduler, cluster.submitted["head"], cluster.now)).at == pytest.approx(start)

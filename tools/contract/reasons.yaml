@@ -59,6 +59,10 @@ Workload KindNotEnabled:
   KindNotEnabled: The kind of its job is no longer in `integrations.frameworks`. It keeps any quota until the job is deleted.
 Workload ExceedsQuota:
   ExceededQuota: Its job's pods request more than it holds.
+Workload PreemptionNotice:
+  PreemptionNotice: It will be preempted at the time in the message, if its quota is still needed.
+Workload Shrunk:
+  Shrunk: A preemptor has taken some of its elastic job's pods.
 Workload PodsRemain:
   NotStopped: It is evicted, and its job has not stopped within its grace period.
   OutlivedJob: Its job has ended or is deleted, and pods of that job still run.
@@ -131,6 +135,9 @@ Pod KueueFailureRecovery:
 Events on a Workload:
   EvictedDueTo…: It was evicted. The reason of the eviction follows. A new reason for waiting is a Warning of that name.
   Preempted: It was preempted.
+  PreemptionNotice: It was given notice.
+  NoticeWithdrawn: Its quota is no longer needed.
+  Shrunk: A preemptor takes some of its pods.
   PreemptedWorkload: It preempted another.
   AdmissionCheckRejected: A check rejected it.
   MaximumExecutionTimeExceeded: It ran past its time limit.
@@ -146,6 +153,8 @@ Events on a Workload:
 Events on a job or pod:
   Started: It was admitted.
   Stopped: It lost its admission.
+  PreemptionNotice: It was given notice.
+  Shrunk: A preemptor takes some of its pods.
   Suspended: The job that it belongs to is not admitted.
   Deleted: It stayed deactivated past the retention.
   ExcessPodDeleted: Its pod group has enough without it.

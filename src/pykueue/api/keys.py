@@ -18,6 +18,8 @@ JOB_MIN_PARALLELISM = f"{GROUP}/job-min-parallelism"  # The fewest pods that a b
 JOB_COMPLETIONS_EQUAL_PARALLELISM = f"{GROUP}/job-completions-equal-parallelism"  # "true": completions shrink too.
 STOPPED = f"{OUR_GROUP}/stopped"  # "true": the job is deactivated. Also on a Workload that was deactivated for it.
 RESUMED_AT = f"{OUR_GROUP}/resumed-at"  # A new value undoes the controller's deactivation. Also on its Workload.
+CHECKPOINTED_AT = f"{OUR_GROUP}/checkpointed-at"  # When the job last saved its work, in RFC 3339. Also on its Workload.
+MIN_PARALLELISM = f"{OUR_GROUP}/min-parallelism"  # The fewest pods that preemption may leave an elastic Job.
 SAFE_TO_FORCEFULLY_DELETE = f"{GROUP}/safe-to-forcefully-delete"  # On a pod, "true": from an unreachable node.
 AFTER = f"{OUR_GROUP}/after"  # Comma-separated jobs, as TYPE/NAME, that must succeed before it is queued.
 AFTER_ANY = f"{OUR_GROUP}/after-any"  # The same, for jobs that must end in any way.
@@ -34,6 +36,8 @@ UPLOAD = f"{OUR_GROUP}/upload"  # Admission gate: its code has yet to be stored.
 SUBMITTED_AT = f"{OUR_GROUP}/submitted-at"  # Where order of submission counts. Also on its Workload.
 SUBMITTER = f"{OUR_GROUP}/submitter"  # The user whose job it is. Also on its Workload.
 LAST_LINES = f"{OUR_GROUP}/last-lines"  # The end of the logs of the pods that its last eviction stopped, as JSON.
+PREEMPT_AT = f"{OUR_GROUP}/preempt-at"  # The job has notice, and may be stopped from this time.
+SHRUNK = f"{OUR_GROUP}/shrunk"  # "FROM to TO": the parallelism of an elastic Job, until its surplus pods are gone.
 STOPPING = f"{GROUP}/stopping"  # "true" while a batch Job is half stopped.
 
 # Arrays and dependencies

@@ -234,6 +234,17 @@ class Prediction(Wire, frozen=True):
     recent_jobs: Annotated[int, Doc("How many of the user's last jobs count.", min=1, max=50)] = 4
 
 
+class GentlePreemption(Wire, frozen=True):
+    """How the Workloads of this ClusterQueue make way, whoever preempts them."""
+
+    victim_order: Annotated[
+        Literal["NewestFirst", "LeastWorkLost"],
+        Doc("Among equals: the last to get quota, or the last to get quota or report a checkpoint."),
+    ] = "NewestFirst"
+    notice_seconds: Annotated[Count, Doc("How long a victim runs on after it is told.", max=86400)] = 0
+    shrink_elastic_jobs: Annotated[bool, Doc("An elastic Job that names a minimum loses pods before all.")] = False
+
+
 class ClusterQueuePolicySpec(Wire, frozen=True):
     """How the ClusterQueue orders its jobs, and how they are preempted."""
 
@@ -242,6 +253,7 @@ class ClusterQueuePolicySpec(Wire, frozen=True):
     prediction: Prediction | None = None
     backfill: Backfill | None = None
     minimum_run_time: MinimumRunTime = MinimumRunTime()
+    preemption: GentlePreemption = GentlePreemption()
     per_user: PerUser = PerUser()
     quotas: Annotated[
         tuple[QuotaOverride, ...],

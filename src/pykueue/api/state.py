@@ -36,6 +36,10 @@ PODS_REMAIN: Final = f"{keys.OUR_GROUP}/PodsRemain"
 NOT_STOPPED: Final = "NotStopped"
 CONTINUED: Final = f"{keys.OUR_GROUP}/Continued"
 """A slice has taken over a running job. The condition's time is when that run began."""
+PREEMPTION_NOTICE: Final = f"{keys.OUR_GROUP}/PreemptionNotice"
+"""The Workload will be preempted at the time in the message, unless its quota is not needed by then."""
+SHRUNK: Final = f"{keys.OUR_GROUP}/Shrunk"
+"""A preemptor has cut the slice to the number of pods in the message."""
 
 Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
 

@@ -4,6 +4,7 @@ The scheduler's record of a Workload is always the cached object with its assume
 that the object has outgrown is dropped, and the plain object takes its place: that is how a decision is undone.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,13 +27,16 @@ from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import (
     AssignNodes,
     Decision,
+    GiveNotice,
     Pending,
     PlacementFailed,
     Preempt,
     Reserve,
     Reserved,
     Scheduler,
+    Shrink,
     Wait,
+    WithdrawNotice,
 )
 
 REFUSAL_PAUSE = 5.0
@@ -105,14 +109,16 @@ class AssumedDecisions:
             self._scheduler.put(replace(record, pending_placement=None) if level else record, self._clock())
 
     def take(self, decision: Decision) -> None:
-        if isinstance(decision, Preempt):
+        if isinstance(decision, Preempt | GiveNotice | Shrink):
             preemptor, waiting = self._fed[decision.preemptor]
             victim = self._scheduler.get(decision.key)
             assert isinstance(victim, Reserved)
             if victim.replaces and isinstance(self._open.get(decision.key), Reserve):
                 return  # taking it back would only revive the slice it replaces; once stored, it is preempted anew
             paths = self._path(waiting.cluster_queue), self._path(victim.cluster_queue)
-            self._open[decision.key] = Preemption(decision.reason, preemptor, *paths)
+            until = decision.until if isinstance(decision, GiveNotice) else None
+            pods = decision.pods if isinstance(decision, Shrink) else None
+            self._open[decision.key] = Preemption(decision.reason, preemptor, *paths, until, pods)
         else:
             self._open[decision.key] = decision
         if not isinstance(decision, Wait) and (decided := self._scheduler.get(decision.key)):
@@ -150,7 +156,7 @@ class AssumedDecisions:
         basis = self._fed[key][1]
         if record is None or (record.uid, record.cluster_queue) != (basis.uid, basis.cluster_queue):
             return False
-        if isinstance(decision, Preemption):
+        if isinstance(decision, Preemption | WithdrawNotice):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Reserved) and not record.evicted
         if isinstance(decision, AssignNodes | PlacementFailed):
@@ -202,7 +208,13 @@ class AssumedDecisions:
 
 
 def _overlaid(record: Pending | Reserved, decision: AssumedDecision | None) -> Pending | Reserved:
-    if isinstance(decision, Preemption):
+    if isinstance(decision, WithdrawNotice):
+        return replace(record, notice_until=math.inf)
+    if isinstance(decision, Preemption) and isinstance(record, Reserved):
+        if decision.notice_until is not None:
+            return replace(record, notice_until=decision.notice_until)
+        if decision.shrinks_to is not None:
+            return replace(record, elastic=record.elastic and record.elastic._replace(shrinks_to=decision.shrinks_to))
         return replace(record, evicted=True)
     return (
         replace(record, placed=decision.placed, pending_placement=None) if isinstance(decision, AssignNodes) else record

@@ -52,6 +52,8 @@ _OUR_CONDITIONS = frozenset(
         state.EXCEEDS_QUOTA,
         state.PODS_REMAIN,
         state.CONTINUED,
+        state.PREEMPTION_NOTICE,
+        state.SHRUNK,
         state.SCHEDULING_FAILED,
         state.KIND_NOT_ENABLED,
     }

@@ -53,7 +53,7 @@ def estimate(
         return _at_once(Unknown("Its ClusterQueue is not active"))
     if workload.ineligible or workload.check_failed or workload.shape.invalid:
         return _at_once(Unknown("It is not in line, as something other than quota holds it back"))
-    running = [each for member in queue.tree.queues for each in member.running.values() if not each.evicted]
+    running = [each.shrunk() for member in queue.tree.queues for each in member.running.values() if not each.evicted]
     waiting = [entry.workload for member in queue.tree.queues for entry in member.pending.entries.values()]
     return _Forecast(scheduler.fork(queue.tree), workload, now).estimate(running, waiting, most_steps)
 
@@ -136,7 +136,7 @@ class _Forecast(VirtualCluster):
         if self._unlimited:
             yield "Those without a time limit keep running"
         if self._has_preempted:
-            yield "Preempted Workloads stop at once"
+            yield "Preempted Workloads stop as soon as any notice is over"
         if queue.spec.admission_checks_strategy:
             yield "Admission checks pass at once"
         if self.scheduler.policy.block_admission:

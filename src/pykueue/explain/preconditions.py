@@ -18,7 +18,7 @@ from pykueue.queueing import checks
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER
 
-_TROUBLES = (state.SCHEDULING_FAILED, state.EXCEEDS_QUOTA, state.PODS_REMAIN)
+_TROUBLES = (state.SCHEDULING_FAILED, state.EXCEEDS_QUOTA, state.PODS_REMAIN, state.PREEMPTION_NOTICE, state.SHRUNK)
 
 
 class Finding(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -116,10 +117,16 @@ class Case:
             names = " and ".join(map(self.viewer.name, awaited))
         if today.preempts and not (self.unready or self.editor.exists):
             summary = f"It fits in ClusterQueue {queue} by preempting {names}"
+        ends = [each.notice_until for each in awaited if each.notice_until < math.inf and not each.evicted]
+        if ends and not self.unready:
+            summary += f". The notice that it must give ends at {as_datetime(max(ends)):%Y-%m-%dT%H:%M:%SZ}"
+            known = self._with_estimate(known)
         overdue = [] if self.unready else list(filter(None, map(self.viewer.overdue, awaited)))[:MAX_PEERS]
         summary = ". ".join([summary, *dict.fromkeys(overdue)])
         force = [Remedy("See why it does not stop, or delete its pods by force", "Administrator")] if overdue else []
         action = "have all pods ready, or end" if self.unready else "stop"
+        if not self.unready and all(each.shrunk() is not each for each in awaited):
+            action = "shrink"
         return replace(
             known,
             reason=reason.value,

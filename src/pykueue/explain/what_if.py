@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from pykueue.explain.changes import Change
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
 from pykueue.scheduler.backfill import ceiling_for
-from pykueue.scheduler.decisions import Decision, LimitReached, Preempt, Wait
+from pykueue.scheduler.decisions import Decision, GiveNotice, LimitReached, Preempt, Shrink, Wait
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Tree
 from pykueue.scheduler.records import Pending, Reserved, queue_key
@@ -58,7 +59,7 @@ class Trial(VirtualCluster):
         self.wait: Wait | None = None
         """Its last reason for waiting. None if its turn never came."""
         self.awaited: tuple[Reserved, ...] = ()
-        """The evicted Workloads that had to stop first."""
+        """The Workloads that had to stop or shrink first."""
         self.preempts = 0
 
     def run_until_admitted(self, requeued: Callable[[str], Pending], stopping: float) -> None:
@@ -69,13 +70,17 @@ class Trial(VirtualCluster):
                 self.scheduler.put(self.workload, self.now)  # so that the trial shows the room that it took
                 self.admitted = True
                 return
-            leaving = [each for queue in self.queue.tree.queues for each in queue.running.values() if each.evicted]
+            running = (each for queue in self.queue.tree.queues for each in queue.running.values())
+            leaving = [each for each in running if each.evicted or each.is_giving_way]
             if not leaving and self.scheduler.next_wake > self.now + MAX_REQUEUE_DELAY:
                 return
             self.awaited += tuple(leaving)
             self.now += stopping if leaving else MAX_REQUEUE_DELAY
             for victim in leaving:
-                self.requeue(requeued(victim.key))
+                if victim.evicted or victim.notice_until < math.inf:
+                    self.requeue(requeued(victim.key))
+                else:
+                    self.shrink(victim)
 
     def _settle(self) -> None:
         """`decide`, with a pause wherever the scheduler has one."""
@@ -92,7 +97,7 @@ class Trial(VirtualCluster):
         """Only take note: a trial ends at quota reservation, before anything would start."""
         if isinstance(decision, Wait) and decision.key == self.workload.key:
             self.wait = decision
-        self.preempts += isinstance(decision, Preempt) and decision.preemptor == self.workload.key
+        self.preempts += isinstance(decision, Preempt | GiveNotice | Shrink) and decision.preemptor == self.workload.key
 
     @property
     def queue(self) -> ClusterQueueState:

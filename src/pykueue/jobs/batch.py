@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -23,6 +24,7 @@ _INSTANCE_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controlle
 _GENERATED_LABELS = (*_INSTANCE_LABELS, "batch.kubernetes.io/job-name")
 _COUNTERS = ("succeeded", "failed")
 _ENDING = ("SuccessCriteriaMet", "FailureTarget")
+_SHRUNK = re.compile("([0-9]{1,9}) to ([0-9]{1,9})")
 _STOPPING = ("metadata", "annotations", keys.STOPPING)
 
 
@@ -106,6 +108,21 @@ class BatchJob(Job):
             done = _count_indexes(f"{status['completedIndexes'].text()},{status['failedIndexes'].text()}", completions)
         spare = self._count - max(completions - done, 0)
         return {"main": spare} if spare > 0 and done > 0 else {}
+
+    @property
+    def min_pods(self) -> int | None:
+        text = self.metadata.annotations.get(keys.MIN_PARALLELISM, "")
+        return int(text) if self.elastic and re.fullmatch("[1-9][0-9]{0,8}", text) else None
+
+    def shrink(self, pods: int | None) -> Sequence[Edit]:
+        """Deleted pods would count as failures, so it lowers the parallelism. An owner's edit meanwhile is kept."""
+        noted = _SHRUNK.fullmatch(self.metadata.annotations.get(keys.SHRUNK, ""))
+        if not (noted if pods is None else pods < self._parallelism) or not self.elastic:
+            return ()
+        own, body = int(noted[1]) if noted and int(noted[2]) == self._parallelism else self._parallelism, self.draft()
+        body["spec"]["parallelism"] = pods or own
+        put(body, ("metadata", "annotations", keys.SHRUNK), f"{own} to {pods}" if pods else None)
+        return [Edit(self.object, body)]
 
     def suspend(self, body: Json) -> None:
         Field(body)["spec"]["suspend"].set(True)
@@ -192,6 +209,11 @@ class BatchJob(Job):
             yield Violation(minimum, f"must be below the Job's {self._count} pods; lower it or remove it")
         if self.elastic:
             yield from self._elastic_violations()
+        text = self.metadata.annotations.get(keys.MIN_PARALLELISM)
+        is_new = text is not None and (old is None or text != old.metadata.annotations.get(keys.MIN_PARALLELISM))
+        if is_new and self.min_pods is None:
+            fix = f'must be a number of pods from 1 up, on a Job with the annotation {keys.ELASTIC_JOB}: "true"'
+            yield Violation(f"metadata.annotations[{keys.MIN_PARALLELISM}]", fix)
         if self._completions_follow:
             follow = f"metadata.annotations[{keys.JOB_COMPLETIONS_EQUAL_PARALLELISM}]"
             if self._spec["completionMode"].text() != "Indexed":

@@ -131,6 +131,15 @@ class Job(ABC):
         return {}
 
     @property
+    def min_pods(self) -> int | None:
+        """The fewest pods to which `shrink` may cut the job, or None if it cannot shrink."""
+        return None
+
+    def shrink(self, pods: int | None) -> Sequence[Edit]:
+        """The next writes towards having only so many pods or, with None, towards asking for its own size again."""
+        return ()
+
+    @property
     def lacks_pods(self) -> bool:
         """Whether the job has lost pods that only someone else can replace."""
         return False

@@ -12,7 +12,7 @@ from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs import templates
 from pykueue.jobs.additions import slice_chain
 
-_INHERITED = (keys.GUARDED, keys.REAL_SIZE)
+_INHERITED = (keys.GUARDED, keys.REAL_SIZE, keys.MIN_PARALLELISM, keys.CHECKPOINTED_AT)
 
 
 class Chain(NamedTuple):

@@ -18,9 +18,9 @@ from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
 from pykueue.jobs.templates import dig
-from pykueue.queueing import real_size
+from pykueue.queueing import giving_way, real_size
 from pykueue.queueing.checks import vetoes
-from pykueue.queueing.placements import as_approved, read_placements, with_placements
+from pykueue.queueing.placements import as_approved, read_placements, uses_topology, with_placements
 from pykueue.queueing.preemption_gates import has_closed_gate
 from pykueue.queueing.requests import ResourceRules, Transformation, chargeable, on_runtime, pod_requests
 from pykueue.scheduler import (
@@ -149,7 +149,8 @@ class WorkloadConverter:
             check_failed=check_failed,
             stale_reason=wants_reason and reason not in SCHEDULER_REASONS,
             preempting=reason == WaitReason.WAITING_FOR_PREEMPTED,
-            preempted=state.holds(workload, state.PREEMPTED) is not None,
+            preempted=state.holds(workload, state.PREEMPTED) is not None
+            or bool(replaced and state.holds(replaced, state.SHRUNK)),
             time_limit=workload.spec.maximum_execution_time_seconds,
             ran_for=workload.status.accumulated_past_execution_time_seconds or 0,
             submitted_at=state.submitted_at(workload.metadata) or _created_at(workload),
@@ -177,6 +178,9 @@ class WorkloadConverter:
             replaces=replaced.metadata.key if replaced else "",
             admitted_at=since,
             ends_by=math.inf if limit is None else since + limit - ran_for,
+            checkpointed_at=giving_way.checkpointed_at(workload.metadata) or 0.0,
+            notice_until=giving_way.notice_until(workload) or math.inf,
+            elastic=None if self._shared(workload) or uses_topology(workload) else giving_way.elastic_of(workload),
             user=state.submitter(workload.metadata),
         )
 
@@ -292,7 +296,8 @@ def _on_top_of(replaced: api.Workload, shape: Shape) -> Shape:
     assert replaced.status.admission is not None
     flavors = {each.name: tuple(each.flavors.values()) for each in replaced.status.admission.pod_set_assignments}
     pod_sets = tuple(replace(each, flavors=flavors.get(each.name, ())) for each in shape.pod_sets)
-    return replace(shape, pod_sets=pod_sets, replaces=replaced.metadata.key)
+    regrows = state.holds(replaced, state.SHRUNK) is not None
+    return replace(shape, pod_sets=pod_sets, replaces=replaced.metadata.key, regrows=regrows)
 
 
 def _quantities(amounts: Iterable[tuple[str, int]]) -> dict[str, quantity.Quantity]:

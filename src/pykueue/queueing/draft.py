@@ -88,12 +88,14 @@ class Draft:
     def unreserve(self, reason: str, message: str) -> None:
         self.update(admission=None)
         self.unset(state.TIME_LIMIT)
+        self.unset(state.PREEMPTION_NOTICE)
+        self.unset(state.SHRUNK)
         self.unset(state.PODS_REMAIN)
         self.set(state.QUOTA_RESERVED, False, reason, message)
         self.deny_admitted("NoReservation", "It holds no quota")
 
     def take_over(self, replaced: Workload) -> None:
-        """Carry the time that a job has run, and its default limit, from the slice that this one replaces."""
+        """Carry the time that a job has run, its default limit and any notice from the slice that this one replaces."""
         past = replaced.status.accumulated_past_execution_time_seconds
         if (past or 0) > (self.workload.status.accumulated_past_execution_time_seconds or 0):
             self.update(accumulated_past_execution_time_seconds=past)
@@ -101,8 +103,9 @@ class Draft:
         if began and state.is_reserved(self.workload) and not state.is_finished(replaced):
             continued = replace(began, type=state.CONTINUED, reason="SliceReplaced", message="Its job was running")
             self.update(conditions=(*self.workload.status.conditions, continued))
-            if limit := state.holds(replaced, state.TIME_LIMIT):
-                self.set(state.TIME_LIMIT, True, limit.reason, limit.message)
+            for type in (state.TIME_LIMIT, state.PREEMPTION_NOTICE):
+                if carried := state.holds(replaced, type):
+                    self.set(type, True, carried.reason, carried.message)
 
     def deny_admitted(self, reason: str, message: str) -> None:
         goes_on = state.holds(self.workload, state.CONTINUED) and state.is_reserved(self.workload)
@@ -117,6 +120,8 @@ class Draft:
         """Ask the job to stop. The quota stays charged until `release`. `counted_as` is (reason, underlying cause)."""
         status = self.workload.status
         self.set(state.EVICTED, True, reason, message)
+        self.unset(state.PREEMPTION_NOTICE)
+        self.unset(state.SHRUNK)
         self.update(
             admission_checks=tuple(self._reset(check) for check in status.admission_checks),
             scheduling_stats=_counted(status.scheduling_stats, *(counted_as or (reason, ""))),

@@ -16,7 +16,7 @@ from pykueue.jobs import Job, JobKind, remote
 from pykueue.jobs.compose import Priority
 from pykueue.jobs.job import WORKLOAD_DELETED, is_dispatched, is_stopped
 from pykueue.jobs.pods.group import has_parent
-from pykueue.queueing import checks
+from pykueue.queueing import checks, giving_way
 from pykueue.queueing.admitted_pods import AdmittedPod
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.edits import held_pods
@@ -55,6 +55,10 @@ class Report(Struct, frozen=True):
     pods_ready: bool
 
 
+class ShowNotice(Struct, frozen=True):
+    """Make the job show the Workload's notice, or that it has none."""
+
+
 class SyncHold(Struct, frozen=True):
     """Put the Workload on hold, or take it off, as the job is."""
 
@@ -90,6 +94,7 @@ Action = (
     Start
     | Stop
     | Report
+    | ShowNotice
     | SyncHold
     | PatchWorkload
     | Finish
@@ -120,6 +125,7 @@ def next_actions(kind: JobKind, job: Job, workload: Workload, facts: Facts, conf
     else:
         yield from _stop(job, workload)
         yield _report(job, workload, facts, config)
+        yield ShowNotice()
         if not has_parent(workload) and (patch := label_patch(job, workload, facts.labelled_priority)):
             yield PatchWorkload(patch)
         elif workload.spec.active:
@@ -154,6 +160,7 @@ def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None
     follows = job.features.admission_gates and not job.prebuilt_workload
     if follows and gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None):
         annotations[keys.ADMISSION_GATED_BY] = gates
+    annotations |= giving_way.reported_by(job, workload)
     return ({"spec": spec} if spec else {}) | ({"metadata": {"annotations": annotations}} if annotations else {})
 
 

@@ -9,14 +9,14 @@ from pykueue.api import conditions, state
 from pykueue.api.config.settings import WaitForPodsReady
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
-from pykueue.queueing import checks, messages, preemption_gates
+from pykueue.queueing import checks, giving_way, messages, preemption_gates
 from pykueue.queueing.convert import admission_of
 from pykueue.queueing.draft import MAX_INT32, Draft, Notice
 from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import with_placements
 from pykueue.queueing.preconditions import Blocker, Preconditions
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
-from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait
+from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait, WithdrawNotice
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
@@ -33,7 +33,7 @@ _OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() 
 }
 """How Kueue spelt the reasons before it told them apart."""
 
-AssumedDecision = Reserve | Wait | Preemption | AssignNodes | PlacementFailed
+AssumedDecision = Reserve | Wait | Preemption | WithdrawNotice | AssignNodes | PlacementFailed
 """A decision of the scheduler that the Workload's status has yet to show."""
 
 
@@ -88,12 +88,10 @@ class Lifecycle:
         if isinstance(decision, Reserve) and not reserved and not state.is_on_hold(draft.workload):
             draft.reserve(admission_of(decision), decision.default_time_limit)
         elif isinstance(decision, Preemption) and reserved and not state.is_evicted(draft.workload):
-            message = decision.message(draft.workload.metadata.namespace)
-            draft.evict("Preempted", message)
-            draft.set(state.PREEMPTED, True, decision.reason.value, message)
-            draft.notify("Preempted", message)
-            victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {decision.victim_path}"
-            draft.notices.append(Notice(decision.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
+            _make_way(draft, decision)
+        elif isinstance(decision, WithdrawNotice) and state.holds(draft.workload, state.PREEMPTION_NOTICE):
+            draft.unset(state.PREEMPTION_NOTICE)
+            draft.notify("NoticeWithdrawn", "Its quota is no longer needed, so it runs on")
         elif isinstance(decision, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
             _end_second_pass(draft, decision)
 
@@ -139,6 +137,7 @@ class Lifecycle:
 
         if (since := state.running_since(draft.workload)) is not None and goes_on():
             _enforce_time_limit(draft, since)
+            giving_way.enforce_shrink(draft)
             admitted = state.holds(draft.workload, state.ADMITTED)
             if admitted and self._pods_ready is not None and goes_on() and not state.is_evicted(draft.workload):
                 _enforce_pods_ready(draft, admitted.last_transition_time.timestamp(), self._pods_ready)
@@ -211,6 +210,20 @@ def _why_untried(workload: Workload, blockers: list[Blocker]) -> str:
             return blocker.summary
     evicted = state.holds(workload, state.EVICTED)
     return evicted.message if evicted else "It waits for its turn"
+
+
+def _make_way(draft: Draft, decision: Preemption) -> None:
+    if decision.notice_until is not None:
+        giving_way.give_notice(draft, decision.notice_until, decision)
+    elif decision.shrinks_to is not None:
+        giving_way.shrink(draft, decision.shrinks_to, decision)
+    else:
+        message = decision.message(draft.workload.metadata.namespace)
+        draft.evict("Preempted", message)
+        draft.set(state.PREEMPTED, True, decision.reason.value, message)
+        draft.notify("Preempted", message)
+        victim = f"a Workload (UID: {draft.workload.metadata.uid}) in {decision.victim_path}"
+        draft.notices.append(Notice(decision.preemptor, "PreemptedWorkload", f"It preempted {victim}"))
 
 
 def _end_second_pass(draft: Draft, decision: AssignNodes | PlacementFailed) -> None:

@@ -61,20 +61,28 @@ def why_stranded(stranded: PlacementFailed) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Preemption:
-    """A `Preempt` decision, with all that its message names."""
+    """A decision that a Workload must make way, with all that its message names."""
 
     reason: PreemptionReason
     preemptor: ObjectMeta
     preemptor_path: str
     victim_path: str
+    notice_until: float | None = None
+    """Set if it is only given notice."""
+    shrinks_to: int | None = None
+    """Set if it only loses pods."""
+
+    @property
+    def beneficiary(self) -> str:
+        """The preemptor, by its UIDs, and its ground."""
+        job = self.preemptor.labels.get(keys.JOB_UID, "UNKNOWN")
+        return f"a Workload (UID: {self.preemptor.uid}, JobUID: {job}) {self.reason.ground}"
 
     def message(self, namespace: str) -> str:
         """The message of a victim in `namespace`. Its owner may not see other namespaces, so those get only UIDs."""
         meta = self.preemptor
-        message = (
-            f"It made way for a Workload (UID: {meta.uid}, JobUID: {meta.labels.get(keys.JOB_UID, 'UNKNOWN')})"
-            f" {self.reason.ground}; preemptor path: {self.preemptor_path}; preemptee path: {self.victim_path}"
-        )
+        paths = f"preemptor path: {self.preemptor_path}; preemptee path: {self.victim_path}"
+        message = f"It made way for {self.beneficiary}; {paths}"
         name = f"{owner.kind.lower()}/{owner.name}" if (owner := meta.controller) else f"workload/{meta.name}"
         return message + _NAMED + name if meta.namespace == namespace else message
 

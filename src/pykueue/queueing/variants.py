@@ -34,6 +34,7 @@ _OF_PARENT_ALONE = (
     keys.GUARDED,
     keys.STOPPED,
     keys.RESUMED_AT,
+    keys.CHECKPOINTED_AT,
 )
 """The annotations that tie a Workload to a job, which a variant does not have."""
 
@@ -105,7 +106,8 @@ class Family:
             return False
         wanted = _variant_of(self._parent, _flavor(variant))
         same = _request(variant.spec) == _request(wanted.spec)
-        return variant is self._holder or (same and variant.metadata.annotations == wanted.metadata.annotations)
+        annotations = {key: value for key, value in variant.metadata.annotations.items() if key != keys.CHECKPOINTED_AT}
+        return variant is self._holder or (same and annotations == wanted.metadata.annotations)
 
     def _best(self) -> Workload | None:
         """The variant on which the job runs, or should."""
@@ -159,7 +161,12 @@ class Family:
                 cause = self._holder and state.holds(self._holder, state.EVICTED)
                 why = cause.message if cause else "Its flavor is no longer offered"
                 draft.evict(VARIANT_EVICTED, f"It moves to flavor {_flavor(best)}" if best else why)
-            elif best.status.admission != parent.status.admission:  # a failed node was replaced
+                return draft
+            if notice := state.holds(best, state.PREEMPTION_NOTICE):
+                draft.set(notice.type, True, notice.reason, notice.message)
+            else:
+                draft.unset(state.PREEMPTION_NOTICE)
+            if best.status.admission != parent.status.admission:  # a failed node was replaced
                 draft.update(admission=best.status.admission, unhealthy_nodes=())
         elif best is not None and best.status.admission is not None and self._may_run():
             limit = None if parent.spec.maximum_execution_time_seconds else state.time_limit(best)
@@ -180,6 +187,9 @@ class Family:
         if (variant.spec.active, variant.spec.priority) != (wanted, spec.priority):
             priority = {"priority": spec.priority, "priorityClassRef": msgspec.to_builtins(spec.priority_class_ref)}
             return Patch(variant, {"spec": {"active": wanted, **priority}})
+        saved_at = self._parent.metadata.annotations.get(keys.CHECKPOINTED_AT)
+        if in_use and saved_at != variant.metadata.annotations.get(keys.CHECKPOINTED_AT):
+            return Patch(variant, {"metadata": {"annotations": {keys.CHECKPOINTED_AT: saved_at}}})
         return None
 
     def _variant_status(self, variant: Workload) -> Draft:

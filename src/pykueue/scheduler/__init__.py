@@ -7,14 +7,17 @@ from pykueue.scheduler.cycle.cycle import CycleError
 from pykueue.scheduler.decisions import (
     AssignNodes,
     Decision,
+    GiveNotice,
     Mismatch,
     PlacementFailed,
     Preempt,
     PreemptionReason,
     Reserve,
     Shortage,
+    Shrink,
     Wait,
     WaitReason,
+    WithdrawNotice,
 )
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.placement import footprint
@@ -23,7 +26,7 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.prediction import PastRun
 from pykueue.scheduler.queue.topology import PlacementDelay
 from pykueue.scheduler.quota import UNLIMITED, Account, FlavorResource, Limits, QuotaNode, Usage, weight_of
-from pykueue.scheduler.records import Pending, PendingPlacement, Pod, PodSet, Reserved, Shape
+from pykueue.scheduler.records import Elastic, Pending, PendingPlacement, Pod, PodSet, Reserved, Shape
 from pykueue.scheduler.topology import Amounts, NodeInfo, Placed, Unplaced, ranks
 from pykueue.scheduler.topology.request import is_explicit
 from pykueue.scheduler.topology.suitability import untolerated
@@ -37,7 +40,9 @@ __all__ = [
     "ClusterQueueState",
     "CycleError",
     "Decision",
+    "Elastic",
     "FlavorResource",
+    "GiveNotice",
     "Limits",
     "Mismatch",
     "NodeInfo",
@@ -58,12 +63,14 @@ __all__ = [
     "Scheduler",
     "Shape",
     "Shortage",
+    "Shrink",
     "Unplaced",
     "Usage",
     "UsageDecay",
     "VirtualCluster",
     "Wait",
     "WaitReason",
+    "WithdrawNotice",
     "footprint",
     "is_explicit",
     "ranks",

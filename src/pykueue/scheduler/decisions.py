@@ -134,6 +134,31 @@ class Preempt(msgspec.Struct, frozen=True):
     reason: PreemptionReason
 
 
+class GiveNotice(msgspec.Struct, frozen=True):
+    """A Workload will have to make way. It keeps running, and a `Preempt` or a `WithdrawNotice` follows."""
+
+    key: str
+    preemptor: str
+    reason: PreemptionReason
+    until: float
+
+
+class WithdrawNotice(msgspec.Struct, frozen=True):
+    """A Workload that has notice need not make way after all."""
+
+    key: str
+
+
+class Shrink(msgspec.Struct, frozen=True):
+    """An elastic Workload must make way with some of its pods."""
+
+    key: str
+    preemptor: str
+    reason: PreemptionReason
+    pods: int
+    """How many it keeps."""
+
+
 class Wait(msgspec.Struct, frozen=True):
     """Why a Workload waits. It is given when the reason is new, not after every attempt."""
 
@@ -164,4 +189,4 @@ class PlacementFailed(msgspec.Struct, frozen=True):
     """It must be evicted. Otherwise it is tried again."""
 
 
-Decision = Reserve | Preempt | Wait | AssignNodes | PlacementFailed
+Decision = Reserve | Preempt | GiveNotice | WithdrawNotice | Shrink | Wait | AssignNodes | PlacementFailed

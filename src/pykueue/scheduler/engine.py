@@ -14,7 +14,16 @@ from pykueue.api.reasons import WaitReason
 from pykueue.scheduler import invariants, slices
 from pykueue.scheduler.assignment.flavors import Nomination
 from pykueue.scheduler.cycle.cycle import Cycle, CycleError
-from pykueue.scheduler.decisions import AssignNodes, Decision, Preempt, Reserve, Wait
+from pykueue.scheduler.decisions import (
+    AssignNodes,
+    Decision,
+    GiveNotice,
+    Preempt,
+    Reserve,
+    Shrink,
+    Wait,
+    WithdrawNotice,
+)
 from pykueue.scheduler.nodes.reservations import NodeReservations
 from pykueue.scheduler.nodes.second_pass import SecondPasses
 from pykueue.scheduler.policy import Policy, UsageDecay
@@ -296,7 +305,7 @@ class Scheduler:
         self._charge(queue, new, 1)
         if old.usage != new.usage or old.priority != new.priority:
             self._wake_for_freed(queue.tree, now)
-        elif old.evicted != new.evicted:
+        elif old.evicted != new.evicted or old.is_giving_way or new.is_giving_way:
             self._run_queue.make_due(queue.tree)
 
     def _take_out(self, queue: ClusterQueueState, old: Pending | Reserved, now: float) -> None:
@@ -320,6 +329,7 @@ class Scheduler:
 
     def _charge(self, queue: ClusterQueueState, workload: Reserved, sign: int) -> None:
         queue.charge(workload, sign)
+        queue.tree.gives_notice |= workload.notice_until < math.inf
         self._unready += sign * (not workload.pods_ready)
 
     def _run_cycle(self, tree: Tree, seen: SeenStates) -> Iterator[tuple[()]]:
@@ -336,7 +346,10 @@ class Scheduler:
         self.node_reservations.renew(lifted, cycle.awaiting_victims, cycle.assumed)
         self._awaiting_pods = cycle.awaiting_pods
         for head, victim in cycle.preemptions:
-            self._evict(victim, head.entry.workload, self.context.now)
+            self._preempt(victim, head.entry.workload, self.context.now)
+        for key in cycle.withdrawn:
+            self.put(replace(self._workloads[key], notice_until=math.inf), self.context.now)
+            self._outbox.append(WithdrawNotice(key))
         for head in cycle.assumed:
             self._reserve(head, self.context.now)
 
@@ -362,9 +375,22 @@ class Scheduler:
                     if not victim.workload.evicted:
                         self._evict(victim, workload, now)
 
+    def _preempt(self, victim: Victim, preemptor: Pending, now: float) -> None:
+        """Shrink a victim, give it notice, or else evict it."""
+        workload = victim.queue.running[victim.workload.key]
+        if victim.keeps is not None and workload.elastic is not None:
+            self.put(replace(workload, elastic=workload.elastic._replace(shrinks_to=victim.keeps)), now)
+            self._outbox.append(Shrink(workload.key, preemptor.key, victim.reason, victim.keeps))
+        elif victim.is_owed_notice:
+            until = math.ceil(now) + victim.queue.policy.preemption.notice_seconds
+            self.put(replace(workload, notice_until=until), now)
+            self._outbox.append(GiveNotice(workload.key, preemptor.key, victim.reason, until))
+        else:
+            self._evict(victim, preemptor, now)
+
     def _evict(self, victim: Victim, preemptor: Pending | Reserved, now: float) -> None:
         key = victim.workload.key
-        self._workloads[key] = leaving = replace(victim.workload, evicted=True)
+        self._workloads[key] = leaving = replace(victim.queue.running[key], evicted=True)
         victim.queue.mark_evicted(leaving)
         if leaving.pending_placement:
             self._second_passes.follow(key, victim.workload, leaving, now)
@@ -382,6 +408,8 @@ class Scheduler:
         since = now // 1  # whole seconds, as the API stores them: the order of victims must be the same after a restart
         ends_by, replaces, user = since + head.entry.time_left, waiting.shape.replaces, waiting.user
         running = Reserved(*identity, since, usage, replaces=replaces, placed=placed, ends_by=ends_by, user=user)
+        if assignment.replaced:  # growing is no way out of a notice
+            running = replace(running, notice_until=assignment.replaced.notice_until)
         self._workloads[waiting.key] = running
         self._charge(queue, running, 1)
         if running.replaces or running.placed:

@@ -84,6 +84,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """It fails a precondition. It is never admitted, but under StrictFIFO it still blocks those behind it."""
     replaces: str = ""
     """The key of the running slice of the same elastic job. It needs quota only for what it adds to that."""
+    regrows: bool = False
+    """That slice was shrunk for a preemptor. To preempt in return could go on for ever, so it may not."""
     asks_topology: bool = False
     """Whether any pod set asks to be placed on nodes."""
     preemption_gated: bool = False
@@ -186,6 +188,15 @@ class PendingPlacement(NamedTuple):
     """The hostnames that they are to leave. There are none if their placement was delayed."""
 
 
+class Elastic(NamedTuple):
+    """The size of a running Workload that can lose pods, each of which holds an equal part of its usage."""
+
+    pods: int
+    least: int
+    shrinks_to: int | None = None
+    """Set while the pods that a preemptor has taken are stopping."""
+
+
 class Reserved(msgspec.Struct, frozen=True):
     """A Workload that is charged quota, whether or not its pods have started."""
 
@@ -208,6 +219,10 @@ class Reserved(msgspec.Struct, frozen=True):
     """Later than `reserved_at` if it had to wait for admission checks."""
     ends_by: float = math.inf
     """When its time limit runs out."""
+    checkpointed_at: float = 0.0
+    notice_until: float = math.inf
+    """Finite if it has been told that it will be preempted."""
+    elastic: Elastic | None = None
     user: str = ""
     """Its submitter, if one was recorded."""
 
@@ -215,6 +230,18 @@ class Reserved(msgspec.Struct, frozen=True):
     def since(self) -> float:
         """The time from which its minimum run time counts."""
         return max(self.reserved_at, self.admitted_at)
+
+    @property
+    def is_giving_way(self) -> bool:
+        """Whether it has notice, or is shrinking."""
+        return self.notice_until < math.inf or (self.elastic is not None and self.elastic.shrinks_to is not None)
+
+    def shrunk(self, pods: int | None = None) -> "Reserved":
+        """The record once it has only so many pods or, without a number, once any shrinking is over."""
+        if self.elastic is None or (pods := pods or self.elastic.shrinks_to) is None:
+            return self
+        usage = {pair: amount // self.elastic.pods * pods for pair, amount in self.usage.items()}
+        return msgspec.structs.replace(self, usage=usage, elastic=Elastic(pods, self.elastic.least))
 
 
 def needs_of(shape: Shape) -> Mapping[str, int]:

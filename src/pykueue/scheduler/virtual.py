@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 
 from msgspec.structs import replace
 
-from pykueue.scheduler.decisions import Decision, Preempt, Reserve
+from pykueue.scheduler.decisions import Decision, Preempt, Reserve, Shrink
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pending, Reserved
 
@@ -65,6 +65,8 @@ class VirtualCluster:
                 self.start(workload, workload.ends_by)
             elif isinstance(decision, Preempt):
                 self.evict(workload)
+            elif isinstance(decision, Shrink):
+                self.shrink(workload)
 
     def as_started(self, workload: Reserved) -> Reserved:
         """The record of a Workload once it has started."""
@@ -72,6 +74,9 @@ class VirtualCluster:
 
     def evict(self, victim: Reserved) -> None:
         self.requeue(self.submitted[victim.key])
+
+    def shrink(self, victim: Reserved) -> None:
+        self.scheduler.put(victim.shrunk(), self.now)
 
     # The clock
 

@@ -24,6 +24,8 @@ class Job:
     pods: int = 1
     min_pods: int | None = None
     """The fewest that it will start with. Its duration stays the same."""
+    min_parallelism: int | None = None
+    """If set, it is elastic, and preemption may leave it so few pods. With fewer it takes longer in proportion."""
     queue: str = ""
     """A LocalQueue, as `name` or `namespace/name`."""
     user: str = ""
@@ -48,6 +50,9 @@ class Job:
         _check("duration", self.duration, 0, MAX_SECONDS)
         _check("pods", self.pods, 1, _MAX_INT32)
         _check("min_pods", self.min_pods, 1, self.pods)
+        _check("min_parallelism", self.min_parallelism, 1, self.pods)
+        if self.min_pods and self.min_parallelism:
+            raise ValueError("min_parallelism: an elastic job cannot have min_pods; keep one of them")
         _check("time_limit", self.time_limit, 1, _MAX_INT32)
         _check("checkpoint", self.checkpoint, 1, MAX_SECONDS)
         if isinstance(self.priority, int):

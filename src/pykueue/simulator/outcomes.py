@@ -18,7 +18,7 @@ SLOWDOWN_FLOOR = 10.0
 
 @dataclass(slots=True)
 class Run:
-    """One stretch of holding quota."""
+    """One stretch of holding quota, at one size."""
 
     start: float
     end: float
@@ -49,6 +49,13 @@ class Outcome:
     @property
     def ran(self) -> float:
         return sum(run.end - run.start for run in self.runs)
+
+    @property
+    def worked(self) -> float:
+        """The seconds of its duration that its runs have covered, lost or not."""
+        if self.job.min_parallelism is None:
+            return self.ran
+        return sum((run.end - run.start) * run.pods for run in self.runs) / self.job.pods
 
     @property
     def lost(self) -> float:

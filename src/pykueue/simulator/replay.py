@@ -6,14 +6,28 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from pykueue.api.policies import GentlePreemption
 from pykueue.queueing.messages import why_waiting
-from pykueue.scheduler import Decision, PastRun, Preempt, Reserve, Reserved, VirtualCluster, Wait
+from pykueue.scheduler import (
+    Decision,
+    Elastic,
+    PastRun,
+    Pending,
+    Preempt,
+    Reserve,
+    Reserved,
+    Shrink,
+    VirtualCluster,
+    Wait,
+)
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.outcomes import Outcome, Run
 
 Progress = Callable[[int], None]
 """A callback that is given the number of jobs that have ended so far."""
 
+_SLICE = "+"
+"""Ends the key of the slice with which a shrunk job grows back."""
 _BLOCKED = "It waits behind a job that can never start"
 
 
@@ -28,6 +42,10 @@ class Replay(VirtualCluster):
         self._cluster, self._outcomes, self._progress = cluster, outcomes, progress
         self._arrivals = deque(sorted((outcome.job.submit, number) for number, outcome in enumerate(outcomes)))
         self._waits: dict[str, Wait] = {}
+        self._shrunk: dict[str, Reserved] = {}
+        """The elastic jobs that have a slice waiting."""
+        self._checkpointing: dict[str, Outcome] = {}
+        """The running jobs whose checkpoints count for the order of victims."""
         self._sample_at = 0.0
         self._ended = 0
 
@@ -47,6 +65,7 @@ class Replay(VirtualCluster):
             self._cluster.sample_usage(to)
             self._sample_at = to + decay.interval
         super().advance(to)
+        self._report_checkpoints()
         while self._arrivals and self._arrivals[0][0] <= to:
             number = self._arrivals.popleft()[1]
             outcome, key = self._outcomes[number], f"{number:09}"
@@ -57,34 +76,99 @@ class Replay(VirtualCluster):
         self._progress(self._ended)
 
     def carry_out(self, decision: Decision) -> None:
-        key, now = decision.key, self.now
-        outcome, record = self._outcomes[int(key)], self.scheduler.get(key)
-        if isinstance(decision, Wait):
+        key = decision.key.removesuffix(_SLICE)
+        outcome, record = self._outcomes[int(key)], self.scheduler.get(decision.key)
+        if isinstance(decision, Wait) and key == decision.key:
             self._waits[key] = decision
-        elif isinstance(decision, Reserve):
-            assert isinstance(record, Reserved)
+        elif isinstance(decision, Reserve) and isinstance(record, Reserved):
             outcome.time_limit = outcome.time_limit or decision.default_time_limit
-            end = now + min(outcome.job.duration + outcome.lost, outcome.time_limit or math.inf) - outcome.ran
-            outcome.runs.append(Run(now, end, decision.grants[0].pods, record.usage))
-            self.start(record, end)
+            pods, least = decision.grants[0].pods, outcome.job.min_parallelism
+            if key != decision.key:
+                record = replace(self._shrunk.pop(key), usage=record.usage, notice_until=record.notice_until)
+            self._begin_run(
+                replace(record, elastic=Elastic(pods, least)) if least and not record.placed else record, pods
+            )
+            if key != decision.key:
+                self.scheduler.remove(decision.key, self.now)  # the job goes on under its own key
+        elif isinstance(decision, Shrink) and isinstance(record, Reserved):
+            self._shrink(record.shrunk(decision.pods), decision.pods)
         elif isinstance(decision, Preempt):
+            self._drop_slice(key)
             run = outcome.runs[-1]
-            run.end, run.eviction = now, decision.reason.value
-            run.lost_seconds = (now - run.start) % (outcome.job.checkpoint or math.inf)
-            self.requeue(replace(self.submitted[key], time_limit=outcome.time_limit, ran_for=int(outcome.ran)))
+            run.end, run.eviction = self.now, decision.reason.value
+            outcome.state = "Stuck"
+            run.lost_seconds = self._unsaved(outcome)
+            self.requeue(self._as_queued(key))
+
+    def _begin_run(self, record: Reserved, pods: int) -> None:
+        """Run a job with so many pods from now on."""
+        outcome = self._outcomes[int(record.key)]
+        if outcome.runs:
+            outcome.runs[-1].end = min(outcome.runs[-1].end, self.now)
+        job, allowed = outcome.job, (outcome.time_limit or math.inf) - outcome.ran
+        needed = (job.duration + outcome.lost - outcome.worked) * (job.pods / pods if job.min_parallelism else 1)
+        outcome.runs.append(Run(self.now, self.now + min(needed, allowed), pods, record.usage))
+        outcome.state = "TimedOut" if needed > allowed else "Finished"
+        self.start(record, outcome.runs[-1].end)
+        if job.checkpoint and self._rules(record).victim_order == "LeastWorkLost":
+            self._checkpointing[record.key] = outcome
+
+    def _shrink(self, record: Reserved, pods: int) -> None:
+        """Cut a job, and queue a slice for the pods that it has lost."""
+        self._drop_slice(record.key)
+        self._begin_run(record, pods)
+        self._shrunk[record.key], waiting = record, self._as_queued(record.key)
+        (pod_set,), flavors = waiting.shape.pod_sets, tuple(pair.flavor for pair in record.usage)
+        shape = replace(waiting.shape, pod_sets=(replace(pod_set, flavors=flavors),), replaces=record.key, regrows=True)
+        key = record.key + _SLICE
+        self.scheduler.put(
+            replace(waiting, key=key, uid=key, queued_at=self.now, shape=shape, preempted=True), self.now
+        )
+
+    def _drop_slice(self, key: str) -> None:
+        if self._shrunk.pop(key, None):
+            self.scheduler.remove(key + _SLICE, self.now)
+
+    def _as_queued(self, key: str) -> Pending:
+        outcome = self._outcomes[int(key)]
+        return replace(
+            self.submitted[key], time_limit=outcome.time_limit, ran_for=int(outcome.ran - self._ahead(outcome))
+        )
+
+    def _ahead(self, outcome: Outcome) -> float:
+        """The seconds of a job's present run that are still to come."""
+        return outcome.runs[-1].end - self.now
+
+    def _unsaved(self, outcome: Outcome) -> float:
+        """The seconds of a running job's duration that it has covered since its last checkpoint."""
+        job, run = outcome.job, outcome.runs[-1]
+        covered = self.now - run.start
+        if job.min_parallelism:
+            covered = outcome.worked - self._ahead(outcome) * run.pods / job.pods - outcome.lost
+        return covered % (job.checkpoint or math.inf)
+
+    def _report_checkpoints(self) -> None:
+        for key, outcome in list(self._checkpointing.items()):
+            if not isinstance(record := self.scheduler.get(key), Reserved):
+                del self._checkpointing[key]
+            elif (saved_at := self.now - self._unsaved(outcome)) != record.checkpointed_at:
+                self.scheduler.put(replace(record, checkpointed_at=saved_at), self.now)
+
+    def _rules(self, workload: Reserved) -> GentlePreemption:
+        return self.scheduler.hierarchy.queues[workload.cluster_queue].policy.preemption
 
     def as_started(self, workload: Reserved) -> Reserved:
-        """Only usage-based order and `blockAdmission` read whether a job has started, so others skip that update."""
+        """Only a few rules read whether a job has started, so without them that update is skipped."""
         policy = self.scheduler.policy
-        return super().as_started(workload) if policy.usage_decay or policy.block_admission else workload
+        is_read = policy.usage_decay or policy.block_admission or self._rules(workload).notice_seconds
+        return super().as_started(workload) if is_read else workload
 
     def finish(self, key: str) -> None:
         outcome, record = self._outcomes[int(key)], self.submitted[key]
         run = PastRun(self.now, key, outcome.ran, outcome.time_limit or math.inf)
         self.scheduler.note_run(record.cluster_queue, record.user or record.local_queue, run)
+        self._drop_slice(key)
         super().finish(key)
-        needed = outcome.job.duration + outcome.lost
-        outcome.state = "TimedOut" if needed > (outcome.time_limit or math.inf) else "Finished"
         self._waits.pop(key, None)
         self._ended += 1
 

@@ -21,7 +21,7 @@ from pykueue.jobs.children import clean_up_deadline
 from pykueue.jobs.job import is_dispatched, is_elastic, is_stopped
 from pykueue.jobs.pods.pod import group_name
 from pykueue.kube import Invalid, Store, merge_patch
-from pykueue.queueing import edits
+from pykueue.queueing import edits, giving_way
 
 
 class JobReconciler(KindReconciler):
@@ -334,6 +334,11 @@ class WorkloadMatcher:
             if waiting and not holder.spec.active and waiting.spec.active:
                 await discard(self._store, waiting)  # or the job would start again under that
             return holder  # the job must stop before anything else happens
+        if holder and waiting and giving_way.shrinks_to(holder):
+            await discard(self._store, waiting)  # the pods are to come off the slice that holds their quota
+            return None
+        if await self._writer.shrink(job, holder):
+            return None
         if holder and waiting and waiting.metadata.deleting:
             await drop_finalizer(self._store, waiting)
             return holder

@@ -22,7 +22,7 @@ from pykueue.jobs.additions import additions_for
 from pykueue.jobs.compose import Priority, pod_priority_class
 from pykueue.jobs.job import Cause
 from pykueue.kube import Invalid, merge_patch
-from pykueue.queueing import job_rules
+from pykueue.queueing import giving_way, job_rules
 from pykueue.queueing.edits import give_back, surplus_pods
 from pykueue.queueing.registry import refusals_of
 from pykueue.queueing.variants import with_checks
@@ -61,6 +61,23 @@ class JobWriter:
         if marks or (edits and not (job.suspended or job.stopping)):
             self.record(edits[0].target.metadata, reason, why)
         return not edits
+
+    async def show_notice(self, job: Job, workload: Workload) -> bool:
+        """Returns whether there was anything to write."""
+        if edits := giving_way.notice_edits(job, workload):
+            await self.write(edits)
+            if notice := state.holds(workload, state.PREEMPTION_NOTICE):
+                self.record(edits[0].target.metadata, "PreemptionNotice", notice.message, warning=True)
+        return bool(edits)
+
+    async def shrink(self, job: Job, holder: Workload | None) -> bool:
+        """Cut an elastic job as its slice says, or give it its size back afterwards. Returns whether it wrote."""
+        pods = giving_way.shrinks_to(holder) if holder else None
+        if edits := job.shrink(pods):
+            await self.write(edits)
+            if holder and pods and (shrunk := state.holds(holder, state.SHRUNK)):
+                self.record(job.metadata, "Shrunk", shrunk.message)
+        return bool(edits)
 
     def record(self, on: ObjectMeta, reason: str, message: str, *, warning: bool = False) -> None:
         self._events.record(self._kind.resource, on, reason, message, warning=warning)
@@ -118,6 +135,8 @@ class JobSync:
                 return await self._report(job, workload, action)
             case job_rules.Stop(reason, message):
                 return not await self.writer.stop(job, restorable(job, [workload]), reason, message)
+            case job_rules.ShowNotice():
+                return await self.writer.show_notice(job, workload)
             case job_rules.Start():
                 await self._start(job, workload)
             case job_rules.Finish(reason, message):
@@ -128,11 +147,7 @@ class JobSync:
                 draft.notify(reason, message, warning=True)
                 await self.workloads.write(draft)
             case job_rules.RemoveFinalizers():
-                await self.writer.write(job.let_go())
-                if not (
-                    self.kind.bare_pods and job.active and state.is_charged(workload)
-                ):  # its own watch may be ahead
-                    await self.drop_finalizer(workload)
+                await self._let_go(job, workload)
             case job_rules.SyncHold():
                 await self.sync_hold(job, workload)
             case job_rules.PatchWorkload(patch):
@@ -225,6 +240,11 @@ class JobSync:
         left, draft = await self.pods.count(workload), self.workloads.draft(workload)
         give_back(draft, {name: max(count, left[name]) for name, count in needed.items()})
         return await self.workloads.write(draft) if draft.changed else workload
+
+    async def _let_go(self, job: Job, workload: Workload) -> None:
+        await self.writer.write(job.let_go())
+        if not (self.kind.bare_pods and job.active and state.is_charged(workload)):  # its own watch may be ahead
+            await self.drop_finalizer(workload)
 
     async def _start(self, job: Job, workload: Workload) -> None:
         try:

@@ -27,7 +27,7 @@ class _Timeline:
     def __init__(self, context: Context, tree: Tree) -> None:
         self._context, self.now = context, context.now // 1
         self._ends: list[tuple[float, QuotaNode, Usage, int]] = [
-            (self.now if workload.evicted else workload.ends_by, queue, workload.usage, -1)
+            (self.now if workload.evicted else min(workload.ends_by, workload.notice_until), queue, workload.usage, -1)
             for queue in tree.queues
             for workload in queue.running.values()
         ]

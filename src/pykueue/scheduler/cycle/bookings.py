@@ -95,7 +95,7 @@ class Bookings:
     def with_all_victims(self) -> Journal:
         """A trial in which the whole tree has its victims still."""
         journal = trial()
-        for workload, queue, _ in self.victims.values():
+        for workload, queue, _, _ in self.victims.values():
             journal.book(queue, workload.usage)
         return journal
 

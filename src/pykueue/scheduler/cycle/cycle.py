@@ -18,9 +18,12 @@ from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.parked import Failure
+from pykueue.scheduler.records import Reserved
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
 _WAITS_PER_PAUSE = 100
+MOST_BEHIND_NOTICE = 64
+"""So many Workloads of a ClusterQueue are tried behind a preemptor whose victims have notice."""
 
 
 class CycleError(Exception):
@@ -47,7 +50,7 @@ class Cycle:
         self._node_usage = context.capacity.actual
         self._bookings = Bookings(self._node_usage)
         self._victims = self._bookings.victims
-        self._has_parked = False
+        self._has_parked = self._has_more_preemptors = False
         self._succeeded: set[str] = set()
         """The keys of the slices whose successors get their quota."""
         self._unfinished: dict[Nomination, WaitReason] = {}
@@ -57,6 +60,8 @@ class Cycle:
         self.assumed: list[Nomination] = []
         """The heads that get their quota."""
         self.preemptions: list[tuple[Nomination, Victim]] = []
+        self.withdrawn: list[str] = []
+        """The keys of the Workloads whose notice nobody needs any more."""
         self.awaiting_victims: list[Nomination] = []
         self.waits: list[Wait] = []
         self.awaiting_pods: Nomination | None = None
@@ -79,11 +84,15 @@ class Cycle:
                 yield ()
             if tree.backfilling and not (self._has_progressed or self.awaiting_pods):
                 yield from self._let_one_pass(heads)
+            under_notice = tree.under_notice() if tree.gives_notice else []
+            yield from self._serve_behind_preemptors() if under_notice else ()
+        yield from self._pass_during_notice(heads) if under_notice else ()
         for head in heads:  # a parked one that is in the middle of something is not left to the next search
             if head.entry.next_flavors or head.queue.claimant == head.entry.workload.key or head is self.awaiting_pods:
                 head.queue.pending.unpark(head.entry.workload.key)
         if not self._go_on(heads, seen):
             yield from self._report_limits() if context.policies.local else ()
+            self._review_notices(under_notice)
             for expiry in tree.plan.expiries.values():
                 self._recheck_by(expiry.until)
         for queue in tree.ranking:
@@ -164,6 +173,83 @@ class Cycle:
         for candidate in refused:  # only now, as a report moves a Workload in the index
             self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
             yield ()
+
+    # While victims have notice
+
+    def _serve_behind_preemptors(self) -> Iterator[tuple[()]]:
+        for head in list(self.awaiting_victims):
+            if self.awaiting_pods is None:
+                yield from self._serve_behind(head)
+
+    def _serve_behind(self, head: Nomination) -> Iterator[tuple[()]]:
+        """Try those behind a preemptor, which stays the head throughout a notice. They give notice too, or start."""
+        queue, failed = head.queue, set()
+        keeps_order = queue.strict or queue.policy.backfill is not None
+        for entry in queue.pending.first_ready(MOST_BEHIND_NOTICE):
+            workload, shape = entry.workload, entry.workload.shape
+            if entry is head.entry or shape in failed or workload.check_failed or shape.invalid:
+                continue
+            turn = self._attempt_behind(queue, entry)
+            found = turn.assignment
+            if queue.limits.reached(head.entry.workload, found.usage) or (found.victims and shape.preemption_gated):
+                failed.add(shape)
+            elif found.victims:
+                self._give_notice(turn)
+            elif not found.fits:
+                if not keeps_order:
+                    self._report(turn, found.failure or WaitReason.WAITING_FOR_QUOTA)
+                failed.add(shape)
+            elif not (keeps_order or self.assumed or found.replaced) and self._has_room_beside_victims(turn):
+                self._assume(turn)
+                return
+            else:  # it counts on what the victims leave over
+                self._bookings.book(queue, found.usage, found.placed, waits=True)
+            if failed and keeps_order:
+                return
+            yield ()
+
+    def _attempt_behind(self, queue: ClusterQueueState, entry: PendingEntry) -> Nomination:
+        context, workload = self._context, queue.limits.trimmed(entry.workload)
+        context.trying, ceiling = workload.key, backfill.ceiling_for(queue, workload, context.now)
+        with self._bookings.without():
+            next_flavors = None
+            for _ in range(len(queue.quotas) + 1):  # a head would try its next flavors in later cycles
+                found = attempt(FlavorAssigner(context, workload, queue, next_flavors, None, self._victims, ceiling))
+                if found.fits or found.victims or not (next_flavors := found.next_flavors):
+                    break
+        return Nomination(queue, entry, found, ceiling)
+
+    def _give_notice(self, turn: Nomination) -> None:
+        """Start the notice of a Workload's victims. They are stopped only once it is the head."""
+        for victim in turn.assignment.victims:
+            self._bookings.evict(victim)
+            if victim.is_owed_notice:
+                self.preemptions.append((turn, victim))
+        self._bookings.book(turn.queue, turn.assignment.usage, turn.assignment.placed, waits=True)
+        self._report(turn, WaitReason.WAITING_FOR_PREEMPTED)
+        self._has_more_preemptors = True
+
+    def _pass_during_notice(self, heads: list[Nomination]) -> Iterator[tuple[()]]:
+        """Let a Workload use what the preemptors cannot use yet, if reserved starts are enough to protect them all."""
+        if self._has_progressed or self.awaiting_pods or not self._tree.backfilling:
+            return
+        starts = [self._tree.plan.of(head.queue, head.entry.workload.key) for head in heads]
+        if not self._has_more_preemptors and all(each and each.start > self._context.now for each in starts):
+            kept = self._bookings, self._victims
+            self._bookings, self._victims = Bookings(self._node_usage), {}
+            with self._bookings.journal:
+                yield from self._let_one_pass(heads)
+            self._bookings, self._victims = kept
+
+    def _review_notices(self, under_notice: list[Reserved]) -> None:
+        """Withdraw each notice that no preemptor needs. While a claimant has had no turn, only those that are over."""
+        had_turn = {head.entry.workload.key for head in self.awaiting_victims}
+        is_sure = bool(under_notice) and had_turn.issuperset(self._tree.claims.claimants.values())
+        for workload in under_notice:
+            is_needed = workload.key in self._victims and self._victims[workload.key].keeps is None
+            if not is_needed and (is_sure or workload.notice_until <= self._context.now):
+                self.withdrawn.append(workload.key)
+            self._recheck_by(workload.notice_until)
 
     # A turn
 
@@ -262,9 +348,11 @@ class Cycle:
             return self._bookings.has_room_now(head.queue, head.assignment.usage) and self._node_usage.has_room(placed)
 
     def _preempt(self, head: Nomination) -> None:
+        now, notices = self._context.now, (each.workload.notice_until for each in head.assignment.victims)
+        earliest_start = max((each for each in notices if each < math.inf), default=now)
         for victim in head.assignment.victims:
             self._bookings.evict(victim)
-            if not victim.workload.evicted:
+            if victim.has_news(now) and not now < victim.workload.ends_by <= earliest_start:  # as after backfill
                 self.preemptions.append((head, victim))
         self._await_victims(head)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.preemption.search import Search, Victim, take_out
+from pykueue.scheduler.preemption.shrinking import shrink_instead
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.records import Reserved
@@ -112,7 +113,8 @@ def _attempt(search: Search, sources: list[_Source], *, borrowing: bool) -> list
                 removed.append(Victim(workload, source.queue, source.reason))
                 take_out(journal, removed[-1:])
                 if search.has_room(borrowing=borrowing):
-                    return search.fewest(journal, removed, borrowing=borrowing)
+                    needed = search.fewest(journal, removed, borrowing=borrowing)
+                    return shrink_instead(search, journal, needed, borrowing=borrowing)
     return []
 
 

@@ -8,6 +8,7 @@ from itertools import chain
 from pykueue.scheduler.decisions import PreemptionReason
 from pykueue.scheduler.journal import Journal, trial
 from pykueue.scheduler.preemption.search import Rank, Search, Victim, take_out
+from pykueue.scheduler.preemption.shrinking import shrink_instead
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.shares import Borrower
 from pykueue.scheduler.quota import QuotaNode, Usage
@@ -44,7 +45,7 @@ def find_victims(search: Search, strategies: tuple[str, ...]) -> list[Victim]:
             if not contest.second_pass(_Pool(search, borrowers, lambda queue: set_aside.get(queue, []))):
                 return []
         journal.book(own, search.request, -1)
-        return search.fewest(journal, contest.removed)
+        return shrink_instead(search, journal, search.fewest(journal, contest.removed))
 
 
 def _could_be_fair(search: Search, at_home: list[Reserved]) -> bool:

@@ -11,7 +11,7 @@ from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, 
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Reserved
 
-Rank = tuple[bool, bool, float, int, float, str]
+Rank = tuple[int, bool, float, int, float, str]
 Workload = TypeVar("Workload", Pending, Reserved)
 
 
@@ -19,11 +19,28 @@ class Victim(NamedTuple):
     workload: Reserved
     queue: ClusterQueueState
     reason: PreemptionReason
+    keeps: int | None = None
+    """The pods that it keeps, if it only shrinks. Then `workload` has just the usage that it loses."""
+
+    @property
+    def is_owed_notice(self) -> bool:
+        """Whether its job runs, is to be stopped whole, and has yet to get the notice that its ClusterQueue gives."""
+        workload = self.workload
+        runs = (workload.admitted or bool(workload.replaces)) and not workload.evicted
+        untold = self.keeps is None and workload.notice_until == math.inf
+        return runs and untold and self.queue.policy.preemption.notice_seconds > 0
+
+    def has_news(self, now: float) -> bool:
+        """Whether anything is to be done about it now."""
+        workload = self.workload
+        if self.keeps is not None and workload.elastic is not None:
+            return self.keeps < (workload.elastic.shrinks_to or workload.elastic.pods)
+        return not (workload.evicted or now < workload.notice_until < math.inf)
 
 
 def take_out(journal: Journal, victims: Iterable[Victim], sign: int = -1) -> None:
     """Book the victims' quota and nodes as free or, with a `sign` of 1, as in use again."""
-    for workload, queue, _ in victims:
+    for workload, queue, _, _ in victims:
         journal.book(queue, workload.usage, sign)
         if workload.placed:
             journal.book(queue.node_usage, workload.placed, sign)
@@ -64,6 +81,8 @@ class Search:
         preemptor = self.preemptor
         if not (queue.active and (evictable := outranked(preemptor, self.queue, queue.running.values(), queue))):
             return []
+        if preemptor.shape.regrows:
+            return []
         found = [w for w in evictable if not self.needs_preemption.isdisjoint(w.usage)]
         if self.gone or preemptor.shape.replaces:
             found = [w for w in found if w.key not in self.gone and w.key != preemptor.shape.replaces]
@@ -86,10 +105,16 @@ class Search:
     def ranked(self, workloads: list[Reserved], queue: ClusterQueueState) -> list[tuple[Rank, Reserved]]:
         """Each Workload with its rank. A lower one is evicted sooner: it is leaving anyway, or loses the least work."""
         own = queue is self.queue
-        if not queue.pending.per_local_queue:
-            return [((not w.evicted, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
-        usage = self.context.fair_usage.usage
-        return [((not w.evicted, own, -usage(w.local_queue), w.priority, -w.reserved_at, w.uid), w) for w in workloads]
+        if not (queue.pending.per_local_queue or queue.charges.giving_way) and queue.policy is NO_POLICY:
+            return [((0 if w.evicted else 2, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
+        return [(self._rank(each, queue), each) for each in workloads]
+
+    def _rank(self, workload: Reserved, queue: ClusterQueueState) -> Rank:
+        staying, saved_at = 0 if workload.evicted else 1 if workload.is_giving_way else 2, workload.reserved_at
+        if queue.policy.preemption.victim_order == "LeastWorkLost" and workload.checkpointed_at <= self.context.now:
+            saved_at = max(saved_at, workload.checkpointed_at)
+        usage = self.context.fair_usage.usage(workload.local_queue) if queue.pending.per_local_queue else 0.0
+        return staying, queue is self.queue, -usage, workload.priority, -saved_at, workload.uid
 
     def could_make_room(self, candidates: Iterable[list[Reserved]]) -> bool:
         """Whether evicting all the candidates could free enough. Most searches end here, before any sorting."""

@@ -37,6 +37,8 @@ class Charges:
         """Their priorities, negated queue times and keys, sorted: who may preempt one may preempt all before it."""
         self.leaving = 0
         """How many of the running Workloads are evicted."""
+        self.giving_way: set[str] = set()
+        """The keys of those that have notice or are shrinking, and are not evicted."""
         self.counts = QueueCounts()
         self.local_counts: dict[str, QueueCounts] = {}
 
@@ -45,7 +47,10 @@ class Charges:
         if sign > 0:
             self.running[workload.key] = workload
             insort(self.by_priority, place)
+            if workload.is_giving_way and not workload.evicted:
+                self.giving_way.add(workload.key)
         else:
+            self.giving_way.discard(workload.key)
             del self.running[workload.key], self.by_priority[bisect_left(self.by_priority, place)]
         self.leaving += sign * workload.evicted
         self.counts.count(workload, sign)
@@ -54,6 +59,7 @@ class Charges:
 
     def mark_evicted(self, workload: Reserved) -> None:
         self.running[workload.key] = workload
+        self.giving_way.discard(workload.key)
         self.leaving += 1
 
     def count_pending(self, local_queue: str, change: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -191,6 +192,8 @@ class Tree:
         self.queues = [node for node in nodes if isinstance(node, ClusterQueueState)]
         self.by_name = {queue.name: queue for queue in self.queues}
         self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
+        self.gives_notice = any(queue.charges.giving_way for queue in self.queues)
+        """False as long as no Workload has had notice, which spares each cycle a look."""
         self.ranking: list[ClusterQueueState] = []
         """The ClusterQueues whose policy changes the order."""
         self.plan, self.claims = BackfillPlan(), Claims()
@@ -226,6 +229,10 @@ class Tree:
     def awaits_victims(self) -> bool:
         """Whether some victims have stopped and others have not. They come back together, whichever stops first."""
         return self.claims.has_lost_a_victim and any(queue.charges.leaving for queue in self.queues)
+
+    def under_notice(self) -> list[Reserved]:
+        found = (queue.running[key] for queue in self.queues for key in sorted(queue.charges.giving_way))
+        return [each for each in found if each.notice_until < math.inf]
 
     @property
     def is_current(self) -> bool:

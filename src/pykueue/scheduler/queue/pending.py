@@ -185,6 +185,16 @@ class PendingQueue:
             fronts.append(self.position(preemptor.workload.local_queue, queue_key(preemptor.workload), sticky))
         return self.entries[min(fronts)[2].key] if fronts else None
 
+    def first_ready(self, most: int) -> list[PendingEntry]:
+        """The first Workloads that are ready to be tried, in order."""
+        keys = (
+            self.position(self.entries[key.key].workload.local_queue, key)
+            for subqueue in self.subqueues.values()
+            for leader in subqueue.ready[:most]
+            for key in subqueue.by_shape[self.entries[leader.key].workload.shape][:most]
+        )
+        return [entry for *_, key in sorted(keys) if self.is_ready(entry := self.entries[key.key])][:most]
+
     def in_order(self, sticky: str, joining: Pending | None = None) -> list[Pending]:
         """Every Workload, ready or not, in the order of `position`. `joining` need not be in the queue yet."""
         waiting = {key: entry.workload for key, entry in self.entries.items()}

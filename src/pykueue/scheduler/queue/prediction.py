@@ -49,4 +49,4 @@ class RunHistory:
             seconds = geometric_mean([max(1, each.seconds) for each in runs])
         else:
             return time_limit
-        return min(time_limit, max(1, round(seconds)))
+        return min(time_limit, max(1, seconds))

@@ -26,6 +26,7 @@ _NUMERIC: dict[str, Callable[[str], Any]] = {
     "checkpoint": seconds,
     "pods": whole,
     "min_pods": whole,
+    "min_parallelism": whole,
     "priority": priority,
 }
 _TEXT: dict[str, Callable[[str], Any]] = {

@@ -94,14 +94,14 @@ class Rehearsal(VirtualCluster):
     def local_policy(self, name="main", **spec):
         self.scheduler.set_local_queue_policy(f"/{name}", msgspec.convert(spec, LocalQueuePolicySpec))
 
-    def enqueue(self, name, queue, *pod_sets, cpu=None, priority=0, local_queue="main", limit=None):
+    def enqueue(self, name, queue, *pod_sets, cpu=None, priority=0, local_queue="main", limit=None, user=""):
         self.now += self.tick
         spec = WorkloadSpec(
             pod_sets or (pod_set({"cpu": cpu}),), local_queue, priority, maximum_execution_time_seconds=limit
         )
         workload = self.workloads[name] = Workload(ObjectMeta(name=name, uid=f"{next(self._uids):06}"), spec)
         demand = self.converter.requests(workload, (), lambda _: None)
-        super().submit(replace(self.converter.pending(workload, queue, demand), queued_at=self.now))
+        super().submit(replace(self.converter.pending(workload, queue, demand), queued_at=self.now, user=user))
         self.scheduler.validate()
 
     def submit(self, *args, **kwargs):

@@ -80,6 +80,12 @@ class WaitReason(StrEnum):
     EXCEEDS_LOCAL_QUEUE_LIMIT = "ExceedsLocalQueueLimit", Traits(
         "It asks for more resources or time than its LocalQueue allows.",
         "It asks for more than the policy of its LocalQueue allows", policy=True, limit=True, permanent=True)
+    HELD_BY_USER_LIMIT = "HeldByUserLimit", Traits(
+        "Its submitter is at a limit for each user.",
+        "Its submitter is at a limit", policy=True, limit=True)
+    EXCEEDS_USER_LIMIT = "ExceedsUserLimit", Traits(
+        "It asks for more resources than one user may hold.",
+        "It asks for more than its submitter may hold", policy=True, limit=True, permanent=True)
     WOULD_DELAY_RESERVED_START = "WouldDelayReservedStart", Traits(
         "It fits, but would delay the head of its queue.",
         "It could delay a Workload that has a reserved start", policy=True, severity=1)

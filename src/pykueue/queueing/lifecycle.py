@@ -201,7 +201,7 @@ class Lifecycle:
             return False
         if (reason := SCHEDULER_REASONS.get(shown)) is None:
             return bool(shown) or self._explicit
-        return reason.traits.limit and not self._queues.has_local_policy(workload)
+        return reason.traits.limit and not self._queues.has_limits(workload)
 
 
 def _why_untried(workload: Workload, blockers: list[Blocker]) -> str:

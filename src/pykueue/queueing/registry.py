@@ -193,8 +193,8 @@ class QueueRegistry:
         classes = [workload.spec.priority_class_ref.name] if workload.spec.priority_class_ref else []
         return refusals_of(self._caches, state.local_queue_key(workload), classes, workload.spec.pod_sets)
 
-    def has_local_policy(self, workload: Workload) -> bool:
-        return self._scheduler.has_local_policy(state.local_queue_key(workload))
+    def has_limits(self, workload: Workload) -> bool:
+        return self._scheduler.has_limits(self.cluster_queue_name(workload), state.local_queue_key(workload))
 
     def cluster_queue_name(self, workload: Workload) -> str:
         """The ClusterQueue in which a Workload holds quota, or else would queue."""

@@ -176,6 +176,7 @@ class Scheduler:
     def update_order(self, now: float) -> None:
         """Move overdue Workloads to their places. A cycle does so; call it to read a queue's order without one."""
         for queue in self.hierarchy.queues.values():
+            queue.pending.update_users(now)
             if queue.pending.ranker.is_on:
                 self._outbox += queue.pending.promote_overdue(now)
 
@@ -242,8 +243,10 @@ class Scheduler:
     def has_topology(self, flavor: str) -> bool:
         return flavor in self._flavors and bool(self._flavors[flavor].topology_name)
 
-    def has_local_policy(self, local_queue: str) -> bool:
-        return local_queue in self.context.policies.local
+    def has_limits(self, cluster_queue: str, local_queue: str) -> bool:
+        """Whether any limit may hold a Workload of these queues."""
+        queue = self.cluster_queue(cluster_queue)
+        return local_queue in self.context.policies.local or bool(queue and queue.limits.per_user)
 
     def cluster_queue(self, name: str) -> ClusterQueueState | None:
         return self.hierarchy.queues.get(name)

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.nodes.reservations import NodeReservations
 from pykueue.scheduler.queue.charges import Charges
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.hierarchy import Hierarchy
 from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
+from pykueue.scheduler.queue.users import PerUserSubQueue
 from pykueue.scheduler.records import Pending, Reserved, queue_key
 from pykueue.scheduler.run_queue import RunQueue
 from pykueue.scheduler.topology import NodeUsage
@@ -56,6 +58,8 @@ def _check_charges(queue: ClusterQueueState) -> None:
         expected.charge(workload, 1)
     for entry in queue.pending.entries.values():
         expected.count_pending(entry.workload.local_queue, 1)
+    if charges.user_counts is not None:
+        expected.by_user()
     booked = Counter({pair: account.used for pair, account in queue.accounts.items()})
     require(booked == expected.counts.reserved_usage, f"the accounts of {queue.name} are not the sum of its charges")
     require(vars(charges) == vars(expected), f"the counts of {queue.name} are wrong")
@@ -67,7 +71,7 @@ def _check_subqueues(queue: ClusterQueueState) -> None:
         limits = queue.limits.of(entry.workload)
         if entry.workload.key in pending.unqueued:
             require(entry.subqueue is None, f"{entry.workload.key} is in the wrong sub-queue")
-        elif not (entry.workload.ineligible or (limits and limits.refusal(entry.workload))):
+        elif not (entry.workload.ineligible or queue.limits.refusal(entry.workload)):
             name = entry.workload.local_queue if limits or pending.per_local_queue else ""
             require(entry.subqueue == name, f"{entry.workload.key} is in the wrong sub-queue")
             members[name].append(entry.workload)
@@ -94,9 +98,15 @@ def _check_indexes(queue: ClusterQueueState, subqueue: SubQueue, members: list[P
         require(sorted(passers) == sorted(each.key for each in members) and passers.is_sound(), problem)
     if isinstance(subqueue, LimitedSubQueue):
         told = {each.key for each in members if queue.pending.entries[each.key].reported_a_limit}
+        held, checks = told & {each.key for each in subqueue.leaders}, []
+        if isinstance(subqueue, PerUserSubQueue):
+            reports = ((key, queue.pending.entries[key].reported) for key in held)
+            for_user = {key for key, each in reports if each and each.reason is WaitReason.HELD_BY_USER_LIMIT}
+            held, checks = held - for_user, [(subqueue.held_for_user, for_user)]
         for found, keys in (
+            *checks,
             (subqueue.ready_by_needs, {each.key for each in subqueue.ready}),
-            (subqueue.held, told & {each.key for each in subqueue.leaders}),
+            (subqueue.held, held),
             (subqueue.unreported, {each.key for each in members} - told),
         ):
             require(

@@ -90,6 +90,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """Whether any pod set asks to be placed on nodes."""
     preemption_gated: bool = False
     """It may start only where it needs no victims."""
+    user: str = ""
+    """Set by its queue, if that limits or orders users: their Workloads do not stand or fall with those of others."""
 
 
 class Ranking(NamedTuple):

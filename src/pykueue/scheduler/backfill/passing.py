@@ -1,7 +1,7 @@
 """Who may pass a blocked head, and how much a Workload may take without delaying a reserved start."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
 
@@ -19,7 +19,7 @@ from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.plan import ReservedStart, Slack
 from pykueue.scheduler.queue.subqueue import SubQueue
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.records import Pending, least_needs, queue_key
+from pykueue.scheduler.records import Pending
 
 
 class Passing:
@@ -50,28 +50,24 @@ class Passing:
                 workload, self._context.trying = entry.workload, entry.workload.key
                 found = attempt(self._assigner(queue.limits.trimmed(workload)))
                 self._misses += found.failure is not WaitReason.WOULD_DELAY_RESERVED_START or entry.would_delay
-                uses_up_limit = workload.local_queue == blocked.local_queue and queue.limits.reached(
-                    blocked, found.usage
-                )
+                uses_up_limit = queue.limits.would_hold(blocked, workload, found.usage)
                 yield None if uses_up_limit else Nomination(queue, entry, found)
 
     def _position(self, entry: PendingEntry | None) -> tuple[object, ...]:
         if entry is None:
             return ()
-        position = self._queue.pending.position(entry.workload.local_queue, queue_key(entry.workload))
+        pending = self._queue.pending
+        position = pending.position(entry.workload.local_queue, pending.order_key(entry.workload))
         return (entry.run_time, position) if self._by_time else position
 
     def _behind(self, subqueue: SubQueue, index: NeedsIndex) -> Iterator[PendingEntry | None]:
-        queue, blocked, left = self._queue, self._head.entry, dict(subqueue.caps_left())
-        if blocked.subqueue == subqueue.name:  # whoever passes must leave the head what their LocalQueue allows
-            if queue.limits.reached(blocked.workload, beside={}):
-                return
-            for resource, amount in least_needs(blocked.workload.shape).items():
-                if resource in left and resource in queue.group_of:
-                    left[resource] = max(0, left[resource] - amount)
+        queue, (left, narrowed) = self._queue, subqueue.left_beside(self._head.entry.workload)
+        if left is None:  # whoever passes must leave the head what their LocalQueue and their user are allowed
+            return
         found: Iterable[PendingEntry | None] | None = subqueue.in_turn()
         if found is None:
-            rows = search([(tree, partial(self._passes, tree, left)) for tree in index.trees.values()])
+            trees = ((tree.narrowed(narrowed) if narrowed else tree, tree) for tree in index.trees.values())
+            rows = search([(view, partial(self._passes, tree, left)) for view, tree in trees])
             found = (queue.pending.entries[row[ORDER][-1]] if row else None for row in rows)
         for entry in found:
             if entry is not None and queue.pending.is_ready(entry):
@@ -79,7 +75,7 @@ class Passing:
             elif self._misses >= screening.MOST_MISSES:
                 yield None
 
-    def _passes(self, tree: KindTree, caps_left: dict[str, int], row: Row, is_range: bool) -> bool:
+    def _passes(self, tree: KindTree, caps_left: Mapping[str, int], row: Row, is_range: bool) -> bool:
         knows, free = tree.kind.lack is Lack.SLACK, self._free
         if not (screening.is_within(tree, row, free) and screening.is_within_caps(tree, row, caps_left)):
             return False

@@ -91,7 +91,7 @@ class Cycle:
             if head.entry.next_flavors or head.queue.claimant == head.entry.workload.key or head is self.awaiting_pods:
                 head.queue.pending.unpark(head.entry.workload.key)
         if not self._go_on(heads, seen):
-            yield from self._report_limits() if context.policies.local else ()
+            yield from self._report_limits() if context.policies.local or context.policies.cluster else ()
             self._review_notices(under_notice)
             for expiry in tree.plan.expiries.values():
                 self._recheck_by(expiry.until)
@@ -107,6 +107,8 @@ class Cycle:
     def _prepare(self) -> Iterator[tuple[()]]:
         context, tree = self._context, self._tree
         for queue in tree.queues:
+            if queue.limits.per_user or queue.local_limits:
+                queue.pending.update_users(context.now)
             while queue.pending.unqueued:
                 self.waits += queue.pending.requeue_some()
                 if tree.ranking:

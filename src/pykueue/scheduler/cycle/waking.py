@@ -89,7 +89,8 @@ class _Search:
         if (few := subqueue.in_turn()) is not None:
             self._wake_in_turn(few)
             return
-        trees = [tree for tree in parked.index.trees.values() if self._has_room(tree, tree.root.least)]
+        shown = (tree for tree in parked.index.trees.values() if tree.root.rows)
+        trees = [tree for tree in shown if self._has_room(tree, tree.root.least)]
         for row in search([(tree, partial(self._passes, tree)) for tree in trees]) if trees else ():
             if row is not None:
                 entry = self._queue.pending.entries[row[ORDER][-1]]

@@ -41,6 +41,8 @@ class Charges:
         """The keys of those that have notice or are shrinking, and are not evicted."""
         self.counts = QueueCounts()
         self.local_counts: dict[str, QueueCounts] = {}
+        self.user_counts: dict[tuple[str, str], QueueCounts] | None = None
+        """By user and LocalQueue, and with "" for all LocalQueues. They are kept once they have been asked for."""
 
     def charge(self, workload: Reserved, sign: int) -> None:
         place = workload.priority, -workload.queued_at, workload.key
@@ -56,6 +58,8 @@ class Charges:
         self.counts.count(workload, sign)
         self._local(workload.local_queue).count(workload, sign)
         self.count_pending(workload.local_queue, 0)
+        if self.user_counts is not None:
+            _count_for_user(self.user_counts, workload, sign)
 
     def mark_evicted(self, workload: Reserved) -> None:
         self.running[workload.key] = workload
@@ -70,15 +74,33 @@ class Charges:
             del self.local_counts[local_queue]
 
     def usage_in(self, scope: Scope, without: str = "", beside: Usage | None = None) -> ScopeUsage:
-        """What a LocalQueue or this ClusterQueue uses: less the Workload `without`, plus one that uses `beside`."""
-        whole = scope.kind == "ClusterQueue"
-        counts, left_out = self.counts if whole else self.local_counts.get(scope.name), self.running.get(without)
-        less = left_out.usage if left_out and (whole or left_out.local_queue == scope.name) else None
+        """What a scope uses: less the Workload `without`, plus one that uses `beside`."""
+        local_queue, left_out = scope.name if scope.kind == "LocalQueue" else "", self.running.get(without)
+        if scope.user:
+            counts = self.by_user().get((scope.user, local_queue))
+        else:
+            counts = self.local_counts.get(local_queue) if local_queue else self.counts
+        less = left_out.usage if left_out and scope.covers(left_out) else None
         used: dict[str, int] = {}
         for usage, sign in ((counts and counts.reserved_usage, 1), (beside, 1), (less, -1)):
             for (_, resource), amount in usage.items() if usage else ():
                 used[resource] = used.get(resource, 0) + sign * amount
         return ScopeUsage((counts.reserving if counts else 0) + (beside is not None), used)
 
+    def by_user(self) -> dict[tuple[str, str], QueueCounts]:
+        if self.user_counts is None:
+            self.user_counts = {}
+            for workload in self.running.values():
+                _count_for_user(self.user_counts, workload, 1)
+        return self.user_counts
+
     def _local(self, key: str) -> QueueCounts:
         return self.local_counts.get(key) or self.local_counts.setdefault(key, QueueCounts())
+
+
+def _count_for_user(by_user: dict[tuple[str, str], QueueCounts], workload: Reserved, sign: int) -> None:
+    for key in {(workload.user, ""), (workload.user, workload.local_queue)}:
+        counts = by_user.get(key) or by_user.setdefault(key, QueueCounts())
+        counts.count(workload, sign)
+        if not counts.reserving:
+            del by_user[key]

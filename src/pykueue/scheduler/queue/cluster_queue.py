@@ -16,7 +16,7 @@ from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.charges import Charges
 from pykueue.scheduler.queue.claims import Claims
 from pykueue.scheduler.queue.entry import PendingEntry
-from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies
+from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, QueuePolicies, Scope, UserRules
 from pykueue.scheduler.queue.pending import PendingQueue
 from pykueue.scheduler.queue.plan import BackfillPlan
 from pykueue.scheduler.queue.shares import ShareRanking
@@ -63,7 +63,7 @@ class ClusterQueueState(QuotaNode):
         self.counts = charges.counts
         self.limits = LimitCheck(context.policies, charges.usage_in)
         self.local_limits: Mapping[str, LocalQueueLimits] = context.policies.local
-        self.pending = PendingQueue(name, self.limits, context.fair_usage.usage, self.release_claim)
+        self.pending = PendingQueue(name, self.limits, context.fair_usage, self.release_claim)
         self.generation = 0
         """How often its tree has been built."""
         self.flavor_basis: object = None
@@ -79,20 +79,28 @@ class ClusterQueueState(QuotaNode):
         self.declare(spec.cohort_name, spec.resource_groups, spec.fair_sharing)
         self.spec = spec
         self.group_of = {resource: group for group in spec.resource_groups for resource in group.covered_resources}
+        self.limits.covered = self.group_of
         self.set_policy(replace(self.policy, backfill=None) if self.backfills_for_overdue else self.policy)
 
     def set_policy(self, policy: ClusterQueuePolicySpec) -> None:
         self.policy, self.backfills_for_overdue = policy, False
+        before = self.limits.per_user, self.strict
         self.strict = self.limits.strict = self.spec.queueing_strategy == "StrictFIFO" and policy.backfill is None
+        self.limits.per_user = UserRules.of(Scope("ClusterQueue", self.name), policy.per_user)
+        if before[0] != self.limits.per_user or (before[1] != self.strict and self.pending.has_limits):
+            self.pending.unqueue_all()
         self.claim(self.claimant)
 
     def update_order(self) -> None:
         """Bring the order up to date with the policy and the quota. The tree must have been built."""
         capacity: dict[str, int] = {}
-        for pair in self.quotas if self.policy.order.by == "SmallestFirst" else ():
+        for pair in self.quotas:
             account = self.account(pair)
             capacity[pair.resource] = capacity.get(pair.resource, 0) + (account.nominal or account.max_available)
         self.pending.set_order(self.policy, capacity)
+        self.pending.users.quota = capacity
+        for workload in self.running.values() if self.limits.per_user or self.local_limits else ():
+            self.pending.users.note_charge(workload)  # the policy may be newer than the Workload
 
     def switch_backfill(self) -> bool:
         """Under aging, make BestEffortFIFO backfill while a Workload is overdue. Returns whether that changed."""
@@ -117,6 +125,7 @@ class ClusterQueueState(QuotaNode):
 
     def charge(self, workload: Reserved, sign: int) -> None:
         self.charges.charge(workload, sign)
+        self.pending.users.note_charge(workload)
         self.book(workload.usage, sign)
         self.revision += sign < 0
 

@@ -1,13 +1,14 @@
 """Waiting Workloads, indexed by what they need. `assignment.screening` files them, and searches the index."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from operator import le
 from typing import NamedTuple
 
 from pykueue.scheduler.queue.entry import PendingEntry
-from pykueue.scheduler.queue.min_tree import MinTree, Row
+from pykueue.scheduler.queue.min_tree import Row
+from pykueue.scheduler.queue.user_tree import Standing, UserTree
 from pykueue.scheduler.quota import FlavorResource
 from pykueue.scheduler.records import Pending
 
@@ -42,11 +43,11 @@ class Kind(NamedTuple):
     """The rest, which only tells kinds apart."""
 
 
-class KindTree(MinTree):
+class KindTree(UserTree):
     """The rows of one kind, with a Workload that stands for all that they have in common."""
 
-    def __init__(self, kind: Kind, sample: Pending) -> None:
-        super().__init__()
+    def __init__(self, kind: Kind, sample: Pending, standings: Mapping[str, Standing] | None) -> None:
+        super().__init__(kind.totals, standings)
         self.kind, self.sample = kind, sample
 
 
@@ -68,7 +69,9 @@ class NeedsIndex:
     Each kind has a tree. Rows of like size lie together in it, so the least of a range is close to all of that range.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, standings: Mapping[str, Standing] | None = None) -> None:
+        """With `standings`, a search finds only what the limits of each user allow."""
+        self._standings = standings
         self.trees: dict[Kind, KindTree] = {}
         self.unfiled: dict[str, tuple[PendingEntry, Lack]] = {}
         """The members that have no row yet. They must get one before a search."""
@@ -92,16 +95,16 @@ class NeedsIndex:
 
     def discard(self, key: str) -> None:
         if self.unfiled.pop(key, None) is None and (filed := self._filed.pop(key, None)):
-            _, tree, row = filed
-            tree.remove(_place(row))
+            entry, tree, row = filed
+            tree.remove(_place(row), entry.workload.shape.user)
             if not tree:
                 del self.trees[tree.kind]
 
     def file(self, entry: PendingEntry, kind: Kind, row: Row) -> None:
         """Give a row to a member that was taken from `unfiled`."""
         if (tree := self.trees.get(kind)) is None:
-            tree = self.trees[kind] = KindTree(kind, entry.workload)
-        tree.add(_place(row), row)
+            tree = self.trees[kind] = KindTree(kind, entry.workload, self._standings)
+        tree.add(_place(row), row, entry.workload.shape.user)
         self._filed[entry.workload.key] = entry, tree, row
 
     def unfile_all(self) -> None:

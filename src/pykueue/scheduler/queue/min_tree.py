@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from heapq import heapify, heappop, heappush, heapreplace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Protocol
 
 FANOUT = 16
 
@@ -14,6 +14,15 @@ Row = tuple[Any, ...]
 """Values that compare column by column. The first is unique, and gives the order in which a search finds rows."""
 Test = Callable[[Row, bool], bool]
 """Whether a row is wanted or, with True, whether any may be of which this is the least. Lower values must pass too."""
+
+
+class Range(Protocol):
+    """What a search reads of a tree's node."""
+
+    @property
+    def least(self) -> Row: ...
+
+    def in_order(self) -> Iterable[tuple[Row, Range | None]]: ...
 
 
 class _Node:
@@ -81,7 +90,7 @@ class _Node:
         return in_order and summed_up and self.least == _least(self.rows) and all(map(_Node.is_sound, self.children))
 
 
-_Step = tuple[Row, _Node | None, Iterator[tuple[Row, _Node | None]], Test]
+_Step = tuple[Row, Range | None, Iterator[tuple[Row, Range | None]], Test]
 """A row or range that a search has reached, and the later ones of the same parent."""
 
 
@@ -115,13 +124,17 @@ class MinTree:
     def is_sound(self) -> bool:
         return self.root.is_sound()
 
+    def whole(self) -> Range:
+        """The range at which a search starts."""
+        return self.root
+
     def matching(self, test: Test) -> Iterator[Row]:
         return filter(None, search([(self, test)]))
 
 
 def search(trees: Iterable[tuple[MinTree, Test]]) -> Iterator[Row | None]:
     """The rows that pass their tree's test, in order, and None after each range. No tree may change meanwhile."""
-    heap: list[_Step] = [(tree.root.least, tree.root, iter(()), test) for tree, test in trees if tree]
+    heap: list[_Step] = [(root.least, root, iter(()), test) for tree, test in trees if (root := tree.whole()).least]
     heapify(heap)
     while heap:
         row, node, siblings, test = heap[0]
@@ -135,7 +148,8 @@ def search(trees: Iterable[tuple[MinTree, Test]]) -> Iterator[Row | None]:
             continue
         if test(row, True):
             parts = iter(node.in_order())
-            heappush(heap, (*next(parts), parts, test))
+            if first := next(parts, None):
+                heappush(heap, (*first, parts, test))
         yield None
 
 

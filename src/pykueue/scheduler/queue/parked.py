@@ -26,9 +26,9 @@ class ParkedShapes:
     until none is left that could start. Then come the shapes whose reason may be out of date. `cycle.waking` does both.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, index: NeedsIndex) -> None:
         self.failures: dict[Shape, Failure] = {}
-        self.index = NeedsIndex()
+        self.index = index
         self.is_awake = self.is_searching = False
         self.candidate: PendingEntry | None = None
         """The parked Workload that competes with the ready ones to be the head."""

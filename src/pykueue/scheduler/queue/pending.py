@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from operator import attrgetter
 
@@ -12,11 +13,14 @@ from pykueue.api.policies import ClusterQueuePolicySpec
 from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached, Wait, expiry_of
 from pykueue.scheduler.queue.entry import PendingEntry, Report
-from pykueue.scheduler.queue.limits import LimitCheck, time_left
+from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, Scope, time_left
 from pykueue.scheduler.queue.parked import Failure
 from pykueue.scheduler.queue.ranking import Ranker
 from pykueue.scheduler.queue.subqueue import LimitedSubQueue, SubQueue
-from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key, turn_order
+from pykueue.scheduler.queue.usage import FairSharingUsage, Users
+from pykueue.scheduler.queue.user_tree import Order, with_usage
+from pykueue.scheduler.queue.users import PerUserSubQueue
+from pykueue.scheduler.records import Pending, Shape, queue_key, submission_key, turn_order
 
 _TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
 _REQUEUED_AT_ONCE = 500
@@ -43,10 +47,11 @@ class PendingQueue:
     """
 
     def __init__(
-        self, name: str, limits: LimitCheck, past_usage: Callable[[str], float], on_limited: Callable[[str], None]
+        self, name: str, limits: LimitCheck, past: FairSharingUsage, on_limited: Callable[[str], None]
     ) -> None:
-        """`past_usage` takes a LocalQueue's key, and `on_limited` that of a Workload that is found at a limit."""
-        self._name, self._limits, self._past_usage, self._on_limited = name, limits, past_usage, on_limited
+        """`on_limited` takes the key of a Workload that is found at a limit."""
+        self._name, self._limits, self._past_usage, self._on_limited = name, limits, past.usage, on_limited
+        self.users = Users(limits, past)
         self.entries: dict[str, PendingEntry] = {}
         self.subqueues: dict[str, SubQueue] = {}
         self.unqueued: dict[str, PendingEntry] = {}
@@ -59,7 +64,8 @@ class PendingQueue:
 
     def add(self, entry: PendingEntry, parked: Failure | None = None) -> Wait | None:
         """Queue an entry. Returns what to tell the Workload if its shape is parked, or a limit refuses it."""
-        workload, limits = entry.workload, self._limits.of(entry.workload)
+        entry.workload = workload = self._stamped(entry.workload)
+        limits, has_users = self._limits.of(workload), self._has_users(workload)
         self.entries[workload.key] = entry
         entry.time_left = time_left(workload, limits)
         if self.ranker.is_on or workload.ranking:
@@ -68,10 +74,13 @@ class PendingQueue:
             self.ranker.track(workload)
         if workload.ineligible:
             return None
-        if limits and (refusal := limits.refusal(workload)):
+        if (limits or has_users) and (refusal := self._limits.refusal(workload)):
             return self._report_limit(entry, refusal)
         name = workload.local_queue if self.per_local_queue or limits else ""
-        if name not in self.subqueues and limits:
+        if name not in self.subqueues and has_users:
+            own, usage_of = limits or LocalQueueLimits(Scope("LocalQueue", name)), partial(self.users.usage, name)
+            self.subqueues[name] = self._limited[name] = PerUserSubQueue(own, self.entries, self._limits, usage_of)
+        elif name not in self.subqueues and limits:
             self.subqueues[name] = self._limited[name] = LimitedSubQueue(limits, self.entries, self._limits)
         elif name not in self.subqueues:
             self.subqueues[name] = SubQueue(name, self.entries)
@@ -103,6 +112,7 @@ class PendingQueue:
 
     def update(self, new: Pending) -> Wait | None:
         """Replace a Workload's record, and forget the attempts that no longer apply to it."""
+        new = self._stamped(new)
         parked = self._failure_of(new.shape) if new.check_failed else None  # a check's veto is no cause for an attempt
         entry = self.remove(new.key)
         old, entry.workload = entry.workload, new
@@ -111,6 +121,16 @@ class PendingQueue:
         elif new.stale_reason and not old.stale_reason:
             entry.reported = None
         return self.add(entry, parked)
+
+    def _has_users(self, workload: Pending) -> bool:
+        limits = self._limits.of(workload)
+        return bool(self._limits.per_user or (limits and limits.per_user))
+
+    def _stamped(self, workload: Pending) -> Pending:
+        """The record with the shape by which this queue files it."""
+        shape = workload.shape
+        user = workload.user if workload.user and not shape.replaces and self._has_users(workload) else ""
+        return workload if user == shape.user else replace(workload, shape=replace(shape, user=user))
 
     def pass_over(self, entry: PendingEntry) -> None:
         """Set one Workload aside until its record changes."""
@@ -131,8 +151,18 @@ class PendingQueue:
     def set_order(self, policy: ClusterQueuePolicySpec, capacity: Mapping[str, int]) -> None:
         """Take in a policy and the quota of each resource. If they change the order, all are `unqueued`."""
         if self.ranker.configure(policy, capacity):
-            self._dissolve(list(self.subqueues))
-            self.unqueued = self.entries.copy()
+            self.unqueue_all()
+
+    def unqueue_all(self) -> None:
+        self._dissolve(list(self.subqueues))
+        self.unqueued = self.entries.copy()
+
+    def update_users(self, now: float) -> None:
+        """Take in what users have come to hold, and what they have used by now."""
+        for local_queue, user in self.users.update(now):
+            for subqueue in self._limited.values() if self._limits.per_user else [self._limited.get(local_queue)]:
+                if isinstance(subqueue, PerUserSubQueue):
+                    subqueue.refresh(user)
 
     def promote_overdue(self, now: float) -> list[Wait]:
         """Move the Workloads that have become overdue to their new places. Returns what to tell them."""
@@ -154,6 +184,7 @@ class PendingQueue:
         waits = []
         for key in list(islice(self.unqueued, _REQUEUED_AT_ONCE)):
             entry = self.unqueued.pop(key)
+            self._stale_reasons.discard(entry.workload)
             if outdated := entry.reported_a_limit:
                 entry.reported = None
             if wait := self.add(entry) or (self._report_released(entry) if outdated else None):
@@ -170,9 +201,13 @@ class PendingQueue:
 
     # The order
 
-    def position(self, local_queue: str, key: QueueKey, sticky: str = "") -> tuple[float, bool, QueueKey]:
+    def position(self, local_queue: str, key: Order, sticky: str = "") -> tuple[float, bool, Order]:
         """The one order of the queue: the LocalQueue that has used least, then the last preemptor, then the key."""
-        return self._past_usage(local_queue) if self.per_local_queue else 0.0, key.key != sticky, key
+        return self._past_usage(local_queue) if self.per_local_queue else 0.0, key[-1] != sticky, key
+
+    def order_key(self, workload: Pending) -> Order:
+        """A Workload's queue key, with its user's recent usage if the whole ClusterQueue goes by that."""
+        return with_usage(queue_key(workload), self.users.usage("", workload.user))
 
     def head(self, sticky: str) -> PendingEntry | None:
         """The first Workload that is ready to be tried. `sticky` is the key of the last preemptor, if any."""
@@ -180,10 +215,12 @@ class PendingQueue:
         if not (self.per_local_queue or self._limited):
             first = only.front() if (only := self.subqueues.get("")) else None
             return preemptor or (self.entries[first.key] if first else None)
-        fronts = [self.position(name, key) for name, each in self.subqueues.items() if (key := each.front())]
-        if preemptor is not None:
-            fronts.append(self.position(preemptor.workload.local_queue, queue_key(preemptor.workload), sticky))
-        return self.entries[min(fronts)[2].key] if fronts else None
+        fronts = [self.entries[key.key] for each in self.subqueues.values() if (key := each.front())]
+        return min(
+            [*fronts, preemptor] if preemptor else fronts,
+            key=lambda each: self.position(each.workload.local_queue, self.order_key(each.workload), sticky),
+            default=None,
+        )
 
     def first_ready(self, most: int) -> list[PendingEntry]:
         """The first Workloads that are ready to be tried, in order."""
@@ -199,17 +236,20 @@ class PendingQueue:
         """Every Workload, ready or not, in the order of `position`. `joining` need not be in the queue yet."""
         waiting = {key: entry.workload for key, entry in self.entries.items()}
         waiting |= {joining.key: joining} if joining else {}
-        keys = {key: queue_key(each) for key, each in waiting.items()}
         unranked = [*self.unqueued, *([joining.key] if joining else [])]
-        keys |= {key: queue_key(self.ranked(waiting[key])) for key in unranked}
-        by_submission = defaultdict(list)
-        for each in waiting.values():
+        ranked = waiting | {key: self.ranked(waiting[key]) for key in unranked}
+        keys = {key: self.order_key(each) for key, each in ranked.items()}
+        own_order: defaultdict[str, list[tuple[Order, str]]] = defaultdict(list)
+        for each in ranked.values():
             if (limits := self._limits.of(each)) and limits.by_submission:
-                by_submission[each.local_queue].append(each)
-        for members in by_submission.values():  # such a LocalQueue keeps its places, but fills them in its own order
-            places = sorted(map(queue_key, members))
-            for each, place in zip(sorted(members, key=submission_key), places, strict=True):
-                keys[each.key] = place._replace(key=each.key)
+                own_order[each.local_queue].append((submission_key(each), each.key))
+            elif limits and limits.per_user:
+                usage = self.users.usage(each.local_queue, each.user)
+                own_order[each.local_queue].append((with_usage(queue_key(each), usage), each.key))
+        for members in own_order.values():  # such a LocalQueue keeps its places, but fills them in its own order
+            places = sorted(keys[key] for _, key in members)
+            for (_, key), place in zip(sorted(members), places, strict=True):
+                keys[key] = (*place[:-1], key)
         return sorted(waiting.values(), key=lambda each: self.position(each.local_queue, keys[each.key], sticky))
 
     def ranked(self, workload: Pending) -> Pending:
@@ -287,10 +327,15 @@ class PendingQueue:
 
     def limit_on(self, workload: Pending) -> LimitReached | None:
         """The limit that keeps a Workload from being tried. The Workload need not be in the queue."""
-        if (limits := self._limits.of(workload)) is None:
+        check = self._limits
+        if not (check.of(workload) or check.per_user):
             return None
-        limited = self._limited.get(workload.local_queue)
-        return limits.refusal(workload) or (limited.limit_on(workload) if limited else self._limits.reached(workload))
+        limited = self._limited.get(workload.local_queue if self.per_local_queue or check.of(workload) else "")
+        return check.refusal(workload) or (limited.limit_on(workload) if limited else check.reached(workload))
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self._limited)
 
     def limit_expiry(self) -> float:
         """When a limit next expires that stops the first Workload of a sub-queue, or more are to be told."""
@@ -304,7 +349,7 @@ class PendingQueue:
             for entry, reached in limited.newly_limited():
                 if wait := self._report_limit(entry, reached):
                     yield wait
-            yield from map(self._report_released, limited.newly_released(now))
+            yield from filter(None, map(self._report_anew, limited.newly_released(now)))
 
     def report(self, entry: PendingEntry, report: Report) -> bool:
         """Note the outcome of an attempt. Returns whether it is news to the Workload."""
@@ -323,6 +368,11 @@ class PendingQueue:
         self._on_limited(entry.workload.key)
         is_news = self.report(entry, Report(reached.reason, limit=type(reached)))
         return Wait(entry.workload.key, self._name, reached.reason, (reached,)) if is_news else None
+
+    def _report_anew(self, entry: PendingEntry) -> Wait | None:
+        """What to tell a Workload that has passed one limit, and may be at another."""
+        reached = self.limit_on(entry.workload)
+        return self._report_limit(entry, reached) if reached else self._report_released(entry)
 
     def _report_released(self, entry: PendingEntry) -> Wait:
         """What to tell a Workload that is no longer at a limit, but has not been tried."""

@@ -5,14 +5,14 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator, Mapping
 from heapq import merge
 from itertools import chain, groupby, islice
-from operator import le
+from operator import le, lt
 
 from pykueue.scheduler.decisions import LimitReached
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.index import Lack, NeedsIndex
 from pykueue.scheduler.queue.limits import LimitCheck, LocalQueueLimits, OutOfTurn, ResourceCapReached
-from pykueue.scheduler.queue.min_tree import MinTree, Row
 from pykueue.scheduler.queue.parked import Failure, ParkedShapes
+from pykueue.scheduler.queue.user_tree import Order, Standing, UserTree
 from pykueue.scheduler.records import Pending, QueueKey, Shape, least_needs, queue_key, submission_key
 
 _RELEASED_AT_ONCE, _RELEASED_PER_SECOND = 100, 10
@@ -20,6 +20,9 @@ _RELEASED_AT_ONCE, _RELEASED_PER_SECOND = 100, 10
 
 class SubQueue:
     """One LocalQueue's part of a pending queue or, without a name, the part of all that need none of their own."""
+
+    standings: Mapping[str, Standing] | None = None
+    """Set if users are limited or ordered."""
 
     def __init__(self, name: str, entries: Mapping[str, PendingEntry]) -> None:
         """`entries` is a live view of the pending queue."""
@@ -29,7 +32,7 @@ class SubQueue:
         """The first Workload of each shape."""
         self.ready: list[QueueKey] = []
         """The leaders that are not parked. Like the other lists, it is sorted."""
-        self.parked = ParkedShapes()
+        self.parked = ParkedShapes(NeedsIndex(self.standings))
         self.passers: NeedsIndex | None = None
         """Under backfill, every Workload: any of a shape may be the one that is short enough to pass."""
 
@@ -74,7 +77,11 @@ class SubQueue:
         if candidate is None or self.limit_on(candidate.workload):
             return first
         key = queue_key(candidate.workload)
-        return key if first is None or key < first else first
+        return key if first is None or self.order_of(key) < self.order_of(first) else first
+
+    def order_of(self, key: QueueKey) -> Order:
+        """The place of one of its Workloads among the others."""
+        return key
 
     def limit_on(self, workload: Pending) -> LimitReached | None:
         """The limit that keeps a Workload from being tried, or the earlier Workload that must start first."""
@@ -88,6 +95,10 @@ class SubQueue:
         """How much more its Workloads may hold of each resource that has a cap."""
         return {}
 
+    def left_beside(self, head: Pending) -> tuple[Mapping[str, int] | None, dict[str, Standing]]:
+        """`caps_left` if a blocked head ran, or None if nothing more could. Then the standings that it would change."""
+        return {}, {}
+
     def note_report(self, entry: PendingEntry) -> None:
         """Take in that `entry.reported` has changed."""
         if self.passers is not None:
@@ -96,7 +107,7 @@ class SubQueue:
     def index_passers(self) -> NeedsIndex:
         """The index of all its Workloads, which is kept from the first call on."""
         if self.passers is None:
-            self.passers = NeedsIndex()
+            self.passers = NeedsIndex(self.standings)
             for key in chain.from_iterable(self.by_shape.values()):
                 self.note_report(self._entries[key.key])
         return self.passers
@@ -120,32 +131,31 @@ class SubQueue:
 class ByCappedNeeds:
     """A set of Workloads, by what they need of the resources that have a cap."""
 
-    def __init__(self, resources: list[str], sign: int = 1) -> None:
+    def __init__(self, resources: list[str], sign: int = 1, standings: Mapping[str, Standing] | None = None) -> None:
         """With a `sign` of -1 a range is known by its largest needs, and not by its smallest."""
         self._resources, self._sign = resources, sign
-        self.tree = MinTree()
-        self.places: dict[str, tuple[list[int], QueueKey]] = {}
+        self.tree = UserTree([(resource, column) for column, resource in enumerate(resources, 1)], standings)
+        self.places: dict[str, tuple[object, str]] = {}
 
     def add(self, workload: Pending) -> None:
         if workload.key not in self.places:
             needs, key = least_needs(workload.shape), queue_key(workload)
             amounts = [self._sign * needs.get(resource, 0) for resource in self._resources]
-            place = self.places[workload.key] = [amount.bit_length() for amount in amounts], key
-            self.tree.add(place, (key, *amounts))
+            place, user = ([amount.bit_length() for amount in amounts], key), workload.shape.user
+            self.places[workload.key] = place, user
+            self.tree.add(place, (key, *amounts), user)
 
     def discard(self, key: str) -> None:
-        if place := self.places.pop(key, None):
-            self.tree.remove(place)
+        if found := self.places.pop(key, None):
+            self.tree.remove(*found)
 
-    def within(self, left: Mapping[str, int]) -> Iterator[QueueKey]:
-        most = [left[resource] for resource in self._resources]
+    def within(self, left: Mapping[str, int]) -> Iterator[Order]:
+        most = [left.get(resource, math.inf) for resource in self._resources]
         return (row[0] for row in self.tree.matching(lambda row, _: all(map(le, row[1:], most))))
 
     def beyond(self, left: Mapping[str, int]) -> Iterator[QueueKey]:
-        def exceeds(row: Row, _: bool) -> bool:
-            return any(-amount > left[resource] for resource, amount in zip(self._resources, row[1:], strict=True))
-
-        return (row[0] for row in self.tree.matching(exceeds))
+        least = [-left.get(resource, math.inf) for resource in self._resources]
+        return (row[0] for row in self.tree.matching(lambda row, _: any(map(lt, row[1:], least))))
 
 
 class LimitedSubQueue(SubQueue):
@@ -154,15 +164,16 @@ class LimitedSubQueue(SubQueue):
     def __init__(self, limits: LocalQueueLimits, entries: Mapping[str, PendingEntry], check: LimitCheck) -> None:
         super().__init__(limits.scope.name, entries)
         self._limits, self._check = limits, check
-        self._submitted: list[tuple[float, float, str, str]] = []
+        self._submitted: list[Order] = []
         """Sorted, and kept only where the order is by submission."""
         self._slices: dict[str, None] = {}
         """The Workloads that resize a running job. Only the caps apply to them."""
-        capped = list(self.caps_left())
-        self.ready_by_needs = ByCappedNeeds(capped)
-        self.held = ByCappedNeeds(capped)
+        of_users = (resource for rules in check.user_rules(self.name) for resource in rules.capped)
+        self._capped = list(dict.fromkeys([*limits.caps, *of_users]))
+        self.ready_by_needs = ByCappedNeeds(self._capped, 1, self.standings)
+        self.held = ByCappedNeeds(self._capped, 1, self.standings)
         """The leaders whose last report names a limit."""
-        self.unreported = ByCappedNeeds(capped, -1)
+        self.unreported = ByCappedNeeds(list(limits.caps), -1)
         """The Workloads whose last report names none."""
         self._paid_until = -math.inf
         self.more_released_at = math.inf
@@ -171,8 +182,8 @@ class LimitedSubQueue(SubQueue):
         super().add(entry)
         if entry.workload.shape.replaces:
             self._slices[entry.workload.key] = None
-        elif self._limits.by_submission:
-            insort(self._submitted, submission_key(entry.workload))
+        else:
+            self._join_line(entry.workload)
 
     def remove(self, entry: PendingEntry) -> None:
         super().remove(entry)
@@ -180,25 +191,26 @@ class LimitedSubQueue(SubQueue):
         self.held.discard(entry.workload.key)
         if entry.workload.shape.replaces:
             del self._slices[entry.workload.key]
-        elif self._limits.by_submission:
-            del self._submitted[bisect_left(self._submitted, submission_key(entry.workload))]
+        else:
+            self._leave_line(entry.workload)
 
     def limit_on(self, workload: Pending) -> LimitReached | None:
-        check = self._check
-        if (reached := check.reached(workload)) or workload.shape.replaces:
+        return self._own_limit_on(workload)
+
+    def _own_limit_on(self, workload: Pending) -> LimitReached | None:
+        check, limits = self._check, self._limits
+        if (reached := check.test(limits, workload)) or workload.shape.replaces:
             return reached
         if self._limits.by_submission:
             behind = bool(self._submitted) and self._submitted[0] < submission_key(workload)
             behind = behind or check.awaits_earlier(workload)
         else:
-            first = self.leaders[0]
-            behind = check.strict and first < queue_key(workload) and bool(check.reached(self._at(first.key)))
+            behind = bool(check.strict and (first := self._first_before(workload)) and check.test(limits, first))
         return OutOfTurn(self._limits.scope) if behind else None
 
     def in_turn(self) -> list[PendingEntry] | None:
         if not self._limits.by_submission:
-            first = next((each for each in self.leaders if each.key not in self._slices), None)
-            reached = first and self.limit_on(self._at(first.key))
+            reached = (first := self._first()) and self._own_limit_on(first)
             if not reached or (isinstance(reached, ResourceCapReached) and not self._check.strict):
                 return None
         keys = [*self._slices, *(key for *_, key in self._submitted[:1])]
@@ -206,6 +218,10 @@ class LimitedSubQueue(SubQueue):
 
     def caps_left(self) -> Mapping[str, int]:
         return self._check.caps_left(self._limits)
+
+    def left_beside(self, head: Pending) -> tuple[Mapping[str, int] | None, dict[str, Standing]]:
+        check, is_own = self._check, self._limits.scope.covers(head)
+        return None if is_own and check.is_full(self._limits, head) else check.caps_left(self._limits, head), {}
 
     def note_report(self, entry: PendingEntry) -> None:
         super().note_report(entry)
@@ -216,7 +232,7 @@ class LimitedSubQueue(SubQueue):
             return
         self.unreported.discard(workload.key)
         if self.first_of(workload.shape) is entry:
-            self.held.add(workload)
+            self._note_held(entry)
 
     def newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
         """The entries that are at a limit and have not been told so, each with that limit. The caller tells them."""
@@ -230,22 +246,45 @@ class LimitedSubQueue(SubQueue):
         return list(islice(((key, reached) for key in keys if (reached := self.limit_on(self._at(key)))), 500))
 
     def newly_released(self, now: float) -> list[PendingEntry]:
-        """The first entry of each shape that was told of a limit, and is no longer at one.
+        """The first entry of each shape that was told of a limit, and is no longer at that one.
 
         A limit can come and go with every release. So those far back are told at a set rate, from `more_released_at`.
         """
         since = max(self._paid_until, now - _RELEASED_AT_ONCE / _RELEASED_PER_SECOND)
         most = max(0, round((now - since) * _RELEASED_PER_SECOND))
-        found = list(islice((each for each in self._within_limits(self.held) if each.reported_a_limit), most + 1))
+        found = list(islice(self._released(), most + 1))
         self.more_released_at = now + _RELEASED_AT_ONCE / _RELEASED_PER_SECOND if len(found) > most else math.inf
         self._paid_until = since + len(found[:most]) / _RELEASED_PER_SECOND
         return found[:most]
+
+    def _released(self) -> Iterator[PendingEntry]:
+        return (each for each in self._within_limits(self.held) if each.workload.key in self.held.places)
+
+    def _note_held(self, leader: PendingEntry) -> None:
+        self.held.add(leader.workload)
+
+    def _join_line(self, workload: Pending) -> None:
+        if self._limits.by_submission:
+            insort(self._submitted, submission_key(workload))
+
+    def _leave_line(self, workload: Pending) -> None:
+        if self._limits.by_submission:
+            del self._submitted[bisect_left(self._submitted, submission_key(workload))]
+
+    def _first(self) -> Pending | None:
+        """The first Workload that is not a slice."""
+        return next((self._at(each.key) for each in self.leaders if each.key not in self._slices), None)
+
+    def _first_before(self, workload: Pending) -> Pending | None:
+        """The first Workload of all, if that is ahead of this one."""
+        return self._at(self.leaders[0].key) if self.leaders[0] < queue_key(workload) else None
 
     def _within_limits(self, among: ByCappedNeeds) -> Iterator[PendingEntry]:
         """The Workloads of `among` that no limit stops, in queue order. Slices and `in_turn` count as among."""
         if (few := self.in_turn()) is not None:
             return (entry for entry in few if self.limit_on(entry.workload) is None)
-        keys = merge(among.within(self.caps_left()), sorted(queue_key(self._at(key)) for key in self._slices))
+        slices = sorted(self.order_of(queue_key(self._at(key))) for key in self._slices)
+        keys = merge(among.within(self.caps_left()), slices)
         return (self._entries[key] for (*_, key), _ in groupby(keys) if self.limit_on(self._at(key)) is None)
 
     def _first_ready(self) -> QueueKey | None:
@@ -257,7 +296,7 @@ class LimitedSubQueue(SubQueue):
         if old is not None:
             self.held.discard(old.key)
         if new is not None and self._entries[new.key].reported_a_limit:
-            self.held.add(self._at(new.key))
+            self._note_held(self._entries[new.key])
 
     def _change_ready(self, old: QueueKey | None, new: QueueKey | None) -> None:
         super()._change_ready(old, new)

@@ -8,17 +8,20 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import conditions, state
+from pykueue.api.clock import as_datetime
 from pykueue.api.domains import HOSTNAME
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
+from pykueue.api.reservations import ReservationSpec
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.workload import PodSet, Workload, WorkloadSpec, WorkloadStatus
 from pykueue.queueing.convert import WorkloadConverter, admission_of
 from pykueue.queueing.nodes import read_node
 from pykueue.scheduler import (
     AssignNodes,
+    Displace,
     PlacementFailed,
     Policy,
     Preempt,
@@ -91,6 +94,14 @@ class Rehearsal(VirtualCluster):
     def policy(self, name, **spec):
         self.scheduler.set_cluster_queue_policy(name, msgspec.convert(spec, ClusterQueuePolicySpec))
 
+    def reserve(self, name, start, end, *, queue="q", cohort="", owner=None, users=(), cpu=None, created=0, **spec):
+        """`start` and `end` are in seconds, and `owner` is a LocalQueue's name."""
+        spec |= {"start": as_datetime(start), "end": as_datetime(end), "resources": {"cpu": cpu} if cpu else {}}
+        spec["from"] = {"cohort": cohort} if cohort else {"clusterQueue": queue}
+        if owner or users:
+            spec["for"] = {"users": users} | ({"localQueue": {"namespace": "", "name": owner}} if owner else {})
+        self.scheduler.set_reservation(name, msgspec.convert(spec, ReservationSpec), created)
+
     def local_policy(self, name="main", **spec):
         self.scheduler.set_local_queue_policy(f"/{name}", msgspec.convert(spec, LocalQueuePolicySpec))
 
@@ -160,7 +171,7 @@ class Rehearsal(VirtualCluster):
             case Reserve(key, _, grants):
                 self.grants[key], self.started[key] = grants, self.now
                 self.reasons.pop(key, None)
-            case Preempt(key, _, reason):
+            case Preempt(key, _, reason) | Displace(key, reason):
                 self.leaving[key] = reason
                 self.evictions[key] += 1
             case Wait(key, _, reason, obstacles):

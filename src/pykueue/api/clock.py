@@ -17,6 +17,11 @@ def as_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(int(seconds), UTC)
 
 
+def as_text(seconds: float) -> str:
+    """A time as Kubernetes writes it."""
+    return as_datetime(seconds).isoformat().replace("+00:00", "Z")
+
+
 def parse_duration(text: str, units: Mapping[str, float] = UNITS) -> float | None:
     """The seconds that a text stands for, or None if it is no duration. Signs and bare numbers are left to callers."""
     if not re.fullmatch(f"(?:{_TERM.pattern})+", text):

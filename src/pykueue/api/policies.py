@@ -1,6 +1,8 @@
 """LocalQueuePolicy and ClusterQueuePolicy: our own additions to the queue of the same name."""
 
-from datetime import datetime
+import math
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
@@ -8,7 +10,8 @@ from pykueue.api.conditions import Conditions
 from pykueue.api.fields import AGE, BY_NAME, Column, Count, Doc, Listing, ObjectName, Positive, Rule, Rules
 from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Object, Resource, Wire
-from pykueue.api.quantity import Quantity
+from pykueue.api.quantity import Quantity, QuantityError, parse
+from pykueue.api.schedule import Schedule, ScheduleError, Span, zone_named
 
 VERSION = "v1beta1"
 DEFAULT_MAX_GRACE = 3600
@@ -158,6 +161,20 @@ class Period(Wire, frozen=True):
 
     rules: ClassVar[Rules] = (ENDS_AFTER_START,)
 
+    @property
+    def dates(self) -> Span:
+        return Span(self.start.timestamp() if self.start else -math.inf, self.end.timestamp() if self.end else math.inf)
+
+    def schedule(self) -> Schedule | None:
+        """The hours and days, if it has either. Raises `ScheduleError` for an unknown time zone."""
+        zone = zone_named(self.time_zone)
+        if not (self.hours or self.days):
+            return None
+        clock = (map(int, each.split(":")) for each in (self.hours or "0:00-0:00").split("-"))
+        (hour, minute), (last_hour, last_minute) = clock
+        minutes = ((last_hour - hour) * 60 + last_minute - minute) % (24 * 60) or 24 * 60
+        return Schedule.of(f"{minute} {hour} * * {','.join(self.days) or '*'}", zone, timedelta(minutes=minutes))
+
 
 class QuotaOverride(Wire, frozen=True):
     """Other quota for one resource of one flavor. What it leaves out comes from a later entry, or the ClusterQueue."""
@@ -183,6 +200,27 @@ class QuotaOverride(Wire, frozen=True):
             "must have nominalQuota, percentOfNodes, borrowingLimit or lendingLimit",
         ),
     )
+
+
+def quota_faults(overrides: Iterable[QuotaOverride]) -> Iterator[str]:
+    """What the schema lets through, but cannot be read. Each names the field."""
+    for index, each in enumerate(overrides):
+        amounts = {"nominalQuota": each.nominal_quota, "borrowingLimit": each.borrowing_limit}
+        for name, value in (amounts | {"lendingLimit": each.lending_limit}).items():
+            if value is not None and (fault := amount_fault(value)):
+                yield f"spec.quotas[{index}].{name}: {fault}"
+        try:
+            zone_named(each.during.time_zone if each.during else "")
+        except ScheduleError as error:
+            yield f"spec.quotas[{index}].during.timeZone: {error}"
+
+
+def amount_fault(value: Quantity) -> str:
+    """Why a quantity is no amount of quota, or "" if it is one."""
+    try:
+        return f"{value} is negative; use 0 or more" if parse(value) < 0 else ""
+    except QuantityError as error:
+        return str(error)
 
 
 class QuotaInForce(Wire, frozen=True):

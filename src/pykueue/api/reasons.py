@@ -27,7 +27,7 @@ class Traits(NamedTuple):
     permanent: bool = False
     """Waiting does not help: the Workload or its queue must change."""
     policy: bool = False
-    """It arises only under a LocalQueuePolicy or ClusterQueuePolicy."""
+    """It arises only under a policy or a Reservation."""
     limit: bool = False
     """A limit gives it before the Workload is tried, and it lapses with that limit."""
     terse: bool = False
@@ -89,6 +89,9 @@ class WaitReason(StrEnum):
     WOULD_DELAY_RESERVED_START = "WouldDelayReservedStart", Traits(
         "It fits, but would delay the head of its queue.",
         "It could delay a Workload that has a reserved start", policy=True, severity=1)
+    HELD_BY_RESERVATION = "HeldByReservation", Traits(
+        "It fits, but would run into quota that a Reservation holds.",
+        "It would run into a Reservation", policy=True, severity=1)
 
     # The preconditions', which `queueing.preconditions` tests.
     DELETING = "Deleting", Traits("It is being deleted.", queueing="Excluded", state="NotQueued")

@@ -11,7 +11,7 @@ from pykueue.api.conditions import Conditions
 from pykueue.api.fields import AGE, Column, Count, DnsLabel, Doc, Listing, ObjectName, Rule, Rules
 from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Object, Resource, Wire
-from pykueue.api.policies import ENDS_AFTER_START, VERSION, TimeZone
+from pykueue.api.policies import ENDS_AFTER_START, VERSION, TimeZone, amount_fault
 from pykueue.api.quantity import Quantity
 from pykueue.api.schedule import Schedule, ScheduleError, Span, zone_named
 
@@ -92,6 +92,16 @@ class ReservationSpec(Wire, frozen=True):
             raise ScheduleError(f"spec.repeat.{field}: {error}") from None
         except OverflowError:
             raise ScheduleError("spec.end: is too far from spec.start to repeat") from None
+
+    def faults(self) -> Iterator[str]:
+        """What the schema lets through, but cannot be read. Each names the field."""
+        for resource, amount in self.resources.items():
+            if fault := amount_fault(amount):
+                yield f"spec.resources[{resource}]: {fault}"
+        try:
+            self.schedule()
+        except ScheduleError as error:
+            yield str(error)
 
     def occurrences(self, after: float) -> Iterator[Span]:
         """The occurrences that end later than `after`, in order and without overlap. Raises `ScheduleError`."""

@@ -42,6 +42,8 @@ SHRUNK: Final = f"{keys.OUR_GROUP}/Shrunk"
 """A preemptor has cut the slice to the number of pods in the message."""
 
 Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
+RESERVATION = "Reservation"
+"""The reason of an eviction that makes way for a Reservation."""
 
 
 def phase(workload: Workload) -> Phase:

@@ -27,6 +27,7 @@ from pykueue.queueing.registry import QueueRegistry
 from pykueue.scheduler import (
     AssignNodes,
     Decision,
+    Displace,
     GiveNotice,
     Pending,
     PlacementFailed,
@@ -156,7 +157,7 @@ class AssumedDecisions:
         basis = self._fed[key][1]
         if record is None or (record.uid, record.cluster_queue) != (basis.uid, basis.cluster_queue):
             return False
-        if isinstance(decision, Preemption | WithdrawNotice):
+        if isinstance(decision, Preemption | Displace | WithdrawNotice):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Reserved) and not record.evicted
         if isinstance(decision, AssignNodes | PlacementFailed):
@@ -208,6 +209,8 @@ class AssumedDecisions:
 
 
 def _overlaid(record: Pending | Reserved, decision: AssumedDecision | None) -> Pending | Reserved:
+    if isinstance(decision, Displace):
+        return replace(record, evicted=True)
     if isinstance(decision, WithdrawNotice):
         return replace(record, notice_until=math.inf)
     if isinstance(decision, Preemption) and isinstance(record, Reserved):

@@ -25,7 +25,7 @@ from pykueue.jobs.templates import dig
 from pykueue.kube import Store
 from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
-from pykueue.scheduler import CycleError, Decision, PlacementDelay, Preempt, Scheduler, Wait, weight_of
+from pykueue.scheduler import CycleError, Decision, Displace, PlacementDelay, Preempt, Scheduler, Wait, weight_of
 
 SLICE = 0.005
 """Seconds of work after which other tasks get a turn."""
@@ -176,7 +176,7 @@ class SchedulerLoop:
         self.cycle_ended.emit(decisions, started)
         for decision in decisions:
             self.assumed.take(decision)
-            if isinstance(decision, Preempt):
+            if isinstance(decision, Preempt | Displace):
                 self.touch(decision.key)  # a victim whose admission is not written yet needs no eviction
             self.status_due.emit(decision.key, not isinstance(decision, Wait))
         return True

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pykueue.scheduler.decisions import Obstacle, Reserve, Wait, WaitReason
+from pykueue.scheduler.decisions import Decision, Obstacle, Reserve, Wait, WaitReason
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved, Shape
 from pykueue.scheduler.virtual import VirtualCluster
@@ -69,6 +69,7 @@ class _Forecast(VirtualCluster):
     def __init__(self, scheduler: Scheduler, target: Pending, now: float) -> None:
         super().__init__(scheduler, now)
         self._target = target
+        self._is_held = False
         self._unlimited: set[str] = set()
         self._has_preempted = self._has_predicted = False
 
@@ -89,9 +90,16 @@ class _Forecast(VirtualCluster):
                 return Starts(self.now, tuple(self._assumptions()))
             elif (steps := steps - overhead) <= 0:
                 return Unknown("Too many Workloads are ahead of it to play them all forward")
+        if self._is_held:
+            return Unknown("It would run into a Reservation whenever it started, unless its time limit were shorter")
         if self._unlimited:
             return Unknown("It waits for Workloads that have no time limit")
         return Unknown("It waits behind a Workload that cannot start, or for nodes that others use")
+
+    def carry_out(self, decision: Decision) -> None:
+        if isinstance(decision, Wait) and decision.key == self._target.key:
+            self._is_held = decision.reason is WaitReason.HELD_BY_RESERVATION
+        super().carry_out(decision)
 
     def start(self, workload: Reserved, until: float) -> None:
         ranker = self.scheduler.hierarchy.queues[workload.cluster_queue].pending.ranker

@@ -15,6 +15,7 @@ from pykueue.explain import changes
 from pykueue.explain.changes import Change
 from pykueue.explain.what_if import Trial, attempt_now, fork_running
 from pykueue.scheduler.assignment.flavors import mismatch
+from pykueue.scheduler.calendar import HeldByReservation
 from pykueue.scheduler.decisions import Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, VictimsProtected
 from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, TimeLimitTooLong
 from pykueue.scheduler.quota import Account, FlavorResource, Usage
@@ -25,7 +26,7 @@ Heuristic = Callable[[Trial], Iterator[Change]]
 
 MAX_DEPARTURES = 3
 _USABLE_SHARE_OF_A_GAP = 0.9
-"""The gap before a reserved start shrinks while people act on the advice."""
+"""The gap before a reserved start or a Reservation shrinks while people act on the advice."""
 
 
 def obstacles(trial: Trial) -> list[Obstacle]:
@@ -97,10 +98,11 @@ def shorter_time(trial: Trial) -> Iterator[Change]:
     starts = [each.start for each in trial.queue.tree.plan.heads.values() if each.start < math.inf]
     if too_long := next((each for each in found if isinstance(each, TimeLimitTooLong)), None):
         yield changes.TimeLimit(too_long.most)
-    elif starts and any(isinstance(each, ReservedForBackfill) for each in found):
-        gap = int((min(starts) - trial.now) * _USABLE_SHARE_OF_A_GAP)
-        if gap > 0:
-            yield changes.TimeLimit(trial.workload.ran_for + (gap - gap % 60 or gap))
+        return
+    ends = [each.slot.start for each in found if isinstance(each, HeldByReservation)]
+    ends += [min(starts)] if starts and any(isinstance(each, ReservedForBackfill) for each in found) else []
+    if (gap := int((max(ends, default=trial.now) - trial.now) * _USABLE_SHARE_OF_A_GAP)) > 0:
+        yield changes.TimeLimit(trial.workload.ran_for + (gap - gap % 60 or gap))
 
 
 def looser_policy(trial: Trial) -> Iterator[Change]:

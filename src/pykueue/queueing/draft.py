@@ -22,7 +22,14 @@ MAX_INT32 = 2**31 - 1
 PREVIOUSLY = "Previously: "
 """Opens the message of an eviction that is over, as in Kueue."""
 VARIANT_EVICTED, PARENT_EVICTED = "VariantEvicted", "ParentEvicted"
-_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures", state.EXCEEDED_QUOTA, VARIANT_EVICTED, PARENT_EVICTED)
+_REQUEUED_AT_ONCE = (
+    "Preempted",
+    "NodeFailures",
+    state.EXCEEDED_QUOTA,
+    state.RESERVATION,
+    VARIANT_EVICTED,
+    PARENT_EVICTED,
+)
 
 
 class Notice(NamedTuple):

@@ -16,7 +16,7 @@ from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import with_placements
 from pykueue.queueing.preconditions import Blocker, Preconditions
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
-from pykueue.scheduler import AssignNodes, PlacementFailed, Reserve, Wait, WithdrawNotice
+from pykueue.scheduler import AssignNodes, Displace, PlacementFailed, Reserve, Wait, WithdrawNotice
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
@@ -33,7 +33,7 @@ _OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() 
 }
 """How Kueue spelt the reasons before it told them apart."""
 
-AssumedDecision = Reserve | Wait | Preemption | WithdrawNotice | AssignNodes | PlacementFailed
+AssumedDecision = Reserve | Wait | Preemption | Displace | WithdrawNotice | AssignNodes | PlacementFailed
 """A decision of the scheduler that the Workload's status has yet to show."""
 
 
@@ -92,6 +92,8 @@ class Lifecycle:
         elif isinstance(decision, WithdrawNotice) and state.holds(draft.workload, state.PREEMPTION_NOTICE):
             draft.unset(state.PREEMPTION_NOTICE)
             draft.notify("NoticeWithdrawn", "Its quota is no longer needed, so it runs on")
+        elif isinstance(decision, Displace) and reserved and not state.is_evicted(draft.workload):
+            draft.evict(state.RESERVATION, f"It made way for Reservation {decision.reservation}")
         elif isinstance(decision, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
             _end_second_pass(draft, decision)
 

@@ -7,6 +7,7 @@ from pykueue.scheduler.cycle.cycle import CycleError
 from pykueue.scheduler.decisions import (
     AssignNodes,
     Decision,
+    Displace,
     GiveNotice,
     Mismatch,
     PlacementFailed,
@@ -40,6 +41,7 @@ __all__ = [
     "ClusterQueueState",
     "CycleError",
     "Decision",
+    "Displace",
     "Elastic",
     "FlavorResource",
     "GiveNotice",

@@ -159,6 +159,13 @@ class Shrink(msgspec.Struct, frozen=True):
     """How many it keeps."""
 
 
+class Displace(msgspec.Struct, frozen=True):
+    """A Workload must make way for a Reservation that has begun."""
+
+    key: str
+    reservation: str
+
+
 class Wait(msgspec.Struct, frozen=True):
     """Why a Workload waits. It is given when the reason is new, not after every attempt."""
 
@@ -189,4 +196,4 @@ class PlacementFailed(msgspec.Struct, frozen=True):
     """It must be evicted. Otherwise it is tried again."""
 
 
-Decision = Reserve | Preempt | GiveNotice | WithdrawNotice | Shrink | Wait | AssignNodes | PlacementFailed
+Decision = Reserve | Preempt | Displace | GiveNotice | WithdrawNotice | Shrink | Wait | AssignNodes | PlacementFailed

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec, NodeTotal
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.api.reasons import WaitReason
+from pykueue.api.reservations import ReservationSpec
 from pykueue.scheduler import invariants, slices
-from pykueue.scheduler.assignment.flavors import Nomination
+from pykueue.scheduler.assignment.flavors import FlavorAssigner, Nomination
+from pykueue.scheduler.calendar import Calendar, ReservationRule
 from pykueue.scheduler.cycle.cycle import Cycle, CycleError
 from pykueue.scheduler.decisions import (
     AssignNodes,
     Decision,
+    Displace,
     GiveNotice,
     Preempt,
     Reserve,
@@ -61,6 +64,8 @@ class Scheduler:
         self._replaced = slices.ReplacedSlices()
         self._outbox: list[Decision] = []
         self._unready = 0
+        self._to_clear: dict[Tree, None] = {}
+        """The trees in which a Workload may have come to be in the way of a Reservation."""
         self._awaiting_pods: Nomination | None = None
 
     def fork(self, tree: Tree, policy: Policy | None = None) -> Scheduler:
@@ -100,8 +105,16 @@ class Scheduler:
         """Set or remove a ClusterQueue. An inactive one admits nothing and loses nothing to preemption, but lends."""
         self.hierarchy.set_queue(name, spec, active=active)
 
-    def set_cluster_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
-        self.hierarchy.set_queue_policy(name, spec)
+    def set_cluster_queue_policy(
+        self, name: str, spec: ClusterQueuePolicySpec | None, nodes: Iterable[NodeTotal] = ()
+    ) -> None:
+        """`nodes` are the totals of which the policy's quotas may be shares."""
+        self.hierarchy.set_queue_policy(name, spec, nodes)
+
+    def set_reservation(self, name: str, spec: ReservationSpec | None, created: float = 0.0) -> None:
+        """Set or remove a Reservation. One with `faults` holds nothing. If they overbook, the first `created` wins."""
+        rule = None if spec is None or any(spec.faults()) else ReservationRule(name, spec, created)
+        self.hierarchy.set_reservation(name, rule)
 
     def set_local_queue_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
         self._outbox += self.hierarchy.set_local_policy(key, spec)
@@ -116,13 +129,26 @@ class Scheduler:
         if self.hierarchy.has_edits:
             for tree in self.hierarchy.rebuild():
                 self._run_queue.wake(tree)
+                self._follow_calendar(tree)
             self._run_queue.forget_replaced_trees()
+
+    def advance(self, now: float) -> None:
+        """Like `rebuild`, but first bring the quotas in force and the Reservations up to this time."""
+        self.context.now = now
+        for tree in self.hierarchy.advance() if now >= self.hierarchy.next_change else ():
+            self._run_queue.wake(tree)
+            self._to_clear[tree] = None
+        self.rebuild()
 
     def put(self, workload: Pending | Reserved, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
         if workload.key in self._replaced:
             self._replaced.keep(workload.key, workload)
             return
+        if self.hierarchy.dated and isinstance(workload, Pending):
+            workload = _with_terms(workload, self.calendar(workload.cluster_queue))
+        elif isinstance(workload, Pending) and workload.shape.terms:
+            workload = _with_terms(workload, None)
         old = self._workloads.get(workload.key)
         if old == workload:
             return
@@ -193,9 +219,11 @@ class Scheduler:
         The decisions come last. Each empty item before them is a pause, in which the caller may attend to other things
         but must not touch the scheduler. Any failure is raised as a `CycleError`.
         """
-        self.context.now, self.context.trying = now, ""
+        self.context.trying = ""
         try:
-            self.rebuild()
+            self.advance(now)
+            while self._to_clear:
+                self._displace(self._to_clear.popitem()[0], now)
             if self._second_passes.retries:
                 self._run_second_passes(now)
             for woken in self.node_reservations.take_trees_to_wake(self.hierarchy.queues.values(), now):
@@ -231,7 +259,7 @@ class Scheduler:
     def next_wake(self) -> float:
         """When a cycle is next due, if nothing changes before."""
         parked = math.inf if self._awaiting_pods else min(self._run_queue.next_wake, self.node_reservations.next_wake)
-        return min(parked, self._second_passes.next_at)
+        return min(parked, self._second_passes.next_at, self.hierarchy.next_change if self._workloads else math.inf)
 
     def get(self, key: str) -> Pending | Reserved | None:
         return self._workloads.get(key)
@@ -253,6 +281,10 @@ class Scheduler:
 
     def cohort(self, name: str) -> QuotaNode | None:
         return self.hierarchy.cohorts.get(name)
+
+    def calendar(self, cluster_queue: str) -> Calendar | None:
+        """The Reservations of this ClusterQueue's tree, if it has any."""
+        return queue.tree.calendar if (queue := self.cluster_queue(cluster_queue)) else None
 
     def fault(self, cluster_queue: str) -> str:
         """What is wrong with this ClusterQueue's cohort tree, if anything."""
@@ -334,6 +366,32 @@ class Scheduler:
         queue.charge(workload, sign)
         queue.tree.gives_notice |= workload.notice_until < math.inf
         self._unready += sign * (not workload.pods_ready)
+        if queue.tree.calendar and queue.tree.calendar.present:
+            self._to_clear[queue.tree] = None
+
+    def _follow_calendar(self, tree: Tree) -> None:
+        """Give the waiting Workloads of a new tree the terms that its Reservations mind."""
+        named = tree.calendar and tree.calendar.named
+        if tree.calendar:
+            self._to_clear[tree] = None
+        for queue in (queue for queue in tree.queues if queue.named_owners != named):
+            queue.named_owners = named
+            for key in list(queue.pending.entries):
+                old = self._workloads[key]
+                assert isinstance(old, Pending)
+                if (new := _with_terms(old, tree.calendar)) is not old:
+                    self._workloads[key] = new
+                    self._outbox += filter(None, [queue.pending.update(new)])
+
+    def _displace(self, tree: Tree, now: float) -> None:
+        for victim, name in tree.calendar.victims_now(self._running, now) if tree.calendar and tree.is_current else ():
+            self._mark_evicted(self.hierarchy.queues[victim.cluster_queue], victim, now)
+            self._outbox.append(Displace(victim.key, name))
+
+    def _running(self, key: str) -> Reserved:
+        workload = self._workloads[key]
+        assert isinstance(workload, Reserved)
+        return workload
 
     def _run_cycle(self, tree: Tree, seen: SeenStates) -> Iterator[tuple[()]]:
         lifted = self.node_reservations.lift(tree) if self.node_reservations.by_preemptor else []
@@ -392,13 +450,16 @@ class Scheduler:
             self._evict(victim, preemptor, now)
 
     def _evict(self, victim: Victim, preemptor: Pending | Reserved, now: float) -> None:
-        key = victim.workload.key
-        self._workloads[key] = leaving = replace(victim.queue.running[key], evicted=True)
-        victim.queue.mark_evicted(leaving)
-        if leaving.pending_placement:
-            self._second_passes.follow(key, victim.workload, leaving, now)
+        leaving = self._mark_evicted(victim.queue, victim.queue.running[victim.workload.key], now)
         victim.queue.tree.claims.note_eviction(preemptor.uid, leaving)
-        self._outbox.append(Preempt(key, preemptor.key, victim.reason))
+        self._outbox.append(Preempt(leaving.key, preemptor.key, victim.reason))
+
+    def _mark_evicted(self, queue: ClusterQueueState, workload: Reserved, now: float) -> Reserved:
+        self._workloads[workload.key] = leaving = replace(workload, evicted=True)
+        queue.mark_evicted(leaving)
+        if leaving.pending_placement:
+            self._second_passes.follow(workload.key, workload, leaving, now)
+        return leaving
 
     def _reserve(self, head: Nomination, now: float) -> None:
         queue, waiting, assignment = head.queue, head.entry.workload, head.assignment
@@ -434,9 +495,18 @@ class Scheduler:
             return False
         self._awaiting_pods = None
         self._run_queue.make_due(queue.tree)
+        as_decided = as_decided and not FlavorAssigner(self.context, entry.workload, queue).runs_into_reservation(
+            assignment.usage
+        )
         if as_decided and queue.has_room(assignment.usage) and queue.node_usage.has_room(assignment.placed):
             self._reserve(head, now)
         return True
+
+
+def _with_terms(workload: Pending, calendar: Calendar | None) -> Pending:
+    """The record with a shape that also tells apart the Workloads that Reservations treat differently."""
+    terms = calendar.terms_of(workload) if calendar else None
+    return workload if terms == workload.shape.terms else replace(workload, shape=replace(workload.shape, terms=terms))
 
 
 def _is_outside_change(old: Pending | Reserved | None, new: Pending | Reserved) -> bool:

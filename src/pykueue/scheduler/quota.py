@@ -101,7 +101,7 @@ Share = tuple[bool, float]
 """Whether the weight is zero, then the size: every weightless borrower ranks above every other."""
 
 
-def _amount(resource: str, value: quantity.Quantity | None) -> int:
+def amount_of(resource: str, value: quantity.Quantity | None) -> int:
     amount = quantity.MAX_AMOUNT if value is None else quantity.to_amount(resource, quantity.parse(value))
     return UNLIMITED if amount == quantity.MAX_AMOUNT else amount
 
@@ -114,7 +114,9 @@ class QuotaNode:
         self.declared = False
         """False for a node that is named but has no object."""
         self.parent_name = ""
-        self.quotas: dict[FlavorResource, Limits] = {}
+        self.declared_quotas: dict[FlavorResource, Limits] = {}
+        self.quotas = self.declared_quotas
+        """Those in force, which a policy can override."""
         self.weight = 1.0
         # The tree that this node is built into fills in the rest.
         self.parent: QuotaNode | None = None
@@ -127,11 +129,11 @@ class QuotaNode:
         """Per resource: the accounts in which it can be borrowed, and how much of it the parent could lend."""
 
     def declare(self, parent: str, groups: Iterable[ResourceGroup], sharing: FairSharing | None) -> None:
-        self.quotas = {
+        self.quotas = self.declared_quotas = {
             FlavorResource(flavor.name, quota.name): Limits(
-                _amount(quota.name, quota.nominal_quota),
-                _amount(quota.name, quota.borrowing_limit),
-                _amount(quota.name, quota.lending_limit),
+                amount_of(quota.name, quota.nominal_quota),
+                amount_of(quota.name, quota.borrowing_limit),
+                amount_of(quota.name, quota.lending_limit),
             )
             for group in groups
             for flavor in group.flavors

@@ -75,6 +75,17 @@ class PodSet(msgspec.Struct, frozen=True):
         )
 
 
+class Terms(NamedTuple):
+    """What Reservations mind of a Workload besides its size: for how long it would run, and whose it is."""
+
+    time_limit: int | None
+    ran_for: int
+    default_from: str
+    """Without a time limit, the LocalQueue that may give it one."""
+    owner: tuple[str, str]
+    """Its LocalQueue and its user, each only if a Reservation names it."""
+
+
 class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """All that decides whether a Workload fits. When one Workload of a shape fails, so would the others."""
 
@@ -92,6 +103,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """It may start only where it needs no victims."""
     user: str = ""
     """Set by its queue, if that limits or orders users: their Workloads do not stand or fall with those of others."""
+    terms: Terms | None = None
+    """Set by the scheduler, in a tree that has Reservations."""
 
 
 class Ranking(NamedTuple):

@@ -8,7 +8,8 @@ from heapq import heappop, heappush
 
 from msgspec.structs import replace
 
-from pykueue.scheduler.decisions import Decision, Preempt, Reserve, Shrink
+from pykueue.scheduler.calendar.timetable import HORIZON
+from pykueue.scheduler.decisions import Decision, Displace, Preempt, Reserve, Shrink
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pending, Reserved
 
@@ -29,6 +30,8 @@ class VirtualCluster:
         """A heap. An item is stale unless `_end_of` agrees with it."""
         self._freed: set[str] = set()
         """The ClusterQueues in which `advance` has just ended a Workload."""
+        self._busy_at = now
+        """When anything but the calendar was last to come."""
 
     # Events
 
@@ -63,7 +66,7 @@ class VirtualCluster:
         if isinstance(workload := self.scheduler.get(decision.key), Reserved):
             if isinstance(decision, Reserve):
                 self.start(workload, workload.ends_by)
-            elif isinstance(decision, Preempt):
+            elif isinstance(decision, Preempt | Displace):
                 self.evict(workload)
             elif isinstance(decision, Shrink):
                 self.shrink(workload)
@@ -116,10 +119,22 @@ class VirtualCluster:
                 continue
             if self._carry_out_all(decisions):
                 decisions = []
-            elif (at := self.next_event) < math.inf:
+            elif (at := self.next_event) < math.inf and not self._only_repeats(at):
                 self.advance(at)
             else:
                 return
+
+    @property
+    def expects_workloads(self) -> bool:
+        """Whether a Workload is yet to end or to arrive."""
+        return bool(self._end_of)
+
+    def _only_repeats(self, at: float) -> bool:
+        """Whether nothing is left but a calendar that repeats, and has shown that it lets nobody start."""
+        hierarchy = self.scheduler.hierarchy
+        if self.expects_workloads or at != hierarchy.next_change:
+            self._busy_at = at
+        return at > self._busy_at + HORIZON and at > hierarchy.last_news(self._busy_at) + HORIZON
 
     def _carry_out_all(self, decisions: list[Decision]) -> list[Decision]:
         self._freed.clear()

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from pykueue.api import state
 from pykueue.api.policies import GentlePreemption
 from pykueue.queueing.messages import why_waiting
 from pykueue.scheduler import (
     Decision,
+    Displace,
     Elastic,
     PastRun,
     Pending,
@@ -57,6 +59,10 @@ class Replay(VirtualCluster):
     def next_event(self) -> float:
         return min(self._arrivals[0][0] if self._arrivals else math.inf, super().next_event)
 
+    @property
+    def expects_workloads(self) -> bool:
+        return bool(self._arrivals) or super().expects_workloads
+
     def advance(self, to: float) -> None:
         """Stop early if a usage sample is due, and submit the jobs that arrive."""
         if (decay := self.scheduler.policy.usage_decay) and self._sample_at <= to:
@@ -92,10 +98,11 @@ class Replay(VirtualCluster):
                 self.scheduler.remove(decision.key, self.now)  # the job goes on under its own key
         elif isinstance(decision, Shrink) and isinstance(record, Reserved):
             self._shrink(record.shrunk(decision.pods), decision.pods)
-        elif isinstance(decision, Preempt):
+        elif isinstance(decision, Preempt | Displace):
             self._drop_slice(key)
             run = outcome.runs[-1]
-            run.end, run.eviction = self.now, decision.reason.value
+            run.end = self.now
+            run.eviction = decision.reason.value if isinstance(decision, Preempt) else state.RESERVATION
             outcome.state = "Stuck"
             run.lost_seconds = self._unsaved(outcome)
             self.requeue(self._as_queued(key))
@@ -161,6 +168,7 @@ class Replay(VirtualCluster):
         """Only a few rules read whether a job has started, so without them that update is skipped."""
         policy = self.scheduler.policy
         is_read = policy.usage_decay or policy.block_admission or self._rules(workload).notice_seconds
+        is_read = is_read or self.scheduler.hierarchy.reservations
         return super().as_started(workload) if is_read else workload
 
     def finish(self, key: str) -> None:
@@ -174,7 +182,11 @@ class Replay(VirtualCluster):
 
     def _explain_the_stuck(self) -> None:
         """Give each job that is left a reason. The scheduler reports one for only one job of each shape."""
-        kinds = {key: (record.cluster_queue, record.shape) for key, record in self.submitted.items()}
+        kinds = {
+            key: (record.cluster_queue, record.shape)
+            for key in self.submitted
+            if isinstance(record := self.scheduler.get(key), Pending)
+        }
         shared = {kinds[key]: wait for key, wait in self._waits.items() if not wait.reason.traits.limit}
         for key, kind in kinds.items():
             outcome, wait = self._outcomes[int(key)], self._waits.get(key) or shared.get(kind)

@@ -54,7 +54,7 @@ def fit_again(queue: ClusterQueueState, entry: PendingEntry) -> Assignment | Non
     if entry.last_fit is None:
         return None
     generation, grants, usage = entry.last_fit
-    if generation != queue.generation or not queue.has_room(usage):
+    if generation != queue.generation or queue.tree.calendar or not queue.has_room(usage):
         return None
     heights = [queue.accounts[pair].covering_ancestor(amount).height for pair, amount in usage.items()]
     return Assignment(grants, usage, borrow_height=max(heights, default=0))

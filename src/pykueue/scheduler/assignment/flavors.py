@@ -15,12 +15,15 @@ from pykueue.api.core import NodeSelectorTerm
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.quantity import MAX_AMOUNT
 from pykueue.api.queues import ResourceGroup
+from pykueue.api.schedule import Span
 from pykueue.api.selectors import requirement_matches, tolerates
+from pykueue.scheduler.calendar import HeldByReservation, Low
 from pykueue.scheduler.decisions import Grant, Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, WaitReason
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.preemption import Search, Victim, find_victims, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
 from pykueue.scheduler.queue.entry import NextFlavors, PendingEntry
+from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved
 from pykueue.scheduler.topology import Placed
@@ -110,6 +113,8 @@ class FlavorAssigner:
     """The most that it may take of free quota, for the pairs with such a limit. Below 0, it may not preempt either."""
     may_preempt: bool = True
     needs_nodes: bool = True
+    starts_at: float | None = None
+    """The time for which Reservations are asked, if it is not now."""
     protected_until: float = math.inf
     _last_search: tuple[tuple[Usage, set[FlavorResource]], list[Victim]] | None = None
     """The search for the whole Workload is often the one just made for its only pair."""
@@ -136,17 +141,47 @@ class FlavorAssigner:
     ) -> list[Victim]:
         if not self.may_preempt:
             return []
+        whole, calendar = request, self.queue.tree.calendar
         if len(request) > len(needs_preemption):  # what nobody would borrow changes no search
             account = self.queue.account
             request = {p: n for p, n in request.items() if p in needs_preemption or not account(p).is_ample(n)}
         if has_nodes is None and self._last_search is not None and self._last_search[0] == (request, needs_preemption):
             return self._last_search[1]
         search = Search(self.context, self.workload, self.queue, request, needs_preemption, self.gone, has_nodes)
-        victims = find_victims(search)
+        victims = self._beside_reservations(search, whole) if calendar else find_victims(search)
         self.protected_until = min(self.protected_until, search.protected_until)
         if has_nodes is None:
             self._last_search = (request, needs_preemption), victims
         return victims
+
+    def _beside_reservations(self, search: Search, request: Usage) -> list[Victim]:
+        """The victims that make room in the Reservations as well. One that ends before those begin is of no use."""
+        calendar, has_nodes = self.queue.tree.calendar, search.has_nodes
+        if calendar is None or not self.queue.may_preempt:
+            return []
+        search.has_nodes = lambda: not self.runs_into_reservation(request) and (has_nodes is None or has_nodes())
+        with trial() as journal:
+            for pair in sorted(search.needs_preemption):
+                if self.queue.parent and (low := self.first_low(pair, request.get(pair, 0))):
+                    calendar.book_as_used(journal, self.queue, pair, low)
+            return find_victims(search)
+
+    def runs_into_reservation(self, usage: Usage) -> bool:
+        return any(self.first_low(pair, amount) for pair, amount in usage.items())
+
+    def first_low(self, pair: FlavorResource, amount: int) -> Low | None:
+        """The first slot, within the Workload's time limit, in which Reservations leave it less than `amount`."""
+        queue, workload, calendar = self.queue, self.workload, self.queue.tree.calendar
+        start = self.context.now if self.starts_at is None else self.starts_at
+        if calendar is None or amount <= 0 or start == math.inf:
+            return None
+        run = Span(start, start // 1 + time_left(workload, queue.limits.of(workload)))
+        return calendar.first_low(queue, calendar.holders_of(queue, workload), pair, run, amount)
+
+    def _held(self, pair: FlavorResource, amount: int, pod_set: str) -> HeldByReservation | None:
+        if (calendar := self.queue.tree.calendar) is None or (low := self.first_low(pair, amount)) is None:
+            return None
+        return calendar.obstacle(self.queue, calendar.holders_of(self.queue, self.workload), pair, low, pod_set)
 
     def _assign_pod_sets(self, assignment: Assignment, members: list[int], counts: Sequence[int]) -> bool:
         pod_sets, group_of = self.workload.shape.pod_sets, self.queue.group_of
@@ -272,8 +307,7 @@ class FlavorAssigner:
                 obstacles.append(reserved)
                 refusals.append(WaitReason.WOULD_DELAY_RESERVED_START)
             elif worst.mode is Mode.NO_FIT:
-                hopeless = any(shortage.needed > shortage.most for shortage in shortages)
-                refusals.append(WaitReason.EXCEEDS_MAX_QUOTA if hopeless else WaitReason.WAITING_FOR_QUOTA)
+                refusals.append(_refusal(shortages))
             elif self._stops_at(worst):
                 assignment.obstacles += shortages
                 return _Choice(flavor, results, (position + 1) % len(group.flavors), refusals)
@@ -327,18 +361,24 @@ class FlavorAssigner:
 
     def _try_flavor(
         self, taken: Usage, index: int, flavor: str, amounts: dict[str, int]
-    ) -> tuple[list[_Result], list[Shortage]]:
-        results, shortages = [], []
+    ) -> tuple[list[_Result], list[Obstacle]]:
+        results, shortages, has_calendar = [], list[Obstacle](), self.queue.tree.calendar is not None
+        pod_sets = self.workload.shape.pod_sets
         for resource, amount in amounts.items():
             pair = pair_of(flavor, resource)
             account = self.queue.account(pair)
             amount += taken.get(pair, 0)
             free = max(0, account.free())
+            if amount <= free and has_calendar and (held := self._held(pair, amount, pod_sets[index].name)):
+                shortages.append(held)
+                result = _NO_FIT if _NO_FIT in results else self._try_preempting(pair, amount)
+                results.append(result if result.mode < Mode.NO_VICTIMS else _NO_FIT)
+                continue
             if amount <= free:
                 results.append(_result(Mode.FIT, account.covering_ancestor(amount).height))
                 continue
-            name = self.workload.shape.pod_sets[index].name
-            shortages.append(Shortage(name, flavor, resource, amount, free, account.max_available))
+            most = account.max_available if amount <= account.max_available else self.queue.most(pair)
+            shortages.append(Shortage(pod_sets[index].name, flavor, resource, amount, free, most))
             lost = amount > account.max_available or _NO_FIT in results
             results.append(_NO_FIT if lost else self._try_preempting(pair, amount))
         return results, shortages
@@ -396,6 +436,14 @@ class FlavorAssigner:
             and (result.mode is Mode.FIT or rules.when_can_preempt == "MayStopSearch")
             and (result.borrow_height == 0 or rules.when_can_borrow == "MayStopSearch")
         )
+
+
+def _refusal(obstacles: list[Obstacle]) -> WaitReason:
+    """Why a flavor will not do, even with victims."""
+    shortages = [each for each in obstacles if isinstance(each, Shortage)]
+    if any(each.needed > each.most for each in shortages):
+        return WaitReason.EXCEEDS_MAX_QUOTA
+    return WaitReason.WAITING_FOR_QUOTA if shortages else WaitReason.HELD_BY_RESERVATION
 
 
 def _mildest(reasons: list[WaitReason]) -> WaitReason:

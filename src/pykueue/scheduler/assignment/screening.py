@@ -11,6 +11,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from pykueue.api.schedule import Span
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, pair_of
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
@@ -45,10 +46,11 @@ def _describe(
     workload, shape = entry.workload, entry.workload.shape
     order = (entry.run_time, *queue_key(workload)) if by_time else queue_key(workload)
     row: list[object] = [order, workload.rank, (-shape.priority, workload.queued_at), entry.time_left]
+    owner = shape.terms and shape.terms.owner
     if lack is Lack.UNKNOWN or shape.replaces:
-        return Kind(Lack.UNKNOWN), tuple(row)
+        return Kind(Lack.UNKNOWN, pod_sets=(owner,)), tuple(row)
     assigner = FlavorAssigner(context, workload, queue)
-    choices, traits, totals, columns = [], list[object](), dict[str, int](), {}
+    choices, traits, totals, columns = [], list[object]([owner]), dict[str, int](), {}
     for position, pod_set in enumerate(shape.pod_sets):
         pods, pod = pod_set.least_count, pod_set.pod
         amounts = pod_set.amounts(pods) | {"pods": pods}
@@ -97,6 +99,14 @@ def is_within(tree: KindTree, row: Row, room: Usage) -> bool:
     return True
 
 
+def is_clear_of_reservations(queue: ClusterQueueState, tree: KindTree, row: Row, room: Usage, now: float) -> bool:
+    """Whether a row is within what Reservations leave of `room` for its time limit."""
+    if (calendar := queue.tree.calendar) is None:
+        return True
+    holders, run = calendar.holders_of(queue, tree.sample), Span(now, now // 1 + row[TIME_LEFT])
+    return is_within(tree, row, calendar.ceiling(queue, holders, room, run))
+
+
 def is_within_caps(tree: KindTree, row: Row, left: Mapping[str, int]) -> bool:
     return not any(resource in left and row[column] > left[resource] for resource, column in tree.kind.totals)
 
@@ -108,7 +118,7 @@ def stand_in(tree: KindTree, row: Row, pod_sets: tuple[PodSet, ...] = ()) -> Pen
     limit = int(seconds) if seconds < math.inf else None
     identity = "(a range)", "", sample.cluster_queue, sample.local_queue
     ranking = sample.ranking._replace(rank=row[RANK]) if sample.ranking else None
-    return Pending(*identity, queued_at, shape, time_limit=limit, ranking=ranking)
+    return Pending(*identity, queued_at, shape, time_limit=limit, ranking=ranking, user=sample.user)
 
 
 def least_of(queue: ClusterQueueState, tree: KindTree, row: Row) -> list[Pending]:

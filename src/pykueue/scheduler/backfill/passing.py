@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from heapq import merge
 
-from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.assignment import screening
 from pykueue.scheduler.assignment.attempt import attempt
 from pykueue.scheduler.assignment.flavors import FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.backfill.planning import least_slack
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
-from pykueue.scheduler.queue.entry import PendingEntry
+from pykueue.scheduler.queue.entry import RUNS_TOO_LONG, PendingEntry
 from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex, RuledOut
 from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.queue.min_tree import Row, search
@@ -49,7 +48,7 @@ class Passing:
             elif entry is not self._head.entry and not (entry.workload.check_failed or entry.workload.shape.invalid):
                 workload, self._context.trying = entry.workload, entry.workload.key
                 found = attempt(self._assigner(queue.limits.trimmed(workload)))
-                self._misses += found.failure is not WaitReason.WOULD_DELAY_RESERVED_START or entry.would_delay
+                self._misses += found.failure not in RUNS_TOO_LONG or entry.would_delay
                 uses_up_limit = queue.limits.would_hold(blocked, workload, found.usage)
                 yield None if uses_up_limit else Nomination(queue, entry, found)
 
@@ -83,6 +82,8 @@ class Passing:
             ceiling = self._ceiling(screening.stand_in(tree, row))
             if not screening.is_within(tree, row, {p: max(0, min(n, ceiling.get(p, n))) for p, n in free.items()}):
                 return False
+            if not screening.is_clear_of_reservations(self._queue, tree, row, free, self._context.now):
+                return False
         if self._misses < screening.MOST_MISSES or tree.kind.lack is Lack.UNKNOWN:
             return True
         if self._ruled_out.covers(tree, row):
@@ -96,7 +97,7 @@ class Passing:
 
     def _has_news(self, least: Pending, *, knows: bool) -> bool:
         return any(
-            each.fits or (each.failure is WaitReason.WOULD_DELAY_RESERVED_START and not knows)
+            each.fits or (each.failure in RUNS_TOO_LONG and not knows)
             for each in screening.attempts(self._assigner(least))
         )
 
@@ -140,11 +141,11 @@ def _binding(
 ) -> Iterator[Slack]:
     """The slack that a Workload must keep to: that of its own queue's head, and of each owner it does not outrank."""
     rank = workload.rank_at(queue.tree.plan.made_at)
-    for promise, amounts in (each for each in slack if each.promise.owner != workload.key):
+    for promise, amounts, at in (each for each in slack if each.promise.owner != workload.key):
         if promise is heads or promise.rank <= (False, rank):
-            yield Slack(promise, amounts)
+            yield Slack(promise, amounts, at)
         elif promise.rank <= (True, rank):
-            yield Slack(promise, {pair: max(n, queue.accounts[pair].unused) for pair, n in amounts.items()})
+            yield Slack(promise, {pair: max(n, queue.accounts[pair].unused) for pair, n in amounts.items()}, at)
 
 
 def due_first(heads: list[Nomination], now: float) -> list[Nomination]:

@@ -5,19 +5,25 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import itemgetter
 
+from pykueue.api.schedule import Span
 from pykueue.scheduler.assignment.attempt import attempt
-from pykueue.scheduler.assignment.flavors import FlavorAssigner
+from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner
+from pykueue.scheduler.calendar import NOBODY, HeldByReservation
+from pykueue.scheduler.decisions import ReservedForBackfill, Shortage
 from pykueue.scheduler.journal import Journal, Paused, trial
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.plan import BackfillPlan, ReservedStart, Slack
 from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Usage
-from pykueue.scheduler.records import Pending, Shape, least_needs, turn_order
+from pykueue.scheduler.records import Pending, Reserved, Shape, least_needs, turn_order
 
 MOST_ROUNDS = 3
 """One head's move can open an earlier start to a head that was planned before it."""
+MOST_SLOTS = 16
+"""A head that so many slots of Reservations would hold, one after another, gets no start until it is nearer."""
 _BOOKINGS_PER_PAUSE = 500
 
+_Change = tuple[float, QuotaNode, Usage, int, Reserved | None]
 _Needs = list[tuple[int, dict[FlavorResource, Account]]]
 
 
@@ -26,10 +32,13 @@ class _Timeline:
 
     def __init__(self, context: Context, tree: Tree) -> None:
         self._context, self.now = context, context.now // 1
-        self._ends: list[tuple[float, QuotaNode, Usage, int]] = [
-            (self.now if workload.evicted else min(workload.ends_by, workload.notice_until), queue, workload.usage, -1)
+        self._tree, self._calendar = tree, tree.calendar
+        self._stop_at = math.inf
+        """A time that `_moments` is to give, although the accounts do not change then."""
+        self._ends: list[_Change] = [
+            (self.now if w.evicted else min(w.ends_by, w.notice_until), queue, w.usage, -1, w)
             for queue in tree.queues
-            for workload in queue.running.values()
+            for w in queue.running.values()
         ]
         self._ends.sort(key=itemgetter(0))
 
@@ -48,12 +57,20 @@ class _Timeline:
                     pairs = [pair for pair, amount in promise.usage.items() if amount]
                     for queue in queues:
                         amounts = {pair: max(0, queue.accounts[pair].free()) for pair in pairs if pair in queue.quotas}
-                        found[queue].append(Slack(promise, amounts))
+                        found[queue].append(Slack(promise, amounts, promise.start))
+                        found[queue] += self._beside_reservations(queue, promise, amounts) if self._calendar else ()
                     if len(queues) > 1:
                         yield ()
                 if not ahead:
                     break
         return found
+
+    def _beside_reservations(self, queue: QuotaNode, promise: ReservedStart, amounts: Usage) -> Iterator[Slack]:
+        """The slack in the slots of the head's run in which Reservations leave less than there is at its start."""
+        run = Span(promise.start, promise.end)
+        for pair, amount in amounts.items():
+            for low in self._calendar.lows(queue, NOBODY, pair, run, amount) if self._calendar and amount else ():
+                yield Slack(promise, {pair: low.room}, max(promise.start, low.accounts.slot.start))
 
     def earliest(
         self, queue: ClusterQueueState, entry: PendingEntry, others: list[ReservedStart]
@@ -76,52 +93,93 @@ class _Timeline:
         context, workload = self._context, queue.limits.trimmed(entry.workload)
         slack = yield from self.slack(others, [queue])
         needs = _least_by_accounts(queue, workload.shape)
-        too_tight = [each.promise.start for each in slack[queue] if not _could_fit_beside(needs, each.amounts)]
+        too_tight = sorted(each.at for each in slack[queue] if not _could_fit_beside(needs, each.amounts))
+        not_before, stops = -math.inf, set[float]()
         with trial() as journal:
             for at in self._moments(journal, others):
                 if at is None:
                     yield ()
                     continue
                 end = at + entry.time_left
-                if bisect_right(too_tight, at) < bisect_left(too_tight, end) or not _could_fit(needs):
+                if (
+                    at < not_before
+                    or bisect_right(too_tight, at) < bisect_left(too_tight, end)
+                    or not _could_fit(needs)
+                ):
                     continue
-                ceiling = least_slack((each for each in slack[queue] if each.promise.start > at), end)
+                ceiling = least_slack((each for each in slack[queue] if each.at > at), end)
                 for pair in () if may_borrow else queue.quotas:
                     own = queue.accounts[pair].unused
                     ceiling[pair] = min(own, ceiling.get(pair, own))
                 assigner = FlavorAssigner(
-                    context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False
+                    context, workload, queue, ceiling=ceiling, may_preempt=False, needs_nodes=False, starts_at=at
                 )
                 if (fit := attempt(assigner, reported=False)).fits:
                     rank = fit.borrow_height > 0, workload.rank_at(self.now)
                     return ReservedStart(workload.key, queue, rank, at, end, fit.usage)
+                if held := [each.slot for each in fit.obstacles if isinstance(each, HeldByReservation)]:
+                    stops.add(min(slot.end for slot in held))
+                    self._stop_at = min(stop for stop in stops if stop > at)
+                    not_before = at if _lacks_more(fit) else min(slot.start for slot in held)
+                    if len(stops) > MOST_SLOTS or self._is_beyond_timetable(self._stop_at + entry.time_left):
+                        break
                 yield ()
         return None
 
+    def _is_beyond_timetable(self, end: float) -> bool:
+        """Whether a run would reach repeats that are not listed, and would likely hold it like those before."""
+        return self._calendar is not None and end > self._calendar.timetable.complete_until
+
     def _moments(self, journal: Journal, promises: list[ReservedStart]) -> Iterator[float | None]:
         """Each time at which the accounts change, with the accounts set to that time. None marks a pause."""
-        changes, at = self._ends, self.now
+        changes, at, self._stop_at = self._ends, self.now, math.inf
         if promises:
-            starts = [(each.start, each.node, each.usage, 1) for each in promises]
-            ends = [(each.end, each.node, each.usage, -1) for each in promises]
+            starts = [(each.start, each.node, each.usage, 1, self._as_running(each)) for each in promises]
+            ends = [(each.end, each.node, each.usage, -1, self._as_running(each)) for each in promises]
             changes = sorted(changes + starts + ends, key=itemgetter(0))
-        for time, node, usage, sign in changes:
-            if time > at:
+        for time, node, usage, sign, workload in changes:
+            while time > at:
                 yield at
-                at = time
+                at = min(time, self._stop_at) if self._stop_at > at else time
             journal.book(node, usage, sign)
+            if self._calendar and workload:
+                journal.book(self._calendar, workload, sign)
             if len(journal) % _BOOKINGS_PER_PAUSE == 0:
                 yield None
         yield at
+        while at < self._stop_at < math.inf:
+            yield (at := self._stop_at)
+
+    def _as_running(self, promise: ReservedStart) -> Reserved | None:
+        """The head's record once it has started, if Reservations need it."""
+        if self._calendar is None:
+            return None
+        head = self._tree.by_name[promise.node.name].pending.entries[promise.owner].workload
+        identity = head.key, head.uid, head.cluster_queue, head.local_queue, head.queued_at, head.priority
+        return Reserved(*identity, promise.start, promise.usage, ends_by=promise.end, user=head.user)
+
+
+def _lacks_more(attempt: Assignment) -> bool:
+    """Whether something besides Reservations ruled out a flavor, which the end of any Workload might change."""
+    return any(isinstance(each, Shortage | ReservedForBackfill) for each in attempt.obstacles)
+
+
+def _is_held_up(context: Context, queue: ClusterQueueState, head: Pending) -> bool:
+    """Whether there is a slot in which a head would have enough of some pair, but for Reservations."""
+    assigner, needs = FlavorAssigner(context, head, queue), least_needs(head.shape)
+    lows = ((assigner.first_low(pair, needs.get(pair.resource, 0)), pair) for pair in queue.quotas)
+    return any(low and low.unreserved >= needs[pair.resource] for low, pair in lows)
 
 
 def update_plan(context: Context, tree: Tree) -> Paused[bool]:
     """Bring the tree's plan up to date. Returns whether a Workload that was parked for its sake might start now."""
     plan, before, now = tree.plan, tree.plan.heads, context.now // 1
     heads = {queue: entry for queue in tree.backfilling if queue.active and (entry := queue.head())}
+    heads = {q: entry for q, entry in heads.items() if q.policy.backfill or _is_held_up(context, q, entry.workload)}
     basis = (
         [(entry.workload, entry.time_left) for entry in heads.values()],
         [(queue.revision, len(queue.running), queue.charges.leaving) for queue in tree.queues],
+        tree.next_change,
     )
     if basis == plan.basis and all(each.start >= now for each in before.values()):
         return False
@@ -176,8 +234,8 @@ def _has_loosened(old: ReservedStart, new: ReservedStart | None, now: float) -> 
 def least_slack(slack: Iterable[Slack], ends_by: float) -> Usage:
     """The least slack in each pair, over the reserved starts that start before `ends_by`."""
     least: Usage = {}
-    for promise, amounts in slack:
-        if promise.start < ends_by:
+    for _, amounts, at in slack:
+        if at < ends_by:
             for pair, amount in amounts.items():
                 least[pair] = min(amount, least.get(pair, amount))
     return least

@@ -8,7 +8,8 @@ from pykueue.scheduler import backfill
 from pykueue.scheduler.assignment.attempt import attempt, fit_again, keep_fit
 from pykueue.scheduler.assignment.flavors import Assignment, FlavorAssigner, Nomination
 from pykueue.scheduler.backfill import min_runtime
-from pykueue.scheduler.cycle import waking
+from pykueue.scheduler.calendar import Calendar, HeldByReservation
+from pykueue.scheduler.cycle import owners, waking
 from pykueue.scheduler.cycle.bookings import Bookings
 from pykueue.scheduler.cycle.ordering import in_turn
 from pykueue.scheduler.decisions import AmbiguousTopologyFlavor, VictimsProtected, Wait, expiry_of
@@ -16,8 +17,9 @@ from pykueue.scheduler.journal import trial
 from pykueue.scheduler.placement import Unplaced
 from pykueue.scheduler.preemption import Victim
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
-from pykueue.scheduler.queue.entry import PendingEntry, Report
+from pykueue.scheduler.queue.entry import RUNS_TOO_LONG, PendingEntry, Report
 from pykueue.scheduler.queue.parked import Failure
+from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Reserved
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
@@ -39,7 +41,8 @@ class Cycle:
     """One cycle of one tree. It gives the turns, and lists the outcome for the scheduler to record.
 
     1. Put forward the parked Workloads that a wake-up finds, and bring the reserved starts for backfill up to date.
-    2. Nominate the head of every active ClusterQueue, each against the same view of the accounts.
+    2. Nominate the head of every active ClusterQueue, each against the same view of the accounts. But if the owner
+       of a Reservation can start, where a head might keep it waiting, the cycle is for that one alone.
     3. Give the heads turns in order. A turn books usage, so that later heads see what earlier ones took or wait for.
     4. If that changed nothing, let one Workload pass a head that backfills.
     5. Undo the bookings. Make the tree due again or, if it has settled, report limits and set an alarm.
@@ -59,6 +62,7 @@ class Cycle:
         self._recheck_at = math.inf
         self.assumed: list[Nomination] = []
         """The heads that get their quota."""
+        self._assumed_usage: Usage = {}
         self.preemptions: list[tuple[Nomination, Victim]] = []
         self.withdrawn: list[str] = []
         """The keys of the Workloads whose notice nobody needs any more."""
@@ -72,7 +76,8 @@ class Cycle:
         context, tree, heads = self._context, self._tree, []
         tree.cycles += 1
         yield from self._prepare()
-        for queue in tree.queues:
+        yield from self._let_owner_start(tree.calendar) if tree.calendar and tree.backfilling else ()
+        for queue in () if self.assumed or self.awaiting_pods else tree.queues:
             if queue.pending.entries and (entry := queue.head()) and (head := self._nominate(queue, entry)):
                 heads.append(head)
                 yield ()
@@ -116,8 +121,14 @@ class Cycle:
                 yield ()
         self._recheck_by((yield from waking.put_forward(context, tree)))
         if tree.backfilling and (yield from backfill.update_plan(context, tree)):
-            tree.wake(queue for queue in tree.queues if not queue.policy.backfill)
+            tree.wake(queue for queue in tree.queues if queue not in tree.backfilling)
             self._recheck_by((yield from waking.put_forward(context, tree)))
+
+    def _let_owner_start(self, calendar: Calendar) -> Iterator[tuple[()]]:
+        if calendar.has_idle_owner and (found := (yield from owners.nominate(self._context, self._tree, calendar))):
+            with self._bookings.journal:
+                self._assume(next(in_turn(self._context, self._tree, found, self._bookings)))
+            self._bookings.journal.clear()
 
     def _nominate(self, queue: ClusterQueueState, entry: PendingEntry) -> Nomination | None:
         tree, context = self._tree, self._context
@@ -158,7 +169,7 @@ class Cycle:
         """Give a turn to the first backfill candidate that fits. Only one, as it uses up the slack."""
         found: list[Nomination] = []
         with self._bookings.with_all_victims():
-            for head in (head for head in heads if head.queue.policy.backfill):
+            for head in (head for head in heads if head.queue.policy.backfill or head.queue in self._tree.plan.heads):
                 yield from self._find_passer(head, found)
         if found:
             self._take_turn(next(in_turn(self._context, self._tree, found, self._bookings)))
@@ -169,11 +180,11 @@ class Cycle:
             if candidate and candidate.assignment.fits:
                 found.append(candidate)
                 break
-            if candidate and candidate.assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
-                refused.append(candidate)
+            if candidate and (reason := candidate.assignment.failure) and reason in RUNS_TOO_LONG:
+                refused.append((candidate, reason))
             yield ()
-        for candidate in refused:  # only now, as a report moves a Workload in the index
-            self._report(candidate, WaitReason.WOULD_DELAY_RESERVED_START)
+        for candidate, reason in refused:  # only now, as a report moves a Workload in the index
+            self._report(candidate, reason)
             yield ()
 
     # While victims have notice
@@ -259,6 +270,8 @@ class Cycle:
         self._context.trying = head.entry.workload.key
         if head.ceiling and self.assumed and not head.ceiling.keys().isdisjoint(head.assignment.usage):
             return  # an earlier turn may have used up the slack, so it is nominated anew in the next cycle
+        if self.assumed and self._tree.calendar and self._may_be_held_by_now(head):
+            return
         self._catch_up(head)
         if head.shares_victims and head.assignment.fits:
             self._await_victims(head)
@@ -273,6 +286,17 @@ class Cycle:
             self._preempt(head)
         else:
             self._assume(head)
+
+    def _may_be_held_by_now(self, head: Nomination) -> bool:
+        """Whether earlier turns may have taken what Reservations left to a head that could start."""
+        if not (head.assignment.fits or head.assignment.victims):
+            return False
+        usage = {
+            pair: amount + taken
+            for pair, amount in head.assignment.usage.items()
+            if amount and (taken := self._assumed_usage.get(pair))
+        }
+        return FlavorAssigner(self._context, head.entry.workload, head.queue).runs_into_reservation(usage)
 
     def _catch_up(self, head: Nomination) -> None:
         """Attempt a head again if earlier turns took its nodes or its victims."""
@@ -338,6 +362,8 @@ class Cycle:
         else:
             self._bookings.book(head.queue, head.assignment.usage, head.assignment.placed, waits=False)
             self.assumed.append(head)
+            for pair, amount in head.assignment.usage.items() if self._tree.calendar else ():
+                self._assumed_usage[pair] = self._assumed_usage.get(pair, 0) + amount
             if head.assignment.replaced:
                 self._succeeded.add(head.assignment.replaced.key)
 
@@ -404,15 +430,17 @@ class Cycle:
             if any(isinstance(each, Unplaced) for each in obstacles):
                 return  # the next flavor's nodes are tried at once, and only the last word is worth a write
         self._report(head, reason)
-        if not (head.entry.next_flavors or (self._keeps_its_start(head) if queue.policy.backfill else queue.strict)):
+        if not (head.entry.next_flavors or self._stays_in_front(head)):
             self.waits += queue.pending.park(
                 head.entry, Failure(_wait_of(head, reason), waking.lack_of(head), head.shares_victims)
             )
             self._has_parked = True
 
-    def _keeps_its_start(self, head: Nomination) -> bool:
-        """Whether a head that backfills stays in front. One that no wait would help is parked instead."""
+    def _stays_in_front(self, head: Nomination) -> bool:
+        """Whether a head that failed keeps its turn. One for which backfill finds no start is parked instead."""
         hopeless = head.entry.workload.key in self._tree.plan.hopeless
+        if not head.queue.policy.backfill:
+            return head.queue.strict and not hopeless
         lasting = any(isinstance(each, AmbiguousTopologyFlavor) for each in head.assignment.obstacles)
         return not (hopeless or lasting or head.assignment.failure is WaitReason.TOPOLOGY_PLACEMENT_FAILED)
 
@@ -421,7 +449,9 @@ class Cycle:
         placement: tuple[Unplaced, ...] = ()
         if reason is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
             placement = tuple(each.lasting for each in head.assignment.obstacles if isinstance(each, Unplaced))
-        if head.queue.pending.report(head.entry, Report(reason, head.queue.generation, placement)):
+        obstacles = head.assignment.obstacles if reason is WaitReason.HELD_BY_RESERVATION else ()
+        held = tuple([(each.reservation, each.occurrence) for each in obstacles if isinstance(each, HeldByReservation)])
+        if head.queue.pending.report(head.entry, Report(reason, head.queue.generation, placement, reservations=held)):
             self.waits.append(_wait_of(head, reason))
 
     # After the turns

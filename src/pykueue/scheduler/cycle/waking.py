@@ -12,7 +12,7 @@ from pykueue.scheduler.assignment.room import Borrowers, Room
 from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.journal import Paused
 from pykueue.scheduler.queue.cluster_queue import MOST_UNPARKED, ClusterQueueState, Context, Tree
-from pykueue.scheduler.queue.entry import PendingEntry
+from pykueue.scheduler.queue.entry import RUNS_TOO_LONG, PendingEntry
 from pykueue.scheduler.queue.index import ORDER, STANDING, KindTree, Lack
 from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.subqueue import SubQueue
@@ -24,7 +24,7 @@ def lack_of(head: Nomination) -> Lack:
     assignment, queue = head.assignment, head.queue
     if assignment.failure is WaitReason.TOPOLOGY_PLACEMENT_FAILED:
         return Lack.UNKNOWN if queue.policy.backfill else Lack.NODES  # with nodes it is the head again, quota or not
-    if assignment.failure is WaitReason.WOULD_DELAY_RESERVED_START:
+    if assignment.failure in RUNS_TOO_LONG:
         return Lack.SLACK
     if assignment.victims:
         return Lack.UNKNOWN
@@ -113,14 +113,18 @@ class _Search:
             parked.explained_for = queue.reason_basis
             parked.unexplained.update(dict.fromkeys(shape for shape in parked.failures if shape not in parked.tried))
         for kind, tree in parked.index.trees.items():
-            if kind.lack is Lack.SLACK and not queue.tree.plan.holds_quota:
+            if kind.lack is Lack.SLACK and not queue.tree.holds_quota:
                 parked.unexplained.update({queue.pending.entries[row[ORDER][-1]].workload.shape: None for row in tree})
         parked.end_search()
 
     def _has_room(self, tree: KindTree, row: Row) -> bool:
         if self._caps_left and not screening.is_within_caps(tree, row, self._caps_left):
             return False
-        return screening.is_within(tree, row, self._room.of(row[STANDING]))
+        room, queue = self._room.of(row[STANDING]), self._queue
+        if not screening.is_within(tree, row, room):
+            return False
+        is_known = tree.kind.lack is Lack.SLACK and not queue.may_preempt  # any other is to be told its new reason
+        return not is_known or screening.is_clear_of_reservations(queue, tree, row, room, self._context.now)
 
     def _passes(self, tree: KindTree, row: Row, is_range: bool) -> bool:
         queue, lack, ruled_out = self._queue, tree.kind.lack, self._parked.ruled_out
@@ -131,7 +135,7 @@ class _Search:
         if ruled_out.covers(tree, row):
             return False
         if is_range and not all(self._gets_further(each, lack) for each in screening.least_of(queue, tree, row)):
-            ruled_out.add(tree, row, may_preempt=queue.may_preempt, has_ceiling=queue.tree.plan.holds_quota)
+            ruled_out.add(tree, row, may_preempt=queue.may_preempt, has_ceiling=queue.tree.holds_quota)
             return False
         return True
 

@@ -42,6 +42,8 @@ def take_out(journal: Journal, victims: Iterable[Victim], sign: int = -1) -> Non
     """Book the victims' quota and nodes as free or, with a `sign` of 1, as in use again."""
     for workload, queue, _, _ in victims:
         journal.book(queue, workload.usage, sign)
+        if queue.tree.calendar:
+            journal.book(queue.tree.calendar, workload, sign)
         if workload.placed:
             journal.book(queue.node_usage, workload.placed, sign)
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.policies import Backfill, ClusterQueuePolicySpec
 from pykueue.api.queues import ClusterQueueSpec, ResourceGroup
+from pykueue.scheduler.calendar import Calendar
 from pykueue.scheduler.policy import Policy
 from pykueue.scheduler.queue.charges import Charges
 from pykueue.scheduler.queue.claims import Claims
@@ -22,7 +23,7 @@ from pykueue.scheduler.queue.plan import BackfillPlan
 from pykueue.scheduler.queue.shares import ShareRanking
 from pykueue.scheduler.queue.topology import NO_TOPOLOGY
 from pykueue.scheduler.queue.usage import FairSharingUsage
-from pykueue.scheduler.quota import QuotaNode, open_accounts
+from pykueue.scheduler.quota import FlavorResource, QuotaNode, open_accounts
 from pykueue.scheduler.records import Pending, Reserved
 from pykueue.scheduler.topology import Capacity
 
@@ -64,6 +65,10 @@ class ClusterQueueState(QuotaNode):
         self.limits = LimitCheck(context.policies, charges.usage_in)
         self.local_limits: Mapping[str, LocalQueueLimits] = context.policies.local
         self.pending = PendingQueue(name, self.limits, context.fair_usage, self.release_claim)
+        self.highest: QuotaNode = self
+        """Itself, or its copy with the highest quotas that its tree will have."""
+        self.named_owners: object = None
+        """What the terms of its waiting Workloads were worked out from."""
         self.generation = 0
         """How often its tree has been built."""
         self.flavor_basis: object = None
@@ -128,6 +133,12 @@ class ClusterQueueState(QuotaNode):
         self.pending.users.note_charge(workload)
         self.book(workload.usage, sign)
         self.revision += sign < 0
+        if self.tree.calendar:
+            self.tree.calendar.book(workload, sign)
+
+    def most(self, pair: FlavorResource) -> int:
+        """What it could have if nothing else ran, at the best of times."""
+        return self.highest.account(pair).max_available
 
     def mark_evicted(self, workload: Reserved) -> None:
         self.charges.mark_evicted(workload)
@@ -173,9 +184,10 @@ class ClusterQueueState(QuotaNode):
         return not (self.strict or self.policy.backfill) and self.pending.has_others_to_try(self.claimant)
 
     @property
-    def reason_basis(self) -> tuple[int, int]:
+    def reason_basis(self) -> tuple[int, int, float]:
         """Changes whenever a Workload that still has no room may have to be given another reason."""
-        return self.generation, self._capacity.node_edits if self.topology.levels else 0
+        next_change = self.tree.calendar.next_change if self.tree.calendar else 0
+        return self.generation, self._capacity.node_edits if self.topology.levels else 0, next_change
 
     def in_order(self, joining: Pending | None = None) -> list[Pending]:
         return self.pending.in_order(self.tree.claims.sticky.get(self.name, ""), joining)
@@ -195,12 +207,17 @@ class Tree:
     An edit replaces a tree. Its preemptors' claims carry over; its plan and its memory of evictions do not.
     """
 
-    def __init__(self, nodes: list[QuotaNode], fault: str = "") -> None:
+    def __init__(self, nodes: list[QuotaNode], fault: str = "", calendar: Calendar | None = None) -> None:
         """`nodes` are linked already, and list parents before their children."""
         self.root = nodes[0]
         self.queues = [node for node in nodes if isinstance(node, ClusterQueueState)]
         self.by_name = {queue.name: queue for queue in self.queues}
-        self.backfilling = [queue for queue in self.queues if queue.policy.backfill]
+        self.calendar = calendar
+        """Set only if it has Reservations."""
+        self.valid_until = math.inf
+        """When its quotas change, or its Reservations must be listed anew."""
+        self.backfilling = [queue for queue in self.queues if queue.policy.backfill or (calendar and queue.strict)]
+        """Under StrictFIFO, only a head that a Reservation holds up may be passed."""
         self.gives_notice = any(queue.charges.giving_way for queue in self.queues)
         """False as long as no Workload has had notice, which spares each cycle a look."""
         self.ranking: list[ClusterQueueState] = []
@@ -219,6 +236,8 @@ class Tree:
             queue.revision += 1
             for workload in queue.running.values():
                 queue.book(workload.usage)
+                if calendar:
+                    calendar.book(workload)
             queue.update_order()
             self.ranking += [queue] if queue.pending.ranker.is_on else []
 
@@ -233,6 +252,16 @@ class Tree:
                 queue.pending.unpark_all()
             else:
                 queue.pending.wake(self.claims.sticky.get(queue.name, ""))
+
+    @property
+    def holds_quota(self) -> bool:
+        """Whether free quota may be kept from a Workload because of its time limit."""
+        return self.plan.holds_quota or self.calendar is not None
+
+    @property
+    def next_change(self) -> float:
+        """When the clock next changes its quotas or what is reserved of them."""
+        return min(self.valid_until, self.calendar.next_change if self.calendar else math.inf)
 
     @property
     def awaits_victims(self) -> bool:

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import msgspec
 
 from pykueue.api.reasons import WaitReason
+from pykueue.api.schedule import Span
 from pykueue.scheduler.decisions import Grant, LimitReached
 from pykueue.scheduler.placement import Unplaced
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending
+
+RUNS_TOO_LONG = (WaitReason.WOULD_DELAY_RESERVED_START, WaitReason.HELD_BY_RESERVATION)
+"""The reasons of a Workload for which there is quota now, but not for as long as it would run."""
 
 NextFlavors = dict[tuple[int, str], int]
 """By pod set and resource group, the position of the flavor with which the next attempt begins."""
@@ -24,6 +28,8 @@ class Report(msgspec.Struct, frozen=True):
     """Of its ClusterQueue, after an attempt."""
     placement: tuple[Unplaced, ...] = ()
     limit: type[LimitReached] | None = None
+    reservations: tuple[tuple[str, Span], ...] = ()
+    """The occurrences that were in its way."""
 
 
 @dataclass(slots=True, eq=False)
@@ -51,8 +57,8 @@ class PendingEntry:
 
     @property
     def would_delay(self) -> bool:
-        """Whether it was last told that it would delay a reserved start."""
-        return self.reported is not None and self.reported.reason is WaitReason.WOULD_DELAY_RESERVED_START
+        """Whether it was last told that it would delay a reserved start or a Reservation."""
+        return self.reported is not None and self.reported.reason in RUNS_TOO_LONG
 
     @property
     def reported_a_limit(self) -> bool:

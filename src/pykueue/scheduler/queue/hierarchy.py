@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import TypeVar
 
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec, NodeTotal
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
+from pykueue.api.reservations import QuotaSource
+from pykueue.scheduler.calendar import Calendar, Override, QuotaSchedule, ReservationRule, overrides_of
 from pykueue.scheduler.decisions import Wait
 from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.limits import LocalQueueLimits
@@ -30,6 +34,14 @@ class Hierarchy:
         self.cohort_specs: dict[str, CohortSpec] = {}
         self.delays: dict[str, PlacementDelay] = {}
         """The admission checks for which placement waits, by name."""
+        self.overrides: dict[str, tuple[Override, ...]] = {}
+        """By ClusterQueue, the quotas of its policy."""
+        self.reservations: dict[str, ReservationRule] = {}
+        self._reservations_from: defaultdict[QuotaSource, dict[str, ReservationRule]] = defaultdict(dict)
+        self.dated: dict[QuotaNode, Tree] = {}
+        """By root, the trees that have Reservations or quota overrides."""
+        self.next_change = math.inf
+        """When the clock next changes one of those."""
         self._members: defaultdict[str, dict[QuotaNode, None]] = defaultdict(dict)
         self._edited: dict[QuotaNode, None] = {}
 
@@ -42,9 +54,12 @@ class Hierarchy:
         self.context.flavors.update(other.context.flavors)
         self.delays.update(other.delays)
         self.policies.copy_from(other.policies)
-        nodes = [tree.root]
+        self.overrides.update(other.overrides)
+        self.context.now, nodes = other.context.now, [tree.root]
         for node in nodes:  # a cohort with no ClusterQueue below it still lends
             nodes += node.children
+            for rule in other._reservations_from.get(_source(node), {}).values():
+                self.set_reservation(rule.name, rule)
             if not isinstance(node, ClusterQueueState):
                 self.set_cohort(node.name, other.cohort_specs.get(node.name))
         for queue in tree.queues:
@@ -94,8 +109,22 @@ class Hierarchy:
             self.cohort_specs[name] = spec
         self._move(cohort, before)
 
-    def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None) -> None:
-        if _assign(self.policies.cluster, name, spec) and (queue := self.queues.get(name)):
+    def set_reservation(self, name: str, rule: ReservationRule | None) -> None:
+        old = self.reservations.get(name)
+        if old and rule and (old.spec, old.precedence) == (rule.spec, rule.precedence):
+            return
+        _assign(self.reservations, name, rule)
+        for each, value in ((old, None), (rule, rule)):
+            if each is not None:
+                _assign(self._reservations_from[each.spec.from_], name, value)
+                self._edited.update({node: None for node in [self.node_of(each.spec.from_)] if node})
+
+    def node_of(self, source: QuotaSource) -> QuotaNode | None:
+        return self.cohorts.get(source.cohort) if source.cohort else self.queues.get(source.cluster_queue)
+
+    def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None, nodes: Iterable[NodeTotal]) -> None:
+        overridden = _assign(self.overrides, name, overrides_of(spec.quotas, nodes) or None if spec else None)
+        if (_assign(self.policies.cluster, name, spec) or overridden) and (queue := self.queues.get(name)):
             queue.set_policy(spec or NO_POLICY)
             self._edited[queue] = None
 
@@ -125,6 +154,29 @@ class Hierarchy:
         if not (queue.declared or queue.running or queue.pending.entries):
             del self.queues[queue.name]
 
+    def advance(self) -> list[Tree]:
+        """Catch up with the clock. Marks the trees whose quotas have changed, and returns those in another slot."""
+        now, moved = self.context.now, []
+        for root, tree in self.dated.items():
+            if now >= tree.valid_until:
+                self._edited[root] = None
+            elif tree.calendar and now >= tree.calendar.next_change:
+                tree.calendar.advance(now)
+                moved.append(tree)
+                for queue in tree.backfilling:  # a head that had no start between the Reservations may have one now
+                    queue.pending.forget_failures()
+        self._note_next_change()
+        return moved
+
+    def last_news(self, since: float) -> float:
+        """The time by which, from `since` on, each Reservation and override has come and gone, or has repeated."""
+        reserved = (span for rule in self.reservations.values() for span in islice(rule.occurrences(since), 2))
+        dates = (time for entries in self.overrides.values() for each in entries for time in each.dates)
+        return max([since, *(span.end for span in reserved), *(time for time in dates if time < math.inf)])
+
+    def _note_next_change(self) -> None:
+        self.next_change = min((tree.next_change for tree in self.dated.values()), default=math.inf)
+
     def rebuild(self) -> list[Tree]:
         """Bring the trees up to date with the edits, and return the new ones."""
         trees: list[Tree] = []
@@ -140,7 +192,26 @@ class Hierarchy:
             )
             if queue.strict or queue.policy.backfill:  # there a Workload is the head even if it has no room
                 queue.pending.forget_failures()
+        self._note_next_change()
         return trees
+
+    def _tree(self, nodes: list[QuotaNode], fault: str = "") -> Tree:
+        """A tree of linked nodes, with the quotas that are in force and its Reservations."""
+        queues, now = [node for node in nodes if isinstance(node, ClusterQueueState)], self.context.now
+        quotas = QuotaSchedule(nodes, {queue: self.overrides.get(queue.name, ()) for queue in queues})
+        sources = [node for node in nodes if node.declared or node.children] if self.reservations else []
+        rules = [(node, rule) for node in sources for rule in self._reservations_from.get(_source(node), {}).values()]
+        applying, until = quotas.at(now)
+        for node, in_force in quotas.quotas(applying).items():
+            node.quotas = in_force
+        highest = quotas.highest(now) if quotas.overrides else {}
+        for queue in queues:
+            queue.highest = highest.get(queue, queue)
+        tree = Tree(nodes, fault, calendar := Calendar(quotas, rules, now) if rules else None)
+        tree.valid_until = min(until, calendar.timetable.valid_until if calendar else math.inf)
+        if calendar or quotas.overrides:
+            self.dated[tree.root] = tree
+        return tree
 
     def _cohort(self, name: str) -> QuotaNode:
         return self.cohorts.get(name) or self.cohorts.setdefault(name, QuotaNode(name))
@@ -159,6 +230,7 @@ class Hierarchy:
         nodes = [top]
         for node in nodes:
             self._edited.pop(node, None)
+            self.dated.pop(node, None)
             node.parent, node.children = None, []
             for member in () if isinstance(node, ClusterQueueState) else self._members[node.name]:
                 if member not in depths:
@@ -167,7 +239,7 @@ class Hierarchy:
 
         if cyclic:
             fault = f"its cohort's ancestry is a cycle through Cohort {top.name}; change one parentName in it"
-            return [Tree([node], fault) for node in nodes]
+            return [self._tree([node], fault) for node in nodes]
         sound = [node for node in nodes if depths[node] <= MAX_COHORT_DEPTH]
         for node in sound[1:]:
             node.parent = self.cohorts[node.parent_name]
@@ -175,7 +247,7 @@ class Hierarchy:
         if not (isinstance(top, ClusterQueueState) or top.declared or top.children):
             del self.cohorts[top.name], self._members[top.name]
         fault = f"it lies more than {MAX_COHORT_DEPTH} cohorts below Cohort {top.name}; flatten the tree"
-        return [Tree(sound), *(Tree([node], fault) for node in nodes[len(sound) :])]
+        return [self._tree(sound), *(self._tree([node], fault) for node in nodes[len(sound) :])]
 
     def _climb(self, node: QuotaNode) -> tuple[QuotaNode, bool]:
         """The root above `node`; or, with True, the first-named cohort of the cycle that is there instead."""
@@ -186,6 +258,10 @@ class Hierarchy:
             seen[node] = len(seen)
             node = self.cohorts[node.parent_name]
         return node, False
+
+
+def _source(node: QuotaNode) -> QuotaSource:
+    return QuotaSource(node.name) if isinstance(node, ClusterQueueState) else QuotaSource(cohort=node.name)
 
 
 def _assign(values: dict[str, T], key: str, value: T | None) -> bool:

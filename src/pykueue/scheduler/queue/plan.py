@@ -26,6 +26,8 @@ class Slack(NamedTuple):
 
     promise: ReservedStart
     amounts: Usage
+    at: float
+    """The reserved start, or a later time in the head's run at which a Reservation leaves less."""
 
 
 class ProtectionExpiry(NamedTuple):

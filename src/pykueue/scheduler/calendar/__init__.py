@@ -1,0 +1,22 @@
+"""Reservations, and quota that follows the clock and the nodes.
+
+A `Timetable` cuts the future into slots in which neither the Reservations nor the quotas change. A `SlotAccounts` is a
+copy of a tree's accounts as they will be in one slot, with the reserved quota that is idle booked as used. A Workload
+may start only if it has room in each slot that it would run into. `Calendar` keeps copies for the few slots that bind.
+"""
+
+from pykueue.scheduler.calendar.calendar import NOBODY, Calendar, HeldByReservation, Low
+from pykueue.scheduler.calendar.quotas import Override, QuotaSchedule, overrides_of
+from pykueue.scheduler.calendar.timetable import Problem, ReservationRule
+
+__all__ = [
+    "NOBODY",
+    "Calendar",
+    "HeldByReservation",
+    "Low",
+    "Override",
+    "Problem",
+    "QuotaSchedule",
+    "ReservationRule",
+    "overrides_of",
+]

@@ -25,6 +25,7 @@ File Indexed Item Launcher Master MultiKueueAdapter Normal PaddleJob PodComplete
 Provisioned PyTorchJob Remote ReplicaSet Reported ResourcesDeployed ServiceUnavailable SidecarMode Success
 TerminatedByKueue TerminationTarget TokenRequest TooManyRequests TrainingRuntime Unauthorized ValidationFailed
 Warning Worker KueueFailureRecovery DoesNotExist In NotIn NotBestEffort NotTerminating
+BackoffLimitExceeded Completed DeadlineExceeded FailedIndexes MaxFailedIndexesExceeded PodFailurePolicy Strict
 HeadPodNotFound HeadPodReady OnFailure Python RestartJobSetAndIgnoreMaxRestarts Suspending
 """
 """Words of Kubernetes, HTTP and other operators that the package does not declare as a class or a literal type."""

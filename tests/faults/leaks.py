@@ -4,8 +4,10 @@ from collections import deque
 from functools import partial
 from types import FunctionType, MethodType
 
+from pykueue.controller.endings import DeletedJob
+
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
-_PLAIN = (int, float, bool, type(None))
+_PLAIN = (int, float, bool, type(None), DeletedJob)  # the last is remembered on purpose, up to a limit
 
 
 def find_mention(root, pattern):

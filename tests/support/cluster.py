@@ -5,6 +5,7 @@ import secrets
 import time
 
 from pykueue.api import keys
+from pykueue.api.arrays import JobArray
 from pykueue.api.autoscaling import ProvisioningRequest
 from pykueue.api.core import Namespace
 from pykueue.api.crds import KINDS, POLICY_KINDS
@@ -14,7 +15,7 @@ from pykueue.api.resources import EVENT, POD_TEMPLATE
 from pykueue.kube import NotFound
 
 DEVICE_KINDS = (DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice)
-TYPED = (*KINDS, *POLICY_KINDS, Namespace, ProvisioningRequest, *DEVICE_KINDS)
+TYPED = (*KINDS, *POLICY_KINDS, JobArray, Namespace, ProvisioningRequest, *DEVICE_KINDS)
 RESOURCES = {kind.resource.kind: kind.resource for kind in TYPED} | {
     "PodTemplate": POD_TEMPLATE,
     "Job": Resource("batch", "v1", "Job", "jobs", namespaced=True),

@@ -76,6 +76,14 @@ Workload Finished:
   OutOfSync: It no longer matches its job.
   OwnerNotFound: Its job is gone.
   WorkloadSliceReplaced: A newer slice of its elastic job took over.
+JobArray Complete:
+  Succeeded: Every point has succeeded.
+JobArray Failed:
+  PointsFailed: Every point has ended, and some have failed.
+JobArray Suspended:
+  Stopped: It has the annotation `pykueue.dev/stopped`.
+JobArray Blocked:
+  PointRefused: The next point's Job was refused, and is tried again. Other reasons are those for which a Workload waits.
 LocalQueue Active:
   Ready: It passes Workloads on.
   Stopped: It has a `stopPolicy`.

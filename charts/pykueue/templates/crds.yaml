@@ -1017,3 +1017,53 @@ spec:
     - name: Age
       jsonPath: ".metadata.creationTimestamp"
       type: date
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobarrays.pykueue.dev
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Delete=false"
+spec:
+  group: pykueue.dev
+  names:
+    kind: JobArray
+    listKind: JobArrayList
+    plural: jobarrays
+    singular: jobarray
+    shortNames: [array]
+  scope: Namespaced
+  conversion:
+    strategy: None
+  versions:
+  - name: v1beta1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema: {"type": "object", "description": "One Job for each of many indexes. The Jobs are made as they are needed, and each is queued by itself.", "properties": {"metadata": {"type": "object"}, "spec": {"type": "object", "description": "The points, and what each runs. Only the limits can change.", "properties": {"indexes": {"type": "string", "description": "As in Slurm: 0-11, 1,5,9 or 0-100:10. At most 100000 points.", "minLength": 1, "maxLength": 262144}, "jobTemplate": {"type": "object", "description": "The batch Job that each point is.", "properties": {"spec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "description": "The spec of a batch Job. Each container gets $PYKUEUE_INDEX."}, "metadata": {"type": "object", "description": "Labels and annotations for each Job, beside those of the array itself.", "properties": {"labels": {"type": "object", "additionalProperties": {"type": "string"}}, "annotations": {"type": "object", "additionalProperties": {"type": "string"}}}}}, "required": ["spec"]}, "maxRunning": {"type": "integer", "format": "int32", "minimum": 1, "description": "The most points that are queued or running at one time."}, "successfulJobsHistoryLimit": {"type": "integer", "format": "int32", "minimum": 0, "description": "How many succeeded points keep their Job, and so their logs: those with the highest indexes.", "default": 100}, "failedJobsHistoryLimit": {"type": "integer", "format": "int32", "minimum": 0, "description": "The same for failed points.", "default": 1000}}, "required": ["indexes", "jobTemplate"]}, "status": {"type": "object", "description": "Written by the controller. A point that was created, and is neither active nor failed, has succeeded.", "properties": {"points": {"type": "integer", "format": "int32", "minimum": 0, "description": "How many there are."}, "created": {"type": "integer", "format": "int32", "minimum": 0, "description": "How many have been given a Job, counted from the lowest index."}, "running": {"type": "integer", "format": "int32", "minimum": 0, "description": "How many are admitted now."}, "succeeded": {"type": "integer", "format": "int32", "minimum": 0}, "failed": {"type": "integer", "format": "int32", "minimum": 0}, "activeIndexes": {"type": "string", "description": "The points whose Jobs wait or run."}, "failedIndexes": {"type": "string", "description": "The points that failed, ran out of time or were deleted."}, "conditions": {"type": "array", "items": {"type": "object", "description": "One fact about an object, and since when it has held.", "properties": {"type": {"type": "string", "pattern": "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$", "maxLength": 316, "description": "Which fact this is."}, "status": {"type": "string", "enum": ["True", "False", "Unknown"], "description": "Whether it holds."}, "reason": {"type": "string", "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$", "minLength": 1, "maxLength": 1024, "description": "Why, as one CamelCase word that programs can rely on."}, "message": {"type": "string", "description": "Why, for people. The wording may change.", "maxLength": 32768}, "lastTransitionTime": {"type": "string", "format": "date-time", "description": "When `status` last changed."}, "observedGeneration": {"type": "integer", "format": "int64", "description": "The `metadata.generation` that this was written for.", "minimum": 0}}, "required": ["type", "status", "reason", "message", "lastTransitionTime"], "x-kubernetes-map-type": "atomic"}, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"], "maxItems": 16, "description": "Complete or Failed once every point has ended. Blocked or Suspended while no Job is made."}}}, "apiVersion": {"type": "string"}, "kind": {"type": "string"}}, "required": ["spec"]}
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Points
+      jsonPath: ".status.points"
+      type: integer
+    - name: Running
+      jsonPath: ".status.running"
+      type: integer
+    - name: Succeeded
+      jsonPath: ".status.succeeded"
+      type: integer
+    - name: Failed
+      jsonPath: ".status.failed"
+      type: integer
+    - name: Blocked
+      jsonPath: ".status.conditions[?(@.type=='Blocked')].reason"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date

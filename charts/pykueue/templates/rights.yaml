@@ -449,6 +449,31 @@ rules:
   resources: [appwrappers/finalizers]
   verbs: [update]
 {{- end }}
+{{- if or (has "batch/job" $frameworks) }}
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- if or (has "batch/job" $frameworks) }}
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays/status]
+  verbs: [patch]
+{{- end }}
+{{- if or (has "batch/job" $frameworks) }}
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays/finalizers]
+  verbs: [update]
+{{- end }}
+{{- if or (has "batch/job" $frameworks) }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [create]
+{{- end }}
+{{- if or (has "batch/job" $frameworks) }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+{{- end }}
 {{- range .Values.jobKinds }}
 - apiGroups: [{{ .resource.group | toJson }}]
   resources: [{{ print .resource.plural "" | toJson }}]
@@ -550,6 +575,9 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, patch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, create, patch]
 - apiGroups: [multicluster.x-k8s.io]
   resources: [clusterprofiles]
   verbs: [get, list, watch]

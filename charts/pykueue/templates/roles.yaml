@@ -371,6 +371,47 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-jobarray-editor-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: jobarray-editor
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays]
+  verbs: [create, delete, get, list, patch, update, watch]
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-jobarray-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: jobarray-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays]
+  verbs: [get, list, watch]
+- apiGroups: [pykueue.dev]
+  resources: [jobarrays/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-job-editor-role
   labels:
     app.kubernetes.io/name: pykueue

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated, ClassVar, Final
 
+from pykueue.api import keys
 from pykueue.api.conditions import Conditions
 from pykueue.api.fields import AGE, Column, Count, Doc, Listing, Positive
-from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Json, Object, Resource, Wire
 
 MAX_POINTS = 100_000
 """However they fail, the status of so many fits into one object."""
 INDEX_VARIABLE: Final = "PYKUEUE_INDEX"
+POINT_LABELS = (keys.ARRAY, keys.ARRAY_UID, keys.ARRAY_INDEX)
 
 COMPLETE: Final = "Complete"
 FAILED: Final = "Failed"
@@ -69,7 +70,7 @@ class JobArrayStatus(Wire, frozen=True):
 class JobArray(Object, frozen=True):
     """One Job for each of many indexes. The Jobs are made as they are needed, and each is queued by itself."""
 
-    resource: ClassVar[Resource] = Resource(OUR_GROUP, "v1beta1", "JobArray", "jobarrays", True)
+    resource: ClassVar[Resource] = Resource(keys.OUR_GROUP, "v1beta1", "JobArray", "jobarrays", True)
     listing: ClassVar[Listing] = Listing(
         ("array",),
         (
@@ -83,6 +84,13 @@ class JobArray(Object, frozen=True):
     )
     spec: Annotated[JobArraySpec, Doc(required=True)] = JobArraySpec("", JobTemplate({}))
     status: JobArrayStatus = JobArrayStatus()
+
+
+def is_array_type(typed: str) -> bool:
+    """Whether a type, as people write it for kubectl, is JobArray."""
+    noun, _, group = typed.lower().partition(".")
+    kind = JobArray.resource
+    return noun in (kind.kind.lower(), kind.plural, *JobArray.listing.short_names) and group in ("", kind.group)
 
 
 def parse_array(text: str) -> tuple[str, int | None]:

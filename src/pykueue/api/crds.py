@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 
 from pykueue.api import quantity
+from pykueue.api.arrays import JobArray
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig
 from pykueue.api.fields import STORED_VERSION, Doc, Listing, Rule, unwrap
 from pykueue.api.flavors import ResourceFlavor
@@ -70,7 +71,7 @@ _BOUNDS = {
 
 
 def custom_resource_definitions() -> list[Json]:
-    return [_definition(kind) for kind in (*KINDS, *POLICY_KINDS, *USAGE_KINDS)]
+    return [_definition(kind) for kind in (*KINDS, *POLICY_KINDS, *USAGE_KINDS, JobArray)]
 
 
 def _definition(kind: Any) -> Json:

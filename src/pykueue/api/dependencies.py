@@ -124,6 +124,20 @@ def changes(annotations: Mapping[str, str], wanted: Sequence[Predecessor]) -> Js
     return {key: text for key, text in after.items() if annotations.get(key) != text}
 
 
+def note(body: Json, wanted: Sequence[Predecessor]) -> None:
+    """Make these the predecessors in an object or a pod template."""
+    annotations = (body.get("metadata") or {}).get("annotations") or {}
+    if changed := changes(annotations, wanted):
+        kept = {key: text for key, text in (annotations | changed).items() if text is not None}
+        body["metadata"] = (body.get("metadata") or {}) | {"annotations": kept}
+
+
+def following(workload: Mapping[str, str], job: Mapping[str, str]) -> Json:
+    """The merge patch that gives a Workload's annotations the predecessors in its job's. Either may be told first."""
+    told = {(each.key, each.uid): each for each in predecessors(workload) if each.ending}
+    return changes(workload, [told.get((each.key, each.uid), each) for each in predecessors(job)])
+
+
 def why_waiting(annotations: Mapping[str, str]) -> tuple[WaitReason, str] | None:
     """The reason and the sentence for a job that its predecessors hold back."""
     unmet = [each for each in predecessors(annotations) if not each.is_met]

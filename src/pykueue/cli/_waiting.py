@@ -7,6 +7,8 @@ from contextlib import aclosing, suppress
 
 import click
 
+from pykueue.api.arrays import is_array_type
+from pykueue.api.reasons import WaitReason
 from pykueue.cli._output import printable, short_duration
 from pykueue.client import AsyncClient, KubeError, LogLine, WorkloadSummary
 from pykueue.client.waiting import Goal
@@ -45,6 +47,12 @@ async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | No
 
 def _progress(workload: WorkloadSummary) -> str:
     why = f": {workload.message}" if workload.message else ""
+    if workload.reason == WaitReason.DEPENDENCY_NEVER_SATISFIED:
+        return f"cannot start{why}"
+    if workload.status != "Finished" and any(is_array_type(job.partition("/")[0]) for job in workload.jobs):
+        if not workload.active:
+            return f"is stopped{why}; `pykueue resume job {workload.jobs[0]}` lets it go on"
+        return why and f"is {'running' if workload.status == 'Admitted' else 'waiting'}{why}"
     if workload.status == "Finished":
         ran = workload.run_time(workload.finished_at) if workload.finished_at else None
         after = "" if ran is None else f" after {short_duration(ran)}"

@@ -8,8 +8,6 @@ from pykueue.api.meta import Json
 from pykueue.api.resources import JOB
 from pykueue.client.objects import BadArgument
 
-_SLURM_DEPENDENCIES = {"afterok": "after", "afterany": "after_any", "afternotok": "after_failure"}
-
 
 def job_array(job: Json, indexes: str) -> Json:
     """A JobArray that runs a batch Job once for each of `indexes`, written as in Slurm: `0-11%3`, `1,5`, `0-90:10`."""
@@ -59,15 +57,3 @@ def with_dependencies(
             except ValueError as error:
                 raise BadArgument(f"{key.partition('/')[2]}: {error}") from None
     return {**job, "metadata": {**metadata, "annotations": annotations}} if annotations else job
-
-
-def slurm_dependencies(text: str) -> dict[str, list[str]]:
-    """The arguments of `with_dependencies` for Slurm's `afterok:a:b,afterany:c`, which has names in place of ids."""
-    found: dict[str, list[str]] = {}
-    for part in text.split(","):
-        kind, *names = part.split(":") if ":" in part or part == "singleton" else ("afterany", part)
-        if kind not in _SLURM_DEPENDENCIES or "?" in part or not all(names):
-            forms = ", ".join(f"{each}:NAME" for each in _SLURM_DEPENDENCIES)
-            raise BadArgument(f"the dependency {part!r} cannot be honoured; use {forms}, with commas between")
-        found.setdefault(_SLURM_DEPENDENCIES[kind], []).extend(names)
-    return found

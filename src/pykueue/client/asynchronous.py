@@ -174,9 +174,14 @@ class AsyncClient:
         self, job: str = "", *, selector: str = "", all_namespaces: bool = False
     ) -> AsyncGenerator[WorkloadSummary, None]:
         """Each Workload as it is now, and again whenever its summary changes. It ends when you stop reading."""
-        query = (await self._job(job)).workloads if job else Query()
-        namespace = "" if all_namespaces else self.namespace
-        async with aclosing(waiting.changes(self._kube, namespace, query.narrowed(selector, ""))) as feed:
+        found, namespace = await self._job(job) if job else None, "" if all_namespaces else self.namespace
+        if found and found.is_array:  # which is summarized as one
+            changes = waiting.changes_of(self._kube, found)
+        else:
+            changes = waiting.changes(
+                self._kube, namespace, (found.workloads if found else Query()).narrowed(selector, "")
+            )
+        async with aclosing(changes) as feed:
             async for batch in feed:
                 for summary in batch:
                     yield summary

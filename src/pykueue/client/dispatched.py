@@ -1,8 +1,9 @@
 """The pods and logs of a job that a MultiKueue worker runs. The manager's controller fetches them for the user."""
 
 from pykueue.api import explanation, keys
-from pykueue.api.meta import Json, Resource
+from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.resources import POD
+from pykueue.api.workload import Workload
 from pykueue.client import related
 from pykueue.client.objects import BadArgument, Target
 from pykueue.client.related import FoundJob
@@ -15,7 +16,12 @@ _SENT_AS = "sentAs"
 
 async def pods_of(client: Client, job: FoundJob) -> list[Json]:
     """The pods that the job has on a worker, for a job of which none has started in this cluster."""
-    statuses = [each.get("status", {}) for each in await related.workloads_of(client, job)]
+    workloads = await related.workloads_of(client, job)
+    if job.is_array:
+        sent = (Untyped.of(each) for each in workloads if each.get("status", {}).get("clusterName"))
+        points = (FoundJob(Target(Workload.resource, each.metadata.name, job.target.namespace), each) for each in sent)
+        return [pod for point in points for pod in await pods_of(client, point)]
+    statuses = [each.get("status", {}) for each in workloads]
     worker = next(filter(None, (each.get("clusterName") for each in statuses)), "")
     target, *others = await related.owners_of(client, job.object.metadata) if job.is_workload else [job.target]
     may_have_run = worker or all(map(_is_finished, statuses))

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from pykueue.api.arrays import JobArray
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
@@ -27,6 +28,7 @@ _WELL_KNOWN = {
         (POD, ("po",)),
         (Workload.resource, (*Workload.listing.short_names, "wl")),
         *((kind.resource, kind.listing.short_names) for kind in (ClusterQueue, Cohort, LocalQueue, ResourceFlavor)),
+        (JobArray.resource, JobArray.listing.short_names),
     )
     for name in (resource.kind.lower(), resource.plural, *short_names)
     for suffix in ("", f".{resource.group}")

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pykueue.api import keys
+from pykueue.api.arrays import JobArray
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
-from pykueue.api.resources import JOB_NAME_LABELS, POD
+from pykueue.api.resources import JOB, JOB_NAME_LABELS, POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
 from pykueue.client.objects import BadArgument, Target
-from pykueue.kube import Client
+from pykueue.kube import Client, Forbidden, NotFound
 from pykueue.kube.requests import field_equals
 
 
@@ -40,17 +41,23 @@ class FoundJob:
         return (self.target.resource.group, self.target.resource.kind) == (keys.GROUP, "Workload")
 
     @property
+    def is_array(self) -> bool:
+        return self.target.resource == JobArray.resource
+
+    @property
     def pod_group(self) -> str:
         return _annotation_or_label(self.object.metadata, keys.POD_GROUP_NAME) if self.target.resource == POD else ""
 
     @property
     def has_queue(self) -> bool:
         labels = self.object.metadata.labels
-        return self.is_workload or keys.QUEUE_NAME in labels or keys.MANAGED in labels
+        return self.is_workload or self.is_array or keys.QUEUE_NAME in labels or keys.MANAGED in labels
 
     @property
     def workloads(self) -> Query:
         metadata = self.object.metadata
+        if self.is_array:
+            return Query(f"{keys.ARRAY_UID}={metadata.uid}")
         name = (
             metadata.name
             if self.is_workload
@@ -68,7 +75,20 @@ async def find_job(client: Client, reference: str, namespace: str) -> FoundJob:
     target = await objects.locate(client, reference, namespace)
     if not can_be_job(target.resource):
         raise BadArgument(f"{target} is not a job; name a job of any kind, or a workload")
-    found = await objects.read(client, target)
+    return await read_job(client, target)
+
+
+async def read_job(client: Client, target: Target) -> FoundJob:
+    """The job, or the array of that name if a batch Job is meant and there is none."""
+    try:
+        found = await objects.read(client, target)
+    except NotFound as missing:
+        if target.resource != JOB:
+            raise
+        try:
+            found = await objects.read(client, target := dataclasses.replace(target, resource=JobArray.resource))
+        except (Forbidden, NotFound):
+            raise missing from None
     return FoundJob(dataclasses.replace(target, uid=found.metadata.uid), found)
 
 
@@ -123,6 +143,8 @@ async def pods_of(client: Client, namespace: str, query: Query) -> list[Json]:
 
 def _known_pods(job: FoundJob) -> Query | None:
     resource, name, body = job.target.resource, job.target.name, job.object.body
+    if job.is_array:
+        return job.workloads  # its pods have the same label
     if group := job.pod_group:
         return Query(accepts=lambda pod: _annotation_or_label(pod, keys.POD_GROUP_NAME) == group)
     if resource == POD:

@@ -11,7 +11,6 @@ from pykueue.api.resources import DEPLOYMENT, POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects, related
 from pykueue.client.objects import BadArgument, Target
-from pykueue.client.related import FoundJob
 from pykueue.kube import Client, Forbidden
 
 _QUEUES = ("ClusterQueue", "LocalQueue")
@@ -70,14 +69,15 @@ async def _through_job(client: Client, workload: Untyped, *, stop: bool, dry_run
 async def _annotate(client: Client, target: Target, *, stop: bool, dry_run: bool) -> Json:
     if not related.can_be_job(target.resource):
         raise BadArgument(f"{target} cannot be stopped or resumed; name a job, a workload or a queue")
-    job = FoundJob(target, await objects.read(client, target))
+    job = await related.read_job(client, target)
+    target = job.target
     if target.resource == DEPLOYMENT or (target.resource == POD and job.object.metadata.controller):
         raise BadArgument(f"the pods of {target} would only be replaced; scale their Deployment or StatefulSet instead")
     workloads = [objects.typed(each, Workload) for each in await related.workloads_of(client, job)]
     if not (workloads or job.has_queue):
         raise BadArgument(f"{target} is in no queue; name the job that is")
     bound = [each for each in workloads if not (each.spec.active or state.owner_may_resume(each))]
-    if bound and not stop:
+    if bound and not (stop or job.is_array):  # whose points have failed if they ran out of time
         name = bound[0].metadata.name
         raise BadArgument(
             f"{target} was stopped by its time limit or an administrator; submit it again,"

@@ -3,20 +3,23 @@
 import asyncio
 import dataclasses
 import logging
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Callable, Collection
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Literal
 
-from pykueue.api import state
+from pykueue.api import arrays, keys, state
+from pykueue.api.arrays import JobArray
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import ObjectMeta
+from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import Workload, WorkloadStatus
 from pykueue.client import objects
-from pykueue.client.objects import BadArgument, TimedOut
+from pykueue.client.objects import BadArgument, TimedOut, Typed
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 from pykueue.kube import Client, CredentialsError, Forbidden, Invalid, NotFound, Store, Unreachable
+from pykueue.kube.requests import field_equals
 
 # A watch's problems are raised here or waited out. Only a program that sets up logging should hear of them as well.
 logging.getLogger("pykueue.kube.watcher").addHandler(logging.NullHandler())
@@ -30,15 +33,31 @@ _REPLACED = "WorkloadSliceReplaced"  # an elastic job goes on in another Workloa
 _ENDINGS = {"Complete": "Succeeded", "Completed": "Succeeded", "Succeeded": "Succeeded", "Failed": "Failed"}
 
 
-async def changes(client: Client, namespace: str, query: Query) -> AsyncGenerator[list[WorkloadSummary], None]:
+def changes(client: Client, namespace: str, query: Query) -> AsyncGenerator[list[WorkloadSummary], None]:
     """Batches of summaries: first of every Workload, then of those that changed. An idle tick gives an empty one."""
     store = Store.typed(client, Workload, namespace=namespace, label_selector=query.labels, field_selector=query.fields)
+    return _changes(store, summarize)
+
+
+def changes_of(client: Client, job: FoundJob) -> AsyncGenerator[list[WorkloadSummary], None]:
+    """The `changes` of a job's Workloads. An array is summarized as if it had just one."""
+    target = job.target
+    if not job.is_array:
+        return changes(client, target.namespace, job.workloads)
+    named = field_equals("metadata.name", target.name)
+    store = Store.typed(client, JobArray, namespace=target.namespace, field_selector=named)
+    return _changes(store, lambda array: _summarize_array(array) if array.metadata.uid == target.uid else None)
+
+
+async def _changes(
+    store: Store[Typed], summary_of: Callable[[Typed], WorkloadSummary | None]
+) -> AsyncGenerator[list[WorkloadSummary], None]:
     batch: list[WorkloadSummary] = []
     arrived = asyncio.Event()
 
-    def note(old: Workload | None, new: Workload | None) -> None:
-        before = summarize(old) if old else None
-        after = summarize(new) if new else before and dataclasses.replace(before, deleted=True)
+    def note(old: Typed | None, new: Typed | None) -> None:
+        before = summary_of(old) if old else None
+        after = summary_of(new) if new else before and dataclasses.replace(before, deleted=True)
         if after and after != before:
             batch.append(after)
             arrived.set()
@@ -73,7 +92,7 @@ async def wait(client: Client, job: FoundJob, until: Goal, timeout: float | None
         # The clock starts once we have looked, so that even a timeout of 0 sees a job that is already there.
         async with (
             asyncio.timeout(None) as limit,
-            aclosing(changes(client, job.target.namespace, job.workloads)) as feed,
+            aclosing(changes_of(client, job)) as feed,
         ):
             async for batch in feed:
                 if found := _awaited(current, batch, until) or (not current and await _without_workload(client, job)):
@@ -105,9 +124,27 @@ def _awaited(
 
 
 def _has_stopped(workload: WorkloadSummary) -> bool:
-    """Whether a Workload is deactivated and its conditions already say why."""
+    """Whether a Workload will never start, or is deactivated and its conditions already say why."""
+    if workload.reason == WaitReason.DEPENDENCY_NEVER_SATISFIED:
+        return True
     caught_up = workload.status == "Pending" or workload.reason.startswith("Deactivated")
     return not workload.active and caught_up
+
+
+def _summarize_array(array: JobArray) -> WorkloadSummary:
+    meta, status, kind = array.metadata, array.status, JobArray.resource
+    holding = {each.type: each for each in status.conditions if each.status == "True"}
+    ended, blocked = holding.get(arrays.COMPLETE) or holding.get(arrays.FAILED), holding.get(arrays.BLOCKED)
+    return dataclasses.replace(
+        summarize(Workload(meta)),
+        jobs=(f"{type_name(kind.kind, kind.group)}/{meta.name}",),
+        local_queue=meta.labels.get(keys.QUEUE_NAME, ""),
+        status="Finished" if ended else "Admitted" if status.running else "Pending",
+        reason=_ENDINGS[ended.type] if ended else blocked.reason if blocked else "",
+        message="; ".join(filter(None, (arrays.progress(status), blocked.message if blocked else ""))),
+        active=meta.annotations.get(keys.STOPPED) != "true",
+        finished_at=ended.last_transition_time if ended else None,
+    )
 
 
 async def _without_workload(client: Client, job: FoundJob) -> WorkloadSummary | None:

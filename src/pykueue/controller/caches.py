@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from pykueue.api import keys, state
+from pykueue.api.arrays import JobArray
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
-from pykueue.api.resources import CONFIG_MAP, POD
+from pykueue.api.resources import CONFIG_MAP, JOB, POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriorityClass
 from pykueue.controller.unwatched import Unwatched
@@ -66,8 +67,11 @@ class Caches(StoreGroup):
         self.admitted_pods = Store(client, POD, read_admitted_pod, keys.PODSET, NOT_ENDED, optional=False)
         """The pods of every job that was started. Without any kind of job, the store stays empty."""
         pods: list[Store[Any]] = [*self.ungrouped_pods.values(), *([self.admitted_pods] if kinds else [])]
-        super().__init__([*typed, *self.untyped.values(), *pods])
+        self.arrays = Store.untyped(client, JobArray.resource, optional=True)
+        """Empty unless batch Jobs are queued."""
+        super().__init__([*typed, *self.untyped.values(), *pods, *([self.arrays] if JOB in resources else [])])
 
+        self.client = client
         self.unwatched = Unwatched(client)
         self.workloads_by_queue = self.workloads.index(_queues_of)
         """Unfinished ones, by the key of their LocalQueue and by the name of the ClusterQueue they hold quota in."""

@@ -17,18 +17,18 @@ from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store
 
 
-async def add_finalizer(store: Store[T], obj: T) -> T:
-    if keys.RESOURCE_IN_USE in obj.metadata.finalizers:
+async def add_finalizer(store: Store[T], obj: T, finalizer: str = keys.RESOURCE_IN_USE) -> T:
+    if finalizer in obj.metadata.finalizers:
         return obj
-    return await store.patch(obj, {"metadata": {"finalizers": [*obj.metadata.finalizers, keys.RESOURCE_IN_USE]}})
+    return await store.patch(obj, {"metadata": {"finalizers": [*obj.metadata.finalizers, finalizer]}})
 
 
-async def drop_finalizer(store: Store[T], obj: T) -> T:
-    if keys.RESOURCE_IN_USE not in obj.metadata.finalizers:
+async def drop_finalizer(store: Store[T], obj: T, finalizer: str = keys.RESOURCE_IN_USE) -> T:
+    if finalizer not in obj.metadata.finalizers:
         return obj
     if store.before_release:
         await store.before_release(obj, False)
-    others = [name for name in obj.metadata.finalizers if name != keys.RESOURCE_IN_USE]
+    others = [name for name in obj.metadata.finalizers if name != finalizer]
     return await store.patch(obj, {"metadata": {"finalizers": others or None}})
 
 

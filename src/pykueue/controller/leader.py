@@ -4,7 +4,10 @@ import asyncio
 
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
+from pykueue.controller.arrays import ArrayReconciler
 from pykueue.controller.caches import Caches
+from pykueue.controller.dependencies import DependencyReconciler
+from pykueue.controller.endings import Endings
 from pykueue.controller.events import EventRecorder
 from pykueue.controller.failure_recovery import FailureRecovery
 from pykueue.controller.finalizers import guard_referenced
@@ -25,6 +28,7 @@ from pykueue.controller.topology import TopologyReconciler
 from pykueue.controller.usage import Accountant
 from pykueue.controller.variants import VariantReconciler
 from pykueue.controller.workloads import WorkloadReconciler, spread_priorities
+from pykueue.jobs.batch import BATCH_JOB
 from pykueue.kube import Client
 
 
@@ -46,6 +50,8 @@ class Leader:
         self.topology = TopologyReconciler(
             caches, self._nodes, workloads, self.loop.requests, events, config.features, clock
         )
+        self._endings = endings = Endings(caches, config.namespace)
+        self._arrays = ArrayReconciler(caches, endings, ownership, clock) if BATCH_JOB in caches.jobs else None
         self.multikueue.stopped.connect(self.jobs.revisit)
         usage.released.connect(self.jobs.revisit)
         self.loaded = Signal[SchedulerLoop]()
@@ -75,9 +81,13 @@ class Leader:
                 provision(self._client, caches, self._events, clock),
                 PeerServices(self._client, caches, self._events, clock).run(),
                 LastLinesKeeper(self._client, caches, self._pods, clock).run(),
+                DependencyReconciler(caches, self._endings, clock).run(),
+                self._endings.keep_saved(clock),
                 self._events.run(),
             ):
                 tasks.create_task(work)
+            if self._arrays is not None:
+                tasks.create_task(self._arrays.run())
             if self._features.multikueue:
                 tasks.create_task(self.multikueue.run())
             if self._features.failure_recovery:

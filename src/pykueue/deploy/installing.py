@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from pykueue.api import keys, names
+from pykueue.api.arrays import JobArray
 from pykueue.api.config.document import parse_documents
 from pykueue.api.config.settings import InternalCertManagement
 from pykueue.api.crds import KINDS, custom_resource_definitions
@@ -30,6 +31,7 @@ from pykueue.api.resources import (
     CONFIG_MAP,
     CRD,
     DEPLOYMENT,
+    JOB,
     POD,
     ROLE,
     ROLE_BINDING,
@@ -38,6 +40,7 @@ from pykueue.api.resources import (
 )
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import conversion_route, definitions_replacing, served_versions
+from pykueue.api.workload import Workload
 from pykueue.clusters.objects import MADE_BY
 from pykueue.deploy import versions
 from pykueue.deploy.gated_jobs import gated_jobs, ungate
@@ -50,7 +53,7 @@ from pykueue.deploy.verifying import api_problem, webhook_problem
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.crds import ensure_namespace, installed_crds
 from pykueue.install.webhooks import NAMES
-from pykueue.kube import ApiError, Client, Conflict, KubeError, NotFound, requests
+from pykueue.kube import ApiError, Client, Conflict, Forbidden, KubeError, NotFound, requests
 
 MANAGER = "pykueue-install"
 V1BETA1_HINT = (
@@ -63,7 +66,7 @@ _MOST_NAMED = 20
 _JOINED = ",".join(map("=".join, MADE_BY.items()))
 _KUEUES = f"{names.NAME_LABEL}=kueue,control-plane=controller-manager"
 _POLL = 0.5
-_FINALIZERS = (keys.RESOURCE_IN_USE, keys.MANAGED)
+_FINALIZERS = (keys.RESOURCE_IN_USE, keys.MANAGED, keys.ARRAY, keys.AWAITED)
 _FIRST = ("ClusterRoleBinding", "RoleBinding", "Deployment")
 """Without its rights the controller can undo nothing, however long its pods take to end."""
 
@@ -320,7 +323,7 @@ async def _remaining(client: Client, namespace: str, *, keep_finalizers: bool) -
         if crd["metadata"]["name"] in converting
     ]
     if not keep_finalizers:
-        steps.append(Step("remove our finalizers from queues, Workloads and pods", partial(_release_all, client)))
+        steps.append(Step("remove our finalizers from queues, Workloads, jobs and pods", partial(_release_all, client)))
         steps.append(Step("remove our scheduling gates from suspended jobs and from pods", partial(ungate, client)))
         steps += [_deletion(client, *each) for each in await _joined(client, namespace, SECRET, SERVICE_ACCOUNT)]
     certificates = InternalCertManagement().webhook_secret_name, ISSUED_SECRET, ISSUER_SECRET
@@ -350,10 +353,23 @@ def _deletion(client: Client, resource: Resource, key: str) -> Step:
 
 
 async def _release_all(client: Client) -> None:
+    job_kinds = {(each.api_version, each.kind) for each in (JOB, JobArray.resource)}
     for resource in (*(kind.resource for kind in KINDS), POD):
         with contextlib.suppress(NotFound):
-            found = await client.list(resource, label_selector=keys.MANAGED if resource == POD else "")
-            await asyncio.gather(*(_release(client, resource, Untyped.of(each).metadata) for each in found))
+            released = await _release_each(client, resource)
+            if resource == Workload.resource:
+                job_kinds |= {(owner.api_version, owner.kind) for each in released if (owner := each.controller)}
+    for api_version, kind in sorted(job_kinds - {(POD.api_version, POD.kind)}):
+        group, _, version = api_version.rpartition("/")
+        with contextlib.suppress(Forbidden, NotFound):  # the chart's hook may list only the kinds that are queued
+            await _release_each(client, await client.discover(group, version, kind))
+
+
+async def _release_each(client: Client, resource: Resource) -> list[ObjectMeta]:
+    listed = await client.list(resource, label_selector=keys.MANAGED if resource == POD else "")
+    found = [Untyped.of(each).metadata for each in listed]
+    await asyncio.gather(*(_release(client, resource, each) for each in found))
+    return found
 
 
 async def _release(client: Client, resource: Resource, metadata: ObjectMeta) -> None:

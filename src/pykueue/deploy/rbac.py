@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from pykueue.api import autoscaling, devices, explanation, keys, visibility
+from pykueue.api.arrays import JobArray
 from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.crds import KINDS, POLICY_KINDS, USAGE_KINDS
 from pykueue.api.flavors import ResourceFlavor
@@ -22,6 +23,7 @@ from pykueue.deploy.templating import AGGREGATED_APIS, NAMESPACE, Each, Expressi
 from pykueue.install.api_services import API_SERVICES
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs import JobKind, pods
+from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.registry import kind_named
 
@@ -67,7 +69,7 @@ def uninstaller(name: str, annotations: Json) -> list[Json]:
     kinds = (kind for kind in map(kind_named, BUILT_IN) if not (kind.bare_pods or kind.serving))
     described = Expression("list .resource.plural", lambda kind: [kind["resource"]["plural"]])
     rules = [
-        *by_group((kind.resource for kind in KINDS), changed),
+        *by_group((*(kind.resource for kind in KINDS), JobArray.resource), changed),
         rule("", "pods", changed),
         *(When(queues(kind.name), rule(kind.resource.group, kind.resource.plural, changed)) for kind in kinds),
         Each(at(".Values.jobKinds"), rule(at(".resource.group"), "", changed) | {"resources": described}),
@@ -122,12 +124,22 @@ def _jobs() -> Iterator[Any]:
     for kind in map(kind_named, BUILT_IN):
         enabling = [each.name for each in pods.KINDS] if kind.bare_pods else [kind.name]
         yield from (When(queues(*enabling), each) for each in _built_in(kind))
+    yield from (When(queues(BATCH_JOB.name), each) for each in _arrays())
 
     def described(suffix: str) -> list[Expression]:
         return [Expression(f'print .resource.plural "{suffix}"', lambda kind: kind["resource"]["plural"] + suffix)]
 
     for suffix, verbs in (("", _CHANGE), ("/status", ("patch",)), ("/finalizers", ("update",))):
         yield Each(at(".Values.jobKinds"), rule(at(".resource.group"), described(suffix), verbs))
+
+
+def _arrays() -> Iterator[Json]:
+    group, plural = JobArray.resource.group, JobArray.resource.plural
+    yield rule(group, plural, (*READ, "patch"))
+    yield rule(group, f"{plural}/status", ("patch",))
+    yield rule(group, f"{plural}/finalizers", ("update",))
+    yield rule("batch", "jobs", ("create",))
+    yield rule("", "events", ("list",))  # which tell how a Job ended that was deleted while no controller ran
 
 
 def _built_in(kind: JobKind) -> Iterator[Json]:
@@ -154,6 +166,7 @@ def _serving() -> Iterator[Json]:
 def _own_namespace() -> Iterator[Json]:
     yield rule("coordination.k8s.io", "leases", ("get", "create", "update"))
     yield rule("", "secrets", (*READ, "create", "update", "patch"))  # its authority, and its tokens for worker clusters
+    yield rule("", "configmaps", ("get", "create", "patch"))  # how deleted jobs ended
     yield rule(CLUSTER_PROFILE.group, CLUSTER_PROFILE.plural, READ)
 
 
@@ -174,6 +187,7 @@ def _for_kinds() -> Iterator[Json]:
     # A namespace's admin who could edit its policy could lift their own limits.
     for own in (LocalQueue.resource, Workload.resource, *(kind.resource for kind in POLICY_KINDS)):
         yield from _pair(own, editors=_NOBODY, viewers=_EVERYONE)
+    yield from _pair(JobArray.resource, editors=_USERS, viewers=_EVERYONE)
     for name in BUILT_IN:
         if name not in _WITHOUT_ROLES:
             yield from _pair(kind_named(name).resource, editors=_USERS, viewers=_EVERYONE)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pykueue.api import keys, state
+from pykueue.api import dependencies, keys, state
 from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import Namespace
 from pykueue.api.explanation import Edit, Remedy, State
@@ -52,6 +52,8 @@ class Findings:
         blocker = next(self.preconditions.blockers(workload), None)
         if blocker is None or blocker.reason is WaitReason.VETOED:  # the next write requeues it
             return None
+        if blocker.reason in (WaitReason.DEPENDENCY, WaitReason.DEPENDENCY_NEVER_SATISFIED):
+            return Finding.of(blocker.reason, blocker.summary, *dependency_remedies(workload.metadata.annotations))
         return Finding.of(blocker.reason, blocker.summary, *self._remedies(blocker.reason, workload, editor))
 
     def of_queue(self, name: str, local: LocalQueue | None) -> Finding | None:
@@ -165,6 +167,13 @@ def _activation(workload: Workload, editor: JobEditor) -> Remedy:
     if keys.STOPPED in workload.metadata.annotations:  # activated by hand, it would only be stopped again
         return Remedy("Resume its job", "User", editor.on_job(remove("metadata", "annotations", keys.STOPPED)))
     return _administer("Activate it again", *editor.on_workload(put(True, "spec", "active")))
+
+
+def dependency_remedies(annotations: Mapping[str, str]) -> list[Remedy]:
+    unmet = [each for each in dependencies.predecessors(annotations) if not each.is_met]
+    if never := next((each for each in unmet if each.can_never_be_met), None):
+        return [Remedy(f"Take {never.job} out of its annotation {never.key}, or cancel it", "User")]
+    return [Remedy(f"Let {unmet[0].job} end; `pykueue explain {unmet[0].job}` says how that stands", "User")]
 
 
 def _administer(text: str, *edits: Edit) -> Remedy:

@@ -110,6 +110,7 @@ class Registration:
         yield from self._submitter_hooks()  # first, or they would be called for what the others have written
         stamp = path_of("mutate", Workload.resource)
         yield hook(self.endpoint, "default", stamp, Workload.resource, ["CREATE"], matchConditions=[self._not_us()])
+        yield self._array_hook("default", "mutate")
         claimed = None
         if self.config.manage_jobs_without_queue_name:
             claimed = self.config.managed_jobs_namespace_selector
@@ -129,6 +130,7 @@ class Registration:
         for kind in VALIDATED:
             path, operations = path_of("validate", kind.resource), ["CREATE", "UPDATE"]
             yield hook(self.endpoint, "validate", path, kind.resource, operations, matchConditions=[self._not_us()])
+        yield self._array_hook("validate", "validate")
         claimed = self.config.managed_jobs_namespace_selector if self.config.manage_jobs_without_queue_name else None
         only = [self._not_us(), _NOT_DELETING]
         for job in self.jobs:
@@ -171,6 +173,14 @@ class Registration:
         yield variant("removed", guarded, "UPDATE", f"!({named}) && {changed}", **_FAIL_OPEN)
         covered = self.config.managed_jobs_namespace_selector
         yield variant("new", makers, "CREATE", f"!({named})", namespaceSelector=covered, **_FAIL_OPEN)
+
+    def _array_hook(self, name: str, verb: str) -> Json:
+        kind, only = JobArray.resource, [self._not_our_update(), _NOT_DELETING]
+        return hook(self.endpoint, name, path_of(verb, kind), kind, ["CREATE", "UPDATE"], matchConditions=only)
+
+    def _not_our_update(self) -> Json:
+        """The SDK has our field manager, so with our credentials its new objects would pass for ours."""
+        return {"name": "not-our-update", "expression": f"oldObject == null || {self._not_us()['expression']}"}
 
     def _resize_hooks(self) -> Iterator[Json]:
         """The hooks for the pods of started jobs, and for queued pods that have yet to start."""

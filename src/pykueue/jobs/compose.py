@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from pykueue.api import keys, quantity, state
+from pykueue.api import dependencies, keys, quantity, state
+from pykueue.api.arrays import POINT_LABELS
 from pykueue.api.features import Features
 from pykueue.api.meta import Json, ObjectMeta, OwnerReference, Resource
 from pykueue.api.topology import TopologyRequest
@@ -92,6 +93,8 @@ def workload_for(
         for key, value in meta.annotations.items()
         if key.startswith(keys.PROVREQ_PREFIX) or (value and (key in copied or key in copied_annotations))
     }
+    annotations |= dependencies.noted(meta.annotations)
+    labels = {key: meta.labels[key] for key in (*copied_labels, *POINT_LABELS) if key in meta.labels}
     if stopped := is_stopped(meta):
         annotations[keys.STOPPED] = "true"
     if not job.features.partial_admission:
@@ -107,7 +110,7 @@ def workload_for(
         ObjectMeta(
             name=name,
             namespace=meta.namespace,
-            labels={key: meta.labels[key] for key in copied_labels if key in meta.labels} | uid_label(meta),
+            labels=labels | uid_label(meta),
             annotations=annotations,
             finalizers=(keys.RESOURCE_IN_USE,),
             owner_references=(owner_reference(resource, meta),),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pykueue.api import keys
+from pykueue.api import dependencies, keys
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.workload import PodSet, Workload
 from pykueue.jobs.compose import put_identifier
@@ -51,7 +51,7 @@ def remote_job(kind: JobKind, job: Job, workload: Workload, marks: Mapping[str, 
         "name": meta.name,
         "namespace": meta.namespace,
         "labels": {**labels, **marks},
-        "annotations": meta.annotations | {keys.COPY_OF: meta.uid},
+        "annotations": dependencies.without(meta.annotations) | {keys.COPY_OF: meta.uid},
     }
     body["metadata"]["annotations"].pop(keys.LAST_LINES, None)
     if any(each.min_count == each.count for each in workload.spec.pod_sets):  # which is refused as a job's minimum

@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from pykueue.api import keys, state
+from pykueue.api import dependencies, keys, state
 from pykueue.api.conditions import Condition
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.state import class_name
@@ -27,7 +27,7 @@ def copy_of(workload: Workload, manager: Manager, replaces: str = "", *, gated: 
     """
     meta = workload.metadata
     labels = {key: value for key, value in meta.labels.items() if key != keys.JOB_UID} | manager.labels
-    annotations = meta.annotations | {keys.COPY_OF: _revision(workload)}
+    annotations = dependencies.without(meta.annotations) | {keys.COPY_OF: _revision(workload)}
     if replaces:
         annotations[keys.WORKLOAD_SLICE_REPLACEMENT_FOR] = replaces
     sized = as_admitted(workload).spec.pod_sets

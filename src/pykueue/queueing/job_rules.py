@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pykueue.api import conditions, keys, state
+from pykueue.api import conditions, dependencies, keys, state
 from pykueue.api.config import Configuration
 from pykueue.api.meta import Json
 from pykueue.api.workload import AdmissionCheckState, ReclaimablePods, Workload
@@ -139,7 +139,7 @@ def hold_differs(job: Job, workload: Workload) -> bool:
 
 
 def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None) -> Json:
-    """The patch that carries a job's edited queue, priority class, admission gates or stop over to its Workload."""
+    """The patch that carries a job's edited queue, priority class, gates, dependencies or stop over to its Workload."""
     if is_dispatched(workload.metadata):
         return {}  # its manager does that, from the labels of the original
     spec: Json = {}
@@ -161,6 +161,8 @@ def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None
     if follows and gates != (workload.metadata.annotations.get(keys.ADMISSION_GATED_BY) or None):
         annotations[keys.ADMISSION_GATED_BY] = gates
     annotations |= giving_way.reported_by(job, workload)
+    if not (job.prebuilt_workload or state.is_reserved(workload)):
+        annotations |= dependencies.following(workload.metadata.annotations, job.metadata.annotations)
     return ({"spec": spec} if spec else {}) | ({"metadata": {"annotations": annotations}} if annotations else {})
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pykueue.api import keys, state
+from pykueue.api import dependencies, keys, state
 from pykueue.api.features import DEFAULT_FEATURES, Features
 from pykueue.api.queues import ClusterQueueSpec, LocalQueue, checks_of
 from pykueue.api.reasons import WaitReason
@@ -58,8 +58,7 @@ class Preconditions:
             yield _shown(WaitReason.SCHEDULING_FAILED, failed.message)
         else:  # its requests may be what the scheduler failed on
             yield from self._of_queues_and_requests(workload)
-        if state.is_gated(workload) and self.features.admission_gates:
-            yield _shown(WaitReason.ADMISSION_GATED, f"It is gated by {meta.annotations[keys.ADMISSION_GATED_BY]}")
+        yield from self._of_annotations(workload)
         if vetoes := checks.vetoes(workload):
             summary = f"These admission checks hold it back: {checks.quote(vetoes)}"
             yield Blocker(WaitReason.HELD_BY_ADMISSION_CHECK, summary)
@@ -101,6 +100,13 @@ class Preconditions:
             stopped = problem.reason == "Stopped"
             reason = WaitReason.CLUSTER_QUEUE_STOPPED if stopped else WaitReason.CLUSTER_QUEUE_INACTIVE
             yield _shown(reason, f"ClusterQueue {name} is inactive: {problem.message}")
+
+    def _of_annotations(self, workload: Workload) -> Iterator[Blocker]:
+        annotations = workload.metadata.annotations
+        if waiting := dependencies.why_waiting(annotations):
+            yield _shown(*waiting)
+        if state.is_gated(workload) and self.features.admission_gates:
+            yield _shown(WaitReason.ADMISSION_GATED, f"It is gated by {annotations[keys.ADMISSION_GATED_BY]}")
 
     def _of_queues_and_requests(self, workload: Workload) -> Iterator[Blocker]:
         name = workload.spec.queue_name

@@ -9,17 +9,19 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import keys, state, validation
+from pykueue.api.arrays import JobArray
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
 from pykueue.api.explanation import Explanation, Remedy, State, Subject
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.reasons import WaitReason
-from pykueue.api.resources import POD
+from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import PodSet, Workload, WorkloadStatus
 from pykueue.controller.caches import Caches
 from pykueue.controller.jobs.sync import priority_of
 from pykueue.controller.ownership import DEFAULT_NAME, MAX_NESTING, Ownership
 from pykueue.jobs import Job, JobError, JobKind, compose
+from pykueue.jobs.arrays import point_job
 from pykueue.jobs.known import KNOWN_OWNERS
 from pykueue.jobs.pods.group import PodGroup, is_open_to, name_conflict
 from pykueue.jobs.pods.pod import Pod, group_name
@@ -95,6 +97,8 @@ class Finder:
                 workload = replace(msgspec.convert(manifest, Workload), status=WorkloadStatus())
                 workload = replace(workload, metadata=replace(workload.metadata, owner_references=()))
             else:
+                if (group, kind) == (JobArray.resource.group, JobArray.resource.kind):  # its first point stands for it
+                    group, kind, manifest = JOB.group, JOB.kind, point_job(msgspec.convert(manifest, JobArray), 0)
                 workload = await self._compose(self._enabled(group, str(kind)), manifest, namespace, submitted)
                 workload = msgspec.json.decode(msgspec.json.encode(workload), type=Workload)
         except JobError as error:

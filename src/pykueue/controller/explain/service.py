@@ -7,13 +7,14 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import keys, quantity, state
+from pykueue.api.arrays import JobArray, is_array_type
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
 from pykueue.api.core import ResourceQuota
@@ -29,6 +30,7 @@ from pykueue.controller.explain.sharing import Slices
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import DeviceCache
+from pykueue.explain import arrays
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.preconditions import Findings
 from pykueue.explain.reader import SchedulerReader
@@ -36,6 +38,7 @@ from pykueue.explain.redaction import Viewer, job_of
 from pykueue.explain.resource_quotas import with_resource_quota
 from pykueue.jobs import JobKind
 from pykueue.jobs.additions import slice_chain
+from pykueue.jobs.arrays import queue_name
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
 from pykueue.queueing.admitted_pods import NOT_ENDED, read_admitted_pod
@@ -95,10 +98,18 @@ class ExplainService:
             if (workload := self._caches.workloads.get(f"{subject.namespace}/{subject.name}")) is None:
                 raise not_found("Workload", subject)
             return await self._of_workload(job_of(workload), workload, viewer, exists=True)
+        if is_array_type(subject.kind):
+            if (array := await self._array(subject)) is None:
+                raise not_found(JobArray.resource.kind, subject)
+            return await self._of_array(array, viewer)
         try:
             found = await self._finder.workloads_of(subject)
         except NotQueued as why:
             return why.explain(subject)
+        except NotFound:
+            if subject.kind.lower() != "job" or not (array := await self._array(subject)):
+                raise
+            return await self._of_array(array, viewer)
         if isinstance(found, dict):
             return await self._of_manifest(found, viewer, submitted=True)
         answer = await self._of_workload(job_of(found[0]), found[0], viewer, exists=True)
@@ -108,6 +119,22 @@ class ExplainService:
         if not isinstance(manifest.get("metadata", {}), dict) or not manifest.get("kind"):
             raise refused("this is not a Kubernetes object; give it an apiVersion, a kind and metadata")
         return await self._of_manifest(manifest, Viewer(self._caches.workloads, namespace, sees_all), submitted=False)
+
+    async def _array(self, subject: Subject) -> JobArray | None:
+        with suppress(Forbidden):  # a person who asks without the controller may lack the right
+            if found := await self._client.find(JobArray.resource, f"{subject.namespace}/{subject.name}"):
+                return msgspec.convert(found, JobArray)
+        return None
+
+    async def _of_array(self, array: JobArray, viewer: Viewer) -> Explanation:
+        subject = Subject(JobArray.resource.kind, array.metadata.name, array.metadata.namespace)
+        own = arrays.finding(array)
+        if own or (point := arrays.telling_point(array, self._caches.workloads.outlines())) is None:
+            own = own or arrays.without_points(array)
+            return Explanation(subject, **own._asdict(), local_queue=queue_name(array))
+        answer = await self._of_workload(subject, point, viewer, exists=True)
+        which = f"This is about its point {point.metadata.labels.get(keys.ARRAY_INDEX)}."
+        return replace(answer, notes=(*answer.notes, which, *arrays.notes(array)))
 
     async def _of_manifest(self, manifest: Json, viewer: Viewer, *, submitted: bool) -> Explanation:
         name = dig(manifest, "metadata", "name") or dig(manifest, "metadata", "generateName") or ""

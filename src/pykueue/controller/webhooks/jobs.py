@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pykueue.api import keys, state
+from pykueue.api import dependencies, keys, state
 from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.validation import Violation
 from pykueue.controller.caches import Caches, owner_key, queue_dispatches
 from pykueue.controller.ownership import DEFAULT_NAME, Ownership
+from pykueue.controller.webhooks.dependencies import FIXED, Binder, is_edited, refuse
 from pykueue.controller.webhooks.review import Response, Review
 from pykueue.controller.webhooks.submitters import Submitters
 from pykueue.controller.webhooks.waiting import SUBMITTED_AT, WaitingJobs
 from pykueue.jobs import Job, JobError, JobKind, remote, rules, tampering
 from pykueue.jobs.job import is_elastic
 from pykueue.jobs.pods.pod import Pod, group_name
-from pykueue.jobs.pods.serving import Deployment
+from pykueue.jobs.pods.serving import Deployment, group_parent
 from pykueue.jobs.pods.stateful_set import STILL_SCALING_DOWN, StatefulSet
 from pykueue.jobs.templates import add_gates, dig, put
 from pykueue.queueing import edits
@@ -36,6 +37,7 @@ class JobReviewer:
     ownership: Ownership
     submitters: Submitters
     waiting: WaitingJobs
+    binder: Binder
 
     async def admit(self, review: Review) -> Response:
         """Default a job. A new one is validated too, which saves the API server a second call."""
@@ -56,6 +58,8 @@ class JobReviewer:
     async def validate(self, review: Review) -> Response:
         await self.caches.synced()
         job, old = self._view(review.new), None if review.old is None else self._view(review.old)
+        if old is not None and is_edited(job.metadata, old.metadata) and await self._is_top_level(job):
+            self.binder.require_bound(job.metadata, old.metadata)
         has_default_queue = await self.ownership.has_default_queue(review.namespace)
         claimed = await self.ownership.claims_unlabelled(review.namespace)
         found = rules.violations(job, old, has_default_queue=has_default_queue, kind=self.kind, claimed=claimed)
@@ -101,6 +105,7 @@ class JobReviewer:
         if waits and (inactive := await self.caches.unwatched.why_inactive(self.kind)) and not inactive.can_suspend:
             raise inactive.error()
         body = job.draft()
+        await self._bind(review, job, body, queued=waits)
         if waits:
             job.suspend(body)
             if isinstance(job, Pod) and self._fits_named_role(job, review.namespace):
@@ -112,6 +117,28 @@ class JobReviewer:
             remote.set_managed_by(self.kind, body)
         put(body, SUBMITTED_AT, None)
         return body, waits
+
+    async def _bind(self, review: Review, job: Job, body: Json, *, queued: bool) -> None:
+        """Note the job's predecessors in `body`. A part of another job may have its annotations, and waits with it."""
+        meta, old = _meta(review, job), None if review.old is None else self._view(review.old).metadata
+        if self._is_served(meta):
+            return
+        if not queued:
+            if meta.controller is None:
+                refuse(meta, old, f"works only on a job that is queued; add the label {keys.QUEUE_NAME}")
+            dependencies.note(body, ())
+            return
+        if old is not None and group_parent(self.kind):
+            refuse(meta, old, FIXED)
+        frozen = ""
+        if dependencies.is_named(meta.annotations):
+            frozen = "cannot be given to a job that has started or holds quota" if old and self._began(job) else ""
+            frozen = "does not go with a prebuilt Workload; put it on that" if job.prebuilt_workload else frozen
+        await self.binder.bind(body, self.kind.resource, meta, old, frozen)
+
+    def _began(self, job: Job) -> bool:
+        workloads = self.binder.endings.workloads_of(self.kind.resource, job.metadata)
+        return not self.kind.serving and (not job.suspended or any(map(state.is_reserved, workloads)))
 
     def _fits_named_role(self, pod: Pod, namespace: str) -> bool:
         """Whether the Workload of the pod's group has the role that the pod names, and that role pays for it.
@@ -181,6 +208,7 @@ class JobReviewer:
         if not await self._is_top_level(job):
             return Response(changed=body)
         tampering.restore_marks(job, old, body)
+        await self._bind(review, job, body, queued=True)
         resumed = old.suspended and not tampering.is_held(job) and not job.outcome
         if resumed and (found := rules.violations(self._view(body), old, has_default_queue=False, kind=self.kind)):
             return Response(found)  # what could not change with a resumption is refused, though the job stays suspended

@@ -20,16 +20,21 @@ from pyjsonpatch import generate_patch
 
 from pykueue.api import keys
 from pykueue.api.access import Caller
+from pykueue.api.arrays import JobArray
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
-from pykueue.api.meta import Json, Object, Wire
+from pykueue.api.meta import Json, Object, Untyped, Wire
 from pykueue.api.paths import fields
 from pykueue.api.v1beta1 import V1BETA1, ConversionError, convert
 from pykueue.api.v1beta1.definitions import CONVERT_PATH
 from pykueue.api.validation import Violation, validators
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
+from pykueue.controller.delegated_auth import DelegatedAuth
+from pykueue.controller.endings import Endings
 from pykueue.controller.ownership import Ownership
+from pykueue.controller.webhooks.arrays import ArrayReviewer
+from pykueue.controller.webhooks.dependencies import Binder
 from pykueue.controller.webhooks.jobs import JobReviewer
 from pykueue.controller.webhooks.resize import ResizeReviewer
 from pykueue.controller.webhooks.review import Response, Review, Reviewer
@@ -64,11 +69,15 @@ def reviewers(
         for kind, check in validators(config.features).items()
     }
     found |= {path_of("mutate", kind.resource): _default for kind in GIVEN_A_FINALIZER}
-    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, submitters, waiting)
+    binder = Binder(caches.client, Endings(caches, config.namespace))
+    arrays = ArrayReviewer(caches, ownership, submitters, binder, DelegatedAuth(caches.client))
+    found[path_of("mutate", JobArray.resource)] = arrays.admit
+    found[path_of("validate", JobArray.resource)] = arrays.validate
+    found[path_of("mutate", Workload.resource)] = partial(_admit_workload, caches, submitters, waiting, binder)
     found[SUBMITTER_PATH] = submitters.admit
     found[RESIZE_PATH] = ResizeReviewer(caches, ownership, config).validate
     for kind in caches.jobs:
-        reviewer = JobReviewer(kind, caches, ownership, submitters, waiting)
+        reviewer = JobReviewer(kind, caches, ownership, submitters, waiting, binder)
         found[path_of("mutate", kind.resource)] = reviewer.admit
         found[path_of("validate", kind.resource)] = reviewer.validate
     return found
@@ -85,9 +94,13 @@ async def _default(review: Review) -> Response:
     return Response(changed={**with_quotas_as_text(review.new), "metadata": {**metadata, "finalizers": finalizers}})
 
 
-async def _admit_workload(caches: Caches, submitters: Submitters, waiting: WaitingJobs, review: Review) -> Response:
+async def _admit_workload(
+    caches: Caches, submitters: Submitters, waiting: WaitingJobs, binder: Binder, review: Review
+) -> Response:
     await caches.synced()
     body = copy_of(review.new)
+    meta = msgspec.structs.replace(Untyped.of(review.new).metadata, namespace=review.namespace)
+    await binder.bind(body, Workload.resource, meta, None, "")
     user, local_queue = await submitters.stamp(review, body), f"{review.namespace}/{dig(body, 'spec', 'queueName')}"
     return Response(changed=body, forbidden=await waiting.enter(body, user, local_queue, dry_run=review.dry_run))
 

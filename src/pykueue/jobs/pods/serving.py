@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from pykueue.api import keys, quantity, resources
+from pykueue.api import dependencies, keys, quantity, resources
 from pykueue.api.meta import Json, ObjectMeta, Resource, Untyped
 from pykueue.api.topology import TopologyRequest
 from pykueue.api.validation import Violation
@@ -92,6 +92,8 @@ class Deployment(Parent):
         for template in self.templates_in(body):
             put(template, ("metadata", "labels", keys.MANAGED), "true")
             self.pass_labels_to(template)
+            awaited = dependencies.predecessors(dig(body, "metadata", "annotations") or {})
+            dependencies.note(template, awaited)
 
 
 class GroupParent(Parent):

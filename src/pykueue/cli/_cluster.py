@@ -5,6 +5,7 @@ The flags may stand before or after any subcommand, and the last one given wins.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -162,6 +163,7 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
 
 def run_sdk(work: Callable[[AsyncClient], Awaitable[T]]) -> T:
     """Like `run`, with the SDK's client."""
+    _import_aiohttp()
     from pykueue.client.asynchronous import from_client
 
     async def with_sdk(client: Client) -> T:
@@ -169,6 +171,17 @@ def run_sdk(work: Callable[[AsyncClient], Awaitable[T]]) -> T:
             return await work(sdk)
 
     return run(with_sdk)
+
+
+def _import_aiohttp() -> None:
+    """Import it without the system's authorities, which it would parse twice. Each request here brings its own."""
+    name = "SSL_CERT_FILE"
+    before, os.environ[name] = os.environ.get(name), os.devnull
+    try:
+        import aiohttp  # noqa: F401
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
 
 
 class Verb(ClusterGroup):

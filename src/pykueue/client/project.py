@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -62,6 +61,8 @@ def find_defaults(folder: str | os.PathLike[str]) -> Path | None:
 
 
 def read_defaults(path: Path) -> JobOptions:
+    import tomllib
+
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
         known = msgspec.structs.fields(_Defaults)

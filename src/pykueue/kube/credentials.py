@@ -1,13 +1,12 @@
-"""Turns a kubeconfig's user into request headers and a TLS context, and renews them as they expire.
-
-Exec plugins are run here because lightkube's runner knows neither the protocol's v1, nor expiry, nor certificates.
-"""
+"""Turns a kubeconfig's user into request headers and a TLS context, and renews them as they expire."""
 
 import asyncio
 import base64
 import math
 import os
 import ssl
+import tempfile
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,10 +14,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
-from lightkube.config.client_adapter import verify_cluster
 
 from pykueue.kube.errors import CredentialsError
-from pykueue.kube.kubeconfig import Plugin, Target, User
+from pykueue.kube.kubeconfig import Cluster, Plugin, Target, User
 
 TOKEN_FILE_SECONDS = 60.0  # the kubelet replaces a token minutes before it expires
 PLUGIN_SECONDS = 120.0  # long enough for a person to log in
@@ -130,7 +128,7 @@ class Credentials:
             if name and not os.access(name, os.R_OK):
                 raise CredentialsError(f"{problem}: {name} is missing or unreadable")
         try:
-            context = verify_cluster(cluster, user, lambda path: path)
+            context = _load_certificates(cluster, user)
         except (OSError, ValueError) as error:
             raise CredentialsError(f"{problem}: {error}; files hold PEM, and *-data fields PEM in base64") from None
         # Python 3.13 turned this on, and many clusters' authorities, which kubectl accepts, do not pass it.
@@ -153,7 +151,7 @@ class Credentials:
             )
         except OSError as error:
             raise CredentialsError(
-                f"cannot run {name}: {error.strerror}; {plugin.installHint or 'install it'}"
+                f"cannot run {name}: {error.strerror}; {plugin.install_hint or 'install it'}"
             ) from None
         try:
             output, _ = await asyncio.wait_for(process.communicate(), None if interactive else PLUGIN_SECONDS)
@@ -179,9 +177,34 @@ class Credentials:
                     cluster["config"] = each["extension"]
             if authority := cluster.pop("certificate-authority", None):
                 cluster["certificate-authority-data"] = base64.b64encode(Path(authority).read_bytes()).decode()
-        info = msgspec.json.encode({"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": spec})
+        info = msgspec.json.encode({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
         extra = {variable.name: variable.value for variable in plugin.env or ()}
         return {**os.environ, **extra, "KUBERNETES_EXEC_INFO": info.decode()}
+
+
+def _load_certificates(cluster: Cluster, user: User) -> ssl.SSLContext:
+    with tempfile.TemporaryDirectory() if _has_inline_data(cluster, user) else nullcontext("") as folder:
+
+        def file(name: str, data: str | None) -> str | None:
+            """OpenSSL reads keys only from files."""
+            if data:
+                Path(folder, name).write_bytes(base64.b64decode(data))
+            return str(Path(folder, name)) if data else None
+
+        if authority := cluster.certificate_auth or file("authority", cluster.certificate_auth_data):
+            context = ssl.create_default_context(cafile=authority)
+        else:
+            context = ssl.create_default_context()
+            if cluster.insecure:
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if certificate := file("certificate", user.client_cert_data) or user.client_cert:
+            context.load_cert_chain(certificate, file("key", user.client_key_data) or user.client_key)
+    return context
+
+
+def _has_inline_data(cluster: Cluster, user: User) -> bool:
+    """Without any, no folder need be writable, as in a pod."""
+    return bool(cluster.certificate_auth_data or user.client_cert_data or user.client_key_data)
 
 
 def _read_token(path: Path) -> str:

@@ -1,7 +1,7 @@
 """Finds the cluster and the user, where kubectl would look: a named file, KUBECONFIG, ~/.kube/config, then the pod.
 
-The models and the pod's service account are lightkube's. Added here is what it leaves out: merging several files, with
-each relative path resolved against the file that names it, and a few fields.
+Several files are merged, with each relative path resolved against the file that names it. No Kubernetes client library
+is used, as importing one takes a fifth of the time that a command has to start.
 """
 
 import dataclasses
@@ -14,8 +14,6 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 import yaml
-from lightkube import ConfigError, KubeConfig
-from lightkube.config import models
 
 from pykueue.api.meta import Json
 from pykueue.kube.errors import CredentialsError
@@ -40,21 +38,47 @@ class Extension(msgspec.Struct):
     extension: Any = None
 
 
-class Cluster(models.Cluster):
+class Context(msgspec.Struct, omit_defaults=True):
+    cluster: str
+    user: str | None = None
+    namespace: str | None = None
+
+
+class Cluster(msgspec.Struct, omit_defaults=True, rename="kebab"):
     server: str = ""
-    tls_server_name: str | None = msgspec.field(name="tls-server-name", default=None)
-    proxy_url: str | None = msgspec.field(name="proxy-url", default=None)
+    certificate_auth: str | None = msgspec.field(name="certificate-authority", default=None)
+    certificate_auth_data: str | None = msgspec.field(name="certificate-authority-data", default=None)
+    insecure: bool = msgspec.field(name="insecure-skip-tls-verify", default=False)
+    tls_server_name: str | None = None
+    proxy_url: str | None = None
     extensions: list[Extension] | None = None
 
 
-class Plugin(models.UserExec):
-    provide_cluster_info: bool = msgspec.field(name="provideClusterInfo", default=False)
-    interactive_mode: Literal["Never", "IfAvailable", "Always"] = msgspec.field(
-        name="interactiveMode", default="IfAvailable"
-    )
+class Variable(msgspec.Struct):
+    name: str
+    value: str
 
 
-class User(models.User):
+class Plugin(msgspec.Struct, omit_defaults=True, rename="camel"):
+    api_version: str
+    command: str
+    args: list[str] | None = None
+    env: list[Variable] | None = None
+    install_hint: str | None = None
+    provide_cluster_info: bool = False
+    interactive_mode: Literal["Never", "IfAvailable", "Always"] = "IfAvailable"
+
+
+class User(msgspec.Struct, omit_defaults=True):
+    token: str | None = None
+    token_file: str | None = msgspec.field(name="tokenFile", default=None)
+    username: str | None = None
+    password: str | None = None
+    client_cert: str | None = msgspec.field(name="client-certificate", default=None)
+    client_cert_data: str | None = msgspec.field(name="client-certificate-data", default=None)
+    client_key: str | None = msgspec.field(name="client-key", default=None)
+    client_key_data: str | None = msgspec.field(name="client-key-data", default=None)
+    auth_provider: Json | None = msgspec.field(name="auth-provider", default=None)
     exec: Plugin | None = None
     impersonate: str | None = msgspec.field(name="as", default=None)
     impersonate_uid: str | None = msgspec.field(name="as-uid", default=None)
@@ -130,16 +154,18 @@ def _configured(kubeconfig: Path | None, context: str | None, overrides: Overrid
 
 
 def _in_pod() -> Target:
+    token = SERVICE_ACCOUNT / "token"
     try:
-        found = KubeConfig.from_service_account(SERVICE_ACCOUNT).get()
-    except (ConfigError, OSError, KeyError) as error:
+        token.stat()
+        namespace = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    except (OSError, KeyError) as error:
         raise CredentialsError(
             f"cannot use the pod's service account ({error}); set automountServiceAccountToken or KUBECONFIG"
         ) from None
-    assert found is not None and found.user is not None
-    cluster = Cluster(server=found.cluster.server, certificate_auth=found.cluster.certificate_auth)
-    user = User(token_file=found.user.token_file)
-    return Target("the pod's service account", cluster, user, found.namespace.strip())
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Cluster(server, certificate_auth=str(SERVICE_ACCOUNT / "ca.crt"))
+    return Target("the pod's service account", cluster, User(token_file=str(token)), namespace)
 
 
 def _select(paths: list[Path], context_name: str | None, overrides: Overrides) -> Target:
@@ -148,7 +174,7 @@ def _select(paths: list[Path], context_name: str | None, overrides: Overrides) -
     name = context_name or next((file.current_context for file in files.values() if file.current_context), None)
     if not (name or "cluster" in overrides.context or "server" in overrides.cluster):
         raise CredentialsError(f"{source} has no current-context; choose one with `kubectl config use-context`")
-    context = _find(files, "context", name, models.Context, source) if name else models.Context("")
+    context = _find(files, "context", name, Context, source) if name else Context("")
     context = _overridden(context, overrides.context)
     cluster = _find(files, "cluster", context.cluster, Cluster, source) if context.cluster else Cluster()
     user = _find(files, "user", context.user, User, source) if context.user else User()

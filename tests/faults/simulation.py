@@ -45,7 +45,7 @@ class Simulation(Run):
         if provisioned := provisioning.has_provisioning(case.seed):
             world = provisioning.with_provisioning(world, self.random("provisioning"))
         if topology.has_topology(case.seed):
-            world = topology.with_topology(world, self.random("topology"))
+            world = topology.with_topology(world, self.random("topology"), provisioned=provisioned)
         self._site = Site(self, world)
         self._oracle = Oracle(self._site)
         self._quiet = QUIET_SECONDS + (LONGEST_PLACEMENT_PAUSE if provisioned and world.nodes else 0)

@@ -39,6 +39,8 @@ RARE_SEEDS = [
     516,  # a Job that has shrunk is evicted, and its reclaimable pods are cleared with its admission
     *(569, 609, 13940),  # a deactivated Workload loses our finalizer some time before it is gone
     6833,  # a pod group takes the name of one that has finished
+    *(6837, 7937),  # a slice takes over pods that have nodes, while nodes for more are provisioned
+    7288,  # a preemptor that was in front only by its claim gives up
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 POLICY_SEEDS = range(policies.FIRST_SEED, policies.FIRST_SEED + 18)

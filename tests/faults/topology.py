@@ -24,14 +24,18 @@ def has_topology(seed):
     return seed % 25 in (10, 11, 12, 13)
 
 
-def with_topology(world, rng):
-    """Each flavor gets two racks. The first holds the largest job, so every job can finish."""
+def with_topology(world, rng, *, provisioned):
+    """Each flavor gets two racks. The first holds the largest job, so every job can finish.
+
+    Where nodes are `provisioned`, a partial admission is not cut to fit them, so there must be room for all its pods.
+    """
+    first_rack = [2, world.largest_job] if provisioned else [1, world.largest_job - 1]
     objects = [manifest(Topology, "racks", spec={"levels": [{"nodeLabel": RACK}, {"nodeLabel": HOSTNAME}]})]
     nodes = []
     for resource, obj in world.objects:
         if resource == ResourceFlavor.resource:
             pool, obj = obj["metadata"]["name"], merged(obj, {"spec": {"topologyName": "racks"}})
-            sizes = {"a": [1, world.largest_job - 1], "b": [rng.randint(1, 2) for _ in range(rng.randint(1, 2))]}
+            sizes = {"a": first_rack, "b": [rng.randint(1, 2) for _ in range(rng.randint(1, 2))]}
             nodes += [node(pool, rack, index, cpus) for rack in sizes for index, cpus in enumerate(sizes[rack])]
         objects.append((resource, obj))
     rng.shuffle(objects)

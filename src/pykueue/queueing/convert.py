@@ -283,7 +283,7 @@ def admission_of(decision: Reserve) -> api.Admission:
     )
     admission = api.Admission(decision.cluster_queue, tuple(assignments))
     placed = [grant.placed for grant in decision.grants if grant.placed]
-    return with_placements(admission, placed) if placed else admission
+    return with_placements(admission, placed, final=False) if placed else admission
 
 
 def _created_at(workload: api.Workload) -> float:

@@ -39,26 +39,28 @@ def read_placements(
         pod_set = known.get(assignment.name) or PodSet(assignment.name, _UNREADABLE, 0, 0)
         mates = [each for each in assignments if pod_set.group and known.get(each.name, pod_set).group == pod_set.group]
         flavor = next(filter(has_topology, _flavors([assignment, *mates])), "")
-        lacking = 0
+        lacking = kept = 0
         if (stored := assignment.topology_assignment) is not None:
             placed.append(Placed(pod_set.name, flavor, pod_set.pod.footprint, stored.levels, domains.decode(stored)))
+            kept = sum(pods for _, pods in placed[-1].domains)
             if failed and placed[-1].on_nodes:
                 lacking = sum(pods for path, pods in placed[-1].domains if path[-1] in failed)
-        elif assignment.delayed_topology_request == "Pending" and _awaits_only_nodes(workload):
-            lacking = pod_set.spec_count if assignment.count is None else assignment.count
-        if lacking:
+        if delayed := assignment.delayed_topology_request == "Pending" and _awaits_only_nodes(workload):
+            lacking = max(0, min(filter(None, (pod_set.spec_count, assignment.count)), default=0) - kept)
+        if lacking or delayed:
             asks.append(as_approved(workload, pod_set).placement_request(flavor, lacking))
     return tuple(placed), PendingPlacement(tuple(asks), failed) if asks and not state.is_on_hold(workload) else None
 
 
-def with_placements(admission: api.Admission, placements: Iterable[Placed]) -> api.Admission:
+def with_placements(admission: api.Admission, placements: Iterable[Placed], *, final: bool = True) -> api.Admission:
+    """The admission with these placements. Those that are not `final` leave a delayed request Pending."""
     by_name = {placed.pod_set: placed for placed in placements}
 
     def updated(assignment: api.PodSetAssignment) -> api.PodSetAssignment:
         if (placed := by_name.get(assignment.name)) is None:
             return assignment
         stored = domains.encode(placed.levels, placed.domains)
-        delay = "Ready" if assignment.delayed_topology_request else None
+        delay = "Ready" if final and assignment.delayed_topology_request else assignment.delayed_topology_request
         return replace(assignment, topology_assignment=stored, delayed_topology_request=delay)
 
     return replace(admission, pod_set_assignments=tuple(map(updated, admission.pod_set_assignments)))

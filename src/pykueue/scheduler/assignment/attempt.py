@@ -139,7 +139,9 @@ def _requests(assigner: FlavorAssigner, assignment: Assignment) -> dict[int, Pla
             assignment.obstacles = [AmbiguousTopologyFlavor(pod_set.name, tuple(flavors))]
             break
         if topology.dispatched or flavors[0] in topology.provisioned:
-            grants[index] = grants[index]._replace(delayed=True)
+            running = assignment.replaced.placed if assignment.replaced and not topology.dispatched else ()
+            kept = next((placed for placed in running if placed.pod_set == pod_set.name), None)
+            grants[index] = grants[index]._replace(delayed=True, placed=kept)  # a slice's pods stay on their nodes
         else:
             requests[index] = pod_set.placement_request(flavors[0], grants[index].pods)
     return requests

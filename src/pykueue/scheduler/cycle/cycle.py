@@ -418,7 +418,9 @@ class Cycle:
     def _give_up(self, head: Nomination, reason: WaitReason) -> None:
         """End a head's claim and tell it why. Park it, unless it has flavors left to try or keeps its turn."""
         queue, workload, obstacles = head.queue, head.entry.workload, head.assignment.obstacles
-        self._tree.claims.release(queue.name, workload.key)
+        if self._tree.claims.claimants.get(queue.name) == workload.key:
+            self._tree.claims.release(queue.name, workload.key)
+            self._has_parked |= queue.head() is not head.entry  # only its claim had put it in front
         for obstacle in obstacles:
             if (until := expiry_of(obstacle)) < math.inf:
                 self._recheck_by(until)

@@ -1,6 +1,7 @@
 """Nodes for Workloads that hold quota already: once they are provisioned, or in place of one that failed."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from pykueue.scheduler.decisions import AssignNodes, PlacementFailed
 from pykueue.scheduler.journal import trial
 from pykueue.scheduler.nodes.reservations import NodeReservations
+from pykueue.scheduler.placement import Placed
 from pykueue.scheduler.preemption import Search, Victim, find_victims, take_out
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
 from pykueue.scheduler.records import Pending, PendingPlacement, Reserved, Shape
@@ -80,16 +82,24 @@ class SecondPasses:
         outcome = place(self._node_usage, needed.requests, kept, needed.failed)
         if isinstance(outcome, Unplaced):
             return outcome
-        mended = {new.pod_set: joined(self._node_usage, kept[new.pod_set], new) for new in outcome}
-        return AssignNodes(workload.key, tuple(mended.get(placed.pod_set, placed) for placed in workload.placed))
+        return self._added(workload, kept, outcome)
+
+    def _added(self, workload: Reserved, kept: Mapping[str, Placed], outcome: Iterable[Placed]) -> AssignNodes:
+        placements = {placed.pod_set: placed for placed in workload.placed}
+        for new in outcome:
+            placements[new.pod_set] = joined(self._node_usage, kept[new.pod_set], new) if new.pod_set in kept else new
+        return AssignNodes(workload.key, tuple(placements.values()))
 
     def _place_delayed(
         self, queue: ClusterQueueState, workload: Reserved, needed: PendingPlacement
     ) -> AssignNodes | Unplaced | list[Victim]:
-        outcome = place(self._node_usage, needed.requests)
+        """Place pods whose nodes have been provisioned. A slice adds them to those that it has taken over."""
+        asked = {req.pod_set for req in needed.requests}
+        kept = {placed.pod_set: placed for placed in workload.placed if placed.pod_set in asked}
+        outcome = place(self._node_usage, needed.requests, kept)
         if not isinstance(outcome, Unplaced):
-            return AssignNodes(workload.key, workload.placed + outcome)
-        if isinstance(hopeless := place(self._context.capacity.cleared, needed.requests), Unplaced):
+            return self._added(workload, kept, outcome)
+        if isinstance(hopeless := place(self._context.capacity.cleared, needed.requests, kept), Unplaced):
             return hopeless
         if not (victims := self._find_victims(queue, workload, needed)):
             return outcome

@@ -180,6 +180,7 @@ def test_a_job_that_shrinks_runs_on_and_frees_quota_as_its_pods_go_but_must_queu
     uid = lab.workload_of()["metadata"]["uid"]
     for name in "xyz":
         lab.pod_of_job(name)
+    lab.settle()
     lab.edit("jobs", "a", {"spec": {"parallelism": 1}})
     assert (lab.pool(), lab.charged()) == ("steady", 3)
     for name, left in (("x", 2), ("y", 1), ("z", 1)):
@@ -196,6 +197,7 @@ def test_a_job_that_shrinks_frees_the_quota_of_a_pod_that_is_overdue(lab):
     lab.edit("jobs", "a", {"status": {"ready": 2}}, "status")
     for name in "xy":
         lab.pod_of_job(name)
+    lab.settle()
     lab.delete("pods", "y")
     lab.edit("jobs", "a", {"spec": {"parallelism": 1}})
     assert lab.charged() == 2

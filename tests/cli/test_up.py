@@ -96,8 +96,8 @@ def test_partial_admission(shell):
     assert finished_workload(shell, "flexible")["admission"]["podSetAssignments"][0]["count"] == 3
 
 
-def test_the_quick_start(shell):
-    page = (EXAMPLES.parent / "docs/quick-start.md").read_text()
+def test_sharing_between_teams(shell):
+    page = (EXAMPLES.parent / "docs/sharing.md").read_text()
     commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     output = shell(f'pykueue() {{ "{sys.executable}" -m pykueue "$@"; }}\n{commands}')
     assert "job/pretrain is waiting" in output

@@ -1,4 +1,4 @@
-"""What the manual says can be typed or applied. `tests/cli/test_up.py` runs the quick start and the examples."""
+"""What the manual says can be typed or applied. `tests/submit` runs the quick start, `tests/cli` the examples."""
 
 import re
 import shlex

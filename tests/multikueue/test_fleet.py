@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import time
+from functools import partial
 
 import msgspec
 import pytest
@@ -11,7 +12,7 @@ import yaml
 
 from pykueue.api import keys
 from pykueue.api.explanation import Subject
-from pykueue.api.resources import CLUSTER_PROFILE, CLUSTER_ROLE, SERVICE_ACCOUNT
+from pykueue.api.resources import CLUSTER_PROFILE, CLUSTER_ROLE, CONFIG_MAP, SERVICE, SERVICE_ACCOUNT
 from pykueue.client.explaining import Explainer
 from pykueue.clusters import credentials
 from pykueue.clusters.credentials import missing_rights
@@ -95,6 +96,33 @@ async def test_a_user_reads_the_logs_until_the_job_is_deleted(fleet, team):
                 await team.manager.client.read(Request("GET", path, params))
     await team.manager.delete("Job", "a")
     await eventually(lambda: team.first.is_gone("Job", "a"))
+
+
+async def test_code_and_peers_follow_a_job_to_its_worker(fleet, team, tmp_path):
+    async def owned(tenant, resource):
+        found = await tenant.client.list(resource, team.name)
+        return [each for each in found if each["metadata"].get("ownerReferences")]
+
+    await team.set_up()
+    user = await as_user(team.manager)
+    (tmp_path / "train.py").write_text("pass")
+    flags = "--name=a", "--image=python", f"--code={tmp_path}", "--pods=2", "--cpu=1"
+    assert (await fleet.command("submit", *flags, *user[:1], "-n", team.name, "sleep", "600")).exit_code == 0
+    await runs(team, "a", "worker-1", pods=2)
+    [ours], [theirs] = await owned(team.manager, CONFIG_MAP), await owned(team.first, CONFIG_MAP)
+    pod = (await team.first.get("Job", "a"))["spec"]["template"]["spec"]
+    assert (pod["volumes"][0]["configMap"]["name"], theirs["binaryData"]) == (
+        theirs["metadata"]["name"],
+        ours["binaryData"],
+    )
+    assert (await eventually(lambda: owned(team.first, SERVICE)))[0]["metadata"]["name"] == pod["subdomain"]
+    assert await owned(team.manager, SERVICE) == []
+
+    again = json.loads((await fleet.command("resubmit", "a", "--dry-run=server", "-o", "json", *user)).output)
+    assert (again["spec"]["managedBy"], again["spec"]["template"]["spec"].get("nodeSelector")) == (MULTIKUEUE, None)
+    await team.manager.delete("Job", "a")
+    for resource in (CONFIG_MAP, SERVICE):
+        await eventually(partial(owned, team.first, resource), [])
 
 
 async def test_a_second_manager_leaves_the_jobs_of_the_first_alone(fleet, team):

@@ -1,8 +1,12 @@
 """From a folder to results, with real processes, as a user who has only the shipped role in one namespace."""
 
 import json
+import re
 import socket
+import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -120,6 +124,16 @@ def test_the_tasks_of_a_script_find_each_other(executing, tmp_path):
     twice = user.pykueue("submit", "job.sh", "--image", "python", "--dry-run", "server", "-o", "json", cwd=tmp_path)
     job = json.loads(twice.stdout)
     assert job["spec"]["template"]["spec"]["subdomain"] == f"peers-{job['metadata']['name']}" != "peers-big-run"
+
+
+def test_the_quick_start(executing, tmp_path):
+    user, page = executing.tenant(), (Path(__file__).parents[2] / "docs/quick-start.md").read_text()
+    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)[1:])
+    script = f'pykueue() {{ "{sys.executable}" -m pykueue "$@"; }}\n{commands}'
+    output = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=user.env, text=True, timeout=2 * PATIENCE)
+    results = re.findall(r"rate (\S+): slope (\S+)", output)
+    assert results == [("0.1", "3.00"), ("0.01", "1.49"), ("0.1", "3.00"), ("0.3", "3.00")]
+    assert [row["state"] for row in rows(user).values()] == ["Succeeded"] * 3
 
 
 def free_port():

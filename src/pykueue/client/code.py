@@ -52,17 +52,40 @@ def pack(folder: str | os.PathLike[str], note: Callable[[str], None]) -> bytes:
 
 
 def _walk(root: Path) -> Iterator[_Entry]:
-    in_repository = any((each / ".git").exists() for each in (root, *root.parents))
-    for path in rignore.walk(
+    top = next((each for each in (root, *root.parents) if (each / ".git").exists()), None)
+    for parent in root.parents:
+        if top and parent.is_relative_to(top):
+            _require_readable_rules(parent)
+    paths = rignore.walk(
         root,
         ignore_hidden=False,
         read_ignore_files=False,
-        read_parents_ignores=in_repository,
-        require_git=in_repository,  # which stops the search for parents' rules at the top of the repository
-        should_exclude_entry=lambda path: path.name == ".git",
-    ):
-        if path != root:
-            yield _Entry(path.relative_to(root).as_posix(), path.lstat())
+        read_parents_ignores=bool(top),
+        require_git=bool(top),  # which stops the search for parents' rules at the top of the repository
+        overrides=["!.git"],
+    )
+    folders = []
+    try:
+        for path in paths:
+            if stat.S_ISDIR((status := path.lstat()).st_mode):
+                _require_readable_rules(path)
+                folders.append(path)
+            if path != root:
+                yield _Entry(path.relative_to(root).as_posix(), status)
+    except BadArgument:
+        raise
+    except ValueError:  # which does not say of which file
+        odd = (ascii(str(each)) for folder in folders for each in folder.iterdir() if not each.name.isprintable())
+        raise BadArgument(f"the name of {next(odd, 'a file')} is not UTF-8; rename it, or have git ignore it") from None
+
+
+def _require_readable_rules(folder: Path) -> None:
+    """The walk would pass over the rest of such a file, and so send what was meant to stay."""
+    if (rules := folder / ".gitignore").is_file():
+        try:
+            rules.read_text("utf-8")
+        except UnicodeDecodeError:
+            raise BadArgument(f"{rules} is not UTF-8 text; save it as that") from None
 
 
 def _archive(root: Path, entries: Sequence[_Entry], note: Callable[[str], None]) -> bytes | None:

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from pykueue.api import dependencies, keys, peers
+from pykueue.api.arrays import POINT_LABELS
 from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.meta import Json, Resource, Untyped
 from pykueue.api.resources import CONFIG_MAP, JOB_NAME_LABELS, POD
@@ -23,7 +24,7 @@ _INSTANCE_LABELS = ("job-name", "controller-uid", "batch.kubernetes.io/controlle
 _NOT_REPEATED = (
     *_INSTANCE_LABELS,
     *(keys.STOPPED, keys.STOPPING, keys.RESUMED_AT, keys.SUBMITTED_AT, keys.SUBMITTER, keys.LAST_LINES),
-    *(keys.PREBUILT_WORKLOAD_NAME, keys.ARRAY, keys.ARRAY_UID, keys.ARRAY_INDEX),
+    *(keys.PREBUILT_WORKLOAD_NAME, *POINT_LABELS),
     "kubectl.kubernetes.io/last-applied-configuration",
 )
 _DEPENDENCIES = {"after", "after_any", "after_failure"}
@@ -83,7 +84,7 @@ def _as_new(body: Json) -> Json:
     annotations |= {keys.ADMISSION_GATED_BY: ",".join(gates)} if gates else {}
     job = {field: value for field, value in body.items() if field != "status"} | {"metadata": metadata}
     if batch.is_batch_job(job):
-        for key in (*_INSTANCE_LABELS, *ADMISSION_KEYS, keys.ARRAY, keys.ARRAY_UID):
+        for key in (*_INSTANCE_LABELS, *ADMISSION_KEYS, *POINT_LABELS):
             for part in ("labels", "annotations"):
                 put(job, ("spec", "template", "metadata", part, key), None)
         for field in ("selector", "manualSelector", "suspend"):

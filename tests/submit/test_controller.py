@@ -78,9 +78,11 @@ async def test_a_worker_gets_no_config_map_that_the_job_does_not_own(fleet):
 @in_memory()
 async def test_the_last_lines_of_a_job_that_its_worker_preempts_come_back(fleet):
     await fleet.submit(fleet.first, "low", pods=4, priority="low")
-    for key in list(fleet.east.server.objects["pods"]):
-        fleet.east.server.patch("user", "pods", key, {"spec": {"nodeName": "node"}})
+    [pod], uid = fleet.east.server.objects["pods"], job_on(fleet.east, "low")["metadata"]["uid"]
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "low", "uid": uid, "controller": True}
+    fleet.east.server.patch("user", "pods", pod, {"metadata": {"ownerReferences": [owner]}, "spec": {"nodeName": "a"}})
     await fleet.submit(fleet.second, "high", pods=4, priority="high")
+    fleet.east.server.delete("user", "pods", pod)
     await sleep(60)
     assert running_on(fleet.east) == {"high"}
     assert "the last words of" in job_on(fleet.first, "low")["metadata"]["annotations"][keys.LAST_LINES]

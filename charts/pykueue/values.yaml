@@ -53,6 +53,8 @@ nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+# A PersistentVolumeClaim for the past runs of a single replica. Empty: an emptyDir.
+historyClaim: ""
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []

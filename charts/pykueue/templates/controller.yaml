@@ -89,6 +89,7 @@ spec:
         {{- if include "pykueue.gatesFlag" . }}
         - {{ include "pykueue.gatesFlag" . | toJson }}
         {{- end }}
+        - "--history-file=/var/lib/pykueue/history.sqlite"
         - "--log-level"
         - {{ .Values.logLevel | toJson }}
         ports:
@@ -129,6 +130,8 @@ spec:
         {{- end }}
         - name: tmp
           mountPath: "/tmp"
+        - name: history
+          mountPath: "/var/lib/pykueue"
         {{- range .Values.extraVolumeMounts }}
         - {{ . | toJson }}
         {{- end }}
@@ -153,6 +156,15 @@ spec:
         emptyDir:
           medium: Memory
           sizeLimit: "16Mi"
+      {{- if .Values.historyClaim }}
+      - name: history
+        persistentVolumeClaim:
+          claimName: {{ .Values.historyClaim | toJson }}
+      {{- end }}
+      {{- if not (.Values.historyClaim) }}
+      - name: history
+        emptyDir: {}
+      {{- end }}
       {{- range .Values.extraVolumes }}
       - {{ . | toJson }}
       {{- end }}

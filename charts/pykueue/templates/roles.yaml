@@ -1097,6 +1097,25 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-usage-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: usage-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [explain.pykueue.dev]
+  resources: [usage, runs]
+  verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-cluster-usage-viewer-role
   labels:
     app.kubernetes.io/name: pykueue

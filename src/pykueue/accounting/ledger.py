@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pykueue.accounting.periods import Period, period_named
@@ -33,14 +33,18 @@ class Charge(NamedTuple):
 class Sums:
     """Unit-seconds between each two neighbours of `edges`, by resource and group. It owns the sums."""
 
-    def __init__(self, columns: Sequence[str], edges: Sequence[float], resource: str = "") -> None:
-        """A column is one of `totals.COLUMNS`, or `label:KEY`. With a `resource`, all others are left out."""
-        self.edges, self._columns, self._resource = edges, columns, resource
+    def __init__(
+        self, columns: Sequence[str], edges: Sequence[float], resource: str = "", where: Mapping[str, str] | None = None
+    ) -> None:
+        """A column is one of `totals.COLUMNS`, or `label:KEY`. Only what matches `resource` and `where` counts."""
+        self.edges, self._columns, self._resource, self._where = edges, columns, resource, where or {}
         self.used: dict[tuple[int, str], dict[Group, float]] = defaultdict(lambda: defaultdict(float))
         """By the index of the edge at which the stretch begins, and the resource."""
         self.lost: dict[tuple[int, str], dict[Group, float]] = defaultdict(lambda: defaultdict(float))
 
     def add_run(self, run: Run, now: float, since: float = 0, until: float = math.inf) -> None:
+        if self._where and any(getattr(run, column) != value for column, value in self._where.items()):
+            return
         for start, end, held in run.stretches(now):
             for index, seconds in self._overlaps(max(start, since), min(end, until)):
                 for flavor, amounts in held.items():
@@ -54,7 +58,10 @@ class Sums:
     def add_total(self, total: UsageTotal) -> None:
         """A part that an edge runs through is shared out in proportion to time."""
         table = table_of(total)
-        groups = list(zip(*map(table.column, self._columns), strict=True)) or [()] * len(table.column("user"))
+        groups: list[Group | None] = list(zip(*map(table.column, self._columns), strict=True))
+        groups = groups or [()] * len(table.column("user"))
+        for column, wanted in self._where.items():
+            groups = [it if value == wanted else None for it, value in zip(groups, table.column(column), strict=True)]
         for part in table.parts:
             for index, overlap in self._overlaps(part.start, part.end):
                 share = overlap / (part.end - part.start)
@@ -62,8 +69,8 @@ class Sums:
                     for resource in columns.keys() & {self._resource} if self._resource else columns:
                         by_group = sums[index, resource]
                         for account, seconds in zip(part.accounts, columns[resource], strict=True):
-                            if seconds:
-                                by_group[groups[account]] += seconds * share
+                            if seconds and (group := groups[account]) is not None:
+                                by_group[group] += seconds * share
 
     def _overlaps(self, start: float, end: float) -> Iterator[tuple[int, float]]:
         edges = self.edges
@@ -125,7 +132,7 @@ class Ledger:
         return [month.name for month in coarse if has_days(month, now)]
 
     def add_ended_to(self, sums: Sums, now: float) -> None:
-        by_day, chosen = self.months_by_day(sums.edges, now), {}
+        by_day, chosen = self.months_by_day(sums.edges, now), dict[Period, UsageTotal]()
         for month, total in self._months.items():
             chosen |= self._days[month.name] if month.name in by_day else {month: total}
         chosen = {period: total for period, total in sorted(chosen.items()) if _touches(period, sums.edges)}

@@ -51,7 +51,7 @@ def still_running(runs: Iterable[Run]) -> dict[str, Run]:
     return running
 
 
-def appended(last: UsageRecord | None, runs: Sequence[Run], now: float, *, first_number: int = 1) -> UsageRecord:
+def appended(last: UsageRecord | None, runs: Iterable[Run], now: float, *, first_number: int = 1) -> UsageRecord:
     """The record to write next: the last with as many of the runs as fit, or a new one if that is full."""
     spec = last.spec if last else UsageRecordSpec(first_number - 1, runs=RUNS_PER_RECORD)
     goes_on = spec.runs < RUNS_PER_RECORD
@@ -67,7 +67,7 @@ def appended(last: UsageRecord | None, runs: Sequence[Run], now: float, *, first
     return UsageRecord(ObjectMeta(name=f"runs-{number:09}"), spec)
 
 
-def to_retire(records: Sequence[UsageRecord], running: int, stored_through: int) -> Sequence[UsageRecord]:
+def to_retire(records: Sequence[UsageRecord], running: int, stored_through: float) -> Sequence[UsageRecord]:
     """The first of the records, once there are enough to spare. The store has those up to `stored_through`.
 
     A record stays while a new leader could need it to tell whether a finished Workload has been recorded.

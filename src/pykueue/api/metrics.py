@@ -131,6 +131,13 @@ LOCAL_HISTORY = _metric(
     "local_queue_admission_fair_sharing_usage", "Decayed past usage, over the weight.", *LOCAL_QUEUE, CQ
 )
 
+# Usage
+_CHARGE = (CQ, "namespace", "user", *PAIR)
+USAGE = _metric("usage_seconds_total", "Seconds of a core, a GiB or a device.", *_CHARGE, prefix="pykueue_")
+USAGE_LOST = _metric("usage_lost_seconds_total", "Those of runs that ended by eviction.", *_CHARGE, prefix="pykueue_")
+RUNS = _metric("runs_total", "Runs that have ended.", CQ, "outcome", prefix="pykueue_")
+STORE_DOWN = _metric("history_store_down", "1 while past runs cannot be stored, else 0.", prefix="pykueue_")
+
 # Cohorts
 COHORT_INFO = _metric("cohort_info", "Always 1.", "cohort", *_ANCESTRY)
 COHORT_SHARE = _metric("cohort_weighted_share", SHARE.help, "cohort")

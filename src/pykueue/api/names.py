@@ -13,6 +13,9 @@ DEFAULT_SETTINGS = f"{DEFAULT_NAMESPACE}/{SETTINGS}"
 CONFIG_KEY = "controller_manager_config.yaml"
 JOB_KINDS_KEY = "job_kinds.yaml"
 
+HISTORY_SECRET = "pykueue-history"
+"""The Secret whose `url` names a PostgreSQL database for past runs."""
+
 NAME_LABEL = "app.kubernetes.io/name"
 VERSION_LABEL = "app.kubernetes.io/version"
 MANAGER_LABEL = "app.kubernetes.io/managed-by"

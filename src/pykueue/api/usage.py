@@ -3,17 +3,25 @@
 An amount is in *units*: cores, GiB for whatever is measured in bytes, and whole devices for the rest.
 """
 
-from datetime import datetime
-from typing import Annotated, ClassVar, Literal
+from datetime import date, datetime, timedelta
+from typing import Annotated, ClassVar, Literal, TypedDict
 
+from pykueue.api import explanation
 from pykueue.api.fields import AGE, Column, Doc, Int64, Listing, always
 from pykueue.api.keys import OUR_GROUP
 from pykueue.api.meta import Object, Resource, Wire
 
 VERSION = "v1beta1"
+USAGE = Resource(explanation.GROUP, explanation.VERSION, "UsageReport", "usage", namespaced=True)
+RUNS = Resource(explanation.GROUP, explanation.VERSION, "HistoryPage", "runs", namespaced=True)
+"""With `USAGE`, what the controller serves to those who may see only some namespaces. Both take a `query` as JSON."""
+MAX_PAGE = 5000
 
 Outcome = Literal["Running", "Succeeded", "Failed", "Deleted", "Evicted", "Stopped", "TimedOut", "Resized"]
 """`Stopped`: deactivated or put on hold. `Resized`: an elastic job went on, larger, in a new run."""
+
+When = str | datetime | date | timedelta
+"""A time: text such as `30d`, `last-month` or `2026-03`, the start of a date, or so long ago."""
 
 _Packed = Annotated[str, Doc("JSON, compressed with zlib, in base64. Read it with `pykueue usage` or the SDK.")]
 
@@ -93,3 +101,63 @@ class RunSummary(Wire, frozen=True, omit_defaults=False):
     lost_seconds: int
     outcome: Outcome
     reason: str
+
+
+class Filters(TypedDict, total=False):
+    """The arguments by which `usage` and `history` select runs."""
+
+    since: When | None
+    until: When | None
+    time_zone: str
+    user: str
+    queue: str
+    cluster_queue: str
+    all_namespaces: bool
+
+
+class Selection(Wire, frozen=True):
+    """The runs that a question is about. An empty field selects all. Times are in seconds since 1970."""
+
+    since: float = 0
+    until: float | None = None
+    namespace: str = ""
+    local_queue: str = ""
+    cluster_queue: str = ""
+    user: str = ""
+
+    @property
+    def where(self) -> dict[str, str]:
+        """The value that each field of a run must have."""
+        names = "namespace", "local_queue", "cluster_queue", "user"
+        return {name: value for name in names if (value := getattr(self, name))}
+
+
+class UsageQuery(Selection, frozen=True):
+    by: tuple[str, ...] = ()
+    resource: str = ""
+    time_zone: str = "UTC"
+    prices: dict[str, dict[str, float]] = {}  # by flavor and resource, before those on the flavors
+
+
+class UsageReport(Wire, frozen=True):
+    items: list[UsageRow] = []
+    notes: list[str] = []
+
+
+class HistoryQuery(Selection, frozen=True):
+    name: str = ""
+    outcome: str = ""
+    limit: int = MAX_PAGE
+    after: tuple[int, str] | None = None  # the `next` of the page before
+
+    @property
+    def where(self) -> dict[str, str]:
+        return super().where | {name: value for name in ("name", "outcome") if (value := getattr(self, name))}
+
+
+class HistoryPage(Wire, frozen=True):
+    """Runs that have ended, the latest first."""
+
+    items: list[RunSummary] = []
+    next: tuple[int, str] | None = None
+    notes: list[str] = []

@@ -17,7 +17,7 @@ from pykueue.cli._output import printable
 _SECTIONS = {
     "Try it out": ("demo", "up", "simulate"),
     "Run jobs": ("submit", "resubmit", "jobs", "wait", "logs", "cancel"),
-    "See what is going on": ("explain", "top", "list", "dashboard"),
+    "See what is going on": ("explain", "top", "list", "usage", "history", "dashboard"),
     "Manage queues": ("create", "stop", "resume", "delete"),
     "Through kubectl": ("get", "describe", "edit", "patch"),
     "Operate": ("install", "uninstall", "migrate", "doctor", "cluster", "controller"),
@@ -35,6 +35,7 @@ _SHARED_MODULES = {
     "queues": ("create", "stop", "resume", "delete"),
     "submit": ("resubmit",),
     "top": ("dashboard",),
+    "usage": ("history",),
 }
 
 

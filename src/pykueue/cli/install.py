@@ -280,6 +280,12 @@ def _parse_gates(_: click.Context, __: click.Parameter, values: tuple[str, ...])
     default=None,
     help="With --install: whether to serve Kueue's older API version too.  [default: where it is served already]",
 )
+@click.option(
+    "--history-file",
+    type=Path,
+    metavar="FILE",
+    help="The SQLite file for past runs, unless a Secret names PostgreSQL.  [default: in ~/.local/state/pykueue]",
+)
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info", show_default=True)
 def controller(
     config_file: Path | None,
@@ -287,6 +293,7 @@ def controller(
     job_kinds: tuple[Path, ...],
     install: bool,
     serve_v1beta1: bool | None,
+    history_file: Path | None,
     log_level: str,
 ) -> None:
     """Queue the jobs of the cluster that kubectl would use, or of the pod's own."""
@@ -306,7 +313,7 @@ def controller(
         kinds = enabled_kinds(config.integrations, job_kinds, config.features)
         process.log_as_json(log_level)
         process.log_remarks(remarks)
-        uvloop.run(process.run(config, kinds, installs=install, serve_v1beta1=serve_v1beta1))
+        uvloop.run(process.run(config, kinds, installs=install, serve_v1beta1=serve_v1beta1, history_file=history_file))
     except (ConfigurationError, CredentialsError, KindError, LostLease, StartError) as error:
         raise click.ClickException(str(error)) from None
 

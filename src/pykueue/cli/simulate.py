@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from pykueue.cli._cluster import ClusterCommand, given_flags, run
 from pykueue.cli._options import output_option
 from pykueue.cli._output import printable
+from pykueue.cli.usage import past_runs
 
 if TYPE_CHECKING:
     from pykueue.api.manifests import Manifest
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from pykueue.simulator import Setup
 
 _READING = ("resource", "keep_unlimited", "skip_bad_rows", "memory_unit")
-_NEEDS = {"seed": "generate", "load": "generate"} | dict.fromkeys(_READING, "jobs")
+_NEEDS = {"seed": "generate", "load": "generate", "since": "from_cluster", "until": "since"} | dict.fromkeys(
+    _READING, "jobs"
+)
 
 
 def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
@@ -31,7 +34,13 @@ def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
 @click.option("--from-cluster", is_flag=True, help="Take the queues from the cluster that kubectl would use.")
 @_file("--change", "Also simulate the first queues with this applied. Can be repeated.", multiple=True)
 @_file("--config", "A Configuration for all queues, in place of any among them.")
-@_file("--jobs", "Jobs as CSV, from sacct, from a public GPU trace or as .swf, with or without .gz.")
+@_file(
+    "--jobs", "Jobs as CSV, from sacct or `pykueue history`, from a public GPU trace or as .swf, with or without .gz."
+)
+@click.option(
+    "--since", metavar="TIME", help="Take the cluster's own past jobs instead, from this time on: 30d, 2026-03."
+)
+@click.option("--until", metavar="TIME", help="For --since: up to this time.")
 @click.option("--generate", type=click.IntRange(1, 10**6), metavar="COUNT", help="Make up so many jobs instead.")
 @click.option("--seed", default=0, show_default=True, help="For --generate.")
 @click.option(
@@ -61,7 +70,7 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
 
     \b
       pykueue simulate --queues queues.yaml --jobs jobs.csv
-      pykueue simulate --from-cluster --change backfill.yaml --generate 5000 --html report.html
+      pykueue simulate --from-cluster --change backfill.yaml --since 30d --html report.html
     """
     _check_usage(ctx)
     from pykueue import simulator
@@ -73,6 +82,8 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
             trace = simulator.read_jobs(
                 options["jobs"], **{name: options[name] for name in _READING if options[name] is not None}
             )
+        elif options["since"] is not None:
+            trace = simulator.past_jobs(past_runs(options["since"], options["until"]))
         else:
             trace = simulator.generate_jobs(setups[0], options["generate"], seed=options["seed"], load=options["load"])
         results = []
@@ -89,11 +100,11 @@ def _check_usage(ctx: click.Context) -> None:
     given = {name for name in ctx.params if ctx.get_parameter_source(name) is not ParameterSource.DEFAULT}
     if not given & {"queues", "from_cluster"}:
         raise click.UsageError("Give --queues or --from-cluster.")
-    if len(given & {"jobs", "generate"}) != 1:
-        raise click.UsageError("Give either --jobs or --generate.")
+    if len(given & {"jobs", "generate", "since"}) != 1:
+        raise click.UsageError("Give either --jobs or --generate, or with --from-cluster --since.")
     for name, needed in _NEEDS.items():
         if name in given and needed not in given:
-            raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed.replace('_', '-')}.")
     if (flags := given_flags().keys() - {"namespace"}) and "from_cluster" not in given:
         raise click.UsageError(f"--{min(flags)} needs --from-cluster.")
     if not ctx.params["load"] > 0:

@@ -8,6 +8,7 @@ The names below are all that programs may rely on.
 """
 
 from pykueue.api.explanation import Explanation
+from pykueue.api.usage import RunSummary, UsageRow
 from pykueue.api.visibility import PendingWorkload
 from pykueue.client.arrays import job_array, with_dependencies
 from pykueue.client.asynchronous import AsyncClient
@@ -36,6 +37,8 @@ __all__ = [
     "PendingWorkload",
     "QueueNode",
     "Quota",
+    "RunSummary",
+    "UsageRow",
     "WorkloadSummary",
     "batch_job",
     "cluster_queue",

@@ -9,7 +9,7 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple, Self, Unpack
@@ -22,6 +22,7 @@ from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.state import local_queue_key
+from pykueue.api.usage import Filters, RunSummary, UsageRow
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
 from pykueue.client import job_list, objects, related, stopping, submitting, waiting
@@ -202,6 +203,28 @@ class AsyncClient:
             raise BadArgument(f"{queue!r} is not a queue; write localqueue/NAME or clusterqueue/NAME")
         subject = Subject(target.resource.kind, target.name, self.namespace if target.resource.namespaced else "")
         return (await self._open.explainer.pending(subject, offset=offset, limit=limit)).items
+
+    async def usage(
+        self,
+        by: str | Sequence[str] = "user",
+        *,
+        resource: str = "",
+        prices: Mapping[str, Mapping[str, float]] | None = None,
+        **filters: Unpack[Filters],
+    ) -> builtins.list[UsageRow]:
+        """The hours of each resource, grouped as by `pykueue usage`. `prices` are by flavor and resource."""
+        from pykueue.client import usage  # here, so that other commands start sooner
+
+        names = by.split(",") if isinstance(by, str) else by
+        return await usage.usage(self._kube, self.namespace, filters, names, resource, prices or {}, log.warning)
+
+    async def history(
+        self, name: str = "", *, outcome: str = "", limit: int | None = None, **filters: Unpack[Filters]
+    ) -> builtins.list[RunSummary]:
+        """The runs that have ended, of all jobs or of those with this name, the latest first."""
+        from pykueue.client import usage
+
+        return await usage.history(self._kube, self.namespace, filters, name, outcome, limit, log.warning)
 
     async def queues(self, *, all_namespaces: bool = False) -> builtins.list[QueueNode]:
         """The roots of the tree of cohorts and queues. What the caller may not list is left out."""

@@ -131,6 +131,8 @@ class Client:
     watch = _iterating(AsyncClient.watch)
     explain = _blocking(AsyncClient.explain)
     pending = _blocking(AsyncClient.pending)
+    usage = _blocking(AsyncClient.usage)
+    history = _blocking(AsyncClient.history)
     queues = _blocking(AsyncClient.queues)
     list = _blocking(AsyncClient.list)
     create = _blocking(AsyncClient.create)

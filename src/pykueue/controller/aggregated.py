@@ -6,11 +6,13 @@ failure to serve them is only a warning.
 
 import asyncio
 import contextlib
+import functools
 import logging
 import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -24,17 +26,20 @@ from pykueue.api.config import Configuration
 from pykueue.api.config.settings import VisibilityServer
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Wire
+from pykueue.api.usage import RUNS, USAGE, HistoryQuery, Selection, UsageQuery
 from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.delegated_auth import DelegatedAuth, FrontProxy, refusal
 from pykueue.controller.explain.outlines import encoded_outlines
 from pykueue.controller.explain.service import ExplainService, observe
 from pykueue.controller.explain.sharing import TooManyQuestions, Turns
+from pykueue.controller.history import History
 from pykueue.controller.listening import listening
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.multikueue.logs import WorkerLogs
 from pykueue.controller.webhooks.certificates import Tls, serving_tls
 from pykueue.controller.webhooks.port import WebhookPort
+from pykueue.history import reading
 from pykueue.install import addresses, api_services
 from pykueue.install.api_services import VERSIONS
 from pykueue.install.errors import StartError
@@ -59,6 +64,8 @@ LONGEST_LIST = 10.0
 MAX_STREAMS = 1000
 """Of the logs of dispatched jobs, at once."""
 
+Q = TypeVar("Q", bound=Selection)
+
 _KINDS = {visibility.GROUP: "PendingWorkloadsSummary", explanation.GROUP: "Explanation"}
 _SUBRESOURCES = {
     visibility.GROUP: ("pendingworkloads", ("clusterqueues", "localqueues")),
@@ -71,7 +78,9 @@ _SEE_POSITIONS = Access("get", group=visibility.GROUP, resource="localqueues", s
 class AggregatedApis:
     """The server of the visibility and explain APIs. On a follower it owns a scheduler."""
 
-    def __init__(self, client: Client, caches: Caches, config: Configuration, kinds: Sequence[JobKind]) -> None:
+    def __init__(
+        self, client: Client, caches: Caches, config: Configuration, kinds: Sequence[JobKind], history: History
+    ) -> None:
         self._client, self._caches, self._config, self._kinds = client, caches, config, kinds
         self._host = addresses.bind_host(config.visibility_server.bind_address)
         own = config.visibility_server
@@ -83,7 +92,7 @@ class AggregatedApis:
         self._observing: ExplainService | None = None
         self._observer, self._loading = contextlib.AsyncExitStack(), asyncio.Lock()
         self._asked_at = 0.0
-        self._logs = WorkerLogs(client, caches, config)
+        self._logs, self._history = WorkerLogs(client, caches, config), history
 
     async def run(self, port: WebhookPort, tls: Tls) -> None:
         problems = ProblemLog(log, "serve the visibility and explain APIs")
@@ -131,13 +140,17 @@ class AggregatedApis:
         def context(tls: Tls) -> ssl.SSLContext:
             return tls.context_trusting(proxy.authority) if proxy else tls.context
 
+        def routed(app: web.Application) -> web.Application:
+            _UsageRoutes(auth, self._client, self._history).add_to(app)
+            return with_routes(app, auth, self._insight, self._logs, self._caches.workloads)
+
         async with contextlib.AsyncExitStack() as servers:
             if self._shares_port:
-                app = with_routes(port.webhooks(), auth, self._insight, self._logs, self._caches.workloads)
+                app = routed(port.webhooks())
                 await servers.enter_async_context(port.sharing(app, context(tls)))
             given = await self._kueues_certificate()
             if own_port != config.webhook.port:
-                app = with_routes(web.Application(), auth, self._insight, self._logs, self._caches.workloads)
+                app = routed(web.Application())
                 own = listening(app, self._host, own_port, context(given or tls), setting="visibilityServer.bindPort")
                 # Beside the shared port, this one is only for Services that lead to where Kueue listens.
                 with contextlib.suppress(StartError) if self._shares_port else contextlib.nullcontext():
@@ -287,6 +300,36 @@ class _Routes:
 
     async def _admit(self, request: web.Request, verb: str) -> Caller:
         return await self._auth.admit(request, Access(verb, **request.match_info))
+
+
+class _UsageRoutes:
+    """The handlers of usage and history. The namespace in the path, which is authorized, replaces the query's."""
+
+    def __init__(self, auth: DelegatedAuth, client: Client, history: History) -> None:
+        self._auth, self._client, self._history = auth, client, history
+        self._turns = Turns(MAX_QUESTIONS_EACH)
+
+    def add_to(self, app: web.Application) -> None:
+        root = f"/apis/{{group:{explanation.GROUP}}}/{{version:{explanation.VERSION}}}"
+        for scope in ("", "/namespaces/{namespace}"):  # not in discovery, or backup tools would read them
+            app.router.add_get(f"{root}{scope}/{{resource:{USAGE.plural}}}", self._usage)
+            app.router.add_get(f"{root}{scope}/{{resource:{RUNS.plural}}}", self._runs)
+
+    async def _usage(self, request: web.Request) -> web.Response:
+        return await self._respond(request, UsageQuery, functools.partial(reading.usage, self._client))
+
+    async def _runs(self, request: web.Request) -> web.Response:
+        return await self._respond(request, HistoryQuery, self._history.page)
+
+    async def _respond(self, request: web.Request, kind: type[Q], ask: Callable[[Q], Awaitable[Wire]]) -> web.Response:
+        caller = await self._auth.admit(request, Access("list", **request.match_info))
+        try:
+            query = msgspec.json.decode(request.query.get("query", "{}"), type=kind)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise refusal(web.HTTPBadRequest, "BadRequest", f"query: {error}") from None
+        async with self._turns.take(caller.username):
+            answer = await ask(replace(query, namespace=request.match_info.get("namespace", "")))
+        return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
 
 
 @web.middleware

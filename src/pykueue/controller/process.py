@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
 import socket
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from aiohttp.http import HttpProcessingError
@@ -16,9 +18,11 @@ from pythonjsonlogger.msgspec import MsgspecFormatter
 
 from pykueue.api.config import Configuration
 from pykueue.api.config.remarks import Remark
+from pykueue.api.metrics import STORE_DOWN
 from pykueue.controller.aggregated import AggregatedApis
-from pykueue.controller.caches import Caches
+from pykueue.controller.caches import Caches, cluster_id
 from pykueue.controller.delegated_auth import DelegatedAuth
+from pykueue.controller.history import History
 from pykueue.controller.leader import Leader
 from pykueue.controller.listening import listening, probes
 from pykueue.controller.metrics import meters as metrics
@@ -49,7 +53,12 @@ class LostLease(Exception):
 
 
 async def run(
-    config: Configuration, kinds: Sequence[JobKind], *, installs: bool, serve_v1beta1: bool | None = None
+    config: Configuration,
+    kinds: Sequence[JobKind],
+    *,
+    installs: bool,
+    serve_v1beta1: bool | None = None,
+    history_file: Path | None = None,
 ) -> None:
     """Returns after SIGTERM or SIGINT. Raises `StartError`, `CredentialsError` or `LostLease`."""
     main = asyncio.current_task()
@@ -62,7 +71,7 @@ async def run(
             connect(qps=limits.qps if limits else None, burst=limits.burst if limits else 0) as client,
             contextlib.AsyncExitStack() as stack,
         ):
-            await _Replica(client, config, kinds, stack, installs=installs).run(serve_v1beta1)
+            await _Replica(client, config, kinds, stack, history_file, installs=installs).run(serve_v1beta1)
     except asyncio.CancelledError:
         log.info("stopped")
     except ExceptionGroup as group:
@@ -79,6 +88,7 @@ class _Replica:
         config: Configuration,
         kinds: Sequence[JobKind],
         stack: contextlib.AsyncExitStack,
+        history_file: Path | None,
         *,
         installs: bool,
     ) -> None:
@@ -87,7 +97,8 @@ class _Replica:
         self._enter = stack.enter_async_context
         self._caches = Caches(client, kinds)
         self._ownership = Ownership(client, self._caches, config)
-        self._apis = AggregatedApis(client, self._caches, config, kinds)
+        self._history = History(client, config.namespace, lambda: history_file or self._default_history_file())
+        self._apis = AggregatedApis(client, self._caches, config, kinds, self._history)
         self._ready = False
         self._leadership: Leadership | None = None
         self._meters: Meters | None = None
@@ -122,6 +133,7 @@ class _Replica:
             if config.features.visibility:
                 tasks.create_task(self._apis.run(port, tls))
             await self._caches.synced()
+            tasks.create_task(self._history.run())
             await _retry("register the webhooks", webhooks.register)
             _tune_gc()
             self._ready = True
@@ -160,16 +172,23 @@ class _Replica:
                 tasks.create_task(self._apis.register())
             leader = Leader(self._client, self._caches, self._config, time.time)
             leader.loaded.connect(self._apis.answer_from)
+            leader.usage.stored_through = self._history.stored_through
             if self._meters is not None:
                 self._recorder = Recorder(self._meters, self._caches, leader, self._config.metrics, time.time)
             await leader.run()
+
+    def _default_history_file(self) -> Path:
+        state = os.environ.get("XDG_STATE_HOME") or Path(os.environ.get("HOME", "/"), ".local/state")
+        return Path(state, "pykueue", f"history-{cluster_id(self._caches)}.sqlite")
 
     def _may_write(self) -> bool:
         """Until it contends for the Lease, a replica writes only what every replica may."""
         return self._leadership is None or self._leadership.leads()
 
     async def _read_gauges(self) -> Readings | None:
-        return await self._recorder.read_gauges() if self._recorder else None
+        if self._recorder is None:
+            return None
+        return await self._recorder.read_gauges() | {STORE_DOWN: {(): float(bool(self._history.problem))}}
 
     async def _serve_health(self) -> None:
         health = self._config.health

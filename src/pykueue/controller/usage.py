@@ -357,6 +357,6 @@ def _times_in_status(job: Untyped) -> Iterator[float]:
     texts = [status.get(name) for name in ("completionTime", "endTime", "terminationTime")]
     for condition in conditions if isinstance(conditions, list) else ():
         texts.append(condition.get("lastTransitionTime") if isinstance(condition, dict) else None)
-    for text in texts:
+    for text in filter(None, texts):
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             yield datetime.fromisoformat(text).timestamp()

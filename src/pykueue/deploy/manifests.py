@@ -39,9 +39,11 @@ SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manage
 CERT_MANAGER = at(".Values.certManager.enabled")
 ISSUED_SECRET, ISSUER_SECRET = "pykueue-serving-cert", "pykueue-authority"
 _HOST_NETWORK = at(".Values.hostNetwork")
+_HISTORY_CLAIM = at(".Values.historyClaim")
 _SCRAPER = "pykueue-metrics-reader"
 
 _SETTINGS_FOLDER = "/etc/pykueue/settings"
+_HISTORY_FOLDER = "/var/lib/pykueue"
 _TLS_FOLDER = "/etc/pykueue/tls"
 _GATES_FLAG = computed("gatesFlag")
 _PASSED_TO_PODS = ("affinity", "imagePullSecrets", "nodeSelector", "priorityClassName", "tolerations")
@@ -245,6 +247,7 @@ def _controller_pod() -> Json:
             f"--config={_SETTINGS_FOLDER}/{names.CONFIG_KEY}",
             When(at(".Values.jobKinds"), f"--job-kind={_SETTINGS_FOLDER}/{names.JOB_KINDS_KEY}"),
             When(_GATES_FLAG, _GATES_FLAG),
+            f"--history-file={_HISTORY_FOLDER}/history.sqlite",
             "--log-level",
             at(".Values.logLevel"),
         ],
@@ -256,6 +259,7 @@ def _controller_pod() -> Json:
             {"name": "settings", "mountPath": _SETTINGS_FOLDER, "readOnly": True},
             When(CERT_MANAGER, {"name": "tls", "mountPath": _TLS_FOLDER, "readOnly": True}),
             {"name": "tmp", "mountPath": "/tmp"},
+            {"name": "history", "mountPath": _HISTORY_FOLDER},
             Each(at(".Values.extraVolumeMounts"), ITEM),
         ],
     )
@@ -271,6 +275,8 @@ def _controller_pod() -> Json:
             {"name": "settings", "configMap": {"name": names.SETTINGS}},
             When(CERT_MANAGER, {"name": "tls", "secret": {"secretName": ISSUED_SECRET}}),
             {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
+            When(_HISTORY_CLAIM, {"name": "history", "persistentVolumeClaim": {"claimName": _HISTORY_CLAIM}}),
+            When(not_(_HISTORY_CLAIM), {"name": "history", "emptyDir": {}}),
             Each(at(".Values.extraVolumes"), ITEM),
         ],
     }

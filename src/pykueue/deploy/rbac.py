@@ -17,6 +17,7 @@ from pykueue.api.names import CONTROLLER
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import API_SERVICE, CLUSTER_PROFILE, CRD, CRON_JOB
 from pykueue.api.topology import Topology
+from pykueue.api.usage import RUNS, USAGE
 from pykueue.api.workload import Workload
 from pykueue.deploy.objects import RBAC, READ, aggregate, binding, manifest, role, rule
 from pykueue.deploy.templating import AGGREGATED_APIS, NAMESPACE, Each, Expression, When, and_, at, queues
@@ -207,6 +208,7 @@ def _for_insight() -> Iterator[Json]:
         rule(explanation.GROUP, explanation.PREVIEWS.plural, ("create",)),  # which stores nothing
         rule(explanation.GROUP, explanation.OUTLINES.plural, ("list",)),  # only as far as it may list Workloads
     )
+    yield _part("usage-viewer", _EVERYONE, rule(USAGE.group, [USAGE.plural, RUNS.plural], ("list",)))
     yield _part("cluster-usage-viewer", _NOBODY, *by_group((kind.resource for kind in USAGE_KINDS), READ))
     yield _part("dispatched-logs-viewer", _EVERYONE, rule(explanation.GROUP, "jobs/pods jobs/log", ("get",)))
 

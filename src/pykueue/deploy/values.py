@@ -95,6 +95,9 @@ class Values(_Section, frozen=True):
     tolerations: tuple[Mapping, ...] = ()
     affinity: Mapping = {}
     priority_class_name: str = ""
+    history_claim: Annotated[
+        str, Meta(description="A PersistentVolumeClaim for the past runs of a single replica. Empty: an emptyDir.")
+    ] = ""
     extra_env: tuple[Mapping, ...] = ()
     extra_volumes: tuple[Mapping, ...] = ()
     extra_volume_mounts: tuple[Mapping, ...] = ()

@@ -38,6 +38,8 @@ class ControllerProcess:
         self._flags += ["--serve-v1beta1"] if serve_v1beta1 else []
         self.health_port, self.webhook_port, self.metrics_port = free_ports(3)
         self._name = f"controller-{self.health_port}"
+        self.history_file = plane.sandbox.folder / f"{self._name}.sqlite"
+        self._flags.append(f"--history-file={self.history_file}")
         configuration = configuration or {}
         self._readiness_path = configuration.get("health", {}).get("readinessEndpointName") or "/readyz"
         self._config_file = plane.sandbox.folder / f"{self._name}.yaml"

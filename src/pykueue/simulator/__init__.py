@@ -13,6 +13,7 @@ from pykueue.simulator.report.page import html_report
 from pykueue.simulator.setup import Setup
 from pykueue.simulator.simulation import Result, simulate
 from pykueue.simulator.traces.generator import generate_jobs
+from pykueue.simulator.traces.history import past_jobs
 from pykueue.simulator.traces.reading import read_jobs
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Trace",
     "generate_jobs",
     "html_report",
+    "past_jobs",
     "read_jobs",
     "simulate",
 ]

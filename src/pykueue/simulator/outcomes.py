@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+from pykueue.accounting.runs import GIB, HOUR, is_in_bytes
 from pykueue.scheduler import FlavorResource, Usage
 from pykueue.simulator.jobs import Job
 
@@ -96,6 +97,8 @@ class Figures:
     lost_seconds: float
     lost_work: dict[str, float]
     """By resource: core-seconds, byte-seconds or device-seconds."""
+    hours: dict[str, float]
+    """By resource, as `pykueue usage` counts them: hours of a core, a GiB or a device."""
 
 
 def figures_of(outcomes: Sequence[Outcome], quota: Mapping[str, float], seconds: float) -> Figures:
@@ -122,6 +125,7 @@ def figures_of(outcomes: Sequence[Outcome], quota: Mapping[str, float], seconds:
         evictions=len(evicted),
         lost_seconds=math.fsum(run.lost_seconds for run in evicted),
         lost_work=lost,
+        hours={name: work / (GIB if is_in_bytes(name) else 1) / HOUR for name, work in used.items()},
     )
 
 

@@ -14,6 +14,7 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.leader import Leader
 from pykueue.controller.metrics.gauges import Gauges, is_measured
 from pykueue.controller.metrics.meters import Meters, Readings
+from pykueue.controller.metrics.usage import UsageCounters
 from pykueue.jobs.templates import gates_of
 from pykueue.queueing.milestones import Milestone, milestones
 from pykueue.scheduler import Decision, Preempt, Reserve
@@ -25,6 +26,7 @@ class Recorder:
     def __init__(self, meters: Meters, caches: Caches, leader: Leader, config: Metrics, clock: Clock) -> None:
         self._meters, self._caches, self._loop, self._config, self._clock = meters, caches, leader.loop, config, clock
         self._jobs = {(kind.resource.group, kind.resource.kind): store for kind, store in caches.jobs.items()}
+        self._usage = UsageCounters(meters, leader.usage, clock)
         leader.loop.cycle_ended.connect(self._cycle_ended)
         leader.jobs.ungater.ungated.connect(self._ungated)
         leader.topology.ungated.connect(self._ungated)
@@ -39,6 +41,7 @@ class Recorder:
             caches.untyped[POD].subscribe(self._pod_changed)
 
     async def read_gauges(self) -> Readings:
+        self._usage.catch_up()
         return await Gauges(self._caches, self._loop, self._config, self._meters.custom).read()
 
     def _ungated(self, gate: str, workload: Workload) -> None:

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TextIO
 
+from pykueue.api.spreadsheets import as_text
 from pykueue.simulator.outcomes import Figures
 from pykueue.simulator.simulation import Result
 
@@ -177,14 +178,9 @@ def write_outcomes(results: Iterable[Result], file: TextIO) -> None:
             numbers = (
                 "" if each is None else f"{round(each, 4):.15g}" for each in (outcome.job.submit, *times, *losses)
             )
-            texts = map(_as_text, (outcome.reason, outcome.job.user))
-            writer.writerow([*map(_as_text, names), *numbers, *texts, _priority_cell(outcome.job.priority)])
+            texts = map(as_text, (outcome.reason, outcome.job.user))
+            writer.writerow([*map(as_text, names), *numbers, *texts, _priority_cell(outcome.job.priority)])
 
 
 def _priority_cell(priority: int | str | None) -> int | str | None:
-    return _as_text(priority) if isinstance(priority, str) else priority
-
-
-def _as_text(cell: str) -> str:
-    """The cell, escaped if a spreadsheet would take it for a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return as_text(priority) if isinstance(priority, str) else priority

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pykueue.api.config import ConfigurationError
 from pykueue.simulator.jobs import Trace
-from pykueue.simulator.traces import philly
+from pykueue.simulator.traces import history, philly
 from pykueue.simulator.traces.rows import Rows
 from pykueue.simulator.traces.swf import read_swf
 from pykueue.simulator.traces.table import read_table
@@ -26,7 +26,7 @@ def read_jobs(
     keep_unlimited: bool = False,
     memory_unit: str = "",
 ) -> Trace:
-    """The jobs in a table, the output of `sacct`, a public GPU trace, or a log that ends in `.swf`. Any may add `.gz`.
+    """The jobs in a table, the output of `sacct` or `pykueue history`, a GPU trace, or a `.swf`. Any may add `.gz`.
 
     `resource` is what a processor of such a log stands for. `keep_unlimited` keeps its jobs that have no time limit.
     `memory_unit`, such as `Mi`, is the unit of a bare number for memory in a table. Raises `ConfigurationError`.
@@ -41,7 +41,9 @@ def read_jobs(
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise ConfigurationError(rows.path, "is not UTF-8 text; save it as CSV UTF-8") from None
-    if philly.is_job_log(text):
+    if history.is_history(text):
+        history.read_history(text, rows)
+    elif philly.is_job_log(text):
         philly.read_job_log(text, rows)
     else:
         read_table(text, rows, memory_unit)

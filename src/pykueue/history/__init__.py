@@ -1,0 +1,1 @@
+"""Reading usage from the API server, and the stores of single runs."""

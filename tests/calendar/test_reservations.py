@@ -28,7 +28,9 @@ def cohort_of(policy=CLASSICAL, **queues):
 
 def victims(cluster):
     cluster.scheduler.advance(cluster.now)
-    return outcome(cluster.scheduler.calendar("q").forecast(cluster.charged(), cluster.now))
+    found = {}
+    outcome(cluster.scheduler.calendar("q").forecast(cluster.charged(), cluster.now, found))
+    return found
 
 
 @strategies

@@ -40,7 +40,7 @@ def strings(text):
     return set(re.findall(f'"({WORD})["{{]', text))
 
 
-GIVEN = strings(source("clusters", "controller", "explain", "jobs", "multikueue", "queueing"))
+GIVEN = strings(source("clusters", "controller", "explain", "jobs", "multikueue", "queueing", "scheduler/calendar"))
 
 
 def test_every_reason_that_is_given_is_listed():

@@ -256,6 +256,7 @@ def test_a_cohort_that_breaks_only_the_building_of_its_tree_is_found(calm, monke
     monkeypatch.setattr(Scheduler, "set_cohort", note_spec)
     monkeypatch.setattr(Scheduler, "reset", lambda scheduler: (specs.clear(), reset(scheduler)))
     calm.create("cohorts", "shared", namespace=None, spec={})
+    calm.settle()  # or its watch may be the slower
     submit(calm, "held")
     submit(calm, "free", queue="b")
     assert calm.admitted() == {"free"}

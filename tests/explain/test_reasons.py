@@ -10,6 +10,7 @@ import time
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.clock import as_text
 from pykueue.api.core import LimitRange, PriorityClass
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.cli._explanation import lines
@@ -221,6 +222,14 @@ async def backfill(team):
     await team.policy(ClusterQueuePolicy, team.name, backfill={})
     await team.run("holder", labels=limit(999))
     await team.wait("big", 2, low=True)
+    await team.submit("x")
+
+
+@scene("HeldByReservation", {"Limit its run time to 840 s": None})
+async def reserved(team):
+    await team.queue(2)
+    times = {"start": as_text(time.time() + 999), "end": as_text(time.time() + 2000)}
+    await team.create("Reservation", team.name, spec={"from": {"clusterQueue": team.name}, **times})
     await team.submit("x")
 
 

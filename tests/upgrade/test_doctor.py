@@ -15,6 +15,7 @@ from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.deploy.support import policy
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.definitions import Inactive
+from pykueue.scheduler import NodeInfo
 from pykueue.upgrade.doctor.checks import diagnose
 from pykueue.upgrade.doctor.findings import check_settings
 from pykueue.upgrade.doctor.survey import Survey, deletes_crds
@@ -78,6 +79,14 @@ def said(survey, changes):
 def test_a_sound_cluster_gets_no_complaint():
     assert (OURS.is_kueues, {each.level for each in diagnose(OURS, NOW)}) == (False, {"ok"})
     assert (KUEUES.is_kueues, {each.level for each in diagnose(KUEUES, NOW)}) == (True, {"ok", "note"})
+
+
+def test_quota_beyond_the_nodes_is_a_warning():
+    group = "{coveredResources: [cpu], flavors: [{name: f, resources: [{name: cpu, nominalQuota: 9}]}]}"
+    queue = named("ClusterQueue", "a", f"spec: {{resourceGroups: [{group}]}}")
+    found = {"ClusterQueue": [queue], "ResourceFlavor": [named("ResourceFlavor", "f")]}
+    warning = "warning: Flavor f has quota for 9 cpu, but its ready nodes have 8, so admitted jobs may find no node."
+    assert warning in said(OURS, {"objects": found, "nodes": [NodeInfo("n", {}, {"cpu": 8000})]})
 
 
 def test_what_runs_outside_any_queue_is_listed_by_its_owner():

@@ -131,7 +131,23 @@ Applied of a policy:
   LocalQueueDoesNotExist: No LocalQueue has its name.
   ClusterQueueDoesNotExist: No ClusterQueue has its name.
   Invalid: A value cannot be read.
+  InvalidQuota: An entry of `quotas` cannot be used. The rest of the policy applies.
   SchedulingFailed: The scheduler failed on it.
+Reservation Ready:
+  Ready: It holds quota.
+  Invalid: An amount, its schedule or its time zone cannot be read.
+  ClusterQueueNotFound: Its ClusterQueue is missing.
+  CohortNotFound: Its Cohort is missing.
+  FlavorNotFound: There is no quota for its flavor.
+  ResourceNotFound: There is no quota for one of its resources.
+  ExceedsQuota: It asks for more than there ever is.
+  LocalQueueNotFound: Its owner is missing. It holds its quota all the same.
+  LocalQueueOutsideCohort: Its owner cannot reach that quota. It holds it all the same.
+  SchedulingFailed: The scheduler failed on it.
+Reservation Overbooked:
+  Fits: It gets all that it asks for.
+  EarlierReservation: One that was made earlier takes some of that.
+  QuotaTooLow: The quota in force at that time is less.
 Pod TerminationTarget:
   WorkloadEvictedDueTo…: Its Workload was evicted. The reason of the eviction follows.
   WorkloadDeleted: Its Workload was deleted.

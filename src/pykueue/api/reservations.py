@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
@@ -17,6 +17,7 @@ from pykueue.api.schedule import Schedule, ScheduleError, Span, zone_named
 
 READY, OVERBOOKED = "Ready", "Overbooked"
 MAX_VICTIMS = 100
+Phase = Literal["Upcoming", "Active", "Ended"]
 
 
 class QuotaSource(Wire, frozen=True):
@@ -120,7 +121,7 @@ class ReservationStatus(Wire, frozen=True):
     conditions: Annotated[
         Conditions, Doc("Ready says whether it holds quota, and Overbooked that it gets less than it asks for.")
     ] = ()
-    phase: Annotated[str, Doc("Upcoming, Active or Ended.")] = ""
+    phase: Phase | None = None
     start: Annotated[datetime | None, Doc("Of the occurrence that is active, or else next.")] = None
     end: datetime | None = None
     victims: Annotated[
@@ -148,3 +149,8 @@ class Reservation(Object, frozen=True, kw_only=True):
     )
     spec: ReservationSpec
     status: ReservationStatus = ReservationStatus()
+
+    @property
+    def created(self) -> float:
+        """When it was made. One that is not stored yet comes after all that are."""
+        return self.metadata.creation_timestamp.timestamp() if self.metadata.creation_timestamp else math.inf

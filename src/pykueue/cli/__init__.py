@@ -18,7 +18,7 @@ _SECTIONS = {
     "Try it out": ("demo", "up", "simulate"),
     "Run jobs": ("submit", "resubmit", "jobs", "wait", "logs", "cancel"),
     "See what is going on": ("explain", "top", "list", "usage", "history", "dashboard"),
-    "Manage queues": ("create", "stop", "resume", "delete"),
+    "Manage queues": ("create", "stop", "resume", "delete", "reserve"),
     "Through kubectl": ("get", "describe", "edit", "patch"),
     "Operate": ("install", "uninstall", "migrate", "doctor", "cluster", "controller"),
     "Other": ("completion", "help", "options", "version"),

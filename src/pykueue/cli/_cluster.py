@@ -35,6 +35,7 @@ ALIASES = {
     "workload": ("kwl", "kueueworkload", "kueueworkloads", "workloads"),
     "pods": ("po", "pod"),
     "job": ("jobs",),
+    "reservation": ("reservations", "resv"),
 }
 _NOUNS = {alias: noun for noun, aliases in ALIASES.items() for alias in (noun, *aliases)}
 _COMPLETION_SECONDS = 3.0

@@ -12,11 +12,14 @@ from pykueue.api.explanation import Subject
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.resources import POD
 from pykueue.api.visibility import MAX_LIMIT
 from pykueue.api.workload import Workload
 from pykueue.cli._output import Printer, print_table, short_duration
+from pykueue.cli._times import shown, time_zone
 from pykueue.client import objects, related
+from pykueue.client.calendar import fault_of
 from pykueue.client.explaining import Explainer
 from pykueue.client.objects import Typed
 from pykueue.client.outlines import long_list
@@ -66,6 +69,26 @@ class Listing:
             return [", ".join(f"{key}={value}" for key, value in sorted(flavor.spec.node_labels.items()))]
 
         self._show(ResourceFlavor, await self._all(ResourceFlavor), ("NODE LABELS",), cells)
+
+    async def reservations(self) -> None:
+        zone = time_zone()
+
+        def cells(reservation: Reservation) -> Sequence[object]:
+            spec, status, repeat = reservation.spec, reservation.status, reservation.spec.repeat
+            amounts = ",".join(f"{name}={amount}" for name, amount in spec.resources.items()) or "everything"
+            return (
+                spec.from_.cluster_queue or f"cohort/{spec.from_.cohort}",
+                f"{spec.flavor}:{amounts}" if spec.flavor else amounts,
+                spec.for_ or "maintenance",
+                shown(status.start or spec.start, zone),
+                shown(status.end or spec.end, zone),
+                f"{repeat.schedule} ({repeat.time_zone or 'UTC'})" if repeat else None,
+                ",".join(filter(None, [status.phase, fault_of(reservation).reason])),
+                status.victim_count,
+            )
+
+        columns = "FROM", "RESOURCES", "FOR", "START", "END", "REPEAT", "STATUS", "VICTIMS"
+        self._show(Reservation, await self._all(Reservation), columns, cells)
 
     async def workloads(self, job: str, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> None:
         whole = job or self._labels or self._fields or self._printer.output

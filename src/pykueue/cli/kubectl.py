@@ -9,14 +9,14 @@ import click
 
 from pykueue.cli._cluster import INTERRUPTED, ClusterCommand, Verb, given_flags, names_of
 
-KUEUE_NOUNS = ("clusterqueue", "localqueue", "resourceflavor", "workload")
+KUEUE_NOUNS = ("clusterqueue", "localqueue", "reservation", "resourceflavor", "workload")
 
 
 class PassThrough(ClusterCommand):
     """`kubectl VERB NOUN`, with every argument as it was typed."""
 
     def __init__(self, verb: str, noun: str) -> None:
-        self._start = (verb, f"{noun}s.kueue.x-k8s.io")
+        self._start = (verb, "reservations.pykueue.dev" if noun == "reservation" else f"{noun}s.kueue.x-k8s.io")
         words = click.Argument(["words"], nargs=-1, metavar="[NAME] [KUBECTL FLAGS]", shell_complete=names_of(noun))
         super().__init__(noun, params=[words], help=f"Run `kubectl {verb} {noun}`.")
 

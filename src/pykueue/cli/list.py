@@ -28,7 +28,7 @@ def _booleans(context: click.Context, option: click.Parameter, texts: tuple[str,
 
 @click.group("list", cls=Verb)
 def list_() -> None:
-    """List queues, flavors, Workloads or a job's pods."""
+    """List queues, flavors, Reservations, Workloads or a job's pods."""
 
 
 @list_.command()
@@ -61,6 +61,15 @@ def resourceflavor(printer: Printer, **scope: Any) -> None:
     from pykueue.cli._listing import Listing
 
     run(lambda client: Listing(client, printer, **scope).flavors())
+
+
+@list_.command()
+@_list_options()
+def reservation(printer: Printer, **scope: Any) -> None:
+    """List Reservations, each with its present or next occurrence."""
+    from pykueue.cli._listing import Listing
+
+    run(lambda client: Listing(client, printer, **scope).reservations())
 
 
 @list_.command()

@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., None])
 delete = Verb(
     "delete",
     [PassThrough("delete", noun) for noun in KUEUE_NOUNS if noun != "workload"],
-    help="Delete queues, flavors, or Workloads with their jobs.",
+    help="Delete queues, flavors, Reservations, or Workloads with their jobs.",
 )
 
 

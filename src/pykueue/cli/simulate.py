@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,17 @@ _NEEDS = {"seed": "generate", "load": "generate", "since": "from_cluster", "unti
 
 def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(name, type=Path, metavar="FILE", help=help, **settings)
+
+
+def _date(text: str) -> float:
+    from pykueue.simulator.traces import cells
+
+    try:
+        if cells.is_date(text) and 0 <= (seconds := cells.moment(text)) < 10**10:
+            return seconds
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{text!r} is not a date such as 2027-03-01 or 2027-03-01T09:00+01:00.")
 
 
 @click.command(cls=ClusterCommand)
@@ -57,6 +69,7 @@ def _file(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
     type=click.Choice(["Ki", "Mi", "Gi", "k", "M", "G"]),
     help="The unit of a bare number for memory in the jobs.",
 )
+@click.option("--start", type=_date, metavar="DATE", help="The date of time 0, for jobs that have no dates.")
 @click.option("--skip-bad-rows", is_flag=True, help="Count and leave out the rows that cannot be read.")
 @click.option("--spread", is_flag=True, help="Deal the users of jobs that name no queue out among the LocalQueues.")
 @output_option
@@ -86,6 +99,8 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
             trace = simulator.past_jobs(past_runs(options["since"], options["until"]))
         else:
             trace = simulator.generate_jobs(setups[0], options["generate"], seed=options["seed"], load=options["load"])
+        if options["start"] is not None:
+            trace = replace(trace, epoch=options["start"])
         results = []
         for setup in setups:
             with view.progress_of(setup.name, len(trace)) as progress:

@@ -14,6 +14,7 @@ from pykueue.client.arrays import job_array, with_dependencies
 from pykueue.client.asynchronous import AsyncClient
 from pykueue.client.batch import batch_job
 from pykueue.client.blocking import Client
+from pykueue.client.calendar import Occurrence, ReservationOptions
 from pykueue.client.logs import LogLine
 from pykueue.client.manifests import cluster_queue, local_queue, resource_flavor
 from pykueue.client.options import JobOptions
@@ -34,9 +35,11 @@ __all__ = [
     "KubeError",
     "LogLine",
     "NotFound",
+    "Occurrence",
     "PendingWorkload",
     "QueueNode",
     "Quota",
+    "ReservationOptions",
     "RunSummary",
     "UsageRow",
     "WorkloadSummary",

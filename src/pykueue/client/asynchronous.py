@@ -11,6 +11,7 @@ import os
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, Self, Unpack
 
@@ -21,11 +22,13 @@ from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.state import local_queue_key
 from pykueue.api.usage import Filters, RunSummary, UsageRow
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
-from pykueue.client import job_list, objects, related, stopping, submitting, waiting
+from pykueue.client import calendar, job_list, objects, related, stopping, submitting, waiting
+from pykueue.client.calendar import Occurrence, ReservationOptions
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import BadArgument, Typed
@@ -260,6 +263,25 @@ class AsyncClient:
         resource, namespace = await objects.resource_named(self._kube, kind), "" if all_namespaces else self.namespace
         bodies = await self._kube.list(resource, namespace, label_selector=selector, field_selector=field_selector)
         return [{"apiVersion": resource.api_version, "kind": resource.kind, **body} for body in bodies]
+
+    # Reservations
+
+    async def reserve(
+        self, name: str, start: datetime, end: datetime, *, dry_run: bool = False, **options: Unpack[ReservationOptions]
+    ) -> Json:
+        """Create a Reservation. A time without a zone is local."""
+        if (owner := options.get("local_queue")) and not (options.get("cluster_queue") or options.get("cohort")):
+            key = owner if "/" in owner else f"{self.namespace}/{owner}"
+            options["cluster_queue"] = (await self._kube.get(LocalQueue.resource, key))["spec"]["clusterQueue"]
+        return await self.create(calendar.reservation(name, start, end, self.namespace, options), dry_run=dry_run)
+
+    async def reservations(
+        self, start: datetime | None = None, end: datetime | None = None
+    ) -> builtins.list[Occurrence]:
+        """The occurrences of all Reservations in a window of time, by their start. By default, the week from now."""
+        start = start or datetime.now(UTC)
+        found = (objects.typed(body, Reservation) for body in await self._kube.list(Reservation.resource))
+        return calendar.occurrences(found, start, end or start + timedelta(weeks=1))
 
     # Managing queues
 

@@ -134,6 +134,8 @@ class Client:
     usage = _blocking(AsyncClient.usage)
     history = _blocking(AsyncClient.history)
     queues = _blocking(AsyncClient.queues)
+    reserve = _blocking(AsyncClient.reserve)
+    reservations = _blocking(AsyncClient.reservations)
     list = _blocking(AsyncClient.list)
     create = _blocking(AsyncClient.create)
     get = _blocking(AsyncClient.get)

@@ -11,6 +11,7 @@ from pykueue.api.arrays import JobArray
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, ObjectMeta, Resource, Untyped
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.client.summary import type_name
@@ -28,6 +29,7 @@ _WELL_KNOWN = {
         (POD, ("po",)),
         (Workload.resource, (*Workload.listing.short_names, "wl")),
         *((kind.resource, kind.listing.short_names) for kind in (ClusterQueue, Cohort, LocalQueue, ResourceFlavor)),
+        (Reservation.resource, Reservation.listing.short_names),
         (JobArray.resource, JobArray.listing.short_names),
     )
     for name in (resource.kind.lower(), resource.plural, *short_names)

@@ -13,6 +13,7 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Resource, Untyped
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, checks_of, flavors_of
+from pykueue.api.reservations import Reservation
 from pykueue.api.resources import CONFIG_MAP, JOB, POD
 from pykueue.api.topology import Topology
 from pykueue.api.workload import AdmissionCheckState, Workload, WorkloadPriorityClass
@@ -49,6 +50,7 @@ class Caches(StoreGroup):
         self.runtime_classes = Store.typed(client, RuntimeClass)
         self.local_policies = Store.typed(client, LocalQueuePolicy, optional=True)
         self.cluster_policies = Store.typed(client, ClusterQueuePolicy, optional=True)
+        self.reservations = Store.typed(client, Reservation, optional=True)
         typed = list(vars(self).values())
         resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
         self.untyped = {

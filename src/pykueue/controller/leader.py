@@ -6,6 +6,7 @@ from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.arrays import ArrayReconciler
 from pykueue.controller.caches import Caches
+from pykueue.controller.calendar import QuotaReconciler, ReservationReconciler
 from pykueue.controller.dependencies import DependencyReconciler
 from pykueue.controller.endings import Endings
 from pykueue.controller.events import EventRecorder
@@ -69,6 +70,8 @@ class Leader:
             self.loaded.emit(self.loop)
             for work in (
                 QueueStatusReconciler(caches, self.loop, clock).run(),
+                ReservationReconciler(caches, self.loop, clock).run(),
+                QuotaReconciler(self._client, caches, self.loop, clock).run(),
                 self.loop.run(),
                 self._workloads.run(),
                 self.jobs.run(),

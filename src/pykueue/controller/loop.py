@@ -13,6 +13,7 @@ from pykueue.api.config import Configuration
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.workload import Workload
 from pykueue.controller.assumed import AssumedDecisions
 from pykueue.controller.caches import Caches, T, follow
@@ -68,6 +69,8 @@ class SchedulerLoop:
         """The name of a ClusterQueue and the key of a LocalQueue."""
         self.queue_changed = Signal[str]()
         """The name of a ClusterQueue whose spec or health has changed."""
+        self.trees_changed = Signal[()]()
+        """An edit or the clock may have changed quotas or Reservations."""
         self.cycle_ended = Signal[Sequence[Decision], float]()
         """A cycle's decisions, and when it started."""
         self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
@@ -78,6 +81,7 @@ class SchedulerLoop:
             self._set_cohort: caches.cohorts,
             self._set_cluster_queue: caches.cluster_queues,
             self._set_policy: caches.cluster_policies,
+            self._set_reservation: caches.reservations,
             self._set_local_queue: caches.local_queues,
             self._set_local_policy: caches.local_policies,
             self._set_awaited: caches.local_queues,
@@ -85,7 +89,7 @@ class SchedulerLoop:
         self._edits: dict[tuple[_Update, str], None] = {}
         self._touched: dict[str, bool] = {}
         self._stirred = asyncio.Event()
-        self._pause_at = self._sample_at = self._resume_at = self._rebuilt_at = -math.inf
+        self._pause_at = self._sample_at = self._calendar_due = self._resume_at = self._rebuilt_at = -math.inf
         self._rest, self._intact = SHORTEST_REST, True
         self._lacks_past_runs = False
 
@@ -106,7 +110,8 @@ class SchedulerLoop:
         follow(caches.topologies, lambda _: self._recheck(caches.cluster_queues.values()), lambda _: None)
         follow(caches.local_queues, lambda queue: self._edit(self._set_local_queue, queue.metadata.key), _spec)
         follow(caches.local_policies, lambda policy: self._edit(self._set_local_policy, policy.metadata.key), _spec)
-        follow(caches.cluster_policies, lambda policy: self._edit(self._set_policy, policy.metadata.name), _spec)
+        follow(caches.cluster_policies, lambda policy: self._edit(self._set_policy, policy.metadata.name), _with_nodes)
+        follow(caches.reservations, lambda each: self._edit(self._set_reservation, each.metadata.name), _with_age)
         self._submissions.follow()
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
@@ -138,7 +143,7 @@ class SchedulerLoop:
                 self.usage_changed.emit(admission.cluster_queue, state.local_queue_key(workload))
 
     async def _sleep(self) -> None:
-        timers = self._sample_at, self._submissions.next_expiry, *self.assumed.paused_until.values()
+        timers = self._sample_at, self._calendar_due, self._submissions.next_expiry, *self.assumed.paused_until.values()
         until = min(self._resume_at if self._resume_at > -math.inf else self.scheduler.next_wake, *timers)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if until == math.inf else max(until - self._clock(), SLICE)):
@@ -187,7 +192,8 @@ class SchedulerLoop:
         if not self._intact and self._clock() >= self._resume_at:
             self._rebuild(explained=True)
         self._attempt(workloads, "", partial(self._nodes.tell, self.scheduler))
-        if self._edits:
+        self._attempt(workloads, "", partial(self.scheduler.advance, now := self._clock()))
+        if self._edits or now >= self._calendar_due:
             while self._edits:
                 update, key = edit = next(iter(self._edits))
                 del self._edits[edit]
@@ -206,6 +212,7 @@ class SchedulerLoop:
             if self._clock() > self._pause_at:
                 await self._pause()
         self._attempt(workloads, "", self.scheduler.rebuild)  # a follower reads the trees, but runs no cycle
+        self._calendar_due = self.scheduler.hierarchy.next_change if self._intact else math.inf
         return touched
 
     def _run_timers(self) -> None:
@@ -341,7 +348,9 @@ class SchedulerLoop:
 
     def _set_policy(self, name: str) -> None:
         policy = self._usable(self._caches.cluster_policies, name)
-        self.scheduler.set_cluster_queue_policy(name, policy.spec if policy else None)
+        self.scheduler.set_cluster_queue_policy(
+            name, policy.spec if policy else None, policy.status.nodes if policy else ()
+        )
         self._lacks_past_runs |= bool(policy and policy.spec.prediction)
 
     def _recall_past_runs(self) -> None:
@@ -349,6 +358,12 @@ class SchedulerLoop:
         for workload in self._caches.workloads.outlines() if self._lacks_past_runs else ():
             self.assumed.note_run(workload)
         self._lacks_past_runs = False
+
+    def _set_reservation(self, name: str) -> None:
+        if (reservation := self._usable(self._caches.reservations, name)) is None:
+            self.scheduler.set_reservation(name, None)
+        else:
+            self.scheduler.set_reservation(name, reservation.spec, reservation.created)
 
     def _set_local_policy(self, key: str) -> None:
         policy = self._usable(self._caches.local_policies, key)
@@ -365,6 +380,9 @@ class SchedulerLoop:
         if self.scheduler.policy.fair_strategies:  # shares depend on what the rest of the tree can lend
             for name in self.queues.cluster_queues:
                 self.usage_changed.emit(name, "")
+        for name in self.scheduler.hierarchy.overrides:  # what it borrows depends on the quota in force
+            self.usage_changed.emit(name, "")
+        self.trees_changed.emit()
 
     def _revisit_cluster_queue(self, name: str) -> None:
         self.queue_changed.emit(name)
@@ -389,5 +407,13 @@ class SchedulerLoop:
             self.touch(key)
 
 
-def _spec(obj: ResourceFlavor | LocalQueue | LocalQueuePolicy | ClusterQueuePolicy) -> object:
+def _with_nodes(policy: ClusterQueuePolicy) -> object:
+    return policy.spec, policy.status.nodes
+
+
+def _with_age(reservation: Reservation) -> object:
+    return reservation.spec, reservation.created
+
+
+def _spec(obj: ResourceFlavor | LocalQueue | LocalQueuePolicy) -> object:
     return obj.spec

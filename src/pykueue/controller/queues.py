@@ -6,14 +6,15 @@ A queue's changes with every Workload, so it is written once things go quiet and
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from pykueue.api import conditions, quantity
 from pykueue.api.clock import Clock, as_datetime
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, quota_faults
 from pykueue.api.queues import (
     AdmissionFairSharingStatus,
     ClusterQueue,
@@ -36,7 +37,7 @@ from pykueue.controller.set_aside import SetAside
 from pykueue.controller.workqueue import WorkQueue
 from pykueue.kube import Store, merge_patch
 from pykueue.queueing.registry import FAILED, Problem, with_active
-from pykueue.scheduler import FlavorResource
+from pykueue.scheduler import FlavorResource, Limits
 
 QUIET = 0.3
 WRITES_PER_SECOND = 3
@@ -112,7 +113,9 @@ class QueueStatusReconciler:
     def _cluster_queue_status(self, queue: ClusterQueue, spec: ClusterQueueSpec) -> ClusterQueueStatus:
         name = queue.metadata.name
         counts, sharing = self._scheduler.counts(name), None
-        if self._scheduler.policy.fair_strategies and (node := self._scheduler.cluster_queue(name)):
+        node = self._scheduler.cluster_queue(name)
+        quotas = node.quotas if node else {}
+        if self._scheduler.policy.fair_strategies and node:
             sharing = FairSharingStatus(node.weighted_share())
             for cohort in list(node.path())[1:]:
                 self._cohorts.add(cohort.name)
@@ -121,8 +124,8 @@ class QueueStatusReconciler:
             counts.pending,
             counts.reserving,
             counts.admitted,
-            _usage(spec, counts.reserved_usage, with_borrowed=True),
-            _usage(spec, counts.admitted_usage, with_borrowed=True),
+            _usage(spec, counts.reserved_usage, quotas),
+            _usage(spec, counts.admitted_usage, quotas),
             sharing,
         )
 
@@ -137,8 +140,8 @@ class QueueStatusReconciler:
             counts.pending,
             counts.reserving if target else 0,
             counts.admitted if target else 0,
-            _usage(spec, counts.reserved_usage, with_borrowed=False),
-            _usage(spec, counts.admitted_usage, with_borrowed=False),
+            _usage(spec, counts.reserved_usage),
+            _usage(spec, counts.admitted_usage),
             self._history(key) or queue.status.fair_sharing,
         )
         await _write(self._caches.local_queues, queue, status)
@@ -191,13 +194,17 @@ async def _write(store: Store[Queue], queue: Queue, status: msgspec.Struct) -> N
 
 
 def _usage(
-    spec: ClusterQueueSpec, usage: Mapping[FlavorResource, int], *, with_borrowed: bool
+    spec: ClusterQueueSpec, usage: Mapping[FlavorResource, int], quotas: Mapping[FlavorResource, Limits] | None = None
 ) -> tuple[FlavorUsage, ...]:
+    """With the `quotas` in force, it also says what is borrowed."""
+
     def of(flavor: str, quota: ResourceQuota) -> ResourceUsage:
-        total = min(usage.get(FlavorResource(flavor, quota.name), 0), quantity.MAX_AMOUNT)
-        nominal = quantity.to_amount(quota.name, quantity.parse(quota.nominal_quota))
+        total = min(usage.get(pair := FlavorResource(flavor, quota.name), 0), quantity.MAX_AMOUNT)
+        nominal = quotas.get(pair, Limits()).nominal if quotas else 0
         borrowed = quantity.format_amount(quota.name, max(0, total - nominal) if spec.cohort_name else 0)
-        return ResourceUsage(quota.name, quantity.format_amount(quota.name, total), borrowed if with_borrowed else None)
+        return ResourceUsage(
+            quota.name, quantity.format_amount(quota.name, total), None if quotas is None else borrowed
+        )
 
     return tuple(
         FlavorUsage(
@@ -279,8 +286,19 @@ def cluster_policy_status(policy: ClusterQueuePolicy, queue: ClusterQueue | None
             "ClusterQueueDoesNotExist",
             f"There is no ClusterQueue {name}; name it after its queue",
         )
+    if fault := next(chain(quota_faults(policy.spec.quotas), _unknown_quotas(policy, queue)), None):
+        return PolicyStatus("InvalidQuota", f"{fault}. That entry is ignored, and the rest applies")
     instead = f", and backfill takes the place of {queue.spec.queueing_strategy}" if policy.spec.backfill else ""
     return PolicyStatus(APPLIED, f"It applies to ClusterQueue {name}{instead}")
+
+
+def _unknown_quotas(policy: ClusterQueuePolicy, queue: ClusterQueue) -> Iterator[str]:
+    flavors = (flavor for group in queue.spec.resource_groups for flavor in group.flavors)
+    known = {(flavor.name, each.name) for flavor in flavors for each in flavor.resources}
+    for index, each in enumerate(policy.spec.quotas):
+        if (each.flavor, each.resource) not in known:
+            lacks = f"ClusterQueue {queue.metadata.name} has no {each.resource} in flavor {each.flavor}"
+            yield f"spec.quotas[{index}]: {lacks}; add it there, with a nominalQuota of 0 if need be"
 
 
 async def _write_applied(

@@ -3,6 +3,7 @@
 `Scheduler` is the way in. Only `pykueue.explain` may import more than the names below.
 """
 
+from pykueue.scheduler.calendar import Calendar, ReservationProblem
 from pykueue.scheduler.cycle.cycle import CycleError
 from pykueue.scheduler.decisions import (
     AssignNodes,
@@ -38,6 +39,7 @@ __all__ = [
     "Account",
     "Amounts",
     "AssignNodes",
+    "Calendar",
     "ClusterQueueState",
     "CycleError",
     "Decision",
@@ -60,6 +62,7 @@ __all__ = [
     "Preempt",
     "PreemptionReason",
     "QuotaNode",
+    "ReservationProblem",
     "Reserve",
     "Reserved",
     "Scheduler",

@@ -30,7 +30,7 @@ def check_queues(hierarchy: Hierarchy, workloads: Mapping[str, Pending | Reserve
         claims, waiting = queue.tree.claims, {None, *queue.pending.entries}
         require({claims.claimants.get(name), claims.sticky.get(name)} <= waiting, f"a claim in {name} has no Workload")
         is_due = queue.tree in run_queue or run_queue.is_waking(queue.tree)
-        idle = queue.active and not (queue.tree.fault or is_due or hierarchy.has_edits)
+        idle = queue.active and not (queue.awaits_nodes or queue.tree.fault or is_due or hierarchy.has_edits)
         head = queue.head() if idle and queue.topology.is_complete and not queue.tree.awaits_victims else None
         tried = head is None or head.reported or head.workload.shape.invalid or hierarchy.context.policy.block_admission
         require(tried, f"the head of {name} has not been tried, yet its tree is not in the run queue")

@@ -1,9 +1,11 @@
 """A scheduler that is configured from a setup, and the conversion of jobs into its records."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
+
+from msgspec import structs
 
 from pykueue.api.checks import AdmissionCheck, AdmissionCheckStatus
 from pykueue.api.conditions import Condition
@@ -11,16 +13,19 @@ from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
 from pykueue.api.core import LimitRange, Namespace, PriorityClass
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import ObjectMeta
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.policies import ClusterQueuePolicy, ClusterQueuePolicySpec, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.reasons import WaitReason
+from pykueue.api.reservations import Reservation
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.common import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
 from pykueue.queueing.convert import converter_of, policy_of
+from pykueue.queueing.node_quota import node_totals
 from pykueue.queueing.nodes import Node
 from pykueue.queueing.preconditions import Preconditions
 from pykueue.queueing.registry import QueueRegistry
+from pykueue.queueing.reservations import problem_of
 from pykueue.scheduler import Pending, Scheduler, Usage, weight_of
 from pykueue.simulator.jobs import Job
 from pykueue.simulator.setup import Setup
@@ -53,10 +58,11 @@ class _Objects:
 class Cluster:
     """The queues of a setup, as the controller would hold them. It owns the scheduler and the queue registry."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, now: float = 0.0) -> None:
         self._setup, self._converter = setup, converter_of(setup.config)
         self.scheduler = scheduler = Scheduler(policy_of(setup.config))
-        self._registry = QueueRegistry(_Objects(setup), scheduler)
+        self._registry = QueueRegistry(objects := _Objects(setup), scheduler)
+        self._objects = objects
         self._submissions: dict[Hashable, Submission] = {}
         for name, flavor in setup.objects(ResourceFlavor).items():
             scheduler.set_flavor(name, flavor.spec)
@@ -70,21 +76,40 @@ class Cluster:
             self._registry.refresh(name)
         self._registry.refresh_faults()
         for name, policy in setup.objects(ClusterQueuePolicy).items():
-            scheduler.set_cluster_queue_policy(name, policy.spec)
+            self._set_policy(name, policy.spec)
+        for name, reservation in setup.objects(Reservation).items():
+            scheduler.set_reservation(name, reservation.spec, reservation.created)
+        scheduler.advance(now)
         for key, local_policy in setup.objects(LocalQueuePolicy).items():
             scheduler.set_local_queue_policy(key, local_policy.spec)
         for key, queue in setup.objects(LocalQueue).items() if scheduler.policy.usage_decay else ():
             scheduler.fair_usage.track(key, weight_of(queue.spec.fair_sharing), {}, 0.0)
+
+    def _set_policy(self, name: str, spec: ClusterQueuePolicySpec) -> None:
+        """Without Nodes, a share of them is left out."""
+        if not (nodes := [node.host for node in self._setup.objects(Node).values()]):
+            spec = structs.replace(spec, quotas=tuple(each for each in spec.quotas if each.percent_of_nodes is None))
+        totals = node_totals(spec, self._setup.objects(ResourceFlavor).values(), nodes)
+        self.scheduler.set_cluster_queue_policy(name, spec, totals)
+
+    def calendar_notes(self) -> Iterator[str]:
+        """What a cluster would say in the status of each Reservation at present, if something is wrong with it."""
+        scheduler = self.scheduler
+        for name, each in sorted(self._setup.objects(Reservation).items()):
+            calendar = scheduler.hierarchy.calendar_of(each.spec.from_)
+            problem = problem_of(name, each.spec, scheduler, self._objects)
+            if problem := problem or (calendar.overbooking(name, scheduler.context.now) if calendar else None):
+                yield f"Reservation {name}: {problem.message}."
 
     def sample_usage(self, now: float) -> None:
         for key, queue in self._setup.objects(LocalQueue).items():
             self.scheduler.sample(queue.spec.cluster_queue, key, now)
 
     def quota_of(self, cluster_queue: str) -> Usage:
-        """A ClusterQueue's nominal quota or, where it owns nothing, what it could borrow."""
+        """A ClusterQueue's highest nominal quota or, where it owns nothing, what it could borrow."""
         if (queue := self.scheduler.cluster_queue(cluster_queue)) is None:
             return {}
-        return {pair: queue.account(pair).nominal or queue.account(pair).max_available for pair in queue.quotas}
+        return {pair: queue.highest.account(pair).nominal or queue.most(pair) for pair in queue.quotas}
 
     def convert(self, job: Job, local_queue: str) -> Submission:
         needs = (

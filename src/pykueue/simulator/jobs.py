@@ -79,6 +79,8 @@ class Trace:
     dropped: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """The numbers of the lines, by reason."""
     notes: Sequence[str] = ()
+    epoch: float = 0.0
+    """The date, in seconds since 1970, from which the jobs' times count."""
 
     def describe(self, number: int) -> str:
         return quoted(self.jobs[number].name) + (f" (line {self.lines[number]})" if self.lines else "")

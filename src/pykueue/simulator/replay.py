@@ -39,21 +39,24 @@ class Replay(VirtualCluster):
     A job's key and UID in the scheduler are its position among the outcomes, so ties go in the order of the file.
     """
 
-    def __init__(self, cluster: Cluster, outcomes: Sequence[Outcome], progress: Progress) -> None:
+    def __init__(self, cluster: Cluster, outcomes: Sequence[Outcome], progress: Progress, epoch: float = 0.0) -> None:
+        """The clock is `epoch` ahead of the jobs' own times."""
         super().__init__(cluster.scheduler, 0.0)
         self._cluster, self._outcomes, self._progress = cluster, outcomes, progress
-        self._arrivals = deque(sorted((outcome.job.submit, number) for number, outcome in enumerate(outcomes)))
+        self._arrivals = deque(sorted((epoch + outcome.job.submit, number) for number, outcome in enumerate(outcomes)))
         self._waits: dict[str, Wait] = {}
         self._shrunk: dict[str, Reserved] = {}
         """The elastic jobs that have a slice waiting."""
         self._checkpointing: dict[str, Outcome] = {}
         """The running jobs whose checkpoints count for the order of victims."""
         self._sample_at = 0.0
-        self._ended = 0
+        self._ended, self._epoch = 0, epoch
 
     def run_to_the_end(self) -> None:
         deque(self.run(), maxlen=0)
         self._explain_the_stuck()
+        for run in (run for outcome in self._outcomes for run in outcome.runs) if self._epoch else ():
+            run.start, run.end = run.start - self._epoch, run.end - self._epoch
 
     @property
     def next_event(self) -> float:
@@ -168,7 +171,7 @@ class Replay(VirtualCluster):
         """Only a few rules read whether a job has started, so without them that update is skipped."""
         policy = self.scheduler.policy
         is_read = policy.usage_decay or policy.block_admission or self._rules(workload).notice_seconds
-        is_read = is_read or self.scheduler.hierarchy.reservations
+        is_read = is_read or bool(self.scheduler.hierarchy.reservations)
         return super().as_started(workload) if is_read else workload
 
     def finish(self, key: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
@@ -27,8 +27,9 @@ from pykueue.api.manifests import Manifest, parse_manifests, read_manifests
 from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.names import CONFIG_KEY, DEFAULT_SETTINGS
 from pykueue.api.openapi import admit
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, quota_faults
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.resources import CONFIG_MAP, NODE
 from pykueue.api.topology import Topology
 from pykueue.api.v1beta1 import ConversionError, upgraded
@@ -36,6 +37,7 @@ from pykueue.api.validation import VALIDATED
 from pykueue.api.validation.common import shown
 from pykueue.api.workload import WorkloadPriorityClass
 from pykueue.kube import Client, Forbidden, NotFound, connect
+from pykueue.queueing.node_quota import follows_nodes
 from pykueue.queueing.nodes import Node, read_node
 from pykueue.simulator import assumptions
 from pykueue.simulator.folders import FolderReader
@@ -132,6 +134,12 @@ class Setup:
         return self._ignores_topology
 
     @property
+    def has_calendar(self) -> bool:
+        """Whether dates matter: there are Reservations, or quotas for set hours or dates."""
+        quotas = (each for policy in self._objects[ClusterQueuePolicy].values() for each in policy.spec.quotas)
+        return bool(self._objects[Reservation]) or any(each.during for each in quotas)
+
+    @property
     def config(self) -> Configuration:
         return self._config or Configuration()
 
@@ -149,6 +157,10 @@ class Setup:
         for policy, queue in ((ClusterQueuePolicy, ClusterQueue), (LocalQueuePolicy, LocalQueue)):
             for key in sorted(self._objects[policy].keys() - self._objects[queue].keys()):
                 yield f"{policy.__name__} {key} has no effect, as there is no {queue.__name__} of that name."
+        if not self._objects[Node] and any(
+            follows_nodes(each.spec) for each in self._objects[ClusterQueuePolicy].values()
+        ):
+            yield "There are no Nodes among the queues, so each quota with percentOfNodes is left out."
         if self._config is None and self._manifests[0].source == _LIVE:
             yield f"ConfigMap {DEFAULT_SETTINGS} could not be read, so the default Configuration applies."
         if self._objects[AdmissionCheck]:
@@ -189,13 +201,19 @@ async def snapshot(client: Client) -> list[Manifest]:
     """The objects of a live cluster that a simulation starts from."""
     lists = await asyncio.gather(*(_listed(client, kind.resource) for kind in KINDS))
     manifests = [manifest for listed in lists for manifest in listed]
-    if any(manifest.kind == Topology.resource.kind for manifest in manifests):
+    if any(map(_needs_nodes, manifests)):
         manifests += await _listed(client, NODE)
     try:
         config = await client.get(CONFIG_MAP, DEFAULT_SETTINGS)
     except (NotFound, Forbidden):
         return manifests
     return [*manifests, _manifest(CONFIG_MAP, config)]
+
+
+def _needs_nodes(manifest: Manifest) -> bool:
+    if manifest.kind == ClusterQueuePolicy.resource.kind:
+        return any("percentOfNodes" in each for each in manifest.body.get("spec", {}).get("quotas", ()))
+    return manifest.kind == Topology.resource.kind
 
 
 async def _listed(client: Client, resource: Resource) -> list[Manifest]:
@@ -246,7 +264,8 @@ def _stored(manifest: Manifest, kind: type[Object], namespace: str) -> Object:
     }
     body = {name: value for name, value in manifest.body.items() if name not in ("apiVersion", "kind", "status")}
     if not manifest.line:  # a cluster holds it, perhaps under other rules than today's
-        return msgspec.convert(body | {"metadata": metadata}, kind)
+        created = {"creationTimestamp": manifest.body["metadata"].get("creationTimestamp")}
+        return msgspec.convert(body | {"metadata": metadata | (created if kind is Reservation else {})}, kind)
     violations: list[validation.Violation] = []
     if kind in _OURS:
         body = admit(body, _schema(kind), "", violations)
@@ -255,4 +274,13 @@ def _stored(manifest: Manifest, kind: type[Object], namespace: str) -> Object:
         violations = VALIDATED[kind](stored, None) if kind in VALIDATED else []
     if violations:
         raise manifest.error(*violations[:_MAX_REPORTED])
+    if faults := list(_faults(stored)):
+        raise manifest.error(*faults[:_MAX_REPORTED])
     return stored
+
+
+def _faults(stored: Object) -> Iterable[str]:
+    """What a cluster would take, but report in the object's status."""
+    if isinstance(stored, ClusterQueuePolicy):
+        return quota_faults(stored.spec.quotas)
+    return stored.spec.faults() if isinstance(stored, Reservation) else ()

@@ -18,6 +18,9 @@ from pykueue.simulator.replay import Progress, Replay
 from pykueue.simulator.setup import Setup
 
 _MAX_REASONS = 5
+_EARLIEST_DATE = 10**8
+"""A trace that begins earlier than this, in 1973, has no dates."""
+_UNDATED = "The jobs have no dates, so the calendar starts on 1 January 1970. Give the date of time 0 with --start."
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,18 +68,20 @@ def simulate(
     Jobs that name no queue go to the only LocalQueue. With `spread`, their users are dealt out among all.
     """
     trace = jobs if isinstance(jobs, Trace) else Trace("jobs", list(jobs))
-    cluster = Cluster(setup)
+    epoch, start = trace.epoch if setup.has_calendar else 0.0, min((job.submit for job in trace), default=0.0)
+    cluster = Cluster(setup, epoch + start)
+    notes = [*cluster.calendar_notes(), *([_UNDATED] if setup.has_calendar and epoch + start < _EARLIEST_DATE else [])]
+    quotas = {name: cluster.quota_of(name) for name in setup.objects(ClusterQueue)}
+    total = _total_quota(setup, cluster)
     targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}
     classes = setup.objects(WorkloadPriorityClass)
     routes = zip((_classed(job, classes) for job in trace), _route(trace.jobs, setup, spread=spread), strict=True)
     outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
-    Replay(cluster, outcomes, progress).run_to_the_end()
+    Replay(cluster, outcomes, progress, epoch).run_to_the_end()
 
-    quotas = {name: cluster.quota_of(name) for name in setup.objects(ClusterQueue)}
     for outcome in (outcome for outcome in outcomes if outcome.runs):
         quota, usage = quotas[outcome.cluster_queue], outcome.runs[-1].usage
         outcome.size = max((amount / quota[pair] for pair, amount in usage.items() if amount), default=0.0)
-    start = min((job.submit for job in trace), default=0.0)
     end = max((outcome.runs[-1].end for outcome in outcomes if outcome.runs), default=start)
 
     def figures_by(key_of: Callable[[Outcome], str]) -> dict[str, Figures]:
@@ -87,8 +92,6 @@ def simulate(
             key: figures_of(group, by_resource(quotas[group[0].cluster_queue].items()), end - start)
             for key, group in sorted(groups.items())
         }
-
-    total = _total_quota(setup, cluster)
 
     def shares_by(key_of: Callable[[Job], str], order: Callable[[Job], str | int]) -> dict[str, Figures]:
         groups = defaultdict(list)
@@ -111,7 +114,7 @@ def simulate(
         quota=total,
         start=start,
         end=end,
-        notes=[*_notes_on_stuck_jobs(trace, outcomes), *setup.notes()],
+        notes=[*_notes_on_stuck_jobs(trace, outcomes), *setup.notes(), *notes],
     )
 
 
@@ -157,7 +160,8 @@ def _route(jobs: Sequence[Job], setup: Setup, *, spread: bool) -> list[str]:
 
 def _total_quota(setup: Setup, cluster: Cluster) -> dict[str, float]:
     scheduler = cluster.scheduler
-    owners = [*map(scheduler.cluster_queue, setup.objects(ClusterQueue)), *map(scheduler.cohort, setup.objects(Cohort))]
+    queues = filter(None, map(scheduler.cluster_queue, setup.objects(ClusterQueue)))
+    owners = [*(queue.highest for queue in queues), *map(scheduler.cohort, setup.objects(Cohort))]
     return by_resource((pair, limits.nominal) for owner in owners if owner for pair, limits in owner.quotas.items())
 
 

@@ -7,7 +7,7 @@ may start only if it has room in each slot that it would run into. `Calendar` ke
 
 from pykueue.scheduler.calendar.calendar import NOBODY, Calendar, HeldByReservation, Low
 from pykueue.scheduler.calendar.quotas import Override, QuotaSchedule, overrides_of
-from pykueue.scheduler.calendar.timetable import Problem, ReservationRule
+from pykueue.scheduler.calendar.timetable import ReservationProblem, ReservationRule
 
 __all__ = [
     "NOBODY",
@@ -15,8 +15,8 @@ __all__ = [
     "HeldByReservation",
     "Low",
     "Override",
-    "Problem",
     "QuotaSchedule",
+    "ReservationProblem",
     "ReservationRule",
     "overrides_of",
 ]

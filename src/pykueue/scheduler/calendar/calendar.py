@@ -16,7 +16,14 @@ from pykueue.api.clock import as_text
 from pykueue.api.schedule import Span
 from pykueue.scheduler.calendar.accounts import Charge, SlotAccounts
 from pykueue.scheduler.calendar.quotas import Applying, QuotaSchedule
-from pykueue.scheduler.calendar.timetable import Holder, Occurrence, Problem, ReservationRule, Slot, Timetable
+from pykueue.scheduler.calendar.timetable import (
+    Holder,
+    Occurrence,
+    ReservationProblem,
+    ReservationRule,
+    Slot,
+    Timetable,
+)
 from pykueue.scheduler.journal import Journal, Paused, trial
 from pykueue.scheduler.quota import FlavorResource, QuotaNode, Usage
 from pykueue.scheduler.records import Pending, Reserved, Terms
@@ -298,13 +305,18 @@ class Calendar:
             (leaving if _is_leaving(running(key), now) else staying).append(charge)
         return [(running(each.workload.key), why.rule.name) for each, why in accounts.victims(staying, leaving)]
 
-    def forecast(self, running: Iterable[Reserved], now: float) -> Paused[dict[str, list[str]]]:
-        """By Reservation, the Workloads that it will evict if all run to their limits. Only the call reads state."""
+    def forecast(self, running: Iterable[Reserved], now: float, victims: dict[str, list[str]]) -> Paused[None]:
+        """Add to `victims`, by Reservation, the keys of the Workloads that it will evict if all run to their limits.
+
+        Only this call reads the calendar, and not the steps that it returns.
+        """
         charges = [self._charges[each.key] for each in running if not _is_leaving(each, now)]
         slots = self._slots[bisect_right(self._slots, now, key=_END) :]
-        return _forecast(self.timetable.quotas, slots, sorted(charges, key=lambda each: -each.workload.ends_by), now)
+        return _forecast(
+            self.timetable.quotas, slots, sorted(charges, key=lambda each: -each.workload.ends_by), now, victims
+        )
 
-    def overbooking(self, name: str, now: float) -> Problem | None:
+    def overbooking(self, name: str, now: float) -> ReservationProblem | None:
         """When a Reservation first gets less than it asks for, and why."""
         slot = next((each for each in self.timetable.overbooked.get(name, ()) if each.end > now), None)
         if slot is None:
@@ -314,8 +326,10 @@ class Calendar:
         when = f"Its occurrence at {as_text(own.span.start)} gets only what"
         if rivals:
             winner = min(rivals, key=lambda each: each.rule.precedence).rule.name
-            return Problem("EarlierReservation", f"{when} Reservation {winner} leaves, which was made earlier")
-        return Problem("QuotaTooLow", f"{when} quota {own.rule.spec.from_} has at that time")
+            return ReservationProblem(
+                "EarlierReservation", f"{when} Reservation {winner} leaves, which was made earlier"
+            )
+        return ReservationProblem("QuotaTooLow", f"{when} quota {own.rule.spec.from_} has at that time")
 
 
 def _wins(rival: Occurrence, amounts: Usage, own: Occurrence) -> bool:
@@ -328,10 +342,9 @@ def _is_leaving(workload: Reserved, now: float) -> bool:
 
 
 def _forecast(
-    quotas: QuotaSchedule, slots: list[Slot], charges: list[Charge], now: float
-) -> Paused[dict[str, list[str]]]:
+    quotas: QuotaSchedule, slots: list[Slot], charges: list[Charge], now: float, victims: dict[str, list[str]]
+) -> Paused[None]:
     """`charges` has the last to end first."""
-    victims: defaultdict[str, list[str]] = defaultdict(list)
     plain: dict[Applying, dict[QuotaNode, QuotaNode]] = {}
     cleared = set()
 
@@ -353,12 +366,11 @@ def _forecast(
             cleared.add(alike)
             found = SlotAccounts(slot, quotas, charges).victims(charges, ())
             for charge, why in found:
-                victims[why.rule.name].append(charge.workload.key)
+                victims.setdefault(why.rule.name, []).append(charge.workload.key)
                 drop(charge)
             gone = {charge.workload.key for charge, _ in found}
             charges = [each for each in charges if each.workload.key not in gone]
         yield ()
-    return victims
 
 
 def _has_room_for(slot: Slot, nodes: Mapping[QuotaNode, QuotaNode]) -> bool:

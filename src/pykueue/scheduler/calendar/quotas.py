@@ -29,12 +29,17 @@ class Override(NamedTuple):
         start, end = max(start, self.dates.start), min(end, self.dates.end)
         return Span(start, end) if end > max(start, at) else None
 
+    @property
+    def awaits_nodes(self) -> bool:
+        """Whether it is a share of nodes that have not been counted yet."""
+        return self.follows_nodes and "nominal" not in dict(self.limits)
+
     def applies_for_good(self, since: float) -> bool:
         return self.hours is None and self.dates.start <= since and self.dates.end == math.inf
 
 
 def overrides_of(entries: Iterable[QuotaOverride], nodes: Iterable[NodeTotal]) -> tuple[Override, ...]:
-    """The entries that can be read. A share of nodes that have not been counted yet leaves the quota as it is."""
+    """The entries that can be read."""
     totals, found = {(each.flavor, each.resource): each.allocatable for each in nodes}, []
     for entry in entries:
         pair, period, percent = FlavorResource(entry.flavor, entry.resource), entry.during, entry.percent_of_nodes

@@ -21,7 +21,7 @@ MOST_REPEATS, FEWEST_REPEATS = 5000, 8
 """The most occurrences that are listed for the repeating Reservations of a tree together, and the fewest for each."""
 
 
-class Problem(NamedTuple):
+class ReservationProblem(NamedTuple):
     """What is wrong with a Reservation, as the reason and message of a condition."""
 
     reason: str
@@ -106,7 +106,7 @@ class Timetable:
     def __init__(self, quotas: QuotaSchedule, rules: Iterable[tuple[QuotaNode, ReservationRule]], now: float) -> None:
         self.quotas = quotas
         self.slots: list[Slot] = []
-        self.problems: dict[str, Problem] = {}
+        self.problems: dict[str, ReservationProblem] = {}
         """By name, the Reservations that hold nothing."""
         self.overbooked: dict[str, list[Slot]] = defaultdict(list)
         """By name, the slots in which a Reservation gets less than it asks for."""
@@ -122,18 +122,22 @@ class Timetable:
         self.holders = {each.holder for each in sound}
         self._sweep(list(self._with_repeats(sound, now)), now)
 
-    def _problem(self, rule: ReservationRule, node: QuotaNode, pairs: tuple[FlavorResource, ...]) -> Problem | None:
+    def _problem(
+        self, rule: ReservationRule, node: QuotaNode, pairs: tuple[FlavorResource, ...]
+    ) -> ReservationProblem | None:
         source, flavor = rule.spec.from_, rule.spec.flavor
         if flavor and not any(pair.flavor == flavor for pair in node.accounts):
-            return Problem("FlavorNotFound", f"{source} has no flavor {flavor}")
+            return ReservationProblem("FlavorNotFound", f"{source} has no flavor {flavor}")
         where = f" in flavor {flavor}" if flavor else ""
         for resource, amount in rule.amounts.items():
             if not (quotas := [node.accounts[pair].quota for pair in pairs if pair.resource == resource]):
-                return Problem("ResourceNotFound", f"{source} has no quota for {resource}{where}")
+                return ReservationProblem("ResourceNotFound", f"{source} has no quota for {resource}{where}")
             varies = any(each.follows_nodes and each.pair.resource == resource for _, each in self.quotas.overrides)
             if amount > sum(quotas) and not varies:
                 asked, most = format_clamped(resource, amount), format_clamped(resource, sum(quotas))
-                return Problem("ExceedsQuota", f"it asks for {asked} {resource}, and {source} has {most}{where}")
+                return ReservationProblem(
+                    "ExceedsQuota", f"it asks for {asked} {resource}, and {source} has {most}{where}"
+                )
         return None
 
     def _with_repeats(self, firsts: list[Occurrence], now: float) -> Iterator[Occurrence]:

@@ -67,6 +67,8 @@ class ClusterQueueState(QuotaNode):
         self.pending = PendingQueue(name, self.limits, context.fair_usage, self.release_claim)
         self.highest: QuotaNode = self
         """Itself, or its copy with the highest quotas that its tree will have."""
+        self.awaits_nodes = False
+        """Whether its quota is a share of nodes that have yet to be counted. It admits nothing until they are."""
         self.named_owners: object = None
         """What the terms of its waiting Workloads were worked out from."""
         self.generation = 0
@@ -166,7 +168,7 @@ class ClusterQueueState(QuotaNode):
 
     @property
     def can_admit(self) -> bool:
-        return self.active and (not self.topology.levels or self.topology.is_complete)
+        return self.active and not self.awaits_nodes and (not self.topology.levels or self.topology.is_complete)
 
     @property
     def may_preempt(self) -> bool:

@@ -117,9 +117,15 @@ class Hierarchy:
         for each, value in ((old, None), (rule, rule)):
             if each is not None:
                 _assign(self._reservations_from[each.spec.from_], name, value)
-                self._edited.update({node: None for node in [self.node_of(each.spec.from_)] if node})
+                self._edited.update({node: None for node in [self._node_of(each.spec.from_)] if node})
 
-    def node_of(self, source: QuotaSource) -> QuotaNode | None:
+    def calendar_of(self, source: QuotaSource) -> Calendar | None:
+        """The calendar of the tree that a ClusterQueue or Cohort is in, if it exists and the tree has one."""
+        node = self._node_of(source)
+        tree = self.dated.get([*node.path()][-1]) if node and (node.declared or node.children) else None
+        return tree.calendar if tree else None
+
+    def _node_of(self, source: QuotaSource) -> QuotaNode | None:
         return self.cohorts.get(source.cohort) if source.cohort else self.queues.get(source.cluster_queue)
 
     def set_queue_policy(self, name: str, spec: ClusterQueuePolicySpec | None, nodes: Iterable[NodeTotal]) -> None:
@@ -207,6 +213,7 @@ class Hierarchy:
         highest = quotas.highest(now) if quotas.overrides else {}
         for queue in queues:
             queue.highest = highest.get(queue, queue)
+            queue.awaits_nodes = any(node is queue and each.awaits_nodes for node, each in applying)
         tree = Tree(nodes, fault, calendar := Calendar(quotas, rules, now) if rules else None)
         tree.valid_until = min(until, calendar.timetable.valid_until if calendar else math.inf)
         if calendar or quotas.overrides:

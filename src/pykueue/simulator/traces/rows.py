@@ -29,6 +29,7 @@ class Rows:
         self.path, self._skip_bad = path, skip_bad
         self.jobs: list[Job] = []
         self.notes: list[str] = []
+        self.epoch = 0.0
         self._dropped: defaultdict[str, list[int]] = defaultdict(list)
         self._lines: list[int] = []
         self._bad: list[str] = []
@@ -74,7 +75,8 @@ class Rows:
         if not self.jobs:
             raise ConfigurationError(self.path, "holds no jobs to simulate", *counts, *self.notes)
         skipped = [f"Skipped {problem}." for problem in self._bad[:_MAX_LINES_SHOWN]]
-        return Trace(self.path.name, self.jobs, self._lines, dict(self._dropped), [*counts, *skipped, *self.notes])
+        notes = [*counts, *skipped, *self.notes]
+        return Trace(self.path.name, self.jobs, self._lines, dict(self._dropped), notes, self.epoch)
 
 
 def _listed(lines: list[int]) -> str:

@@ -14,12 +14,13 @@ _FIELDS = 18
 _NUMBER, _SUBMIT, _RUN_TIME, _GIVEN, _REQUESTED, _LIMIT, _STATUS, _USER = 0, 1, 3, 4, 7, 8, 10, 11
 _PARTIAL = (2, 3, 4)
 _LISTS_PARTS_TOO = re.compile(r"; *Preemption:\s*Double", re.IGNORECASE)
+_START = re.compile(r"; *UnixStartTime:\s*([0-9]{1,10})\b", re.IGNORECASE)
 
 
 def read_swf(text: str, rows: Rows, *, resource: str, keep_unlimited: bool) -> None:
     """Add the jobs of a log to `rows`. Each processor becomes a pod that requests 1 of `resource`."""
     lists_parts_too = bool(_LISTS_PARTS_TOO.search(text[:20_000]))
-    requests = {resource: 1}
+    requests, rows.epoch = {resource: 1}, float(start[1]) if (start := _START.search(text[:20_000])) else 0.0
     for line, content in enumerate(io.StringIO(text, newline=None), 1):
         if not (words := content.partition(";")[0].split(maxsplit=_FIELDS)[:_FIELDS]):
             continue

@@ -5,14 +5,20 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from importlib.metadata import version
 
+import msgspec
+
 from pykueue.api import state
 from pykueue.api.config import Configuration
 from pykueue.api.config.remarks import remarks_on
 from pykueue.api.crds import KINDS
 from pykueue.api.fields import STORED_VERSION
+from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.keys import GROUP
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.paths import fields, mappings
+from pykueue.api.policies import ClusterQueuePolicy
+from pykueue.api.quantity import QuantityError
+from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import listed_versions, served_versions, stored_versions
 from pykueue.deploy.objects import key_of
@@ -21,6 +27,7 @@ from pykueue.deploy.verifying import likely_cause
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.definitions import FIX
 from pykueue.jobs.registry import KindError, enabled_kinds
+from pykueue.queueing.node_quota import excess_quota
 from pykueue.upgrade.doctor.findings import Finding, Settings, condition, some
 from pykueue.upgrade.doctor.survey import Survey
 from pykueue.upgrade.doctor.unqueued import unqueued
@@ -44,8 +51,25 @@ def _common(survey: Survey, now: datetime) -> Iterator[Finding]:
     yield Finding("ok" if coverage.covered else "warning", "Kubernetes", coverage.reason)
     for check in (_configuration, _job_kinds, _stored_versions, _field_managers, _webhooks, _api_services, _helm):
         yield from check(survey)
+    yield from _quota(survey) if survey.nodes else ()
     for what, why in survey.unchecked:
         yield Finding("warning", "Not checked", f"Could not read {what}: {why}")
+
+
+def _quota(survey: Survey) -> Iterator[Finding]:
+    try:
+        found = excess_quota(
+            msgspec.convert(survey.objects.get("ClusterQueue", []), list[ClusterQueue]),
+            msgspec.convert(survey.objects.get("Cohort", []), list[Cohort]),
+            msgspec.convert(survey.policies, list[ClusterQueuePolicy]),
+            msgspec.convert(survey.objects.get("ResourceFlavor", []), list[ResourceFlavor]),
+            survey.nodes,
+        )
+    except (msgspec.ValidationError, QuantityError) as error:
+        yield Finding("warning", "Not checked", f"Could not compare the quotas with the nodes: {error}")
+        return
+    fix = "Unless an autoscaler adds nodes, lower the quota, or state it as percentOfNodes in a ClusterQueuePolicy."
+    yield from (Finding("warning", "Quota", f"{each}, so admitted jobs may find no node.", fix) for each in found)
 
 
 def _configuration(survey: Survey) -> Iterator[Finding]:

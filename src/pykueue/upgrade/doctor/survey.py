@@ -24,8 +24,9 @@ from pykueue.api.fields import STORED_VERSION
 from pykueue.api.keys import GROUP
 from pykueue.api.manifests import LIMITS
 from pykueue.api.meta import Json, ObjectMeta, Resource
+from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue
-from pykueue.api.resources import API_SERVICE, CONFIG_MAP, CRD, DEPLOYMENT, LEASE, SECRET
+from pykueue.api.resources import API_SERVICE, CONFIG_MAP, CRD, DEPLOYMENT, LEASE, NODE, SECRET
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import served_versions
 from pykueue.deploy.support import kubernetes_version
@@ -34,7 +35,9 @@ from pykueue.install.crds import installed_crds
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.definitions import Inactive, crd_name, why_inactive
 from pykueue.jobs.registry import kind_named
-from pykueue.kube import ApiError, Client, Forbidden
+from pykueue.kube import ApiError, Client, Forbidden, NotFound
+from pykueue.queueing.nodes import read_node
+from pykueue.scheduler import NodeInfo
 from pykueue.upgrade.doctor.findings import Settings, check_settings
 from pykueue.upgrade.doctor.unqueued import pods_outside_queues
 from pykueue.upgrade.stored import pages_of, resource_of
@@ -66,6 +69,9 @@ class Survey:
     """For each version that a dry run was tried at, why it failed, or nothing."""
     unqueued: list[ObjectMeta] = field(default_factory=list)
     """The pods that run outside any queue, in a namespace that has one."""
+    nodes: list[NodeInfo] = field(default_factory=list)
+    policies: list[Json] = field(default_factory=list)
+    """The ClusterQueuePolicies."""
     unchecked: list[tuple[str, str]] = field(default_factory=list)
     """What could not be read, and why."""
 
@@ -88,6 +94,7 @@ async def take_survey(client: Client, settings: Settings | None = None) -> Surve
         ("the Lease", _lease),
         ("Helm's records", _helm_releases),
         ("the webhooks", _writes),
+        ("the nodes", _nodes),
     ):
         with _noting_failure(survey, what):
             await read(client, survey)
@@ -150,6 +157,12 @@ async def _lease(client: Client, survey: Survey) -> None:
     )
     if election.leader_elect:
         survey.lease = await client.find(LEASE, f"{election.resource_namespace}/{election.resource_name}")
+
+
+async def _nodes(client: Client, survey: Survey) -> None:
+    with contextlib.suppress(NotFound):  # under Kueue, the kind does not exist
+        survey.policies = await client.list(ClusterQueuePolicy.resource)
+    survey.nodes = [read_node(msgspec.json.encode(each)).host async for page in pages_of(client, NODE) for each in page]
 
 
 async def _helm_releases(client: Client, survey: Survey) -> None:

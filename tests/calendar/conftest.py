@@ -1,0 +1,1 @@
+from tests.controller.conftest import client, controller, plane  # noqa: F401

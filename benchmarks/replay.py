@@ -13,7 +13,7 @@ from pykueue.simulator import Setup, read_jobs, simulate
 
 KUEUE = "kueue.x-k8s.io/v1"
 SHORTEST = {"backfill": {"order": "ShortestFirst"}}
-SMALLEST = SHORTEST | {"order": {"by": "SmallestFirst", "overdueAfterSeconds": 86400}}
+SMALLEST = SHORTEST | {"order": {"by": "SmallestFirst"}}
 POLICIES = {
     "StrictFIFO": ("StrictFIFO", None),
     "BestEffortFIFO": ("BestEffortFIFO", None),
@@ -25,7 +25,7 @@ POLICIES = {
 }
 
 
-def setup_of(policy, cpus):
+def setup_of(policy, cpus, overdue_after=86400):
     strategy, spec = POLICIES[policy]
     flavor = {"name": "any", "resources": [{"name": "cpu", "nominalQuota": cpus}]}
     groups = [{"coveredResources": ["cpu"], "flavors": [flavor]}]
@@ -38,6 +38,7 @@ def setup_of(policy, cpus):
         {"apiVersion": KUEUE, "kind": kind, "metadata": {"name": "any"}, "spec": spec} for kind, spec in specs.items()
     ]
     if spec:
+        spec = spec | {"order": {**spec.get("order", {}), "overdueAfterSeconds": overdue_after}}
         header = {"apiVersion": "pykueue.dev/v1beta1", "kind": "ClusterQueuePolicy", "metadata": {"name": "any"}}
         objects.append(header | {"spec": spec})
     return Setup(*objects, name=policy)
@@ -48,12 +49,13 @@ def main():
     parser.add_argument("trace")
     parser.add_argument("--cpus", type=int, default=100, help="the size of the machine")
     parser.add_argument("--jobs", type=int, help="replay only so many")
+    parser.add_argument("--overdue-after", type=int, default=86400, metavar="SECONDS")
     parser.add_argument("--policy", action="append", choices=POLICIES, help="default: each in turn")
     args = parser.parse_args()
     jobs = read_jobs(args.trace).jobs[: args.jobs]
     for policy in args.policy or POLICIES:
         wall, cpu = time.perf_counter(), time.process_time()
-        figures = simulate(setup_of(policy, args.cpus), jobs).overall
+        figures = simulate(setup_of(policy, args.cpus, args.overdue_after), jobs).overall
         line = {
             "policy": policy,
             "jobs": figures.jobs,

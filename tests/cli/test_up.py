@@ -91,6 +91,17 @@ def test_priorities(shell):
     assert (eviction["reason"], eviction["count"]) == ("Preempted", 1)
 
 
+def test_gentle_preemption(shell):
+    shell("kubectl apply -f examples/gentle-preemption.yaml")
+    shell("kubectl wait job/sweep --for='jsonpath={.status.ready}=6'")
+    shell("kubectl apply -f examples/deadline-job.yaml")
+    finished_workload(shell, "deadline")
+    shell("kubectl wait job/sweep --for='jsonpath={.status.ready}=6'")
+    assert shell("kubectl get job sweep -o 'jsonpath={.spec.parallelism}/{.status.failed}'") == "6/"
+    assert "cut to 2 pods" in shell("kubectl events --for job/sweep")
+    shell("kubectl delete job sweep")
+
+
 def test_partial_admission(shell):
     shell("kubectl apply -f examples/partial-admission.yaml")
     assert finished_workload(shell, "flexible")["admission"]["podSetAssignments"][0]["count"] == 3

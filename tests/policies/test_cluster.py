@@ -98,8 +98,21 @@ async def minimum_run_time(client, crash):
     assert since(await tenant.workload("victim"), "Evicted") >= since(admitted, "Admitted") + 8
 
 
+async def notice(client, crash):
+    policy = {"preemption": {"noticeSeconds": 8}, "aging": {"priorityPerHour": 0.5}, "order": {"by": "SmallestFirst"}}
+    tenant = await tenant_with(client, cluster=policy, preemption={"withinClusterQueue": "LowerPriority"})
+    await tenant.create("WorkloadPriorityClass", tenant.name, value=100)
+    await tenant.submit("victim", 4)
+    await eventually(tenant.running, {"victim"})
+    await tenant.submit("urgent", 4, labels={keys.PRIORITY_CLASS: tenant.name})
+    told = await tenant.reaches("Job", "victim", state.PREEMPTION_NOTICE, "True/PreemptionNotice")
+    await crash()
+    await eventually(tenant.running, {"urgent"})
+    assert since(await tenant.workload("victim"), "Evicted") >= since(told, state.PREEMPTION_NOTICE) + 7
+
+
 async def test_every_policy_survives_sigkill(client, controller):
-    stories = [backfill, minimum_run_time, time_limits, bare_workloads_in_order, in_order_of_submission]
+    stories = [backfill, minimum_run_time, notice, time_limits, bare_workloads_in_order, in_order_of_submission]
     ready, back, meanwhile = asyncio.Semaphore(0), asyncio.Event(), []
 
     async def crash(*while_down):

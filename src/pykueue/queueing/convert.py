@@ -163,6 +163,7 @@ class WorkloadConverter:
         admitted, limit = state.holds(workload, state.ADMITTED), state.time_limit(workload)
         since = state.running_since(workload) or reserved.last_transition_time.timestamp()
         ran_for = workload.status.accumulated_past_execution_time_seconds or 0
+        shared, elastic = self._shared(workload), giving_way.elastic_of(workload)
         return Reserved(
             workload.metadata.key,
             workload.metadata.uid,
@@ -171,7 +172,7 @@ class WorkloadConverter:
             self._queued_at(workload),
             self._priority(workload),
             reserved.last_transition_time.timestamp(),
-            charges(workload, admission, self._reclaimable(workload), self._shared(workload)),
+            charges(workload, admission, self._reclaimable(workload), shared),
             admitted=admitted is not None,
             evicted=state.is_evicted(workload),
             pods_ready=state.holds(workload, state.PODS_READY) is not None,
@@ -180,7 +181,7 @@ class WorkloadConverter:
             ends_by=math.inf if limit is None else since + limit - ran_for,
             checkpointed_at=giving_way.checkpointed_at(workload.metadata) or 0.0,
             notice_until=giving_way.notice_until(workload) or math.inf,
-            elastic=None if self._shared(workload) or uses_topology(workload) else giving_way.elastic_of(workload),
+            elastic=elastic if elastic and not (shared or uses_topology(workload)) else None,
             user=state.submitter(workload.metadata),
         )
 

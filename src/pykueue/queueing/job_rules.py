@@ -141,7 +141,8 @@ def hold_differs(job: Job, workload: Workload) -> bool:
 def label_patch(job: Job, workload: Workload, labelled_priority: Priority | None) -> Json:
     """The patch that carries a job's edited queue, priority class, gates, dependencies or stop over to its Workload."""
     if is_dispatched(workload.metadata):
-        return {}  # its manager does that, from the labels of the original
+        reported = giving_way.reported_by(job, workload)  # its manager does the rest, from the labels of the original
+        return {"metadata": {"annotations": reported}} if reported else {}
     spec: Json = {}
     # A slice takes over in the queue where the job's pods are running.
     settled = state.is_reserved(workload) or (state.replaced_key(workload) and not job.suspended)

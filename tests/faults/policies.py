@@ -6,12 +6,14 @@ from datetime import datetime
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from tests.faults.oracle import require
 from tests.faults.workloads import admission, holds, is_active, replaces
-from tests.faults.world import manifest
+from tests.faults.world import PRIORITIES, manifest
 
 FIRST_SEED = 1_000_002
+FIRST_GENTLE_SEED = 2_000_004
+"""From here on, the policies also change the order, give notice and shrink elastic Jobs."""
 
 
-def with_policies(world, rng):
+def with_policies(world, rng, *, gentle):
     policies = []
     for number, name in enumerate(world.local_queues):
         local = {"order": rng.choice(["Priority", "Submission"]), "maxRunning": rng.choice([1, 2, 9])}
@@ -20,9 +22,27 @@ def with_policies(world, rng):
         least = rng.choice([0, 4])
         cluster = {"minimumRunTime": {"withinClusterQueueSeconds": least, "reclaimWithinCohortSeconds": least}}
         cluster |= rng.choice([{}, {"backfill": {"order": rng.choice(["Queue", "ShortestFirst"])}}])
+        if gentle:
+            local = {"maxRunning": 9}
+            cluster["preemption"] = {"noticeSeconds": rng.choice([0, 3]), "shrinkElasticJobs": True}
+            cluster |= rng.choice([{}, {"aging": {"priorityPerHour": 3600}}]) | rng.choice([{}, {"prediction": {}}])
+            cluster["order"] = {"by": rng.choice(["Arrival", "SmallestFirst"]), "overdueAfterSeconds": 10}
         policies.append(manifest(LocalQueuePolicy, name, spec=local))
         policies.append(manifest(ClusterQueuePolicy, f"cq-{number}", spec=cluster))
-    return replace(world, policies=policies)
+    return replace(_crowded(world) if gentle else world, policies=policies)
+
+
+def _crowded(world):
+    """The first job fills a queue in which priority preempts, and small urgent ones follow it."""
+    for resource, body in world.objects:
+        if resource.kind == "ClusterQueue":
+            body["spec"]["preemption"]["withinClusterQueue"] = "LowerPriority"
+    lowest, *higher = sorted(PRIORITIES, key=PRIORITIES.get)
+    first, *others = world.plans
+    plans = [first._replace(at=0, priority=lowest, pods=world.largest_job)]
+    for number, plan in enumerate(others):
+        plans.append(plan._replace(at=3 + number, queue=first.queue, priority=higher[number % len(higher)], pods=1))
+    return replace(world, plans=plans)
 
 
 class PolicyOracle:

@@ -41,7 +41,8 @@ class Simulation(Run):
         super().__init__(case)
         world = draw_world(self.random("world"), kinds_on_offer(case.seed))
         if case.seed >= policies.FIRST_SEED:
-            world = policies.with_policies(world, self.random("policies"))
+            gentle = case.seed >= policies.FIRST_GENTLE_SEED
+            world = policies.with_policies(world, self.random("policies"), gentle=gentle)
         if provisioned := provisioning.has_provisioning(case.seed):
             world = provisioning.with_provisioning(world, self.random("provisioning"))
         if topology.has_topology(case.seed):

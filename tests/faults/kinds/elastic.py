@@ -22,6 +22,8 @@ class ElasticJob(BatchJob):
     def _manifest(self):
         metadata, size = self.metadata(self.plan.name), self.rng.randint(1, self.plan.pods)
         metadata["annotations"][keys.ELASTIC_JOB] = "true"
+        if any("preemption" in body["spec"] for _, body in self.simulation.world.policies):
+            metadata["annotations"][keys.MIN_PARALLELISM], size = "1", self.plan.pods
         template = {"spec": {"restartPolicy": "Never", "containers": [pods.CONTAINER]}}
         spec = {"parallelism": size, "completions": self.plan.pods + self.rng.randint(0, 1), "template": template}
         return {"metadata": metadata, "spec": spec}

@@ -43,7 +43,10 @@ RARE_SEEDS = [
     7288,  # a preemptor that was in front only by its claim gives up
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
-GENTLE_SEEDS = range(policies.FIRST_GENTLE_SEED, policies.FIRST_GENTLE_SEED + 6)
+GENTLE_SEEDS = [
+    *range(policies.FIRST_GENTLE_SEED, policies.FIRST_GENTLE_SEED + 4),
+    2000235,  # a preemptor fails on its first flavor while its victim on the second has notice
+]
 POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 

@@ -94,6 +94,28 @@ def test_the_notices_of_several_preemptors_run_side_by_side(backfill):
     assert cluster.evictions.total() == 3 and not noticed(cluster)
 
 
+def test_a_checkpoint_after_a_notice_does_not_put_the_preemptor_off():
+    cluster = gentle_queue(NOTICE | {"victimOrder": "LeastWorkLost"})
+    for name, priority in (("old", 0), ("new", 0), ("first", 5), ("second", 5)):
+        cluster.submit(name, "q", cpu=5, priority=priority)
+        cluster.wait(10)
+    edit(cluster, "old", checkpointed_at=cluster.now)
+    cluster.wait(200)
+    assert (cluster.started["first"], cluster.started["second"]) == (1120, 1130)
+
+
+@pytest.mark.parametrize("backfill", [None, {}])
+def test_a_notice_holds_for_a_preemptor_that_fails_on_its_first_flavor(backfill):
+    cluster = gentle_queue(NOTICE, backfill=backfill)
+    cluster.flavor("b")
+    fungibility = {"whenCanPreempt": "MayStopSearch"}
+    cluster.queue("q", resourceGroups=quotas(a=4, b=4), preemption=BY_PRIORITY, flavorFungibility=fungibility)
+    for name, cpu, priority in (("safe", 3, 9), ("small", 1, 0), ("victim", 4, 0), ("urgent", 4, 5)):
+        cluster.submit(name, "q", cpu=cpu, priority=priority)
+    cluster.wait(100)
+    assert cluster.running["urgent"] == "b" and cluster.evictions == {"victim": 1}
+
+
 def test_backfill_uses_the_time_of_a_notice():
     cluster = gentle_queue(NOTICE, backfill={})
     cluster.submit("victim", "q", cpu=6)

@@ -148,6 +148,8 @@ class Cycle:
                 self._resumed_at.append((workload.key, *entry.next_flavors.items()))
         has_plan = tree.backfilling or tree.plan.holds_quota
         ceiling = backfill.ceiling_for(queue, workload, context.now) if has_plan else None
+        if tree.gives_notice and queue.claimant == workload.key and tree.under_notice():
+            return self._on_every_flavor(queue, entry, ceiling)  # to fail on one would end its claim, and the notice
         if not ceiling and (fit := fit_again(queue, entry)):
             return Nomination(queue, entry, fit)
         assigner = FlavorAssigner(context, queue.limits.trimmed(workload), queue, entry.next_flavors, ceiling=ceiling)
@@ -202,7 +204,9 @@ class Cycle:
             workload, shape = entry.workload, entry.workload.shape
             if entry is head.entry or shape in failed or workload.check_failed or shape.invalid:
                 continue
-            turn = self._attempt_behind(queue, entry)
+            self._context.trying, ceiling = workload.key, backfill.ceiling_for(queue, workload, self._context.now)
+            with self._bookings.without():
+                turn = self._on_every_flavor(queue, entry, ceiling)
             found = turn.assignment
             if queue.limits.reached(head.entry.workload, found.usage) or (found.victims and shape.preemption_gated):
                 failed.add(shape)
@@ -221,15 +225,13 @@ class Cycle:
                 return
             yield ()
 
-    def _attempt_behind(self, queue: ClusterQueueState, entry: PendingEntry) -> Nomination:
-        context, workload = self._context, queue.limits.trimmed(entry.workload)
-        context.trying, ceiling = workload.key, backfill.ceiling_for(queue, workload, context.now)
-        with self._bookings.without():
-            next_flavors = None
-            for _ in range(len(queue.quotas) + 1):  # a head would try its next flavors in later cycles
-                found = attempt(FlavorAssigner(context, workload, queue, next_flavors, None, self._victims, ceiling))
-                if found.fits or found.victims or not (next_flavors := found.next_flavors):
-                    break
+    def _on_every_flavor(self, queue: ClusterQueueState, entry: PendingEntry, ceiling: Usage | None) -> Nomination:
+        """An attempt that goes on to the next flavors at once, and not in later cycles."""
+        context, workload, next_flavors = self._context, queue.limits.trimmed(entry.workload), None
+        for _ in range(len(queue.quotas) + 1):
+            found = attempt(FlavorAssigner(context, workload, queue, next_flavors, None, self._victims, ceiling))
+            if found.fits or found.victims or not (next_flavors := found.next_flavors):
+                break
         return Nomination(queue, entry, found, ceiling)
 
     def _give_notice(self, turn: Nomination) -> None:

@@ -11,7 +11,7 @@ from pykueue.scheduler.queue.cluster_queue import NO_POLICY, ClusterQueueState, 
 from pykueue.scheduler.quota import FlavorResource, Usage
 from pykueue.scheduler.records import Pending, Reserved
 
-Rank = tuple[int, bool, float, int, float, str]
+Rank = tuple[float, bool, float, int, float, str]
 Workload = TypeVar("Workload", Pending, Reserved)
 
 
@@ -108,15 +108,16 @@ class Search:
         """Each Workload with its rank. A lower one is evicted sooner: it is leaving anyway, or loses the least work."""
         own = queue is self.queue
         if not (queue.pending.per_local_queue or queue.charges.giving_way) and queue.policy is NO_POLICY:
-            return [((0 if w.evicted else 2, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
+            return [((0 if w.evicted else math.inf, own, 0.0, w.priority, -w.reserved_at, w.uid), w) for w in workloads]
         return [(self._rank(each, queue), each) for each in workloads]
 
     def _rank(self, workload: Reserved, queue: ClusterQueueState) -> Rank:
-        staying, saved_at = 0 if workload.evicted else 1 if workload.is_giving_way else 2, workload.reserved_at
+        is_leaving = workload.evicted or workload.shrunk() is not workload
+        stays_until, saved_at = 0 if is_leaving else workload.notice_until, workload.reserved_at
         if queue.policy.preemption.victim_order == "LeastWorkLost" and workload.checkpointed_at <= self.context.now:
             saved_at = max(saved_at, workload.checkpointed_at)
         usage = self.context.fair_usage.usage(workload.local_queue) if queue.pending.per_local_queue else 0.0
-        return staying, queue is self.queue, -usage, workload.priority, -saved_at, workload.uid
+        return stays_until, queue is self.queue, -usage, workload.priority, -saved_at, workload.uid
 
     def could_make_room(self, candidates: Iterable[list[Reserved]]) -> bool:
         """Whether evicting all the candidates could free enough. Most searches end here, before any sorting."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from pykueue.scheduler.quota import QuotaNode, Share
 from pykueue.scheduler.records import Reserved
 
-VictimRank = tuple[int, bool, int, float, str]
-"""How firmly it is staying, whether it is the preemptor's neighbour in one ClusterQueue, its priority, age and UID."""
+VictimRank = tuple[float, bool, int, float, str]
+"""Until when it is staying, whether it is the preemptor's neighbour in one ClusterQueue, its priority, age and UID."""
 
 
 class Borrower(NamedTuple):

@@ -208,7 +208,8 @@ class Cycle:
             with self._bookings.without():
                 turn = self._on_every_flavor(queue, entry, ceiling)
             found = turn.assignment
-            if queue.limits.reached(head.entry.workload, found.usage) or (found.victims and shape.preemption_gated):
+            uses_up_limit = queue.limits.would_hold(head.entry.workload, workload, found.usage)
+            if uses_up_limit or (found.victims and shape.preemption_gated):
                 failed.add(shape)
             elif found.victims:
                 self._give_notice(turn)

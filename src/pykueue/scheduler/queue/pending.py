@@ -224,13 +224,14 @@ class PendingQueue:
 
     def first_ready(self, most: int) -> list[PendingEntry]:
         """The first Workloads that are ready to be tried, in order."""
-        keys = (
-            self.position(self.entries[key.key].workload.local_queue, key)
+        entries = (
+            self.entries[key.key]
             for subqueue in self.subqueues.values()
             for leader in subqueue.ready[:most]
             for key in subqueue.by_shape[self.entries[leader.key].workload.shape][:most]
         )
-        return [entry for *_, key in sorted(keys) if self.is_ready(entry := self.entries[key.key])][:most]
+        line = sorted(entries, key=lambda each: self.position(each.workload.local_queue, self.order_key(each.workload)))
+        return list(islice(filter(self.is_ready, line), most))
 
     def in_order(self, sticky: str, joining: Pending | None = None) -> list[Pending]:
         """Every Workload, ready or not, in the order of `position`. `joining` need not be in the queue yet."""

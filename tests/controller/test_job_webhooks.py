@@ -165,7 +165,8 @@ def test_an_unqueued_owner_is_no_way_past_the_default_queue(hooks):
     hooks.calm.create("localqueues", "default", spec={"clusterQueue": "q"})
     child = job(hooks.owner("jobsets", {}))
     assert queued_in(hooks.write(child)) == "default"
-    assert hooks.write(child, author=OPERATOR) == child
+    stored = hooks.write(child, author=OPERATOR)
+    assert (stored["spec"], stored["metadata"].get("labels")) == (child["spec"], None)
 
 
 def of_class(name):

@@ -10,6 +10,7 @@ from dataclasses import replace
 import msgspec
 import pyjsonpatch
 
+from pykueue.api.access import Caller
 from pykueue.api.config import settings
 from pykueue.api.meta import Resource
 from pykueue.controller.caches import Caches
@@ -69,7 +70,7 @@ class _Transport:
         namespace = body["metadata"].get("namespace", "")
         resource = Resource(group, version, body["kind"], plural, bool(namespace))
         if webhook := self.webhooks.get(path_of("mutate", resource)):
-            answer = await webhook(Review(namespace, body, None))
+            answer = await webhook(Review(namespace, body, None, Caller("admin"), request.params.get("fieldManager")))
             assert not answer.violations
             body = answer.changed
         response = self._rest.handle(replace(request, body=msgspec.json.encode(body)))
@@ -108,7 +109,7 @@ async def cluster_in_memory(frameworks):
     caches = Caches(client, kinds)
     tasks = [asyncio.create_task(caches.run())]
     await caches.synced()
-    transport.webhooks = reviewers(caches, Ownership(client, caches, configuration))
+    transport.webhooks = reviewers(caches, Ownership(client, caches, configuration), username="admin")
     leader, loaded = Leader(client, caches, configuration, time.time), asyncio.Queue()
     leader.loaded.connect(loaded.put_nowait)
     tasks.append(asyncio.create_task(leader.run()))

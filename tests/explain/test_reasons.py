@@ -10,6 +10,7 @@ import time
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.budgets import Budget
 from pykueue.api.clock import as_text
 from pykueue.api.core import LimitRange, PriorityClass
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
@@ -196,6 +197,43 @@ async def local_cap(team):
     await team.policy(LocalQueuePolicy, "main", maxResources={"cpu": "2"})
     await team.run("holder")
     await team.submit("x", count=2)
+
+
+@scene("HeldByUserLimit", {"Give user admin maxRunning 2 under perUser.overrides in LocalQueuePolicy main": None})
+async def user_limit(team):
+    await team.queue()
+    await team.policy(LocalQueuePolicy, "main", perUser={"maxRunning": 1, "overrides": [{"name": "another"}]})
+    await team.run("holder")
+    await team.submit("x")
+
+
+@scene(
+    "ExceedsUserLimit",
+    {
+        "Run 1 pod at a time": None,
+        "Give user admin maxResources.cpu 2 under perUser.overrides in ClusterQueuePolicy {0}": None,
+    },
+)
+async def user_cap(team):
+    await team.queue()
+    per_user = {"overrides": [{"name": "admin", "maxResources": {"cpu": 1}}]}
+    await team.policy(ClusterQueuePolicy, team.name, perUser=per_user)
+    await team.submit("x", count=2)
+
+
+@scene("ExceedsBudget", {"Limit its run time to 3600 s": None, "Raise the hours of Budget {0} to 2": None})
+async def over_budget(team):
+    await team.queue()
+    await team.policy(Budget, team.name, scope={"clusterQueue": team.name}, resource="cpu", hours=1)
+    await team.submit("x", labels=limit(7200))
+
+
+@scene("HeldByBudget", {"Raise the hours of Budget {0} to 2": None})
+async def budget_is_promised(team):
+    await team.queue()
+    await team.policy(Budget, team.name, scope={"clusterQueue": team.name}, resource="cpu", hours=1)
+    await team.run("holder", labels=limit(3600))
+    await team.submit("x", labels=limit(1800))
 
 
 @scene("HeldByLocalQueue", {"Set order to Priority in LocalQueuePolicy main": None, RAISE + "4": None})

@@ -63,6 +63,12 @@ class CalmCluster:
         self.spawn(self.leader.run())
         self.settle()
 
+    def stop(self):
+        """End the leader and its caches, as a crash would. `start` brings new ones."""
+        while self._tasks:
+            self._tasks.pop().cancel()
+        self.caches = Caches(self.client, list(self.caches.jobs))
+
     def close(self):
         for task in self._tasks:
             task.cancel()

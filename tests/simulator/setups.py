@@ -4,7 +4,7 @@ from pykueue.simulator import Job, Setup
 
 
 def manifest(kind, name, spec=None, *, namespace=None, **fields):
-    api_version = "pykueue.dev/v1beta1" if kind.endswith("Policy") else "kueue.x-k8s.io/v1"
+    api_version = "pykueue.dev/v1beta1" if kind.endswith(("Policy", "Budget")) else "kueue.x-k8s.io/v1"
     metadata = {"name": name, "namespace": namespace}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec, **fields}
 

@@ -4,13 +4,15 @@ import asyncio
 from contextlib import AsyncExitStack
 
 import pytest
+from click.testing import CliRunner
 
 from pykueue.api import keys
 from pykueue.api.resources import CRON_JOB, DEPLOYMENT, JOB, POD, ROLE, ROLE_BINDING
 from pykueue.api.workload import Workload
+from pykueue.cli import main
 from pykueue.deploy.objects import rule
 from pykueue.jobs.known import KNOWN_OWNERS
-from pykueue.kube import ApiError, Forbidden, Overrides, connect
+from pykueue.kube import ApiError, Forbidden, Invalid, Overrides, connect
 from tests.support.cluster import Tenant, eventually, job_body
 
 pytestmark = pytest.mark.cluster
@@ -126,3 +128,36 @@ async def test_a_burst_stops_at_max_waiting(people, tenant):
     assert (len(refusals), len(await tenant.list("Job"))) == (9, 3)
     assert "user alice already has 3 jobs waiting in LocalQueue main" in str(refusals[0])
     await bob.submit("b", 5)
+
+
+async def test_a_budget_holds_and_evicts_and_lists_show_it(people, tenant, plane):
+    alice, bob = await people.named("alice"), await people.named("bob")
+    spec = {"scope": {"clusterQueue": tenant.name}, "resource": "cpu", "hours": "0.001", "period": "Year"}
+    with pytest.raises(Invalid, match="is no time zone"):
+        await tenant.create("Budget", tenant.name, spec=spec | {"timeZone": "Europe/Atlantis"})
+    await tenant.create("Budget", tenant.name, spec=spec | {"timeZone": "Asia/Kolkata", "whenSpent": "Evict"})
+    await tenant.reaches("Budget", tenant.name, "Active", "True/Applied")
+    await bob.submit("long", labels={keys.MAX_EXEC_TIME_SECONDS: "60"})
+    await alice.submit("open", 4)
+    await tenant.reaches("Job", "long", "QuotaReserved", "False/ExceedsBudget")
+    await tenant.reaches("Job", "open", "QuotaReserved", "False/HeldByBudget")
+    assert (await tenant.reaches("Budget", tenant.name, "Spent", "True/BudgetSpent"))["status"]["left"] == "0"
+
+    async def pykueue(*words):
+        flags = "--kubeconfig", str(plane.admin_kubeconfig), "-n", tenant.name
+        result = await asyncio.to_thread(CliRunner().invoke, main, [*words, *flags])
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    assert f"ClusterQueue {tenant.name}" in await pykueue("list", "budget")
+    for flags, shown, hidden in ((("--mine", "--as", "bob"), "bob", "alice"), (("--user", "alice"), "alice", "bob")):
+        listed = await pykueue("list", "workload", *flags)
+        assert (shown in listed, hidden in listed) == (True, False)
+    explained = await pykueue("explain", "job/open")
+    assert all(each in explained for each in ("alice", f"Budget {tenant.name}", "it renews on"))
+    await tenant.patch("Budget", tenant.name, {"spec": {"hours": 10}})
+    await eventually(lambda: _is_any(tenant.running()))
+
+
+async def _is_any(found):
+    return bool(await found)

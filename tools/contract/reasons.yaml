@@ -22,6 +22,7 @@ Workload Evicted:
   VariantEvicted: The variant on which it ran was evicted, or a better one was admitted.
   ParentEvicted: The Workload of which it is a variant was evicted.
   Reservation: It was in the way when a Reservation began.
+  BudgetSpent: "A Budget with `whenSpent: Evict` has no hours left for it."
   NodeFailures: Nodes that it was placed on failed, and could not be replaced.
   JobEdited: Its job was edited, and keeps this Workload because its time limit counts there.
   ExceededQuota: Its job's pods requested more than it held.
@@ -148,6 +149,14 @@ Reservation Overbooked:
   Fits: It gets all that it asks for.
   EarlierReservation: One that was made earlier takes some of that.
   QuotaTooLow: The quota in force at that time is less.
+Budget Active:
+  Applied: It is in force.
+  ScopeDoesNotExist: Its queue or cohort is missing.
+  ResourceNotCovered: Its ClusterQueue does not count its resource.
+  Invalid: A value cannot be read.
+Budget Spent:
+  BudgetSpent: No hours are left. A Warning has the same reason.
+  HoursLeft: Some are.
 Pod TerminationTarget:
   WorkloadEvictedDueTo…: Its Workload was evicted. The reason of the eviction follows.
   WorkloadDeleted: Its Workload was deleted.

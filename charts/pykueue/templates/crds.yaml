@@ -810,6 +810,58 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: budgets.pykueue.dev
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Delete=false"
+spec:
+  group: pykueue.dev
+  names:
+    kind: Budget
+    listKind: BudgetList
+    plural: budgets
+    singular: budget
+  scope: Cluster
+  conversion:
+    strategy: None
+  versions:
+  - name: v1beta1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema: {"type": "object", "description": "The hours of one resource that a queue, a cohort or a user may use in a period.", "properties": {"metadata": {"type": "object"}, "spec": {"type": "object", "description": "How much may be used, and what happens when that is gone. An edit takes effect at once.", "properties": {"scope": {"type": "object", "description": "Whose jobs spend it.", "properties": {"clusterQueue": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$", "maxLength": 253}, "cohort": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$", "maxLength": 253, "description": "Every ClusterQueue below it."}, "localQueue": {"type": "object", "properties": {"namespace": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$", "maxLength": 63}, "name": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$", "maxLength": 253}}, "required": ["namespace", "name"]}, "user": {"type": "string", "description": "The jobs that this user submits, to any queue.", "minLength": 1, "maxLength": 512}}, "x-kubernetes-validations": [{"rule": "[has(self.clusterQueue), has(self.cohort), has(self.localQueue), has(self.user)].exists_one(x, x)", "message": "needs exactly one of clusterQueue, cohort, localQueue and user"}]}, "resource": {"type": "string", "pattern": "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$", "maxLength": 316}, "hours": {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": true, "pattern": "^[0-9]{1,12}(\\.[0-9]{1,9})?[kM]?$", "description": "For each period: of one device, one core or one GiB."}, "period": {"type": "string", "enum": ["Never", "Day", "Week", "Month", "Quarter", "Year"], "description": "When it renews. A week begins on Monday. With Never, all recorded usage counts.", "default": "Never"}, "timeZone": {"type": "string", "description": "An IANA name, like Europe/Berlin. Absent means UTC.", "maxLength": 64}, "flavorWeights": {"type": "object", "additionalProperties": {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": true, "pattern": "^[0-9]{1,12}(\\.[0-9]{1,9})?[kM]?$"}, "description": "What an hour on a flavor counts for. 1 for any that is not listed.", "maxProperties": 64}, "whenSpent": {"type": "string", "enum": ["Warn", "Hold", "Evict"], "description": "Warn: only report it. Hold: start no job that it does not cover. Evict: also stop those that run.", "default": "Hold"}}, "required": ["scope", "resource", "hours"], "x-kubernetes-validations": [{"rule": "!has(self.timeZone) || timestamp('2000-01-01T00:00:00Z').getHours(self.timeZone) >= 0", "message": "is no time zone; write one like Europe/Berlin", "fieldPath": ".timeZone"}]}, "status": {"type": "object", "description": "Written by the controller. Amounts are hours, with the flavors' weights.", "properties": {"spent": {"type": "string", "description": "In this period, running jobs included."}, "left": {"type": "string"}, "promised": {"type": "string", "description": "The part of what is left that running jobs' time limits may still take."}, "runsOutOn": {"type": "string", "description": "The day, at the pace of the last week or else of the running jobs. Absent if it renews before."}, "renewsAt": {"type": "string", "format": "date-time"}, "updatedAt": {"type": "string", "format": "date-time"}, "conditions": {"type": "array", "items": {"type": "object", "description": "One fact about an object, and since when it has held.", "properties": {"type": {"type": "string", "pattern": "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$", "maxLength": 316, "description": "Which fact this is."}, "status": {"type": "string", "enum": ["True", "False", "Unknown"], "description": "Whether it holds."}, "reason": {"type": "string", "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$", "minLength": 1, "maxLength": 1024, "description": "Why, as one CamelCase word that programs can rely on."}, "message": {"type": "string", "description": "Why, for people. The wording may change.", "maxLength": 32768}, "lastTransitionTime": {"type": "string", "format": "date-time", "description": "When `status` last changed."}, "observedGeneration": {"type": "integer", "format": "int64", "description": "The `metadata.generation` that this was written for.", "minimum": 0}}, "required": ["type", "status", "reason", "message", "lastTransitionTime"], "x-kubernetes-map-type": "atomic"}, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"], "maxItems": 16, "description": "Active says whether it applies, and Spent whether nothing is left."}}}, "apiVersion": {"type": "string"}, "kind": {"type": "string"}}, "required": ["spec"]}
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Resource
+      jsonPath: ".spec.resource"
+      type: string
+    - name: Hours
+      jsonPath: ".spec.hours"
+      type: string
+    - name: Period
+      jsonPath: ".spec.period"
+      type: string
+    - name: Spent
+      jsonPath: ".status.spent"
+      type: string
+    - name: Left
+      jsonPath: ".status.left"
+      type: string
+    - name: "Runs out"
+      jsonPath: ".status.runsOutOn"
+      type: string
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: clusterqueuepolicies.pykueue.dev
   labels:
     app.kubernetes.io/name: pykueue

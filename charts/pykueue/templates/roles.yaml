@@ -251,6 +251,46 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kueue-budget-editor-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: budget-editor
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [budgets]
+  verbs: [create, delete, get, list, patch, update, watch]
+- apiGroups: [pykueue.dev]
+  resources: [budgets/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-budget-viewer-role
+  labels:
+    app.kubernetes.io/name: pykueue
+    app.kubernetes.io/version: {{ .Chart.AppVersion | toJson }}
+    app.kubernetes.io/managed-by: {{ .Release.Service | toJson }}
+    rbac.kueue.x-k8s.io/role: budget-viewer
+    rbac.kueue.x-k8s.io/batch-admin: "true"
+    rbac.kueue.x-k8s.io/batch-user: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [pykueue.dev]
+  resources: [budgets]
+  verbs: [get, list, watch]
+- apiGroups: [pykueue.dev]
+  resources: [budgets/status]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kueue-clusterqueuepolicy-editor-role
   labels:
     app.kubernetes.io/name: pykueue

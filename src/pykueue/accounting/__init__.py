@@ -6,6 +6,6 @@ and a `Ledger` of the records and totals counts each second once whenever it was
 """
 
 from pykueue.accounting.ledger import Charge, Ledger
-from pykueue.accounting.runs import Run, Step, units
+from pykueue.accounting.runs import Run, Step
 
-__all__ = ["Charge", "Ledger", "Run", "Step", "units"]
+__all__ = ["Charge", "Ledger", "Run", "Step"]

@@ -17,21 +17,11 @@ from pykueue.api.usage import Outcome, RunSummary
 
 HOUR = 3600
 MAX_STEPS = 16
-GIB = 2**30
 
 Held = dict[str, dict[str, float]]
 """Units by flavor and resource."""
 
 T = TypeVar("T")
-
-
-def is_in_bytes(resource: str) -> bool:
-    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
-
-
-def units(resource: str, amount: int) -> float:
-    """An amount of quota as cores, GiB or devices."""
-    return amount / (1000 if resource == "cpu" else GIB if is_in_bytes(resource) else 1)
 
 
 class Step(msgspec.Struct, frozen=True, array_like=True):

@@ -9,9 +9,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from pykueue.accounting.records import still_running
-from pykueue.accounting.runs import Held, Run, Step, units
+from pykueue.accounting.runs import Held, Run, Step
 from pykueue.api import keys, state
-from pykueue.api.quantity import QuantityError
+from pykueue.api.quantity import QuantityError, units
 from pykueue.api.usage import Outcome
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter

@@ -14,6 +14,7 @@ import msgspec
 
 from pykueue.api import quantity
 from pykueue.api.arrays import JobArray
+from pykueue.api.budgets import Budget
 from pykueue.api.checks import AdmissionCheck, ProvisioningRequestConfig
 from pykueue.api.fields import STORED_VERSION, Doc, Listing, Rule, unwrap
 from pykueue.api.flavors import ResourceFlavor
@@ -41,7 +42,7 @@ KINDS: tuple[type[Object], ...] = (
     WorkloadPriorityClass,
 )
 """Those that Kueue has too."""
-POLICY_KINDS: tuple[type[Object], ...] = (ClusterQueuePolicy, LocalQueuePolicy, Reservation)
+POLICY_KINDS: tuple[type[Object], ...] = (Budget, ClusterQueuePolicy, LocalQueuePolicy, Reservation)
 USAGE_KINDS: tuple[type[Object], ...] = (UsageRecord, UsageTotal)
 """Those that only the controller writes."""
 _LEAVES: tuple[tuple[Any, Json], ...] = (

@@ -120,6 +120,41 @@ class Check(Wire, frozen=True):
     message: str = ""
 
 
+class UserLimit(Wire, frozen=True):
+    """One of the limits that each user has, and how much of it this user takes up."""
+
+    queue: str
+    """Such as `LocalQueue main`."""
+    limit: Literal["maxRunning", "maxResources", "maxWaiting"]
+    used: str
+    most: str
+    resource: str = ""
+
+
+class BudgetLeft(Wire, frozen=True):
+    """How a Budget stands. Amounts are hours."""
+
+    name: str
+    scope: str
+    resource: str
+    hours: str
+    spent: str
+    promised: str
+    """To the time limits of running jobs."""
+    available: str
+    """What is neither spent nor promised."""
+    when_spent: str
+    renews_at: datetime | None = None
+
+
+class Allowance(Wire, frozen=True):
+    """What is left to one user in one LocalQueue."""
+
+    user: str = ""
+    limits: tuple[UserLimit, ...] = ()
+    budgets: tuple[BudgetLeft, ...] = ()
+
+
 class Explanation(Wire, frozen=True):
     """How a job or a queue stands, why it waits, and what would help."""
 
@@ -149,6 +184,10 @@ class Explanation(Wire, frozen=True):
     checks: tuple[Check, ...] = ()
     notes: tuple[str, ...] = ()
     """What else is worth knowing, or limits the answer."""
+    user: str = ""
+    """The job's submitter."""
+    allowance: Allowance | None = None
+    """For a LocalQueue, that of the caller. For a job that a Budget holds, just its Budgets."""
 
 
 def plural_of(kind: str) -> str:

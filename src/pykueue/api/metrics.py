@@ -138,6 +138,14 @@ USAGE_LOST = _metric("usage_lost_seconds_total", "Those of runs that ended by ev
 RUNS = _metric("runs_total", "Runs that have ended.", CQ, "outcome", prefix="pykueue_")
 STORE_DOWN = _metric("history_store_down", "1 while past runs cannot be stored, else 0.", prefix="pykueue_")
 
+# Budgets
+_BUDGET = ("budget", "resource")
+BUDGET_HOURS = _metric("budget_hours", "The hours of each period.", *_BUDGET, prefix="pykueue_")
+BUDGET_SPENT = _metric("budget_spent_hours", "What is spent in this period.", *_BUDGET, prefix="pykueue_")
+BUDGET_PROMISED = _metric(
+    "budget_promised_hours", "What the time limits of running jobs may still take.", *_BUDGET, prefix="pykueue_"
+)
+
 # Cohorts
 COHORT_INFO = _metric("cohort_info", "Always 1.", "cohort", *_ANCESTRY)
 COHORT_SHARE = _metric("cohort_weighted_share", SHARE.help, "cohort")

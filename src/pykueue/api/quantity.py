@@ -13,6 +13,7 @@ Quantity = int | str
 
 MAX_AMOUNT = 2**63 - 1
 MAX_LENGTH = 128
+GIB = 2**30
 PATTERN = r"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]+))?"
 
 _GRAMMAR = re.compile(PATTERN)
@@ -92,3 +93,12 @@ def _shorten(number: int, base: int, suffixes: tuple[str, ...], index: int) -> s
 def format_clamped(resource: str, amount: int) -> str:
     """An amount for a message, kept within what a quantity can hold."""
     return format_amount(resource, max(0, min(amount, MAX_AMOUNT)))
+
+
+def is_in_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def units(resource: str, amount: int) -> float:
+    """An amount of quota as cores, GiB or devices."""
+    return amount / (1000 if resource == "cpu" else GIB if is_in_bytes(resource) else 1)

@@ -86,6 +86,11 @@ class WaitReason(StrEnum):
     EXCEEDS_USER_LIMIT = "ExceedsUserLimit", Traits(
         "It asks for more resources than one user may hold.",
         "It asks for more than its submitter may hold", policy=True, limit=True, permanent=True)
+    HELD_BY_BUDGET = "HeldByBudget", Traits(
+        "A Budget has too few hours left for it.", "It waits for its budget", policy=True, limit=True)
+    EXCEEDS_BUDGET = "ExceedsBudget", Traits(
+        "Its time limit takes more hours than a Budget has in all.",
+        "It asks for more than its budget allows", policy=True, limit=True, permanent=True)
     WOULD_DELAY_RESERVED_START = "WouldDelayReservedStart", Traits(
         "It fits, but would delay the head of its queue.",
         "It could delay a Workload that has a reserved start", policy=True, severity=1)

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any
 
 from pykueue.api.meta import Json
+from pykueue.api.schedule import ScheduleError, zone_named
 
 _RESPELLED = {"&&": " and ", "||": " or ", "!": "~", ".?": "."}  # Python's `not` binds less tightly than `!`
 _TOKEN = re.compile(r"'[^']*'|!=|&&|\|\||!|\.\?")
@@ -72,6 +73,11 @@ def _call(node: ast.expr, names: Json) -> Any:
             return len(_value(sized, names))
         case ast.Call(ast.Name("timestamp"), [time]):
             return datetime.fromisoformat(_value(time, names))
+        case ast.Call(ast.Attribute(time, "getHours"), [zone]):
+            try:
+                return _value(time, names).astimezone(zone_named(_value(zone, names))).hour
+            except ScheduleError as error:
+                raise LookupError from error
         case ast.Call(ast.Attribute(optional, "orValue"), [default]):
             try:
                 return _value(optional, names)

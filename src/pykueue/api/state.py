@@ -42,6 +42,8 @@ SHRUNK: Final = f"{keys.OUR_GROUP}/Shrunk"
 """A preemptor has cut the slice to the number of pods in the message."""
 
 Phase = Literal["Pending", "QuotaReserved", "Admitted", "Finished"]
+BUDGET_SPENT = "BudgetSpent"
+"""The reason of an eviction by a Budget."""
 RESERVATION = "Reservation"
 """The reason of an eviction that makes way for a Reservation."""
 
@@ -130,6 +132,15 @@ def waiting_reason(workload: Workload) -> str:
 
 def is_on_hold(workload: Workload) -> bool:
     return waiting_reason(workload) == "OnHold"
+
+
+def counts_as_waiting(workload: Workload) -> bool:
+    """Whether it counts towards `maxWaiting`. One that its owner has stopped does, as they can resume it at will."""
+    meta = workload.metadata
+    if meta.deleting or is_reserved(workload) or is_finished(workload) or is_on_hold(workload):
+        return False
+    is_part = parent_key(workload) or replaced_key(workload)
+    return (workload.spec.active or keys.STOPPED in meta.annotations) and not is_part
 
 
 def requeue_at(workload: Workload) -> datetime | None:

@@ -33,6 +33,7 @@ ALIASES = {
     "localqueue": ("lq", "localqueues"),
     "resourceflavor": ("rf", "resourceflavors"),
     "workload": ("kwl", "kueueworkload", "kueueworkloads", "workloads"),
+    "budget": ("budgets",),
     "pods": ("po", "pod"),
     "job": ("jobs",),
     "reservation": ("reservations", "resv"),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import click
 
-from pykueue.api.explanation import Edit, Explanation, FlavorFit, Need, Peer
+from pykueue.api.explanation import Allowance, Edit, Explanation, FlavorFit, Need, Peer
 from pykueue.cli._output import printable
 
 _COLORS = {
@@ -32,9 +32,12 @@ def lines(answer: Explanation, *, commands: bool = False) -> Iterator[str]:
     state = click.style(_STATES.get(answer.state, answer.state.lower()), _COLORS.get(answer.state, "yellow"), bold=True)
     yield f"{printable(f'{subject.kind.lower()}/{subject.name}')} is {state}. {printable(answer.summary)}."
     sections = {
+        "User": [answer.user],
         "Flavors": (line for fit in answer.flavors for line in _flavor(fit, answer)),
         "In line": _line(answer),
         "Held by": [_listed(answer.holders, answer.holder_count, subject.namespace)],
+        "Limits": _limits(answer.allowance or Allowance()),
+        "Budgets": _budgets(answer.allowance or Allowance()),
         "Checks": (": ".join(filter(None, [f"{c.name} is {c.state}", c.message])) for c in answer.checks),
         "Evicted": _eviction(answer),
         "Start": _start(answer),
@@ -84,6 +87,20 @@ def _listed(peers: Iterable[Peer], total: int, namespace: str) -> str:
 def _peer(peer: Peer, namespace: str) -> str:
     usage = ", ".join(f"{amount} {resource}" for resource, amount in peer.usage.items())
     return f"{peer.title(namespace)} ({usage})" if usage else peer.title(namespace)
+
+
+def _limits(allowance: Allowance) -> Iterator[str]:
+    for each in allowance.limits:
+        what = {"maxRunning": "jobs running", "maxWaiting": "jobs waiting"}.get(each.limit, each.resource)
+        yield f"{allowance.user} has {each.used} of {each.most} {what} in {each.queue}"
+
+
+def _budgets(allowance: Allowance) -> Iterator[str]:
+    for each in allowance.budgets:
+        promised = f", {each.promised} promised to running jobs" if each.promised != "0" else ""
+        renewal = f"renews {each.renews_at.astimezone():%Y-%m-%d %H:%M}" if each.renews_at else "never renews"
+        figures = f"{each.available} of {each.hours} {each.resource} hours free, {each.spent} spent{promised}"
+        yield f"{each.name} ({each.scope}): {figures}; {renewal}"
 
 
 def _eviction(answer: Explanation) -> Iterator[str]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import click
 
+from pykueue.api.budgets import Budget
 from pykueue.api.conditions import is_true
 from pykueue.api.explanation import Subject
 from pykueue.api.flavors import ResourceFlavor
@@ -31,6 +32,7 @@ _Row = tuple[ObjectMeta, Sequence[object]]
 
 _COUNTS = ("PENDING WORKLOADS", "ADMITTED WORKLOADS")
 _WORKLOAD_COLUMNS = ("JOB TYPE", "JOB NAME", "LOCALQUEUE", "CLUSTERQUEUE", "STATUS", "POSITION IN QUEUE", "EXEC TIME")
+_BUDGET_COLUMNS = ("SCOPE", "RESOURCE", "HOURS", "SPENT", "PROMISED", "LEFT", "RUNS OUT", "RENEWS", "WHEN SPENT")
 _LONGEST_TYPE = 20
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
@@ -90,19 +92,29 @@ class Listing:
         columns = "FROM", "RESOURCES", "FOR", "START", "END", "REPEAT", "STATUS", "VICTIMS"
         self._show(Reservation, await self._all(Reservation), columns, cells)
 
-    async def workloads(self, job: str, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> None:
+    async def budgets(self) -> None:
+        def cells(budget: Budget) -> Sequence[object]:
+            spec, status = budget.spec, budget.status
+            renews = spec.day_of(status.renews_at.timestamp()) if status.renews_at and not spec.fault else ""
+            hours = spec.hours, status.spent, status.promised, status.left
+            return spec.scope, spec.resource, *hours, status.runs_out_on or "-", renews or "-", spec.when_spent
+
+        self._show(Budget, await self._all(Budget), _BUDGET_COLUMNS, cells)
+
+    async def workloads(
+        self, job: str, local_queue: str, cluster_queue: str, statuses: Collection[str], user: str, mine: bool
+    ) -> None:
+        wanted = local_queue, cluster_queue, statuses, await objects.chosen_user(self._client, user, mine=mine)
         whole = job or self._labels or self._fields or self._printer.output
         if not whole and (outlines := await long_list(self._client, self._namespace, positions=True)):
-            found = (
-                each for each in map(summarize, outlines.items) if each.matches(local_queue, cluster_queue, statuses)
-            )
+            found = (each for each in map(summarize, outlines.items) if each.matches(*wanted))
             await self._workload_table(list(found), outlines.positions)
             return
         bodies = [] if job else await self._all(Workload)
         for owner in await self._jobs(job) if job else ():
             bodies += await related.workloads_of(self._client, owner, self._labels, self._fields)
         rows = [(body, summarize(objects.typed(body, Workload))) for body in bodies]
-        rows = [row for row in rows if row[1].matches(local_queue, cluster_queue, statuses)]
+        rows = [row for row in rows if row[1].matches(*wanted)]
         if self._printer.output:
             self._printer.objects(Workload.resource, [body for body, _ in rows])
         else:
@@ -124,9 +136,10 @@ class Listing:
                 each.status.upper(),
                 positions.get(f"{each.namespace}/{each.name}"),
                 None if run_time is None else short_duration(run_time),
+                each.user,
             )
 
-        self._aged_table(_WORKLOAD_COLUMNS, map(row, summaries), namespaced=True)
+        self._aged_table((*_WORKLOAD_COLUMNS, "USER"), map(row, summaries), namespaced=True)
 
     async def pods(self, job: str) -> None:
         queries = [

@@ -21,6 +21,9 @@ def duration(text: str) -> float:
 
 all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="Look in every namespace.")
 
+user_option = click.option("--user", default="", metavar="NAME", help="Only those that this user submitted.")
+mine_option = click.option("--mine", is_flag=True, help="Only those that you submitted.")
+
 output_option = click.option(
     "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs instead of text."
 )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pykueue.cli._cluster import ClusterCommand, complete_job, names_of, run_sdk
-from pykueue.cli._options import all_namespaces_option, duration, output_option
+from pykueue.cli._options import all_namespaces_option, duration, mine_option, output_option, user_option
 from pykueue.cli._output import print_data, print_table, printable, report, short_duration
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ _LONGEST_REASON = 100
 
 
 @click.command(cls=ClusterCommand)
-@click.option("--mine", is_flag=True, help="Only those that you submitted.")
+@user_option
+@mine_option
 @click.option(
     "-q", "--queue", default="", metavar="NAME", shell_complete=names_of("lq"), help="Only this LocalQueue's."
 )

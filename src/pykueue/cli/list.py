@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pykueue.cli._cluster import Verb, complete_job, names_of, run
-from pykueue.cli._options import all_namespaces_option, comma_list
+from pykueue.cli._options import all_namespaces_option, comma_list, mine_option, user_option
 from pykueue.cli._output import Printer, printer_options
 
 _STATUSES = ("all", "pending", "quotareserved", "admitted", "finished")
@@ -28,7 +28,7 @@ def _booleans(context: click.Context, option: click.Parameter, texts: tuple[str,
 
 @click.group("list", cls=Verb)
 def list_() -> None:
-    """List queues, flavors, Reservations, Workloads or a job's pods."""
+    """List queues, flavors, Reservations, Budgets, Workloads or a job's pods."""
 
 
 @list_.command()
@@ -73,22 +73,40 @@ def reservation(printer: Printer, **scope: Any) -> None:
 
 
 @list_.command()
+@_list_options()
+def budget(printer: Printer, **scope: Any) -> None:
+    """List Budgets, with the hours that are spent and left."""
+    from pykueue.cli._listing import Listing
+
+    run(lambda client: Listing(client, printer, **scope).budgets())
+
+
+@list_.command()
 @_queue_option("-q", "localqueue", "Only those in this LocalQueue.")
 @_queue_option("-c", "clusterqueue", "Only those that were given quota by this ClusterQueue.")
 @click.option(
     "--status", multiple=True, type=click.Choice(_STATUSES, case_sensitive=False), help="Only these. Can be repeated."
 )
 @click.option("--for", "job", default="", metavar="TYPE/NAME", shell_complete=complete_job, help="Only this job's.")
+@user_option
+@mine_option
 @all_namespaces_option
 @_list_options()
 def workload(
-    localqueue: str, clusterqueue: str, status: tuple[str, ...], job: str, printer: Printer, **scope: Any
+    localqueue: str,
+    clusterqueue: str,
+    status: tuple[str, ...],
+    job: str,
+    user: str,
+    mine: bool,
+    printer: Printer,
+    **scope: Any,
 ) -> None:
     """List Workloads, with their places in line."""
     from pykueue.cli._listing import Listing
 
     statuses = () if "all" in status else status
-    run(lambda client: Listing(client, printer, **scope).workloads(job, localqueue, clusterqueue, statuses))
+    run(lambda client: Listing(client, printer, **scope).workloads(job, localqueue, clusterqueue, statuses, user, mine))
 
 
 @list_.command()

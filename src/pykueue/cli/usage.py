@@ -181,7 +181,7 @@ def _history_cells(runs: Sequence[RunSummary]) -> tuple[list[str], Iterable[Sequ
 
 
 def _print_history(runs: Sequence[RunSummary], zone: tzinfo) -> None:
-    from pykueue.accounting.runs import is_in_bytes
+    from pykueue.api.quantity import is_in_bytes
 
     def row(run: RunSummary) -> Sequence[object]:
         job = run.name if run.kind == "Job" else f"{run.kind.lower()}/{run.name}"

@@ -7,7 +7,7 @@
 The names below are all that programs may rely on.
 """
 
-from pykueue.api.explanation import Explanation
+from pykueue.api.explanation import Allowance, Explanation
 from pykueue.api.usage import RunSummary, UsageRow
 from pykueue.api.visibility import PendingWorkload
 from pykueue.client.arrays import job_array, with_dependencies
@@ -25,6 +25,7 @@ from pykueue.client.tree import QueueNode, Quota
 from pykueue.kube import Conflict, Forbidden, KubeError, NotFound
 
 __all__ = [
+    "Allowance",
     "AsyncClient",
     "Client",
     "Conflict",

@@ -18,7 +18,7 @@ from typing import NamedTuple, Self, Unpack
 from pykueue import kube
 from pykueue.api import visibility
 from pykueue.api.conditions import is_true
-from pykueue.api.explanation import Explanation, Subject
+from pykueue.api.explanation import Allowance, Explanation, Subject
 from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
@@ -31,7 +31,7 @@ from pykueue.client import calendar, job_list, objects, related, stopping, submi
 from pykueue.client.calendar import Occurrence, ReservationOptions
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
-from pykueue.client.objects import BadArgument, Typed
+from pykueue.client.objects import BadArgument, Typed, chosen_user
 from pykueue.client.options import JobOptions
 from pykueue.client.outlines import long_list
 from pykueue.client.related import FoundJob, Query
@@ -144,12 +144,18 @@ class AsyncClient:
     # Looking
 
     async def jobs(
-        self, *, mine: bool = False, queue: str = "", all_namespaces: bool = False, estimates: bool = True
+        self,
+        *,
+        user: str = "",
+        mine: bool = False,
+        queue: str = "",
+        all_namespaces: bool = False,
+        estimates: bool = True,
     ) -> builtins.list[JobRow]:
         """Jobs of every kind, oldest first, with an array as one. `estimates` asks when the first 20 will start."""
-        user = await self._kube.username() if mine else None
+        user = await chosen_user(self._kube, user, mine=mine)
         rows = await job_list.list_jobs(self._kube, "" if all_namespaces else self.namespace)
-        rows = [row for row in rows if user in (None, row.user) and queue in ("", row.queue)]
+        rows = [row for row in rows if user in ("", row.user) and queue in ("", row.queue)]
         return await job_list.with_estimates(self._open.explainer, rows) if estimates else rows
 
     async def workloads(
@@ -159,6 +165,8 @@ class AsyncClient:
         local_queue: str = "",
         cluster_queue: str = "",
         status: Status | Collection[Status] = (),
+        user: str = "",
+        mine: bool = False,
         selector: str = "",
         all_namespaces: bool = False,
     ) -> builtins.list[WorkloadSummary]:
@@ -172,7 +180,8 @@ class AsyncClient:
             bodies = await self.list("workload", selector=selector, all_namespaces=all_namespaces)
             workloads = [objects.typed(body, Workload) for body in bodies]
         statuses = [status] if isinstance(status, str) else status
-        return [each for each in map(summarize, workloads) if each.matches(local_queue, cluster_queue, statuses)]
+        wanted = local_queue, cluster_queue, statuses, await chosen_user(self._kube, user, mine=mine)
+        return [each for each in map(summarize, workloads) if each.matches(*wanted)]
 
     async def watch(
         self, job: str = "", *, selector: str = "", all_namespaces: bool = False
@@ -196,6 +205,10 @@ class AsyncClient:
         if isinstance(subject, str):
             return await explainer.explain(Subject(*objects.split(subject), self.namespace))
         return await explainer.preview(subject, submitting.namespace_of(subject, self.namespace))
+
+    async def allowance(self, queue: str = "default") -> Allowance:
+        """What is left of your own limits in a LocalQueue, and of the Budgets that your jobs there spend."""
+        return (await self.explain(f"localqueue/{queue}")).allowance or Allowance()
 
     async def pending(
         self, queue: str, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT

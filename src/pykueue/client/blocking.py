@@ -129,6 +129,7 @@ class Client:
     jobs = _blocking(AsyncClient.jobs)
     workloads = _blocking(AsyncClient.workloads)
     watch = _iterating(AsyncClient.watch)
+    allowance = _blocking(AsyncClient.allowance)
     explain = _blocking(AsyncClient.explain)
     pending = _blocking(AsyncClient.pending)
     usage = _blocking(AsyncClient.usage)

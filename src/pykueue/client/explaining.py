@@ -47,7 +47,8 @@ class Explainer:
         request = _get(explanation.GROUP, explanation.VERSION, subject, "explanation", kind=subject.kind)
         if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
             return decoding.decode(answer, Explanation)
-        return _with_notes(await answer.insight.explain(_scoped(subject), sees_all=True), answer)
+        user = await self._client.username() if explanation.plural_of(subject.kind) == "localqueues" else ""
+        return _with_notes(await answer.insight.explain(_scoped(subject), sees_all=True, user=user), answer)
 
     async def preview(self, manifest: Json, namespace: str) -> Explanation:
         """The explanation of a job or Workload as if it were submitted now. Nothing is created."""
@@ -56,9 +57,8 @@ class Explainer:
         )
         if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
             return decoding.decode(answer, Explanation)
-        return _with_notes(
-            await answer.insight.preview(msgspec.json.decode(request.body), namespace, sees_all=True), answer
-        )
+        body, user = msgspec.json.decode(request.body), await self._client.username()
+        return _with_notes(await answer.insight.preview(body, namespace, sees_all=True, user=user), answer)
 
     async def pending(
         self, queue: Subject, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT

@@ -152,3 +152,10 @@ def _named(target: Target) -> Iterator[None]:
             raise
         check = "the name and the namespace" if target.resource.namespaced else "the name"
         raise NotFound(404, "NotFound", f"there is no {target}{target.place}; check {check}") from None
+
+
+async def chosen_user(client: Client, user: str, *, mine: bool) -> str:
+    """The submitter by which a list is to be filtered, or "" for all."""
+    if user and mine:
+        raise BadArgument("--user and --mine contradict each other; give one of them")
+    return await client.username() if mine else user

@@ -44,10 +44,12 @@ class WorkloadSummary:
     def waits(self) -> bool:
         return self.status == "Pending" and self.active
 
-    def matches(self, local_queue: str, cluster_queue: str, statuses: Collection[str]) -> bool:
+    def matches(self, local_queue: str, cluster_queue: str, statuses: Collection[str], user: str = "") -> bool:
         """An empty argument matches anything."""
-        in_queues = local_queue in ("", self.local_queue) and cluster_queue in ("", self.cluster_queue)
-        return in_queues and (not statuses or self.status.lower() in map(str.lower, statuses))
+        pairs = (local_queue, self.local_queue), (cluster_queue, self.cluster_queue), (user, self.user)
+        return all(wanted in ("", own) for wanted, own in pairs) and (
+            not statuses or self.status.lower() in map(str.lower, statuses)
+        )
 
     def run_time(self, now: datetime) -> timedelta | None:
         """From the current admission to the finish, or to `now`."""

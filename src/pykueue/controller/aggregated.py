@@ -251,13 +251,14 @@ class _Routes:
     async def explain(self, request: web.Request) -> web.Response:
         sees_all = await self._auth.allows(caller := await self._admit(request, "get"), _SEE_ALL)
         async with self._turn(self._questions, caller) as insight:
-            return _answer(request, await insight.explain(_subject(request), sees_all=sees_all))
+            return _answer(request, await insight.explain(_subject(request), sees_all=sees_all, user=caller.username))
 
     async def preview(self, request: web.Request) -> web.Response:
         sees_all = await self._auth.allows(caller := await self._admit(request, "create"), _SEE_ALL)
         body = await request.clone(client_max_size=MAX_MANIFEST_BYTES).read()  # before the turn: it may come slowly
         async with self._turn(self._questions, caller) as insight:
-            answer = await insight.preview(_manifest(body), request.match_info["namespace"], sees_all=sees_all)
+            namespace = request.match_info["namespace"]
+            answer = await insight.preview(_manifest(body), namespace, sees_all=sees_all, user=caller.username)
         return _answer(request, answer)
 
     async def outlines(self, request: web.Request) -> web.StreamResponse:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pykueue.api import keys, state
 from pykueue.api.arrays import JobArray
+from pykueue.api.budgets import Budget
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.core import LimitRange, Namespace, PriorityClass, RuntimeClass
 from pykueue.api.flavors import ResourceFlavor
@@ -51,6 +52,7 @@ class Caches(StoreGroup):
         self.local_policies = Store.typed(client, LocalQueuePolicy, optional=True)
         self.cluster_policies = Store.typed(client, ClusterQueuePolicy, optional=True)
         self.reservations = Store.typed(client, Reservation, optional=True)
+        self.budgets = Store.typed(client, Budget, optional=True)
         typed = list(vars(self).values())
         resources = dict.fromkeys(resource for kind in kinds for resource in (kind.resource, *kind.reads))
         self.untyped = {

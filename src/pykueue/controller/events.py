@@ -31,7 +31,7 @@ class EventRecorder:
         subject = {"apiVersion": resource.api_version, "kind": resource.kind, "uid": on.uid}
         self._backlog.append(
             {
-                "metadata": {"name": name, "namespace": on.namespace},
+                "metadata": {"name": name, "namespace": on.namespace or "default"},
                 "involvedObject": {**subject, "name": on.name, "namespace": on.namespace},
                 "type": "Warning" if warning else "Normal",
                 "reason": reason,

@@ -1,10 +1,12 @@
 """All that only the leader does. It needs a client, warm caches and a clock, and nothing else of the process."""
 
 import asyncio
+import contextlib
 
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.controller.arrays import ArrayReconciler
+from pykueue.controller.budgets import BudgetReconciler
 from pykueue.controller.caches import Caches
 from pykueue.controller.calendar import QuotaReconciler, ReservationReconciler
 from pykueue.controller.dependencies import DependencyReconciler
@@ -25,12 +27,15 @@ from pykueue.controller.queues import QueueStatusReconciler
 from pykueue.controller.remaining_pods import RemainingPods
 from pykueue.controller.request_cache import DeviceCache
 from pykueue.controller.signals import Signal
+from pykueue.controller.spending import Spending
 from pykueue.controller.topology import TopologyReconciler
 from pykueue.controller.usage import Accountant
 from pykueue.controller.variants import VariantReconciler
 from pykueue.controller.workloads import WorkloadReconciler, spread_priorities
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.kube import Client
+
+USAGE_PATIENCE = 15.0
 
 
 class Leader:
@@ -45,6 +50,7 @@ class Leader:
         self._pods = pods = RemainingPods(caches, ownership, config.features, clock)
         self.usage = usage = Accountant(client, caches, pods, self.loop.converter, clock)
         self._workloads = workloads = WorkloadReconciler(caches, self.loop, pods, usage, events, config, clock)
+        self.loop.spending = self._spending = Spending(usage, caches, self.loop.scheduler, clock)
         self.guard = Guard(caches, pods, workloads, self.loop.converter, clock)
         self.multikueue = MultiKueue(client, caches, workloads, events, config, clock)
         self.jobs = JobManager(caches, ownership, workloads, pods, events, self.multikueue.has_stopped, config, clock)
@@ -66,12 +72,14 @@ class Leader:
             tasks.create_task(self._nodes.run())
             tasks.create_task(self.usage.run())
             await self._devices.synced()
+            await self._await_usage()
             await self.loop.load()
             self.loaded.emit(self.loop)
             for work in (
                 QueueStatusReconciler(caches, self.loop, clock).run(),
                 ReservationReconciler(caches, self.loop, clock).run(),
                 QuotaReconciler(self._client, caches, self.loop, clock).run(),
+                BudgetReconciler(caches, self.loop, self._spending, self._events, clock).run(),
                 self.loop.run(),
                 self._workloads.run(),
                 self.jobs.run(),
@@ -95,3 +103,13 @@ class Leader:
                 tasks.create_task(self.multikueue.run())
             if self._features.failure_recovery:
                 tasks.create_task(FailureRecovery(self._client, self._events, clock).run())
+
+    async def _await_usage(self) -> None:
+        """Let the usage records be read first, if a Budget or an order goes by them. They may never be readable."""
+        caches = self._caches
+        local = any(each.spec.per_user.order for each in caches.local_policies.values())
+        shared = any(each.spec.per_user.order for each in caches.cluster_policies.values())
+        if local or shared or caches.budgets.values():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(USAGE_PATIENCE):
+                    await self.usage.loaded.wait()

@@ -5,13 +5,14 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from pykueue.api import quantity, state
+from pykueue.api.budgets import Budget
 from pykueue.api.clock import Clock
 from pykueue.api.config import Configuration
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, PerUser
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.reservations import Reservation
 from pykueue.api.workload import Workload
@@ -21,9 +22,11 @@ from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import DeviceCache, RequestCache
 from pykueue.controller.set_aside import LEFT_OUT, REDUCED, SetAside
 from pykueue.controller.signals import Signal
+from pykueue.controller.spending import Spending
 from pykueue.controller.submissions import Submissions
 from pykueue.jobs.templates import dig
 from pykueue.kube import Store
+from pykueue.queueing.budget_status import last_reading
 from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.registry import MULTIKUEUE_CONTROLLER, PROVISIONING_CONTROLLER, QueueRegistry
 from pykueue.scheduler import CycleError, Decision, Displace, PlacementDelay, Preempt, Scheduler, Wait, weight_of
@@ -73,6 +76,10 @@ class SchedulerLoop:
         """An edit or the clock may have changed quotas or Reservations."""
         self.cycle_ended = Signal[Sequence[Decision], float]()
         """A cycle's decisions, and when it started."""
+        self.budget_counted = Signal[str]()
+        """The name of a Budget whose account has been brought up to date."""
+        self.spending: Spending | None = None
+        """The usage records, which only the leader has. Without them, a Budget's own status tells what is spent."""
         self._submissions = Submissions(caches, clock, partial(self._edit, self._set_awaited))
         self._successors = caches.workloads.index(lambda workload: filter(None, [state.replaced_key(workload)]))
         self._stores: dict[_Update, Store[Any]] = {
@@ -85,9 +92,11 @@ class SchedulerLoop:
             self._set_local_queue: caches.local_queues,
             self._set_local_policy: caches.local_policies,
             self._set_awaited: caches.local_queues,
+            self._set_budget: caches.budgets,
         }
         self._edits: dict[tuple[_Update, str], None] = {}
         self._touched: dict[str, bool] = {}
+        self._uncounted: dict[str, None] = {}
         self._stirred = asyncio.Event()
         self._pause_at = self._sample_at = self._calendar_due = self._resume_at = self._rebuilt_at = -math.inf
         self._rest, self._intact = SHORTEST_REST, True
@@ -96,6 +105,11 @@ class SchedulerLoop:
     def touch(self, key: str, *, reconcile: bool = True) -> None:
         """Have the scheduler, and then the reconciler, look at this Workload."""
         self._touched[key] = reconcile or self._touched.get(key, False)
+        self._stirred.set()
+
+    def recount(self, budget: str) -> None:
+        """Have the scheduler told what a Budget has spent."""
+        self._uncounted[budget] = None
         self._stirred.set()
 
     async def load(self) -> None:
@@ -112,6 +126,7 @@ class SchedulerLoop:
         follow(caches.local_policies, lambda policy: self._edit(self._set_local_policy, policy.metadata.key), _spec)
         follow(caches.cluster_policies, lambda policy: self._edit(self._set_policy, policy.metadata.name), _with_nodes)
         follow(caches.reservations, lambda each: self._edit(self._set_reservation, each.metadata.name), _with_age)
+        follow(caches.budgets, lambda each: self._edit(self._set_budget, each.metadata.name), self._budget_facet)
         self._submissions.follow()
         follow(caches.namespaces, lambda ns: self._revisit_namespace(ns.metadata.name), lambda n: n.metadata.labels)
         follow(caches.limit_ranges, lambda each: self._revisit_namespace(each.metadata.namespace), lambda r: r.spec)
@@ -213,6 +228,8 @@ class SchedulerLoop:
                 await self._pause()
         self._attempt(workloads, "", self.scheduler.rebuild)  # a follower reads the trees, but runs no cycle
         self._calendar_due = self.scheduler.hierarchy.next_change if self._intact else math.inf
+        if self._uncounted:
+            self._attempt(workloads, "", self._count_budgets)
         return touched
 
     def _run_timers(self) -> None:
@@ -284,6 +301,7 @@ class SchedulerLoop:
         for key in self.assumed.keys_held():
             self.touch(key)
             yield workloads, key, partial(self.assumed.restore, key)
+        yield workloads, "", self._count_budgets
 
     def _retry_if_edited(self, store: Store[Any], obj: Any) -> None:
         self.set_aside.lift_if_edited(store, obj.metadata.key)
@@ -351,6 +369,7 @@ class SchedulerLoop:
         self.scheduler.set_cluster_queue_policy(
             name, policy.spec if policy else None, policy.status.nodes if policy else ()
         )
+        self._recall_users("ClusterQueue", name, policy.spec.per_user if policy else PerUser())
         self._lacks_past_runs |= bool(policy and policy.spec.prediction)
 
     def _recall_past_runs(self) -> None:
@@ -367,8 +386,33 @@ class SchedulerLoop:
 
     def _set_local_policy(self, key: str) -> None:
         policy = self._usable(self._caches.local_policies, key)
+        self._recall_users("LocalQueue", key, policy.spec.per_user if policy else PerUser())
         self.scheduler.set_local_queue_policy(key, policy.spec if policy else None)
         self._revisit(self._caches.workloads_by_queue.keys(key))
+
+    def _budget_facet(self, budget: Budget) -> object:
+        return budget.spec, None if self.spending else budget.status
+
+    def _set_budget(self, name: str) -> None:
+        budget = self._usable(self._caches.budgets, name)
+        self.scheduler.set_budget(name, budget.spec if budget else None, self._clock())
+        self.recount(name)
+
+    def _count_budgets(self) -> None:
+        """Tell the scheduler what each Budget has spent. It must know the queues and the Workloads by then."""
+        names, self._uncounted = self._uncounted, {}
+        for name in names:
+            budget, account = self._caches.budgets.get(name), self.scheduler.budgets.account(name)
+            if budget and account:
+                recorded = self.spending.spent(account.spec) if self.spending else None
+                seconds, as_of = recorded or last_reading(budget) or (account.spent, account.at)
+                self.scheduler.set_spent(name, seconds, as_of, self._clock())
+            self.budget_counted.emit(name)
+
+    def _recall_users(self, kind: Literal["LocalQueue", "ClusterQueue"], name: str, per_user: PerUser) -> None:
+        """Start a queue's order among users from the usage records."""
+        if self.spending and (usage := self.scheduler.new_user_usage(kind, name, per_user)):
+            usage.recall(self.spending.of_users(kind, name, usage.half_life) or {}, self._clock())
 
     def _set_awaited(self, key: str) -> None:
         self.scheduler.set_awaited(key, self._submissions.earliest(key))

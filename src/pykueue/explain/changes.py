@@ -5,16 +5,20 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import msgspec
 from msgspec.structs import replace
 
+from pykueue.api import policies
+from pykueue.api.budgets import HOUR, Budget
 from pykueue.api.core import Toleration
 from pykueue.api.explanation import Edit
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, MinimumRunTime
-from pykueue.api.quantity import format_amount
+from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy, MinimumRunTime, PerUser
+from pykueue.api.quantity import format_amount, format_clamped
 from pykueue.api.queues import ClusterQueueSpec, ResourceQuota
 from pykueue.api.topology import TopologyRequest
 from pykueue.explain.edits import edit, put, remove
 from pykueue.scheduler.engine import Scheduler
+from pykueue.scheduler.queue.limits import Scope, UserRules
 from pykueue.scheduler.quota import FlavorResource
 from pykueue.scheduler.records import Pending, PodSet, Reserved
 
@@ -184,7 +188,7 @@ class BestEffort(QueueChange):
 
 
 class PolicyChange(Change):
-    """A change to a LocalQueuePolicy or ClusterQueuePolicy. It gives its own words and patch."""
+    """A change to a LocalQueuePolicy, ClusterQueuePolicy or Budget. It gives its own words and patch."""
 
     makes_room = True
 
@@ -222,6 +226,74 @@ class LocalLimit(PolicyChange):
     @property
     def topic(self) -> object:
         return self.field, self.resource
+
+
+@dataclass(frozen=True)
+class UserOverride(PolicyChange):
+    """Higher limits for one user, under `perUser.overrides` of the policy that has `spec`."""
+
+    scope: Scope
+    spec: PerUser
+    max_running: int | None
+    caps: tuple[tuple[str, int], ...]
+
+    @property
+    def _overrides(self) -> tuple[policies.UserOverride, ...]:
+        user, listed = self.scope.user, self.spec.overrides
+        old = next((each for each in listed if each.name == user), policies.UserOverride(name=user))
+        caps = old.max_resources | {name: format_clamped(name, amount) for name, amount in self.caps}
+        new = replace(old, max_running=self.max_running or old.max_running, max_resources=caps)
+        return (*(each for each in listed if each is not old), new)
+
+    def describe(self, workload: Pending) -> str:
+        settings = [f"maxRunning {self.max_running}"] if self.max_running else []
+        settings += [f"maxResources.{name} {format_clamped(name, amount)}" for name, amount in self.caps]
+        policy = f"{self.scope.kind}Policy {self.scope.name.rpartition('/')[2]}"
+        return f"give user {self.scope.user} {' and '.join(settings)} under perUser.overrides in {policy}"
+
+    def edit(self, workload: Pending) -> Edit:
+        kind = LocalQueuePolicy if self.scope.kind == "LocalQueue" else ClusterQueuePolicy
+        path, own = ("spec", "perUser", "overrides"), msgspec.to_builtins(self._overrides[-1])
+        names = [each.name for each in self.spec.overrides]
+        if self.scope.user in names:  # the patch shows nothing of other users
+            at = str(names.index(self.scope.user))
+            return edit(kind.resource, self.scope.name, remove(*path, at), put(own, *path, at))
+        return edit(kind.resource, self.scope.name, put(own, *path, "-") if names else put([own], *path))
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        rules, name = scheduler.hierarchy.policies, self.scope.name
+        spec = replace(self.spec, overrides=self._overrides)
+        if self.scope.kind == "LocalQueue":
+            per_user = UserRules.of(self.scope._replace(user=""), spec)
+            rules.local[name] = dataclasses.replace(rules.local[name], per_user=per_user)
+        else:
+            rules.cluster[name] = replace(rules.cluster[name], per_user=spec)
+            scheduler.hierarchy.queues[name].set_policy(rules.cluster[name])
+        return workload
+
+    @property
+    def topic(self) -> object:
+        return self.scope
+
+
+@dataclass(frozen=True)
+class MoreHours(PolicyChange):
+    budget: str
+    hours: int
+
+    def describe(self, workload: Pending) -> str:
+        return f"raise the hours of Budget {self.budget} to {self.hours}"
+
+    def edit(self, workload: Pending) -> Edit:
+        return edit(Budget.resource, self.budget, put(str(self.hours), "spec", "hours"))
+
+    def apply(self, scheduler: Scheduler, workload: Pending, now: float) -> Pending:
+        scheduler.budgets.set_limit(self.budget, self.hours * HOUR)
+        return workload
+
+    @property
+    def topic(self) -> object:
+        return Budget, self.budget
 
 
 @dataclass(frozen=True)

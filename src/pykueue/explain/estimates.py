@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pykueue.scheduler.budgets import NotCovered
 from pykueue.scheduler.decisions import Decision, Obstacle, Reserve, Wait, WaitReason
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pending, Pod, PodSet, Reserved, Shape
@@ -79,7 +80,8 @@ class _Forecast(VirtualCluster):
         if never := self._try_alone():
             return never
         yield from self._load(running, waiting)
-        backfills = any(queue.policy.backfill for queue in self.scheduler.hierarchy.queues.values())
+        queues = self.scheduler.hierarchy.queues
+        backfills = any(queue.policy.backfill for queue in queues.values())
         # A backfill cycle looks at all that run, and at each kind that waits.
         overhead = (len(running) + len({(each.shape, each.time_limit) for each in waiting})) // 25 if backfills else 0
         for decisions in self.run():
@@ -90,6 +92,8 @@ class _Forecast(VirtualCluster):
                 return Starts(self.now, tuple(self._assumptions()))
             elif (steps := steps - overhead) <= 0:
                 return Unknown("Too many Workloads are ahead of it to play them all forward")
+        if isinstance(hold := queues[self._target.cluster_queue].pending.limit_on(self._target), NotCovered):
+            return Unknown(f"Budget {hold.budget} will not cover it, unless that is raised")
         if self._is_held:
             return Unknown("It would run into a Reservation whenever it started, unless its time limit were shorter")
         if self._unlimited:

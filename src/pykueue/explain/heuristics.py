@@ -15,11 +15,12 @@ from pykueue.explain import changes
 from pykueue.explain.changes import Change
 from pykueue.explain.what_if import Trial, attempt_now, fork_running
 from pykueue.scheduler.assignment.flavors import mismatch
+from pykueue.scheduler.budgets import NotCovered
 from pykueue.scheduler.calendar import HeldByReservation
 from pykueue.scheduler.decisions import Mismatch, Obstacle, ReservedForBackfill, Shortage, Uncovered, VictimsProtected
-from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, TimeLimitTooLong
+from pykueue.scheduler.queue.limits import MaxRunningReached, OutOfTurn, ResourceCapReached, Scope, TimeLimitTooLong
 from pykueue.scheduler.quota import Account, FlavorResource, Usage
-from pykueue.scheduler.records import Pending, PodSet
+from pykueue.scheduler.records import HOUR, Pending, PodSet
 from pykueue.scheduler.topology import Cause, Unplaced
 
 Heuristic = Callable[[Trial], Iterator[Change]]
@@ -99,6 +100,10 @@ def shorter_time(trial: Trial) -> Iterator[Change]:
     if too_long := next((each for each in found if isinstance(each, TimeLimitTooLong)), None):
         yield changes.TimeLimit(too_long.most)
         return
+    if isinstance(short := trial.hold, NotCovered) and (account := trial.scheduler.budgets.account(short.budget)):
+        if (seconds := int(account.available / short.rate)) > 0:
+            yield changes.TimeLimit(trial.workload.ran_for + (seconds - seconds % 60 or seconds))
+        return
     ends = [each.slot.start for each in found if isinstance(each, HeldByReservation)]
     ends += [min(starts)] if starts and any(isinstance(each, ReservedForBackfill) for each in found) else []
     if (gap := int((max(ends, default=trial.now) - trial.now) * _USABLE_SHARE_OF_A_GAP)) > 0:
@@ -109,6 +114,10 @@ def looser_policy(trial: Trial) -> Iterator[Change]:
     key = trial.workload.local_queue
     ahead = [each for each in trial.ahead if each.local_queue == key]
     match trial.hold:
+        case MaxRunningReached(scope) | ResourceCapReached(scope) | OutOfTurn(scope) if scope.user:
+            yield from _more_for_user(trial, scope)
+        case NotCovered() as short:
+            yield from _more_hours(trial, short)
         case MaxRunningReached():
             most = trial.scheduler.counts(trial.queue.name, key).reserving + len(ahead) + 1
             yield changes.LocalLimit("max_running", most, ("maxRunning",), most)
@@ -119,6 +128,30 @@ def looser_policy(trial: Trial) -> Iterator[Change]:
             yield changes.LocalLimit("max_seconds", seconds, ("timeLimit", "maxSeconds"), seconds)
         case OutOfTurn() if trial.queue.local_limits[key].by_submission:
             yield changes.LocalLimit("by_submission", False, ("order",), "Priority")
+
+
+def _more_for_user(trial: Trial, scope: Scope) -> Iterator[Change]:
+    """An override that lets in the Workload, and those of the same user that are ahead of it."""
+    queue, ahead = trial.queue, [each for each in trial.ahead if scope.covers(each)]
+    rules = queue.limits.per_user if scope.kind == "ClusterQueue" else queue.local_limits[scope.name].per_user
+    assert rules is not None
+    limit, usage = rules.limit(scope.user, None), queue.charges.usage_in(scope)
+    running = usage.running + len(ahead) + 1
+    needs = {name: usage.resources.get(name, 0) + _needs([*ahead, trial.workload], name) for name in limit.caps}
+    caps = tuple((name, amount) for name, amount in needs.items() if amount > limit.caps[name])
+    most = running if limit.max_running is not None and running > limit.max_running else None
+    if most or caps:
+        yield changes.UserOverride(scope, rules.spec, most, caps)
+
+
+def _more_hours(trial: Trial, short: NotCovered) -> Iterator[Change]:
+    """Enough hours for the Workload and those ahead of it. One without a time limit is given an hour."""
+    account, entries = trial.scheduler.budgets.account(short.budget), trial.queue.pending.entries
+    assert account is not None
+    ahead = (entries[each.key].hold for each in trial.ahead)
+    holds = [short, *(each for each in ahead if isinstance(each, NotCovered) and each.budget == short.budget)]
+    cost = sum(each.cost if each.seconds < math.inf else each.rate * HOUR for each in holds)
+    yield changes.MoreHours(short.budget, math.ceil((account.limit - account.available + cost) / HOUR))
 
 
 def no_protection(trial: Trial) -> Iterator[Change]:

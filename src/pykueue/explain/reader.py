@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from pykueue.api import visibility
+from pykueue.api import state, visibility
 from pykueue.api.explanation import Check, Explanation, FlavorFit, Need, Subject
 from pykueue.api.meta import ObjectMeta, OwnerReference
 from pykueue.api.quantity import format_clamped
@@ -101,6 +101,7 @@ class SchedulerReader:
             queue,
             workload.spec.priority or 0,
             eviction=viewer.eviction(workload),
+            user=state.submitter(workload.metadata),
             checks=tuple(Check(each.name, each.state, each.message) for each in workload.status.admission_checks),
         )
         held = self.scheduler.get(workload.metadata.key)

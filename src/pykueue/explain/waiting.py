@@ -11,8 +11,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pykueue.api.clock import as_datetime
-from pykueue.api.explanation import Explanation, FlavorFit, Need, Position, Remedy
+from pykueue.api.explanation import Allowance, Explanation, FlavorFit, Need, Position, Remedy
 from pykueue.api.quantity import format_clamped
+from pykueue.explain.allowance import budgets_of
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.estimates import Estimate, Starts, Unknown
 from pykueue.explain.heuristics import obstacles
@@ -23,6 +24,7 @@ from pykueue.explain.search import find_fixes
 from pykueue.explain.what_if import Trial, WhatIf, queue_of
 from pykueue.queueing import messages
 from pykueue.scheduler import FlavorResource, Pending, Reserved, Wait, WaitReason
+from pykueue.scheduler.budgets import NotCovered
 from pykueue.scheduler.decisions import Mismatch, Shortage
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.quota import QuotaNode
@@ -55,6 +57,10 @@ class Case:
             return self._about_to_start(known, today)
         reason, summary = self._blocker(today)
         known = self._with_estimate(known)
+        if isinstance(today.hold, NotCovered):
+            workload = what_if.workload
+            budgets = budgets_of(what_if.scheduler, queue, workload.local_queue, workload.user)
+            known = replace(known, allowance=Allowance(workload.user, budgets=budgets))
         shortages = [each for each in today.assignment.obstacles if isinstance(each, Shortage)]
         holders, pairs = _holders(today, shortages)
         adviser = Adviser(what_if, self.editor, self.viewer)
@@ -190,7 +196,8 @@ def _holders(trial: Trial, shortages: list[Shortage]) -> tuple[list[Reserved], s
         queues, needed = dict.fromkeys(trial.queue.tree.queues), trial.assignment.usage
     running = [each for queue in queues for each in queue.running.values() if not needed.keys().isdisjoint(each.usage)]
     if trial.hold is not None:
-        running = [each for each in trial.queue.running.values() if each.local_queue == trial.workload.local_queue]
+        scope = getattr(trial.hold, "scope", None)
+        running = [each for each in trial.queue.running.values() if scope and scope.covers(each)]
         needed = {pair: 1 for each in running for pair in each.usage}
     running.sort(
         key=lambda each: (-max((each.usage.get(p, 0) / (n or 1) for p, n in needed.items()), default=0), each.key)

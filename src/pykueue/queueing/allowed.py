@@ -1,10 +1,11 @@
-"""What a LocalQueue lets a job choose for itself: its priority class, and how long its pods may take to stop."""
+"""Which jobs a LocalQueue takes: by priority class, by grace period, and by how many their user has waiting."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from pykueue.api.policies import DEFAULT_MAX_GRACE, LocalQueuePolicySpec
+from pykueue.api.policies import DEFAULT_MAX_GRACE, ClusterQueuePolicy, LocalQueuePolicy, LocalQueuePolicySpec
 from pykueue.api.workload import PodSet
 from pykueue.jobs.templates import dig
 
@@ -39,3 +40,27 @@ def refusals(
         if most and isinstance(grace, int) and grace > most:
             problem = f"has a terminationGracePeriodSeconds of {grace}, and LocalQueue {queue} allows {most}"
             yield f"pod set {pod_set.name} {problem}; lower it"
+
+
+class WaitingLimit(NamedTuple):
+    """The most jobs that one user may have waiting in a LocalQueue, or in all those of a ClusterQueue."""
+
+    kind: Literal["LocalQueue", "ClusterQueue"]
+    name: str
+    most: int
+
+    def refusal(self, user: str) -> str:
+        jobs, queue = f"{self.most} job{'s' * (self.most > 1)}", f"{self.kind} {self.name.rpartition('/')[2]}"
+        return (
+            f"user {user} already has {jobs} waiting in {queue}, the most that its policy allows"
+            " (perUser.maxWaiting); cancel one, or submit this when one has started"
+        )
+
+
+def waiting_limits(
+    user: str, local: LocalQueuePolicy | None, shared: ClusterQueuePolicy | None
+) -> Iterator[WaitingLimit]:
+    if user and local and (most := local.spec.per_user.of(user).max_waiting):
+        yield WaitingLimit("LocalQueue", local.metadata.key, most)
+    if user and shared and (most := shared.spec.per_user.of(user).max_waiting):
+        yield WaitingLimit("ClusterQueue", shared.metadata.name, most)

@@ -27,6 +27,7 @@ _REQUEUED_AT_ONCE = (
     "NodeFailures",
     state.EXCEEDED_QUOTA,
     state.RESERVATION,
+    state.BUDGET_SPENT,
     VARIANT_EVICTED,
     PARENT_EVICTED,
 )

@@ -93,7 +93,7 @@ class Lifecycle:
             draft.unset(state.PREEMPTION_NOTICE)
             draft.notify("NoticeWithdrawn", "Its quota is no longer needed, so it runs on")
         elif isinstance(decision, Displace) and reserved and not state.is_evicted(draft.workload):
-            draft.evict(state.RESERVATION, f"It made way for Reservation {decision.reservation}")
+            draft.evict(decision.reason, decision.message)
         elif isinstance(decision, AssignNodes | PlacementFailed) and reserved and not state.is_evicted(draft.workload):
             _end_second_pass(draft, decision)
 

@@ -3,6 +3,7 @@
 `Scheduler` is the way in. Only `pykueue.explain` may import more than the names below.
 """
 
+from pykueue.scheduler.budgets import BudgetAccount
 from pykueue.scheduler.calendar import Calendar, ReservationProblem
 from pykueue.scheduler.cycle.cycle import CycleError
 from pykueue.scheduler.decisions import (
@@ -39,6 +40,7 @@ __all__ = [
     "Account",
     "Amounts",
     "AssignNodes",
+    "BudgetAccount",
     "Calendar",
     "ClusterQueueState",
     "CycleError",

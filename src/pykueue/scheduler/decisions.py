@@ -160,10 +160,11 @@ class Shrink(msgspec.Struct, frozen=True):
 
 
 class Displace(msgspec.Struct, frozen=True):
-    """A Workload must make way for a Reservation that has begun."""
+    """A Workload is evicted with no preemptor: a Reservation has begun, or a Budget is spent."""
 
     key: str
-    reservation: str
+    reason: str
+    message: str
 
 
 class Wait(msgspec.Struct, frozen=True):

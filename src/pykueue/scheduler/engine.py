@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
+from pykueue.api import state
+from pykueue.api.budgets import BudgetSpec
 from pykueue.api.flavors import ResourceFlavorSpec
-from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec, NodeTotal
+from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec, NodeTotal, PerUser
 from pykueue.api.queues import ClusterQueueSpec, CohortSpec
 from pykueue.api.reasons import WaitReason
 from pykueue.api.reservations import ReservationSpec
 from pykueue.scheduler import invariants, slices
 from pykueue.scheduler.assignment.flavors import FlavorAssigner, Nomination
+from pykueue.scheduler.budgets import Budgets
 from pykueue.scheduler.calendar import Calendar, ReservationRule
 from pykueue.scheduler.cycle.cycle import Cycle, CycleError
 from pykueue.scheduler.decisions import (
@@ -35,9 +39,10 @@ from pykueue.scheduler.queue.charges import QueueCounts
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tree
 from pykueue.scheduler.queue.entry import PendingEntry, Report
 from pykueue.scheduler.queue.hierarchy import Hierarchy
+from pykueue.scheduler.queue.limits import Scope, UserRules
 from pykueue.scheduler.queue.prediction import PastRun
 from pykueue.scheduler.queue.topology import PlacementDelay
-from pykueue.scheduler.queue.usage import FairSharingUsage
+from pykueue.scheduler.queue.usage import FairSharingUsage, UserUsage
 from pykueue.scheduler.quota import QuotaNode
 from pykueue.scheduler.records import Pending, Reserved
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
@@ -57,6 +62,7 @@ class Scheduler:
         """Tell it of nodes and of foreign pods."""
         self.context = Context(policy, self.fair_usage, self._flavors, self.capacity)
         self.hierarchy = Hierarchy(self.context)
+        self.budgets = Budgets(self.hierarchy)
         self.node_reservations = NodeReservations(self.capacity)
         self._second_passes = SecondPasses(self.context, self.node_reservations)
         self._run_queue = RunQueue()
@@ -74,6 +80,7 @@ class Scheduler:
         copy.hierarchy.copy_from(self.hierarchy, tree)
         copy.fair_usage.copy_from(self.fair_usage)
         copy.node_reservations.copy_from(self.node_reservations, tree)
+        copy.budgets.copy_from(self.budgets)
         copy.rebuild()
         return copy
 
@@ -119,6 +126,26 @@ class Scheduler:
     def set_local_queue_policy(self, key: str, spec: LocalQueuePolicySpec | None) -> None:
         self._outbox += self.hierarchy.set_local_policy(key, spec)
 
+    def new_user_usage(self, kind: Literal["LocalQueue", "ClusterQueue"], name: str, spec: PerUser) -> UserUsage | None:
+        """The record by which a queue orders its users, if it does and has none yet. The caller fills in the past."""
+        scope = Scope(kind, name)
+        rules, known = UserRules.of(scope, spec), self.fair_usage.of_users.get(scope)
+        if rules is None or not rules.half_life:
+            self.fair_usage.of_users.pop(scope, None)
+            return None
+        return None if (usage := self.fair_usage.users_of(rules)) is known else usage
+
+    def set_budget(self, name: str, spec: BudgetSpec | None, now: float) -> None:
+        """Set or remove a Budget. One that is new or changed has spent nothing, until `set_spent`."""
+        self.budgets.advance(now)
+        self.budgets.set(name, spec)
+
+    def set_spent(self, name: str, seconds: float, as_of: float, now: float) -> None:
+        """Correct what a Budget has spent. Between corrections, the scheduler counts for itself."""
+        self.rebuild()
+        self.budgets.advance(now)
+        self.budgets.set_spent(name, seconds, as_of)
+
     def set_awaited(self, local_queue: str, submitted_at: float | None) -> None:
         """Note the earliest job that has no Workload yet. Where order is by submission, later ones wait for it."""
         for tree in self.hierarchy.set_awaited(local_queue, submitted_at):
@@ -127,6 +154,7 @@ class Scheduler:
     def rebuild(self) -> None:
         """Bring the trees up to date with the edits above. A cycle does so; call it to read accounts before one."""
         if self.hierarchy.has_edits:
+            self.budgets.note_edit()
             for tree in self.hierarchy.rebuild():
                 self._run_queue.wake(tree)
                 self._follow_calendar(tree)
@@ -135,6 +163,7 @@ class Scheduler:
     def advance(self, now: float) -> None:
         """Like `rebuild`, but first bring the quotas in force and the Reservations up to this time."""
         self.context.now = now
+        self.budgets.advance(now)
         for tree in self.hierarchy.advance() if now >= self.hierarchy.next_change else ():
             self._run_queue.wake(tree)
             self._to_clear[tree] = None
@@ -142,6 +171,7 @@ class Scheduler:
 
     def put(self, workload: Pending | Reserved, now: float) -> None:
         """Add a Workload, or replace the one with its key. This also undoes a decision that was not carried out."""
+        self.budgets.advance(now)
         if workload.key in self._replaced:
             self._replaced.keep(workload.key, workload)
             return
@@ -177,6 +207,7 @@ class Scheduler:
 
     def remove(self, key: str, now: float) -> None:
         """Forget a Workload that neither waits nor is charged any longer."""
+        self.budgets.advance(now)
         if key in self._replaced:
             self._replaced.keep(key, None)
         if (old := self._workloads.pop(key, None)) is not None:
@@ -201,6 +232,7 @@ class Scheduler:
 
     def update_order(self, now: float) -> None:
         """Move overdue Workloads to their places. A cycle does so; call it to read a queue's order without one."""
+        self.budgets.advance(now)
         for queue in self.hierarchy.queues.values():
             queue.pending.update_users(now)
             if queue.pending.ranker.is_on:
@@ -224,6 +256,8 @@ class Scheduler:
             self.advance(now)
             while self._to_clear:
                 self._displace(self._to_clear.popitem()[0], now)
+            if self.budgets:
+                yield from self._review_budgets(now)
             if self._second_passes.retries:
                 self._run_second_passes(now)
             for woken in self.node_reservations.take_trees_to_wake(self.hierarchy.queues.values(), now):
@@ -236,6 +270,8 @@ class Scheduler:
                 yield from self._run_cycle(*due)
             elif due is not None:
                 self.node_reservations.renew(self.node_reservations.lift(due[0]), [], [])
+            elif self.budgets:
+                self._outbox += self.budgets.tell_released()
         except Exception as error:
             raise CycleError(self.context.trying) from error
         if due is not None or self._outbox:
@@ -259,6 +295,7 @@ class Scheduler:
     def next_wake(self) -> float:
         """When a cycle is next due, if nothing changes before."""
         parked = math.inf if self._awaiting_pods else min(self._run_queue.next_wake, self.node_reservations.next_wake)
+        parked = min(parked, self.budgets.next_wake) if self.budgets else parked
         return min(parked, self._second_passes.next_at, self.hierarchy.next_change if self._workloads else math.inf)
 
     def get(self, key: str) -> Pending | Reserved | None:
@@ -274,7 +311,7 @@ class Scheduler:
     def has_limits(self, cluster_queue: str, local_queue: str) -> bool:
         """Whether any limit may hold a Workload of these queues."""
         queue = self.cluster_queue(cluster_queue)
-        return local_queue in self.context.policies.local or bool(queue and queue.limits.per_user)
+        return local_queue in self.context.policies.local or bool(self.budgets or (queue and queue.limits.per_user))
 
     def cluster_queue(self, name: str) -> ClusterQueueState | None:
         return self.hierarchy.queues.get(name)
@@ -328,6 +365,11 @@ class Scheduler:
 
     def _note_queued(self, queue: ClusterQueueState, workload: Pending, wait: Wait | None) -> None:
         queue.charges.count_pending(workload.local_queue, 1)
+        if self.budgets:
+            self.budgets.note_queued(queue, workload.key)
+        self._note_moved(queue, wait)
+
+    def _note_moved(self, queue: ClusterQueueState, wait: Wait | None) -> None:
         self._outbox += [wait] if wait else []
         self._run_queue.keep_order(queue.tree, [queue])
         self._run_queue.make_due(queue.tree)
@@ -352,6 +394,8 @@ class Scheduler:
             self._wake_for_freed(queue.tree, now)
         else:
             queue.pending.remove(old.key)
+            if self.budgets:
+                self.budgets.forget(old.key)
             queue.charges.count_pending(old.local_queue, -1)
             queue.tree.claims.release(queue.name, old.key, leaves=True)
             self.node_reservations.release(old.key)
@@ -364,6 +408,8 @@ class Scheduler:
 
     def _charge(self, queue: ClusterQueueState, workload: Reserved, sign: int) -> None:
         queue.charge(workload, sign)
+        if self.budgets:
+            self.budgets.charge(queue, workload, sign)
         queue.tree.gives_notice |= workload.notice_until < math.inf
         self._unready += sign * (not workload.pods_ready)
         if queue.tree.calendar and queue.tree.calendar.present:
@@ -386,7 +432,16 @@ class Scheduler:
     def _displace(self, tree: Tree, now: float) -> None:
         for victim, name in tree.calendar.victims_now(self._running, now) if tree.calendar and tree.is_current else ():
             self._mark_evicted(self.hierarchy.queues[victim.cluster_queue], victim, now)
-            self._outbox.append(Displace(victim.key, name))
+            self._outbox.append(Displace(victim.key, state.RESERVATION, f"It made way for Reservation {name}"))
+
+    def _review_budgets(self, now: float) -> Iterator[tuple[()]]:
+        for victim in self.budgets.review(self._note_moved):
+            if victim is None:
+                yield ()
+            elif not (workload := self._running(victim.key)).evicted:
+                queue = self.hierarchy.queues[workload.cluster_queue]
+                self.budgets.charge(queue, self._mark_evicted(queue, workload, now), 1)
+                self._outbox.append(victim)
 
     def _running(self, key: str) -> Reserved:
         workload = self._workloads[key]

@@ -71,7 +71,7 @@ def _check_subqueues(queue: ClusterQueueState) -> None:
         limits = queue.limits.of(entry.workload)
         if entry.workload.key in pending.unqueued:
             require(entry.subqueue is None, f"{entry.workload.key} is in the wrong sub-queue")
-        elif not (entry.workload.ineligible or queue.limits.refusal(entry.workload)):
+        elif not (entry.workload.ineligible or entry.hold or queue.limits.refusal(entry.workload)):
             name = entry.workload.local_queue if limits or pending.per_local_queue else ""
             require(entry.subqueue == name, f"{entry.workload.key} is in the wrong sub-queue")
             members[name].append(entry.workload)

@@ -103,6 +103,8 @@ class Shape(msgspec.Struct, frozen=True, cache_hash=True):
     """It may start only where it needs no victims."""
     user: str = ""
     """Set by its queue, if that limits or orders users: their Workloads do not stand or fall with those of others."""
+    barred: tuple[tuple[str, str], ...] = ()
+    """Set by its queue: each flavor on which a Budget would not cover it, with that Budget."""
     terms: Terms | None = None
     """Set by the scheduler, in a tree that has Reservations."""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from pykueue.api.budgets import Budget
 from pykueue.api.checks import AdmissionCheck, AdmissionCheckStatus
 from pykueue.api.conditions import Condition
 from pykueue.api.config.settings import NAMESPACE_NAME_LABEL
@@ -20,6 +21,7 @@ from pykueue.api.reservations import Reservation
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.common import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
+from pykueue.queueing.allowed import WaitingLimit, waiting_limits
 from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.node_quota import node_totals
 from pykueue.queueing.nodes import Node
@@ -79,6 +81,8 @@ class Cluster:
             self._set_policy(name, policy.spec)
         for name, reservation in setup.objects(Reservation).items():
             scheduler.set_reservation(name, reservation.spec, reservation.created)
+        for name, budget in setup.objects(Budget).items():
+            scheduler.set_budget(name, budget.spec, now)
         scheduler.advance(now)
         for key, local_policy in setup.objects(LocalQueuePolicy).items():
             scheduler.set_local_queue_policy(key, local_policy.spec)
@@ -104,6 +108,10 @@ class Cluster:
     def sample_usage(self, now: float) -> None:
         for key, queue in self._setup.objects(LocalQueue).items():
             self.scheduler.sample(queue.spec.cluster_queue, key, now)
+
+    def waiting_limits(self, record: Pending) -> Iterator[WaitingLimit]:
+        local = self._setup.objects(LocalQueuePolicy).get(record.local_queue)
+        return waiting_limits(record.user, local, self._setup.objects(ClusterQueuePolicy).get(record.cluster_queue))
 
     def quota_of(self, cluster_queue: str) -> Usage:
         """A ClusterQueue's highest nominal quota or, where it owns nothing, what it could borrow."""

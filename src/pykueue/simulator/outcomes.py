@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
-from pykueue.accounting.runs import GIB, HOUR, is_in_bytes
+from pykueue.accounting.runs import HOUR
+from pykueue.api.quantity import GIB, is_in_bytes
 from pykueue.scheduler import FlavorResource, Usage
 from pykueue.simulator.jobs import Job
 

@@ -1,7 +1,7 @@
 """A trace's jobs arriving, running and ending on the virtual clock."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -30,6 +30,7 @@ Progress = Callable[[int], None]
 
 _SLICE = "+"
 """Ends the key of the slice with which a shrunk job grows back."""
+_MOST_FUTILE_RUNS = 10
 _BLOCKED = "It waits behind a job that can never start"
 
 
@@ -49,6 +50,9 @@ class Replay(VirtualCluster):
         """The elastic jobs that have a slice waiting."""
         self._checkpointing: dict[str, Outcome] = {}
         """The running jobs whose checkpoints count for the order of victims."""
+        self._of_user: defaultdict[str, set[str]] = defaultdict(set)
+        """The jobs that wait or run."""
+        self._put_off = -1
         self._sample_at = 0.0
         self._ended, self._epoch = 0, epoch
 
@@ -76,13 +80,28 @@ class Replay(VirtualCluster):
         super().advance(to)
         self._report_checkpoints()
         while self._arrivals and self._arrivals[0][0] <= to:
-            number = self._arrivals.popleft()[1]
+            number = self._arrivals[0][1]
             outcome, key = self._outcomes[number], f"{number:09}"
             record, outcome.reason = self._cluster.convert(outcome.job, outcome.local_queue)
             if record is not None:
                 record = replace(record, time_limit=outcome.time_limit, user=outcome.job.user)
-                self.submit(replace(record, key=key, uid=key, queued_at=to, submitted_at=to))
+                if (refusal := self._refusal(record)) and self._put_off != number:
+                    self._put_off = number  # as in the webhook, those that can start do so first
+                    break
+                outcome.reason = refusal or outcome.reason
+                if not refusal:
+                    self.submit(replace(record, key=key, uid=key, queued_at=to, submitted_at=to))
+                    self._of_user[record.user].add(key)
+            self._arrivals.popleft()
         self._progress(self._ended)
+
+    def _refusal(self, record: Pending) -> str:
+        """Why a job is refused for the number that its user has waiting, or ""."""
+        for limit in self._cluster.waiting_limits(record):
+            waiting = (each for each in map(self.scheduler.get, self._of_user[record.user]) if type(each) is Pending)
+            if sum(limit.name in (each.local_queue, each.cluster_queue) for each in waiting) >= limit.most:
+                return f"It was refused: {limit.refusal(record.user)}"
+        return ""
 
     def carry_out(self, decision: Decision) -> None:
         key = decision.key.removesuffix(_SLICE)
@@ -105,10 +124,13 @@ class Replay(VirtualCluster):
             self._drop_slice(key)
             run = outcome.runs[-1]
             run.end = self.now
-            run.eviction = decision.reason.value if isinstance(decision, Preempt) else state.RESERVATION
+            run.eviction = str(decision.reason)
             outcome.state = "Stuck"
             run.lost_seconds = self._unsaved(outcome)
             self.requeue(self._as_queued(key))
+            if _is_futile(outcome):
+                outcome.reason = "It does not reach its end or a checkpoint before a Budget evicts it"
+                super().finish(key)
 
     def _begin_run(self, record: Reserved, pods: int) -> None:
         """Run a job with so many pods from now on."""
@@ -171,8 +193,8 @@ class Replay(VirtualCluster):
         """Only a few rules read whether a job has started, so without them that update is skipped."""
         policy = self.scheduler.policy
         is_read = policy.usage_decay or policy.block_admission or self._rules(workload).notice_seconds
-        is_read = is_read or bool(self.scheduler.hierarchy.reservations)
-        return super().as_started(workload) if is_read else workload
+        is_booked = self.scheduler.hierarchy.reservations or self.scheduler.budgets
+        return super().as_started(workload) if is_read or is_booked else workload
 
     def finish(self, key: str) -> None:
         outcome, record = self._outcomes[int(key)], self.submitted[key]
@@ -181,6 +203,7 @@ class Replay(VirtualCluster):
         self._drop_slice(key)
         super().finish(key)
         self._waits.pop(key, None)
+        self._of_user[record.user].discard(key)
         self._ended += 1
 
     def _explain_the_stuck(self) -> None:
@@ -194,3 +217,10 @@ class Replay(VirtualCluster):
         for key, kind in kinds.items():
             outcome, wait = self._outcomes[int(key)], self._waits.get(key) or shared.get(kind)
             outcome.reason = outcome.reason or (why_waiting(wait) if wait else _BLOCKED)
+
+
+def _is_futile(outcome: Outcome) -> bool:
+    """Whether a job's last runs were all lost whole to a Budget, as they would be in every period to come."""
+    last = outcome.runs[-_MOST_FUTILE_RUNS:]
+    lost = (run.eviction == state.BUDGET_SPENT and run.lost_seconds >= run.end - run.start - 1 for run in last)
+    return len(last) == _MOST_FUTILE_RUNS and all(lost)

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pykueue.api import crds, keys, quantity, validation
+from pykueue.api.budgets import Budget
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.config import Configuration, ConfigurationError
 from pykueue.api.config.decoding import suggestion
@@ -135,9 +136,10 @@ class Setup:
 
     @property
     def has_calendar(self) -> bool:
-        """Whether dates matter: there are Reservations, or quotas for set hours or dates."""
+        """Whether dates matter: there are Reservations, Budgets that renew, or quotas for set hours or dates."""
         quotas = (each for policy in self._objects[ClusterQueuePolicy].values() for each in policy.spec.quotas)
-        return bool(self._objects[Reservation]) or any(each.during for each in quotas)
+        renews = any(each.spec.period != "Never" for each in self._objects[Budget].values())
+        return bool(self._objects[Reservation]) or renews or any(each.during for each in quotas)
 
     @property
     def config(self) -> Configuration:

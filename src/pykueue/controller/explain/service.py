@@ -18,8 +18,9 @@ from pykueue.api.arrays import JobArray, is_array_type
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
 from pykueue.api.core import ResourceQuota
-from pykueue.api.explanation import Explanation, Subject, plural_of
+from pykueue.api.explanation import Allowance, Explanation, Subject, plural_of
 from pykueue.api.meta import Json, ObjectMeta
+from pykueue.api.policies import PerUser
 from pykueue.api.queues import LocalQueue
 from pykueue.api.resources import POD
 from pykueue.api.visibility import PendingWorkloadsSummary
@@ -31,6 +32,7 @@ from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.node_cache import NodeCache
 from pykueue.controller.request_cache import DeviceCache
 from pykueue.explain import arrays
+from pykueue.explain.allowance import allowance_of
 from pykueue.explain.edits import JobEditor
 from pykueue.explain.preconditions import Findings
 from pykueue.explain.reader import SchedulerReader
@@ -90,10 +92,11 @@ class ExplainService:
             await asyncio.sleep(0)
         return found
 
-    async def explain(self, subject: Subject, *, sees_all: bool) -> Explanation:
+    async def explain(self, subject: Subject, *, sees_all: bool, user: str = "") -> Explanation:
+        """`user` is the caller, whose allowance comes with the explanation of a LocalQueue."""
         plural, viewer = plural_of(subject.kind), Viewer(self._caches.workloads, subject.namespace, sees_all)
         if plural in ("localqueues", "clusterqueues"):
-            return await self._of_queue(subject, viewer)
+            return await self._of_queue(subject, viewer, user)
         if plural == "workloads":
             if (workload := self._caches.workloads.get(f"{subject.namespace}/{subject.name}")) is None:
                 raise not_found("Workload", subject)
@@ -111,14 +114,16 @@ class ExplainService:
                 raise
             return await self._of_array(array, viewer)
         if isinstance(found, dict):
-            return await self._of_manifest(found, viewer, submitted=True)
+            return await self._of_manifest(found, viewer, "", submitted=True)
         answer = await self._of_workload(job_of(found[0]), found[0], viewer, exists=True)
         return _noted(answer, f"This is one of its {len(found)} Workloads.") if len(found) > 1 else answer
 
-    async def preview(self, manifest: Json, namespace: str, *, sees_all: bool) -> Explanation:
+    async def preview(self, manifest: Json, namespace: str, *, sees_all: bool, user: str = "") -> Explanation:
         if not isinstance(manifest.get("metadata", {}), dict) or not manifest.get("kind"):
             raise refused("this is not a Kubernetes object; give it an apiVersion, a kind and metadata")
-        return await self._of_manifest(manifest, Viewer(self._caches.workloads, namespace, sees_all), submitted=False)
+        return await self._of_manifest(
+            manifest, Viewer(self._caches.workloads, namespace, sees_all), user, submitted=False
+        )
 
     async def _array(self, subject: Subject) -> JobArray | None:
         with suppress(Forbidden):  # a person who asks without the controller may lack the right
@@ -136,13 +141,16 @@ class ExplainService:
         which = f"This is about its point {point.metadata.labels.get(keys.ARRAY_INDEX)}."
         return replace(answer, notes=(*answer.notes, which, *arrays.notes(array)))
 
-    async def _of_manifest(self, manifest: Json, viewer: Viewer, *, submitted: bool) -> Explanation:
+    async def _of_manifest(self, manifest: Json, viewer: Viewer, user: str, *, submitted: bool) -> Explanation:
         name = dig(manifest, "metadata", "name") or dig(manifest, "metadata", "generateName") or ""
         subject = Subject(str(manifest["kind"]), str(name), viewer.namespace)
         try:
             workload = await self._finder.draft(manifest, viewer.namespace, submitted=submitted)
         except NotQueued as why:
             return why.explain(subject)
+        if user:
+            annotations = workload.metadata.annotations | {keys.SUBMITTER: user}
+            workload = replace(workload, metadata=replace(workload.metadata, annotations=annotations))
         try:
             answer = await self._of_workload(subject, workload, viewer, exists=False)
         finally:
@@ -175,16 +183,29 @@ class ExplainService:
         ranges = [item for each in self._caches.limit_ranges_by_namespace[namespace] for item in each.spec.limits]
         return with_resource_quota(known, workload, existing, quotas, ranges)
 
-    async def _of_queue(self, subject: Subject, viewer: Viewer) -> Explanation:
+    async def _of_queue(self, subject: Subject, viewer: Viewer, user: str) -> Explanation:
         """The state of a queue, and why the first in line waits."""
         async with self._between_cycles():
-            known, first = self._reader.of_queue(*self._queue(subject), subject, viewer)
+            name, local = self._queue(subject)
+            known, first = self._reader.of_queue(name, local, subject, viewer)
+            known = replace(known, allowance=self._allowance(local, user)) if local else known
         if first is None or not viewer.sees(first.key) or not (workload := self._caches.workloads.get(first.key)):
             return known
         head = await self._of_workload(subject, workload, viewer, exists=True)
         note = f"First in line is {viewer.name(first)}. {head.summary}."
         known = replace(known, holders=head.holders, holder_count=head.holder_count, remedies=head.remedies)
         return _noted(replace(known, flavors=head.flavors or known.flavors), note)
+
+    def _allowance(self, local: LocalQueue, user: str) -> Allowance:
+        caches, key, queue = self._caches, local.metadata.key, local.spec.cluster_queue
+
+        def waiting(local_queue: str) -> int:
+            queues = [local_queue] if local_queue else caches.local_queues_by_cluster_queue.keys(queue)
+            found = (caches.workloads.outline(key) for each in queues for key in caches.workloads_by_queue.keys(each))
+            return sum(state.submitter(w.metadata) == user and state.counts_as_waiting(w) for w in found if w)
+
+        own = policy.spec.per_user if (policy := caches.local_policies.get(key)) else PerUser()
+        return allowance_of(self._loop.scheduler, queue, key, own, user, waiting)
 
     def _queue(self, subject: Subject) -> tuple[str, LocalQueue | None]:
         """The name of the ClusterQueue, and the LocalQueue if it is one that is meant."""

@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 
 from pykueue.api import conditions, metrics, quantity, selectors, state
+from pykueue.api.budgets import HOUR
 from pykueue.api.config.settings import Metrics
 from pykueue.api.metrics import Metric
 from pykueue.api.queues import ClusterQueue, LocalQueue
@@ -13,9 +14,10 @@ from pykueue.controller.caches import Caches
 from pykueue.controller.loop import SchedulerLoop
 from pykueue.controller.metrics.labels import CustomLabels, Values
 from pykueue.controller.metrics.meters import Readings
-from pykueue.scheduler import UNLIMITED, ClusterQueueState, FlavorResource, QuotaNode
+from pykueue.scheduler import UNLIMITED, BudgetAccount, ClusterQueueState, FlavorResource, QuotaNode
 
 WORKLOADS_PER_TURN = 1000
+_OF_BUDGET = metrics.BUDGET_HOURS, metrics.BUDGET_SPENT, metrics.BUDGET_PROMISED
 _STATUSES = {True: "active", False: "inadmissible"}
 
 
@@ -49,6 +51,9 @@ class Gauges:
                     cohorts |= {node.name: node for node in cohort.path()}
             for cohort in cohorts.values():
                 self._cohort(cohort)
+            for budget in self._caches.budgets.values():
+                if account := self._scheduler.budgets.account(budget.metadata.name):
+                    self._budget(account)
         for local in self._locals.values():
             self._local_queue(local)
             await asyncio.sleep(0)
@@ -69,6 +74,11 @@ class Gauges:
     ) -> None:
         if metric and (local := self._locals.get(key)):
             self._add(metric, local.metadata.name, local.metadata.namespace, *labels, value=value, workload=workload)
+
+    def _budget(self, account: BudgetAccount) -> None:
+        figures = account.limit, account.spent, max(0.0, account.promised)
+        for metric, seconds in zip(_OF_BUDGET, figures, strict=True):
+            self._add(metric, account.name, account.spec.resource, value=seconds / HOUR)
 
     def _cluster_queue(self, queue: ClusterQueueState, declared: ClusterQueue) -> None:
         name, counts = queue.name, queue.counts

@@ -1,7 +1,6 @@
 """`perUser.maxWaiting`: counting the jobs that a user has waiting, and refusing one more."""
 
 import asyncio
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -13,18 +12,13 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches
 from pykueue.controller.submissions import Submissions
 from pykueue.jobs.templates import put
+from pykueue.queueing.allowed import WaitingLimit, waiting_limits
 
 SUBMITTED_AT = ("metadata", "annotations", keys.SUBMITTED_AT)
 UNSEEN_SECONDS = 10.0
 """For how long a job that was let through counts, if it never turns up: the API server may yet refuse it."""
 _PATIENCE, _LOOK_EVERY = 2.0, 0.05
 """Seconds for which a refusal is put off while earlier jobs may be about to start. Some hooks time out after 3."""
-
-
-class _Limit(NamedTuple):
-    queue: str
-    local_queues: list[str]
-    most: int
 
 
 class _Accepted(NamedTuple):
@@ -58,14 +52,14 @@ class WaitingJobs:
 
         The pods of one `group` count as one job.
         """
-        limits, policy = list(self._limits(user, local_queue)), self._caches.local_policies.get(local_queue)
+        limits, policy = self._limits(user, local_queue), self._caches.local_policies.get(local_queue)
         put(body, SUBMITTED_AT, None)
         if not (limits or (policy is not None and policy.spec.order == "Submission")):
             return ""
         patient_until = self._clock() + _PATIENCE
         while not (began := self._has_begun(user, local_queue, group)) and (full := self._full(user, limits)):
             if self._clock() >= patient_until or not self._has_undecided(user, full):
-                return _refusal(user, full)
+                return full.refusal(user)
             await asyncio.sleep(_LOOK_EVERY)
         # A creationTimestamp has whole seconds.
         now = datetime.fromtimestamp(max(self._clock(), self._last + 2e-6), UTC)
@@ -77,39 +71,39 @@ class WaitingJobs:
 
     def move(self, user: str, source: str, target: str) -> str:
         """Why a waiting job may not move from one LocalQueue to another, or ""."""
-        full = self._full(user, [each for each in self._limits(user, target) if source not in each.local_queues])
-        return _refusal(user, full) if full else ""
+        full = self._full(user, [each for each in self._limits(user, target) if source not in self._queues(each)])
+        return full.refusal(user) if full else ""
 
-    def _limits(self, user: str, key: str) -> Iterator[_Limit]:
-        caches = self._caches
-        if not user:
-            return
-        if (own := caches.local_policies.get(key)) and (most := own.spec.per_user.of(user).max_waiting):
-            yield _Limit(f"LocalQueue {own.metadata.name}", [key], most)
-        name = queue.spec.cluster_queue if (queue := caches.local_queues.get(key)) else ""
-        if (shared := caches.cluster_policies.get(name)) and (most := shared.spec.per_user.of(user).max_waiting):
-            yield _Limit(f"ClusterQueue {name}", caches.local_queues_by_cluster_queue.keys(name), most)
+    def _limits(self, user: str, key: str) -> list[WaitingLimit]:
+        caches, queue = self._caches, self._caches.local_queues.get(key)
+        shared = caches.cluster_policies.get(queue.spec.cluster_queue) if queue else None
+        return list(waiting_limits(user, caches.local_policies.get(key), shared))
 
-    def _full(self, user: str, limits: list[_Limit]) -> _Limit | None:
+    def _queues(self, limit: WaitingLimit) -> list[str]:
+        """The LocalQueues over which a limit counts."""
+        of_all = self._caches.local_queues_by_cluster_queue
+        return [limit.name] if limit.kind == "LocalQueue" else of_all.keys(limit.name)
+
+    def _full(self, user: str, limits: list[WaitingLimit]) -> WaitingLimit | None:
         for limit in limits:
-            queued = sum(self._waiting.count(_index_key(user, each)) for each in limit.local_queues)
+            queued = sum(self._waiting.count(_index_key(user, each)) for each in self._queues(limit))
             if queued + len(self._arriving(user, limit)) >= limit.most:
                 return limit
         return None
 
-    def _arriving(self, user: str, limit: _Limit) -> set[float]:
+    def _arriving(self, user: str, limit: WaitingLimit) -> set[float]:
         """The user's jobs that have no Workload yet, whichever replica let them through."""
         now = self._clock()
         self._submissions.expire(now)
         while self._accepted and (oldest := next(iter(self._accepted))) < now - UNSEEN_SECONDS:
             del self._accepted[oldest]
-        queues = limit.local_queues
+        queues = self._queues(limit)
         unseen = (at for at, each in self._accepted.items() if each.user == user and each.local_queue in queues)
         return {*unseen, *self._submissions.of(user, queues)}
 
-    def _has_undecided(self, user: str, limit: _Limit) -> bool:
+    def _has_undecided(self, user: str, limit: WaitingLimit) -> bool:
         """Whether any of the jobs that count is so new that the scheduler has yet to say whether it must wait."""
-        newest = (key for each in limit.local_queues for key in self._waiting.keys(_index_key(user, each))[-1:])
+        newest = (key for each in self._queues(limit) for key in self._waiting.keys(_index_key(user, each))[-1:])
         untried = (
             state.submitted_at(workload.metadata) or 0.0
             for workload in filter(None, map(self._caches.workloads.get, newest))
@@ -136,18 +130,5 @@ def _index_key(user: str, local_queue: str) -> str:
 
 
 def _waits_as(workload: Workload) -> list[str]:
-    """The user and LocalQueue for which a Workload counts. One that its owner has stopped does, as it can come back."""
-    user, meta = state.submitter(workload.metadata), workload.metadata
-    if not user or meta.deleting or state.is_reserved(workload) or state.is_finished(workload):
-        return []
-    is_part = state.parent_key(workload) or state.replaced_key(workload)
-    wants_quota = (workload.spec.active or keys.STOPPED in meta.annotations) and not state.is_on_hold(workload)
-    return [_index_key(user, state.local_queue_key(workload))] if wants_quota and not is_part else []
-
-
-def _refusal(user: str, limit: _Limit) -> str:
-    jobs = f"{limit.most} job{'s' * (limit.most > 1)}"
-    return (
-        f"user {user} already has {jobs} waiting in {limit.queue}, the most that its policy allows"
-        " (perUser.maxWaiting); cancel one, or submit this when one has started"
-    )
+    user = state.submitter(workload.metadata)
+    return [_index_key(user, state.local_queue_key(workload))] if user and state.counts_as_waiting(workload) else []

@@ -334,6 +334,8 @@ class FlavorAssigner:
                 return Mismatch(pod_set.name, flavor, "its running pods are on another")
             if (asked := pod_set.pod.flavor) and flavor != asked and self._binds(asked, group):
                 return Mismatch(pod_set.name, flavor, f"the pods ask for flavor {asked}")
+            if self.workload.shape.barred and (budget := dict(self.workload.shape.barred).get(flavor)):
+                return Mismatch(pod_set.name, flavor, f"Budget {budget} has too little left at its weight")
             if problem := mismatch(pod_set.pod, spec) if spec else "it does not exist":
                 return Mismatch(pod_set.name, flavor, problem)
             if (pod_set.topology or (spec and spec.topology_name)) and (

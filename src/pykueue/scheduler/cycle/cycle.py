@@ -275,6 +275,8 @@ class Cycle:
             return  # an earlier turn may have used up the slack, so it is nominated anew in the next cycle
         if self.assumed and self._tree.calendar and self._may_be_held_by_now(head):
             return
+        if head.entry.budgets and any(head.entry.budgets & each.entry.budgets for each in self.assumed):
+            return  # the same for what is left of a Budget
         self._catch_up(head)
         if head.shares_victims and head.assignment.fits:
             self._await_victims(head)

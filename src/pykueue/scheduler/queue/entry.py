@@ -49,6 +49,12 @@ class PendingEntry:
     """The ClusterQueue's generation, and the grants and usage of an attempt that fitted but lost its turn."""
     cleared: Collection[FlavorResource] = ()
     """The pairs in which it last waited for victims."""
+    budgets: frozenset[str] = frozenset()
+    """The Budgets that must cover it."""
+    hold: LimitReached | None = None
+    """Set while one of those does not. It is in no sub-queue then."""
+    barred: tuple[tuple[str, str], ...] = ()
+    """What its shape is to have."""
 
     @property
     def run_time(self) -> float:

@@ -161,6 +161,7 @@ class UserRules:
     """The `perUser` of one queue's policy in the scheduler's terms."""
 
     scope: Scope
+    spec: PerUser
     limits: Mapping[str, tuple[int | None, Mapping[str, int]]]
     """The most running Workloads and the caps of each user with an override. Under "" are those of the others."""
     half_life: int = 0
@@ -173,7 +174,7 @@ class UserRules:
         limits = {name: (each.max_running, _caps(each.max_resources)) for name, each in named.items()}
         half_life = (spec.usage_half_life_seconds or DEFAULT_HALF_LIFE) if spec.order else 0
         is_on = half_life or any(each != (None, {}) for each in limits.values())
-        return cls(scope, limits, half_life) if is_on else None
+        return cls(scope, spec, limits, half_life) if is_on else None
 
     def limit(self, user: str, within: Limit | None) -> Limit:
         most, caps = self.limits.get(user) or self.limits[""]

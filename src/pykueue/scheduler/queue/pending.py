@@ -64,7 +64,7 @@ class PendingQueue:
 
     def add(self, entry: PendingEntry, parked: Failure | None = None) -> Wait | None:
         """Queue an entry. Returns what to tell the Workload if its shape is parked, or a limit refuses it."""
-        entry.workload = workload = self._stamped(entry.workload)
+        entry.workload = workload = self._stamped(entry.workload, entry)
         limits, has_users = self._limits.of(workload), self._has_users(workload)
         self.entries[workload.key] = entry
         entry.time_left = time_left(workload, limits)
@@ -76,6 +76,8 @@ class PendingQueue:
             return None
         if (limits or has_users) and (refusal := self._limits.refusal(workload)):
             return self._report_limit(entry, refusal)
+        if entry.hold:
+            return self._report_limit(entry, entry.hold)
         name = workload.local_queue if self.per_local_queue or limits else ""
         if name not in self.subqueues and has_users:
             own, usage_of = limits or LocalQueueLimits(Scope("LocalQueue", name)), partial(self.users.usage, name)
@@ -112,7 +114,7 @@ class PendingQueue:
 
     def update(self, new: Pending) -> Wait | None:
         """Replace a Workload's record, and forget the attempts that no longer apply to it."""
-        new = self._stamped(new)
+        new = self._stamped(new, self.entries[new.key])
         parked = self._failure_of(new.shape) if new.check_failed else None  # a check's veto is no cause for an attempt
         entry = self.remove(new.key)
         old, entry.workload = entry.workload, new
@@ -126,11 +128,26 @@ class PendingQueue:
         limits = self._limits.of(workload)
         return bool(self._limits.per_user or (limits and limits.per_user))
 
-    def _stamped(self, workload: Pending) -> Pending:
+    def _stamped(self, workload: Pending, entry: PendingEntry) -> Pending:
         """The record with the shape by which this queue files it."""
         shape = workload.shape
         user = workload.user if workload.user and not shape.replaces and self._has_users(workload) else ""
-        return workload if user == shape.user else replace(workload, shape=replace(shape, user=user))
+        if user == shape.user and entry.barred == shape.barred:
+            return workload
+        return replace(workload, shape=replace(shape, user=user, barred=entry.barred))
+
+    def set_cover(self, key: str, hold: LimitReached | None, barred: tuple[tuple[str, str], ...]) -> Wait | None:
+        """Take in what its Budgets allow a Workload. One that is released is told so only by `report_budget_over`."""
+        entry = self.entries[key]
+        if hold and entry.hold:
+            entry.reported = None
+        entry.hold, entry.barred = hold, barred
+        return self.update(entry.workload)
+
+    def report_budget_over(self, key: str) -> Wait | None:
+        entry = self.entries[key]
+        was_held = entry.reported and entry.reported.reason in (WaitReason.HELD_BY_BUDGET, WaitReason.EXCEEDS_BUDGET)
+        return self._report_anew(entry) if was_held and not entry.hold else None
 
     def pass_over(self, entry: PendingEntry) -> None:
         """Set one Workload aside until its record changes."""
@@ -328,7 +345,9 @@ class PendingQueue:
 
     def limit_on(self, workload: Pending) -> LimitReached | None:
         """The limit that keeps a Workload from being tried. The Workload need not be in the queue."""
-        check = self._limits
+        check, entry = self._limits, self.entries.get(workload.key)
+        if entry is not None and entry.hold:
+            return check.refusal(workload) or entry.hold
         if not (check.of(workload) or check.per_user):
             return None
         limited = self._limited.get(workload.local_queue if self.per_local_queue or check.of(workload) else "")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from pykueue.accounting.runs import GIB, is_in_bytes
 from pykueue.api.config import ConfigurationError
+from pykueue.api.quantity import GIB, is_in_bytes
 from pykueue.api.usage import RunSummary
 from pykueue.simulator.jobs import Job, Trace
 from pykueue.simulator.traces.columns import is_resource

@@ -241,7 +241,7 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
     workload, reported = draft.workload, job.reclaimable_pods()
     if not reported and not workload.status.reclaimable_pods:
         return
-    if job.elastic:  # the job counts from its own size, which need not be this slice's
+    if job.elastic or _has_outgrown(job, workload):  # the job counts from its own size, and not from the Workload's
         needed = {each.name: each.count - reported.get(each.name, 0) for each in job.pod_sets()}
         reported = {each.name: each.count - needed.get(each.name, each.count) for each in workload.spec.pod_sets}
     # Quota that was given back may be in use by now, so it cannot be taken again under the same reservation.
@@ -251,6 +251,13 @@ def note_reclaimable(draft: Draft, job: Job) -> None:
         for pod_set in workload.spec.pod_sets
     }
     draft.update(reclaimable_pods=tuple(ReclaimablePods(name, count) for name, count in counts.items() if count))
+
+
+def _has_outgrown(job: Job, workload: Workload) -> bool:
+    """Whether the job was given more pods than its Workload names, which costs nothing once enough have finished."""
+    sizes = {each.name: each.count for each in workload.spec.pod_sets}
+    is_group = keys.IS_GROUP_WORKLOAD in workload.metadata.annotations
+    return not is_group and any(each.count > sizes.get(each.name, each.count) for each in job.pod_sets())
 
 
 def note_edit_taken(draft: Draft) -> None:

@@ -1,10 +1,12 @@
 import pytest
 
 from pykueue.simulator import Setup, Trace, generate_jobs, html_report, simulate
+from pykueue.simulator.report.measures import measures_of
 from pykueue.simulator.report.page import charts_of
 from tests.simulator.setups import job, one_queue, queue
 from tests.support.browser import page  # noqa: F401
 
+A4_WIDTH = 700  # pixels, upright and within the margins
 MARKUP = '"><img src=x onerror=alert(1)>{{ 7 * 7 }}'
 
 
@@ -32,6 +34,19 @@ def test_a_report_on_next_to_nothing(jobs):
     )
 
 
+def test_a_setup_that_leaves_big_jobs_stuck_does_not_look_best_for_them():
+    jobs = [job("a", 0, 60, 4), job("b", 0, 60, 4), job("small", 0, 60, 2)]
+    before = simulate(one_queue(), jobs)
+    after = simulate(one_queue(cpus=2), jobs, baseline=before)
+    assert (after.overall.big_jobs, after.overall.stuck_big_jobs) == (0, 2)
+    assert simulate(one_queue(cpus=2), jobs).overall.stuck_big_jobs == 2
+
+    headlines = {each.title: each for each in measures_of([before, after]) if each.hint}
+    assert next(iter(headlines)) == "Stuck"
+    assert headlines["Mean wait"].text(after.overall) == "0 s (2 stuck)"
+    assert headlines["Longest big-job wait"].widths([before.overall, after.overall])[1] == 100
+
+
 async def test_the_page_stands_alone_fits_a_phone_and_keeps_names_as_text(page, tmp_path):  # noqa: F811
     setups = Setup(*queue("a"), *queue("b"), name=MARKUP), Setup(*queue("a", 8), *queue("b"), name="larger")
     trace = Trace(MARKUP, [*generate_jobs(setups[0], 50), job(MARKUP, 0, 1, 99, queue="a")])
@@ -55,3 +70,8 @@ async def test_the_page_stands_alone_fits_a_phone_and_keeps_names_as_text(page, 
         assert await page.evaluate("document.documentElement.scrollWidth") <= width
         backgrounds.add(await page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
+
+    await page.emulate_media(media="print")
+    await page.set_viewport_size({"width": A4_WIDTH, "height": 800})
+    edges = await page.evaluate("[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right)")
+    assert max(edges) <= A4_WIDTH

@@ -101,10 +101,11 @@ def simulate(ctx: click.Context, /, **options: Any) -> None:
             trace = simulator.generate_jobs(setups[0], options["generate"], seed=options["seed"], load=options["load"])
         if options["start"] is not None:
             trace = replace(trace, epoch=options["start"])
-        results = []
+        results: list[simulator.Result] = []
         for setup in setups:
             with view.progress_of(setup.name, len(trace)) as progress:
-                results.append(simulator.simulate(setup, trace, spread=options["spread"], progress=progress))
+                spread, first = options["spread"], next(iter(results), None)
+                results.append(simulator.simulate(setup, trace, spread=spread, baseline=first, progress=progress))
     except simulator.ConfigurationError as error:
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
     view.show(results, options["output"])

@@ -46,7 +46,7 @@ class Outcome:
     """Why it is stuck."""
     runs: list[Run] = field(default_factory=list)
     size: float = 0.0
-    """The largest share of its ClusterQueue's quota that it took, over all resources."""
+    """The largest share of its ClusterQueue's quota that it took or asked for, over all resources."""
 
     @property
     def ran(self) -> float:
@@ -90,6 +90,7 @@ class Figures:
     p95_wait_seconds: float | None
     max_wait_seconds: float | None
     big_jobs: int
+    stuck_big_jobs: int
     max_big_job_wait_seconds: float | None
     mean_bounded_slowdown: float | None
     utilisation: dict[str, float]
@@ -120,6 +121,7 @@ def figures_of(outcomes: Sequence[Outcome], quota: Mapping[str, float], seconds:
         p95_wait_seconds=percentile(waits, 0.95),
         max_wait_seconds=percentile(waits, 1),
         big_jobs=len(big_waits),
+        stuck_big_jobs=sum(outcome.state == "Stuck" and outcome.size > BIG for outcome in outcomes),
         max_big_job_wait_seconds=max(big_waits, default=None),
         mean_bounded_slowdown=fmean(outcome.slowdown for outcome in ended) if ended else None,
         utilisation={name: work / (quota[name] * seconds) for name, work in used.items() if work and quota.get(name)},

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from operator import itemgetter
 
+from pykueue.api import quantity
 from pykueue.api.config import ConfigurationError
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.validation.common import quoted
 from pykueue.api.workload import WorkloadPriorityClass
+from pykueue.scheduler import Usage
 from pykueue.simulator.cluster import Cluster
 from pykueue.simulator.jobs import Job, Trace
 from pykueue.simulator.outcomes import Figures, Outcome, by_resource, figures_of
@@ -61,11 +64,17 @@ class Result:
 
 
 def simulate(
-    setup: Setup, jobs: Iterable[Job], *, spread: bool = False, progress: Progress = lambda ended: None
+    setup: Setup,
+    jobs: Iterable[Job],
+    *,
+    spread: bool = False,
+    baseline: Result | None = None,
+    progress: Progress = lambda ended: None,
 ) -> Result:
     """Run the jobs until none can start any more. Raises `ConfigurationError` if a job's queue is ambiguous.
 
     Jobs that name no queue go to the only LocalQueue. With `spread`, their users are dealt out among all.
+    The jobs keep the sizes that they have in a `baseline` of the same jobs, so that the same ones count as big.
     """
     trace = jobs if isinstance(jobs, Trace) else Trace("jobs", list(jobs))
     epoch, start = trace.epoch if setup.has_calendar else 0.0, min((job.submit for job in trace), default=0.0)
@@ -79,9 +88,8 @@ def simulate(
     outcomes = [Outcome(job, key, targets.get(key, ""), job.time_limit) for job, key in routes]
     Replay(cluster, outcomes, progress, epoch).run_to_the_end()
 
-    for outcome in (outcome for outcome in outcomes if outcome.runs):
-        quota, usage = quotas[outcome.cluster_queue], outcome.runs[-1].usage
-        outcome.size = max((amount / quota[pair] for pair, amount in usage.items() if amount), default=0.0)
+    for outcome, before in zip(outcomes, (baseline.outcomes if baseline else outcomes), strict=True):
+        outcome.size = before.size or _size(outcome, quotas.get(outcome.cluster_queue, {}))
     end = max((outcome.runs[-1].end for outcome in outcomes if outcome.runs), default=start)
 
     def figures_by(key_of: Callable[[Outcome], str]) -> dict[str, Figures]:
@@ -116,6 +124,15 @@ def simulate(
         end=end,
         notes=[*_notes_on_stuck_jobs(trace, outcomes), *setup.notes(), *notes],
     )
+
+
+def _size(outcome: Outcome, quota: Usage) -> float:
+    """The largest share of its ClusterQueue's quota that a job took or, if it never ran, asked for."""
+    if outcome.runs:
+        return max((amount / quota[pair] for pair, amount in outcome.runs[-1].usage.items() if amount), default=0.0)
+    job, most = outcome.job, {pair.resource: amount for pair, amount in sorted(quota.items(), key=itemgetter(1))}
+    asked = {name: job.pods * quantity.to_amount(name, quantity.parse(str(n))) for name, n in job.requests.items()}
+    return max((amount / most[name] for name, amount in asked.items() if most.get(name)), default=0.0)
 
 
 def _classed(job: Job, classes: Mapping[str, WorkloadPriorityClass]) -> Job:

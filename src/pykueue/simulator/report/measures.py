@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TextIO
 
 from pykueue.api.spreadsheets import as_text
@@ -27,15 +28,18 @@ class Measure(NamedTuple):
     """Left out of a terminal's tables of queues, which would be too wide."""
     full_scale: float = 0.0
     """The least that a full bar stands for."""
+    stuck: Callable[[Figures], int] = lambda _: 0
+    """How many of the jobs that it is about never started, and so are missing from its value."""
 
     def text(self, figures: Figures | None) -> str:
-        value = self.value(figures) if figures else None
-        return "-" if value is None else self.write(value)
+        value, stuck = (self.value(figures), self.stuck(figures)) if figures else (None, 0)
+        return ("-" if value is None else self.write(value)) + (f" ({stuck:,} stuck)" if stuck else "")
 
     def widths(self, compared: Sequence[Figures]) -> list[float]:
-        """The length of each value's bar, in percent."""
-        values = [self.value(figures) or 0 for figures in compared]
-        return [100 * value / (max(self.full_scale, *values) or 1) for value in values]
+        """The length of each value's bar, in percent. It is full where more jobs are stuck than elsewhere."""
+        values, fewest = [self.value(figures) or 0 for figures in compared], min(map(self.stuck, compared))
+        scale = max(self.full_scale, *values) or 1
+        return [100 if self.stuck(each) > fewest else 100 * n / scale for each, n in zip(compared, values, strict=True)]
 
 
 class GroupRow(NamedTuple):
@@ -84,14 +88,17 @@ def resources_of(results: Sequence[Result]) -> list[str]:
 def measures_of(results: Sequence[Result]) -> list[Measure]:
     """The measures to show, without the counts that are zero throughout."""
     resources = resources_of(results)
+    stuck = attrgetter("stuck")
     exceptions = [
+        Measure("Stuck", stuck, number, "Jobs that never start. The waits leave them out"),
         Measure("Timed out", lambda figures: figures.timed_out, number, minor=True),
-        Measure("Stuck", lambda figures: figures.stuck, number),
     ]
     return [
         Measure("Jobs", lambda figures: figures.jobs, number),
         *(each for each in exceptions if any(each.value(result.overall) for result in results)),
-        Measure("Mean wait", lambda figures: figures.mean_wait_seconds, time_span, "Time in the queue, per job"),
+        Measure(
+            "Mean wait", lambda figures: figures.mean_wait_seconds, time_span, "Time in the queue, per job", stuck=stuck
+        ),
         Measure("Median wait", lambda figures: figures.median_wait_seconds, time_span, minor=True),
         Measure("p95 wait", lambda figures: figures.p95_wait_seconds, time_span, "19 in 20 wait no longer", minor=True),
         Measure("Longest wait", lambda figures: figures.max_wait_seconds, time_span),
@@ -101,6 +108,7 @@ def measures_of(results: Sequence[Result]) -> list[Measure]:
             time_span,
             "Of jobs that take over half of their queue's quota",
             minor=True,
+            stuck=lambda figures: figures.stuck_big_jobs,
         ),
         Measure("Slowdown", lambda figures: figures.mean_bounded_slowdown, number, "Mean of (wait + run) / run"),
         *(_use(name, "Mean share of the nominal quota in use" * (name == resources[0])) for name in resources),

@@ -10,7 +10,8 @@ from __future__ import annotations
 import asyncio
 import copy
 import dataclasses
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 
 import msgspec
 
@@ -18,7 +19,7 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.resources import SELF_REVIEW
 from pykueue.kube import decoding, requests
 from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, NotFound, Unreachable, refusal
-from pykueue.kube.requests import Request, Response, Transport, as_json
+from pykueue.kube.requests import Request, Response, Transport, WebSocket, as_json
 
 Body = Json | msgspec.Struct
 
@@ -135,6 +136,11 @@ class Client:
 
     def watch(self, request: Request) -> AsyncGenerator[bytes, None]:
         return self._transport.stream(request)
+
+    def websocket(
+        self, path: str, params: Sequence[tuple[str, str]], protocol: str
+    ) -> AbstractAsyncContextManager[WebSocket]:
+        return self._transport.websocket(path, params, protocol)
 
     async def read(self, request: Request, *, repeatable: bool = True) -> bytes:
         """`repeatable` is false where the caller would sooner do without an answer than wait for retries."""

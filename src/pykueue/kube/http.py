@@ -4,10 +4,11 @@ No request waits here for a connection: `Client` bounds how many are in flight. 
 renewal finds its connection warm however busy the others are.
 """
 
+import asyncio
 import dataclasses
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
@@ -23,11 +24,12 @@ from pykueue.kube.credentials import AuthMaterial, Credentials
 from pykueue.kube.errors import CredentialsError, Unreachable, refusal
 from pykueue.kube.kubeconfig import Overrides, Target, User, find_target
 from pykueue.kube.proxies import http_url, proxy_from
-from pykueue.kube.requests import Request, Response
+from pykueue.kube.requests import Request, Response, WebSocket
 
 CONNECT_SECONDS = 10.0
 SERVER_SECONDS = 30  # how long the server may work on a request
 GRACE_SECONDS = 5.0  # how much longer we wait than the server was told to, so that it gives up first
+PING_SECONDS = 10.0
 LONGEST_EVENT = 32 * 2**20  # etcd takes 1.5 MiB by default, and escaping for JSON can make that six times longer
 
 _sending: ContextVar[Request] = ContextVar("sending")
@@ -127,15 +129,39 @@ class HttpTransport:
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(error) from None
 
-    async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+    @asynccontextmanager
+    async def websocket(self, path: str, params: Sequence[tuple[str, str]], protocol: str) -> AsyncIterator[WebSocket]:
+        async def check(answer: aiohttp.ClientResponse) -> None:  # aiohttp's own check would drop the server's words
+            if answer.status != 101:
+                raise refusal(answer.status, await answer.read(), f"GET {path}")
+
+        auth = await self._credentials.current()
+        async with aiohttp.ClientSession(raise_for_status=check, timeout=self._timeout) as session:
+            try:
+                socket = await session.ws_connect(
+                    self._url(path, urlencode(params, errors="surrogateescape")),
+                    protocols=[protocol],
+                    headers=[*auth.headers, ("User-Agent", "pykueue")],
+                    ssl=auth.tls,
+                    server_hostname=self._tls_name,
+                    proxy=self._proxy,
+                )
+            except (aiohttp.ClientError, OSError) as error:
+                raise self._unreachable(error) from None
+            pinging = asyncio.create_task(_ping(socket))
+            try:
+                yield _WebSocket(socket)
+            finally:
+                pinging.cancel()
+
+    def _url(self, path: str, query: str) -> URL:
         root = self._root
-        url = URL.build(
-            scheme=root.scheme,
-            authority=root.raw_authority,
-            path=self._prefix + request.path,
-            query_string=query,
-            encoded=True,
+        return URL.build(
+            scheme=root.scheme, authority=root.raw_authority, path=self._prefix + path, query_string=query, encoded=True
         )
+
+    async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
+        url = self._url(request.path, query)
         if request.bearer:
             if root.scheme != "https":  # what listens there, such as `kubectl proxy`, would add credentials of its own
                 raise CredentialsError(f"a user's token is not sent to {self.server}; name the API server by https")
@@ -182,6 +208,28 @@ class HttpTransport:
         else:
             cause = "the connection broke"
         return Unreachable(f"cannot reach the API server at {self.server}: {cause}; {advice}")
+
+
+class _WebSocket:
+    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        self._socket = socket
+
+    async def send(self, data: bytes) -> None:
+        await self._socket.send_bytes(data)
+
+    async def receive(self) -> bytes:
+        async for message in self._socket:
+            if message.type is aiohttp.WSMsgType.BINARY and message.data:
+                return bytes(message.data)
+        return b""
+
+
+async def _ping(socket: aiohttp.ClientWebSocketResponse) -> None:
+    """Keep proxies from closing an idle connection. No answer is awaited, as a slow reader would hold it up."""
+    with suppress(OSError):
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            await socket.ping()
 
 
 @lru_cache(maxsize=64)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -50,12 +51,25 @@ class Response:
     retry_after: float | None = None  # seconds
 
 
+class WebSocket(Protocol):
+    async def send(self, data: bytes) -> None:
+        """Send a binary message. Raises `ConnectionError` once the connection has closed."""
+
+    async def receive(self) -> bytes:
+        """The next message that is not empty, or an empty one once the connection has closed."""
+
+
 class Transport(Protocol):
     async def send(self, request: Request) -> Response:
         """The answer, whatever its status. Raises `Unreachable` when there is none."""
 
     def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
         """Each line of a watch or a log, until the server ends it. Raises `Unreachable` or the server's refusal."""
+
+    def websocket(
+        self, path: str, params: Sequence[tuple[str, str]], protocol: str
+    ) -> AbstractAsyncContextManager[WebSocket]:
+        """A WebSocket with this subprotocol. Raises `Unreachable` or the server's refusal."""
 
 
 def get(resource: Resource, key: str) -> Request:

@@ -86,6 +86,8 @@ class Container:
     def attach(self) -> Iterator[Output]:
         """The running container's output from now on."""
         self._attached.append(output := Output())
+        if not self.shim:
+            output.put_nowait(None)
         try:
             yield output
         finally:

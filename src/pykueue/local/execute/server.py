@@ -1,4 +1,4 @@
-"""The kubelet's port, through which the API server reads logs."""
+"""The kubelet's port, through which the API server reads logs and reaches into containers."""
 
 import ssl
 import time
@@ -8,6 +8,7 @@ from datetime import datetime
 
 from aiohttp import web
 
+from pykueue.local.execute import streams
 from pykueue.local.execute.container import Container
 from pykueue.local.sandbox import LOOPBACK
 
@@ -22,6 +23,8 @@ class Server:
     async def serving(self) -> AsyncIterator[None]:
         app = web.Application()
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._logs)
+        app.router.add_route("*", "/{action:exec|attach}/{namespace}/{pod}/{container}", self._converse)
+        app.router.add_route("*", "/portForward/{namespace}/{pod}", self._forward)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         try:
@@ -35,6 +38,27 @@ class Server:
         if container := self._find(f"{namespace}/{pod}", name):
             return container
         raise web.HTTPBadRequest(text=f'container "{name}" in pod "{pod}" is not available')
+
+    async def _converse(self, request: web.Request) -> web.StreamResponse:
+        container = self._container(request)
+        if not (shim := container.shim):
+            raise web.HTTPBadRequest(text=f'container "{container.name}" is not running')
+        stdin, tty = (request.query.get(flag) == "1" for flag in ("input", "tty"))
+        is_exec, argv = request.match_info["action"] == "exec", request.query.getall("command", [])
+        if is_exec and not argv:
+            raise web.HTTPBadRequest(text="exec needs a command")
+        socket = web.WebSocketResponse(protocols=("v5.channel.k8s.io", "v4.channel.k8s.io"), compress=False)
+        async with streams.channels_of(request, socket) as channels:
+            if is_exec:
+                await streams.execute(channels, shim, argv, stdin=stdin, tty=tty)
+            else:
+                await streams.attach(channels, container, shim.main, stdin=stdin)
+        return socket if socket.prepared else web.Response()
+
+    async def _forward(self, request: web.Request) -> web.StreamResponse:
+        async with streams.upgraded(request, "portforward.k8s.io") as connection:
+            await streams.Forwarder(connection).run()
+        return web.Response()
 
     async def _logs(self, request: web.Request) -> web.StreamResponse:
         container, query = self._container(request), request.query

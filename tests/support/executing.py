@@ -4,11 +4,14 @@ import asyncio
 import json
 import os
 import secrets
+import signal
+import socket
 import subprocess
+import termios
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import yaml
 
@@ -103,3 +106,61 @@ def executing_cluster():
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
+
+
+ECHO_SERVER = """
+import socket
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], flush=True)
+while True:
+    with server.accept()[0] as peer:
+        peer.sendall(peer.makefile("rb").read())
+"""
+
+
+def echoed(port, data):
+    """What `ECHO_SERVER` answers, which it does only once we have closed our half of the connection."""
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as peer:
+        peer.sendall(data)
+        peer.shutdown(socket.SHUT_WR)
+        with peer.makefile("rb") as answer:
+            return answer.read()
+
+
+class Terminal:
+    """A command on a terminal of 30 rows and 100 columns."""
+
+    def __init__(self, command, env):
+        self._near, self.far = os.openpty()
+        os.set_blocking(self._near, False)
+        termios.tcsetwinsize(self._near, (30, 100))
+        self.screen = ""
+        self.process = subprocess.Popen(command, env=env, stdin=self.far, stdout=self.far, stderr=self.far)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._near)
+        os.close(self.far)
+
+    def type(self, text):
+        os.write(self._near, text.encode())
+
+    def shows(self, text):
+        def read():
+            with suppress(BlockingIOError):
+                self.screen += os.read(self._near, 65536).decode(errors="replace")
+            return text in self.screen
+
+        until(read, f"{text!r} on the terminal")
+
+    def shows_size_as_it_changes(self):
+        """Check that the shell behind the command learns each size."""
+        for rows, columns in ((30, 100), (40, 120)):
+            termios.tcsetwinsize(self._near, (rows, columns))
+            self.process.send_signal(signal.SIGWINCH)
+            self.type(f'until [ "`stty size`" = "{rows} {columns}" ]; do sleep 0.1; done; echo $(({rows}*{columns}))\n')
+            self.shows(f"{rows * columns}\r\n")

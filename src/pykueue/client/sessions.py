@@ -1,0 +1,204 @@
+"""An interactive job, which lasts only as long as its client.
+
+Its command waits for a first line of input, so no output comes before the client has attached. Its Job's
+`activeDeadlineSeconds` is a lease that the client extends, so Kubernetes itself ends the job of a client that has gone.
+"""
+
+import asyncio
+import copy
+import math
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from pykueue.api import keys
+from pykueue.api.meta import Json, Untyped
+from pykueue.api.resources import JOB, POD
+from pykueue.client import batch, objects, related, remote, submitting, waiting
+from pykueue.client.objects import BadArgument, Target
+from pykueue.client.related import FoundJob
+from pykueue.client.stdio import Stdio
+from pykueue.client.submitting import Submission
+from pykueue.client.summary import WorkloadSummary, summarize
+from pykueue.api.workload import Workload
+from pykueue.kube import Client, KubeError, NotFound, Unreachable, requests
+from pykueue.kube.errors import first_error
+
+LEASE_SECONDS = 25
+_RENEWAL_SECONDS = 5
+_GRACE_SECONDS = 10  # a shell ignores SIGTERM, and keeps the quota for so long
+_POLL_SECONDS = 0.2
+_PATIENCE = 10.0
+_STARTING = ("ContainerCreating", "PodInitializing")
+_GATE = 'if [ "${JOB_COMPLETION_INDEX:-0}" = 0 ]; then read -r _ || exit; else exec </dev/null; fi; exec "$@"'
+
+
+class Stopped(KubeError):
+    """An interactive job ended before its command did."""
+
+
+def interactive(manifest: Json, *, tty: bool) -> Json:
+    """A copy of a batch Job as an interactive one. Without a command, it runs a shell."""
+    if not batch.is_batch_job(manifest):
+        raise BadArgument("an array cannot be interactive; submit it instead")
+    job = copy.deepcopy(manifest)
+    job["metadata"].setdefault("annotations", {})[keys.INTERACTIVE] = "true"
+    job["spec"] |= {"activeDeadlineSeconds": LEASE_SECONDS, "backoffLimit": 0}
+    job["spec"].pop("podFailurePolicy", None)  # nobody would attach to a pod that replaced a disrupted one
+    pod = job["spec"]["template"]["spec"]
+    pod["terminationGracePeriodSeconds"] = _GRACE_SECONDS
+    main = pod["containers"][0]
+    main["command"] = ["sh", "-c", _GATE, "sh", *(main.get("command") or remote.SHELL)]
+    main |= {"stdin": True, "stdinOnce": True, "tty": tty}
+    return job
+
+
+async def run(client: Client, submission: Submission, namespace: str, stdio: Stdio, tell: Callable[[str], None]) -> int:
+    """Queue a job, attach to it, and return its command's exit code once its quota is free.
+
+    A job that does not come so far is deleted, whatever the cause.
+    """
+    submission = replace(submission, manifest=interactive(submission.manifest, tty=stdio.tty))
+    job = Untyped.of(await submitting.submit(client, submission, namespace))
+    target = Target(JOB, job.metadata.name, job.metadata.namespace, job.metadata.uid)
+    session = _Session(client, FoundJob(target, job), tell)
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            lease = tasks.create_task(session.keep_alive())
+            code = await session.converse(stdio)
+            lease.cancel()
+    except BaseException as error:
+        with suppress(KubeError, TimeoutError):  # the lease sees to it otherwise
+            await asyncio.wait_for(objects.delete(client, target, dry_run=False), _PATIENCE)
+        raise first_error(error) from None
+    return code
+
+
+class _Session:
+    """The client's side of one interactive job. Owns the lease, and what the user was last told."""
+
+    def __init__(self, client: Client, job: FoundJob, tell: Callable[[str], None]) -> None:
+        self._client, self._job, self._target, self._tell = client, job, job.target, tell
+        self._told = ""
+
+    async def keep_alive(self) -> None:
+        """Extend the deadline, which counts from the Job's start. Our own clock may differ, so it only measures."""
+        clock = asyncio.get_running_loop().time
+        seen_at: dict[str, float] = {}  # by the Job's startTime
+        renewed_at, holds_quota = clock(), False
+        while True:
+            await asyncio.sleep(_RENEWAL_SECONDS)
+            try:
+                async with asyncio.timeout(2 * _RENEWAL_SECONDS):
+                    job = await self._client.get(JOB, self._target.key)
+                    started = job["status"].get("startTime")
+                    if holds_quota := bool(started and not job["spec"].get("suspend")):
+                        elapsed = clock() - seen_at.setdefault(started, clock())
+                        lease = {"activeDeadlineSeconds": math.ceil(elapsed) + LEASE_SECONDS}
+                        await self._client.patch(JOB, self._target.key, {"metadata": {"uid": self._target.uid}, "spec": lease})
+                renewed_at = clock()
+            except NotFound:
+                return
+            except (KubeError, TimeoutError) as error:
+                if holds_quota and clock() - renewed_at > LEASE_SECONDS:
+                    why = str(error) or "the API server does not answer"
+                    raise Stopped(f"{self._target} has ended, as it could not be kept alive: {why}") from None
+
+    async def converse(self, stdio: Stdio) -> int:
+        if self._job.object.body["spec"].get("managedBy") == keys.MULTIKUEUE:
+            problem = "its queue sends jobs to worker clusters, where this cluster cannot attach"
+            raise BadArgument(f"{self._target} cannot be interactive: {problem}; use a worker's context, or submit")
+        pod = await self._started()
+        try:
+            await remote.attach(self._client, pod, pod["spec"]["containers"][0]["name"], stdio)
+        except KubeError:
+            with suppress(TimeoutError):  # the pod may know a better reason
+                await asyncio.wait_for(self._exit_code(pod), 5 * _POLL_SECONDS)
+            raise
+        code = await self._exit_code(pod)
+        if not code and self._job.object.body["spec"]["completions"] > 1:
+            self._say("waits for its other pods")
+        last = await waiting.wait(self._client, self._job, "Finished", None)
+        if not (code or last.succeeded):
+            raise Stopped(f"{self._target} failed: {last.message}; see `pykueue logs {self._target}`")
+        return code
+
+    async def _started(self) -> Json:
+        """The first pod, once its command is waiting for us."""
+        workload: WorkloadSummary | None = None
+        query = await related.pods_query(self._client, self._job)
+        async with aclosing(waiting.changes(self._client, self._target.namespace, self._job.workloads)) as feed:
+            async for changed in feed:
+                workload = changed[-1] if changed else workload
+                with suppress(Unreachable):
+                    if not workload or workload.deleted:
+                        await self._require_job()
+                    elif workload.status in ("Admitted", "Finished") and (pod := await self._first_pod(query)):
+                        if _main_state(pod).get("running"):
+                            return pod
+                        self._say(_obstacle(pod) or f"is admitted by {workload.cluster_queue}")
+                    if workload and (workload.status == "Finished" or not workload.active):
+                        raise Stopped(f"{self._target} did not start: {workload.message or 'it was stopped'}")
+                    if workload and workload.status != "Admitted" and workload.message:
+                        self._say(f"is waiting: {workload.message}")
+        raise AssertionError("a watch has no end")
+
+    async def _first_pod(self, query: related.Query) -> Json | None:
+        for pod in await related.pods_of(self._client, self._target.namespace, query):
+            if remote.index_of(pod) == "0" and "deletionTimestamp" not in pod["metadata"]:
+                if pod["status"].get("phase") == "Failed":
+                    raise Stopped(f"{self._target} did not start: {_obstacle(pod).removeprefix(_WAITS)}")
+                return pod
+        return None
+
+    async def _exit_code(self, pod: Json) -> int:
+        while True:
+            found = await self._client.find(POD, requests.key_of(POD, pod))
+            if not found or "deletionTimestamp" in found["metadata"]:
+                raise Stopped(f"{self._target} was stopped: {await self._why_stopped()}")
+            if ending := _main_state(found).get("terminated"):
+                if ending.get("reason") == "OOMKilled":
+                    self._say("ran out of memory")
+                return int(ending["exitCode"])
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _why_stopped(self) -> str:
+        job = await self._require_job()
+        for condition in job["status"].get("conditions", ()):
+            if condition.get("reason") == "DeadlineExceeded":
+                return f"it did not hear from this client for {LEASE_SECONDS} s"
+        for body in await related.workloads_of(self._client, self._job):
+            workload = objects.typed(body, Workload)
+            evicted = state.holds(workload, state.EVICTED)
+            if message := evicted.message if evicted else summarize(workload).message:
+                return message
+        return "its pod was deleted"
+
+    async def _require_job(self) -> Json:
+        job = await self._client.find(JOB, self._target.key)
+        if not job or job["metadata"]["uid"] != self._target.uid or "deletionTimestamp" in job["metadata"]:
+            raise Stopped(f"{self._target} was cancelled")
+        return job
+
+    def _say(self, news: str) -> None:
+        if news != self._told:
+            self._told = news
+            self._tell(f"{self._target} {news}")
+
+
+def _main_state(pod: Json) -> Json:
+    name = pod["spec"]["containers"][0]["name"]
+    return next((each["state"] for each in pod["status"].get("containerStatuses", ()) if each["name"] == name), {})
+
+
+def _obstacle(pod: Json) -> str:
+    """What keeps a pod from running, if anything but time does."""
+    status = pod["status"]
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        match container["state"]:
+            case {"waiting": {"reason": reason} as why} if reason not in _STARTING:
+                return f"container {container['name']}: {why.get('message') or reason}"
+            case {"terminated": {"exitCode": code} as why} if code:
+                return f"container {container['name']}: {why.get('message') or f'exit code {code}'}"
+    unscheduled = (each for each in status.get("conditions", ()) if each.get("reason") == "Unschedulable")
+    return str(next((each.get("message", "") for each in unscheduled), status.get("message", "")))

@@ -79,7 +79,9 @@ def test_run_gives_a_shell_on_a_terminal(user):
 
 def test_a_preempted_session_says_so_and_is_not_queued_again(user):
     metadata = {"name": user.name}
-    user.create({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "WorkloadPriorityClass", "metadata": metadata, "value": 9})
+    user.create(
+        {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "WorkloadPriorityClass", "metadata": metadata, "value": 9}
+    )
     with started(user, *RUN, "--name", "victim", *IDLE) as victim, Client(kubeconfig=user.kubeconfig) as kueue:
         assert victim.stdout.readline() == "up\n"
         output = io.StringIO()

@@ -7,8 +7,8 @@ import secrets
 import signal
 import socket
 import subprocess
-import termios
 import sys
+import termios
 import threading
 import time
 from contextlib import contextmanager, suppress

@@ -54,7 +54,10 @@ def _open(
 
 
 def _streams(container: str, stdio: Stdio) -> list[tuple[str, str]]:
-    return [("container", container), *((name, "true") for name in ("stdin", "stdout", "tty" if stdio.tty else "stderr"))]
+    return [
+        ("container", container),
+        *((name, "true") for name in ("stdin", "stdout", "tty" if stdio.tty else "stderr")),
+    ]
 
 
 async def execute(client: Client, pod: Json, container: str, command: Sequence[str], stdio: Stdio) -> int:

@@ -11,16 +11,16 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from pykueue.api import keys
+from pykueue.api import keys, state
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import JOB, POD
+from pykueue.api.workload import Workload
 from pykueue.client import batch, objects, related, remote, submitting, waiting
 from pykueue.client.objects import BadArgument, Target
 from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
 from pykueue.client.submitting import Submission
 from pykueue.client.summary import WorkloadSummary, summarize
-from pykueue.api.workload import Workload
 from pykueue.kube import Client, KubeError, NotFound, Unreachable, requests
 from pykueue.kube.errors import first_error
 
@@ -95,7 +95,9 @@ class _Session:
                     if holds_quota := bool(started and not job["spec"].get("suspend")):
                         elapsed = clock() - seen_at.setdefault(started, clock())
                         lease = {"activeDeadlineSeconds": math.ceil(elapsed) + LEASE_SECONDS}
-                        await self._client.patch(JOB, self._target.key, {"metadata": {"uid": self._target.uid}, "spec": lease})
+                        await self._client.patch(
+                            JOB, self._target.key, {"metadata": {"uid": self._target.uid}, "spec": lease}
+                        )
                 renewed_at = clock()
             except NotFound:
                 return
@@ -105,7 +107,7 @@ class _Session:
                     raise Stopped(f"{self._target} has ended, as it could not be kept alive: {why}") from None
 
     async def converse(self, stdio: Stdio) -> int:
-        if self._job.object.body["spec"].get("managedBy") == keys.MULTIKUEUE:
+        if self._job.object.body["spec"].get("managedBy") == f"{keys.GROUP}/multikueue":
             problem = "its queue sends jobs to worker clusters, where this cluster cannot attach"
             raise BadArgument(f"{self._target} cannot be interactive: {problem}; use a worker's context, or submit")
         pod = await self._started()
@@ -136,7 +138,8 @@ class _Session:
                     elif workload.status in ("Admitted", "Finished") and (pod := await self._first_pod(query)):
                         if _main_state(pod).get("running"):
                             return pod
-                        self._say(_obstacle(pod) or f"is admitted by {workload.cluster_queue}")
+                        obstacle = _obstacle(pod)
+                        self._say(f"is waiting: {obstacle}" if obstacle else f"is admitted by {workload.cluster_queue}")
                     if workload and (workload.status == "Finished" or not workload.active):
                         raise Stopped(f"{self._target} did not start: {workload.message or 'it was stopped'}")
                     if workload and workload.status != "Admitted" and workload.message:
@@ -147,7 +150,7 @@ class _Session:
         for pod in await related.pods_of(self._client, self._target.namespace, query):
             if remote.index_of(pod) == "0" and "deletionTimestamp" not in pod["metadata"]:
                 if pod["status"].get("phase") == "Failed":
-                    raise Stopped(f"{self._target} did not start: {_obstacle(pod).removeprefix(_WAITS)}")
+                    raise Stopped(f"{self._target} did not start: {_obstacle(pod)}")
                 return pod
         return None
 

@@ -7,7 +7,7 @@ import os
 import select
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 _CHUNK = 65536
@@ -50,10 +50,8 @@ class Stdio:
         try:
             yield
         finally:
-            try:
+            with suppress(termios.error):  # the terminal may have been closed
                 termios.tcsetattr(self._stdin, termios.TCSADRAIN, settings)
-            except termios.error:  # the terminal has been closed
-                pass
 
     def _read(self) -> bytes | None:
         """None if there is nothing yet. A read that blocked would outlast the command, and take another's input."""

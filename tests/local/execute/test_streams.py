@@ -5,7 +5,6 @@ import http.client
 import json
 import random
 import re
-import socket
 import ssl
 import subprocess
 import sys

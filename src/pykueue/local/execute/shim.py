@@ -129,7 +129,8 @@ def _isolate(container: dict[str, Any]) -> None:
     socket.sethostname(container["hostname"])
     files = _FileSystem(Path(container["scratch"]))
     files.mount(container["mounts"])
-    files.make(container["cwd"], folder=True)
+    for folder in (container["cwd"], f"{container['scratch']}/home"):  # a volume may have covered the second
+        files.make(folder, folder=True)
 
 
 class _Processes:

@@ -19,6 +19,7 @@ INDEX = "batch.kubernetes.io/job-completion-index"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _TUNNEL = "SPDY/3.1+portforward.k8s.io"
 _RESIZE_SECONDS = 0.2
+_CTRL_D = b"\x04"  # the only end that a terminal's input has
 _CHUNK = 65536
 
 
@@ -76,29 +77,29 @@ async def attach(client: Client, pod: Json, container: str, stdio: Stdio) -> Non
         await _converse(socket, stdio, pod, first_line=b"\n")
 
 
+async def _send_input(socket: WebSocket, stdio: Stdio, first_line: bytes) -> None:
+    stdin = bytes([channels.STDIN])
+    if first_line:
+        await socket.send(stdin + first_line)
+    async for data in stdio.input():
+        await socket.send(stdin + data)
+    await socket.send(stdin + _CTRL_D if stdio.tty else bytes([channels.CLOSE]) + stdin)
+
+
+async def _send_sizes(socket: WebSocket, stdio: Stdio) -> None:
+    """Polled, since only the main thread could handle SIGWINCH."""
+    sent = None
+    while stdio.tty:
+        if (size := stdio.size()) != sent:
+            sent, text = size, json.dumps({"Width": size.columns, "Height": size.lines})
+            await socket.send(bytes([channels.RESIZE]) + f"{text}\n".encode())
+        await asyncio.sleep(_RESIZE_SECONDS)
+
+
 async def _converse(socket: WebSocket, stdio: Stdio, pod: Json, first_line: bytes = b"") -> int:
-    async def send(channel: int, data: bytes) -> None:
-        await socket.send(bytes([channel]) + data)
-
-    async def send_input() -> None:
-        if first_line:
-            await send(channels.STDIN, first_line)
-        async for data in stdio.input():
-            await send(channels.STDIN, data)
-        if stdio.tty:  # whose input has no end but Ctrl-D
-            await send(channels.STDIN, b"\x04")
-        else:
-            await send(channels.CLOSE, bytes([channels.STDIN]))
-
-    async def send_sizes() -> None:
-        sent = None
-        while stdio.tty:
-            if (size := stdio.size()) != sent:
-                await send(channels.RESIZE, json.dumps({"Width": size.columns, "Height": size.lines}).encode() + b"\n")
-                sent = size
-            await asyncio.sleep(_RESIZE_SECONDS)
-
-    senders = [asyncio.create_task(send_sizes()), asyncio.create_task(send_input())]
+    senders = [
+        asyncio.create_task(each) for each in (_send_sizes(socket, stdio), _send_input(socket, stdio, first_line))
+    ]
     echo = b"\r\n" if first_line and stdio.tty else b""
     try:
         with stdio.raw():

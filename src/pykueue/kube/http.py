@@ -163,7 +163,7 @@ class HttpTransport:
     async def _open(self, request: Request, query: str, timeout: aiohttp.ClientTimeout) -> aiohttp.ClientResponse:
         url = self._url(request.path, query)
         if request.bearer:
-            if root.scheme != "https":  # what listens there, such as `kubectl proxy`, would add credentials of its own
+            if url.scheme != "https":  # what listens there, such as `kubectl proxy`, would add credentials of its own
                 raise CredentialsError(f"a user's token is not sent to {self.server}; name the API server by https")
             return await self._ask(request, url, self._credentials.of_token(request.bearer), timeout)
         auth = await self._credentials.current()

@@ -16,6 +16,7 @@ from pykueue.local.sandbox import Sandbox
 from tests.support.executing import until
 
 ENV = {"PATH": os.environ["PATH"]}
+HAS_NAMESPACES = subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode == 0
 DAEMONS = "sleep 600 & echo $!; (setsid sh -c 'sleep 600 & echo $!' &); echo $$"
 
 
@@ -23,8 +24,7 @@ DAEMONS = "sleep 600 & echo $!; (setsid sh -c 'sleep 600 & echo $!' &); echo $$"
 async def runtime(request):
     with closing(Sandbox()) as sandbox:
         runtime = Runtime(sandbox, isolated=request.param == "namespaces")
-        await runtime.probe()
-        if request.param == "namespaces" and not runtime.isolated:
+        if runtime.isolated and not HAS_NAMESPACES:
             pytest.skip("this machine grants no user namespaces")
         yield runtime
 

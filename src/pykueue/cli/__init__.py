@@ -16,7 +16,7 @@ from pykueue.cli._output import printable
 
 _SECTIONS = {
     "Try it out": ("demo", "up", "simulate"),
-    "Run jobs": ("submit", "resubmit", "jobs", "wait", "logs", "cancel"),
+    "Run jobs": ("submit", "resubmit", "run", "jobs", "wait", "logs", "exec", "port-forward", "cancel"),
     "See what is going on": ("explain", "top", "list", "usage", "history", "dashboard"),
     "Manage queues": ("create", "stop", "resume", "delete", "reserve"),
     "Through kubectl": ("get", "describe", "edit", "patch"),
@@ -33,6 +33,7 @@ _SHARED_MODULES = {
     "kubectl": ("get", "describe", "edit", "patch"),
     "local": ("up", "demo"),
     "queues": ("create", "stop", "resume", "delete"),
+    "sessions": ("run", "exec", "port-forward"),
     "submit": ("resubmit",),
     "top": ("dashboard",),
     "usage": ("history",),
@@ -69,7 +70,8 @@ class _Commands(ClusterGroup):
             return None
         home = next((module for module, names in _SHARED_MODULES.items() if cmd_name in names), cmd_name)
         module = importlib.import_module(f"{__name__}.{home}")
-        command: click.Command = getattr(module, cmd_name, None) or getattr(module, f"{cmd_name}_")  # as in list_
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(module, name, None) or getattr(module, f"{name}_")  # as in list_
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -201,7 +201,7 @@ class Logs:
 
     def _require_any(self) -> None:
         if self._unreadable and not self._any_read:
-            advice = "check the nodes' kubelets. The simulated nodes of `pykueue up` have none, and no logs"
+            advice = "check the nodes' kubelets. Without --execute, the nodes of `pykueue up` have none"
             raise ApiError(503, "ServiceUnavailable", f"no log of {self._job.target} can be read; {advice}")
 
     async def _runs(self) -> dict[_Run, bool]:

@@ -8,13 +8,13 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from pykueue.api.meta import Json
 from pykueue.api.resources import POD
 from pykueue.client import related
+from pykueue.client.interactive import SHELL
 from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
 from pykueue.kube import Client, KubeError, Unreachable, channels, requests, spdy
 from pykueue.kube.requests import WebSocket
 
-SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash || exec sh")
 INDEX = "batch.kubernetes.io/job-completion-index"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _TUNNEL = "SPDY/3.1+portforward.k8s.io"

@@ -8,9 +8,10 @@ from pykueue.api import dependencies, keys, peers
 from pykueue.api.arrays import POINT_LABELS
 from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.meta import Json, Resource, Untyped
-from pykueue.api.resources import CONFIG_MAP, JOB_NAME_LABELS, POD
+from pykueue.api.resources import CONFIG_MAP, JOB, JOB_NAME_LABELS, POD
 from pykueue.api.workload import Workload
 from pykueue.client import arrays, batch, objects, related, submitting
+from pykueue.client.interactive import is_interactive
 from pykueue.client.objects import BadArgument
 from pykueue.client.options import JobOptions
 from pykueue.client.related import FoundJob
@@ -38,6 +39,8 @@ async def prepare(client: Client, job: FoundJob, options: JobOptions, note: Note
     body = job.object.body
     if job.is_workload or job.target.resource == POD or job.target.resource.group == "apps":
         raise BadArgument(f"{job.target} cannot be repeated; create it again from its manifest")
+    if job.target.resource == JOB and is_interactive(body):
+        raise BadArgument(f"{job.target} was interactive, and needs a client to attach; use `pykueue run` again")
     if failed and not arrays.is_array(body):
         raise BadArgument(f"{job.target} is not an array, so it has no failed points; leave out --failed")
     if failed and "array" in options:

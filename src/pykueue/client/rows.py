@@ -13,6 +13,7 @@ from pykueue.api.conditions import Condition, find
 from pykueue.api.meta import Json, ObjectMeta, Untyped
 from pykueue.api.resources import JOB
 from pykueue.api.workload import Workload
+from pykueue.client.interactive import is_interactive
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 
 State = Literal["Running", "Stopping", "Waiting", "Stopped", "Failed", "Succeeded"]
@@ -95,6 +96,8 @@ def job_rows(
         is_part = any(each.get("controller") and each["kind"] != "CronJob" for each in meta.get("ownerReferences", ()))
         if key not in rows and not is_part:
             rows[key] = _without_workload(key[1], job)
+        if key in rows and rows[key].message == _PAST_DEADLINE and is_interactive(job):  # the deadline was its lease
+            rows[key] = dataclasses.replace(rows[key], cause="", message="Its client has gone")
     found = [*rows.values(), *(_of_array(array, points[uid]) for uid, array in by_uid.items())]
     return sorted(found, key=lambda row: (row.submitted_at or now, row.namespace, row.job))
 

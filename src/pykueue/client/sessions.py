@@ -1,11 +1,6 @@
-"""An interactive job, which lasts only as long as its client.
-
-Its command waits for a first line of input, so no output comes before the client has attached. Its Job's
-`activeDeadlineSeconds` is a lease that the client extends, so Kubernetes itself ends the job of a client that has gone.
-"""
+"""The client of an interactive job: it waits, attaches, extends the lease and cleans up."""
 
 import asyncio
-import copy
 import math
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -15,7 +10,8 @@ from pykueue.api import keys, state
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
-from pykueue.client import batch, objects, related, remote, submitting, waiting
+from pykueue.client import objects, related, remote, submitting, waiting
+from pykueue.client.interactive import LEASE_SECONDS, interactive
 from pykueue.client.objects import BadArgument, Target
 from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
@@ -24,33 +20,14 @@ from pykueue.client.summary import WorkloadSummary, summarize
 from pykueue.kube import Client, KubeError, NotFound, Unreachable, requests
 from pykueue.kube.errors import first_error
 
-LEASE_SECONDS = 25
 _RENEWAL_SECONDS = 5
-_GRACE_SECONDS = 10  # a shell ignores SIGTERM, and keeps the quota for so long
 _POLL_SECONDS = 0.2
 _PATIENCE = 10.0
 _STARTING = ("ContainerCreating", "PodInitializing")
-_GATE = 'if [ "${JOB_COMPLETION_INDEX:-0}" = 0 ]; then read -r _ || exit; else exec </dev/null; fi; exec "$@"'
 
 
 class Stopped(KubeError):
     """An interactive job ended before its command did."""
-
-
-def interactive(manifest: Json, *, tty: bool) -> Json:
-    """A copy of a batch Job as an interactive one. Without a command, it runs a shell."""
-    if not batch.is_batch_job(manifest):
-        raise BadArgument("an array cannot be interactive; submit it instead")
-    job = copy.deepcopy(manifest)
-    job["metadata"].setdefault("annotations", {})[keys.INTERACTIVE] = "true"
-    job["spec"] |= {"activeDeadlineSeconds": LEASE_SECONDS, "backoffLimit": 0}
-    job["spec"].pop("podFailurePolicy", None)  # nobody would attach to a pod that replaced a disrupted one
-    pod = job["spec"]["template"]["spec"]
-    pod["terminationGracePeriodSeconds"] = _GRACE_SECONDS
-    main = pod["containers"][0]
-    main["command"] = ["sh", "-c", _GATE, "sh", *(main.get("command") or remote.SHELL)]
-    main |= {"stdin": True, "stdinOnce": True, "tty": tty}
-    return job
 
 
 async def run(client: Client, submission: Submission, namespace: str, stdio: Stdio, tell: Callable[[str], None]) -> int:

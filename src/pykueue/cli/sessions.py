@@ -48,7 +48,7 @@ def run(options: JobOptions, tty: bool, no_defaults: bool) -> None:
     from pykueue.client.stdio import Stdio
 
     submission = new_submission(options, no_defaults=no_defaults)
-    stdio = Stdio(sys.stdin and sys.stdin.buffer, None, None, tty)
+    stdio = Stdio(sys.stdin.buffer, None, None, tty)
 
     def tell(news: str) -> None:
         click.echo(printable(news), err=True)
@@ -68,8 +68,7 @@ def exec_(job: str, command: tuple[str, ...], **options: Any) -> None:
 
     It shares the job's resources, and the exit code is the command's.
     """
-    stdin = sys.stdin and sys.stdin.buffer
-    sys.exit(run_sdk(lambda sdk: _unless_signalled(sdk.exec(job, command, stdin=stdin, **options))))
+    sys.exit(run_sdk(lambda sdk: _unless_signalled(sdk.exec(job, command, stdin=sys.stdin.buffer, **options))))
 
 
 def _ports(_context: click.Context, _argument: click.Parameter, texts: tuple[str, ...]) -> list[tuple[int, int]]:

@@ -46,7 +46,7 @@ class Stdio:
         import tty
 
         settings = termios.tcgetattr(self._stdin)
-        tty.setraw(self._stdin, termios.TCSANOW)
+        tty.setraw(self._stdin.fileno(), termios.TCSANOW)
         try:
             yield
         finally:

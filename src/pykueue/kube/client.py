@@ -19,7 +19,7 @@ from pykueue.api.meta import Json, Resource
 from pykueue.api.resources import SELF_REVIEW
 from pykueue.kube import decoding, requests
 from pykueue.kube.errors import ApiError, Fenced, Gone, KubeError, NotFound, Unreachable, refusal
-from pykueue.kube.requests import Request, Response, Transport, WebSocket, as_json
+from pykueue.kube.requests import OpenWebSocket, Request, Response, Transport, WebSocket, as_json
 
 Body = Json | msgspec.Struct
 
@@ -45,11 +45,13 @@ class Client:
         namespace: str = "default",
         qps: float | None = None,
         burst: int = 0,
+        websockets: OpenWebSocket | None = None,
     ) -> None:
         self.server = server
         self.namespace = namespace  # the one that kubectl would work in; no request here assumes it
         self._fences: tuple[Callable[[], bool], ...] = ()
         self._transport = transport
+        self._websockets = websockets
         self._slots = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._rate_limit = _RateLimit(qps, burst) if qps is not None and qps > 0 else None
 
@@ -140,7 +142,9 @@ class Client:
     def websocket(
         self, path: str, params: Sequence[tuple[str, str]], protocol: str
     ) -> AbstractAsyncContextManager[WebSocket]:
-        return self._transport.websocket(path, params, protocol)
+        if self._websockets is None:
+            raise KubeError(f"this client cannot open a WebSocket to {path}")
+        return self._websockets(path, params, protocol)
 
     async def read(self, request: Request, *, repeatable: bool = True) -> bytes:
         """`repeatable` is false where the caller would sooner do without an answer than wait for retries."""

@@ -48,7 +48,14 @@ async def connect(
     """A client for the cluster that kubectl would use, or the pod's own. Nothing is sent until it is asked to."""
     target = find_target(kubeconfig, context, overrides)
     async with aclosing(HttpTransport(target, request_seconds)) as transport:
-        yield Client(transport, server=transport.server, namespace=target.namespace, qps=qps, burst=burst)
+        yield Client(
+            transport,
+            server=transport.server,
+            namespace=target.namespace,
+            qps=qps,
+            burst=burst,
+            websockets=transport.websocket,
+        )
 
 
 class _FencingConnector(aiohttp.TCPConnector):

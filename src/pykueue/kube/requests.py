@@ -59,17 +59,16 @@ class WebSocket(Protocol):
         """The next message that is not empty, or an empty one once the connection has closed."""
 
 
+OpenWebSocket = Callable[[str, Sequence[tuple[str, str]], str], AbstractAsyncContextManager[WebSocket]]
+"""Takes a path, its parameters and a subprotocol. Raises `Unreachable` or the server's refusal."""
+
+
 class Transport(Protocol):
     async def send(self, request: Request) -> Response:
         """The answer, whatever its status. Raises `Unreachable` when there is none."""
 
     def stream(self, request: Request) -> AsyncGenerator[bytes, None]:
         """Each line of a watch or a log, until the server ends it. Raises `Unreachable` or the server's refusal."""
-
-    def websocket(
-        self, path: str, params: Sequence[tuple[str, str]], protocol: str
-    ) -> AbstractAsyncContextManager[WebSocket]:
-        """A WebSocket with this subprotocol. Raises `Unreachable` or the server's refusal."""
 
 
 def get(resource: Resource, key: str) -> Request:

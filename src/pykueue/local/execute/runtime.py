@@ -245,7 +245,7 @@ class Runtime:
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", _SHIM, json.dumps(container)),
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=self._sandbox.hold,
                 stderr=asyncio.subprocess.DEVNULL,
                 start_new_session=True,

@@ -11,7 +11,7 @@ pykueue submit --name train --queue one-gpu --gpu 1 --image python:3.12 \
 
 pykueue logs --follow --no-prefix train | while read -r line; do
     echo "$line"
-    case $line in "epoch 3:"*)
+    case $line in "epoch 1:"*)
         pykueue submit --name evaluate --queue one-gpu --gpu 1 --image python:3.12 --priority-class deadline -- sleep 1
     esac
 done

@@ -6,7 +6,6 @@ import random
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -20,7 +19,7 @@ signal.signal(signal.SIGTERM, lambda *_: preempted.set())
 noise = random.Random(0)
 points = [(x / 50, 3 * x / 50 + 2 + noise.gauss(0, 0.05)) for x in range(-50, 51)]
 epoch, slope, offset = 0, 0.0, 0.0
-if args.checkpoint.exists():
+if resumed := args.checkpoint.exists():
     epoch, slope, offset = json.loads(args.checkpoint.read_text())
     print(f"resuming after epoch {epoch}", flush=True)
 
@@ -36,7 +35,7 @@ while epoch < args.epochs:
     offset -= 0.5 * sum(error for _, error in errors) / len(points)
     epoch += 1
     print(f"epoch {epoch}: loss {sum(error**2 for _, error in errors) / len(points):.4f}", flush=True)
-    time.sleep(0.3)  # a real epoch takes longer
+    preempted.wait(0.02 if resumed else 1)  # at first, slowly enough for another job to arrive
 
 args.checkpoint.unlink(missing_ok=True)
 print(f"done: y = {slope:.1f}x + {offset:.1f}")

@@ -89,7 +89,7 @@ def test_a_preempted_session_says_so_and_is_not_queued_again(user):
         code = kueue.run(command=["sh", "-c", "echo $RANK; cat"], stdin=b"in", stdout=output, **options)
         assert (code, output.getvalue()) == (0, "0\nin")
         assert victim.wait(PATIENCE) == 1
-        assert "job.batch/victim was stopped: Preempted" in victim.stderr.read()
+        assert "job.batch/victim was preempted: " in victim.stderr.read()
     assert "not found" in user.kubectl("get", "job", "victim").stderr
 
 

@@ -16,7 +16,7 @@ from pykueue.client.objects import BadArgument, Target
 from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
 from pykueue.client.submitting import Submission
-from pykueue.client.summary import WorkloadSummary, summarize
+from pykueue.client.summary import WorkloadSummary
 from pykueue.kube import Client, KubeError, NotFound, Unreachable, requests
 from pykueue.kube.errors import first_error
 
@@ -30,10 +30,14 @@ class Stopped(KubeError):
     """An interactive job ended before its command did."""
 
 
+class _Failed(Stopped):
+    """The job has failed by itself. It holds no quota, and is kept for its logs."""
+
+
 async def run(client: Client, submission: Submission, namespace: str, stdio: Stdio, tell: Callable[[str], None]) -> int:
     """Queue a job, attach to it, and return its command's exit code once its quota is free.
 
-    A job that does not come so far is deleted, whatever the cause.
+    A job that is cut short is deleted, whatever the cause.
     """
     submission = replace(submission, manifest=interactive(submission.manifest, tty=stdio.tty))
     job = Untyped.of(await submitting.submit(client, submission, namespace))
@@ -45,8 +49,9 @@ async def run(client: Client, submission: Submission, namespace: str, stdio: Std
             code = await session.converse(stdio)
             lease.cancel()
     except BaseException as error:
-        with suppress(KubeError, TimeoutError):  # the lease sees to it otherwise
-            await asyncio.wait_for(objects.delete(client, target, dry_run=False), _PATIENCE)
+        if not isinstance(first_error(error), _Failed):
+            with suppress(KubeError, TimeoutError):  # the lease sees to it otherwise
+                await asyncio.wait_for(objects.delete(client, target, dry_run=False), _PATIENCE)
         raise first_error(error) from None
     return code
 
@@ -95,12 +100,24 @@ class _Session:
                 await asyncio.wait_for(self._exit_code(pod), 5 * _POLL_SECONDS)
             raise
         code = await self._exit_code(pod)
-        if not code and self._job.object.body["spec"]["completions"] > 1:
-            self._say("waits for its other pods")
-        last = await waiting.wait(self._client, self._job, "Finished", None)
-        if not (code or last.succeeded):
-            raise Stopped(f"{self._target} failed: {last.message}; see `pykueue logs {self._target}`")
+        if code or self._job.object.body["spec"]["completions"] == 1:
+            with suppress(KubeError):  # the exit code stands, even if the controller is down
+                await waiting.wait(self._client, self._job, "Finished", _PATIENCE)
+            return code
+        await self._other_pods()
         return code
+
+    async def _other_pods(self) -> None:
+        self._say("waits for its other pods")
+        async with aclosing(waiting.changes(self._client, self._target.namespace, self._job.workloads)) as feed:
+            async for changed in feed:
+                for workload in changed:
+                    if workload.succeeded:
+                        return
+                    if workload.status == "Finished":
+                        raise _Failed(f"{self._target} failed in another pod; see `pykueue logs {self._target}`")
+                    if workload.status != "Admitted" or workload.deleted:
+                        raise Stopped(f"{self._target} {await self._why_stopped()}")
 
     async def _started(self) -> Json:
         """The first pod, once its command is waiting for us."""
@@ -127,7 +144,7 @@ class _Session:
         for pod in await related.pods_of(self._client, self._target.namespace, query):
             if remote.index_of(pod) == "0" and "deletionTimestamp" not in pod["metadata"]:
                 if pod["status"].get("phase") == "Failed":
-                    raise Stopped(f"{self._target} did not start: {_obstacle(pod)}")
+                    raise _Failed(f"{self._target} did not start: {_obstacle(pod)}")
                 return pod
         return None
 
@@ -135,7 +152,7 @@ class _Session:
         while True:
             found = await self._client.find(POD, requests.key_of(POD, pod))
             if not found or "deletionTimestamp" in found["metadata"]:
-                raise Stopped(f"{self._target} was stopped: {await self._why_stopped()}")
+                raise Stopped(f"{self._target} {await self._why_stopped()}")
             if ending := _main_state(found).get("terminated"):
                 if ending.get("reason") == "OOMKilled":
                     self._say("ran out of memory")
@@ -146,13 +163,13 @@ class _Session:
         job = await self._require_job()
         for condition in job["status"].get("conditions", ()):
             if condition.get("reason") == "DeadlineExceeded":
-                return f"it did not hear from this client for {LEASE_SECONDS} s"
+                return f"was stopped: it did not hear from this client for {LEASE_SECONDS} s"
+            if condition.get("reason") == "BackoffLimitExceeded":
+                return "was stopped: one of its pods failed, or was deleted"
         for body in await related.workloads_of(self._client, self._job):
-            workload = objects.typed(body, Workload)
-            evicted = state.holds(workload, state.EVICTED)
-            if message := evicted.message if evicted else summarize(workload).message:
-                return message
-        return "its pod was deleted"
+            if evicted := state.holds(objects.typed(body, Workload), state.EVICTED):
+                return f"was {'preempted' if evicted.reason == state.PREEMPTED else 'stopped'}: {evicted.message}"
+        return "was stopped: its pod was deleted"
 
     async def _require_job(self) -> Json:
         job = await self._client.find(JOB, self._target.key)

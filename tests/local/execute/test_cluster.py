@@ -107,6 +107,10 @@ def test_pods_fail_wait_and_restart_as_under_a_kubelet(executing):
     missing = {"name": "X", "valueFrom": {"configMapKeyRef": {"name": "late", "key": "x"}}}
     mounted = container("cat /late/x", volumeMounts=[{"name": "late", "mountPath": "/late"}])
     counting = container("echo x >> /n/n; wc -l < /n/n; exit 1", volumeMounts=[{"name": "n", "mountPath": "/n"}])
+    annotations = {"path": "notes", "fieldRef": {"fieldPath": "metadata.annotations"}}
+    told = container(
+        "until grep go /self/notes; do sleep 0.1; done", volumeMounts=[{"name": "self", "mountPath": "/self"}]
+    )
     stubborn = container("trap 'echo ignored' TERM; while :; do sleep 0.1; done")
     executing.create(
         pod("fails", container("echo why; exit 7", terminationMessagePolicy="FallbackToLogsOnError")),
@@ -115,6 +119,7 @@ def test_pods_fail_wait_and_restart_as_under_a_kubelet(executing):
         pod("bad-init", container("true"), initContainers=[container("exit 3", "init")]),
         pod("no-key", container("echo $X", env=[missing])),
         pod("no-volume", mounted, volumes=[{"name": "late", "configMap": {"name": "late"}}]),
+        pod("told", told, volumes=[{"name": "self", "downwardAPI": {"items": [annotations]}}]),
         pod("crashes", counting, restartPolicy="OnFailure", volumes=[{"name": "n", "emptyDir": {}}]),
         pod("overdue", stubborn, activeDeadlineSeconds=4, terminationGracePeriodSeconds=1),
     )
@@ -141,6 +146,10 @@ def test_pods_fail_wait_and_restart_as_under_a_kubelet(executing):
     for name in ("no-key", "no-volume"):
         reaches(executing, name, "Succeeded")
         assert executing.kubectl("logs", name).stdout.strip() == "at last"
+
+    reaches(executing, "told", "Running")
+    executing.admin("annotate", "pod", "told", "go=now")
+    reaches(executing, "told", "Succeeded")
 
     overdue = reaches(executing, "overdue", "Failed")
     assert (overdue["reason"], ending(overdue)["exitCode"]) == ("DeadlineExceeded", 137)

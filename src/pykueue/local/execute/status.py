@@ -118,11 +118,11 @@ def pod_status(pod: Json, progress: PodState, states: Mapping[str, ContainerStat
 
 def _final(state: ContainerState, progress: PodState) -> ContainerState:
     """The state of a container that will not be started again."""
-    if "waiting" not in state.state:
+    if "terminated" in state.state:
         return state
-    if state.last:
+    if state.last and not state.running:
         return replace(state, state=state.last, last={})
-    return replace(state, state={"terminated": _LOST}) if progress.initialized else state
+    return replace(state, state={"terminated": _LOST}) if progress.initialized or state.running else state
 
 
 def _container_status(container: Json, state: ContainerState, *, is_step: bool = False) -> Json:

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import shutil
 import stat
+import tempfile
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +45,8 @@ class Volumes:
         self._namespace = pod["metadata"]["namespace"]
         self._specs = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
         self._paths: dict[str, Path] = {}
+        self._projected: dict[str, _Files] = {}
+        self._tokens: dict[str, tuple[bytes, float]] = {}  # each with the time to renew it
 
     async def set_up(self) -> None:
         """Make each volume that a container mounts. After a `ConfigError`, a further call goes on from there."""
@@ -51,6 +56,13 @@ class Volumes:
                     self._paths[name] = await self._make(volume, self._folder / name)
                 except (ConfigError, KubeError, OSError) as error:
                     raise ConfigError(f'MountVolume.SetUp failed for volume "{name}" : {error}') from None
+
+    async def refresh(self, pod: Json) -> None:
+        """Bring the projected files up to date. Those whose source cannot be read stay as they are."""
+        self._pod = pod
+        for name in self._projected:
+            with suppress(ConfigError, KubeError, OSError):
+                await self._make(self._specs[name], self._paths[name])
 
     def mounts(self, container: Json, variables: Mapping[str, str]) -> list[Mount]:
         return [self._mount(mount, variables) for mount in container.get("volumeMounts", ())]
@@ -94,7 +106,9 @@ class Volumes:
         files: _Files = {}
         for source in volume[kind].get("sources") or () if kind == "projected" else [volume]:
             files |= await self._files(source, volume[kind].get("defaultMode", 0o644))
-        _project(files, folder)
+        if files != self._projected.get(volume["name"]):
+            _project(files, folder)
+            self._projected[volume["name"]] = files
         return folder
 
     async def _files(self, source: Json, mode: int) -> _Files:
@@ -125,12 +139,17 @@ class Volumes:
         return {item["path"]: (data[item["key"]], item.get("mode", mode)) for item in items if item["key"] in data}
 
     async def _token(self, source: Json) -> bytes:
+        token, renew_at = self._tokens.get(str(source), (b"", 0))
+        if time.time() < renew_at:
+            return token
         account = self._pod["spec"].get("serviceAccountName", "default")
         audiences = [source["audience"]] if source.get("audience") else []
         body = {"spec": {"audiences": audiences, "expirationSeconds": source.get("expirationSeconds")}}
         path = f"/api/v1/namespaces/{self._namespace}/serviceaccounts/{account}/token"
         answer = await self._client.write(Request("POST", path, body=msgspec.json.encode(body)))
-        return str(msgspec.json.decode(answer)["status"]["token"]).encode()
+        token = str(msgspec.json.decode(answer)["status"]["token"]).encode()
+        self._tokens[str(source)] = token, time.time() + 0.8 * source["expirationSeconds"]
+        return token
 
     async def _claimed(self, name: str) -> Path:
         claim = await self._client.get(PERSISTENT_VOLUME_CLAIM, f"{self._namespace}/{name}")
@@ -156,15 +175,23 @@ def _host_path(source: Json) -> Path:
 
 
 def _project(files: _Files, folder: Path) -> None:
-    """Write files in a kubelet's layout, where each name is a link through `..data`. Programs trip over that."""
-    (data := folder / "..1").mkdir(parents=True)
-    (folder / "..data").symlink_to(data.name)
+    """Write files as a kubelet does: each name is a link through `..data`, so that all change in one step."""
+    folder.mkdir(parents=True, exist_ok=True)
+    data, link = Path(tempfile.mkdtemp(prefix="..", dir=folder)), folder / "..data"
     for name, (content, mode) in files.items():
         (path := data / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         path.chmod(mode)
-    for entry in data.iterdir():
-        (folder / entry.name).symlink_to(f"..data/{entry.name}")
+    old = link.resolve() if link.is_symlink() else None
+    (draft := folder / "..data_tmp").symlink_to(data.name)
+    draft.replace(link)
+    names, old_names = ({entry.name for entry in each.iterdir()} if each else set() for each in (data, old))
+    for name in names - old_names:
+        (folder / name).symlink_to(f"..data/{name}")
+    for name in old_names - names:
+        (folder / name).unlink()
+    if old:
+        shutil.rmtree(old)
 
 
 class Provisioner:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pykueue.api.meta import Json, Untyped
 from pykueue.api.resources import EVENT, JOB
 from pykueue.kube import Client, Conflict, KubeError, NotFound, Store
+from pykueue.kube.errors import first_error
 from pykueue.local import pods
 from pykueue.local.execute import environment, status
 from pykueue.local.execute.container import RETRY_SECONDS, Container, pause
@@ -23,6 +24,7 @@ from pykueue.local.sandbox import LOOPBACK, remove
 log = logging.getLogger(__name__)
 
 _SHORTEST_GRACE = 2
+_REFRESH_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,7 @@ class PodWorker:
         self._began = asyncio.get_running_loop().time()
         self._timers: list[asyncio.TimerHandle] = []
         self._warnings: dict[tuple[str, str], bool] = {}  # whether each has been sent
-        self._dirty, self._stopping = asyncio.Event(), asyncio.Event()
+        self._dirty, self._relabelled, self._stopping = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._gone = False
         self._peers: set[str] = set()
         self._hosts_file = self._folder / "hosts"
@@ -79,6 +81,10 @@ class PodWorker:
             self._gone = True
             self._stop(0)
             return
+        if any(
+            pod.body["metadata"].get(part) != self.pod.body["metadata"].get(part) for part in ("labels", "annotations")
+        ):
+            self._relabelled.set()
         self.pod = pod
         if pod.metadata.deleting:
             self._stop(pod.metadata.deletion_grace_period_seconds or 0)
@@ -99,8 +105,14 @@ class PodWorker:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._report())
-                await self._prepare()
-                await self._run_containers()
+                refreshing = tasks.create_task(self._refresh_volumes())
+                try:
+                    await self._prepare()
+                    await self._run_containers()
+                except Exception as error:  # such as a full disk. The other pods go on
+                    log.exception("cannot run pod %s", self.pod.metadata.key)
+                    self._warn("Failed", f"Error: {first_error(error)}")
+                refreshing.cancel()
                 self._advance(ended=True)
         finally:
             for timer in self._timers:
@@ -141,6 +153,13 @@ class PodWorker:
             except ConfigError as error:
                 self._warn("FailedMount", str(error))
                 await pause(self._stopping, RETRY_SECONDS)
+
+    async def _refresh_volumes(self) -> None:
+        while True:
+            await pause(self._relabelled, _REFRESH_SECONDS)
+            self._relabelled.clear()
+            if self._progress.has_volumes:
+                await self._volumes.refresh(self.pod.body)
 
     async def _run_containers(self) -> None:
         async with asyncio.TaskGroup() as tasks:

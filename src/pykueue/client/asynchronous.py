@@ -9,11 +9,11 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple, Self, Unpack
+from typing import IO, Any, NamedTuple, Self, Unpack
 
 from pykueue import kube
 from pykueue.api import visibility
@@ -27,7 +27,7 @@ from pykueue.api.state import local_queue_key
 from pykueue.api.usage import Filters, RunSummary, UsageRow
 from pykueue.api.visibility import PendingWorkload
 from pykueue.api.workload import Workload
-from pykueue.client import calendar, job_list, objects, related, stopping, submitting, waiting
+from pykueue.client import calendar, job_list, objects, related, remote, sessions, stopping, submitting, waiting
 from pykueue.client.calendar import Occurrence, ReservationOptions
 from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
@@ -36,6 +36,7 @@ from pykueue.client.options import JobOptions
 from pykueue.client.outlines import long_list
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.rows import JobRow
+from pykueue.client.stdio import Stdio
 from pykueue.client.summary import Status, WorkloadSummary, summarize
 from pykueue.client.tree import QueueNode, queue_tree
 
@@ -140,6 +141,54 @@ class AsyncClient:
         """The job's pods. For a member of a pod group, the whole group."""
         query = await related.pods_query(self._kube, await self._job(job))
         return await related.pods_of(self._kube, self.namespace, query.narrowed(selector, field_selector))
+
+    # Interactive jobs. Output goes to text or binary files, by default this program's own.
+
+    async def run(
+        self,
+        *,
+        stdin: bytes | IO[bytes] | None = None,
+        stdout: IO[Any] | None = None,
+        stderr: IO[Any] | None = None,
+        tty: bool = False,
+        on_progress: Callable[[str], None] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> int:
+        """Queue a command or a shell, attach to it, and return its exit code. The job does not outlast this call."""
+        submission = await asyncio.to_thread(submitting.prepare, None, options, log.warning)
+        stdio = Stdio(stdin, stdout, stderr, tty)
+        return await sessions.run(self._kube, submission, self.namespace, stdio, on_progress or log.info)
+
+    async def exec(
+        self,
+        job: str,
+        command: Sequence[str] = (),
+        *,
+        pod: str = "",
+        container: str = "",
+        stdin: bytes | IO[bytes] | None = None,
+        stdout: IO[Any] | None = None,
+        stderr: IO[Any] | None = None,
+        tty: bool = False,
+    ) -> int:
+        """Run a command or a shell in the job's first pod, or that of this name or index. Returns its exit code."""
+        found = await remote.running_pod(self._kube, await self._job(job), pod)
+        return await remote.execute(self._kube, found, container, command, Stdio(stdin, stdout, stderr, tty))
+
+    @asynccontextmanager
+    async def port_forward(
+        self,
+        job: str,
+        port: int,
+        *,
+        local_port: int = 0,
+        pod: str = "",
+        on_problem: Callable[[str], None] | None = None,
+    ) -> AsyncIterator[int]:
+        """Forward a port of 127.0.0.1, by default a free one, to a running job. The `with` block gets its number."""
+        found, address = await self._job(job), ("127.0.0.1", local_port)
+        async with remote.port_forward(self._kube, found, pod, port, address, on_problem or log.warning) as listening:
+            yield listening
 
     # Looking
 

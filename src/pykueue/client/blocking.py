@@ -9,6 +9,7 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from weakref import WeakSet
 
@@ -92,6 +93,21 @@ def _iterating(
     return functools.update_wrapper(iterate, method)
 
 
+def _managing(
+    method: Callable[Concatenate[AsyncClient, P], AbstractAsyncContextManager[T]],
+) -> Callable[Concatenate[Client, P], AbstractContextManager[T]]:
+    @contextmanager
+    def manage(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
+        manager = method(self._client, *args, **kwargs)
+        value = self._loop.call(manager.__aenter__)
+        try:
+            yield value
+        finally:
+            self._loop.call(lambda: manager.__aexit__(None, None, None))
+
+    return functools.update_wrapper(manage, method)
+
+
 class Client:
     """`AsyncClient` with blocking methods, which any thread may call. Use it with `with`, or `close` it."""
 
@@ -127,6 +143,9 @@ class Client:
     logs = _iterating(AsyncClient.logs)
     pods = _blocking(AsyncClient.pods)
     jobs = _blocking(AsyncClient.jobs)
+    run = _blocking(AsyncClient.run)
+    exec = _blocking(AsyncClient.exec)
+    port_forward = _managing(AsyncClient.port_forward)
     workloads = _blocking(AsyncClient.workloads)
     watch = _iterating(AsyncClient.watch)
     allowance = _blocking(AsyncClient.allowance)

@@ -198,6 +198,8 @@ def _for_insight() -> Iterator[Json]:
     # For `submit --code`. A job can mount any ConfigMap of its namespace anyway, and none can be listed or changed.
     yield _part("code-sender", _USERS, rule("", "configmaps", ("create", "get")))
     yield _part("pod-viewer", _USERS, rule("", "events pods", READ), rule("", "pods/log", ("get",)))
+    # These stay within a pod's resources. A WebSocket takes `get`, and SPDY `create`.
+    yield _part("pod-connector", _USERS, rule("", "pods/attach pods/exec pods/portforward", ("create", "get")))
     yield _part("pending-workloads-cq-viewer", _ADMINS, rule(visibility.GROUP, "clusterqueues/pendingworkloads", READ))
     yield _part("pending-workloads-lq-viewer", _EVERYONE, rule(visibility.GROUP, "localqueues/pendingworkloads", READ))
     yield _part("explanation-cq-viewer", _ADMINS, rule(explanation.GROUP, "clusterqueues/explanation", ("get",)))

@@ -16,7 +16,7 @@ def test_version():
 def test_help_lists_the_commands_without_importing_their_heavy_parts():
     command = [sys.executable, "-X", "importtime", "-m", "pykueue", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    listed = re.findall(r"^  (\w+) ", result.stdout.partition("Try it out:\n")[2], re.MULTILINE)
+    listed = re.findall(r"^  ([\w-]+) ", result.stdout.partition("Try it out:\n")[2], re.MULTILINE)
     assert listed[:2] == ["demo", "up"]
     assert sorted([*listed, "help"]) == main.list_commands(None)
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}

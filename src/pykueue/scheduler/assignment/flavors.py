@@ -173,7 +173,7 @@ class FlavorAssigner:
         """The first slot, within the Workload's time limit, in which Reservations leave it less than `amount`."""
         queue, workload, calendar = self.queue, self.workload, self.queue.tree.calendar
         start = self.context.now if self.starts_at is None else self.starts_at
-        if calendar is None or amount <= 0 or start == math.inf:
+        if calendar is None or pair not in calendar.timetable.pairs or amount <= 0 or start == math.inf:
             return None
         run = Span(start, start // 1 + time_left(workload, queue.limits.of(workload)))
         return calendar.first_low(queue, calendar.holders_of(queue, workload), pair, run, amount)

@@ -100,11 +100,16 @@ def is_within(tree: KindTree, row: Row, room: Usage) -> bool:
 
 
 def is_clear_of_reservations(queue: ClusterQueueState, tree: KindTree, row: Row, room: Usage, now: float) -> bool:
-    """Whether a row is within what Reservations leave of `room` for its time limit."""
+    """Whether a row is within what Reservations leave of `room` for its time limit.
+
+    The part of `room` that victims would free counts in full. In a cohort, they might free more for a later time.
+    """
     if (calendar := queue.tree.calendar) is None:
         return True
+    free = {pair: queue.accounts[pair].free() for pair in room}
     holders, run = calendar.holders_of(queue, tree.sample), Span(now, now // 1 + row[TIME_LEFT])
-    return is_within(tree, row, calendar.ceiling(queue, holders, room, run))
+    left = calendar.ceiling(queue, holders, free, run)
+    return is_within(tree, row, {pair: amount - free[pair] + left[pair] for pair, amount in room.items()})
 
 
 def is_within_caps(tree: KindTree, row: Row, left: Mapping[str, int]) -> bool:

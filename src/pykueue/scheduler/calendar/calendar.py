@@ -269,10 +269,11 @@ class Calendar:
 
     def ceiling(self, queue: QuotaNode, holders: frozenset[Holder], room: Usage, run: Span) -> Usage:
         """`room`, less what Reservations keep from a run."""
-        return {
-            pair: min([amount, *(low.room for low in self.lows(queue, holders, pair, run, amount))]) if amount else 0
-            for pair, amount in room.items()
-        }
+        left = room.copy()
+        for pair in self.timetable.pairs.intersection(room):
+            for low in self.lows(queue, holders, pair, run, room[pair]) if room[pair] > 0 else ():
+                left[pair] = min(left[pair], low.room)
+        return left
 
     def obstacle(
         self, queue: QuotaNode, holders: frozenset[Holder], pair: FlavorResource, low: Low, pod_set: str

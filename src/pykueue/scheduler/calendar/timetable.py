@@ -120,6 +120,7 @@ class Timetable:
             elif first := next(rule.occurrences(now), None):
                 sound.append(Occurrence(rule, Holder(node, rule.spec.for_), pairs, first))
         self.holders = {each.holder for each in sound}
+        self.pairs = {pair for each in sound for pair in each.pairs}
         self._sweep(list(self._with_repeats(sound, now)), now)
 
     def _problem(

@@ -123,7 +123,8 @@ class _Search:
         room, queue = self._room.of(row[STANDING]), self._queue
         if not screening.is_within(tree, row, room):
             return False
-        is_known = tree.kind.lack is Lack.SLACK and not queue.may_preempt  # any other is to be told its new reason
+        # One that lacked something else is tried, to be told its new reason.
+        is_known = tree.kind.lack is Lack.SLACK and not (queue.may_preempt and queue.parent)
         return not is_known or screening.is_clear_of_reservations(queue, tree, row, room, self._context.now)
 
     def _passes(self, tree: KindTree, row: Row, is_range: bool) -> bool:

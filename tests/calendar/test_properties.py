@@ -8,7 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.scheduler import Scheduler
+from pykueue.scheduler.queue import cluster_queue
 from tests.policies.builders import reserved_start
+from tests.scheduler.worlds import World as TreeWorld
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, quotas
 
 START, LAST = 1000, 1090
@@ -109,6 +111,12 @@ def cpu_of(running):
     return sum(running.usage.values()) // 1000
 
 
+def refusing_displacement(cluster):
+    """A `release` that fails if a Reservation evicted the victim. All their names begin with r."""
+    release = cluster.release
+    return lambda name: pytest.fail(f"{name} was displaced") if cluster.leaving[name][0] == "r" else release(name)
+
+
 ANY = ["BestEffortFIFO", "StrictFIFO", "backfill"]
 
 
@@ -116,9 +124,7 @@ ANY = ["BestEffortFIFO", "StrictFIFO", "backfill"]
 def test_a_reservation_is_never_late_and_evicts_nobody_who_came_after_it(seed):
     world = World(seed, ANY, preempts=seed % 2)
     cluster = world.cluster
-    cluster.release = lambda name, release=cluster.release: (
-        pytest.fail(f"{name} was displaced") if cluster.leaving[name].startswith("r") else release(name)
-    )
+    cluster.release = refusing_displacement(cluster)
     for _ in world.play():
         assert world.free(cluster.now) >= 0
         for owner in "ab":
@@ -130,17 +136,18 @@ def test_a_reservation_is_never_late_and_evicts_nobody_who_came_after_it(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_reservation_made_over_running_jobs_is_never_late_either(seed):
     world = World(seed, ANY, made_at=START + 30)
-    foretold = set()
+    older = set()
     for _ in world.play():
         cluster = world.cluster
         if cluster.now == world.made_at:
-            foretold = {name for name, record in cluster.submitted.items() if name in cluster.grants}
+            older = {name for name, record in cluster.submitted.items() if name in cluster.grants}
         assert world.free(cluster.now) >= 0
-    assert cluster.evictions.keys() <= foretold
+    assert cluster.evictions.keys() <= older
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_no_quota_is_idle_while_a_job_that_may_use_it_waits(seed):
+def test_no_quota_is_idle_while_a_job_that_may_use_it_waits(seed, monkeypatch):
+    monkeypatch.setattr(cluster_queue, "MOST_UNPARKED", 32 * (seed % 3 == 0))
     world = World(seed, ["BestEffortFIFO"], preempts=seed % 2)
     for _ in world.play():
         assert [each.key for each in world.waiting() if world.may_start(each)] == []
@@ -168,3 +175,30 @@ def test_a_restart_across_a_start_or_an_end_changes_nothing(seed):
         return [set(world.cluster.running) for _ in world.play(edges if restarts else ())]
 
     assert history(restarts=True) == history(restarts=False)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_maintenance_finds_its_quota_free_in_any_tree(seed, monkeypatch):
+    """With several flavors, borrowing and lending limits, every kind of preemption and partial admission."""
+    monkeypatch.setattr(cluster_queue, "MOST_UNPARKED", 32 * (seed % 2))  # without it, wake-ups search the index
+    world = TreeWorld(seed)
+    rng, cluster, enqueue, held = world.random, world.cluster, world.cluster.enqueue, {}
+    cluster.tick = 0
+    cluster.enqueue = lambda *args, **kwargs: enqueue(*args, **kwargs, limit=rng.choice([None, 3, 8, 20]))
+    for name in world.specs:
+        cluster.policy(name, backfill=rng.choice([None, None, {}]))
+        for start in range(START + rng.randint(1, 10), START + 40, 12):
+            flavor, end = rng.choice(world.flavors), start + rng.randint(1, 12)
+            if cpu := rng.randint(0, world.limits[name, flavor, "cpu"]["nominalQuota"]):
+                cluster.reserve(f"r-{name}-{start}", start, end, queue=name, flavor=flavor, cpu=cpu)
+                held[name, flavor, start, end] = cpu
+    cluster.release = refusing_displacement(cluster)
+    for _ in range(45):
+        world.step()
+        cluster.settle()
+        cluster.wait(1)
+        cluster.grants = {name: grants for name, grants in cluster.grants.items() if name in cluster.submitted}
+        usage = world.usage()
+        for (name, flavor, start, end), cpu in held.items():
+            usage[name, flavor, "cpu"] += cpu * (start <= cluster.now < end)
+        assert world.within_limits(usage)

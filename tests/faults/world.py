@@ -38,7 +38,7 @@ class World:
     @property
     def unserved(self):
         """The kinds whose CRDs are not installed."""
-        return () if self.policies else ("clusterqueuepolicies", "localqueuepolicies")
+        return () if self.policies else ("clusterqueuepolicies", "localqueuepolicies", "reservations")
 
 
 def draw_world(rng, on_offer):

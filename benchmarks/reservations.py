@@ -56,8 +56,8 @@ def measure(mode, first_start, backlog, turns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modes", nargs="*", default=list(MODES))
-    parser.add_argument("--backlog", type=int, default=10_000)
-    parser.add_argument("--turns", type=int, default=1000)
+    parser.add_argument("--backlog", type=int, default=2000)
+    parser.add_argument("--turns", type=int, default=400)
     args = parser.parse_args()
     for mode in args.modes:
         for first_start in (200_000, 600):  # beyond every time limit, and during the run

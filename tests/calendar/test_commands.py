@@ -10,11 +10,12 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from pykueue import simulator
 from pykueue.api.reservations import Reservation
 from pykueue.cli import main
 from pykueue.cli._times import parse_time
 from pykueue.client.calendar import occurrences
-from tests.simulator.setups import manifest, queue
+from tests.simulator.setups import job, manifest, one_queue, queue
 
 NOW = datetime(2027, 3, 2, 8, 0, tzinfo=ZoneInfo("Europe/Berlin"))  # a Tuesday
 HOUR = {"start": "2027-03-01T01:00:00Z", "end": "2027-03-01T02:00:00Z"}
@@ -116,6 +117,15 @@ SWF_ROW = "{} 0 0 600 1 -1 -1 1 {} -1 1 1 1 1 1 1 -1 -1\n"
 )
 def test_a_traces_dates_are_the_calendar(tmp_path, name, trace, flags):
     assert simulate(tmp_path, name, trace, *flags)[0] == ["0", "7200"]
+
+
+def test_a_reservation_that_is_made_while_a_job_runs_evicts_it():
+    made = manifest("Reservation", "r", {"from": {"clusterQueue": "main"}, **HOUR}, apiVersion="pykueue.dev/v1beta1")
+    made["metadata"]["creationTimestamp"] = "2027-03-01T00:30:00Z"
+    midnight = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
+    (outcome,) = simulator.simulate(one_queue(made), [job("a", midnight, 5000, 1)]).outcomes
+    runs = [(run.start - midnight, run.end - midnight, run.eviction) for run in outcome.runs]
+    assert runs == [(0, 3600, "Reservation"), (7200, 12200, "")]
 
 
 def test_a_simulation_ends_although_a_reservation_repeats_for_ever(tmp_path):

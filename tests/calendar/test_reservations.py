@@ -1,9 +1,11 @@
 """Reservations in the scheduler, each rule in its smallest form. Time starts at 1000."""
 
 import pytest
+from msgspec.structs import replace
 
 from pykueue.api.reasons import WaitReason
 from pykueue.explain.estimates import Starts, Unknown, estimate
+from pykueue.scheduler import Policy
 from tests.policies.builders import BY_PRIORITY, one_queue, outcome, reserved_start
 from tests.support.rehearsal import CLASSICAL, FAIR, Rehearsal, quotas
 
@@ -68,6 +70,19 @@ def test_a_strict_queue_keeps_its_order_among_the_owners_jobs():
         cluster.submit(name, "q", cpu=cpu, limit=5000 if name == "three" else 100, local_queue="b")
     cluster.wait(150)
     assert cluster.started == {"one": 1000, "two": 1100}
+
+
+def test_an_owner_waits_for_the_pods_of_others_to_be_ready():
+    cluster = Rehearsal(Policy(block_admission=True), tick=0)
+    cluster.flavor("a")
+    cluster.queue("q", resourceGroups=quotas(a=8), queueingStrategy="StrictFIFO")
+    cluster.reserve("r", 1000, 2000, cpu=6, owner="b")
+    for name, cpu, local_queue in (("first", 2, "main"), ("head", 2, "main"), ("own", 6, "b")):
+        cluster.submit(name, "q", cpu=cpu, local_queue=local_queue)
+    assert cluster.reasons["own"] == WaitReason.WAITING_FOR_PODS_READY
+    cluster.scheduler.put(replace(cluster.scheduler.get("first"), pods_ready=True), cluster.now)
+    cluster.settle()
+    assert cluster.running.keys() == {"first", "own"}
 
 
 def test_a_strict_head_that_no_reservation_holds_up_is_not_passed():

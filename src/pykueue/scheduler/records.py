@@ -261,6 +261,12 @@ class Reserved(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, usage=usage, elastic=Elastic(pods, self.elastic.least))
 
 
+def as_running(workload: Pending, usage: Usage, start: float, end: float) -> Reserved:
+    """A record for a what-if in which a waiting Workload runs."""
+    identity = workload.key, workload.uid, workload.cluster_queue, workload.local_queue, workload.queued_at
+    return Reserved(*identity, workload.priority, start, usage, ends_by=end, user=workload.user)
+
+
 def needs_of(shape: Shape) -> Mapping[str, int]:
     return _total(shape, (each.count for each in shape.pod_sets))
 

@@ -1,5 +1,6 @@
 """A scheduler that is configured from a setup, and the conversion of jobs into its records."""
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -104,6 +105,14 @@ class Cluster:
             problem = problem_of(name, each.spec, scheduler, self._objects)
             if problem := problem or (calendar.overbooking(name, scheduler.context.now) if calendar else None):
                 yield f"Reservation {name}: {problem.message}."
+
+    def withhold_reservations(self) -> list[Reservation]:
+        """Take out those that were made after the present time. Returns them in the order in which they were."""
+        now, reservations = self.scheduler.context.now, self._setup.objects(Reservation).values()
+        later = sorted((each for each in reservations if now < each.created < math.inf), key=lambda each: each.created)
+        for each in later:
+            self.scheduler.set_reservation(each.metadata.name, None)
+        return later
 
     def sample_usage(self, now: float) -> None:
         for key, queue in self._setup.objects(LocalQueue).items():

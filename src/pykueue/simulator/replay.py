@@ -45,6 +45,7 @@ class Replay(VirtualCluster):
         super().__init__(cluster.scheduler, 0.0)
         self._cluster, self._outcomes, self._progress = cluster, outcomes, progress
         self._arrivals = deque(sorted((epoch + outcome.job.submit, number) for number, outcome in enumerate(outcomes)))
+        self._reservations = deque(cluster.withhold_reservations())
         self._waits: dict[str, Wait] = {}
         self._shrunk: dict[str, Reserved] = {}
         """The elastic jobs that have a slice waiting."""
@@ -64,7 +65,8 @@ class Replay(VirtualCluster):
 
     @property
     def next_event(self) -> float:
-        return min(self._arrivals[0][0] if self._arrivals else math.inf, super().next_event)
+        made = self._reservations[0].created if self._reservations and self.submitted else math.inf
+        return min(self._arrivals[0][0] if self._arrivals else math.inf, made, super().next_event)
 
     @property
     def expects_workloads(self) -> bool:
@@ -79,6 +81,9 @@ class Replay(VirtualCluster):
             self._sample_at = to + decay.interval
         super().advance(to)
         self._report_checkpoints()
+        while self._reservations and self._reservations[0].created <= to:
+            made = self._reservations.popleft()
+            self.scheduler.set_reservation(made.metadata.name, made.spec, made.created)
         while self._arrivals and self._arrivals[0][0] <= to:
             number = self._arrivals[0][1]
             outcome, key = self._outcomes[number], f"{number:09}"

@@ -264,10 +264,11 @@ def _stored(manifest: Manifest, kind: type[Object], namespace: str) -> Object:
         "namespace": namespace if kind.resource.namespaced else "",
         "labels": manifest.body["metadata"].get("labels", {}),
     }
+    if kind is Reservation:
+        metadata["creationTimestamp"] = manifest.body["metadata"].get("creationTimestamp")
     body = {name: value for name, value in manifest.body.items() if name not in ("apiVersion", "kind", "status")}
     if not manifest.line:  # a cluster holds it, perhaps under other rules than today's
-        created = {"creationTimestamp": manifest.body["metadata"].get("creationTimestamp")}
-        return msgspec.convert(body | {"metadata": metadata | (created if kind is Reservation else {})}, kind)
+        return msgspec.convert(body | {"metadata": metadata}, kind)
     violations: list[validation.Violation] = []
     if kind in _OURS:
         body = admit(body, _schema(kind), "", violations)

@@ -15,7 +15,7 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tr
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.plan import BackfillPlan, ReservedStart, Slack
 from pykueue.scheduler.quota import Account, FlavorResource, QuotaNode, Usage
-from pykueue.scheduler.records import Pending, Reserved, Shape, least_needs, turn_order
+from pykueue.scheduler.records import Pending, Reserved, Shape, as_running, least_needs, turn_order
 
 MOST_ROUNDS = 3
 """One head's move can open an earlier start to a head that was planned before it."""
@@ -155,8 +155,7 @@ class _Timeline:
         if self._calendar is None:
             return None
         head = self._tree.by_name[promise.node.name].pending.entries[promise.owner].workload
-        identity = head.key, head.uid, head.cluster_queue, head.local_queue, head.queued_at, head.priority
-        return Reserved(*identity, promise.start, promise.usage, ends_by=promise.end, user=head.user)
+        return as_running(head, promise.usage, promise.start, promise.end)
 
 
 def _lacks_more(attempt: Assignment) -> bool:

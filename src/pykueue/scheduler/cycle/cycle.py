@@ -20,7 +20,7 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context, Tr
 from pykueue.scheduler.queue.entry import RUNS_TOO_LONG, PendingEntry, Report
 from pykueue.scheduler.queue.parked import Failure
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.records import Reserved
+from pykueue.scheduler.records import Reserved, as_running
 from pykueue.scheduler.run_queue import RunQueue, SeenStates
 
 _WAITS_PER_PAUSE = 100
@@ -62,7 +62,6 @@ class Cycle:
         self._recheck_at = math.inf
         self.assumed: list[Nomination] = []
         """The heads that get their quota."""
-        self._assumed_usage: Usage = {}
         self.preemptions: list[tuple[Nomination, Victim]] = []
         self.withdrawn: list[str] = []
         """The keys of the Workloads whose notice nobody needs any more."""
@@ -129,6 +128,8 @@ class Cycle:
             with self._bookings.journal:
                 self._assume(next(in_turn(self._context, self._tree, found, self._bookings)))
             self._bookings.journal.clear()
+            if self.awaiting_pods is not None:  # it must be ready when they are
+                self.awaiting_pods.queue.pending.unpark(self.awaiting_pods.entry.workload.key)
 
     def _nominate(self, queue: ClusterQueueState, entry: PendingEntry) -> Nomination | None:
         tree, context = self._tree, self._context
@@ -273,7 +274,7 @@ class Cycle:
         self._context.trying = head.entry.workload.key
         if head.ceiling and self.assumed and not head.ceiling.keys().isdisjoint(head.assignment.usage):
             return  # an earlier turn may have used up the slack, so it is nominated anew in the next cycle
-        if self.assumed and self._tree.calendar and self._may_be_held_by_now(head):
+        if self.assumed and self._tree.calendar and self._is_held_by_now(head):
             return
         if head.entry.budgets and any(head.entry.budgets & each.entry.budgets for each in self.assumed):
             return  # the same for what is left of a Budget
@@ -292,16 +293,10 @@ class Cycle:
         else:
             self._assume(head)
 
-    def _may_be_held_by_now(self, head: Nomination) -> bool:
-        """Whether earlier turns may have taken what Reservations left to a head that could start."""
-        if not (head.assignment.fits or head.assignment.victims):
-            return False
-        usage = {
-            pair: amount + taken
-            for pair, amount in head.assignment.usage.items()
-            if amount and (taken := self._assumed_usage.get(pair))
-        }
-        return FlavorAssigner(self._context, head.entry.workload, head.queue).runs_into_reservation(usage)
+    def _is_held_by_now(self, head: Nomination) -> bool:
+        """Whether earlier turns have taken what Reservations left to a head that could start."""
+        assignment, assigner = head.assignment, FlavorAssigner(self._context, head.entry.workload, head.queue)
+        return bool(assignment.fits or assignment.victims) and assigner.runs_into_reservation(assignment.usage)
 
     def _catch_up(self, head: Nomination) -> None:
         """Attempt a head again if earlier turns took its nodes or its victims."""
@@ -367,8 +362,10 @@ class Cycle:
         else:
             self._bookings.book(head.queue, head.assignment.usage, head.assignment.placed, waits=False)
             self.assumed.append(head)
-            for pair, amount in head.assignment.usage.items() if self._tree.calendar else ():
-                self._assumed_usage[pair] = self._assumed_usage.get(pair, 0) + amount
+            if calendar := self._tree.calendar:
+                now, entry = self._context.now // 1, head.entry
+                running = as_running(entry.workload, head.assignment.usage, now, now + entry.time_left)
+                self._bookings.journal.book(calendar, running)
             if head.assignment.replaced:
                 self._succeeded.add(head.assignment.replaced.key)
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 SOURCES = {"ConfigMap": CONFIG_MAP, "Secret": SECRET}
 _STORAGE_CLASS = Resource("storage.k8s.io", "v1", "StorageClass", "storageclasses", namespaced=False)
-_CLASS_NAME = "local"
+_CLASS_NAME, _PROVISIONER = "local", "local.pykueue.dev"
 _PROJECTED = ("configMap", "secret", "downwardAPI", "projected")
 _HOST_PATH_TYPES = {
     "Directory": stat.S_ISDIR,
@@ -205,7 +205,7 @@ class Provisioner:
 
     async def register(self) -> None:
         metadata = {"name": _CLASS_NAME, "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
-        body = {"metadata": metadata, "provisioner": "pykueue.dev/local", "reclaimPolicy": "Retain"}
+        body = {"metadata": metadata, "provisioner": _PROVISIONER, "reclaimPolicy": "Retain"}
         await self._client.create(_STORAGE_CLASS, body)
 
     async def run(self) -> None:
@@ -223,7 +223,7 @@ class Provisioner:
     def _claim_changed(self, _old: Untyped | None, new: Untyped | None) -> None:
         # Kubernetes asks for a volume, with this annotation, only if none of the existing ones fits.
         asked = new and new.body["metadata"].get("annotations", {}).get("volume.kubernetes.io/storage-provisioner")
-        if new and asked == "pykueue.dev/local" and not new.body["spec"].get("volumeName"):
+        if new and asked == _PROVISIONER and not new.body["spec"].get("volumeName"):
             self._unbound.put_nowait(new)
 
     def _volume_for(self, claim: Untyped) -> Json:

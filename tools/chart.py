@@ -25,7 +25,9 @@ from pykueue.deploy.values import Values
 _NOTICE = "Written by `make generate` from src/pykueue/deploy. Do not edit."
 _PRELUDES = {
     "crds": '{{- $v1beta1 := eq (include "pykueue.v1beta1" .) "true" }}\n',
-    **dict.fromkeys(("rights", "cleanup"), '{{- $frameworks := include "pykueue.frameworks" . | fromJsonArray }}\n'),
+    **dict.fromkeys(
+        ("rights", "dashboard", "cleanup"), '{{- $frameworks := include "pykueue.frameworks" . | fromJsonArray }}\n'
+    ),
 }
 """The variables that the expressions of these files use."""
 _NOTES = f"""`pykueue doctor` checks that the API server reaches the controller, once its pods are ready.

@@ -39,6 +39,14 @@
 {{- if lt (values $ports | uniq | len) (len $ports) }}
   {{- fail (print "ports: two are the same (" (toJson $ports) "); give each its own") }}
 {{- end }}
+{{- with .Values.dashboard }}
+  {{- if and (not .url) (or .behindProxy (and .oidc.issuerUrl .tlsSecretName)) }}
+    {{- fail "dashboard.url: is needed behind a proxy and for oidc; give the address that people open" }}
+  {{- end }}
+  {{- if ne (empty .oidc.issuerUrl) (empty .oidc.clientId) }}
+    {{- fail "dashboard.oidc: takes both issuerUrl and clientId" }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- /* "true" or "false". `helm template` cannot look at the cluster, so there null means false. */}}

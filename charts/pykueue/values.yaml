@@ -68,5 +68,35 @@ serviceMonitor:
   enabled: false
   # A `release` label, if Prometheus selects monitors by one.
   release: ""
+dashboard:
+  # Serve it. Without TLS or a proxy, only to port-forward.
+  enabled: false
+  # The address that people open.
+  url: ""
+  # A kubernetes.io/tls Secret to serve TLS with.
+  tlsSecretName: ""
+  # Serve plain HTTP to a proxy that serves TLS at `url`.
+  behindProxy: false
+  # Empty: 8h.
+  sessionLifetime: ""
+  oidc:
+    # The provider. Empty: people sign in with a Kubernetes token.
+    issuerUrl: ""
+    clientId: ""
+    # A Secret with the key `clientSecret`.
+    clientSecretName: ""
+    # A ConfigMap with the provider's `ca.crt`.
+    caConfigMapName: ""
+    # Empty: openid,email,profile.
+    scopes: ""
+    # Only if the API server does not trust the provider.
+    usernameClaim: ""
+    usernamePrefix: ""
+    groupsClaim: ""
+    groupsPrefix: ""
+  resources:
+    requests:
+      cpu: "100m"
+      memory: "256Mi"
 # Helm's hooks for uninstalling. Null: all but `helm template` have them.
 uninstallHooks: null

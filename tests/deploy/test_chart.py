@@ -45,10 +45,17 @@ EVERYTHING = {
     "priorityClassName": "123",
     "certManager": {"enabled": True},
     "serviceMonitor": {"enabled": True, "release": "true"},
+    "dashboard": {
+        "enabled": True,
+        "url": "https://queues.example.com",
+        "tlsSecretName": "tls",
+        "oidc": {"issuerUrl": "https://idp", "clientId": "7", "clientSecretName": "s", "caConfigMapName": "ca"},
+    },
 }
 NO_APIS = {
     "image": "i",
     "aggregatedApis": {"enabled": False},
+    "dashboard": {"enabled": True},
     "strategy": {"type": "Recreate"},
     "dnsPolicy": "Default",
     "topologySpreadConstraints": [{"maxSkew": 2, "topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}],
@@ -118,6 +125,7 @@ def test_helm_and_the_command_make_the_same_objects(helm, written, values, major
         ({"image": "i", "certManager": {"enable": True}}, "enable", "certManager.enable: unknown field"),
         ({"image": "i", "ports": {"webhook": 70000}}, "webhook", "ports.webhook: is 70000; use at most 65535"),
         ({"image": "i", "ports": {"webhook": 8443}}, "ports: two are the same", "ports: two are the same"),
+        ({"image": "i", "dashboard": {"behindProxy": True}}, "dashboard.url: is", "dashboard.url: is"),
         ({"image": "i", "enableKueueViz": True}, "enableKueueViz: .*--print-values", "enableKueueViz: cannot be carr"),
     ],
 )
@@ -196,6 +204,18 @@ def test_the_service_monitor_reads_no_file_and_its_token_reads_only_metrics(writ
     account = secret["metadata"]["annotations"]["kubernetes.io/service-account.name"]
     bound = [obj["roleRef"]["name"] for obj in found.values() if obj.get("subjects", [{}])[0].get("name") == account]
     assert bound == ["kueue-metrics-reader"]
+
+
+@pytest.mark.parametrize(("values", "address"), [(NO_APIS, []), (EVERYTHING, ["--address=*"])])
+def test_the_dashboard_only_reads_and_never_serves_plain_http_unasked(written, values, address):
+    found = by_name(dry_run("-f", written(values)))
+    [container] = found["Deployment", "pykueue-dashboard"]["spec"]["template"]["spec"]["containers"]
+    assert [each for each in container["args"] if each.startswith("--address")] == address
+    flags = {name for option in main.get_command(None, "dashboard").params for name in option.opts}
+    assert {each.partition("=")[0] for each in container["args"][1:]} <= flags
+    rules = found["ClusterRole", "pykueue-dashboard"]["rules"]
+    beyond = {each["resources"][0] for each in rules if not set(each["verbs"]) <= {"list", "watch"}}
+    assert beyond == {"jobs/explanation", "tokenreviews", "subjectaccessreviews"}
 
 
 def test_a_rendered_chart_has_hooks_only_on_request(helm):

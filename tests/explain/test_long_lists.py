@@ -39,13 +39,13 @@ async def views(team, capsys):
     table = [re.sub(r"\b\d+s\b", "", line).split() for line in capsys.readouterr().out.splitlines()]
     async with from_client(team.client) as sdk:
         summaries = await sdk.workloads()
-    cache = ClusterCache(team.client, team.name)
+    cache = ClusterCache(team.client, team.name, team.explainer)
     watching = asyncio.create_task(cache.run())
-    await cache._stores[Workload].synced.wait()
+    await cache.store(Workload).synced.wait()
     watching.cancel()
     await asyncio.wait([watching])
-    whole = ["image" in str(row.workload.spec) for row in cache.rows()]
-    return (table, summaries, [row.as_json("") for row in cache.rows()]), whole
+    whole = ["image" in str(row.workload.spec) for row in cache.index.rows.values()]
+    return (table, summaries, [row.as_json | {"clusterQueue": ""} for row in cache.index.rows.values()]), whole
 
 
 async def test_the_command_the_sdk_and_the_dashboard_show_the_same_either_way(listed, capsys, monkeypatch):

@@ -17,11 +17,11 @@ from pykueue.api import keys
 from pykueue.api.meta import Resource
 from pykueue.api.resources import NODE
 from pykueue.kube import Overrides, connect
-from pykueue.local import ControllerProcess, ControlPlane
 from pykueue.web.server import serving
-from tests.support.browser import chromium, strict_page
-from tests.support.cluster import PATIENCE, RESOURCES, Tenant, job_body
+from tests.support.browser import strict_page
+from tests.support.cluster import RESOURCES, Tenant, job_body
 from tests.support.proxy import Proxy
+from tests.web.stage import card, shows
 
 pytestmark = [pytest.mark.cluster, pytest.mark.asyncio(loop_scope="module")]
 shared = pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -32,21 +32,8 @@ ROLE, BINDING = (Resource(RBAC, "v1", kind, f"{kind.lower()}s", namespaced=True)
 
 
 @shared
-async def browser():
-    expect.set_options(timeout=PATIENCE * 1000)
-    async with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def plane(browser):
-    """Without a browser, none is started."""
-    with ControlPlane() as plane:
-        yield plane
-
-
-@shared
-async def admin(plane):
+async def admin(browser, plane):
+    """Without a browser, no control plane is started."""
     async with connect(plane.admin_kubeconfig) as client:
         yield client
 
@@ -55,18 +42,6 @@ async def admin(plane):
 async def address(admin):
     async with serving(admin) as address:
         yield address
-
-
-@pytest.fixture(scope="module")
-def controller(plane):
-    with ControllerProcess(plane) as controller:
-        yield controller
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def page(browser):
-    async with strict_page(browser) as page:
-        yield page
 
 
 @shared
@@ -82,15 +57,6 @@ async def teams(admin, controller):
     await borrower.reaches("Job", "big", "Admitted", "True/Admitted")
     await borrower.submit("patient", 3)
     return borrower, lender
-
-
-def card(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-async def shows(locator, *texts):
-    for text in texts:
-        await expect(locator).to_contain_text(text)
 
 
 async def workload_page(address, tenant, job):
@@ -167,7 +133,7 @@ async def test_the_page_follows_a_preemption_and_keeps_its_focus(page, address, 
     await tenant.submit("urgent", 4, labels={keys.PRIORITY_CLASS: tenant.name})
     await shows(row, "Waiting", "preempted: in cluster queue")
     await page.keyboard.press("Enter")
-    await shows(card(page, "History"), "Submitted", "Started", f"made way for {tenant.name}/urgent")
+    await shows(card(page, "History"), "Submitted", "Started", "made way for job/urgent, which goes first")
 
 
 async def test_markup_stays_text(page, address, admin, controller):
@@ -230,7 +196,7 @@ async def test_a_user_of_one_namespace_sees_only_that(page, plane, admin, teams)
         await shows(card(page, "Your queues"), f"{borrower.name}/main", "6 cpu")
         await card(page, "Waiting longest").get_by_text("patient").click()
         await shows(card(page, "Why it waits"), "It waits for quota")
-        await shows(card(page, "History"), "Submitted", "Events are missing")
+        await shows(card(page, "History"), "Submitted", "You may not list events")
         await page.keyboard.press("3")
         await shows(card(page, "ClusterQueues"), "You may not see this")
         await expect(page.locator("main")).not_to_contain_text(lender.name)
@@ -244,11 +210,11 @@ async def test_losing_the_api_server_and_then_the_dashboard(page, plane, teams, 
         await shows(card(page, "Waiting longest"), "patient")
         proxy.answer("GET", 503, times=10_000, message="down for repair")
         proxy.cut_watches()
-        await shows(page.get_by_role("alert"), "Out of touch with the cluster", "down for repair")
+        await shows(page.get_by_role("alert"), "down for repair")
         await shows(card(page, "Quota"), "borrows 2")
         proxy._faults.clear()
         await expect(page.get_by_role("alert")).to_have_count(0)
-    await shows(page.get_by_role("alert"), "The dashboard has stopped")
+    await shows(page.get_by_role("alert"), "The dashboard does not answer")
     await shows(card(page, "Quota"), "borrows 2")
 
 

@@ -51,8 +51,21 @@ async def test_host_and_origin(address, headers, status):
     assert (await ask(address / "api/status", **headers))[0] == status
 
 
-async def test_it_only_reads_and_serves_only_its_own_files(address):
-    assert (await ask(address / "api/workloads", "POST"))[0] == 405
+@pytest.mark.parametrize(
+    ("origin", "content_type", "words"),
+    [
+        (None, "application/json", "only its own page"),
+        ("http://elsewhere.example", "application/json", "only its own page"),
+        ("{}", "text/plain", "application/json"),
+        ("{}", "application/json", "malformed"),
+    ],
+)
+async def test_only_its_own_page_may_act(address, origin, content_type, words):
+    headers = {"Content-Type": content_type} | ({"Origin": origin.format(address.origin())} if origin else {})
+    assert words in (await ask(address / "api/workloads/team/job-x/actions", "POST", **headers))[1]
+
+
+async def test_it_serves_only_its_own_files(address):
     assert (await ask(URL(f"{address}..%2Fserver.py", encoded=True)))[0] == 404
     status, _, headers = await ask(str(address).rstrip("/"))
     assert (status, headers["Location"]) == (302, address.path)

@@ -1,14 +1,24 @@
 """Rows, searches and histories, which are pure."""
 
+import random
+
 import msgspec
 import pytest
 
-from pykueue.api.queues import Cohort, LocalQueue
+from pykueue.api.queues import Cohort
 from pykueue.api.workload import Workload
 from pykueue.client.tree import queue_tree
+from pykueue.web.cache import ClusterCache
+from pykueue.web.rights import Rights
+from pykueue.web.row_index import Line, RowIndex
 from pykueue.web.rows import Row
+from pykueue.web.viewer import Visible
+from pykueue.web.views.history import history
 from pykueue.web.views.queues import branches
-from pykueue.web.views.workloads import Query, history, search
+from pykueue.web.views.workloads import Query, search
+
+GIVEN = {"name": "main", "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "3"}}
+DONE = {"name": "main", "count": 2}
 
 
 def at(second):
@@ -29,14 +39,14 @@ def workload(name="w", *conditions, namespace="a", second=0, cpu="500m", status=
     return msgspec.convert(fields, Workload)
 
 
-class Held:
-    """What a ClusterCache would hold. Only the LocalQueue of namespace `a` exists."""
-
-    def __init__(self, *workloads):
-        self.rows = lambda: [Row.of(each) for each in workloads]
-
-    def find(self, kind, key):
-        return msgspec.convert({"spec": {"clusterQueue": "shared"}}, LocalQueue) if key == "a/main" else None
+def held(*workloads):
+    """A cache with these. Only the LocalQueue of namespace `a` exists."""
+    cache = ClusterCache(None, "", None)
+    cache.store(Workload).synced.set()
+    cache.index.set_lines({"a/main": Line("shared")})
+    for each in workloads:
+        cache.index.workload_changed(None, each)
+    return Visible(cache, Rights(owns_cache=True))
 
 
 @pytest.mark.parametrize(
@@ -62,13 +72,15 @@ def test_the_state_and_since_when(given, state, second):
     [
         (workload(), {"cpu": 1500}),
         (workload(status={"resourceRequests": [{"name": "main", "resources": {"credits": "7"}}]}), {"credits": 7}),
-        (workload(status={"admission": {"podSetAssignments": [{"resourceUsage": {"cpu": "1"}}]}}), {"cpu": 1000}),
+        (workload(status={"admission": {"podSetAssignments": [GIVEN]}}), {"cpu": 3000}),
+        (workload(status={"admission": {"podSetAssignments": [GIVEN]}, "reclaimablePods": [DONE]}), {"cpu": 1000}),
+        (workload(status={"reclaimablePods": [DONE]}), {"cpu": 500}),
         (workload(cpu="lots"), {}),
         (workload(cpu=["1"]), {}),
     ],
 )
 def test_requests(given, requests):
-    assert Row.of(given).requests() == requests
+    assert Row.of(given).requests == requests
 
 
 @pytest.mark.parametrize(
@@ -92,16 +104,16 @@ def test_requests(given, requests):
     ],
 )
 def test_searching(query, titles):
-    held = Held(
+    cache = held(
         workload("train", condition("Admitted"), status={"clusterName": "west"}),
         workload("tune", condition("QuotaReserved", status="False", message="No GPUs"), second=1, priority=5),
         workload("eval", namespace="b", second=2),
     )
-    assert [row["title"] for row in search(held, query)["rows"]] == titles.split()
+    assert [row["title"] for row in search(cache, query)["rows"]] == titles.split()
 
 
 def test_the_counts_ignore_the_chosen_state():
-    found = search(Held(workload("x"), workload("y", condition("Admitted"))), Query(state="Running"))
+    found = search(held(workload("x"), workload("y", condition("Admitted"))), Query(state="Running"))
     assert (found["total"], found["counts"]["Waiting"]) == (1, 1)
 
 
@@ -114,14 +126,49 @@ def test_a_history_tells_each_thing_once_and_names_only_a_visible_preemptor():
         {"reason": "SuccessfulCreate", "message": "Created pod", "lastTimestamp": at(3)},
         {"reason": "Started", "eventTime": at(1), "series": {"count": 2, "lastObservedTime": at(2)}},
     ]
-    told = history(evicted, events, {"u1": "b/urgent"})
+    told = history(evicted, events, {"u1": "b/urgent"}.get)
     assert [(each.time.second, each.reason, each.count) for each in told] == [
-        (7, "Evicted", 1),
+        (7, "Preempted", 1),
         (2, "Started", 2),
         (0, "Submitted", 1),
     ]
     assert told[0].message == "It made way for b/urgent"
-    assert history(evicted, events, {})[0].message == words
+    assert history(evicted, events, {}.get)[0].message == "It made way for a job that is gone, or of another namespace"
+
+
+def test_a_workload_without_a_reason_has_that_of_its_like():
+    index, told = RowIndex(), workload("told", condition("QuotaReserved", 1, "False", "ExceedsMaxQuota"), cpu="99")
+    for each in (workload("twin", cpu="99"), workload("small"), workload("elsewhere", namespace="b", cpu="99"), told):
+        index.workload_changed(None, each)
+
+    def reasons():
+        return [index.rows[key].why.reason for key in ("a/twin", "a/small", "b/elsewhere")]
+
+    index.set_lines({"a/main": Line("q"), "b/main": Line("q")})
+    assert reasons() == ["ExceedsMaxQuota", "WaitingForQuota", "WaitingForQuota"]
+    index.workload_changed(told, None)
+    index.set_lines({"a/main": Line("q"), "b/main": Line("q", strict=True)})
+    assert reasons() == ["WaitingForQuota", "WaitingForQuota", "BehindInLine"]
+
+
+def test_the_index_is_the_same_whatever_the_changes_that_led_to_it():
+    states = [(), [condition("Admitted")], [condition("QuotaReserved", 3, "False", "ExceedsMaxQuota")]]
+
+    def built(changes):
+        index = RowIndex()
+        index.set_lines({"a/main": Line("q")})
+        orders = [index.in_order(order) for order in ("created", "since", "priority", "name")]
+        for old, new in changes:
+            index.workload_changed(old, new)
+        return orders, index.counts, +index.waiting
+
+    for seed in range(20):
+        draw, now, changes = random.Random(seed), {}, []
+        for name in (draw.choice("pqrstu") for _ in range(40)):
+            new = workload(name, *draw.choice(states), cpu=draw.choice("12"), priority=draw.randrange(2))
+            changes.append((now.get(name), new if draw.random() < 0.8 or not now.get(name) else None))
+            now[name] = changes[-1][1]
+        assert built(changes) == built((None, each) for each in now.values() if each), seed
 
 
 def cohorts(parents):

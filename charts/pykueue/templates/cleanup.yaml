@@ -230,8 +230,8 @@ spec:
         {{- if .Values.extraEnv }}
         env: {{ .Values.extraEnv | toJson }}
         {{- end }}
-        args: [uninstall, "--check", "--namespace={{ .Release.Namespace }}"]
         resources: {{ .Values.resources | toJson }}
+        args: [uninstall, "--check", "--namespace={{ .Release.Namespace }}"]
         securityContext: {{ .Values.containerSecurityContext | toJson }}
         terminationMessagePolicy: FallbackToLogsOnError
       restartPolicy: Never
@@ -281,8 +281,8 @@ spec:
         {{- if .Values.extraEnv }}
         env: {{ .Values.extraEnv | toJson }}
         {{- end }}
-        args: [uninstall, "--leftovers", "--namespace={{ .Release.Namespace }}"]
         resources: {{ .Values.resources | toJson }}
+        args: [uninstall, "--leftovers", "--namespace={{ .Release.Namespace }}"]
         securityContext: {{ .Values.containerSecurityContext | toJson }}
         terminationMessagePolicy: FallbackToLogsOnError
       restartPolicy: Never

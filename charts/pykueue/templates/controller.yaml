@@ -80,6 +80,7 @@ spec:
         {{- if .Values.extraEnv }}
         env: {{ .Values.extraEnv | toJson }}
         {{- end }}
+        resources: {{ .Values.resources | toJson }}
         args:
         - controller
         - "--config=/etc/pykueue/settings/controller_manager_config.yaml"
@@ -135,7 +136,6 @@ spec:
         {{- range .Values.extraVolumeMounts }}
         - {{ . | toJson }}
         {{- end }}
-        resources: {{ .Values.resources | toJson }}
         securityContext: {{ .Values.containerSecurityContext | toJson }}
         terminationMessagePolicy: FallbackToLogsOnError
       {{- if .Values.hostNetwork }}

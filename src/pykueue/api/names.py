@@ -16,9 +16,13 @@ JOB_KINDS_KEY = "job_kinds.yaml"
 HISTORY_SECRET = "pykueue-history"
 """The Secret whose `url` names a PostgreSQL database for past runs."""
 
+OIDC_CLIENT_SECRET = "PYKUEUE_OIDC_CLIENT_SECRET"
+"""The variable from which a shared dashboard reads it."""
+
 NAME_LABEL = "app.kubernetes.io/name"
 VERSION_LABEL = "app.kubernetes.io/version"
 MANAGER_LABEL = "app.kubernetes.io/managed-by"
+COMPONENT_LABEL = "app.kubernetes.io/component"
 PYKUEUE = "pykueue"
 
 

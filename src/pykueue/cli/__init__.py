@@ -35,7 +35,6 @@ _SHARED_MODULES = {
     "queues": ("create", "stop", "resume", "delete"),
     "sessions": ("run", "exec", "port-forward"),
     "submit": ("resubmit",),
-    "top": ("dashboard",),
     "usage": ("history",),
 }
 

@@ -31,13 +31,17 @@ _NOT_REPEATED = (
 _DEPENDENCIES = {"after", "after_any", "after_failure"}
 
 
+def can_repeat(resource: Resource) -> bool:
+    return resource not in (POD, Workload.resource) and resource.group != "apps"
+
+
 async def prepare(client: Client, job: FoundJob, options: JobOptions, note: Note, *, failed: bool) -> Submission:
     """A submission that repeats a job, an array or, with `failed`, the array's failed points."""
     if job.is_workload:
         owner, *_ = await related.owners_of(client, job.object.metadata)
         job = FoundJob(owner, await objects.read(client, owner))
     body = job.object.body
-    if job.is_workload or job.target.resource == POD or job.target.resource.group == "apps":
+    if job.is_workload or not can_repeat(job.target.resource):
         raise BadArgument(f"{job.target} cannot be repeated; create it again from its manifest")
     if job.target.resource == JOB and is_interactive(body):
         raise BadArgument(f"{job.target} was interactive, and needs a client to attach; use `pykueue run` again")

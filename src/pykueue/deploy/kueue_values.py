@@ -49,7 +49,7 @@ _FIXED_NAMES = "pykueue's objects have fixed names"
 _ONLY_AT_DEFAULT: dict[str, tuple[Any, str]] = {
     "nameOverride": ("", _FIXED_NAMES),
     "fullnameOverride": ("kueue", _FIXED_NAMES),
-    "enableKueueViz": (False, "`pykueue dashboard` takes KueueViz's place"),
+    "enableKueueViz": (False, "set dashboard.enabled, which takes KueueViz's place"),
     "enableVisibilityAPF": (False, "pykueue installs no FlowSchema"),
     "mutatingWebhook.reinvocationPolicy": ("Never", "pykueue's hooks are called once"),
     **{

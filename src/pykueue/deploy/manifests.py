@@ -10,6 +10,7 @@ from pykueue.api import keys, names
 from pykueue.api.config.settings import InternalCertManagement
 from pykueue.api.meta import Json
 from pykueue.api.v1beta1.definitions import CONVERT_PATH, definitions_replacing, definitions_serving_v1beta1
+from pykueue.deploy import dashboard
 from pykueue.deploy.objects import LABELS, adopted, binding, manifest
 from pykueue.deploy.rbac import rights, roles, uninstaller
 from pykueue.deploy.templating import (
@@ -33,7 +34,6 @@ from pykueue.install.webhooks import NAMES
 
 _OWN = InternalCertManagement()
 _SERVICES = {"webhook": _OWN.webhook_service_name, "visibility": VISIBILITY_SERVICE, "metrics": METRICS_SERVICE}
-_COMPONENT = "app.kubernetes.io/component"
 _V1BETA1 = Expression("$v1beta1", lambda dot: dot["Values"]["serveV1beta1"])
 SELECTOR = {names.NAME_LABEL: names.PYKUEUE, "control-plane": "controller-manager"}
 CERT_MANAGER = at(".Values.certManager.enabled")
@@ -101,6 +101,7 @@ def manifests() -> dict[str, list[Any]]:
         "services": [_service("webhook"), When(AGGREGATED_APIS, _service("visibility")), _service("metrics")],
         "monitoring": [When(at(".Values.serviceMonitor.enabled"), each) for each in _monitoring()],
         "controller": controller(),
+        "dashboard": dashboard.dashboard(_pod(dashboard.NAME, **dashboard.container())),
         "apiservices": [When(AGGREGATED_APIS, adopted(each)) for each in api_services(NAMESPACE)],
     }
 
@@ -130,7 +131,11 @@ def _service(part: str) -> Json:
     port, target = (8443, "metrics") if part == "metrics" else (443, "webhook")
     ports = [{"name": "https", "port": port, "protocol": "TCP", "targetPort": target}]
     return manifest(
-        "v1", "Service", _SERVICES[part], labels={_COMPONENT: part}, spec={"selector": SELECTOR, "ports": ports}
+        "v1",
+        "Service",
+        _SERVICES[part],
+        labels={names.COMPONENT_LABEL: part},
+        spec={"selector": SELECTOR, "ports": ports},
     )
 
 
@@ -152,7 +157,7 @@ def _monitoring() -> Iterator[Json]:
         },
     }
     spec = {
-        "selector": {"matchLabels": {names.NAME_LABEL: names.PYKUEUE, _COMPONENT: "metrics"}},
+        "selector": {"matchLabels": {names.NAME_LABEL: names.PYKUEUE, names.COMPONENT_LABEL: "metrics"}},
         "endpoints": [endpoint],
     }
     labels = {"release": if_set(".Values.serviceMonitor.release")}
@@ -294,8 +299,8 @@ def _pod(account: str, **container: Any) -> Json:
                 "imagePullPolicy": at(".Values.imagePullPolicy"),
                 "command": ["pykueue"],
                 "env": if_set(".Values.extraEnv"),
-                **container,
                 "resources": at(".Values.resources"),
+                **container,
                 "securityContext": at(".Values.containerSecurityContext"),
                 "terminationMessagePolicy": "FallbackToLogsOnError",
             }

@@ -63,6 +63,10 @@ def and_(first: Expression, second: Expression) -> Expression:
     return Expression(f"and ({first.helm}) ({second.helm})", lambda dot: first.python(dot) and second.python(dot))
 
 
+def or_(first: Expression, second: Expression) -> Expression:
+    return Expression(f"or ({first.helm}) ({second.helm})", lambda dot: first.python(dot) or second.python(dot))
+
+
 def choice(condition: Expression, then: Any, otherwise: Any) -> Expression:
     """One of two values, each an expression or plain JSON."""
     yes, no = _expression(then), _expression(otherwise)

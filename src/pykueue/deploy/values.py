@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -54,6 +55,35 @@ class AggregatedApis(_Section, frozen=True):
     ] = True
 
 
+class Oidc(_Section, frozen=True):
+    issuer_url: Annotated[str, Meta(description="The provider. Empty: people sign in with a Kubernetes token.")] = ""
+    client_id: str = ""
+    client_secret_name: Annotated[str, Meta(description="A Secret with the key `clientSecret`.")] = ""
+    ca_config_map_name: Annotated[str, Meta(description="A ConfigMap with the provider's `ca.crt`.")] = ""
+    scopes: Annotated[str, Meta(description="Empty: openid,email,profile.")] = ""
+    username_claim: Annotated[str, Meta(description="Only if the API server does not trust the provider.")] = ""
+    username_prefix: str = ""
+    groups_claim: str = ""
+    groups_prefix: str = ""
+
+
+class Dashboard(_Section, frozen=True):
+    enabled: Annotated[bool, Meta(description="Serve it. Without TLS or a proxy, only to port-forward.")] = False
+    url: Annotated[str, Meta(description="The address that people open.")] = ""
+    tls_secret_name: Annotated[str, Meta(description="A kubernetes.io/tls Secret to serve TLS with.")] = ""
+    behind_proxy: Annotated[bool, Meta(description="Serve plain HTTP to a proxy that serves TLS at `url`.")] = False
+    session_lifetime: Annotated[str, Meta(description="Empty: 8h.")] = ""
+    oidc: Oidc = Oidc()
+    resources: Mapping = always({"requests": {"cpu": "100m", "memory": "256Mi"}})
+
+    def violations(self) -> Iterator[Violation]:
+        """What would keep its pod from starting. `_helpers.tpl` checks the same."""
+        if not self.url and (self.behind_proxy or (self.oidc.issuer_url and self.tls_secret_name)):
+            yield Violation("dashboard.url", "is needed behind a proxy and for oidc; give the address that people open")
+        if bool(self.oidc.issuer_url) != bool(self.oidc.client_id):
+            yield Violation("dashboard.oidc", "takes both issuerUrl and clientId")
+
+
 _Port = Annotated[int, Doc(min=0, max=65535), Meta(ge=0, le=65535)]
 
 
@@ -103,6 +133,7 @@ class Values(_Section, frozen=True):
     extra_volume_mounts: tuple[Mapping, ...] = ()
     cert_manager: CertManager = CertManager()
     service_monitor: ServiceMonitor = ServiceMonitor()
+    dashboard: Dashboard = Dashboard()
     uninstall_hooks: Annotated[
         bool | None, Meta(description="Helm's hooks for uninstalling. Null: all but `helm template` have them.")
     ] = None
@@ -166,6 +197,7 @@ def values_of(given: Json, source: Path | str, namespace: str = DEFAULT_NAMESPAC
     given = _without_nulls(merged(Values().as_json(), _without_nulls(given)))
     values: Values = decode(given, Values, "", violations)
     refuse(source, violations)
+    refuse(source, list(values.dashboard.violations()))
     check_configuration(values.with_gates(values.config), f"{source}: config", namespace)
     configured, problem = values.config.get("featureGates") or {}, "contradicts another value; set it in one place"
     contradicted = (name for name, on in values.flagged_gates().items() if configured.get(name, on) != on)

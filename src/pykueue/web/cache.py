@@ -1,38 +1,30 @@
-"""Watched copies of the queueing objects, as far as the caller may read them. Pages are answered from memory."""
+"""Watched copies of the queueing objects, read with the dashboard's credentials. Pages get them through `Visible`."""
 
 import asyncio
+import time
 from collections import Counter, deque
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any, Literal, Self, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Object
-from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
-from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.meta import Object, Resource
+from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.workload import Workload
+from pykueue.client.explaining import Explainer
 from pykueue.client.outlines import long_list
-from pykueue.kube import Client, Forbidden, KubeError, NotFound, Store, requests
-from pykueue.web.rows import Row, State
+from pykueue.client.pulse import Pulse, Staleness
+from pykueue.kube import Client, Forbidden, NotFound, Store, requests
+from pykueue.web.errors import Unavailable
+from pykueue.web.kinds import KINDS, Node
+from pykueue.web.row_index import Line, RowIndex
+from pykueue.web.rows import State
+from pykueue.web.unqueued import UnqueuedJobs
 
-KINDS = (
-    *(Workload, LocalQueue, ClusterQueue, Cohort, ResourceFlavor),
-    *(LocalQueuePolicy, ClusterQueuePolicy, MultiKueueCluster, MultiKueueConfig),
-)
 SAMPLE_SECONDS = 5
 SAMPLES = 180
 
 T = TypeVar("T", bound=Object)
-Reason = Literal["BadRequest", "Forbidden", "NotFound", "NotInstalled", "Loading", "Failed"]
-_STATUS: dict[Reason, int] = {
-    "BadRequest": 400,
-    "Forbidden": 403,
-    "NotFound": 404,
-    "NotInstalled": 404,
-    "Failed": 502,
-    "Loading": 503,
-}
 
 
 async def widest_scope(client: Client) -> str:
@@ -46,27 +38,73 @@ async def widest_scope(client: Client) -> str:
 
 
 class ClusterCache:
-    """The objects that pages are made from. Owns a store for each kind, a row for each Workload, and their counts."""
+    """The objects of all viewers. Owns a store for each kind, the rows, and the trend of their counts."""
 
-    def __init__(self, client: Client, namespace: str) -> None:
+    def __init__(self, client: Client, namespace: str, explainer: Explainer) -> None:
         self._client, self.namespace = client, namespace
-        self.counts: Counter[State] = Counter()
-        self.trend: deque[Counter[State]] = deque(maxlen=SAMPLES)
-        self._rows: dict[str, Row] = {}
+        self.index = RowIndex()
+        self.trend: deque[dict[str, Counter[State]]] = deque(maxlen=SAMPLES)
+        """Samples of the counts by scope. Under "" is their sum."""
+        self._pulse, self._unqueued = Pulse(client, namespace), UnqueuedJobs(client, namespace, self.index, explainer)
         self._stores: dict[type[Object], Store[Any]] = {
             kind: Store.typed(client, kind, namespace=namespace, optional=True) for kind in KINDS
         }
-        self._stores[Workload].subscribe(self._workload_changed)
+        self._namespaces: dict[Resource, Counter[str]] = {}
+        self._nodes_wanted, self._lines_changed = asyncio.Event(), asyncio.Event()
+        self._current_at = time.monotonic()
+        for kind, store in self._stores.items():
+            if kind.resource.namespaced:
+                store.subscribe(partial(_count_by_namespace, self._namespaces.setdefault(kind.resource, Counter())))
+        self._stores[Workload].subscribe(self.index.workload_changed)
+        self._stores[LocalQueue].subscribe(self._queue_changed)
+        self._stores[ClusterQueue].subscribe(self._queue_changed)
 
     async def run(self) -> None:
         """Watch the cluster and sample the counts, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             for kind, store in self._stores.items():
-                tasks.create_task(self._watch_workloads() if kind is Workload else store.run())
+                watch = {Workload: self._watch_workloads, Node: self._watch_nodes}.get(kind, store.run)
+                tasks.create_task(watch())
+            for task in (self._pulse.run(), self._follow_lines(), self._note_currency()):
+                tasks.create_task(task)
             await self._stores[Workload].synced.wait()
+            tasks.create_task(self._unqueued.run())
             while True:
-                self.trend.append(self.counts.copy())
+                self._sample()
                 await asyncio.sleep(SAMPLE_SECONDS)
+
+    def store(self, kind: type[T]) -> Store[T]:
+        return self._stores[kind]
+
+    def want_nodes(self) -> None:
+        """Start to watch the nodes, which are many and large, and which only one page shows."""
+        self._nodes_wanted.set()
+
+    def namespaces(self) -> dict[Resource, Collection[str]]:
+        """For each kind that the cache holds, the namespaces that have any of it."""
+        held: dict[Resource, Collection[str]] = {kind.resource: () for kind in KINDS}
+        return held | self._namespaces | self._unqueued.namespaces
+
+    @property
+    def stale(self) -> Staleness | None:
+        if lost := self._lost():
+            return Staleness(lost, int(time.monotonic() - self._current_at))
+        return self._pulse.silence
+
+    def _lost(self) -> str:
+        """Why a watch is not keeping up, or "". A kind that was never allowed is empty, and does not count."""
+        for kind, store in self._stores.items():
+            if isinstance(store.problem, Forbidden) and store.synced.is_set():
+                return f"The dashboard may no longer watch {kind.resource.kind}s"
+            if store.problem and not isinstance(store.problem, Forbidden):
+                return Unavailable.of(store.problem).message.rstrip(".")
+        return ""
+
+    async def _note_currency(self) -> None:
+        while True:
+            if not self._lost():
+                self._current_at = time.monotonic() - (silence.seconds if (silence := self._pulse.silence) else 0)
+            await asyncio.sleep(1)
 
     async def _watch_workloads(self) -> None:
         store = self._stores[Workload]
@@ -75,84 +113,33 @@ class ClusterCache:
             del outlines  # or it would keep every Workload that has since changed
         await store.run()
 
-    @property
-    def lost(self) -> str:
-        """Why the cache may be out of date, or "". A kind that was never allowed is empty, and does not count."""
-        for store in self._stores.values():
-            if store.problem and (store.synced.is_set() or not isinstance(store.problem, Forbidden)):
-                return str(store.problem)
-        return ""
+    async def _watch_nodes(self) -> None:
+        await self._nodes_wanted.wait()
+        await self._stores[Node].run()
 
-    def has(self, kind: type[Object]) -> bool:
-        return self._stores[kind].synced.is_set() and self._stores[kind].served
+    def _queue_changed(self, old: LocalQueue | ClusterQueue | None, new: LocalQueue | ClusterQueue | None) -> None:
+        if old is None or new is None or old.spec != new.spec:
+            self._lines_changed.set()
 
-    def forbids(self, kind: type[Object]) -> bool:
-        return not self.has(kind) and isinstance(self._stores[kind].problem, Forbidden)
+    async def _follow_lines(self) -> None:
+        while await self._lines_changed.wait():
+            self._lines_changed.clear()
+            queues = self.store(ClusterQueue).values()
+            strict = {each.metadata.name for each in queues if each.spec.queueing_strategy == "StrictFIFO"}
+            fed = {each.metadata.key: each.spec.cluster_queue for each in self.store(LocalQueue).values()}
+            self.index.set_lines({key: Line(name, name in strict) for key, name in fed.items()})
 
-    def known(self, kind: type[T]) -> Collection[T]:
-        """The objects of a kind that have been read so far, for a page that can do without them."""
-        return self._stores[kind].values()
-
-    def find(self, kind: type[T], key: str) -> T | None:
-        return self._stores[kind].get(key)
-
-    def all(self, kind: type[T]) -> list[T]:
-        """The objects of a kind, by key. Like the methods below, raises `Unavailable` until the kind has been read."""
-        self._require(kind)
-        return sorted(self.known(kind), key=lambda each: each.metadata.key)
-
-    def get(self, kind: type[T], key: str) -> T:
-        self._require(kind)
-        if (found := self.find(kind, key)) is None:
-            where = (
-                f" Only the namespace {self.namespace} is shown." if self.namespace and kind.resource.namespaced else ""
-            )
-            raise Unavailable("NotFound", f"There is no {kind.resource.kind} {key}.{where}")
-        return found
-
-    def rows(self) -> Collection[Row]:
-        self._require(Workload)
-        return self._rows.values()
-
-    def row(self, key: str) -> Row:
-        return self._rows[self.get(Workload, key).metadata.key]
-
-    def _require(self, kind: type[Object]) -> None:
-        store, name = self._stores[kind], kind.resource.kind
-        if not store.served:
-            advice = "Install pykueue there, or choose another cluster with --context. This page will notice."
-            raise Unavailable("NotInstalled", f"The API server knows no {name}s. {advice}")
-        if kind.resource.namespaced and self.forbids(kind):
-            advice = "Start the dashboard with -n and a namespace where you may."
-            raise Unavailable(
-                "Forbidden", f"You may not list {name}s in {self.namespace or 'all namespaces'}. {advice}"
-            )
-        if not store.synced.is_set():
-            raise Unavailable.of(store.problem) if store.problem else Unavailable("Loading", f"Reading the {name}s…")
-
-    def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
-        if old is not None:
-            self.counts[self._rows.pop(old.metadata.key).state] -= 1
-        if new is not None:
-            row = self._rows[new.metadata.key] = Row.of(new)
-            self.counts[row.state] += 1
+    def _sample(self) -> None:
+        last, sample = self.trend[-1] if self.trend else {}, {}
+        for scope, counts in self.index.counts.items():
+            sample[scope] = last[scope] if last.get(scope) == counts else counts.copy()
+        self.trend.append(sample | {"": sum(sample.values(), Counter[State]())})
 
 
-class DashboardError(Exception):
-    """The dashboard cannot start. The message says what to do."""
-
-
-class Unavailable(Exception):
-    """Data that cannot be had. The page shows `message` in its place, under a heading that it chooses by `reason`."""
-
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-        self.message = message
-        self.status = _STATUS[reason]
-
-    @classmethod
-    def of(cls, error: KubeError) -> Self:
-        if isinstance(error, Forbidden | NotFound):
-            return cls("Forbidden" if isinstance(error, Forbidden) else "NotFound", error.message)
-        return cls("Failed", str(error))
+def _count_by_namespace(counts: Counter[str], old: Object | None, new: Object | None) -> None:
+    if old is None and new is not None:
+        counts[new.metadata.namespace] += 1
+    elif new is None and old is not None:
+        counts[old.metadata.namespace] -= 1
+        if not counts[old.metadata.namespace]:
+            del counts[old.metadata.namespace]

@@ -1,215 +1,167 @@
-"""The JSON that the page asks for. An object's route is that of its page, and no route changes anything.
+"""The JSON that the page asks for. An object's route is that of its page.
 
-Pods, Events, nodes and whole objects are not watched, but read only while a page shows them.
+A route is a function of a `Question`, which holds only the viewer's part of the cache and their own client.
 """
 
-from collections.abc import Awaitable, Callable, Iterable
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from inspect import isawaitable
+from typing import TypeVar
 
 import msgspec
-import yaml
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from pykueue.api import keys, quantity
-from pykueue.api.core import Taint
-from pykueue.api.explanation import Subject
 from pykueue.api.flavors import ResourceFlavor
-from pykueue.api.meta import Json, Object, ObjectMeta, OwnerReference, Resource
+from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
-from pykueue.api.resources import EVENT, NODE, POD
-from pykueue.api.validation.common import is_label_value, is_qualified_name
-from pykueue.api.workload import Workload
-from pykueue.client.explaining import Explainer
-from pykueue.kube import Client, KubeError
-from pykueue.kube.requests import field_equals
-from pykueue.web import wording
-from pykueue.web.cache import ClusterCache, Unavailable
-from pykueue.web.views import overview, queues, workloads
+from pykueue.kube import KubeError
+from pykueue.web import actions, lookups
+from pykueue.web.errors import Unavailable
+from pykueue.web.kinds import KINDS
+from pykueue.web.rows import Row
+from pykueue.web.viewer import Viewer, Visible
+from pykueue.web.views import flavors, overview, workloads
 from pykueue.web.views.queues import Queues
-from pykueue.web.views.workloads import history
+from pykueue.web.views.workloads import Paging, Query
 
-Answer = Callable[[web.Request], object | Awaitable[object]]
+T = TypeVar("T")
+Stored = TypeVar("Stored", bound=Object)
 
-_PENDING_ROWS = 10
+PATIENCE = 20.0
+"""Seconds that the API server and the controller get for one answer."""
+
+Admit = Callable[[web.Request, tuple[Resource, str] | None], Awaitable[Viewer]]
+"""Finds who asks, or raises `Unavailable`. It is told which object the route is about, if any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One request. `key` is that of the object in its path."""
+
+    viewer: Viewer
+    key: str
+    _request: web.Request
+
+    @property
+    def cache(self) -> Visible:
+        return self.viewer.cache
+
+    @property
+    def row(self) -> Row:
+        return self.cache.row(self.key)
+
+    def get(self, kind: type[Stored]) -> Stored:
+        return self.cache.get(kind, self.key)
+
+    def params(self, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(dict(self._request.query), shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise Unavailable("BadRequest", f"The address of this page is wrong: {error}") from None
+
+    async def body(self, shape: type[T]) -> T:
+        return await read_body(self._request, shape)
+
+
+Answer = Callable[[Question], object | Awaitable[object]]
+
+
+async def _act(ask: Question) -> Json:
+    confirmed = await ask.body(actions.Confirmed)
+    return await actions.carry_out(ask.viewer, ask.row, confirmed)
+
+
+def _row_as_yaml(ask: Question) -> Awaitable[Json]:
+    return lookups.as_yaml(ask.viewer, ask.row.resource, f"{ask.row.summary.namespace}/{ask.row.name}")
+
+
+def _as_yaml(kind: type[Object], ask: Question) -> Awaitable[Json]:
+    return lookups.as_yaml(ask.viewer, kind.resource, ask.get(kind).metadata.key)
+
+
+def _nothing(_: Question) -> object:
+    raise Unavailable("NotFound", "The dashboard has no such page.")
+
+
 _WORKLOAD, _LOCAL_QUEUE = "workloads/{namespace}/{name}", "localqueues/{namespace}/{name}"
-MOST_ROWS = 100
+READS: dict[str, Answer] = {
+    "status": lambda ask: overview.status(ask.viewer),
+    "overview": lambda ask: overview.overview(ask.cache),
+    "activity": lambda ask: workloads.activity(ask.cache),
+    "workers": lambda ask: overview.workers(ask.cache),
+    "workloads": lambda ask: workloads.search(ask.cache, ask.params(Query), ask.viewer.name),
+    _WORKLOAD: lambda ask: workloads.detail(ask.cache, ask.row),
+    f"{_WORKLOAD}/actions": lambda ask: actions.offered(ask.viewer, ask.row),
+    f"{_WORKLOAD}/explanation": lambda ask: actions.explanation(ask.viewer, ask.row),
+    f"{_WORKLOAD}/history": lambda ask: lookups.history_of(ask.viewer, ask.row),
+    f"{_WORKLOAD}/pods": lambda ask: lookups.pods_of(ask.viewer, ask.row, ask.params(Paging).offset),
+    f"{_WORKLOAD}/yaml": _row_as_yaml,
+    "localqueues": lambda ask: Queues(ask.cache).local_queues(),
+    _LOCAL_QUEUE: lambda ask: Queues(ask.cache).local_queue(ask.get(LocalQueue)),
+    f"{_LOCAL_QUEUE}/line": lambda ask: lookups.line(ask.viewer, ask.get(LocalQueue)),
+    f"{_LOCAL_QUEUE}/yaml": partial(_as_yaml, LocalQueue),
+    "clusterqueues": lambda ask: Queues(ask.cache).cluster_queues(),
+    "clusterqueues/{name}": lambda ask: Queues(ask.cache).cluster_queue(ask.get(ClusterQueue)),
+    "clusterqueues/{name}/line": lambda ask: lookups.line(ask.viewer, ask.get(ClusterQueue)),
+    "clusterqueues/{name}/yaml": partial(_as_yaml, ClusterQueue),
+    "cohorts": lambda ask: Queues(ask.cache).cohorts(),
+    "cohorts/{name}": lambda ask: Queues(ask.cache).cohort(ask.key),
+    "cohorts/{name}/yaml": partial(_as_yaml, Cohort),
+    "resourceflavors": lambda ask: flavors.resource_flavors(ask.cache),
+    "resourceflavors/{name}": lambda ask: flavors.resource_flavor(ask.cache, ask.get(ResourceFlavor)),
+    "resourceflavors/{name}/nodes": lambda ask: flavors.nodes(
+        ask.cache, ask.get(ResourceFlavor), ask.params(Paging).offset
+    ),
+    "resourceflavors/{name}/yaml": partial(_as_yaml, ResourceFlavor),
+}
+WRITES: dict[str, Answer] = {f"{_WORKLOAD}/actions": _act}
 
 
-class Api:
-    """The dashboard's JSON routes and their handlers."""
-
-    def __init__(self, client: Client, cache: ClusterCache, explainer: Explainer) -> None:
-        self._client, self._cache, self._explainer = client, cache, explainer
-
-    def routes(self, prefix: str) -> list[web.RouteDef]:
-        client, cache = self._client, self._cache
-        answers: dict[str, Answer] = {
-            "status": lambda _: overview.status(cache, client.server),
-            "overview": lambda _: overview.overview(cache),
-            "activity": lambda _: workloads.activity(cache),
-            "workers": lambda _: overview.workers(cache),
-            "workloads": lambda request: workloads.search(cache, _query(request)),
-            _WORKLOAD: lambda request: workloads.detail(cache, _key(request)),
-            f"{_WORKLOAD}/explanation": lambda request: self._explainer.explain(_subject("workload", request)),
-            f"{_WORKLOAD}/history": lambda request: self._history(cache.get(Workload, _key(request))),
-            f"{_WORKLOAD}/pods": lambda request: _pods_of(client, cache.get(Workload, _key(request))),
-            "localqueues": lambda _: Queues(cache).local_queues(),
-            _LOCAL_QUEUE: lambda request: Queues(cache).local_queue(_key(request)),
-            f"{_LOCAL_QUEUE}/line": lambda request: self._pending(_subject("localqueue", request)),
-            "clusterqueues": lambda _: Queues(cache).cluster_queues(),
-            "clusterqueues/{name}": lambda request: Queues(cache).cluster_queue(_key(request)),
-            "clusterqueues/{name}/line": lambda request: self._pending(_subject("clusterqueue", request)),
-            "cohorts": lambda _: Queues(cache).cohorts(),
-            "cohorts/{name}": lambda request: Queues(cache).cohort(_key(request)),
-            "resourceflavors": lambda _: queues.resource_flavors(cache),
-            "resourceflavors/{name}": lambda request: queues.resource_flavor(cache, _key(request)),
-            "resourceflavors/{name}/nodes": lambda request: _nodes_of(client, cache.get(ResourceFlavor, _key(request))),
-        }
-        for kind in (Workload, LocalQueue, ClusterQueue, Cohort, ResourceFlavor):
-            key = "{namespace}/{name}" if kind.resource.namespaced else "{name}"
-            answers[f"{kind.resource.plural}/{key}/yaml"] = partial(self._yaml, kind)
-        answers["{rest:.*}"] = _nothing
-        return [web.get(f"{prefix}/{path}", _handler(answer)) for path, answer in answers.items()]
-
-    async def _yaml(self, kind: type[Object], request: web.Request) -> Json:
-        key = self._cache.get(kind, _key(request)).metadata.key
-        return {"text": await _as_yaml(self._client, kind.resource, key)}
-
-    async def _history(self, workload: Workload) -> Json:
-        try:
-            events, gap = await _events_of(self._client, workload), ""
-        except KubeError as error:
-            events, gap = [], Unavailable.of(error).message
-        names = {row.workload.metadata.uid: f"{row.summary.namespace}/{row.title}" for row in self._cache.rows()}
-        return {"moments": history(workload, events, names), "gap": gap}
-
-    async def _pending(self, queue: Subject) -> list[Json]:
-        """The first pending Workloads of a queue, without any that the cache lacks."""
-        line = (await self._explainer.pending(queue, limit=_PENDING_ROWS)).items
-        return [
-            workloads.shown(self._cache, self._cache.row(each.metadata.key)) | {"position": position}
-            for position, each in enumerate(line)
-            if self._cache.find(Workload, each.metadata.key)
-        ]
+def api_routes(prefix: str, admit: Admit) -> list[web.RouteDef]:
+    reads = READS | {"{rest:.*}": _nothing}
+    return [
+        *(web.post(f"{prefix}/{path}", _handler(path, answer, admit)) for path, answer in WRITES.items()),
+        *(web.get(f"{prefix}/{path}", _handler(path, answer, admit)) for path, answer in reads.items()),
+    ]
 
 
-def _handler(answer: Answer) -> Handler:
+def _handler(path: str, answer: Answer, admit: Admit) -> Handler:
+    resource = next((each.resource for each in KINDS if path.startswith(f"{each.resource.plural}/{{")), None)
+
     async def handle(request: web.Request) -> web.Response:
+        key = "/".join(request.match_info.values())
+        if resource and key.count("/") != resource.namespaced:
+            raise Unavailable("NotFound", "No name has a slash in it.")
+        result = answer(Question(await admit(request, (resource, key) if resource else None), key, request))
         try:
-            result = answer(request)
-            return _json(await result if isawaitable(result) else result)
-        except (KubeError, Unavailable) as error:
-            failure = Unavailable.of(error) if isinstance(error, KubeError) else error
-            return _json({"reason": failure.reason, "message": failure.message}, failure.status)
+            return as_json(await asyncio.wait_for(result, PATIENCE) if isawaitable(result) else result)
+        except TimeoutError:
+            raise Unavailable("Failed", "The cluster did not answer in time.") from None
 
     return handle
 
 
-def _json(value: object, status: int = 200) -> web.Response:
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except (KubeError, Unavailable) as error:
+        failure = Unavailable.of(error) if isinstance(error, KubeError) else error
+        response = as_json({"reason": failure.reason, "message": failure.message}, failure.status)
+        if failure.reason == "Unauthorized":
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+
+def as_json(value: object, status: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
 
 
-def _nothing(_request: web.Request) -> object:
-    raise Unavailable("NotFound", "The dashboard has no such page.")
-
-
-def _key(request: web.Request) -> str:
-    return "/".join(request.match_info.values())
-
-
-def _subject(kind: str, request: web.Request) -> Subject:
-    return Subject(kind, **request.match_info)
-
-
-def _query(request: web.Request) -> workloads.Query:
+async def read_body(request: web.Request, shape: type[T]) -> T:
     try:
-        return msgspec.convert(dict(request.query), workloads.Query, strict=False)
-    except msgspec.ValidationError as error:
-        raise Unavailable("BadRequest", f"The address of this page is wrong: {error}") from None
-
-
-async def _as_yaml(client: Client, resource: Resource, key: str) -> str:
-    found = await client.get(resource, key)
-    found["metadata"].pop("managedFields", None)
-    return yaml.safe_dump(found, allow_unicode=True, width=120)
-
-
-async def _events_of(client: Client, workload: Workload) -> list[Json]:
-    """The Events of a Workload and its job. For a pod group, only the first pod's are read."""
-    metadata = workload.metadata
-    uids = [metadata.uid, *(owner.uid for owner in metadata.owner_references[:1])]
-    return [
-        event
-        for uid in uids
-        for event in await client.list(
-            EVENT, metadata.namespace, field_selector=field_equals("involvedObject.uid", uid)
-        )
-    ]
-
-
-async def _pods_of(client: Client, workload: Workload) -> Json:
-    """A Workload's pods: those that name it in an annotation, and plain pods that own it."""
-    metadata = workload.metadata
-    owners = {owner.uid for owner in metadata.owner_references if owner.kind == "Pod"}
-    found = await client.list(POD, metadata.namespace, label_selector=_pod_selector(metadata))
-    return _first(
-        _pod(pod)
-        for pod in found
-        if pod["metadata"]["uid"] in owners
-        or pod["metadata"].get("annotations", {}).get(keys.WORKLOAD) == metadata.name
-    )
-
-
-async def _nodes_of(client: Client, flavor: ResourceFlavor) -> Json:
-    labels = flavor.spec.node_labels
-    if not all(is_qualified_name(key) and is_label_value(value) for key, value in labels.items()):
-        return _first(())  # no node can have such a label, and a selector would misread it
-    selector = ",".join(wording.labels(labels))
-    return _first(map(_node, await client.list(NODE, label_selector=selector)))
-
-
-def _pod_selector(workload: ObjectMeta) -> str:
-    """The narrowest label selector that matches all of a Workload's pods."""
-    match workload.owner_references:
-        case [OwnerReference(api_version="batch/v1", kind="Job", uid=uid)] if is_label_value(uid):
-            return f"batch.kubernetes.io/controller-uid={uid}"
-        case owners if any(owner.kind == "Pod" for owner in owners):
-            return keys.MANAGED
-    return keys.PODSET
-
-
-def _first(rows: Iterable[Json]) -> Json:
-    every = list(rows)
-    return {"rows": every[:MOST_ROWS], "total": len(every)}
-
-
-def _pod(pod: Json) -> Json:
-    metadata, status = pod["metadata"], pod.get("status", {})
-    states = [state for each in status.get("containerStatuses", ()) for state in each.get("state", {}).values()]
-    unscheduled = [
-        each for each in status.get("conditions", ()) if (each["type"], each["status"]) == ("PodScheduled", "False")
-    ]
-    cause: Json = next((each for each in (status, *unscheduled, *states) if each.get("reason")), {})
-    return {
-        "key": metadata["name"],
-        "created": metadata["creationTimestamp"],
-        "phase": "Terminating" if "deletionTimestamp" in metadata else status.get("phase", "Pending"),
-        "reason": cause.get("message") or cause.get("reason", ""),
-        "node": pod["spec"].get("nodeName", ""),
-    }
-
-
-def _node(node: Json) -> Json:
-    spec, status = node.get("spec", {}), node.get("status", {})
-    ready = any((each["type"], each["status"]) == ("Ready", "True") for each in status.get("conditions", ()))
-    amounts = {
-        name: quantity.to_amount(name, quantity.parse(text)) for name, text in status.get("allocatable", {}).items()
-    }
-    return {
-        "key": node["metadata"]["name"],
-        "state": "Not ready" if not ready else "Cordoned" if spec.get("unschedulable") else "Ready",
-        "allocatable": {name: amount for name, amount in amounts.items() if amount},
-        "taints": [wording.taint(taint) for taint in msgspec.convert(spec.get("taints", ()), list[Taint])],
-    }
+        return msgspec.json.decode(await request.read(), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Unavailable("BadRequest", f"The request is malformed: {error}") from None

@@ -3,100 +3,146 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from fractions import Fraction
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from pykueue.api import keys, quantity, state
 from pykueue.api.core import PodTemplate
-from pykueue.api.meta import Json
+from pykueue.api.meta import Json, Resource
 from pykueue.api.workload import Workload
-from pykueue.client.summary import WorkloadSummary, summarize
+from pykueue.client.summary import WorkloadSummary, summarize, type_name
+from pykueue.queueing.convert import charges
+from pykueue.queueing.messages import read_preemption
 from pykueue.queueing.requests import pod_requests
+from pykueue.web.rights import scope
 
-State = Literal["Waiting", "Reserved", "Running", "Inactive", "Succeeded", "Failed"]
+State = Literal["NotQueued", "Waiting", "Reserved", "Running", "Inactive", "Succeeded", "Failed"]
 
 _LONGEST_MESSAGE = 1000
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass(frozen=True, slots=True)
+class Why(NamedTuple):
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
 class Row:
-    """A Workload with its search text and sort keys, computed once for each change. The rest is computed on demand."""
+    """A Workload with its search text and sort keys, computed once for each change. The rest is computed on demand.
+
+    A job that has no Workload has a row too, for which one is made up. `resource` is then the job's.
+    """
 
     workload: Workload
     summary: WorkloadSummary
+    resource: Resource
+    scope: str  # what a viewer must be allowed to list
     key: str
+    job: str  # the key under which its job finds it: `namespace/kind:name`
     kind: str
     title: str  # the name that its author knows: usually that of its job
     state: State
+    why: Why
+    cluster_queue: str  # where it holds quota, or else where its LocalQueue leads
     created: datetime
     since: datetime  # when it came into this state
     text: str  # what a search looks through
 
     @classmethod
-    def of(cls, workload: Workload) -> Row:
-        summary = summarize(workload)
-        (kind, title), standing = _known_as(workload), _state(summary)
-        created = summary.created_at or _NEVER
+    def of(
+        cls, workload: Workload, fed: str = "", presumed: Why | None = None, resource: Resource = Workload.resource
+    ) -> Row:
+        """`fed` is its LocalQueue's ClusterQueue, and `presumed` why it waits if its status does not say."""
+        summary, key = summarize(workload), workload.metadata.key
+        (kind, title), namespace = _known_as(workload), summary.namespace
+        standing = _state(summary) if resource is Workload.resource else "NotQueued"
+        why = presumed or Why(summary.reason, in_plain_words(summary.message[:_LONGEST_MESSAGE]))
+        created, queue = summary.created_at or _NEVER, summary.cluster_queue or fed
         words = (
-            *(workload.metadata.key, kind, title, summary.local_queue, standing),
-            *(summary.reason, summary.message[:_LONGEST_MESSAGE], summary.priority_class, summary.worker_cluster),
+            *(key, f"{namespace}/{title}", f"{namespace}/{kind}/{title}", *summary.jobs[:1], summary.user),
+            *(summary.local_queue, queue, standing, *why, summary.priority_class, summary.worker_cluster),
             *summary.flavors,
             "preempted" if state.holds(workload, state.PREEMPTED) else "",
         )
         since = summary.finished_at or summary.admitted_at or _last_turn(workload) or created
-        key, text = workload.metadata.key, " ".join(words).casefold()
-        return cls(workload, summary, key, kind, title, standing, created, since, text)
+        names = scope(resource, namespace), key, f"{namespace}/{kind.lower()}:{title}", kind, title
+        return cls(
+            workload, summary, resource, *names, standing, why, queue, created, since, " ".join(words).casefold()
+        )
 
-    def as_json(self, cluster_queue: str) -> Json:
+    @property
+    def name(self) -> str:
+        """The name of the object of `resource`."""
+        return self.title if self.state == "NotQueued" else self.summary.name
+
+    @property
+    def reference(self) -> str:
+        """That object as the SDK names it."""
+        return f"{type_name(self.resource.kind, self.resource.group)}/{self.name}"
+
+    @cached_property
+    def as_json(self) -> Json:
         summary, preempted = self.summary, state.holds(self.workload, state.PREEMPTED)
         return {
             "key": self.key,
+            "uid": self.workload.metadata.uid,
             "namespace": summary.namespace,
-            "name": summary.name,
+            "name": self.name,
             "kind": self.kind,
             "title": self.title,
+            "user": summary.user,
             "state": self.state,
-            "reason": "" if summary.reason == self.state else summary.reason,
-            "message": summary.message[:_LONGEST_MESSAGE],
+            "reason": "" if self.why.reason == self.state else self.why.reason,
+            "message": self.why.message,
             "preempted": preempted.reason if preempted and self.state == "Waiting" else "",
             "evictions": summary.evictions,
             "queue": summary.local_queue,
-            "clusterQueue": cluster_queue,
+            "clusterQueue": self.cluster_queue,
             "worker": summary.worker_cluster,
             "priority": summary.priority,
             "priorityClass": summary.priority_class,
             "pods": summary.pods,
-            "requests": self.requests(),
+            "requests": self.requests,
             "created": self.created,
             "since": self.since,
         }
 
+    @cached_property
     def requests(self) -> Counter[str]:
-        """The total requests of all pods, as amounts. What cannot be parsed is left out; a condition reports it."""
-        total: Counter[str] = Counter()
+        """What its pods take or ask for together. What cannot be parsed is left out; a condition reports it."""
         with suppress(msgspec.ValidationError, quantity.QuantityError):
-            for name, value in _requests(self.workload):
-                total[name] += quantity.to_amount(name, value)
-        return total
+            return _requests(self.workload)
+        return Counter()
 
 
-def _requests(workload: Workload) -> Iterator[tuple[str, Fraction]]:
-    """The requests from the status if it has any, as those include defaults and transformations; else from the spec."""
-    status = workload.status
-    charged = [each.resource_usage for each in status.admission.pod_set_assignments] if status.admission else []
-    if stated := charged or [each.resources for each in status.resource_requests]:
-        yield from ((name, quantity.parse(text)) for each in stated for name, text in each.items())
-        return
-    for pod_set in workload.spec.pod_sets:
-        of_one_pod, _ = pod_requests(PodTemplate.of(pod_set.template).spec, (), {})
-        yield from ((name, value * pod_set.count) for name, value in of_one_pod.items())
+def in_plain_words(message: str) -> str:
+    """A condition's message without the UIDs and paths of a preemption. It names nothing of another namespace."""
+    preemptor = read_preemption(message)
+    return preemptor.sentence(preemptor.name or "another job") if preemptor else message
+
+
+def _requests(workload: Workload) -> Counter[str]:
+    """What the scheduler charges, or else the requests in the status, or else those in the spec."""
+    status, total = workload.status, Counter[str]()
+    done = () if state.is_finished(workload) else status.reclaimable_pods
+    if status.admission:
+        for pair, amount in charges(workload, status.admission, done, frozenset()).items():
+            total[pair.resource] += amount
+    elif status.resource_requests:
+        for name, text in (pair for each in status.resource_requests for pair in each.resources.items()):
+            total[name] += quantity.to_amount(name, quantity.parse(text))
+    else:
+        for pod_set in workload.spec.pod_sets:
+            count = max(0, pod_set.count - sum(each.count for each in done if each.name == pod_set.name))
+            for name, value in pod_requests(PodTemplate.of(pod_set.template).spec, (), {})[0].items():
+                total[name] += quantity.to_amount(name, value * count)
+    return total
 
 
 def _known_as(workload: Workload) -> tuple[str, str]:
@@ -115,7 +161,7 @@ def _state(summary: WorkloadSummary) -> State:
             return "Running"
         case "QuotaReserved":
             return "Reserved"
-    return "Waiting" if summary.active else "Inactive"
+    return "Waiting" if summary.waits else "Inactive"
 
 
 def _last_turn(workload: Workload) -> datetime | None:

@@ -1,16 +1,19 @@
 import { h, patch } from "./dom.js";
-import { number } from "./format.js";
+import { number, span } from "./format.js";
 import { help, onKey } from "./keyboard.js";
 import { changes, dropUnwanted, live } from "./live.js";
 import { flavor, flavors } from "./pages/flavors.js";
 import { overview } from "./pages/overview.js";
 import { clusterQueue, cohort, localQueue } from "./pages/queue.js";
 import { queues } from "./pages/queues.js";
+import { signIn, signOut } from "./pages/sign-in.js";
 import { workers } from "./pages/workers.js";
 import { workload } from "./pages/workload.js";
 import { workloads } from "./pages/workloads.js";
-import { empty, icon, notice } from "./parts/basics.js";
+import { close, confirmation, lastOutcome } from "./parts/actions.js";
+import { age, empty, icon, notice, ready } from "./parts/basics.js";
 import { route } from "./router.js";
+import { arrive, restore } from "./scrolling.js";
 import { switchTheme } from "./theme.js";
 
 // The first page of each section is the one that its tab leads to.
@@ -27,41 +30,59 @@ function draw() {
   const status = live("status");
   const section = Object.keys(SECTIONS).find((title) => Object.hasOwn(SECTIONS[title], here.pattern));
   const view = section ? SECTIONS[section][here.pattern] : nowhere;
+  const isStranger = status.error?.reason === "Unauthorized";
+  const body = () => (status.data ? view(here, status.data) : status.error?.reason === "Loading" && ready(status));
   patch(document.getElementById("app"), [
-    header(section, status),
-    h("main", { key: here.path, tabindex: -1 }, trouble(status), status.data && view(here, status.data)),
+    header(section, status, isStranger),
+    h("main", { key: here.path, tabindex: -1 }, isStranger ? signIn() : [trouble(status), lastOutcome(), body()]),
     help(),
+    !isStranger && confirmation(),
   ]);
   dropUnwanted();
+  restore();
   const waiting = status.data?.counts?.Waiting;
   document.title = [waiting && `${number(waiting)} waiting`, here.key || section, "pykueue"]
     .filter(Boolean)
     .join(" · ");
 }
 
-function header(current, { data, error }) {
+function header(current, { data, error }, isStranger) {
+  const home = (pages) => Object.keys(pages)[0];
   const tab = ([title, pages]) =>
-    h("a", { href: `#/${Object.keys(pages)[0]}`, "aria-current": title === current && "page" }, title);
-  const [mood, word] = error || data?.lost ? ["bad", "Offline"] : data ? ["good", "Live"] : ["calm", "Connecting"];
+    data &&
+    !data.hidden.includes(home(pages)) &&
+    h("a", { href: `#/${home(pages)}`, "aria-current": title === current && "page" }, title);
+  const isStale = (error && error.reason !== "Loading") || data?.stale;
+  const [mood, word] = isStale ? ["bad", data ? "Stale" : "Offline"] : data ? ["good", "Live"] : ["calm", "Connecting"];
   return h(
     "header.top",
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "pykueue"),
     h("nav.sections", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(tab)),
     data?.namespace && h("span.chip.scope", `namespace ${data.namespace}`),
-    h("span.connection", h("span.state", { class: mood, role: "status" }, word), h("span.server", data?.server)),
+    !isStranger &&
+      h(
+        "span.connection",
+        h("span.state", { class: mood, role: "status" }, word),
+        !data?.signedIn && h("span.server", data?.server),
+      ),
+    data?.signedIn && [
+      h("span.viewer.clipped", { title: data.user }, data.user),
+      h("button.quiet.sign-out", { onclick: signOut }, "Sign out"),
+    ],
     h("button.quiet", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, icon("theme")),
-    h("button.quiet", { popovertarget: "help", "aria-label": "Keyboard shortcuts" }, icon("keyboard")),
+    h("button.quiet.keys", { popovertarget: "help", "aria-label": "Keyboard shortcuts" }, icon("keyboard")),
   );
 }
 
-function trouble({ data, error }) {
-  if (error) {
-    const advice = ["Run ", h("code", "pykueue dashboard"), " again, and open the new address that it prints."];
-    return notice("bad", "The dashboard has stopped", advice);
+function trouble({ data, error, asOf }) {
+  const stood = (when) => ["This is how things stood ", when, " ago. "];
+  if (error && error.reason !== "Loading") {
+    const isOwn = error.reason === "Stopped" && !data?.signedIn && location.pathname !== "/";
+    const advice = ["If it has ended, run ", h("code", "pykueue dashboard"), " again, and open its new address."];
+    return notice("bad", error.message.replace(/\.$/, ""), data && stood(age(asOf)), isOwn && advice);
   }
   return (
-    data?.lost &&
-    notice("bad", "Out of touch with the cluster, and trying again. This is how things last stood", data.lost)
+    data?.stale && notice("bad", data.stale.cause, stood(span(data.stale.seconds)), "The page recovers by itself.")
   );
 }
 
@@ -71,11 +92,11 @@ function nowhere() {
 
 addEventListener("hashchange", () => {
   const before = document.querySelector("main");
+  if (document.querySelector("dialog[open]")) close();
+  arrive();
   draw();
   const main = document.querySelector("main");
-  if (main === before) return;
-  scrollTo(0, 0);
-  main.focus({ preventScroll: true });
+  if (main !== before) main.focus({ preventScroll: true });
 });
 addEventListener("refine", draw);
 addEventListener("keydown", onKey);

@@ -16,9 +16,6 @@ export function amount(resource, value) {
   return rough.format(value / 1024 ** power) + BYTES[power];
 }
 
-/** `nvidia.com/gpu` is `gpu`. */
-export const shortName = (resource) => resource.split("/").at(-1);
-
 /** Devices are what queues are usually short of, so they come before cpu and memory. */
 export function byScarcity(left, right) {
   return right.includes("/") - left.includes("/") || left.localeCompare(right);

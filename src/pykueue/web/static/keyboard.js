@@ -4,7 +4,7 @@ import { switchTheme } from "./theme.js";
 
 const SHORTCUTS = [
   { keys: ["/"], does: "Search the workloads", act: search },
-  { keys: ["1", "2", "3", "4", "5"], does: "Go to a section", act: (key) => all("nav.sections a")[key - 1].click() },
+  { keys: ["1", "2", "3", "4", "5"], does: "Go to a section", act: (key) => all("nav.sections a")[key - 1]?.click() },
   { keys: ["j", "k"], does: "Next or previous row. Enter opens it", act: (key) => step(key === "j" ? 1 : -1) },
   { keys: ["y"], does: "Show or hide the YAML", act: () => all(".show-yaml")[0]?.click() },
   { keys: ["t"], does: "Switch between light and dark", act: switchTheme },
@@ -23,7 +23,7 @@ export function help() {
 }
 
 export function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || all("dialog[open]").length) return;
   if (event.target.matches("input, select")) return onKeyInField(event);
   if (event.key === "Escape" && route().params.yaml) return refine({ yaml: "" });
   const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(event.key));
@@ -34,7 +34,7 @@ export function onKey(event) {
 
 function onKeyInField(event) {
   if (event.key === "Escape") event.target.blur();
-  if (event.target.matches("input") && ["Enter", "ArrowDown"].includes(event.key)) {
+  if (event.target.matches("[type=search]") && ["Enter", "ArrowDown"].includes(event.key)) {
     event.preventDefault();
     step(1);
   }

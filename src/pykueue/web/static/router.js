@@ -25,6 +25,6 @@ export function workloadsHref(params) {
 /** Change parameters of this page, without a new entry in the history. */
 export function refine(changes) {
   const { path, params } = route();
-  history.replaceState(null, "", `#/${path}${query({ ...params, ...changes })}`);
+  history.replaceState(history.state, "", `#/${path}${query({ ...params, ...changes })}`);
   dispatchEvent(new Event("refine"));
 }

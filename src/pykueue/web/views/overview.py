@@ -4,69 +4,78 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pykueue.api.conditions import find
-from pykueue.api.meta import Json
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.meta import Json, Object
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
-from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import Workload
-from pykueue.web.cache import ClusterCache
 from pykueue.web.rows import Row
+from pykueue.web.viewer import Viewer, Visible
 from pykueue.web.views.queues import Queues, branches
-from pykueue.web.views.workloads import by_state
+from pykueue.web.views.workloads import by_state, worker_problem
+
+_PAGES: dict[str, type[Object]] = {
+    "clusterqueues": ClusterQueue,
+    "cohorts": Cohort,
+    "resourceflavors": ResourceFlavor,
+    "workers": MultiKueueCluster,
+}
 
 
-def status(cache: ClusterCache, server: str) -> Json:
-    counts = by_state(cache.counts) if cache.has(Workload) else None
-    return {"server": server, "namespace": cache.namespace, "lost": cache.lost, "counts": counts}
+def status(viewer: Viewer) -> Json:
+    """`hidden` has the pages that would only refuse the viewer, so that nothing links to them."""
+    cache = viewer.cache
+    return {
+        "server": viewer.client.server,
+        "user": viewer.name,
+        "signedIn": viewer.signed_in,
+        "namespace": cache.namespace,
+        "stale": stale._asdict() if (stale := cache.stale) else None,
+        "counts": by_state(cache.counts()) if cache.has(Workload) else None,
+        "hidden": [page for page, kind in _PAGES.items() if cache.forbids(kind)],
+    }
 
 
-def overview(cache: ClusterCache) -> Json:
-    """The front page: the quota tree, or the LocalQueues for a caller who may not see it. Needs no Workloads."""
+def overview(cache: Visible) -> Json:
+    """The front page: the quota tree, or the LocalQueues for a viewer who may not see it. Needs no Workloads."""
     queues = Queues(cache)
     if cache.forbids(ClusterQueue):
-        local = queues.local_queues()
-        page: Json = {"localQueues": local, "alerts": list(_alerts("LocalQueue", "localqueues", local))}
+        page: Json = {"localQueues": queues.local_queues()}
     else:
-        alerts = [*_alerts("ClusterQueue", "clusterqueues", queues.cluster_queues()), *_lost_workers(cache)]
-        page = {"tree": list(branches(queues.roots)), "alerts": alerts}
-    fed = [queue.spec.cluster_queue for queue in cache.known(LocalQueue)]
-    return page | {"queueCounts": {"local": len(fed), "cluster": len(set(fed))}}
+        cache.all(ClusterQueue)  # an empty tree must not stand for one that has not been read
+        page = {"tree": list(branches(queues.roots))}
+    local = cache.known(LocalQueue)
+    fed = {queue.spec.cluster_queue for queue in local if not _leads_nowhere(queue)}
+    alerts = [*queues.alerts(), *_lost_workers(cache)]
+    return page | {"alerts": alerts, "queueCounts": {"local": len(local), "cluster": len(fed)}}
 
 
-def _alerts(kind: str, page: str, queues: list[Json]) -> Iterator[Json]:
-    for queue in queues:
-        if queue["problem"]:
-            title = f"{kind} {queue['key']} is inactive"
-            yield {"page": page, "key": queue["key"], "title": title, "message": queue["problem"]}
+def _leads_nowhere(queue: LocalQueue) -> bool:
+    active = find(queue.status.conditions, "Active")
+    return active is not None and active.reason == "ClusterQueueDoesNotExist"
 
 
-def _lost_workers(cache: ClusterCache) -> Iterator[Json]:
+def _lost_workers(cache: Visible) -> Iterator[Json]:
     for cluster in cache.known(MultiKueueCluster):
-        if problem := _worker_problem(cluster):
+        if problem := worker_problem(cluster):
             yield {"page": "workers", "title": f"Worker {cluster.metadata.name} is not connected", "message": problem}
 
 
-def workers(cache: ClusterCache) -> list[Json]:
+def workers(cache: Visible) -> list[Json]:
     clusters = cache.all(MultiKueueCluster)
     holding = [row for row in cache.rows() if row.state in ("Running", "Reserved")]
     return [_worker_row(cache, cluster, holding) for cluster in clusters]
 
 
-def _worker_problem(cluster: MultiKueueCluster) -> str:
-    active = find(cluster.status.conditions, "Active")
-    if active is None:
-        return "No controller has tried to reach it yet"
-    return "" if active.status == "True" else active.message or active.reason
-
-
-def _worker_row(cache: ClusterCache, cluster: MultiKueueCluster, holding: list[Row]) -> Json:
+def _worker_row(cache: Visible, cluster: MultiKueueCluster, holding: list[Row]) -> Json:
     name, active = cluster.metadata.name, find(cluster.status.conditions, "Active")
     running = [row for row in holding if row.summary.worker_cluster == name]
     return {
         "key": name,
-        "problem": _worker_problem(cluster),
+        "problem": worker_problem(cluster),
         "since": active.last_transition_time if active else None,
         "configs": sorted(each.metadata.name for each in cache.known(MultiKueueConfig) if name in each.spec.clusters),
         "running": len(running),
         "offered": sum(name in row.workload.status.nominated_cluster_names for row in holding),
-        "used": sum((row.requests() for row in running), Counter[str]()),
+        "used": sum((row.requests for row in running), Counter[str]()),
     }

@@ -1,16 +1,16 @@
-"""Cohorts, ClusterQueues, LocalQueues and ResourceFlavors."""
+"""Cohorts, ClusterQueues and LocalQueues."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from pykueue.api import quantity
-from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue, flavors_of
 from pykueue.client.tree import QueueNode, Quota, queue_tree
 from pykueue.web import wording
-from pykueue.web.cache import ClusterCache, Unavailable
+from pykueue.web.errors import Unavailable
+from pykueue.web.viewer import Visible
 
 _DEEPEST_INDENT = 12
 
@@ -18,9 +18,17 @@ _DEEPEST_INDENT = 12
 class Queues:
     """The quota tree as it stands at one request, and the queue pages that are made from it."""
 
-    def __init__(self, cache: ClusterCache) -> None:
+    def __init__(self, cache: Visible) -> None:
         self._cache = cache
-        self.roots = queue_tree(cache.known(ClusterQueue), cache.known(Cohort), cache.known(LocalQueue))
+        self.unreadable = [kind.resource.kind for kind in (ClusterQueue, Cohort) if cache.forbids(kind)]
+        self.roots = queue_tree(
+            cache.known(ClusterQueue),
+            cache.known(Cohort),
+            cache.known(LocalQueue),
+            cache.known(ClusterQueuePolicy),
+            waiting=cache.waiting(),
+            unreadable=self.unreadable,
+        )
         nodes = [node for root in self.roots for node in root.walk()]
         self._nodes: dict[tuple[str, str], QueueNode] = {(node.kind, _key(node)): node for node in nodes}
         self._parents = {id(child): node for node in nodes for child in node.children}
@@ -32,20 +40,32 @@ class Queues:
         return [self._cluster_queue_row(queue) for queue in self._cache.all(ClusterQueue)]
 
     def local_queues(self) -> list[Json]:
-        return [self._local_queue_row(self._node(queue)) for queue in self._cache.all(LocalQueue)]
+        return [self._local_queue_row(self.node(queue)) for queue in self._cache.all(LocalQueue)]
 
     def cohorts(self) -> list[Json]:
         return [
-            _counts(node) | {"parent": self._parent(node), "members": [each.name for each in node.children]}
+            _counts(node) | {"parent": self._parent(node), "members": self._members(node)}
             for node in self.of_kind("Cohort")
         ]
 
-    def cluster_queue(self, name: str) -> Json:
-        queue = self._cache.get(ClusterQueue, name)
-        node, policy = self._node(queue), self._cache.find(ClusterQueuePolicy, name)
+    def alerts(self) -> Iterator[Json]:
+        """What is inactive or over its quota. A LocalQueue that only suffers with its ClusterQueue adds nothing."""
+        for kind, page in (("Cohort", "cohorts"), ("ClusterQueue", "clusterqueues"), ("LocalQueue", "localqueues")):
+            for node in self.of_kind(kind):
+                link, parent = {"page": page, "key": _key(node)}, self._parents.get(id(node))
+                if node.problem and not (kind == "LocalQueue" and parent and parent.problem):
+                    waiting = f" ({node.pending} waiting)" * bool(node.pending)
+                    yield link | {"title": f"{kind} {_key(node)} is inactive{waiting}", "message": node.problem}
+                if kind == "ClusterQueue" and (excess := _excess(node)):
+                    yield link | {"title": f"{kind} {node.name} is over its quota", "message": excess}
+
+    def cluster_queue(self, queue: ClusterQueue) -> Json:
+        node, policy = self.node(queue), self._cache.find(ClusterQueuePolicy, queue.metadata.name)
         return _counts(node) | {
             "ancestors": self._ancestors(node),
             "quotas": _with_admitted(node, queue),
+            "excess": _excess(node),
+            "inCohort": bool(queue.spec.cohort_name),
             "localQueues": [self._local_queue_row(each) for each in node.children],
             "conditions": queue.status.conditions,
             "settings": wording.cluster_queue(queue.spec)
@@ -53,9 +73,8 @@ class Queues:
             + (wording.cluster_queue_policy(policy.spec) if policy else []),
         }
 
-    def local_queue(self, key: str) -> Json:
-        queue = self._cache.get(LocalQueue, key)
-        node, policy = self._node(queue), self._cache.find(LocalQueuePolicy, key)
+    def local_queue(self, queue: LocalQueue) -> Json:
+        node, policy = self.node(queue), self._cache.find(LocalQueuePolicy, queue.metadata.key)
         return self._local_queue_row(node) | {
             "usage": _with_admitted(node, queue),
             "conditions": queue.status.conditions,
@@ -65,26 +84,37 @@ class Queues:
         }
 
     def cohort(self, name: str) -> Json:
-        members = [queue for queue in self._cache.all(ClusterQueue) if queue.spec.cohort_name == name]
         if (node := self._nodes.get(("Cohort", name))) is None:
+            for kind in (Cohort, ClusterQueue):  # either could name it, so both must be known
+                self._cache.all(kind)
             raise Unavailable("NotFound", f"There is no cohort {name}.")
+        members = [queue for queue in self._cache.known(ClusterQueue) if queue.spec.cohort_name == name]
         stored = self._cache.find(Cohort, name)
         return _counts(node) | {
             "ancestors": self._ancestors(node),
             "stored": stored is not None,
             "tree": list(branches([node])),
-            "clusterQueues": [self._cluster_queue_row(queue) for queue in members],
+            "own": own_quotas(node, stored) if stored else [],
+            "clusterQueues": sorted(map(self._cluster_queue_row, members), key=lambda row: row["key"]),
             "settings": [
-                ("Members", len(node.children)),
+                ("Parent", self._parent(node)),
+                ("Members", None if node.unreadable else len(self._members(node))),
                 *wording.fair_sharing(stored.spec.fair_sharing if stored else None, node.weighted_share),
             ],
         }
 
-    def _node(self, queue: ClusterQueue | LocalQueue) -> QueueNode:
+    def node(self, queue: Cohort | ClusterQueue | LocalQueue) -> QueueNode:
         return self._nodes[queue.resource.kind, queue.metadata.key]
 
     def _parent(self, node: QueueNode) -> str:
+        """As the specs have it. The tree leaves out one link of each cycle."""
+        if node.kind == "Cohort" and (stored := self._cache.find(Cohort, node.name)):
+            return stored.spec.parent_name
         return parent.name if (parent := self._parents.get(id(node))) else ""
+
+    def _members(self, node: QueueNode) -> list[str]:
+        cut_off = [root for root in self.roots if root.kind == "Cohort" and root.problem]
+        return [each.name for each in (*node.children, *(root for root in cut_off if self._parent(root) == node.name))]
 
     def _ancestors(self, node: QueueNode) -> list[str]:
         """The names of a node's ancestors, from the root down."""
@@ -94,7 +124,7 @@ class Queues:
         return names[::-1]
 
     def _cluster_queue_row(self, queue: ClusterQueue) -> Json:
-        node = self._node(queue)
+        node = self.node(queue)
         return _counts(node) | {
             "cohort": queue.spec.cohort_name,
             "flavors": flavors_of(queue.spec),
@@ -106,7 +136,8 @@ class Queues:
         used: Counter[str] = Counter()
         for quota in node.quotas:
             used[quota.resource] += quota.used
-        return _counts(node) | {"clusterQueue": self._parent(node), "used": +used}
+        fed = self._parents[id(node)]
+        return _counts(node) | {"clusterQueue": fed.name, "hasClusterQueue": fed.listed, "used": +used}
 
 
 def _key(node: QueueNode) -> str:
@@ -134,9 +165,32 @@ def quota_json(quota: Quota) -> Json:
         "used": quota.used,
         "borrowed": quota.borrowed,
         "lent": quota.lent,
+        "over": quota.over,
         "borrowingLimit": quota.borrowing_limit,
         "lendingLimit": quota.lending_limit,
     }
+
+
+def own_quotas(node: QueueNode, cohort: Cohort) -> list[Json]:
+    """The quotas and limits in a cohort's own spec. What it lends of them is unknown without all of its members."""
+    declared = {
+        (f.name, each.name) for group in cohort.spec.resource_groups for f in group.flavors for each in f.resources
+    }
+    return [
+        quota_json(each) | {"nominal": each.own, "lent": None if node.unreadable else each.own_lent}
+        for each in node.quotas
+        if (each.flavor, each.resource) in declared
+    ]
+
+
+def _excess(node: QueueNode) -> str:
+    """What a ClusterQueue uses beyond all that it may have now, as a sentence, or ""."""
+    amounts = []
+    for each in node.quotas:
+        past_limit = 0 if each.borrowing_limit is None else max(0, each.borrowed - each.borrowing_limit)
+        if over := each.over + past_limit:
+            amounts.append(f"{quantity.format_clamped(each.resource, over)} {each.resource} of flavor {each.flavor}")
+    return f"It holds {', '.join(amounts)} more than it owns or may borrow, until jobs end" if amounts else ""
 
 
 def _with_admitted(node: QueueNode, queue: ClusterQueue | LocalQueue) -> list[Json]:
@@ -153,35 +207,8 @@ def _counts(node: QueueNode) -> Json:
     return {
         "key": _key(node),
         "problem": node.problem,
+        "unreadable": node.unreadable,
         "running": node.admitted,
         "reserved": node.reserving - node.admitted,
         "waiting": node.pending,
-    }
-
-
-def resource_flavors(cache: ClusterCache) -> list[Json]:
-    return [_flavor_row(cache, flavor) for flavor in cache.all(ResourceFlavor)]
-
-
-def resource_flavor(cache: ClusterCache, name: str) -> Json:
-    quotas = [
-        quota_json(quota) | {"clusterQueue": node.name}
-        for node in Queues(cache).of_kind("ClusterQueue")
-        for quota in node.quotas
-        if node.listed and quota.flavor == name
-    ]
-    return _flavor_row(cache, cache.get(ResourceFlavor, name)) | {"quotas": quotas}
-
-
-def _flavor_row(cache: ClusterCache, flavor: ResourceFlavor) -> Json:
-    name, spec = flavor.metadata.name, flavor.spec
-    return {
-        "key": name,
-        "labels": wording.labels(spec.node_labels),
-        "taints": [wording.taint(each) for each in spec.node_taints],
-        "tolerations": [wording.taint(each) for each in spec.tolerations],
-        "topology": spec.topology_name,
-        "clusterQueues": sorted(
-            queue.metadata.name for queue in cache.known(ClusterQueue) if name in flavors_of(queue.spec)
-        ),
     }

@@ -1,13 +1,11 @@
 import { h } from "../dom.js";
-import { number } from "../format.js";
-import { live } from "../live.js";
-import { card, chips, empty, facts, ready, rowLink, state, table } from "../parts/basics.js";
+import { live, status } from "../live.js";
+import { card, chips, empty, facts, notice, pager, ready, rowLink, state, table } from "../parts/basics.js";
 import { columns, detail } from "../parts/detail.js";
-import { quotaTable } from "../parts/quota.js";
+import { ownQuotaTable, quotaTable } from "../parts/quota.js";
 import { needs } from "../parts/workloads.js";
 
-const NODE_SECONDS = 30; // nodes are many and large, and seldom change
-
+const leaving = (flavor) => flavor.deleting && state("warn", "Being deleted");
 const labels = (flavor) => (flavor.labels.length ? chips(flavor.labels) : h("span.muted", "any node"));
 
 export function flavors() {
@@ -18,21 +16,31 @@ export function flavor(here) {
   return ready(live(here.path), (data) => {
     const trail = [h("a", { href: "#/resourceflavors" }, "Flavors")];
     const owner = ["ClusterQueue", "clusterQueue", "clusterqueues"];
+    const hidden = (kind) =>
+      data.unreadable.includes(kind) && empty("You may not see this", `You may not list ${kind}s.`);
     const quotas = data.quotas.length
       ? quotaTable(data.quotas, owner)
-      : empty("No ClusterQueue has quota in this flavor");
+      : hidden("ClusterQueue") || empty("No ClusterQueue has quota in this flavor");
+    const cohortQuotas = data.cohortQuotas.length
+      ? ownQuotaTable(data.cohortQuotas, ["Cohort", "cohort", "cohorts"])
+      : hidden("Cohort");
     const settings = facts([
       ["Node labels", labels(data)],
       ["Taints", data.taints.length > 0 && chips(data.taints)],
       ["Tolerations", data.tolerations.length > 0 && chips(data.tolerations)],
       ["Topology", data.topology],
     ]);
-    return detail(here, { kind: "ResourceFlavor", name: data.key, trail }, () =>
+    return detail(here, { kind: "ResourceFlavor", name: data.key, badge: leaving(data), trail }, () => [
+      data.deleting && notice("warn", "This flavor is being deleted", "It goes once no ClusterQueue names it."),
       columns(
-        [card("Quota", quotas), card("Nodes", ready(live(`${here.path}/nodes`, {}, NODE_SECONDS), nodes))],
+        [
+          card("Quota", quotas),
+          cohortQuotas && card("Quota of cohorts", cohortQuotas),
+          card("Nodes", ready(live(`${here.path}/nodes`, { offset: here.params.offset }), nodes)),
+        ],
         card("Settings", settings),
       ),
-    );
+    ]);
   });
 }
 
@@ -45,15 +53,16 @@ function list(rows) {
     );
   }
   return table(rows, {
-    Name: (flavor) => rowLink("resourceflavors", flavor.key),
+    Name: (flavor) => [rowLink("resourceflavors", flavor.key), leaving(flavor)],
     "Node labels": labels,
     Taints: (flavor) => chips(flavor.taints),
     Topology: rows.some((flavor) => flavor.topology) && ((flavor) => flavor.topology),
-    ClusterQueues: (flavor) => chips(flavor.clusterQueues),
+    ClusterQueues: !status().hidden.includes("clusterqueues") && ((flavor) => chips(flavor.clusterQueues)),
   });
 }
 
-function nodes({ rows, total }) {
+function nodes(page) {
+  const { rows } = page;
   if (!rows.length) return empty("No node has these labels");
   const list = table(rows, {
     Name: (node) => node.key,
@@ -61,5 +70,5 @@ function nodes({ rows, total }) {
     Allocatable: (node) => needs(node.allocatable),
     Taints: rows.some((node) => node.taints.length) && ((node) => chips(node.taints)),
   });
-  return [list, total > rows.length && h("footer.muted", `and ${number(total - rows.length)} more`)];
+  return [list, pager(page)];
 }

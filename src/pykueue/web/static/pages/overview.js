@@ -8,7 +8,13 @@ import { dot, workloadList } from "../parts/workloads.js";
 import { href, workloadsHref } from "../router.js";
 import { localQueueTable, noQueues } from "./queues.js";
 
-const VERBS = { Waiting: "Queued", Reserved: "Reserved quota", Running: "Started", Inactive: "Deactivated" };
+const VERBS = {
+  NotQueued: "Not queued",
+  Waiting: "Queued",
+  Reserved: "Reserved quota",
+  Running: "Started",
+  Inactive: "Deactivated",
+};
 
 export function overview({ params }, status) {
   const activity = live("activity");
@@ -17,6 +23,7 @@ export function overview({ params }, status) {
   return ready(live("overview"), (data) => [
     h("h1.unseen", "Overview"),
     tiles(status.counts, data, activity.data),
+    unqueued(status.counts?.NotQueued),
     alerts(data),
     columns(quota(data, params), [
       feed("Waiting longest", { state: "Waiting", order: "longest" }, waiting),
@@ -69,15 +76,19 @@ function sparkline(values = []) {
   );
 }
 
+function unqueued(count) {
+  const title = () => `${plural(count, "job")} cannot be queued`;
+  return count > 0 && notice("warn", h("a", { href: workloadsHref({ state: "NotQueued" }) }, title()));
+}
+
 function alerts({ alerts: all }) {
-  const shown = all
-    .slice(0, 3)
-    .map(({ page, key, title, message }) =>
-      notice("warn", h("a", { href: key ? href(page, key) : `#/${page}` }, title), message),
-    );
+  const shown = all.map(({ page, key, title, message }) =>
+    notice("warn", h("a", { href: key ? href(page, key) : `#/${page}` }, title), message),
+  );
+  const rest = shown.splice(3);
   return [
     shown,
-    all.length > shown.length && h("a", { href: "#/queues" }, `and ${number(all.length - shown.length)} more`),
+    rest.length > 0 && h("details", h("summary", `and ${number(rest.length)} more`), h("div.stack", rest)),
   ];
 }
 

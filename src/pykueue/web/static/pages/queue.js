@@ -1,21 +1,22 @@
 // One ClusterQueue, LocalQueue or cohort.
 
 import { h } from "../dom.js";
-import { amount, number, shortName, words } from "../format.js";
+import { amount, number, words } from "../format.js";
 import { SLOWLY, live } from "../live.js";
 import { card, empty, facts, link, notice, ready, table } from "../parts/basics.js";
 import { columns, conditions, detail } from "../parts/detail.js";
-import { quotaTable, treeCard } from "../parts/quota.js";
+import { ownQuotaTable, quotaTable, treeCard } from "../parts/quota.js";
 import { needs, workloadList, workloadTable } from "../parts/workloads.js";
 import { workloadsHref } from "../router.js";
-import { clusterQueueTable, health, localQueueTable } from "./queues.js";
+import { clusterQueueLink, clusterQueueTable, health, localQueueTable } from "./queues.js";
 
 const home = () => h("a", { href: "#/queues" }, "Queues");
 
 export function clusterQueue(here) {
   return ready(live(here.path), (queue) => {
     const trail = [home(), ...queue.ancestors.map((name) => link("cohorts", name))];
-    const quota = card("Quota", queue.quotas.length ? quotaTable(queue.quotas) : empty("It has no quota"));
+    const quotas = quotaTable(queue.quotas, undefined, { limits: queue.inCohort });
+    const quota = card("Quota", queue.quotas.length ? quotas : empty("It has no quota"));
     return detail(here, { kind: "ClusterQueue", name: queue.key, badge: health(queue), trail }, () =>
       body(here, queue, { clusterQueue: queue.key }, quota, card("LocalQueues", localQueueTable(queue.localQueues))),
     );
@@ -25,10 +26,10 @@ export function clusterQueue(here) {
 export function localQueue(here) {
   return ready(live(here.path), (queue) => {
     const [namespace, name] = queue.key.split("/");
-    const trail = [home(), link("clusterqueues", queue.clusterQueue)];
+    const trail = [home(), clusterQueueLink(queue)];
     const usage = table(queue.usage, {
       Flavor: (each) => link("resourceflavors", each.flavor),
-      Resource: (each) => shortName(each.resource),
+      Resource: (each) => each.resource,
       "#In use": (each) => amount(each.resource, each.used),
       "#Admitted": (each) => amount(each.resource, each.admitted),
     });
@@ -39,11 +40,14 @@ export function localQueue(here) {
 }
 
 export function cohort(here) {
-  return ready(live(here.path), ({ key, problem, tree, ancestors, stored, settings, clusterQueues }) => {
+  return ready(live(here.path), ({ key, problem, tree, ancestors, stored, own, settings, clusterQueues }) => {
     const trail = [home(), ...ancestors.map((name) => link("cohorts", name))];
     return detail(here, { kind: "Cohort", name: key, trail, stored }, () => [
       problem && notice("warn", "Nothing is admitted in this cohort", problem),
-      columns(treeCard("Quota", tree, here.params), card("Settings", facts(settings))),
+      columns(
+        [treeCard("Quota", tree, here.params), own.length > 0 && card("Its own quota", ownQuotaTable(own))],
+        card("Settings", facts(settings)),
+      ),
       clusterQueues.length > 0 && card("ClusterQueues", clusterQueueTable(clusterQueues)),
     ]);
   });
@@ -52,9 +56,10 @@ export function cohort(here) {
 function body(here, queue, filter, quota, more) {
   const all = (state) => h("a", { href: workloadsHref({ ...filter, state }) }, "All");
   const running = live("workloads", { ...filter, state: "Running", pageSize: 10 });
-  const runners = ({ rows }) => (rows.length ? workloadTable(rows) : empty("Nothing is running"));
+  const runners = ({ rows }) => (rows.length ? workloadTable(rows, { narrow: true }) : empty("Nothing is running"));
   return [
     queue.problem && notice("warn", "This queue admits nothing", queue.problem),
+    queue.excess && notice("warn", "This queue is over its quota", queue.excess),
     columns(
       [quota, card("Running", ready(running, runners), all("Running")), more, conditions(queue.conditions)],
       [card("Next in line", line(here, queue), all("Waiting")), card("Settings", facts(queue.settings))],
@@ -63,7 +68,7 @@ function body(here, queue, filter, quota, more) {
 }
 
 function line(here, queue) {
-  const place = (row) => h("span.place", number(row.position + 1));
+  const place = (row) => h("span.place", row.position == null ? "–" : number(row.position + 1));
   const remark = (row) => [needs(row.requests, 1), words(row.reason)].filter(Boolean).join(" · ");
   const draw = (rows) => (rows.length ? workloadList(rows, place, remark) : empty("Nobody is in line"));
   return ready(live(`${here.path}/line`, { waiting: queue.waiting }, SLOWLY), draw);

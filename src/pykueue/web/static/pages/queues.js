@@ -11,6 +11,9 @@ const COUNTS = {
   "#Waiting": (queue) => count(queue.waiting),
 };
 
+export const clusterQueueLink = (queue) =>
+  link("clusterqueues", queue.clusterQueue, queue.clusterQueue, queue.hasClusterQueue);
+
 export function queues() {
   const cohorts = live("cohorts").data ?? [];
   return [
@@ -54,18 +57,20 @@ export function localQueueTable(rows) {
   return table(rows, {
     Name: (queue) => rowLink("localqueues", queue.key),
     State: health,
-    ClusterQueue: (queue) => link("clusterqueues", queue.clusterQueue),
+    ClusterQueue: clusterQueueLink,
     "In use": (queue) => needs(queue.used, 3),
     ...COUNTS,
   });
 }
 
 function cohortTable(rows) {
+  const isCounted = rows.every((cohort) => cohort.unreadable !== "ClusterQueue");
   return table(rows, {
     Name: (cohort) => rowLink("cohorts", cohort.key),
+    State: rows.some((cohort) => cohort.problem) && health,
     Parent: (cohort) => link("cohorts", cohort.parent),
     Members: (cohort) => chips(cohort.members),
-    "#Running": COUNTS["#Running"],
-    "#Waiting": COUNTS["#Waiting"],
+    "#Running": isCounted && COUNTS["#Running"],
+    "#Waiting": isCounted && COUNTS["#Waiting"],
   });
 }

@@ -1,10 +1,11 @@
 import { h } from "../dom.js";
 import { number, plural, words } from "../format.js";
-import { SLOWLY, live } from "../live.js";
-import { age, card, chips, empty, facts, link, ready, state, table } from "../parts/basics.js";
+import { SLOWLY, live, status } from "../live.js";
+import { actionButtons } from "../parts/actions.js";
+import { age, card, chips, empty, facts, link, notice, pager, ready, state, table } from "../parts/basics.js";
 import { columns, conditions, detail } from "../parts/detail.js";
 import { explanation } from "../parts/explanation.js";
-import { badge, needs } from "../parts/workloads.js";
+import { badge, needs, queueLink, userLink } from "../parts/workloads.js";
 import { workloadsHref } from "../router.js";
 
 const EXPLAIN_SECONDS = 15; // each answer has the controller run its scheduler several times
@@ -18,46 +19,60 @@ export function workload(here) {
   return ready(live(here.path), (data) => {
     const { row } = data;
     // With the version in the address, a change of the Workload has these asked again at once.
-    const ask = (part, seconds = SLOWLY) => live(`${here.path}/${part}`, { version: data.version }, seconds);
+    const ask = (part, seconds = SLOWLY, params = {}) =>
+      live(`${here.path}/${part}`, { version: data.version, ...params }, seconds);
+    const tools = actionButtons(row, ask("actions", EXPLAIN_SECONDS).data);
     const namespace = h("a", { href: workloadsHref({ namespace: row.namespace }) }, row.namespace);
     const trail = [h("a", { href: workloadsHref({}) }, "Workloads"), namespace];
-    return detail(here, { kind: row.kind, name: row.title, badge: badge(row), trail }, () =>
+    return detail(here, { kind: row.kind, name: row.title, badge: badge(row), trail, tools }, () => [
+      row.workerLost &&
+        notice("warn", `Worker ${row.worker} is not connected`, "Whether the job still runs is unknown."),
       columns(
         [
           why(row, ask("explanation", EXPLAIN_SECONDS)),
           checks(data.checks),
           podSets(data.podSets),
-          pods(row, ask("pods")),
+          pods(row, ask("pods", SLOWLY, { offset: here.params.offset })),
           conditions(data.conditions),
         ],
         [card("Details", about(data)), card("History", ready(ask("history"), history))],
       ),
-    );
+    ]);
   });
 }
 
-function why(row, { data, error }) {
-  const title = row.state === "Waiting" ? "Why it waits" : "How it stands";
-  if (data) return card(title, explanation(data));
-  const note = error ? `No full explanation: ${error.message}` : "Asking the scheduler…";
+function why(row, answer) {
+  const { data, error } = answer;
+  const title = ["Waiting", "NotQueued"].includes(row.state) ? "Why it waits" : "How it stands";
+  if (data)
+    return card(
+      title,
+      ready(answer, () => explanation(data, row)),
+    );
+  const note = error ? `There is no full explanation. ${error.message}` : "Asking the scheduler…";
   return card(title, [h("p.verdict", row.message || row.state), h("div.part", h("p.muted.prose", note))]);
 }
 
 function about({ row, podSets, timeLimit, nominated }) {
   const flavors = new Set(podSets.flatMap((podSet) => podSet.flavors));
   const asked = podSets.reduce((sum, podSet) => sum + podSet.asked, 0);
+  const isQueued = row.state !== "NotQueued";
   return facts([
-    ["Workload", row.name],
-    ["LocalQueue", link("localqueues", row.queue && `${row.namespace}/${row.queue}`, row.queue)],
+    ["Workload", isQueued && row.name],
+    ["Submitted by", userLink(row.user)],
+    ["LocalQueue", queueLink(row)],
     ["ClusterQueue", link("clusterqueues", row.clusterQueue)],
-    ["Pods", share(row.pods, asked)],
+    ["Pods", isQueued && share(row.pods, asked)],
     ["Needs", needs(row.requests)],
     ["Flavors", flavors.size > 0 && flavorLinks([...flavors])],
-    ["Priority", number(row.priority) + (row.priorityClass && ` (${row.priorityClass})`)],
+    ["Priority", isQueued && number(row.priority) + (row.priorityClass && ` (${row.priorityClass})`)],
     ["Submitted", age(row.created, " ago")],
     ["Time limit", timeLimit],
     ["Evicted", row.evictions > 0 && plural(row.evictions, "time")],
-    ["Worker", row.worker && h("a", { href: "#/workers" }, row.worker)],
+    [
+      "Worker",
+      status().hidden.includes("workers") ? row.worker : row.worker && h("a", { href: "#/workers" }, row.worker),
+    ],
     ["Offered to", nominated.length > 0 && chips(nominated)],
   ]);
 }
@@ -82,7 +97,8 @@ function podSets(list) {
 }
 
 function pods(row, answer) {
-  const draw = ({ rows, total }) => {
+  const draw = (page) => {
+    const { rows } = page;
     if (!rows.length) return empty("No pods", row.worker && `They run in the worker cluster ${row.worker}.`);
     const list = table(rows, {
       Name: (pod) => pod.key,
@@ -90,7 +106,7 @@ function pods(row, answer) {
       Node: (pod) => pod.node,
       "#Age": (pod) => age(pod.created),
     });
-    return [list, total > rows.length && h("footer.muted", `and ${number(total - rows.length)} more`)];
+    return [list, pager(page)];
   };
   return (answer.data?.total > 0 || row.state === "Running") && card("Pods", ready(answer, draw));
 }
@@ -103,5 +119,8 @@ function history({ moments, gap }) {
       h("div", h("strong", words(reason), count > 1 && ` ×${number(count)}`), h("span.muted", age(time, " ago"))),
       h("p.muted.prose", message),
     );
-  return [h("ol.timeline", moments.map(moment)), gap && h("footer.muted.prose", `Events are missing: ${gap}`)];
+  return [
+    h("ol.timeline", moments.map(moment)),
+    gap && h("footer.muted.prose", `This lacks what only Events tell. ${gap}`),
+  ];
 }

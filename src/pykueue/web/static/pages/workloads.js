@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
-import { number } from "../format.js";
+import { number, words } from "../format.js";
 import { live } from "../live.js";
-import { empty, icon, ready } from "../parts/basics.js";
+import { empty, icon, pager, ready } from "../parts/basics.js";
 import { MOODS, workloadTable } from "../parts/workloads.js";
 import { refine } from "../router.js";
 
@@ -16,11 +16,11 @@ const PLACES = { localQueue: "LocalQueue", clusterQueue: "ClusterQueue", worker:
 
 const narrow = (changes) => refine({ ...changes, offset: "" });
 
-export function workloads({ params }) {
+export function workloads({ params }, { user }) {
   const answer = live("workloads", params);
   return [
     h("header.heading", h("h1", "Workloads")),
-    filters(params, answer.data?.namespaces ?? []),
+    filters(params, answer.data ?? {}, user),
     h(
       "section.card",
       ready(answer, (found) => [states(params, found.counts), results(params, found)]),
@@ -28,7 +28,7 @@ export function workloads({ params }) {
   ];
 }
 
-function filters(params, namespaces) {
+function filters(params, { namespaces = [], users = [] }, me) {
   const select = (name, label, options) =>
     h(
       "select",
@@ -43,7 +43,7 @@ function filters(params, namespaces) {
   const field = {
     type: "search",
     "aria-label": "Search",
-    placeholder: "Search by name, queue, reason or message",
+    placeholder: "Search by name, user, queue, reason or message",
     spellcheck: "false",
     value: params.search ?? "",
     oninput: (event) => narrow({ search: event.target.value }),
@@ -51,12 +51,18 @@ function filters(params, namespaces) {
   const place = ([name, label]) =>
     params[name] &&
     h("button", { title: "Remove this filter", onclick: () => narrow({ [name]: "" }) }, `${label} ${params[name]} ✕`);
-  const known = [...new Set([...namespaces, params.namespace])].filter(Boolean);
+  const choices = (names, chosen) => [...new Set([...names, chosen])].filter(Boolean).map((name) => [name, name]);
+  const mine = {
+    onclick: () => narrow({ mine: params.mine ? "" : "true", user: "" }),
+    "aria-pressed": String(Boolean(params.mine)),
+  };
   return h(
     "div.filters",
     h("label.search", icon("search"), h("input", field), h("kbd", "/")),
     Object.entries(PLACES).map(place),
-    select("namespace", "Namespace", [["", "All namespaces"], ...known.map((name) => [name, name])]),
+    select("namespace", "Namespace", [["", "All namespaces"], ...choices(namespaces, params.namespace)]),
+    (users.length > 0 || params.user) && select("user", "User", [["", "All users"], ...choices(users, params.user)]),
+    me && h("button.toggle", { key: "mine", ...mine }, "Mine"),
     select("order", "Order", Object.entries(ORDERS)),
   );
 }
@@ -67,27 +73,22 @@ function states(params, counts) {
     h(
       "button",
       { onclick: () => narrow({ state }), "aria-pressed": String(state === (params.state ?? "")) },
-      `${state || "All"} `,
+      `${words(state) || "All"} `,
       h("span.muted", number(count)),
     );
-  const choices = [choice("", all), Object.keys(MOODS).map((state) => choice(state, counts[state]))];
+  const shown = Object.keys(MOODS).filter((state) => state !== "NotQueued" || counts[state] || params.state === state);
+  const choices = [choice("", all), shown.map((state) => choice(state, counts[state]))];
   return h("header", h("div.segments", { role: "group", "aria-label": "State" }, choices));
 }
 
-function results(params, { rows, offset, total, pageSize }) {
-  if (rows.length) {
-    const turn = (text, to) =>
-      h("button", { disabled: to < 0 || to >= total, onclick: () => refine({ offset: to }) }, text);
-    const range = h("span.muted", `${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}`);
-    const pager = h("footer.pager", range, turn("Previous", offset - pageSize), turn("Next", offset + pageSize));
-    return [workloadTable(rows), total > pageSize && pager];
-  }
+function results(params, found) {
+  if (found.rows.length) return [workloadTable(found.rows), pager(found)];
   if (Object.keys(params).some((name) => name !== "order")) {
     return empty("No workload matches", h("a", { href: "#/workloads" }, "Clear the search and filters"));
   }
   return empty(
     "No workloads yet",
-    "A job appears here as soon as it is submitted to a queue.",
+    "A job appears here as soon as it is submitted to a queue, if you may see its namespace.",
     h("code", "pykueue submit --help"),
   );
 }

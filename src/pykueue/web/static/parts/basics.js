@@ -1,6 +1,7 @@
 import { h } from "../dom.js";
-import { secondsSince, span } from "../format.js";
-import { href } from "../router.js";
+import { number, secondsSince, span } from "../format.js";
+import { status } from "../live.js";
+import { href, refine } from "../router.js";
 
 const ICONS = {
   theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5Z",
@@ -17,8 +18,13 @@ export function icon(name) {
   return h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, h("path", { d: ICONS[name] }));
 }
 
-export function link(page, key, text = key) {
-  return key && h("a", { href: href(page, key) }, text);
+/** Plain text where the page would only refuse the viewer, or is known not to exist. */
+export function link(page, key, text = key, exists = true) {
+  // A cohort that has no object is seen through its ClusterQueues.
+  const hidden = [page, ...(page === "cohorts" ? ["clusterqueues"] : [])].every((each) =>
+    status().hidden.includes(each),
+  );
+  return key && (exists && !hidden ? h("a", { href: href(page, key) }, text) : h("span", text));
 }
 
 /** The link that a click anywhere in its row follows, and that the keyboard steps through. */
@@ -72,7 +78,15 @@ export function facts(pairs) {
 /** `columns` maps each heading to the function that draws its cell. A heading that starts with # is for numbers. */
 export function table(rows, columns) {
   const cell = (tag, heading, content) =>
-    h(tag, { class: heading.startsWith("#") && "number", scope: tag === "th" && "col" }, content);
+    h(
+      tag,
+      {
+        class: heading.startsWith("#") && "number",
+        scope: tag === "th" && "col",
+        "data-label": heading.replace("#", ""),
+      },
+      content,
+    );
   const headings = Object.keys(columns).filter((heading) => columns[heading]);
   const line = (row) =>
     h(
@@ -87,14 +101,33 @@ export function table(rows, columns) {
   return h("div.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
 }
 
+/** Under a list that has more than one page. A turn leads to the top of its card. */
+export function pager({ rows, offset, total, pageSize }) {
+  const turn = (text, to) => {
+    const onclick = ({ target }) => {
+      refine({ offset: to });
+      const card = target.closest(".card");
+      if (card.parentNode.matches("main")) scrollTo(0, 0);
+      else card.scrollIntoView();
+      document.querySelector("main").focus({ preventScroll: true });
+    };
+    return h("button", { disabled: to < 0 || to >= total, onclick }, text);
+  };
+  const range = h("span.muted", `${number(offset + 1)}–${number(offset + rows.length)} of ${number(total)}`);
+  return (
+    total > pageSize && h("footer.pager", range, turn("Previous", offset - pageSize), turn("Next", offset + pageSize))
+  );
+}
+
 export function follow(event) {
   if (event.target.closest("a") || String(getSelection())) return;
   event.currentTarget.querySelector("a.row-link")?.click();
 }
 
 /** Draws the data of a `live` answer, or else why there is none. */
-export function ready({ data, error }, draw) {
-  if (data) return draw(data);
+export function ready({ data, error, asOf }, draw) {
+  const isStale = error?.reason === "Failed";
+  if (data) return [isStale && h("p.muted.stale", "As of ", age(asOf), " ago. ", error.message), draw(data)];
   if (!error || error.reason === "Loading") return h("div.loading", { role: "status" }, error?.message ?? "Loading…");
   return empty(FAILURES[error.reason] ?? "This cannot be shown now", error.message);
 }

@@ -7,7 +7,7 @@ import { refine } from "../router.js";
 import { age, card, ready, table } from "./basics.js";
 
 /** The heading, and below it either `body()` or the object's YAML. */
-export function detail(here, { kind, name, badge, trail = [], stored = true }, body) {
+export function detail(here, { kind, name, badge, trail = [], stored = true, tools }, body) {
   const open = stored && Boolean(here.params.yaml);
   const toggle = { onclick: () => refine({ yaml: open ? "" : "1" }), "aria-pressed": String(open) };
   const steps = [...trail.filter(Boolean).map((step) => [step, h("span.separator", "/")]), kind];
@@ -15,7 +15,7 @@ export function detail(here, { kind, name, badge, trail = [], stored = true }, b
     h(
       "header.heading",
       h("div", h("p.trail", steps), h("h1", name, badge)),
-      stored && h("button.show-yaml", toggle, "YAML"),
+      h("div.tools", tools, stored && h("button.show-yaml", { key: "yaml", ...toggle }, "YAML")),
     ),
     open
       ? card(

@@ -1,20 +1,28 @@
 // The scheduler's own account of a Workload, as `pykueue explain` gives it.
 
 import { h } from "../dom.js";
-import { number, plural, secondsSince, shortName, span } from "../format.js";
-import { workloadsHref } from "../router.js";
+import { number, plural, secondsSince, span } from "../format.js";
+import { status } from "../live.js";
+import { actionButton } from "./actions.js";
 import { age, facts, link, table } from "./basics.js";
 
-export function explanation(told) {
+export function explanation(told, row) {
   const { flavors = [], remedies = [], holders = [], ahead = [], notes = [], eviction } = told;
   const part = (title, shown, body) => shown && h("div.part", { key: title }, h("h3", title), body());
+  const remedy = (each, index) =>
+    h(
+      "li",
+      h("span.prose", each.text),
+      h("span.chip", each.by),
+      told.applicable.includes(index) && actionButton(row, "remedy", each),
+    );
   return [
     h("p.verdict", told.summary),
     (told.position || told.estimatedStart) && facts(outlook(told)),
     part("What would admit it", remedies.length > 0, () => h("ul.remedies", remedies.map(remedy))),
     part("What it needs", flavors.length > 0, () => fits(flavors)),
     part("Last eviction", eviction, () =>
-      h("p.prose", eviction.text, " · ", h("span.muted", age(eviction.time, " ago"))),
+      h("p.prose", eviction.text, eviction.time && [" · ", h("span.muted", age(eviction.time, " ago"))]),
     ),
     part("Ahead in line", ahead.length > 0, () => peers(ahead)),
     part(`Quota held by ${plural(told.holderCount || holders.length, "workload")}`, holders.length > 0, () =>
@@ -35,10 +43,6 @@ function outlook({ position, estimatedStart, estimateBasis = [] }) {
   ];
 }
 
-function remedy({ text, by }) {
-  return h("li", h("span.prose", text), h("span.chip", by));
-}
-
 function fits(flavors) {
   const rows = flavors.flatMap(({ flavor, needs = [], problem }) => [
     ...(problem ? [{ flavor, limit: problem }] : []),
@@ -46,7 +50,7 @@ function fits(flavors) {
   ]);
   return table(rows, {
     Flavor: (row) => link("resourceflavors", row.flavor),
-    Resource: (row) => row.resource && shortName(row.resource),
+    Resource: (row) => row.resource,
     "#Needed": (row) => h("b", row.needed),
     "#Free": (row) => row.free,
     "#At most": (row) => row.most,
@@ -55,11 +59,12 @@ function fits(flavors) {
 }
 
 function peers(list) {
-  const name = ({ job }) =>
-    job
-      ? h("a", { href: workloadsHref({ namespace: job.namespace, search: job.name }) }, `${job.namespace}/${job.name}`)
-      : h("span.muted", "in another namespace");
-  const usage = (peer) => Object.entries(peer.usage ?? {}).map(([resource, held]) => `${held} ${shortName(resource)}`);
+  const name = ({ job }) => {
+    if (!job) return h("span.muted", "in another namespace");
+    const key = `${job.namespace}/${job.kind === "Workload" ? "" : `${job.kind.toLowerCase()}:`}${job.name}`;
+    return link("workloads", key, `${job.namespace}/${job.name}`, ["", job.namespace].includes(status().namespace));
+  };
+  const usage = (peer) => Object.entries(peer.usage ?? {}).map(([resource, held]) => `${held} ${resource}`);
   return table(list, {
     Job: name,
     ClusterQueue: (peer) => link("clusterqueues", peer.clusterQueue),

@@ -1,13 +1,20 @@
 // Quota as bars: a tree of cohorts and queues for one resource, or every resource of one of them.
 
 import { h } from "../dom.js";
-import { amount, byScarcity, number, shortName } from "../format.js";
+import { amount, byScarcity, number } from "../format.js";
 import { refine } from "../router.js";
 import { card, follow, link, rowLink, table } from "./basics.js";
 
 /** `nodes` come from top to bottom. The `guides` of each say, level by level, whether more siblings follow. */
 export function treeCard(title, nodes, params) {
-  const resources = [...new Set(nodes.flatMap((node) => node.quotas.map((quota) => quota.resource)))].sort(byScarcity);
+  const counted = nodes.flatMap((node) => node.quotas.map((quota) => ({ ...quota, kind: node.kind })));
+  const holders = Map.groupBy(counted, (quota) => quota.resource);
+  const queues = (resource) => holders.get(resource).filter((quota) => quota.kind !== "Cohort").length;
+  const resources = [...holders.keys()].sort(
+    (left, right) =>
+      right.includes("/") - left.includes("/") || queues(right) - queues(left) || byScarcity(left, right),
+  );
+  const unreadable = nodes.find((node) => node.unreadable)?.unreadable;
   const chosen = resources.includes(params.resource) ? params.resource : resources[0];
   const choice = (resource) =>
     h("button", { onclick: () => refine({ resource }), "aria-pressed": String(resource === chosen) }, resource);
@@ -26,30 +33,49 @@ export function treeCard(title, nodes, params) {
           nodes.map((each) => branch(each, chosen)),
         ),
       ),
-      legend(),
+      unreadable && h("footer.muted", `You may not list ${unreadable}s, so the cohorts' figures are incomplete.`),
+      legend(counted),
     ],
     h("div.segments", { role: "group", "aria-label": "Resource" }, resources.map(choice)),
   );
 }
 
 /** The rows are grouped by `field`, which names an object of `page`. */
-export function quotaTable(quotas, [heading, field, page] = ["Flavor", "flavor", "resourceflavors"]) {
-  const opensGroup = (quota) => quotas[quotas.indexOf(quota) - 1]?.[field] !== quota[field];
-  const optional = (name) =>
-    quotas.some((quota) => quota[name] != null) &&
-    ((quota) => (quota[name] == null ? h("span.muted", "none") : amount(quota.resource, quota[name])));
+export function quotaTable(quotas, group, { limits = false } = {}) {
+  const optional = (name, always) => (always || quotas.some((quota) => quota[name] != null)) && limit(name);
   const unadmitted = quotas.some((quota) => quota.admitted < quota.used);
   const rows = table(quotas, {
-    [heading]: (quota) => opensGroup(quota) && link(page, quota[field]),
-    Resource: (quota) => shortName(quota.resource),
+    ...groupColumn(quotas, group),
+    Resource: (quota) => quota.resource,
     Usage: bar,
     "#In use": fraction,
     "": exchange,
     "#Admitted": unadmitted && optional("admitted"),
-    "#Borrowing limit": optional("borrowingLimit"),
-    "#Lending limit": optional("lendingLimit"),
+    "#Borrowing limit": optional("borrowingLimit", limits),
+    "#Lending limit": optional("lendingLimit", limits),
   });
-  return [rows, legend()];
+  return [rows, legend(quotas)];
+}
+
+/** What cohorts have in their own specs, beside their members' quota. */
+export function ownQuotaTable(quotas, group) {
+  return table(quotas, {
+    ...groupColumn(quotas, group),
+    Resource: (quota) => quota.resource,
+    "#Own quota": (quota) => h("b", amount(quota.resource, quota.nominal)),
+    "#Lent": (quota) => (quota.lent == null ? "?" : amount(quota.resource, quota.lent)),
+    "#Borrowing limit": limit("borrowingLimit"),
+    "#Lending limit": limit("lendingLimit"),
+  });
+}
+
+function groupColumn(quotas, [heading, field, page] = ["Flavor", "flavor", "resourceflavors"]) {
+  const opensGroup = (quota) => quotas[quotas.indexOf(quota) - 1]?.[field] !== quota[field];
+  return { [heading]: (quota) => opensGroup(quota) && link(page, quota[field]) };
+}
+
+function limit(name) {
+  return (quota) => (quota[name] == null ? h("span.muted", "Unlimited") : amount(quota.resource, quota[name]));
 }
 
 function branch(node, resource) {
@@ -57,9 +83,7 @@ function branch(node, resource) {
   const quotas = node.quotas.filter((quota) => quota.resource === resource);
   const lines = quotas.map((quota) => [
     h("span.muted.flavor", quota.flavor),
-    bar(quota),
-    fraction(quota),
-    exchange(quota),
+    node.unreadable ? [h("span"), unknown(quota, node), h("span")] : [bar(quota), fraction(quota), exchange(quota)],
   ]);
   return h(
     "div.branch",
@@ -84,26 +108,40 @@ export function count(value) {
   return h("span.number", { class: !value && "faint" }, number(value));
 }
 
-function bar({ resource, nominal, used, borrowed, lent }) {
+function bar({ resource, nominal, used, borrowed, lent, over }) {
   const whole = Math.max(nominal, used, 1);
   const part = (name, value) => h("i", { class: name, style: `width: ${(100 * value) / whole}%` });
   const label = `${amount(resource, used)} of ${amount(resource, nominal)} ${resource} in use`;
   const percent = nominal ? ` (${Math.round((100 * used) / nominal)}%)` : "";
   const props = { role: "img", "aria-label": label, title: label + percent };
-  return h("span.bar", props, part("own", used - borrowed), part("borrowed", borrowed), part("lent", lent));
+  const parts = { own: used - borrowed - over, borrowed, over, lent };
+  return h(
+    "span.bar",
+    props,
+    Object.entries(parts).map(([name, value]) => part(name, value)),
+  );
 }
 
 function fraction({ resource, nominal, used }) {
   return h("span.number", h("b", amount(resource, used)), h("span.muted", ` / ${amount(resource, nominal)}`));
 }
 
-function exchange({ resource, borrowed, lent }) {
-  if (borrowed) return h("span.exchange.borrowed", `borrows ${amount(resource, borrowed)}`);
-  return h("span.exchange.lent", lent > 0 && `lends ${amount(resource, lent)}`);
+function unknown({ resource, used }, { unreadable }) {
+  return h("span.number", h("b", unreadable === "Cohort" ? amount(resource, used) : "?"), h("span.muted", " / ?"));
 }
 
-function legend() {
+function exchange({ resource, borrowed, lent, over }) {
+  return h(
+    "span.exchange",
+    borrowed > 0 && h("span.borrowed", `borrows ${amount(resource, borrowed)}`),
+    lent > 0 && h("span.lent", `lends ${amount(resource, lent)}`),
+    over > 0 && h("span.over", `${amount(resource, over)} over quota`),
+  );
+}
+
+function legend(quotas) {
   const entries = { own: "Own quota", borrowed: "Borrowed", lent: "Lent", free: "Idle" };
+  if (quotas.some((quota) => quota.over)) entries.over = "Over quota";
   return h(
     "footer.legend",
     Object.entries(entries).map(([name, text]) => h("span", h("i", { class: name }), text)),

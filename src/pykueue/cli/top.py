@@ -41,7 +41,7 @@ def top(name: str, once: bool, interval: float, all_namespaces: bool, output: st
         from pykueue.client.pulse import Pulse
 
         async with from_client(client) as sdk:
-            await _top_view.keep_showing(lambda: read(sdk), interval, Pulse(client))
+            await _top_view.keep_showing(lambda: read(sdk), interval, Pulse(client, client.namespace))
 
     if output:
         print_data(run_sdk(read), output)

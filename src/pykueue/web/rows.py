@@ -16,6 +16,7 @@ from pykueue.api.core import PodTemplate
 from pykueue.api.meta import Json, Resource
 from pykueue.api.workload import Workload
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
+from pykueue.explain.redaction import job_of
 from pykueue.queueing.convert import charges
 from pykueue.queueing.messages import read_preemption
 from pykueue.queueing.requests import pod_requests
@@ -149,6 +150,8 @@ def _known_as(workload: Workload) -> tuple[str, str]:
     metadata = workload.metadata
     if keys.IS_GROUP_WORKLOAD in metadata.annotations:
         return "Pod group", metadata.name
+    if (job := job_of(workload)).kind != "Workload":  # as explanations name it, so that their links lead here
+        return job.kind, job.name
     owner = next(iter(metadata.owner_references), None)
     return (owner.kind, owner.name) if owner else ("Workload", metadata.name)
 

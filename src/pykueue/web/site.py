@@ -14,6 +14,7 @@ from pykueue.web.errors import DashboardError, Unavailable
 from pykueue.web.routes import errors_as_json
 
 LOOPBACK = "127.0.0.1"
+LONGEST_HEADER = 2**16  # an ID token lists its owner's groups
 
 # Not from `mimetypes`, which on Windows believes a registry that often has .js wrong.
 _TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -87,7 +88,7 @@ async def listening(
     app: web.Application, host: str, port: int, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[int]:
     """Serve while the block lasts, and give the port. No request is logged, since an address may hold a secret."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, max_field_size=LONGEST_HEADER)
     await runner.setup()
     try:
         try:

@@ -75,7 +75,7 @@ function header(current, { data, error }, isStranger) {
 }
 
 function trouble({ data, error, asOf }) {
-  const stood = (when) => ["This is how things stood ", when, " ago. "];
+  const stood = (when) => ["This is how things stood ", when, " ago, or earlier. "];
   if (error && error.reason !== "Loading") {
     const isOwn = error.reason === "Stopped" && !data?.signedIn && location.pathname !== "/";
     const advice = ["If it has ended, run ", h("code", "pykueue dashboard"), " again, and open its new address."];

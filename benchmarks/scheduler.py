@@ -135,6 +135,34 @@ class LocalPolicy(Cluster):
         self.scheduler.set_local_queue_policy("team/main", msgspec.convert(spec, LocalQueuePolicySpec))
 
 
+class ManyUsers(Cluster):
+    """A user for every 100 waiting jobs, ordered by usage. The queue is full, and whoever runs a job is held."""
+
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 1000, "memory": "4000Gi"})
+        self.set_policy("q0", perUser={"maxRunning": 1, "order": "RecentUsage"})
+
+    def fill(self, backlog):
+        self.users = backlog // 100
+        super().fill(backlog)
+
+    def arrival(self, queue):
+        job = self.job(queue, self.random.choice([8, 8, 16, 32]), 0)
+        return msgspec.structs.replace(job, user=f"user-{self.random.randrange(self.users)}")
+
+
+class FewUsers(ManyUsers):
+    """Ten users share the backlog. The queue is full, and they keep reaching and leaving their caps."""
+
+    def set_up(self):
+        self.add_queue("q0", {"cpu": 1000, "memory": "4000Gi"})
+        self.set_policy("q0", perUser={"maxResources": {"cpu": 112}})
+
+    def fill(self, backlog):
+        self.users = 10
+        Cluster.fill(self, backlog)
+
+
 class MinRunTime(Cluster):
     """All that wait outrank those that ran first, which are protected."""
 
@@ -249,6 +277,8 @@ MODES = {
     "cohorts": Cohorts,
     "fair": Fair,
     "local-policy": LocalPolicy,
+    "many-users": ManyUsers,
+    "few-users": FewUsers,
     "min-run-time": MinRunTime,
     "backfill": Backfill,
     "flavors": Flavors,

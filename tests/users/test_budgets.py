@@ -106,6 +106,17 @@ def test_a_job_without_a_limit_is_evicted_before_it_spends_what_is_promised():
     assert cluster.scheduler.budgets.account("b").available == 0
 
 
+def test_an_eviction_waits_for_the_whole_second_in_which_the_records_will_show_nothing_left():
+    cluster = with_budget(one_queue(), "0.01", whenSpent="Evict")
+    cluster.submit("a", "q", cpu=8)
+    cluster.wait(4.75)
+    cluster.scheduler.set_spent("b", 38, cluster.now, cluster.now)
+    cluster.settle()
+    assert not cluster.evictions
+    cluster.wait(0.25)
+    assert cluster.reasons == {"a": HELD}
+
+
 def test_an_edit_takes_effect_at_once():
     cluster = one_queue(1)
     for name in "abc":

@@ -161,3 +161,17 @@ async def test_a_budget_holds_and_evicts_and_lists_show_it(people, tenant, plane
 
 async def _is_any(found):
     return bool(await found)
+
+
+async def test_a_cron_job_needs_the_controller_only_to_name_a_submitter(people, controller):
+    alice, spec = await people.named("alice"), {"schedule": "@daily", "jobTemplate": {"spec": job_body()}}
+    await make(alice, CRON_JOB, "before", spec)
+    await asyncio.to_thread(controller.stop)
+    assert submitter(await make(alice, CRON_JOB, "meanwhile", spec)) is None
+    assert submitter(await alice.client.patch(CRON_JOB, f"{alice.name}/before", {"spec": {"suspend": True}})) == "alice"
+    with pytest.raises(ApiError, match=r"changed\.submitter"):
+        await make(alice, CRON_JOB, "forged", spec, annotations=AS_BOB)
+    controller.start()
+    await asyncio.to_thread(controller.wait_until_ready)
+    claim = {"metadata": {"annotations": AS_BOB}}
+    assert submitter(await alice.client.patch(CRON_JOB, f"{alice.name}/meanwhile", claim)) == "alice"

@@ -97,19 +97,27 @@ class BudgetAccount:
 
     def victims(self) -> list[str]:
         """The Workloads to evict. Those without a time limit go first, before they spend what is promised to others."""
-        if self.spec.when_spent != "Evict" or self.available > ROUNDING:
+        has_left, has_available = self._at_whole_second()
+        if self.spec.when_spent != "Evict" or has_available:
             return []
         running = ((key, each) for key, each in self.spenders.items() if not each.evicted)
-        return [key for key, each in running if self.is_spent or each.ends_by == math.inf]
+        return [key for key, each in running if not has_left or each.ends_by == math.inf]
 
     @property
     def evicts_at(self) -> float:
         """When there may next be `victims`, if nothing changes before."""
-        if self.spec.when_spent != "Evict" or self.is_spent:
+        has_left, has_available = self._at_whole_second()
+        if self.spec.when_spent != "Evict" or not has_left:
             return math.inf
-        if self.available > ROUNDING:
-            return self.when_available_is(0)
-        return self.at + self.left / self.rate if self.available < -ROUNDING and self.rate > 0 else math.inf
+        is_overdrawn = self.available < -ROUNDING and self.rate > ROUNDING**2
+        spent_at = self.at + self.left / self.rate if is_overdrawn else math.inf
+        at = min(spent_at, self.when_available_is(0)) if has_available else spent_at
+        return max(math.ceil(at - ROUNDING), self.at // 1 + 1) if at < math.inf else at
+
+    def _at_whole_second(self) -> tuple[bool, bool]:
+        """Whether anything was left, and available. The records have whole seconds, and must bear an eviction out."""
+        has_left = self.left + self.rate * (self.at % 1) > ROUNDING
+        return has_left, has_left and self.available + self.open_rate * (self.at % 1) > ROUNDING
 
     def _count(self, spender: Spender, sign: int) -> None:
         rate, is_open = sign * spender.rate, spender.ends_by == math.inf

@@ -10,7 +10,7 @@ from itertools import islice
 
 from pykueue.api import state
 from pykueue.api.budgets import BudgetSpec
-from pykueue.scheduler.budgets.account import ROUNDING, BudgetAccount
+from pykueue.scheduler.budgets.account import BudgetAccount
 from pykueue.scheduler.budgets.cover import Cover, cover_of
 from pykueue.scheduler.decisions import Displace, Wait
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
@@ -63,9 +63,8 @@ class _Budget:
         """Work out when to review it, at the next cycle or by an alarm, if no Workload starts or ends before."""
         account = self.account
         least_short = self.short.root.least[1] if self.short else math.inf
-        evicts_at = max(math.ceil(at - ROUNDING), account.at // 1 + 1) if (at := account.evicts_at) < math.inf else at
         renews = least_short <= account.limit or (account.spec.when_spent == "Evict" and account.open_rate > 0)
-        self.alarm = min(evicts_at, account.renews_at if renews else math.inf)
+        self.alarm = min(account.evicts_at, account.renews_at if renews else math.inf)
         self.alarm = account.at if least_short <= account.available else self.alarm
         uncovers_at = account.when_available_is(self.covered[-1][0]) if self.covered else math.inf
         self.review_at = min(self.alarm, account.renews_at, uncovers_at)

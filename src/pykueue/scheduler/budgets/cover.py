@@ -14,9 +14,6 @@ from pykueue.scheduler.queue.cluster_queue import ClusterQueueState
 from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.records import Pending, PodSet
 
-_LEAST_SECONDS = 1
-"""What must be covered of a Workload without a time limit."""
-
 
 class NotCovered(NamedTuple):
     """A Budget has too little left."""
@@ -32,7 +29,7 @@ class NotCovered(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return self.rate * (self.seconds if self.seconds < math.inf else _LEAST_SECONDS)
+        return self.rate * self.seconds
 
     @property
     def reason(self) -> WaitReason:
@@ -40,12 +37,13 @@ class NotCovered(NamedTuple):
         return WaitReason.EXCEEDS_BUDGET if is_too_big else WaitReason.HELD_BY_BUDGET
 
     def describe(self) -> str:
-        name, needs = f"Budget {self.budget}", f"its time limit takes {as_hours(self.cost)} {self.resource} hours"
+        name = f"Budget {self.budget}"
+        if self.seconds == math.inf:
+            return f"the {self.resource} hours of {name} are spent, or promised to running jobs; {self.renewal}"
+        needs = f"its time limit takes {as_hours(self.cost)} {self.resource} hours"
         if self.reason is WaitReason.EXCEEDS_BUDGET:
             return f"{needs}, and {name} has {as_hours(self.limit)} in all; {self.renewal}"
-        if self.seconds < math.inf:
-            return f"{needs}, more than {name} has left; {self.renewal}"
-        return f"the {self.resource} hours of {name} are spent, or promised to running jobs; {self.renewal}"
+        return f"{needs}, more than {name} has left; {self.renewal}"
 
 
 class Cover(NamedTuple):
@@ -72,9 +70,9 @@ def cover_of(
         seconds = min(seconds, replaced.ends_by - account.at) if replaced.awaited is None else seconds
     if not any(rates.values()):
         return None
-    enough, time = math.inf, seconds if seconds < math.inf else _LEAST_SECONDS
+    enough = math.inf
     for weight in sorted(rates, reverse=True):
-        least = rates[weight] * time - ROUNDING if rates[weight] else -math.inf
+        least = _least(rates[weight], seconds)
         if least <= account.available:
             barred = tuple(name for name in weights if weights[name] > weight) if enough < math.inf else ()
             return Cover(least, enough, barred)
@@ -82,6 +80,13 @@ def cover_of(
     renewal = account.spec.renewal(account.renews_at)
     hold = NotCovered(account.name, resource, min(rates.values()), seconds, account.limit, renewal)
     return Cover(-math.inf, enough, hold=hold)
+
+
+def _least(rate: float, seconds: float) -> float:
+    """What must be available for a Workload to start. Without a time limit, that is anything at all."""
+    if not rate:
+        return -math.inf
+    return rate * seconds - ROUNDING if seconds < math.inf else 2 * ROUNDING
 
 
 def _rates(

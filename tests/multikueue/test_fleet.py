@@ -64,6 +64,8 @@ async def test_a_job_runs_where_it_fits_and_reports_back(team):
     await runs(team, "a", "worker-2", pods=2)
     sent = await team.second.get("Job", "a")
     assert sent["metadata"]["labels"][keys.MULTIKUEUE_ORIGIN] == "multikueue"
+    copies = sent, *await team.second.list("Workload")
+    assert [each["metadata"]["annotations"][keys.SUBMITTER] for each in (job, *copies)] == ["admin"] * 3
     assert {"managedBy", "ttlSecondsAfterFinished"}.isdisjoint(sent["spec"])
     assert "nodeSelector" not in sent["spec"]["template"]["spec"]
     assert await team.manager.list("Pod") == []

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from pykueue.scheduler import WaitReason
+from pykueue.scheduler.cycle.cycle import MOST_BEHIND_NOTICE
 from pykueue.scheduler.queue.limits import Limit
 from tests.policies.builders import BY_PRIORITY, one_queue, reserved_start
 from tests.scheduler.worlds import World
@@ -124,6 +125,18 @@ def test_a_held_job_preempts_nobody():
     submit(cluster, "a1", "b1")
     submit(cluster, "a2", priority=9)
     assert not cluster.evictions
+
+
+def test_held_jobs_do_not_hide_those_that_may_pass_a_preemptor_under_notice():
+    cluster = one_queue(100, preemption=BY_PRIORITY)
+    per_user = {"overrides": [{"name": "h", "maxRunning": 0}]}
+    cluster.policy("q", preemption={"noticeSeconds": 600}, perUser=per_user)
+    submit(cluster, "victim", cpu=60)
+    submit(cluster, "urgent", cpu=50, priority=9)
+    for number in range(MOST_BEHIND_NOTICE + 1):
+        cluster.enqueue(f"h{number}", "q", cpu=f"{number + 1}m", user="h")
+    submit(cluster, "small")
+    assert set(cluster.running) == {"victim", "small"}
 
 
 @pytest.mark.parametrize("strategy", ["BestEffortFIFO", "StrictFIFO", "Backfill"])

@@ -244,8 +244,8 @@ class PendingQueue:
         entries = (
             self.entries[key.key]
             for subqueue in self.subqueues.values()
-            for leader in subqueue.ready[:most]
-            for key in subqueue.by_shape[self.entries[leader.key].workload.shape][:most]
+            for leader in islice(subqueue.allowed(), most)
+            for key in subqueue.by_shape[leader.shape][:most]
         )
         line = sorted(entries, key=lambda each: self.position(each.workload.local_queue, self.order_key(each.workload)))
         return list(islice(filter(self.is_ready, line), most))

@@ -79,6 +79,10 @@ class SubQueue:
         key = queue_key(candidate.workload)
         return key if first is None or self.order_of(key) < self.order_of(first) else first
 
+    def allowed(self) -> Iterator[Pending]:
+        """The leaders that are ready and at no limit, in order."""
+        return (self._entries[each.key].workload for each in self.ready)
+
     def order_of(self, key: QueueKey) -> Order:
         """The place of one of its Workloads among the others."""
         return key
@@ -287,9 +291,12 @@ class LimitedSubQueue(SubQueue):
         keys = merge(among.within(self.caps_left()), slices)
         return (self._entries[key] for (*_, key), _ in groupby(keys) if self.limit_on(self._at(key)) is None)
 
+    def allowed(self) -> Iterator[Pending]:
+        within = (entry.workload for entry in self._within_limits(self.ready_by_needs))
+        return (each for each in within if each.shape not in self.parked.failures)
+
     def _first_ready(self) -> QueueKey | None:
-        allowed = (entry.workload for entry in self._within_limits(self.ready_by_needs))
-        return next((queue_key(each) for each in allowed if each.shape not in self.parked.failures), None)
+        return next(map(queue_key, self.allowed()), None)
 
     def _change_leader(self, shape: Shape, old: QueueKey | None, new: QueueKey | None) -> None:
         super()._change_leader(shape, old, new)

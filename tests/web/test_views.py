@@ -5,17 +5,21 @@ import random
 import msgspec
 import pytest
 
-from pykueue.api.queues import Cohort
+from pykueue.api.flavors import ResourceFlavor
+from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.workload import Workload
 from pykueue.client.tree import queue_tree
 from pykueue.web.cache import ClusterCache
+from pykueue.web.kinds import Node
 from pykueue.web.rights import Rights
 from pykueue.web.row_index import Line, RowIndex
 from pykueue.web.rows import Row
 from pykueue.web.viewer import Visible
 from pykueue.web.views.history import history
+from pykueue.web.views.overview import overview
 from pykueue.web.views.queues import branches
 from pykueue.web.views.workloads import Query, search
+from tests.support.rehearsal import quotas
 
 GIVEN = {"name": "main", "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "3"}}
 DONE = {"name": "main", "count": 2}
@@ -190,3 +194,16 @@ def test_a_very_deep_tree_can_be_sent():
     drawn = list(branches(cohorts({f"c{level + 1}": f"c{level}" for level in range(2000)})))
     assert len(drawn) == 2001
     assert len(msgspec.json.encode(drawn)) < 300 * len(drawn)
+
+
+async def test_the_overview_warns_of_more_quota_than_the_nodes_have():
+    cache, ready = ClusterCache(None, "", None), {"type": "Ready", "status": "True"}
+    for kind, fields in (
+        (ClusterQueue, {"spec": {"resourceGroups": quotas(a=9)}}),
+        (ResourceFlavor, {}),
+        (Node, {"status": {"allocatable": {"cpu": "8"}, "conditions": [ready]}}),
+    ):
+        await cache.store(kind).start_from([msgspec.convert({"metadata": {"name": "a"}, **fields}, kind)], "1")
+        cache.store(kind).synced.set()
+    alerts = overview(Visible(cache, Rights(owns_cache=True)))["alerts"]
+    assert "Flavor a has quota for 9 cpu, but its ready nodes have 8." in [each["message"] for each in alerts]

@@ -45,7 +45,7 @@ def _in_words(words: str, after: datetime) -> datetime:
 
     base = after.replace(tzinfo=None, microsecond=0)
     settings = {"RELATIVE_BASE": base, "PREFER_DATES_FROM": "future", "TIMEZONE": "UTC"}
-    found: datetime | None = dateparser.parse(words, languages=["en"], settings=settings)  # type: ignore[arg-type]
+    found: datetime | None = dateparser.parse(words, languages=["en"], settings=settings)
     if found is None:
         raise ValueError
     if _WEEKDAY_AND_TIME.fullmatch(words) and not found.tzinfo and found - timedelta(weeks=1) > base:

@@ -13,7 +13,8 @@ from pykueue.api.clock import as_datetime, as_text
 from pykueue.api.crds import schema_of
 from pykueue.api.meta import Json
 from pykueue.api.openapi import admit
-from pykueue.api.reservations import OVERBOOKED, READY, Reservation, ReservationSpec
+from pykueue.api.reservations import OVERBOOKED, READY, Owner, Reservation, ReservationSpec
+from pykueue.api.schedule import Span
 from pykueue.api.validation import Violation
 from pykueue.client.objects import BadArgument
 
@@ -44,14 +45,25 @@ def occurrences(reservations: Iterable[Reservation], start: datetime, end: datet
     """The occurrences that overlap a window, by their start."""
     found, until = [], end.timestamp()
     for each in (each for each in reservations if not any(each.spec.faults())):
-        spec, owner = each.spec, each.spec.for_
-        spans = takewhile(lambda span: span.start < until, spec.occurrences(start.timestamp()))
-        what = spec.from_.cluster_queue, spec.from_.cohort, spec.flavor, {n: str(v) for n, v in spec.resources.items()}
-        whose = owner.local_queue.key if owner and owner.local_queue else "", owner.users if owner else ()
-        for span in islice(spans, MOST_OCCURRENCES):
-            times = as_datetime(span.start), as_datetime(span.end)
-            found.append(Occurrence(each.metadata.name, *times, *what, *whose, fault_of(each).message))
+        spans = takewhile(lambda span: span.start < until, each.spec.occurrences(start.timestamp()))
+        found += [_occurrence(each, span) for span in islice(spans, MOST_OCCURRENCES)]
     return sorted(found, key=lambda each: (each.start, each.reservation))
+
+
+def _occurrence(reservation: Reservation, span: Span) -> Occurrence:
+    spec, owner = reservation.spec, reservation.spec.for_ or Owner()
+    return Occurrence(
+        reservation.metadata.name,
+        as_datetime(span.start),
+        as_datetime(span.end),
+        spec.from_.cluster_queue,
+        spec.from_.cohort,
+        spec.flavor,
+        {name: str(amount) for name, amount in spec.resources.items()},
+        owner.local_queue.key if owner.local_queue else "",
+        owner.users,
+        fault_of(reservation).message,
+    )
 
 
 class Fault(NamedTuple):

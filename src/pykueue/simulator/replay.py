@@ -198,7 +198,7 @@ class Replay(VirtualCluster):
         """Only a few rules read whether a job has started, so without them that update is skipped."""
         policy = self.scheduler.policy
         is_read = policy.usage_decay or policy.block_admission or self._rules(workload).notice_seconds
-        is_booked = self.scheduler.hierarchy.reservations or self.scheduler.budgets
+        is_booked = self._reservations or self.scheduler.hierarchy.reservations or self.scheduler.budgets
         return super().as_started(workload) if is_read or is_booked else workload
 
     def finish(self, key: str) -> None:

@@ -77,7 +77,7 @@ class ClusterCache:
         return self._stores[kind]
 
     def want_nodes(self) -> None:
-        """Start to watch the nodes, which are many and large, and which only one page shows."""
+        """Start to watch the nodes, which are many and large, and which only some viewers may see."""
         self._nodes_wanted.set()
 
     def namespaces(self) -> dict[Resource, Collection[str]]:

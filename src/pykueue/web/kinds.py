@@ -7,10 +7,11 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object, Resource, Wire
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
-from pykueue.api.quantity import Quantity
+from pykueue.api.quantity import Quantity, parse, to_amount
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.resources import NODE
 from pykueue.api.workload import Workload
+from pykueue.scheduler import NodeInfo
 
 
 class NodeSpec(Wire, frozen=True):
@@ -29,11 +30,19 @@ class NodeStatus(Wire, frozen=True):
 
 
 class Node(Object, frozen=True):
-    """The part of a Node that a flavor's page shows."""
+    """The part of a Node that the pages go by."""
 
     resource: ClassVar[Resource] = NODE
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+    @property
+    def host(self) -> NodeInfo:
+        amounts = {name: to_amount(name, parse(text)) for name, text in self.status.allocatable.items()}
+        ready = NodeCondition("Ready", "True") in self.status.conditions
+        return NodeInfo(
+            self.metadata.name, self.metadata.labels, amounts, ready=ready, cordoned=self.spec.unschedulable
+        )
 
 
 KINDS: tuple[type[Object], ...] = (

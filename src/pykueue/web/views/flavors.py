@@ -1,11 +1,10 @@
 """ResourceFlavors, with who has quota in them and their nodes."""
 
-from pykueue.api import quantity
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json
 from pykueue.api.queues import ClusterQueue, Cohort, flavors_of
 from pykueue.web import wording
-from pykueue.web.kinds import Node, NodeCondition
+from pykueue.web.kinds import Node
 from pykueue.web.viewer import Visible
 from pykueue.web.views import paging
 from pykueue.web.views.queues import Queues, own_quotas, quota_json
@@ -55,8 +54,7 @@ def _flavor_row(cache: Visible, flavor: ResourceFlavor) -> Json:
 
 
 def _node(node: Node) -> Json:
-    ready = NodeCondition("Ready", "True") in node.status.conditions
-    amounts = {name: quantity.to_amount(name, quantity.parse(text)) for name, text in node.status.allocatable.items()}
+    ready, amounts = (host := node.host).ready, host.allocatable
     return {
         "key": node.metadata.name,
         "state": "Not ready" if not ready else "Cordoned" if node.spec.unschedulable else "Ready",

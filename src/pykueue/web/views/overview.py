@@ -7,8 +7,12 @@ from pykueue.api.conditions import find
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object
 from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
+from pykueue.api.policies import ClusterQueuePolicy
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
 from pykueue.api.workload import Workload
+from pykueue.queueing.node_quota import excess_quota
+from pykueue.web.errors import Unavailable
+from pykueue.web.kinds import Node
 from pykueue.web.rows import Row
 from pykueue.web.viewer import Viewer, Visible
 from pykueue.web.views.queues import Queues, branches
@@ -46,13 +50,27 @@ def overview(cache: Visible) -> Json:
         page = {"tree": list(branches(queues.roots))}
     local = cache.known(LocalQueue)
     fed = {queue.spec.cluster_queue for queue in local if not _leads_nowhere(queue)}
-    alerts = [*queues.alerts(), *_lost_workers(cache)]
+    alerts = [*queues.alerts(), *_lost_workers(cache), *_beyond_nodes(cache)]
     return page | {"alerts": alerts, "queueCounts": {"local": len(local), "cluster": len(fed)}}
 
 
 def _leads_nowhere(queue: LocalQueue) -> bool:
     active = find(queue.status.conditions, "Active")
     return active is not None and active.reason == "ClusterQueueDoesNotExist"
+
+
+def _beyond_nodes(cache: Visible) -> Iterator[Json]:
+    """The flavors with more quota than their nodes, if the viewer may see all that this takes."""
+    if cache.forbids(ClusterQueuePolicy):
+        return
+    try:
+        queues, flavors, nodes = cache.all(ClusterQueue), cache.all(ResourceFlavor), cache.all(Node)
+    except Unavailable:
+        return
+    hosts = [node.host for node in nodes]
+    for each in excess_quota(queues, cache.known(Cohort), cache.known(ClusterQueuePolicy), flavors, hosts):
+        title = f"Flavor {each.flavor} has more quota than nodes"
+        yield {"page": "resourceflavors", "key": each.flavor, "title": title, "message": f"{each}."}
 
 
 def _lost_workers(cache: Visible) -> Iterator[Json]:

@@ -68,6 +68,7 @@ def _progress(workload: WorkloadSummary) -> str:
 
 async def show_end_of_log(sdk: AsyncClient, job: str, *, err: bool) -> None:
     """Print the last lines of a few of an ended job's pods, those that failed if any did. There may be none to read."""
+    shown: set[str] = set()
     with suppress(KubeError, TimeoutError):
         async with asyncio.timeout(_PATIENCE):
             pods = sorted(await sdk.pods(job), key=lambda pod: pod["metadata"]["creationTimestamp"])
@@ -77,7 +78,11 @@ async def show_end_of_log(sdk: AsyncClient, job: str, *, err: bool) -> None:
             for source in sources:
                 async with aclosing(sdk.logs(source, tail=_LAST_LINES, on_unreadable=lambda _: None)) as lines:
                     async for line in lines:
-                        print_line(line, named=len(pods) > 1, err=err)
+                        if line.kept and pods:  # of an earlier run
+                            continue
+                        if len(shown := shown | {line.pod}) > _MOST_PODS:
+                            return
+                        print_line(line, named=len(pods) > 1 or len(shown) > 1, err=err)
 
 
 def print_line(line: LogLine, *, named: bool, err: bool = False) -> None:

@@ -10,6 +10,7 @@ from pykueue.api import keys
 from pykueue.api.arrays import JobArray
 from pykueue.api.explanation import Subject
 from pykueue.api.meta import Json, Resource
+from pykueue.api.reasons import WaitReason
 from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
@@ -47,10 +48,14 @@ async def list_jobs(client: Client, namespace: str) -> list[JobRow]:
     return job_rows(workloads, datetime.now(UTC), jobs=jobs, job_arrays=typed, pods=pods)
 
 
+def _is_in_line(row: JobRow) -> bool:
+    return row.state == "Waiting" and row.reason not in (WaitReason.DEPENDENCY, WaitReason.DEPENDENCY_NEVER_SATISFIED)
+
+
 async def with_estimates(explainer: Explainer, rows: Sequence[JobRow]) -> list[JobRow]:
     """The rows, of which the oldest that wait have their estimated start and the reason that `explain` gives."""
     result = list(rows)
-    waiting = iter([index for index, row in enumerate(rows) if row.state == "Waiting"][:MOST_ESTIMATES])
+    waiting = iter([index for index, row in enumerate(rows) if _is_in_line(row)][:MOST_ESTIMATES])
 
     async def ask() -> None:
         for index in waiting:

@@ -18,8 +18,10 @@ def variables_of(job: Json) -> list[Json]:
     """The `env` entries that follow from a Job's size and annotations. A later one may refer to an earlier."""
     annotations = job["metadata"].get("annotations") or {}
     has_peers, is_script = keys.PEERS in annotations, keys.SLURM_TASKS in annotations
+    # Python holds back what it prints to a pipe, so a log would stay empty, and lose its end to SIGTERM.
+    unbuffered = [{"name": "PYTHONUNBUFFERED", "value": "1"}] if is_script or keys.CODE in annotations else []
     if not (has_peers or is_script):
-        return []
+        return unbuffered
     fields = {"PYKUEUE_JOB_NAME": f"labels['{JOB_NAME_LABELS[JOB.group]}']"}
     if has_peers:
         fields["NODE_RANK"] = _RANK
@@ -27,6 +29,7 @@ def variables_of(job: Json) -> list[Json]:
     if is_script:
         values |= _of_slurm(job, has_peers)
     return [
+        *unbuffered,
         *(_from_field(name, path) for name, path in fields.items()),
         *({"name": name, "value": value} for name, value in values.items()),
     ]

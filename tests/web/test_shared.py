@@ -149,6 +149,7 @@ async def test_a_session_takes_only_its_own_pages_writes_and_ends():
                 return answer
 
         assert (await post("sign-in/token", own, json={"token": "wrong\n"})).status == 401
+        assert (await http.get(f"{address}healthz")).status == 200
         assert (await post("sign-in/token", own, json=["ada"])).status == 400
         assert (
             await post("sign-in/token", {"Origin": "http://elsewhere.example"}, json={"token": "ada"})

@@ -155,6 +155,12 @@ def test_a_workload_without_a_reason_has_that_of_its_like():
     assert reasons() == ["WaitingForQuota", "WaitingForQuota", "BehindInLine"]
 
 
+@pytest.mark.parametrize("template", [{}, {"spec": None}, {"spec": {"containers": "x"}}, {"spec": {"containers": [7]}}])
+def test_a_malformed_template_gets_a_row(template):
+    (row,) = search(held(workload(podSets=[{"name": "main", "count": 1, "template": template}])), Query())["rows"]
+    assert (row["state"], row["requests"]) == ("Waiting", {})
+
+
 def test_the_index_is_the_same_whatever_the_changes_that_led_to_it():
     states = [(), [condition("Admitted")], [condition("QuotaReserved", 3, "False", "ExceedsMaxQuota")]]
 

@@ -63,7 +63,8 @@ class Row:
         summary, key = summarize(workload), workload.metadata.key
         (kind, title), namespace = _known_as(workload), summary.namespace
         standing = _state(summary) if resource is Workload.resource else "NotQueued"
-        why = presumed or Why(summary.reason, in_plain_words(summary.message[:_LONGEST_MESSAGE]))
+        reason, message = presumed or (summary.reason, summary.message)
+        why = Why(reason, in_plain_words(message[:_LONGEST_MESSAGE]))
         created, queue = summary.created_at or _NEVER, summary.cluster_queue or fed
         words = (
             *(key, f"{namespace}/{title}", f"{namespace}/{kind}/{title}", *summary.jobs[:1], summary.user),

@@ -15,6 +15,7 @@ from yarl import URL
 
 from pykueue.api.access import Caller
 from pykueue.api.meta import Resource
+from pykueue.api.workload import Workload
 from pykueue.client.explaining import Explainer
 from pykueue.kube import Client, Forbidden
 from pykueue.web.cache import ClusterCache
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 ATTEMPT_SECONDS = 600
 CERTIFICATE_SECONDS = 60.0
+FIRST_LIST_SECONDS = 3.0
 LONGEST_PAGE = 1000
 
 
@@ -51,13 +53,18 @@ async def serving_shared(client: Client, settings: Settings) -> AsyncIterator[st
         raise DashboardError(f"--shared needs to create TokenReviews and SubjectAccessReviews: {error}") from None
     cache = ClusterCache(client, settings.namespace, Explainer(client, may_watch=False))
     door = _Door(client, cache, reviews, settings)
-    app = application([*page_routes(""), *door.routes(), *api_routes("/api", door.admit)], door.origin)
+    works = [cache.run(), reviews.run(), *([_follow_certificate(tls, settings)] if tls else [])]
     async with AsyncExitStack() as stack:
-        port = await stack.enter_async_context(listening(app, settings.address, settings.port, tls))
-        for work in (cache.run, reviews.run):
-            await stack.enter_async_context(in_background(work()))
-        if tls:
-            await stack.enter_async_context(in_background(_follow_certificate(tls, settings)))
+        tasks = [await stack.enter_async_context(in_background(work)) for work in works]
+
+        async def health(_request: web.Request) -> web.Response:
+            return web.Response(status=500) if any(task.done() for task in tasks) else web.Response(text="ok")
+
+        with suppress(TimeoutError):  # in most clusters, the first request then finds the Workloads read
+            await asyncio.wait_for(cache.store(Workload).synced.wait(), FIRST_LIST_SECONDS)
+        routes = [web.get("/healthz", health), *page_routes(""), *door.routes(), *api_routes("/api", door.admit)]
+        site = listening(application(routes, door.origin), settings.address, settings.port, tls)
+        port = await stack.enter_async_context(site)
         yield str(URL.build(scheme="https" if tls else "http", host=settings.address, port=port, path="/"))
 
 
@@ -74,7 +81,6 @@ class _Door:
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/healthz", _healthy),
             web.get("/sign-in/ways", self._ways),
             web.post("/sign-in/token", self._with_token),
             web.get("/sign-in/oidc", self._to_provider),
@@ -167,10 +173,6 @@ class _Door:
 
     def _callback(self, request: web.Request) -> str:
         return f"{self.origin(request)}/sign-in/callback"
-
-
-async def _healthy(_request: web.Request) -> web.Response:
-    return web.Response(text="ok")
 
 
 def _redirect(url: str) -> web.Response:

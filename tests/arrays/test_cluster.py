@@ -39,13 +39,12 @@ def test_a_sweep_from_its_folder_to_its_failed_points(executing, tmp_path):
         assert (len(rows), rows[name], rows[again]) == (4, ("Failed", user.name), ("Succeeded", user.name))
         assert {each.user for each in kueue.workloads(name)} == {user.name}
 
+        code = kueue.get(f"configmap/{kueue.get(name)['metadata']['annotations'][keys.CODE]}")
+        assert [(each["kind"], each["name"]) for each in code["metadata"]["ownerReferences"]] == [("JobArray", "sweep")]
+
         for each in (name, again, "never", "alarm"):
             kueue.cancel(each)
-        until(
-            lambda: (
-                not kueue.list("job") and [each["metadata"]["name"][:4] for each in kueue.list("cm")] in ([], ["kube"])
-            )
-        )
+        until(lambda: not kueue.list("job"))
 
 
 def test_a_killed_controller_runs_each_point_once_and_forgets_no_predecessor(executing, tmp_path):
@@ -95,13 +94,16 @@ def test_what_is_refused_and_a_large_array_that_waits(executing):
             with pytest.raises(KubeError, match=problem):
                 kueue.submit(manifest)
 
+        assert kueue.explain(with_dependencies(job, after=["a"])).reason == "Dependency"
+        unknown_class = kueue.submit(job, array="0", priority_class="nope")
+        until(lambda: kueue.explain(unknown_class).reason == "WorkloadPriorityClassNotFound")
         large = kueue.submit(job, array="1-10000")
         until(lambda: len(kueue.workloads(large)) == 20)
         until(lambda: kueue.explain(large).reason == "ExceedsMaxQuota")
         kueue.stop(large)
         until(lambda: not any(each.active for each in kueue.workloads(large)))
         assert not kueue.wait(large).active
-        for each in (large, "a", "b"):
+        for each in (large, unknown_class, "a", "b"):
             kueue.cancel(each)
         user.kubectl("delete", "-f", EXAMPLE)
         until(lambda: not kueue.list("job"))

@@ -109,6 +109,24 @@ def test_pods_wait_and_are_waited_for_and_a_deployment_passes_it_on(make_site):
     )
 
 
+def test_a_pod_group_waits_as_one_and_any_of_its_pods_stands_for_it(make_site):
+    site = make_site(config=Configuration(integrations=Integrations(("batch/job", "pod"))))
+    group = {keys.POD_GROUP_NAME: "g", keys.POD_GROUP_TOTAL_COUNT: "2"}
+    site.submit("first")
+    for name in "xy":
+        site.submit(name, resource=POD, spec=template(1)["spec"], annotations=group, after="first")
+    site.submit("last", after="pod/x")
+    site.settle()
+    assert "g" not in site.admitted()
+    site.finish("first")
+    site.settle()
+    assert "g" in site.admitted()
+    for name, running in (("x", set()), ("y", {"last"})):
+        site.patch("pods", name, {"status": {"phase": "Succeeded"}}, "status")
+        site.settle()
+        assert site.running() == running
+
+
 def test_unknown_names_and_cycles_are_refused_and_other_edits_are_followed(site):
     assert "[pykueue.dev/after]: there is no job.batch/frist in namespace team" in site.submit("x", after="frist")
     assert "names no job" in site.submit("x", after="a/b/c")

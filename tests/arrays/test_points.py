@@ -49,6 +49,18 @@ def test_a_large_array_without_a_limit_makes_few_objects_and_takes_them_along(si
     assert not site.names() | site.names("workloads")
 
 
+def test_the_points_of_a_deleted_array_go_without_the_garbage_collector_unless_orphaned(site, monkeypatch):
+    monkeypatch.setattr(site, "_collect", lambda uid: None)
+    site.array("a", "0-2")
+    site.settle()
+    site.finish("a-0")
+    site.settle()
+    site.patch("jobs", "a-1", {"metadata": {"ownerReferences": None}})
+    site.delete("jobarrays", "a")
+    site.settle()
+    assert (site.names(), site.get("jobs", "a-1")["metadata"].get("finalizers")) == (points(1), None)
+
+
 def test_ended_points_are_cleared_away_down_to_the_history_limits(site):
     site.on_start = lambda name: site.loop.call_later(
         1, site.finish, name, "Complete" if int(name[2:]) % 3 else "Failed"
@@ -63,6 +75,19 @@ def test_a_point_that_runs_out_of_time_has_failed_and_makes_way(site):
     site.array("a", "0-1", {"maxRunning": 1}, labels={keys.MAX_EXEC_TIME_SECONDS: "10"})
     site.settle(15)
     assert (site.running(), status(site)["failedIndexes"]) == (points(1), "0")
+
+
+def test_a_point_is_preempted_by_itself_and_runs_again(make_site):
+    site = make_site(2, preemption={"withinClusterQueue": "LowerPriority"})
+    site.create("workloadpriorityclasses", "high", namespace=None, value=10)
+    site.array("a", "0-2", {"maxRunning": 2})
+    site.settle()
+    site.submit("urgent", labels={keys.PRIORITY_CLASS: "high"})
+    site.settle()
+    assert (len(site.running() & points(0, 1)), status(site)["running"], status(site)["created"]) == (1, 1, 2)
+    site.finish("urgent")
+    site.settle()
+    assert site.running() == points(0, 1)
 
 
 def test_an_array_is_stopped_and_resumed_as_one_and_a_point_by_itself(site):

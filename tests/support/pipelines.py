@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import Counter
 from contextlib import suppress
+from types import SimpleNamespace
 
 from pykueue.api import keys
 from pykueue.api.access import Caller
@@ -33,6 +34,7 @@ class Site(CalmCluster):
         self.rng, self.crash_rate, self.crashes = random.Random(seed), 0, 0
         self.starts, self.on_start = Counter(), lambda name: None
         """How many Jobs of each name were started."""
+        self.other_owner = SimpleNamespace(edit=self._overtake)
         self._started, self._life = set(), None
         self.server.observers.append(self._observe)
         self.queue("q", cpu, **spec)
@@ -69,10 +71,11 @@ class Site(CalmCluster):
             self.leader = Leader(client, caches, self.config, lambda: EPOCH + self.loop.now)
             await self.leader.run()
 
-    def submit(self, name, cpu=1, *, resource=JOB, spec=None, labels=None, **after):
+    def submit(self, name, cpu=1, *, resource=JOB, spec=None, labels=None, annotations=None, **after):
         """Create a job through the mutating webhook. Returns the text of a refusal, or ""."""
         meta = {"name": name, "namespace": NAMESPACE, "labels": {keys.QUEUE_NAME: "q", **(labels or {})}}
-        body = {"metadata": meta | {"annotations": _named(after)}, "spec": spec or {"template": template(cpu)}}
+        body = {"metadata": meta | {"annotations": _named(after) | (annotations or {})}}
+        body["spec"] = spec or {"template": template(cpu)}
         if isinstance(body := self._review(resource, body, None), str):
             return body
         self.server.create("user", resource.plural, body)
@@ -113,6 +116,10 @@ class Site(CalmCluster):
         (found,) = (each for each in workloads if each["metadata"]["ownerReferences"][0]["name"] == name)
         condition = self.condition("workloads", found["metadata"]["name"], "QuotaReserved")
         return f"{condition['reason']}: {condition['message']}"
+
+    def _overtake(self, plural, key):
+        with suppress(Refusal):
+            self.server.patch("other", plural, key, {"metadata": {"labels": {"touched": str(self.server.version)}}})
 
     def _observe(self, write):
         if write.new is None:

@@ -14,14 +14,13 @@ from pykueue.api.workload import Workload
 from pykueue.controller.caches import Caches, follow
 from pykueue.controller.endings import Endings
 from pykueue.controller.finalizers import drop_finalizer
-from pykueue.controller.jobs.base import read_live
 from pykueue.controller.ownership import Ownership
 from pykueue.controller.workqueue import WorkQueue, for_each, rest_after
 from pykueue.jobs import JobError
 from pykueue.jobs.arrays import index_of, point_job, point_name, queue_name
 from pykueue.jobs.batch import BATCH_JOB
 from pykueue.jobs.job import is_stopped
-from pykueue.kube import Forbidden, Invalid, merge_patch
+from pykueue.kube import ApiError, Conflict, NotFound, merge_patch
 from pykueue.queueing import arrays as rules
 from pykueue.queueing.arrays import Obstacle, Point
 
@@ -70,16 +69,29 @@ class ArrayReconciler:
         return [job.metadata for each in self._jobs_by_array.keys(key) if (job := self._jobs.outline(each))]
 
     async def _release_strays(self, key: str) -> Untyped | None:
-        """Take the finalizer off the Jobs whose array is gone or has lost them. Returns the array."""
+        """Take the finalizer off the Jobs whose array is going or has lost them. Returns the array.
 
-        def strays(array: Untyped | None) -> list[str]:
-            held = (job for job in self._outlines(key) if keys.ARRAY in job.finalizers and _holder_of(job) == key)
-            gone = array is None or array.metadata.deleting
-            return [job.key for job in held if gone or (array and index_of(job, array.metadata) is None)]
+        Those of an array that is gone are deleted here, as the garbage collector takes a while to learn of a new kind.
+        """
+
+        def strays(array: Untyped | None) -> list[ObjectMeta]:
+            owner = array.metadata if array and not array.metadata.deleting else None
+            named = (job for job in self._outlines(key) if _holder_of(job) == key)
+            others = (job for job in named if owner is None or index_of(job, owner) is None)
+            return [job for job in others if keys.ARRAY in job.finalizers or _has_outlived(job, array)]
+
+        async def let_go(seen: ObjectMeta) -> None:
+            await self._release(seen.key)
+            if (job := self._jobs.outline(seen.key)) and _has_outlived(job.metadata, array):
+                await self._jobs.delete(job)
 
         if strays(array := self._arrays.get(key)):
-            array = await read_live(self._arrays, key)  # the Jobs may be newer than our sight of it
-            await for_each(strays(array), self._release)
+            try:
+                array = await self._arrays.refresh(key)  # the Jobs may be newer than our sight of it
+            except NotFound:  # the kind is not served, which may pass
+                await for_each([job.key for job in strays(None) if job.deleting], self._release)
+                return None
+            await for_each(strays(array), let_go)
         return array
 
     async def _release(self, job_key: str) -> None:
@@ -133,7 +145,9 @@ class ArrayReconciler:
                 return Obstacle(POINT_REFUSED, f"Job {point_name(meta, index)} exists and is not its own; delete that")
             try:
                 await self._jobs.create(point_job(array, index))
-            except (Forbidden, Invalid, JobError) as error:
+            except Conflict:
+                raise  # the cache has that Job by now
+            except (ApiError, JobError) as error:
                 why = error if isinstance(error, JobError) else error.message
                 return Obstacle(POINT_REFUSED, f"The Job of point {index} was refused, and is tried again: {why}")
             points[index] = Point()
@@ -164,6 +178,14 @@ def _job_key(array: ObjectMeta, index: int) -> str:
 def _holder_of(job: ObjectMeta) -> str:
     """The key of the array whose point a Job of this name is."""
     return f"{job.namespace}/{job.name.rpartition('-')[0] or job.name}"
+
+
+def _has_outlived(job: ObjectMeta, array: Untyped | None) -> bool:
+    """Whether a Job belongs to an array that is gone. `array` has the name of that now."""
+    owner, kind = job.controller, JobArray.resource
+    if job.deleting or owner is None or (owner.group, owner.kind) != (kind.group, kind.kind):
+        return False
+    return f"{job.namespace}/{owner.name}" == _holder_of(job) and (array is None or array.metadata.uid != owner.uid)
 
 
 def _arrays_of(part: ObjectMeta) -> Iterator[str]:

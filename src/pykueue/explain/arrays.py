@@ -38,17 +38,12 @@ def without_points(array: JobArray) -> Finding:
     return Finding("Starting", "Starting", "Its next points are about to be queued")
 
 
-def telling_point(array: JobArray, workloads: Iterable[Workload]) -> Workload | None:
-    """The Workload of the first point that waits, or else of the first that runs."""
-    meta = array.metadata
-    own = (each for each in workloads if each.metadata.labels.get(keys.ARRAY_UID) == meta.uid)
-    active = [each for each in own if each.metadata.namespace == meta.namespace and not state.is_finished(each)]
-
-    def rank(workload: Workload) -> tuple[bool, bool, str]:
-        index = workload.metadata.labels.get(keys.ARRAY_INDEX, "")
-        return not workload.spec.active, state.is_admitted(workload), index.zfill(9)
-
-    return min(active, key=rank, default=None)
+def telling_point(array: JobArray, workloads: Iterable[Workload]) -> int | None:
+    """The index of the first point that waits, or else of the first that runs."""
+    own = (each for each in workloads if each.metadata.labels.get(keys.ARRAY_UID) == array.metadata.uid)
+    admitted = {each.metadata.labels.get(keys.ARRAY_INDEX) for each in own if state.is_admitted(each)}
+    active = arrays.parse_indexes(array.status.active_indexes)
+    return min(active, key=lambda index: str(index) in admitted, default=None)
 
 
 def notes(array: JobArray) -> list[str]:

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pykueue.api import crds, keys, quantity, validation
+from pykueue.api.arrays import JobArray
 from pykueue.api.budgets import Budget
 from pykueue.api.checks import AdmissionCheck
 from pykueue.api.config import Configuration, ConfigurationError
@@ -63,7 +64,9 @@ KINDS: tuple[type[Object], ...] = (
 """The kinds that bear on who starts when, besides Nodes."""
 
 _OURS = (*crds.KINDS, *crds.POLICY_KINDS)
-_GROUPS = {kind.resource.kind: kind.resource.group for kind in _OURS}
+_GROUPS = {kind.resource.kind: kind.resource.group for kind in _OURS} | {
+    JobArray.resource.kind: JobArray.resource.group
+}
 _BY_NAME = {(kind.resource.group, kind.resource.kind): kind for kind in KINDS}
 _COMMON_NAMES = ("Topology", "Workload")  # other projects have such kinds too
 _MAX_REPORTED = 20

@@ -13,7 +13,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from pykueue.api import keys, quantity, state
+from pykueue.api import dependencies, keys, quantity, state
 from pykueue.api.arrays import JobArray, is_array_type
 from pykueue.api.clock import Clock, as_datetime
 from pykueue.api.config import Configuration
@@ -22,6 +22,7 @@ from pykueue.api.explanation import Allowance, Explanation, Subject, plural_of
 from pykueue.api.meta import Json, ObjectMeta
 from pykueue.api.policies import PerUser
 from pykueue.api.queues import LocalQueue
+from pykueue.api.reasons import WaitReason
 from pykueue.api.resources import POD
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.api.workload import Workload
@@ -40,7 +41,7 @@ from pykueue.explain.redaction import Viewer, job_of
 from pykueue.explain.resource_quotas import with_resource_quota
 from pykueue.jobs import JobKind
 from pykueue.jobs.additions import slice_chain
-from pykueue.jobs.arrays import queue_name
+from pykueue.jobs.arrays import point_name, queue_name
 from pykueue.jobs.templates import dig
 from pykueue.kube import Client, Forbidden, KubeError, NotFound, Request, Response
 from pykueue.queueing.admitted_pods import NOT_ENDED, read_admitted_pod
@@ -104,7 +105,7 @@ class ExplainService:
         if is_array_type(subject.kind):
             if (array := await self._array(subject)) is None:
                 raise not_found(JobArray.resource.kind, subject)
-            return await self._of_array(array, viewer)
+            return await self._of_array(array, sees_all=sees_all)
         try:
             found = await self._finder.workloads_of(subject)
         except NotQueued as why:
@@ -112,7 +113,7 @@ class ExplainService:
         except NotFound:
             if subject.kind.lower() != "job" or not (array := await self._array(subject)):
                 raise
-            return await self._of_array(array, viewer)
+            return await self._of_array(array, sees_all=sees_all)
         if isinstance(found, dict):
             return await self._of_manifest(found, viewer, "", submitted=True)
         answer = await self._of_workload(job_of(found[0]), found[0], viewer, exists=True)
@@ -131,15 +132,16 @@ class ExplainService:
                 return msgspec.convert(found, JobArray)
         return None
 
-    async def _of_array(self, array: JobArray, viewer: Viewer) -> Explanation:
+    async def _of_array(self, array: JobArray, *, sees_all: bool) -> Explanation:
         subject = Subject(JobArray.resource.kind, array.metadata.name, array.metadata.namespace)
         own = arrays.finding(array)
-        if own or (point := arrays.telling_point(array, self._caches.workloads.outlines())) is None:
-            own = own or arrays.without_points(array)
-            return Explanation(subject, **own._asdict(), local_queue=queue_name(array))
-        answer = await self._of_workload(subject, point, viewer, exists=True)
-        which = f"This is about its point {point.metadata.labels.get(keys.ARRAY_INDEX)}."
-        return replace(answer, notes=(*answer.notes, which, *arrays.notes(array)))
+        if own is None and (index := arrays.telling_point(array, self._caches.workloads.outlines())) is not None:
+            with suppress(NotFound):  # it has just been cleared away
+                point = Subject("Job", point_name(array.metadata, index), subject.namespace)
+                answer = await self.explain(point, sees_all=sees_all)
+                notes = *answer.notes, f"This is about its point {index}.", *arrays.notes(array)
+                return replace(answer, subject=subject, notes=notes)
+        return Explanation(subject, **(own or arrays.without_points(array))._asdict(), local_queue=queue_name(array))
 
     async def _of_manifest(self, manifest: Json, viewer: Viewer, user: str, *, submitted: bool) -> Explanation:
         name = dig(manifest, "metadata", "name") or dig(manifest, "metadata", "generateName") or ""
@@ -148,6 +150,10 @@ class ExplainService:
             workload = await self._finder.draft(manifest, viewer.namespace, submitted=submitted)
         except NotQueued as why:
             return why.explain(subject)
+        annotations = dig(manifest, "metadata", "annotations") or {}
+        if not submitted and dependencies.is_named(annotations):  # which only the webhook looks up
+            summary = "It would be queued once the jobs that it waits for have ended"
+            return Explanation(subject, "Waiting", WaitReason.DEPENDENCY.value, summary)
         if user:
             annotations = workload.metadata.annotations | {keys.SUBMITTER: user}
             workload = replace(workload, metadata=replace(workload.metadata, annotations=annotations))

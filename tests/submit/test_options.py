@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -156,3 +158,9 @@ def test_the_projects_file_is_not_sought_beyond_the_project(project):
         (project / name).mkdir(parents=True)
     (project / "shared").chmod(0o1777)
     assert [project_defaults(name) for name in ("other", "shared/mine", "own")] == [{}, {}, {"code": project}]
+
+
+def test_the_list_of_jobs_loads_neither_the_whole_sdk_nor_the_scheduler():
+    program = "import sys, pykueue.cli.jobs, pykueue.client.job_list; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"pykueue.client.asynchronous", "pykueue.jobs", "pykueue.scheduler", "rich"}.isdisjoint(loaded)

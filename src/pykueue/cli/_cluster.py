@@ -147,6 +147,7 @@ def run(work: Callable[[Client], Awaitable[T]]) -> T:
     """Await `work` with a client. A `KubeError` becomes one line and exit code 1, and Ctrl-C exit code 130."""
     import asyncio
 
+    _import_aiohttp()
     from pykueue.kube.errors import KubeError, first_error
 
     async def connect_and_work() -> T:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pykueue.cli._cluster import ClusterCommand, complete_job, names_of, run_sdk
+from pykueue.cli._cluster import ClusterCommand, complete_job, names_of, run, run_sdk
 from pykueue.cli._options import all_namespaces_option, duration, mine_option, output_option, user_option
 from pykueue.cli._output import print_data, print_table, printable, report, short_duration
 
 if TYPE_CHECKING:
     from pykueue.client import AsyncClient, JobRow
     from pykueue.client.waiting import Goal
+    from pykueue.kube import Client
 
 _COLUMNS = ("NAMESPACE", "JOB", "USER", "QUEUE", "STATE", "USED", "LEFT", "START", "REASON")
 _CAUSES = {"OutOfMemory": "out of memory", "TimeLimit": "time limit", "Preempted": "preempted"}
@@ -33,7 +34,16 @@ _LONGEST_REASON = 100
 @output_option
 def jobs(output: str | None, all_namespaces: bool, **filters: Any) -> None:
     """List jobs of every kind, and how they stand."""
-    rows = run_sdk(lambda sdk: sdk.jobs(all_namespaces=all_namespaces, **filters))
+
+    async def read(client: Client) -> list[JobRow]:
+        from pykueue.client.explaining import Explainer  # not the whole SDK, which takes longer to load
+        from pykueue.client.job_list import list_jobs, with_estimates
+
+        async with Explainer(client) as explainer:
+            found = await list_jobs(client, "" if all_namespaces else client.namespace, **filters)
+            return await with_estimates(explainer, found)
+
+    rows = run(read)
     if output:
         print_data(rows, output)
     elif not rows:

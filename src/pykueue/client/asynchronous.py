@@ -202,9 +202,8 @@ class AsyncClient:
         estimates: bool = True,
     ) -> builtins.list[JobRow]:
         """Jobs of every kind, oldest first, with an array as one. `estimates` asks when the first 20 will start."""
-        user = await chosen_user(self._kube, user, mine=mine)
-        rows = await job_list.list_jobs(self._kube, "" if all_namespaces else self.namespace)
-        rows = [row for row in rows if user in ("", row.user) and queue in ("", row.queue)]
+        namespace = "" if all_namespaces else self.namespace
+        rows = await job_list.list_jobs(self._kube, namespace, user=user, mine=mine, queue=queue)
         return await job_list.with_estimates(self._open.explainer, rows) if estimates else rows
 
     async def workloads(

@@ -15,6 +15,7 @@ from pykueue.api.resources import JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.client import objects
 from pykueue.client.explaining import Explainer
+from pykueue.client.objects import chosen_user
 from pykueue.client.outlines import long_list
 from pykueue.client.rows import JobRow, job_rows
 from pykueue.kube import Client, Forbidden, KubeError, NotFound
@@ -25,7 +26,7 @@ PATIENCE = 5.0
 _AT_ONCE = 4
 
 
-async def list_jobs(client: Client, namespace: str) -> list[JobRow]:
+async def list_jobs(client: Client, namespace: str, *, user: str, mine: bool, queue: str) -> list[JobRow]:
     """The rows of a namespace, or of all. Only Workloads must be readable; without the rest, rows say less."""
 
     async def visible(resource: Resource, labels: str = "", fields: str = "") -> list[Json]:
@@ -38,14 +39,16 @@ async def list_jobs(client: Client, namespace: str) -> list[JobRow]:
             return outlines.items
         return [objects.typed(body, Workload) for body in await client.list(Workload.resource, namespace)]
 
-    workloads, jobs, job_arrays, pods = await asyncio.gather(
+    user, workloads, jobs, job_arrays, pods = await asyncio.gather(
+        chosen_user(client, user, mine=mine),
         all_workloads(),
         visible(JOB, f"{keys.QUEUE_NAME},!{keys.ARRAY_UID}"),
         visible(JobArray.resource),
         visible(POD, keys.PODSET, "status.phase=Failed"),
     )
     typed = [objects.typed(body, JobArray) for body in job_arrays]
-    return job_rows(workloads, datetime.now(UTC), jobs=jobs, job_arrays=typed, pods=pods)
+    rows = job_rows(workloads, datetime.now(UTC), jobs=jobs, job_arrays=typed, pods=pods)
+    return [row for row in rows if user in ("", row.user) and queue in ("", row.queue)]
 
 
 def _is_in_line(row: JobRow) -> bool:

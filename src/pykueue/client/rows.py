@@ -137,9 +137,12 @@ def _of_workload(workload: Workload, summary: WorkloadSummary, failed: Sequence[
     elif job_state == "Failed":
         exit_code, cause = _failure(failed)
     has_ended = job_state in ("Failed", "Succeeded")
-    is_one = len(summary.jobs) == 1 and keys.IS_GROUP_WORKLOAD not in meta.annotations
+    is_pod_group = keys.IS_GROUP_WORKLOAD in meta.annotations and keys.JOB_OWNER_GVK not in meta.annotations
+    owners = [each for each in summary.jobs if not (keys.JOB_OWNER_GVK in meta.annotations and each.startswith("pod/"))]
     return dataclasses.replace(
-        _named(summary.jobs[0] if is_one else f"workload/{meta.name}", meta, summary.local_queue, job_state),
+        _named(
+            owners[0] if owners and not is_pod_group else f"workload/{meta.name}", meta, summary.local_queue, job_state
+        ),
         reason=summary.reason,
         message=summary.message,
         cause=cause,

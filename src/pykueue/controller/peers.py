@@ -44,7 +44,7 @@ class PeerServices:
             # That of an earlier Job of this name is about to be collected.
             if not found["metadata"].get("ownerReferences"):
                 raise ApiError(422, "Invalid", f"Service {name} is not this Job's; delete it, or rename the Job")
-            raise Conflict(409, "AlreadyExists", f"Service {name} has another owner")
+            raise Conflict(409, "Conflict", f"Service {name} has another owner")
 
     def _warn(self, key: str, error: ApiError) -> None:
         if job := self._caches.untyped[JOB].get(key):

@@ -13,6 +13,7 @@ from pykueue.scheduler import WaitReason
 from pykueue.scheduler.budgets import budgets
 from pykueue.simulator import simulate
 from tests.policies.builders import one_queue, outcome
+from tests.scheduler.worlds import World
 from tests.simulator import setups
 from tests.support.rehearsal import Rehearsal, pod_set, quotas
 
@@ -236,3 +237,34 @@ def test_the_simulator_honours_the_limits_of_users():
     outcomes = simulate(setups.one_queue(policy), jobs).outcomes
     assert [each.runs[0].start if each.runs else None for each in outcomes] == [0, 10, None, 0]
     assert "perUser.maxWaiting" in outcomes[2].reason
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 61, 70])
+def test_budgets_keep_the_scheduler_sound_among_preemptions_and_edits(seed):
+    world = World(seed)
+    rng, cluster, enqueue = world.random, world.cluster, world.cluster.enqueue
+
+    def edit_a_budget():
+        scope = rng.choice([{"clusterQueue": rng.choice(list(world.specs))}, {"user": "a"}])
+        weights = {name: rng.choice([0, 1, 3]) for name in cluster.scheduler.context.flavors if rng.random() < 0.5}
+        fields = {"scope": scope, "flavorWeights": weights, "whenSpent": rng.choice(["Hold", "Evict"])}
+        spec = rng.choice([None, *(spec_of(hours, **fields) for hours in ("0.01", "0.05", "0.2"))])
+        cluster.scheduler.set_budget(rng.choice("xy"), spec, cluster.now)
+
+    def enqueue_as_somebody(name, queue, *pods, **options):
+        enqueue(name, queue, *pods, user=rng.choice("ab"), limit=rng.choice([None, 20, 200]), **options)
+
+    for name in world.specs:
+        cluster.policy(name, backfill=rng.choice([None, {}]), perUser=rng.choice([{}, {"maxRunning": 3}]))
+    cluster.enqueue = enqueue_as_somebody
+    for step in range(25):
+        if step % 5 == 0:
+            edit_a_budget()
+        world.step()
+        cluster.settle(lambda victims: [rng.choice(sorted(victims))])
+        entries = (
+            each for queue in cluster.scheduler.hierarchy.queues.values() for each in queue.pending.entries.values()
+        )
+        for entry in entries:
+            told = cluster.reasons.get(entry.workload.key) in (HELD, WaitReason.EXCEEDS_BUDGET)
+            assert told == bool(entry.hold)

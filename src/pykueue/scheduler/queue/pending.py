@@ -24,6 +24,7 @@ from pykueue.scheduler.records import Pending, Shape, queue_key, submission_key,
 
 _TRIED_AS = attrgetter("shape", "check_failed", "time_limit", "local_queue")
 _REQUEUED_AT_ONCE = 500
+_FOR_BUDGET = WaitReason.HELD_BY_BUDGET, WaitReason.EXCEEDS_BUDGET
 
 
 class KeysByShape(dict[Shape, dict[str, None]]):
@@ -146,8 +147,8 @@ class PendingQueue:
 
     def report_budget_over(self, key: str) -> Wait | None:
         entry = self.entries[key]
-        was_held = entry.reported and entry.reported.reason in (WaitReason.HELD_BY_BUDGET, WaitReason.EXCEEDS_BUDGET)
-        return self._report_anew(entry) if was_held and not entry.hold else None
+        is_untold = entry.reported is None or entry.reported.reason in _FOR_BUDGET
+        return self._report_anew(entry) if is_untold and not entry.hold else None
 
     def pass_over(self, entry: PendingEntry) -> None:
         """Set one Workload aside until its record changes."""

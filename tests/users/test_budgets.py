@@ -231,6 +231,12 @@ def test_the_simulator_evicts_and_gives_up_on_a_job_that_can_never_end():
     assert "before a Budget evicts it" in endless.reason
 
 
+def test_the_simulator_names_a_budget_that_applies_to_nothing():
+    spec = {"scope": {"clusterQueue": "mian"}, "resource": "cpu", "hours": 1}
+    result = simulate(setups.one_queue(setups.manifest("Budget", "b", spec)), [setups.job("a", 0, 1, 1)])
+    assert "Budget b has no effect: There is no ClusterQueue mian; correct spec.scope." in result.notes
+
+
 def test_the_simulator_honours_the_limits_of_users():
     policy = setups.manifest("ClusterQueuePolicy", "main", {"perUser": {"maxRunning": 1, "maxWaiting": 1}})
     jobs = [setups.job(name, 0, 10, 1, user=name[0]) for name in ("a1", "a2", "a3", "b1")]

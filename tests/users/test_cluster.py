@@ -135,6 +135,8 @@ async def test_a_budget_holds_and_evicts_and_lists_show_it(people, tenant, plane
     spec = {"scope": {"clusterQueue": tenant.name}, "resource": "cpu", "hours": "0.001", "period": "Year"}
     with pytest.raises(Invalid, match="is no time zone"):
         await tenant.create("Budget", tenant.name, spec=spec | {"timeZone": "Europe/Atlantis"})
+    with pytest.raises(Invalid, match=r"spec\.hours"):
+        await tenant.create("Budget", tenant.name, spec=spec | {"hours": -1})
     await tenant.create("Budget", tenant.name, spec=spec | {"timeZone": "Asia/Kolkata", "whenSpent": "Evict"})
     await tenant.reaches("Budget", tenant.name, "Active", "True/Applied")
     await bob.submit("long", labels={keys.MAX_EXEC_TIME_SECONDS: "60"})

@@ -18,7 +18,7 @@ SPENT = "Spent"
 """The type of the condition."""
 _MONTHS = {"Month": 1, "Quarter": 3, "Year": 12}
 
-Amount = Annotated[quantity.Quantity, Doc(pattern=r"^[0-9]{1,12}(\.[0-9]{1,9})?[kM]?$")]
+Amount = Annotated[quantity.Quantity, Doc(min=0, pattern=r"^[0-9]{1,12}(\.[0-9]{1,9})?[kM]?$")]
 ScopeKind = Literal["ClusterQueue", "Cohort", "LocalQueue", "User"]
 
 

@@ -63,6 +63,7 @@ _LEAVES: tuple[tuple[Any, Json], ...] = (
     ),
 )
 _BOUNDS = {
+    "": ("minimum", "maximum"),  # of a quantity that is written as a number
     "integer": ("minimum", "maximum"),
     "number": ("minimum", "maximum"),
     "string": ("minLength", "maxLength"),

@@ -22,6 +22,7 @@ from pykueue.api.reservations import Reservation
 from pykueue.api.topology import Topology, TopologyRequest
 from pykueue.api.validation.common import shown
 from pykueue.api.workload import PodSet, Workload, WorkloadPriorityClass, WorkloadSpec
+from pykueue.queueing import budget_status
 from pykueue.queueing.allowed import WaitingLimit, waiting_limits
 from pykueue.queueing.convert import converter_of, policy_of
 from pykueue.queueing.node_quota import node_totals
@@ -105,6 +106,12 @@ class Cluster:
             problem = problem_of(name, each.spec, scheduler, self._objects)
             if problem := problem or (calendar.overbooking(name, scheduler.context.now) if calendar else None):
                 yield f"Reservation {name}: {problem.message}."
+
+    def budget_notes(self) -> Iterator[str]:
+        """Why each Budget that applies to no job does not."""
+        for name, each in sorted(self._setup.objects(Budget).items()):
+            if problem := budget_status.problem_of(each, self._objects, self.scheduler):
+                yield f"Budget {name} has no effect: {problem.message}."
 
     def withhold_reservations(self) -> list[Reservation]:
         """Take out those that were made after the present time. Returns them in the order in which they were."""

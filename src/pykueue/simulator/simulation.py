@@ -80,6 +80,7 @@ def simulate(
     epoch, start = trace.epoch if setup.has_calendar else 0.0, min((job.submit for job in trace), default=0.0)
     cluster = Cluster(setup, epoch + start)
     notes = [*cluster.calendar_notes(), *([_UNDATED] if setup.has_calendar and epoch + start < _EARLIEST_DATE else [])]
+    notes += cluster.budget_notes()
     quotas = {name: cluster.quota_of(name) for name in setup.objects(ClusterQueue)}
     total = _total_quota(setup, cluster)
     targets = {key: queue.spec.cluster_queue for key, queue in setup.objects(LocalQueue).items()}

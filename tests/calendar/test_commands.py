@@ -45,7 +45,7 @@ def reserve(words):
 
 
 def test_reserve_makes_a_weekly_reservation_in_its_time_zone():
-    spec = json.loads(reserve("--start 2127-03-04T09:00 --end 11:00 -c q --gpus 6 -q lab/b --repeat weekly").output)[
+    spec = json.loads(reserve("--start 2127-03-04T09:00 --end 11:00 -c q --gpu 6 -q lab/b --repeat weekly").output)[
         "spec"
     ]
     assert spec == {

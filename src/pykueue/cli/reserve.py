@@ -48,7 +48,9 @@ _REPEATS = {
     metavar="NAME=AMOUNT",
     help="How much, like cpu=64,memory=1Ti. By default, everything.",
 )
-@click.option("--gpus", type=click.IntRange(1), metavar="COUNT", help="Short for --resources nvidia.com/gpu=COUNT.")
+@click.option(
+    "--gpu", "gpus", type=click.IntRange(1), metavar="COUNT", help="Short for --resources nvidia.com/gpu=COUNT."
+)
 @click.option(
     "-q",
     "--localqueue",
@@ -81,7 +83,7 @@ def reserve(
     Without --localqueue and --users, nobody may use it.
 
     \b
-      pykueue reserve class --start "tuesday 9:00" --end 11:00 --gpus 6 -q teaching/lab --repeat weekly
+      pykueue reserve class --start "tuesday 9:00" --end 11:00 --gpu 6 -q teaching/lab --repeat weekly
       pykueue reserve upgrade --start "saturday 6am" --duration 4h --cohort all
     """
     from pykueue.cli import _times

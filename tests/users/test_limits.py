@@ -119,6 +119,20 @@ def test_the_reason_follows_the_limit_that_holds_it():
     assert cluster.reasons == {"a2": WaitReason.HELD_BY_LOCAL_QUEUE}
 
 
+def test_a_long_line_gets_its_new_reason_at_a_set_rate_and_a_newcomer_at_once(monkeypatch):
+    cluster = cluster_with({"maxRunning": 1}, cpu=1000)
+    monkeypatch.setattr(cluster.scheduler, "validate", lambda: None)
+    submit(cluster, "x", cpu=1000)
+    for number in range(151):
+        cluster.enqueue(f"a{number}", "q", cpu=1000 - number, user="a")
+    cluster.settle()
+    finish(cluster, "x")
+    submit(cluster, "a-new")
+    assert Counter(cluster.reasons.values()) == {HELD: 101, WaitReason.WAITING_FOR_QUOTA: 50}
+    cluster.wait(10)
+    assert set(cluster.reasons.values()) == {HELD}
+
+
 def test_a_held_job_preempts_nobody():
     cluster = one_queue(2, preemption=BY_PRIORITY)
     cluster.policy("q", perUser={"maxRunning": 1})

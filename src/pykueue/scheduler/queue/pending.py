@@ -361,13 +361,13 @@ class PendingQueue:
     def limit_expiry(self) -> float:
         """When a limit next expires that stops the first Workload of a sub-queue, or more are to be told."""
         reached = (each.limit_on(self.entries[each.leaders[0].key].workload) for each in self._limited.values())
-        untold = (each.more_released_at for each in self._limited.values())
+        untold = (each.more_to_tell_at for each in self._limited.values())
         return min((*map(expiry_of, filter(None, reached)), *untold), default=math.inf)
 
     def report_limits(self, now: float) -> Iterator[Wait]:
         """Tell the Workloads that have reached a limit, and those that are no longer at one."""
         for limited in self._limited.values():
-            for entry, reached in limited.newly_limited():
+            for entry, reached in limited.newly_limited(now):
                 if wait := self._report_limit(entry, reached):
                     yield wait
             yield from filter(None, map(self._report_anew, limited.newly_released(now)))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from heapq import merge
 from itertools import chain, groupby, islice
 from operator import le, lt
+from typing import TypeVar
 
 from pykueue.scheduler.decisions import LimitReached
 from pykueue.scheduler.queue.entry import PendingEntry
@@ -15,7 +16,9 @@ from pykueue.scheduler.queue.parked import Failure, ParkedShapes
 from pykueue.scheduler.queue.user_tree import Order, Standing, UserTree
 from pykueue.scheduler.records import Pending, QueueKey, Shape, least_needs, queue_key, submission_key
 
-_RELEASED_AT_ONCE, _RELEASED_PER_SECOND = 100, 10
+_RETOLD_AT_ONCE, _RETOLD_PER_SECOND = 100, 10
+
+T = TypeVar("T")
 
 
 class SubQueue:
@@ -162,6 +165,24 @@ class ByCappedNeeds:
         return (row[0] for row in self.tree.matching(lambda row, _: any(map(lt, row[1:], least))))
 
 
+class RetellingRate:
+    """A bound on how many Workloads get a new reason. A limit can come and go with every release."""
+
+    def __init__(self) -> None:
+        self._paid_until = -math.inf
+        self.more_at = math.inf
+        """When to go on, if some were left over."""
+
+    def take(self, due: Iterator[T], now: float) -> list[T]:
+        """As many as may be told now."""
+        since = max(self._paid_until, now - _RETOLD_AT_ONCE / _RETOLD_PER_SECOND)
+        most = max(0, round((now - since) * _RETOLD_PER_SECOND))
+        found = list(islice(due, most + 1))
+        self.more_at = now + _RETOLD_AT_ONCE / _RETOLD_PER_SECOND if len(found) > most else math.inf
+        self._paid_until = since + len(found[:most]) / _RETOLD_PER_SECOND
+        return found[:most]
+
+
 class LimitedSubQueue(SubQueue):
     """The sub-queue of a LocalQueue with a policy. A Workload at a limit is never a head, so it blocks nobody."""
 
@@ -179,8 +200,7 @@ class LimitedSubQueue(SubQueue):
         """The leaders whose last report names a limit."""
         self.unreported = ByCappedNeeds(list(limits.caps), -1)
         """The Workloads whose last report names none."""
-        self._paid_until = -math.inf
-        self.more_released_at = math.inf
+        self._releases = RetellingRate()
 
     def add(self, entry: PendingEntry) -> None:
         super().add(entry)
@@ -238,7 +258,7 @@ class LimitedSubQueue(SubQueue):
         if self.first_of(workload.shape) is entry:
             self._note_held(entry)
 
-    def newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
+    def newly_limited(self, now: float) -> Iterator[tuple[PendingEntry, LimitReached]]:
         """The entries that are at a limit and have not been told so, each with that limit. The caller tells them."""
         while keys := self._next_unreported():
             yield from [(self._entries[key], reached) for key, reached in keys]
@@ -250,16 +270,12 @@ class LimitedSubQueue(SubQueue):
         return list(islice(((key, reached) for key in keys if (reached := self.limit_on(self._at(key)))), 500))
 
     def newly_released(self, now: float) -> list[PendingEntry]:
-        """The first entry of each shape that was told of a limit, and is no longer at that one.
+        """The first entry of each shape that was told of a limit, and is no longer at that one, at a set rate."""
+        return self._releases.take(self._released(), now)
 
-        A limit can come and go with every release. So those far back are told at a set rate, from `more_released_at`.
-        """
-        since = max(self._paid_until, now - _RELEASED_AT_ONCE / _RELEASED_PER_SECOND)
-        most = max(0, round((now - since) * _RELEASED_PER_SECOND))
-        found = list(islice(self._released(), most + 1))
-        self.more_released_at = now + _RELEASED_AT_ONCE / _RELEASED_PER_SECOND if len(found) > most else math.inf
-        self._paid_until = since + len(found[:most]) / _RELEASED_PER_SECOND
-        return found[:most]
+    @property
+    def more_to_tell_at(self) -> float:
+        return self._releases.more_at
 
     def _released(self) -> Iterator[PendingEntry]:
         return (each for each in self._within_limits(self.held) if each.workload.key in self.held.places)

@@ -9,9 +9,11 @@ from pykueue.api.reasons import WaitReason
 from pykueue.scheduler.decisions import LimitReached
 from pykueue.scheduler.queue.entry import PendingEntry
 from pykueue.scheduler.queue.limits import Limit, LimitCheck, LocalQueueLimits, OutOfTurn
-from pykueue.scheduler.queue.subqueue import ByCappedNeeds, LimitedSubQueue
+from pykueue.scheduler.queue.subqueue import ByCappedNeeds, LimitedSubQueue, RetellingRate
 from pykueue.scheduler.queue.user_tree import Order, Standing, with_usage
 from pykueue.scheduler.records import Pending, QueueKey, Shape, queue_key, submission_key
+
+_ABOUT_TO_START = WaitReason.WAITING_FOR_PREEMPTED, WaitReason.WAITING_FOR_PODS_READY
 
 
 @dataclass(slots=True)
@@ -20,7 +22,9 @@ class _User:
 
     limit: Limit | None
     unreported: ByCappedNeeds
-    """The Workloads that have not been told of this limit."""
+    """The Workloads that are to be told at once if they reach this limit: they show no reason, or hold a claim."""
+    outdated: ByCappedNeeds
+    """Those that show another reason, and are told at a set rate."""
     line: list[Order] = field(default_factory=list)
     """All their Workloads, sorted."""
     shown: Order | None = None
@@ -51,13 +55,17 @@ class PerUserSubQueue(LimitedSubQueue):
         self._firsts = self._submitted if limits.by_submission else []
         """The first Workload of each user who is not held, sorted."""
         self._changed: dict[str, None] = {}
-        """The users who may have Workloads that are yet to be told of their limit."""
+        """The users who may have `unreported` Workloads at their limit."""
+        self._to_retell: dict[str, None] = {}
+        """The same for the `outdated`, in the order of their turns."""
+        self._holds = RetellingRate()
         self.held_for_user = ByCappedNeeds(self._capped, 1, self.standings)
         """The leaders whose last report names their user's limit. They are not in `held`."""
 
     def add(self, entry: PendingEntry) -> None:
         if (name := entry.workload.shape.user) not in self._users:
-            self._users[name] = _User(self._check.of_user(self.name, name), ByCappedNeeds(self._capped, -1))
+            unreported, outdated = ByCappedNeeds(self._capped, -1), ByCappedNeeds(self._capped, -1)
+            self._users[name] = _User(self._check.of_user(self.name, name), unreported, outdated)
             self.refresh(name)
         super().add(entry)
 
@@ -65,10 +73,12 @@ class PerUserSubQueue(LimitedSubQueue):
         super().remove(entry)
         key, name = entry.workload.key, entry.workload.shape.user
         self._users[name].unreported.discard(key)
+        self._users[name].outdated.discard(key)
         self.held_for_user.discard(key)
         if name and not self._users[name].line:
             del self._users[name], self.standings[name]
             self._changed.pop(name, None)
+            self._to_retell.pop(name, None)
 
     def refresh(self, name: str) -> None:
         """Take in a change of a user's usage, or of their first Workload."""
@@ -109,26 +119,44 @@ class PerUserSubQueue(LimitedSubQueue):
         self.held.discard(workload.key)
         self.held_for_user.discard(workload.key)
         super().note_report(entry)
-        if _was_told_of_user(entry):
-            user.unreported.discard(workload.key)
-        elif user.limit is not None:
-            user.unreported.add(workload)
+        wanted = None
+        if user.limit is not None and not _was_told_of_user(entry):
+            is_urgent = entry.reported is None or entry.reported.reason in _ABOUT_TO_START
+            wanted = user.unreported if is_urgent else user.outdated
+            wanted.add(workload)
             self._changed[workload.shape.user] = None
+        for other in (each for each in (user.unreported, user.outdated) if each is not wanted):
+            other.discard(workload.key)
 
-    def newly_limited(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
-        yield from self._at_user_limit([key for key in self._slices if not _was_told_of_user(self._entries[key])])
+    def newly_limited(self, now: float) -> Iterator[tuple[PendingEntry, LimitReached]]:
+        yield from list(self._at_user_limit(key for key in self._slices if not _was_told_of_user(self._entries[key])))
         while self._changed:
             name = next(iter(self._changed))
-            unreported, left = self._users[name].unreported, self.standings[name].caps_left
-            keys = unreported.places if left is None else (each.key for each in unreported.beyond(left))
-            if not (found := self._at_user_limit(keys)):
-                del self._changed[name]
+            if not (found := list(islice(self._held_among(name, self._users[name].unreported), 500))):
+                self._to_retell[name] = self._changed.pop(name)
             yield from found
-        yield from super().newly_limited()
+        yield from self._holds.take(self._outdated_in_turn(), now)
+        yield from super().newly_limited(now)
 
-    def _at_user_limit(self, keys: Iterable[str]) -> list[tuple[PendingEntry, LimitReached]]:
+    @property
+    def more_to_tell_at(self) -> float:
+        return min(super().more_to_tell_at, self._holds.more_at)
+
+    def _outdated_in_turn(self) -> Iterator[tuple[PendingEntry, LimitReached]]:
+        """One user's after another's. Whoever has begun goes to the back, so a long line keeps nobody else waiting."""
+        while self._to_retell:
+            name = next(iter(self._to_retell))
+            self._to_retell[name] = self._to_retell.pop(name)
+            yield from self._held_among(name, self._users[name].outdated)
+            del self._to_retell[name]
+
+    def _held_among(self, name: str, among: ByCappedNeeds) -> Iterator[tuple[PendingEntry, LimitReached]]:
+        left = self.standings[name].caps_left
+        return self._at_user_limit(among.places if left is None else (each.key for each in among.beyond(left)))
+
+    def _at_user_limit(self, keys: Iterable[str]) -> Iterator[tuple[PendingEntry, LimitReached]]:
         entries = map(self._entries.__getitem__, keys)
-        return list(islice(((each, limit) for each in entries if (limit := self._user_limit_on(each.workload))), 500))
+        return ((each, limit) for each in entries if (limit := self._user_limit_on(each.workload)))
 
     def _released(self) -> Iterator[PendingEntry]:
         told = (self._entries[order[-1]] for order in self.held_for_user.within({}))

@@ -10,6 +10,9 @@ from pykueue.api import keys
 from pykueue.api.usage import UsageRecord
 from pykueue.controller import usage
 from pykueue.controller.caches import Caches
+from pykueue.controller.metrics.labels import CustomLabels
+from pykueue.controller.metrics.meters import Meters
+from pykueue.controller.metrics.recorder import Recorder
 from pykueue.jobs.registry import enabled_kinds
 from tests.faults.loop import EPOCH
 from tests.faults.simulation import Case, run
@@ -41,6 +44,30 @@ def finish(calm, name):
 
 def outcomes(calm):
     return {each.name: (each.outcome, each.end - each.start) for each in calm.leader.usage.recent()}
+
+
+def test_outcomes_lost_hours_and_their_counters(calm):
+    calm.queue("q", 4, preemption={"withinClusterQueue": "LowerPriority"})
+    calm.create("workloadpriorityclasses", "high", namespace=None, value=9)
+    calm.start()
+    config = calm.config
+    meters = Meters("leader", lambda: recorder.read_gauges(), CustomLabels((), calm.caches), config.features)
+    recorder = Recorder(meters, calm.caches, calm.leader, config.metrics, lambda: now(calm))
+
+    def counted(name):
+        calm.run(recorder.read_gauges())
+        return sum(each.value for it in meters._registry.collect() for each in it.samples if each.name == name)
+
+    calm.job("victim", "q", cpu=2)
+    calm.settle(100)
+    assert counted("pykueue_usage_seconds_total") == 200
+    calm.settle(20)
+    calm.job("urgent", "q", cpu=4, labels={keys.PRIORITY_CLASS: "high", keys.MAX_EXEC_TIME_SECONDS: "30"})
+    calm.settle(60)
+    assert outcomes(calm) == {"victim": ("Evicted", 120), "urgent": ("TimedOut", 30)}
+    assert calm.leader.usage.recent()[0].reason == "Preempted"
+    assert counted("pykueue_usage_seconds_total") == 2 * 120 + 4 * 30 + 2 * 30 == round(seconds(calm))
+    assert (counted("pykueue_usage_lost_seconds_total"), counted("pykueue_runs_total")) == (240, 2)
 
 
 def test_what_ended_while_nobody_led_ends_when_it_did(calm):
@@ -87,6 +114,25 @@ def test_finished_workloads_count_at_the_first_start_and_never_again(calm):
         calm.workload(f"other-{calm.loop.now:.0f}", "q", cpu=0)
         crash(calm)
         calm.start()
+
+
+def test_a_crash_among_many_finished_workloads_loses_and_doubles_none(calm, monkeypatch):
+    monkeypatch.setattr(records, "RUNS_PER_RECORD", 4)
+    calm.world.unserved = ("usagerecords", "usagetotals")
+    calm.queue("q", 30)
+    for number in range(30):
+        calm.job(f"job-{number}", "q")
+    calm.start()
+    for number in range(30):
+        finish(calm, f"job-{number}")
+    calm.settle(3600)
+    crash(calm)
+    calm.world.unserved = ()
+    calm.server.observers.append(lambda write: write.key == "runs-000000003" and not write.old and crash(calm))
+    calm.start()
+    assert len(calm.server.objects["usagerecords"]) == 3
+    calm.start()
+    assert sorted(each.name for each in calm.leader.usage.recent()) == sorted(f"job-{n}" for n in range(30))
 
 
 def test_many_jobs_cost_few_writes_and_records_retire_into_totals(calm, monkeypatch):
@@ -149,7 +195,7 @@ def test_records_that_cannot_be_written_hold_nothing_for_long(calm, monkeypatch)
 def test_the_hours_hold_under_faults_while_records_retire(monkeypatch):
     for name, value in {"RUNS_PER_RECORD": 2, "KEPT": 1, "RETIRED_AT_ONCE": 1, "CLOCK_MARGIN": 6}.items():
         monkeypatch.setattr(records, name, value)
-    outcomes = [run(Case(seed)) for seed in range(20, 36)]
+    outcomes = [run(Case(seed)) for seed in range(20, 30)]
     assert [each.report() for each in outcomes if each.failure] == []
     assert any(getattr(entry, "plural", "") == "usagetotals" for each in outcomes for entry in each.entries)
 

@@ -8,7 +8,7 @@ import json
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import urlencode
 
 import pytest
@@ -17,8 +17,9 @@ from pykueue.api import keys, names
 from pykueue.api.resources import SECRET
 from pykueue.api.usage import HistoryQuery
 from pykueue.client import Client, Forbidden
+from pykueue.controller.history import History
 from pykueue.history.stores import Postgres
-from pykueue.kube import connect
+from pykueue.kube import KubeError, connect
 from pykueue.local import ControllerProcess, ControlPlane
 from tests.support.cluster import Tenant, eventually
 from tests.support.executing import until
@@ -108,7 +109,18 @@ async def test_hours_outlive_a_crash_the_job_and_the_store(postgres):
                 return "past runs are not being stored" in controller.log.read_text()
 
             await eventually(complained)
+            follower = History(client, "kueue-system", lambda: pytest.fail("the Secret names a database"))
+            following = asyncio.create_task(follower.run())
+
+            async def answer():
+                with suppress(KubeError):  # until it has read the records
+                    page = await follower.page(HistoryQuery())
+                    return len(page.items), len(page.notes)
+
+            await eventually(answer, (3, 1))
             postgres.start()
+            await eventually(answer, (3, 0))
+            following.cancel()
             store = Postgres(postgres.url)
             await store.prepare()
 

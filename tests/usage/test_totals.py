@@ -100,6 +100,15 @@ def test_a_total_stays_small_and_keeps_its_sum(monkeypatch):
     assert [tuple(row.labels.values()) for row in in_march] == [(totals.OTHER, f"p{n}") for n in range(3)]
 
 
+def test_one_namespace_cannot_crowd_out_the_labels_of_another():
+    start = at("2026-04-05")
+    noisy = [run(start + n, HOUR, namespace="noisy", labels={f"key-{n}": "x", "project": f"p{n}"}) for n in range(300)]
+    found = added_up([recorded([*noisy, run(start, HOUR, labels={"project": "fold"})])], NOW)
+    by_project = rows(Ledger((), found.values()), NOW, by=("label:project",))
+    assert [(row.labels["project"], row.hours) for row in by_project] == [(totals.OTHER, 300), ("fold", 1)]
+    assert len(totals.table_of(found["2026-04"]).columns) == len(totals.COLUMNS) + totals.MAX_LABEL_KEYS
+
+
 def test_days_expire_after_13_months_and_months_never():
     found = added_up([recorded([run("2026-03-10", HOUR)])], NOW)
     assert not totals.expired(found.values(), at("2027-05-01"))

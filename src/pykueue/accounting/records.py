@@ -14,7 +14,7 @@ from pykueue.api.usage import UsageRecord, UsageRecordSpec
 
 RUNS_PER_RECORD = 250
 KEPT = 40
-"""Records that stay, beside those that running jobs take up. They hold the last 5,000 to 10,000 runs."""
+"""Records that stay, beside those that running jobs take up. They hold the last 5,000 to 12,000 runs."""
 KEPT_FOR_STORE = 400
 """The same while the store of single runs is behind."""
 RETIRED_AT_ONCE = 10

@@ -23,6 +23,7 @@ from pykueue.api.usage import UsageRecord, UsageTotal, UsageTotalSpec
 DAYS_KEPT = 400
 """The totals of a month's days stay for this long after its end. Those of months stay for good."""
 ROWS_PER_DAY = 2500
+MAX_LABEL_KEYS = 32
 MAX_LABEL_VALUES = 250
 MAX_BYTES = 600_000
 """Of one total. Past it, labels and then the smallest accounts are merged into `OTHER`."""
@@ -33,6 +34,9 @@ MONTHS = "months"
 """The value of the label `keys.PERIOD` on the total of a month. That of a day has its month there."""
 _STEPS = (900, HOUR, 6 * HOUR, DAY)
 _FURTHEST_ZONE = 14 * HOUR
+
+_LabelIn = tuple[str, str]
+"""A namespace, and the key of a label."""
 
 
 class Account(NamedTuple):
@@ -50,8 +54,9 @@ class Account(NamedTuple):
         labels = tuple(sorted(run.labels.items()))
         return Account(run.namespace, run.local_queue, run.cluster_queue, run.user, flavor, labels)
 
-    def without(self, labels: Collection[str]) -> Account:
-        return self._replace(labels=tuple((key, OTHER if key in labels else value) for key, value in self.labels))
+    def with_labels(self, kept: Collection[str], merged: Collection[_LabelIn]) -> Account:
+        labels = ((key, OTHER if (self.namespace, key) in merged else value) for key, value in self.labels)
+        return self._replace(labels=tuple(pair for pair in labels if pair[0] in kept))
 
 
 COLUMNS = Account._fields[:-1]
@@ -74,7 +79,7 @@ class Table(Wire, frozen=True):
     """The accounts, which parts name by position."""
     parts: list[Part] = []
     step: int = _STEPS[0]
-    merged_labels: frozenset[str] = frozenset()
+    merged_labels: frozenset[_LabelIn] = frozenset()
 
     def column(self, name: str) -> Sequence[str]:
         return self.columns.get(name) or [""] * len(self.columns.get("user", ()))
@@ -163,7 +168,7 @@ class _Sums:
     def packed_with(self, runs: Iterable[Run]) -> str:
         for run in runs:
             self._add(run)
-        self._merge_labels(key for key, count in self._label_values().items() if count > MAX_LABEL_VALUES)
+        self._limit_labels(label for label, count in self._label_values().items() if count > MAX_LABEL_VALUES)
         while not self._period.is_month and self._step < DAY and self._count_rows() > ROWS_PER_DAY:
             self._step = _STEPS[_STEPS.index(self._step) + 1]
             self._bounds = self._find_bounds()
@@ -215,19 +220,26 @@ class _Sums:
     def _accounts(self) -> set[Account]:
         return {account for part in self._parts.values() for account in part.rows}
 
-    def _label_values(self) -> Counter[str]:
-        pairs = {pair for account in self._accounts() for pair in account.labels}
-        return Counter(key for key, value in pairs if value != OTHER)
+    def _label_values(self) -> Counter[_LabelIn]:
+        """The number of values of each label. Each namespace counts alone, so that none costs another its labels."""
+        found = {(account.namespace, *pair) for account in self._accounts() for pair in account.labels}
+        return Counter((namespace, key) for namespace, key, value in sorted(found) if value != OTHER)
 
-    def _merge_labels(self, names: Iterable[str]) -> None:
-        merged = self._merged_labels = self._merged_labels.union(names)
-        if not merged.isdisjoint(self._label_values()):
-            self._regroup({account: account.without(merged) for account in self._accounts()})
+    def _limit_labels(self, to_merge: Iterable[_LabelIn]) -> None:
+        """Keep only the keys that most namespaces use, and merge the values of these labels from now on."""
+        accounts = self._accounts()
+        in_use = {(account.namespace, key) for account in accounts for key, _ in account.labels}
+        uses = Counter(key for account in accounts for key, _ in account.labels)
+        namespaces = Counter(key for _, key in in_use)
+        kept = set(sorted(uses, key=lambda key: (-namespaces[key], -uses[key], key))[:MAX_LABEL_KEYS])
+        merged = self._merged_labels = frozenset(it for it in (*self._merged_labels, *to_merge) if it[1] in kept)
+        if len(kept) < len(uses) or not merged.isdisjoint(self._label_values()):
+            self._regroup({account: account.with_labels(kept, merged) for account in accounts})
 
     def _shed(self) -> bool:
-        """Give up the label with the most values, or else the names of the smallest accounts. False if none is left."""
+        """Give up the labels with most values, or else the names of the smallest accounts. False if none is left."""
         if values := self._label_values():
-            self._merge_labels([max(sorted(values), key=values.__getitem__)])
+            self._limit_labels(label for label, _ in values.most_common(len(values) // 4 + 1))
             return True
         sizes: dict[Account, float] = defaultdict(float)
         for part in self._parts.values():

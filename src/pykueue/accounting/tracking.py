@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -18,6 +19,8 @@ from pykueue.queueing.convert import WorkloadConverter
 from pykueue.queueing.lifecycle import DEACTIVATED, DEACTIVATED_BY_US
 
 MAX_LABELS = 12
+MAX_LABEL_BYTES = 1000
+"""Of one run, so that no job can make a record too large to store."""
 _TIMED_OUT = f"{DEACTIVATED_BY_US}MaximumExecutionTimeExceeded"
 _OUTCOMES: dict[str, Outcome] = {"Succeeded": "Succeeded", "OwnerNotFound": "Deleted"}
 _OUTCOMES["WorkloadSliceReplaced"] = "Resized"
@@ -39,6 +42,8 @@ class Tracker:
         self.running: dict[str, Run] = {}
         """By the UID of the Workload."""
         self._uids: dict[str, str] = {}
+        self.backlog: list[Workload] = []
+        """Workloads that finished unrecorded, for `observe` to take as new. At the first start they may be many."""
 
     def load(
         self,
@@ -46,7 +51,7 @@ class Tracker:
         complete_before: float,
         outlines: Iterable[Workload],
         whole: Callable[[Workload], Workload],
-        ended_unseen: Callable[[Workload], tuple[float, Outcome] | None],
+        ended_unseen: Callable[[Run, Workload], tuple[float, Outcome] | None],
         now: float,
     ) -> list[Run]:
         """Catch up with all that happened since the last record. Returns the runs whose Workloads are gone.
@@ -63,13 +68,16 @@ class Tracker:
             uid, start = outline.metadata.uid, _start(outline)
             known = gone.pop(uid, None)
             is_new = start is not None and start >= complete_before and f"{uid}/{start}" not in ended
-            if known or is_new:
+            if is_new and not known and state.is_finished(outline) and not outline.metadata.finalizers:
+                self.backlog.append(outline)
+            elif known or is_new:
                 relevant.append((start or 0, is_new, whole(outline)))
+        self.backlog.sort(key=lambda each: -(_start(each) or 0))
         relevant.sort(key=lambda each: (each[0], bool(state.replaced_key(each[2]))))
         for _, is_new, workload in relevant:  # all starts first, since a slice's start is the end of the one before
             self._follow(workload, now, is_new=is_new)
         for *_, workload in relevant:
-            if ending := ended_unseen(workload):
+            if (known := self.running.get(workload.metadata.uid)) and (ending := ended_unseen(known, workload)):
                 self.end(workload.metadata.uid, *ending)
             self._note_end(workload)
         return [run for uid, run in gone.items() if uid in self.running]
@@ -129,25 +137,22 @@ class Tracker:
     def _begin(self, workload: Workload, start: int) -> Run:
         meta, admission, owner = workload.metadata, workload.status.admission, workload.metadata.controller
         assert admission is not None
-        whole = workload
-        if workload.status.reclaimable_pods and not (state.replaced_key(workload) or workload.status.scheduling_stats):
-            whole = replace(workload, status=replace(workload.status, reclaimable_pods=()))  # reclaimed since its start
+        as_admitted = replace(workload, spec=replace(workload.spec, pod_sets=()))  # whatever it has given back since
         counts = {each.name: each.count for each in workload.spec.pod_sets}
         counts |= {each.name: each.count for each in admission.pod_set_assignments if each.count is not None}
-        labels = sorted({**self._job_labels(workload), **meta.labels}.items())
         created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else start
         return Run(
             meta.uid,
             meta.namespace,
             owner.name if owner else meta.name,
-            (Step(start, self._held(whole)),),
+            (Step(start, self._held(as_admitted)),),
             kind=owner.kind if owner else "Pod" if keys.IS_GROUP_WORKLOAD in meta.annotations else "Workload",
             uid=owner.uid if owner else "",
             workload=meta.name,
             user=state.submitter(meta),
             local_queue=workload.spec.queue_name,
             cluster_queue=admission.cluster_queue,
-            labels=dict([pair for pair in labels if pair[1] and not _MACHINE_LABEL.fullmatch(pair[0])][:MAX_LABELS]),
+            labels=_chosen({**self._job_labels(workload), **meta.labels}),
             pods=sum(counts.values()),
             priority=workload.spec.priority or 0,
             time_limit=state.time_limit(workload),
@@ -160,6 +165,12 @@ class Tracker:
             for (flavor, resource), amount in self._converter.reserved(workload).usage.items():
                 held.setdefault(flavor, {})[resource] = units(resource, amount)
         return held
+
+
+def _chosen(labels: Mapping[str, str]) -> dict[str, str]:
+    own = [(key, value) for key, value in sorted(labels.items()) if value and not _MACHINE_LABEL.fullmatch(key)]
+    sizes = accumulate(len(key) + len(value) for key, value in own[:MAX_LABELS])
+    return dict(pair for pair, size in zip(own, sizes, strict=False) if size <= MAX_LABEL_BYTES)
 
 
 def _start(workload: Workload) -> int | None:

@@ -214,7 +214,7 @@ class Accountant:
             last.complete_before,
             workloads.outlines(),
             lambda outline: workloads.get(outline.metadata.key) or outline,
-            lambda workload: self._ended_unseen(workload, absence),
+            lambda run, workload: self._ended_unseen(workload, absence) if run.start < int(self._leads_since) else None,
             now,
         ):
             tracker.end(run.workload_uid, run.deleted_at or absence.within(None), "Deleted")
@@ -273,18 +273,21 @@ class Accountant:
             await asyncio.sleep(BATCH_SECONDS)
             return False
         if self._stuck_since is None:
-            if not self._unwritten:
+            if not (self._unwritten or self._tracker.backlog):
                 self._due.clear()
                 self._urgent.clear()
                 await _wait(self._due, HEARTBEAT)
             await _wait(self._urgent, BATCH_SECONDS)
-        return bool(self._unwritten or self._tracker.running or self._stuck_since)
+        return bool(self._unwritten or self._tracker.backlog or self._tracker.running or self._stuck_since)
 
     async def _write_batch(self) -> None:
         self._urgent.clear()
         now = self._clock()
         self._stuck_since = self._stuck_since or now
         self._forget_written()
+        # More than fit, or the record would claim to be complete.
+        while self._tracker.backlog and len(self._unwritten) <= 2 * records.RUNS_PER_RECORD:
+            self._tracker.observe(None, self._tracker.backlog.pop(), now)
         last = self._last_record()
         after_totals = 1 if last else 1 + max((each.spec.through for each in self._totals.values()), default=0)
         runs = (run for runs in self._unwritten.values() for run in runs.values())
@@ -295,7 +298,7 @@ class Accountant:
             await self._records.create(record)
         self._stuck_since = None
         self._forget_written()
-        if len(self._unwritten) >= records.RUNS_PER_RECORD or record.spec.runs >= records.RUNS_PER_RECORD:
+        if self._unwritten and record.spec.runs >= records.RUNS_PER_RECORD:
             self._urgent.set()
         self._wake()
 

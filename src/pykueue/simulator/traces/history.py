@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from pykueue.api.config import ConfigurationError
+from pykueue.api.meta import Json
 from pykueue.api.quantity import GIB, is_in_bytes
 from pykueue.api.usage import RunSummary
 from pykueue.simulator.jobs import Job, Trace
@@ -51,7 +52,7 @@ def _from_csv(text: str, rows: Rows) -> list[tuple[int, RunSummary]]:
             resources = {
                 title: cell for title, cell in cells.items() if cell and ":" not in title and is_resource(title)
             }
-            others = {"flavors": (), "hours": {}, "labels": {}, "timeLimit": cells.get("time_limit") or None}
+            others: Json = {"flavors": (), "hours": {}, "labels": {}, "timeLimit": cells.get("time_limit") or None}
             try:
                 run = msgspec.convert({**fields, **others, "resources": resources}, RunSummary, strict=False)
             except msgspec.ValidationError as error:

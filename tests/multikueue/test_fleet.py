@@ -105,11 +105,14 @@ async def test_code_and_peers_follow_a_job_to_its_worker(fleet, team, tmp_path):
         found = await tenant.client.list(resource, team.name)
         return [each for each in found if each["metadata"].get("ownerReferences")]
 
+    async def names(tenant, resource):
+        return [each["metadata"]["name"] for each in await owned(tenant, resource)]
+
     await team.set_up()
     user = await as_user(team.manager)
     (tmp_path / "train.py").write_text("pass")
     flags = "--name=a", "--image=python", f"--code={tmp_path}", "--pods=2", "--cpu=1"
-    assert (await fleet.command("submit", *flags, *user[:1], "-n", team.name, "sleep", "600")).exit_code == 0
+    assert (await fleet.command("submit", *flags, *user, "sleep", "600")).exit_code == 0
     await runs(team, "a", "worker-1", pods=2)
     [ours], [theirs] = await owned(team.manager, CONFIG_MAP), await owned(team.first, CONFIG_MAP)
     pod = (await team.first.get("Job", "a"))["spec"]["template"]["spec"]
@@ -117,14 +120,14 @@ async def test_code_and_peers_follow_a_job_to_its_worker(fleet, team, tmp_path):
         theirs["metadata"]["name"],
         ours["binaryData"],
     )
-    assert (await eventually(lambda: owned(team.first, SERVICE)))[0]["metadata"]["name"] == pod["subdomain"]
+    await eventually(partial(names, team.first, SERVICE), [pod["subdomain"]])
     assert await owned(team.manager, SERVICE) == []
 
     again = json.loads((await fleet.command("resubmit", "a", "--dry-run=server", "-o", "json", *user)).output)
     assert (again["spec"]["managedBy"], again["spec"]["template"]["spec"].get("nodeSelector")) == (MULTIKUEUE, None)
     await team.manager.delete("Job", "a")
     for resource in (CONFIG_MAP, SERVICE):
-        await eventually(partial(owned, team.first, resource), [])
+        await eventually(partial(names, team.first, resource), [])
 
 
 async def test_a_second_manager_leaves_the_jobs_of_the_first_alone(fleet, team):

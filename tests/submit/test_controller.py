@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from pykueue.api import keys
-from pykueue.client import batch_job, cluster_queue
+from pykueue.client import batch_job, cluster_queue, submitting
+from pykueue.kube import Forbidden
 from tests.faults.calm import NAMESPACE, CalmCluster
 from tests.faults.server import key_of
 from tests.multikueue.memory import in_memory, job_on, running_on
@@ -59,6 +60,32 @@ def test_only_a_job_that_starts_gets_its_service_and_waits_for_a_namesakes_to_go
     cluster.settle(20)
     [service] = cluster.server.objects["services"].values()
     assert service["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
+
+
+@pytest.mark.parametrize("fate", ["stored", "refused", "interrupted"])
+def test_a_job_is_not_admitted_without_its_code_nor_left_without_it(cluster, tmp_path, monkeypatch, fate):
+    async def slowly(*arguments):
+        await sleep(60)
+        if fate == "refused":
+            raise Forbidden(403, "Forbidden", "no")
+        await store(*arguments)
+
+    store = submitting._store_code
+    monkeypatch.setattr(submitting, "_store_code", slowly)
+    (tmp_path / "train.py").touch()
+    cluster.queue("main", 2)
+    cluster.start()
+    submission = submitting.prepare(None, {"image": "a", "name": "a", "code": tmp_path, "requests": {"cpu": 1}}, print)
+    submission.manifest["spec"]["suspend"] = True
+    sending = cluster.loop.create_task(submitting.submit(cluster.client, submission, NAMESPACE))
+    cluster.settle(30)
+    assert (len(cluster.server.objects["workloads"]), cluster.admitted()) == (1, set())
+    if fate == "interrupted":
+        sending.cancel()
+    cluster.settle(60)
+    assert sending.cancelled() or bool(sending.exception()) == (fate == "refused")
+    code = [key for key in cluster.server.objects["configmaps"] if "code" in key]
+    assert [*map(len, (cluster.server.objects["jobs"], code, cluster.admitted()))] == [fate == "stored"] * 3
 
 
 @in_memory()

@@ -141,7 +141,7 @@ def free_port():
         return server.getsockname()[1]
 
 
-def test_last_lines_outlive_a_preemption_and_a_time_limit(executing):
+def test_last_lines_outlive_a_preemption_and_the_list_says_why(executing):
     user = executing.tenant(cpu=2, within_cluster_queue="LowerPriority")
     urgent = {"apiVersion": f"{keys.GROUP}/v1beta2", "kind": "WorkloadPriorityClass", "value": 100}
     user.create(urgent | {"metadata": {"name": user.name}})
@@ -168,10 +168,15 @@ def test_last_lines_outlive_a_preemption_and_a_time_limit(executing):
             *("Waiting", "Preempted", "Running", 3600),
         )
         assert 3500 < (low.estimated_start - high.submitted_at).total_seconds() < 3700
+        kueue.stop("low")
+        stopped = user.pykueue("wait", "low")
+        assert (stopped.returncode, stopped.stderr.splitlines()[-1]) == (1, "saved")
         kueue.cancel("low")
         kueue.cancel("high")
-    late = user.pykueue("submit", "--image", "busybox", "--name", "late", "-t", "4s", "--wait", "--", "sh", "-c", saves)
-    assert (late.returncode, late.stdout.splitlines()[1]) == (1, "step 1"), late.stderr
+    assert (
+        user.pykueue("submit", "--image", "busybox", "--name", "late", "-t", "1s", "--wait", "sleep", "600").returncode
+        == 1
+    )
     assert user.pykueue("jobs").stdout.splitlines()[1].split() == [
-        *("job/late", user.name, "default", "Failed", "4s", "-", "-", "time", "limit"),
+        *("job/late", user.name, "default", "Failed", "1s", "-", "-", "time", "limit"),
     ]

@@ -101,6 +101,13 @@ def test_torchruns_variables_follow_a_change_of_size_but_for_the_users_own():
     }
 
 
+@pytest.mark.parametrize(("policy", "kept"), [("IfNotPresent", None), ("Never", "Never")])
+def test_another_image_does_not_inherit_the_default_pull_policy(policy, kept):
+    job = batch_job("host:5000/a:1")
+    pod_of(job)["containers"][0]["imagePullPolicy"] = policy
+    assert pod_of(with_options(job, {"image": "b:latest"}))["containers"][0].get("imagePullPolicy") == kept
+
+
 def test_mounts_and_the_container_that_unpacks(project):
     (project / "train.py").touch()
     mounts = "--volume d:/old --volume data:/in:ro --volume data:/old --secret key:/key --shm 1Gi".split()  # noqa: SIM905

@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 
 import click
 
+from pykueue.api import keys
 from pykueue.api.arrays import is_array_type
 from pykueue.api.reasons import WaitReason
 from pykueue.cli._output import printable, short_duration
@@ -19,13 +20,13 @@ _MOST_PODS = 3
 _PATIENCE = 10.0
 
 
-async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | None) -> bool:
+async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | None, *, just_sent: bool = False) -> bool:
     """Wait for a job, with its progress on standard error. Returns whether it succeeded or is admitted."""
     reported = None
 
     def show(workload: WorkloadSummary) -> None:
         nonlocal reported
-        if (line := _progress(workload)) and line != reported:
+        if (line := _progress(workload)) and line != reported and not (just_sent and keys.UPLOAD in line):
             reported = line
             click.echo(printable(f"{job} {line}"), err=True)
 

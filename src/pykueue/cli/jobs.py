@@ -67,7 +67,8 @@ def _why(row: JobRow) -> str:
     """How a job ended, or why it does not run."""
     facts = [_CAUSES.get(row.cause), None if row.exit_code is None else f"exit code {row.exit_code}"]
     if row.is_array or not (row.has_ended and any(facts)):
-        facts.append(textwrap.shorten(row.message, _LONGEST_REASON, placeholder="...") or row.reason)
+        short = textwrap.shorten(row.message, _LONGEST_REASON, placeholder="...") if sys.stdout.isatty() else ""
+        facts.append(short or row.message or row.reason)
     return "; ".join(filter(None, facts))
 
 

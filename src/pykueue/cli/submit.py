@@ -79,7 +79,9 @@ class _Sending:
                 jobs.append((sdk.in_namespace(body["metadata"]["namespace"]), reference_of(body)))
             if not self.wait:
                 return True
-            outcomes = await asyncio.gather(*(await_job(*job, "Finished", self.timeout) for job in jobs))
+            outcomes = await asyncio.gather(
+                *(await_job(*job, "Finished", self.timeout, just_sent=True) for job in jobs)
+            )
             for job in jobs:
                 await show_end_of_log(*job, err=bool(self.printer.output))
             return all(outcomes)

@@ -162,6 +162,9 @@ def _set_size(job: Json, options: JobOptions) -> None:
 
 def _set_process(container: Json, options: JobOptions) -> None:
     if image := options.get("image"):
+        tag = container.get("image", "").rpartition("/")[2].partition(":")[2]
+        if container.get("imagePullPolicy") == ("Always" if tag in ("", "latest") else "IfNotPresent"):
+            del container["imagePullPolicy"]  # the API server's default for the old image
         container["image"] = image
     if isinstance(command := options.get("command"), str):
         raise BadArgument(f"the command must be a list of words, such as {['sh', '-c', command]}")
@@ -218,6 +221,7 @@ class _Pod:
         """Give the init container what a LimitRange or a security policy asks of the main one. That costs no quota."""
         if (unpacking := self._unpacking) is None:
             return
+        unpacking.pop("imagePullPolicy", None)
         unpacking |= {
             field: copy.deepcopy(self._main[field])
             for field in ("image", "imagePullPolicy", "securityContext")

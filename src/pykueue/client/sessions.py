@@ -134,9 +134,15 @@ class _Session:
                             return pod
                         obstacle = _obstacle(pod)
                         self._say(f"is waiting: {obstacle}" if obstacle else f"is admitted by {workload.cluster_queue}")
-                    if workload and (workload.status == "Finished" or not workload.active):
+                    if workload and (workload.status == "Finished" or waiting.has_stopped(workload)):
                         raise Stopped(f"{self._target} did not start: {workload.message or 'it was stopped'}")
-                    if workload and workload.status != "Admitted" and workload.message:
+                    # The gate of our own upload is open by now.
+                    if (
+                        workload
+                        and workload.status != "Admitted"
+                        and workload.message
+                        and keys.UPLOAD not in workload.message
+                    ):
                         self._say(f"is waiting: {workload.message}")
         raise AssertionError("a watch has no end")
 

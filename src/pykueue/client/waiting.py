@@ -116,14 +116,14 @@ def _awaited(
             current.pop(each.name, None)
         else:
             current[each.name] = each
-    if stopped := [each for each in current.values() if _has_stopped(each)]:
+    if stopped := [each for each in current.values() if has_stopped(each)]:
         return stopped[0]
     if all(each.status in (until, "Finished") for each in current.values()):
         return min(current.values(), key=lambda each: each.succeeded, default=None)
     return None
 
 
-def _has_stopped(workload: WorkloadSummary) -> bool:
+def has_stopped(workload: WorkloadSummary) -> bool:
     """Whether a Workload will never start, or is deactivated and its conditions already say why."""
     if workload.reason == WaitReason.DEPENDENCY_NEVER_SATISFIED:
         return True

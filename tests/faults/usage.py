@@ -68,6 +68,8 @@ class UsageOracle:
         elif start != _start_on(before):
             job = self._site.job_of(workload)
             self._open[uid] = self._stays[uid, start] = Stay(key, job, start, self._site.process, start)
+            given = sum(each["count"] for each in admission(workload)["podSetAssignments"])
+            self._open[uid].sizes = [(start, given), (start, charge(workload).total())]
             for other in [other for other, stay in self._open.items() if stay.key == replaces(workload)]:
                 self._end(other, start, now)
         if stay := self._open.get(uid):
@@ -107,7 +109,7 @@ class UsageOracle:
         calm = stay.start > EPOCH + self._site.weather.until and stay.process is self._site.process
         lag = 1 if calm else LONGEST_BLINDNESS
         if stay.end is not None:
-            exact = stay.stamped and stay.process is self._site.process
+            exact = stay.stamped and stay.process is self._site.process and not stay.deleted
             earliest = stay.end if exact else min(stay.busy_until, stay.end) - 1
             latest = stay.end if exact else stay.written_at + (0 if stay.stamped else lag)
             require(earliest <= run.end <= latest, f"usage of {stay.key} ends at {run.end}, not {earliest} to {latest}")
@@ -128,9 +130,8 @@ def _start_on(workload):
 def _end_on(workload):
     """The time at which a Workload says that it finished or stopped being admitted."""
     conditions = (workload or {}).get("status", {}).get("conditions", ())
-    ends = [
-        each for each in conditions if (each["type"], each["status"]) in (("Finished", "True"), ("Admitted", "False"))
-    ]
+    stopped = "QuotaReserved" if workload and replaces(workload) else "Admitted"  # a slice may run before that
+    ends = [each for each in conditions if (each["type"], each["status"]) in (("Finished", "True"), (stopped, "False"))]
     return min(map(_time, ends), default=None)
 
 

@@ -85,12 +85,15 @@ class Run(Wire, frozen=True):
                 yield step.at, until, step.held
 
     def resized(self, at: int, held: Held) -> Run:
-        """The run with other amounts from `at` on. Past `MAX_STEPS`, the two shortest neighbours become their mean."""
+        """The run with other amounts from `at` on. Past `MAX_STEPS`, the two shortest neighbours become their mean.
+
+        The first step tells the size of the job, so only a time before the start replaces it.
+        """
         steps = list(self.steps)
-        if at <= steps[-1].at:
+        if at < steps[-1].at or (at == steps[-1].at and len(steps) > 1):
             at = steps.pop().at
         steps.append(Step(at, held))
-        if len(steps) > MAX_STEPS:  # the first stays, since it tells the size of the job
+        if len(steps) > MAX_STEPS:
             i = min(range(1, len(steps) - 2), key=lambda i: steps[i + 2].at - steps[i].at)
             steps[i : i + 2] = [_mean(steps[i], steps[i + 1], steps[i + 2].at)]
         return replace(self, steps=tuple(steps))

@@ -75,7 +75,7 @@ class Tracker:
         self.backlog.sort(key=lambda each: -(_start(each) or 0))
         relevant.sort(key=lambda each: (each[0], bool(state.replaced_key(each[2]))))
         for _, is_new, workload in relevant:  # all starts first, since a slice's start is the end of the one before
-            self._follow(workload, now, is_new=is_new)
+            self._follow(workload, now, is_new=is_new, changed_at=now)
         for *_, workload in relevant:
             if (known := self.running.get(workload.metadata.uid)) and (ending := ended_unseen(known, workload)):
                 self.end(workload.metadata.uid, *ending)
@@ -86,7 +86,7 @@ class Tracker:
         if new is not None:
             is_new = old is None or _start(old) != _start(new)
             if is_new or new.metadata.uid in self.running:
-                self._follow(new, now, is_new=is_new)
+                self._follow(new, now, is_new=is_new, changed_at=0 if old and is_new else now)
                 self._note_end(new)
         elif old is not None:
             self.end(old.metadata.uid, now, "Deleted")
@@ -102,7 +102,8 @@ class Tracker:
         if run := self.running.get(uid):
             self._put(replace(run, deleted_at=int(now)))
 
-    def _follow(self, workload: Workload, now: float, *, is_new: bool) -> None:
+    def _follow(self, workload: Workload, now: float, *, is_new: bool, changed_at: float) -> None:
+        """`changed_at` is when the Workload took its present size, or 0 if it has had that from its start."""
         uid, start = workload.metadata.uid, _start(workload)
         if (run := self.running.get(uid)) and run.start != start:
             self.end(uid, _released_at(run, workload, start or now), *_why_released(workload))
@@ -115,7 +116,7 @@ class Tracker:
         if replaced := self._uids.get(state.replaced_key(workload)):
             self.end(replaced, start, "Resized")
         if (held := self._held(workload)) != run.held:
-            run = run.resized(int(now), held)
+            run = run.resized(int(changed_at), held)
         ran_before = workload.status.accumulated_past_execution_time_seconds or 0
         run = replace(run, origin=int(state.running_since(workload) or start) - ran_before, deleted_at=0)
         if run != self.running.get(uid):
@@ -184,8 +185,11 @@ def _start(workload: Workload) -> int | None:
 
 
 def _released_at(run: Run, workload: Workload, latest: float) -> float:
-    if denied := state.fails(workload, state.ADMITTED):
-        return min(denied.last_transition_time.timestamp(), latest)
+    # A slice may have run without ever being admitted.
+    denied = state.fails(workload, state.QUOTA_RESERVED) if state.replaced_key(workload) else None
+    denied = denied or state.fails(workload, state.ADMITTED)
+    if denied and (denied_at := denied.last_transition_time.timestamp()) >= run.start:
+        return min(denied_at, latest)
     ran = workload.status.accumulated_past_execution_time_seconds
     return latest if ran is None else min(run.origin + ran, latest)
 

@@ -56,7 +56,7 @@ def unknown_words(line):
         if re.fullmatch(r"--?[a-z][-\w]*(=.*)?", word):
             names = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
             unknown += [] if word.partition("=")[0] in {*names, "--help"} else [word]
-        elif isinstance(command, click.Group) and re.fullmatch("[a-z]+", word):
+        elif isinstance(command, click.Group) and re.fullmatch("[a-z][-a-z]*", word):
             command = command.get_command(click.Context(command), word)
             if command is None:
                 return [word]

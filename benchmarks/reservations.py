@@ -2,6 +2,7 @@
 
 Each is an hour long and takes up to 15% of a full ClusterQueue, for one of ten owners or for maintenance. One starts
 every half hour, so a job's time limit spans 5 to 55 of them. The two schedulers take turns, in CPU time.
+The mode `rebuild` times an edit of the tree instead.
 
     python benchmarks/reservations.py [MODE...]
 """
@@ -10,6 +11,7 @@ import argparse
 import gc
 import json
 import random
+import time
 
 import msgspec
 from scheduler import Cluster
@@ -26,6 +28,14 @@ MODES = {
 }
 
 
+def reservation(rng, start, seconds, most):
+    owner = rng.randrange(11)
+    spec = {"from": {"clusterQueue": "q0"}, "start": as_text(start), "end": as_text(start + seconds)}
+    spec["resources"] = {"cpu": rng.randint(1, most)}
+    spec["for"] = {"localQueue": {"namespace": "class", "name": f"c{owner}"}} if owner else None
+    return msgspec.convert(spec, ReservationSpec)
+
+
 def filled(mode, reservations, first_start, backlog):
     class Reserving(Cluster):
         def set_up(self):
@@ -34,11 +44,7 @@ def filled(mode, reservations, first_start, backlog):
 
     cluster, rng = Reserving(), random.Random(0)
     for number in range(reservations):
-        start, owner = first_start + 1800 * number, rng.randrange(11)
-        spec = {"from": {"clusterQueue": "q0"}, "start": as_text(start), "end": as_text(start + 3600)}
-        spec["resources"] = {"cpu": rng.randint(1, 150)}
-        spec["for"] = {"localQueue": {"namespace": "class", "name": f"c{owner}"}} if owner else None
-        cluster.scheduler.set_reservation(f"r{number}", msgspec.convert(spec, ReservationSpec))
+        cluster.scheduler.set_reservation(f"r{number}", reservation(rng, first_start + 1800 * number, 3600, 150))
     cluster.fill(backlog)
     cluster.settle()
     return cluster
@@ -53,13 +59,31 @@ def measure(mode, first_start, backlog, turns):
     return {"mode": mode, "first_start": first_start, "us_with_none": none, "us": many, "ratio": round(many / none, 2)}
 
 
+def rebuild(apart, hours, most):
+    """The CPU time that an edit of the tree takes, with 1,000 Reservations that start so many seconds `apart`."""
+    cluster, rng = filled("strict", 0, 0, 200), random.Random(0)
+    for number in range(1000):
+        spec = reservation(rng, 600 + apart * number, 3600 * hours, most)
+        cluster.scheduler.set_reservation(f"r{number}", spec, created=-rng.random())
+    started = time.process_time()
+    cluster.scheduler.rebuild()
+    built = time.process_time()
+    cluster.scheduler.settle(cluster.now)
+    ms = {"rebuild_ms": built - started, "first_cycles_ms": time.process_time() - built}
+    return {"apart": apart, "hours": hours, "most_cpu": most} | {key: round(each * 1000) for key, each in ms.items()}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("modes", nargs="*", default=list(MODES))
+    parser.add_argument("modes", nargs="*", default=[*MODES, "rebuild"])
     parser.add_argument("--backlog", type=int, default=2000)
     parser.add_argument("--turns", type=int, default=400)
     args = parser.parse_args()
     for mode in args.modes:
+        if mode == "rebuild":
+            for case in ((1800, 1, 150), (60, 24, 150), (60, 24, 3)):  # apart; then all overlap, large and small
+                print(json.dumps(rebuild(*case)), flush=True)
+            continue
         for first_start in (200_000, 600):  # beyond every time limit, and during the run
             print(json.dumps(measure(mode, first_start, args.backlog, args.turns)), flush=True)
 

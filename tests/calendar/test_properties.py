@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from pykueue.scheduler import Scheduler
+from pykueue.scheduler.calendar.timetable import Timetable
 from pykueue.scheduler.queue import cluster_queue
 from tests.policies.builders import reserved_start
 from tests.scheduler.worlds import World as TreeWorld
@@ -202,3 +203,31 @@ def test_maintenance_finds_its_quota_free_in_any_tree(seed, monkeypatch):
         for (name, flavor, start, end), cpu in held.items():
             usage[name, flavor, "cpu"] += cpu * (start <= cluster.now < end)
         assert world.within_limits(usage)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_timetable_made_later_shares_out_the_quota_alike(seed):
+    """Overbooked, over two flavors and three levels. Otherwise a restart or an edit could move a Reservation."""
+    rng, cluster = random.Random(seed), Rehearsal(CLASSICAL, tick=0)
+    cluster.flavor("a")
+    cluster.flavor("b")
+    cluster.cohort("left", parentName="top")
+    for name, cohort in (("q0", "left"), ("q1", "left"), ("q2", "top")):
+        cluster.queue(name, cohortName=cohort, resourceGroups=quotas(a=rng.randint(2, 9), b=rng.randint(2, 6)))
+    sources = [{"queue": "q0"}, {"queue": "q1"}, {"queue": "q2"}, {"cohort": "left"}, {"cohort": "top"}]
+    for number in range(14):
+        start, size = START + rng.randint(1, 12), {"cpu": rng.randint(1, 7)} if rng.random() < 0.9 else {}
+        spec = rng.choice(sources) | size | {"flavor": rng.choice(["", "", "a"]), "created": rng.random()}
+        cluster.reserve(f"r{number}", start, start + rng.randint(1, 12), **spec)
+    cluster.scheduler.advance(START)
+    first = cluster.scheduler.calendar("q0").timetable
+    rules = [(each, rule) for each in first.quotas.nodes for rule in reservations_from(cluster, each)]
+    for slot in first.slots:
+        later = Timetable(first.quotas, rules, slot.start)
+        assert (later.slots[0].holds, later.slots[0].by_holder) == (slot.holds, slot.by_holder)
+        assert all(later.overbooking(r.name, slot.start) == first.overbooking(r.name, slot.start) for _, r in rules)
+
+
+def reservations_from(cluster, node):
+    rules = cluster.scheduler.hierarchy.reservations.values()
+    return [rule for rule in rules if node.name in (rule.spec.from_.cluster_queue, rule.spec.from_.cohort)]

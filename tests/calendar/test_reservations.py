@@ -199,8 +199,8 @@ def test_the_earlier_of_two_reservations_that_overbook_wins():
     cluster.submit("loser", "q", cpu=6, local_queue="c")
     cluster.submit("winner", "q", cpu=6, local_queue="b", limit=100)
     calendar = cluster.scheduler.calendar("q")
-    assert "Reservation b-earlier" in calendar.overbooking("a-later", 1000).message
-    assert calendar.overbooking("b-earlier", 1000) is None
+    assert "Reservation b-earlier" in calendar.timetable.overbooking("a-later", 1000).message
+    assert calendar.timetable.overbooking("b-earlier", 1000) is None
     cluster.wait(100)
     assert cluster.started == {"winner": 1000, "loser": 1100}
 

@@ -68,7 +68,7 @@ def _check(value: Any, schema: Json) -> None:
     unit = _SIZES[schema["type"]]
     check_bounds(len(value), schema.get(f"min{unit}"), schema.get(f"max{unit}"), f"has a length of {len(value)}")
     if "pattern" in schema and not re.search(schema["pattern"].replace("^(?i)", "(?i)^"), value):
-        raise ValueError(f"{describe(value)} is not a valid name; it must match {schema['pattern']}")
+        raise ValueError(f"{describe(value)} is not valid; it must match {schema['pattern']}")
 
 
 def _check_time(value: str) -> None:

@@ -104,7 +104,7 @@ class ReservationReconciler:
             reservation,
             next(rule.occurrences(now), None) if rule else None,
             reservations.problem_of(name, spec, scheduler, self._caches),
-            calendar.overbooking(name, now) if calendar else None,
+            calendar.timetable.overbooking(name, now) if calendar else None,
             victims.get(name, ()),
             now,
         )

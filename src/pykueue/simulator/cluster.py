@@ -104,7 +104,9 @@ class Cluster:
         for name, each in sorted(self._setup.objects(Reservation).items()):
             calendar = scheduler.hierarchy.calendar_of(each.spec.from_)
             problem = problem_of(name, each.spec, scheduler, self._objects)
-            if problem := problem or (calendar.overbooking(name, scheduler.context.now) if calendar else None):
+            if problem := problem or (
+                calendar.timetable.overbooking(name, scheduler.context.now) if calendar else None
+            ):
                 yield f"Reservation {name}: {problem.message}."
 
     def budget_notes(self) -> Iterator[str]:

@@ -7,7 +7,8 @@ may start only if it has room in each slot that it would run into. `Calendar` ke
 
 from pykueue.scheduler.calendar.calendar import NOBODY, Calendar, HeldByReservation, Low
 from pykueue.scheduler.calendar.quotas import Override, QuotaSchedule, overrides_of
-from pykueue.scheduler.calendar.timetable import ReservationProblem, ReservationRule
+from pykueue.scheduler.calendar.rules import ReservationRule
+from pykueue.scheduler.calendar.timetable import ReservationProblem
 
 __all__ = [
     "NOBODY",

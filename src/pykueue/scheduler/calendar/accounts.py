@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pykueue.scheduler.calendar.quotas import QuotaSchedule
-from pykueue.scheduler.calendar.timetable import Holder, Occurrence, Slot
+from pykueue.scheduler.calendar.rules import Holder, Occurrence
+from pykueue.scheduler.calendar.timetable import Slot
 from pykueue.scheduler.journal import Journal, trial
 from pykueue.scheduler.quota import FlavorResource, QuotaNode
 from pykueue.scheduler.records import Reserved

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from operator import attrgetter, le
+from operator import le
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,20 +15,13 @@ from pykueue.api.clock import as_text
 from pykueue.api.schedule import Span
 from pykueue.scheduler.calendar.accounts import Charge, SlotAccounts
 from pykueue.scheduler.calendar.quotas import Applying, QuotaSchedule
-from pykueue.scheduler.calendar.timetable import (
-    Holder,
-    Occurrence,
-    ReservationProblem,
-    ReservationRule,
-    Slot,
-    Timetable,
-)
+from pykueue.scheduler.calendar.rules import Holder, ReservationRule
+from pykueue.scheduler.calendar.timetable import Slot, Timetable, first_unended
 from pykueue.scheduler.journal import Journal, Paused, trial
 from pykueue.scheduler.quota import FlavorResource, QuotaNode, Usage
 from pykueue.scheduler.records import Pending, Reserved, Terms
 
 NOBODY: frozenset[Holder] = frozenset()
-_END = attrgetter("end")
 _LONGEST_LOG = 512
 """Accounts that have not been asked about for so many bookings are dropped."""
 _MOST_ACCOUNTS = 64
@@ -108,7 +100,7 @@ class Calendar:
             for user in holder.owner.users if holder.owner else ():
                 self._by_user[user].append(holder)
         self._closings: defaultdict[tuple[QuotaNode, FlavorResource], list[Slot]] = defaultdict(list)
-        for slot in self._slots:
+        for slot in self._slots if self.timetable.takes_everything else ():
             for hold in slot.holds:
                 for pair in hold.closes:
                     self._closings[hold.occurrence.holder.node, pair].append(slot)
@@ -124,7 +116,7 @@ class Calendar:
         self.advance(now)
 
     def advance(self, now: float) -> None:
-        position = bisect_right(self._slots, now, key=_END)
+        position = first_unended(self._slots, now)
         slot = self._slots[position] if position < len(self._slots) else None
         self.present = slot if slot and slot.start <= now else None
         self.next_change = math.inf if slot is None else slot.end if self.present else slot.start
@@ -235,7 +227,7 @@ class Calendar:
         self, series: _Series, queue: QuotaNode, holders: frozenset[Holder], pair: FlavorResource, run: Span, least: int
     ) -> Iterator[Low]:
         """Usage only falls with time. So a later slot can have less room only if it holds more, or for other owners."""
-        position, seen = bisect_right(series.slots, run.start, key=_END), dict[object, tuple[int, ...]]()
+        position, seen = first_unended(series.slots, run.start), dict[object, tuple[int, ...]]()
         unreserved = None
         while position < len(series.slots) and series.slots[position].start < run.end and least > 0:
             whose, amounts = series.parts[position]
@@ -250,7 +242,7 @@ class Calendar:
     def _closed(
         self, slots: list[Slot], queue: QuotaNode, holders: frozenset[Holder], pair: FlavorResource, run: Span
     ) -> Iterator[Low]:
-        for slot in islice(slots, bisect_right(slots, run.start, key=_END), None):
+        for slot in islice(slots, first_unended(slots, run.start), None):
             if slot.start >= run.end:
                 return
             if not any(pair in slot.by_holder.get(holder, ()) for holder in holders):
@@ -312,30 +304,10 @@ class Calendar:
         Only this call reads the calendar, and not the steps that it returns.
         """
         charges = [self._charges[each.key] for each in running if not _is_leaving(each, now)]
-        slots = self._slots[bisect_right(self._slots, now, key=_END) :]
+        slots = self._slots[first_unended(self._slots, now) :]
         return _forecast(
             self.timetable.quotas, slots, sorted(charges, key=lambda each: -each.workload.ends_by), now, victims
         )
-
-    def overbooking(self, name: str, now: float) -> ReservationProblem | None:
-        """When a Reservation first gets less than it asks for, and why."""
-        slot = next((each for each in self.timetable.overbooked.get(name, ()) if each.end > now), None)
-        if slot is None:
-            return None
-        own = next(hold.occurrence for hold in slot.holds if hold.occurrence.rule.name == name)
-        rivals = [each for each, amounts, *_ in slot.holds if _wins(each, amounts, own)]
-        when = f"Its occurrence at {as_text(own.span.start)} gets only what"
-        if rivals:
-            winner = min(rivals, key=lambda each: each.rule.precedence).rule.name
-            return ReservationProblem(
-                "EarlierReservation", f"{when} Reservation {winner} leaves, which was made earlier"
-            )
-        return ReservationProblem("QuotaTooLow", f"{when} quota {own.rule.spec.from_} has at that time")
-
-
-def _wins(rival: Occurrence, amounts: Usage, own: Occurrence) -> bool:
-    related = rival.holder.node in own.holder.node.path() or own.holder.node in rival.holder.node.path()
-    return related and rival.rule.precedence < own.rule.precedence and not amounts.keys().isdisjoint(own.pairs)
 
 
 def _is_leaving(workload: Reserved, now: float) -> bool:
@@ -377,7 +349,7 @@ def _forecast(
 def _has_room_for(slot: Slot, nodes: Mapping[QuotaNode, QuotaNode]) -> bool:
     """Whether all that a slot holds is free, even if no owner used any of it."""
     with trial() as journal:
-        for occurrence, amounts, closes, _ in slot.holds:
+        for occurrence, amounts, closes, *_ in slot.holds:
             if closes or not nodes[occurrence.holder.node].has_room(amounts):
                 return False
             journal.book(nodes[occurrence.holder.node], amounts)

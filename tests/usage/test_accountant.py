@@ -225,6 +225,26 @@ def test_a_run_is_on_record_before_its_workload_forgets_it(calm):
         calm.settle()
 
 
+def test_a_new_leader_reads_the_records_before_it_lets_a_workload_go(calm, monkeypatch):
+    calm.queue("q", 1)
+    calm.job("job", "q")
+    calm.start()
+    calm.patch("workloads", key := next(iter(calm.server.objects["workloads"])), {"spec": {"active": False}})
+    calm.settle(0.3)
+    crash(calm)
+    calm.delete("jobs", "job")
+    calm.delete("workloads", key)
+    send = calm.network.send
+
+    async def slow_on_records(request):
+        await asyncio.sleep(2 * ("usagerecords" in request.path))
+        return await send(request)
+
+    monkeypatch.setattr(calm.network, "send", slow_on_records)
+    calm.start()
+    assert outcomes(calm) == {"job": ("Stopped", 5)}
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "planted", "symptom"),
     [

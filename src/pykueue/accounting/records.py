@@ -30,7 +30,8 @@ class Damaged(ValueError):
 
 
 def in_order(records: Iterable[UsageRecord]) -> list[UsageRecord]:
-    return sorted(records, key=lambda each: each.spec.number)
+    """Without those that are retired, but that somebody's finalizer keeps: they may show ended runs as running."""
+    return sorted((each for each in records if not each.metadata.deleting), key=lambda each: each.spec.number)
 
 
 def runs_in(record: UsageRecord) -> list[Run]:

@@ -152,7 +152,7 @@ class Accountant:
 
     async def _before_release(self, workload: Workload, deletes: bool) -> None:
         meta = workload.metadata
-        if workload.status.admission is not None and not self.loaded.is_set():
+        if not self.loaded.is_set():  # even without an admission, it may tell when a run ended
             await self.written(workload)
         if meta.deleting and not deletes:
             self._tracker.end(meta.uid, self._clock(), "Deleted")

@@ -108,7 +108,7 @@ def test_partial_admission(shell):
 
 
 def test_sharing_between_teams(shell):
-    page = (EXAMPLES.parent / "docs/sharing.md").read_text()
+    page = (EXAMPLES.parent / "docs/queueing.md").read_text()
     commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     output = shell(f'pykueue() {{ "{sys.executable}" -m pykueue "$@"; }}\n{commands}')
     assert "job/pretrain is waiting" in output

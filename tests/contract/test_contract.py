@@ -7,6 +7,7 @@ import pytest
 
 import pykueue.client
 import pykueue.local
+from pykueue.api.config import Configuration
 from pykueue.api.crds import custom_resource_definitions
 from pykueue.cli.install import controller
 from tools.contract import documented, reference, snapshot, surface
@@ -39,6 +40,19 @@ def test_what_the_manual_imports_is_in_the_snapshot():
     }
     assert "python pykueue.client.Client" in imported
     assert imported - snapshot.read().keys() == set()
+
+
+def test_the_reference_says_what_every_field_means():
+    assert re.findall(r"^\| `((?:spec|status)\S*)` .*\|  \|$", reference.render(), re.MULTILINE) == []
+
+
+def test_the_manual_names_every_setting():
+    pages = ("configuration", "devices", "metrics", "multicluster")
+    words = set(re.findall(r"\w+", "".join((documented.DOCS / f"{page}.md").read_text() for page in pages)))
+    paths = (path for path, _ in surface.settings("", Configuration))
+    # Below these are Kubernetes' own types, and settings that have no effect.
+    own = (re.sub(r"(Selector|\.execConfig|^\.controller)\..*", r"\1", path) for path in paths)
+    assert {name for path in own for name in re.findall(r"\w+", path)} - words == set()
 
 
 def test_only_documented_members_are_in_the_snapshot():

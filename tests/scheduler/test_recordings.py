@@ -15,7 +15,7 @@ from tests.support.rehearsal import FAIR, Rehearsal, pod_set
 SUITES = {"random-quota": Policy(), "random-preemption": Policy(), "random-fair": FAIR, "random-topology": Policy()}
 SUITES |= {"topology-balanced": Policy(balanced_placement=True), "topology-affinity": Policy()}
 ON_GPUS = 3, {"cpu": "$-b", "example.com/gpu": "$-gpu"}
-KNOWN_DIFFERENCES = {  # the step, and each job's (ours, recorded); docs/compatibility.md says why
+KNOWN_DIFFERENCES = {  # the step, and each job's (ours, recorded); conformance/README.md says why
     "random-preemption": {
         "preemption-20": (18, {"j16": (ON_GPUS, None), "j1": (None, ON_GPUS)}),
         "preemption-47": (

@@ -127,7 +127,7 @@ ClusterQueue MultiKueueManagerQuotaAutomation:
   UnsupportedConfiguration: Its quota cannot follow them. The message says why.
 Workload BlockedOnPreemptionGates:
   PreemptionGated: It has victims, and a gate is closed.
-Applied of a policy:
+Active of a policy:
   Applied: It is in force.
   LocalQueueDoesNotExist: No LocalQueue has its name.
   ClusterQueueDoesNotExist: No ClusterQueue has its name.

@@ -5,18 +5,19 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from pykueue.api.config import Configuration
 from pykueue.api.config.gates import GATES, RETIRED
 from pykueue.api.crds import custom_resource_definitions
 from pykueue.api.metrics import METRICS
 from tools.contract import vocabulary
-from tools.contract.surface import fields, settings
+from tools.contract.surface import fields
 
 FILE = Path(__file__).parents[2] / "docs" / "reference.md"
 STABLE_KINDS = ("Workload", "LocalQueue", "ClusterQueue", "ResourceFlavor", "WorkloadPriorityClass", "AdmissionCheck")
 
 _BETA = re.compile(
-    "cohort_|multi_?kueue|topology|podset-|slice|elastic|provision|provreq|a policy|pykueue|device|explanation", re.I
+    "cohort_|multi_?kueue|topology|podset-|slice|elastic|provision|provreq|a policy|pykueue|device"
+    r"|budget|jobarray|dependency|\breservation\b",
+    re.I,
 )
 """What belongs to a beta kind or feature is beta too."""
 _BOILERPLATE = ("apiVersion", "kind", "metadata")
@@ -33,17 +34,18 @@ names with a committed snapshot, and fail on a breaking change.
 """
 _KINDS = """## Kinds
 
-Every field has the level of its kind. Of the [aggregated APIs](explain.md), which store nothing, \
+Every field has the level of its kind. Of the [aggregated APIs](operations.md#the-aggregated-apis), \
 `visibility.kueue.x-k8s.io` is stable and `explain.pykueue.dev` is beta. The [JobKind](job-kinds.md) file is beta.
 """
 _CONFIGURATION = """## Configuration
 
-The [configuration page](configuration.md) says what each key means. Durations are given in seconds here.
+The [configuration page](configuration.md) has the keys and their defaults. Those under `multiKueue` and \
+`resources.deviceClassMappings` are beta, and the others are stable.
 """
 
 
 def render():
-    return "\n".join([_INTRODUCTION, *_kinds(), *_keys(), *_reasons(), *_configuration(), *_gates(), *_metrics()])
+    return "\n".join([_INTRODUCTION, *_kinds(), *_keys(), *_reasons(), _CONFIGURATION, *_gates(), *_metrics()])
 
 
 def _table(header, rows):
@@ -105,8 +107,8 @@ def _keys():
 
 
 def _reasons():
-    remark = "\nFor those of an explanation, [its page](explain.md#reasons) says what helps.\n"
-    return _grouped("Reasons", "Reason", vocabulary.reasons(), remark)
+    remark = "\nThe reasons of an explanation are beta, and [its page](explain.md#reasons) lists them.\n"
+    return _grouped("Reasons", "Reason", [each for each in vocabulary.reasons() if each.where != "Explanation"], remark)
 
 
 def _gates():
@@ -119,16 +121,6 @@ def _gates():
         rows.append((f"`{name}`", "On" if gate.default else "Off", effect[0].upper() + effect[1:], needs))
     yield _table(("Gate", "Default", "With the other value", "Needs"), rows)
     yield f"Retired, and accepted with a warning: {', '.join(f'`{name}`' for name in sorted(RETIRED))}.\n"
-
-
-def _configuration():
-    yield _CONFIGURATION
-    rows = [
-        (f"`{path[1:]}`", _level(path), f"`{json.dumps(facts['default'])}`" if facts.get("default", "") != "" else "")
-        for path, facts in settings("", Configuration)
-        if path and facts["type"] != "object" and not path.endswith(("[]", "{}"))
-    ]
-    yield _table(("Key", "Level", "Default"), rows)
 
 
 def _metrics():

@@ -27,8 +27,8 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 class TemplateMeta(Wire, frozen=True):
     """Labels and annotations for each Job, beside those of the array itself."""
 
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    labels: Annotated[dict[str, str], Doc("Added to the labels of each Job.")] = {}
+    annotations: Annotated[dict[str, str], Doc("Added to the annotations of each Job.")] = {}
 
 
 class JobTemplate(Wire, frozen=True):
@@ -58,8 +58,8 @@ class JobArrayStatus(Wire, frozen=True):
     points: Annotated[Count, Doc("How many there are.")] = 0
     created: Annotated[Count, Doc("How many have been given a Job, counted from the lowest index.")] = 0
     running: Annotated[Count, Doc("How many are admitted now.")] = 0
-    succeeded: Count = 0
-    failed: Count = 0
+    succeeded: Annotated[Count, Doc("How many points have succeeded.")] = 0
+    failed: Annotated[Count, Doc("How many points have failed.")] = 0
     active_indexes: Annotated[str, Doc("The points whose Jobs wait or run.")] = ""
     failed_indexes: Annotated[str, Doc("The points that failed, ran out of time or were deleted.")] = ""
     conditions: Annotated[

@@ -25,9 +25,9 @@ ScopeKind = Literal["ClusterQueue", "Cohort", "LocalQueue", "User"]
 class BudgetScope(Wire, frozen=True):
     """Whose jobs spend it."""
 
-    cluster_queue: ObjectName = ""
+    cluster_queue: Annotated[ObjectName, Doc("The jobs of this ClusterQueue.")] = ""
     cohort: Annotated[ObjectName, Doc("Every ClusterQueue below it.")] = ""
-    local_queue: NamespacedName | None = None
+    local_queue: Annotated[NamespacedName | None, Doc("The jobs of this LocalQueue.")] = None
     user: Annotated[str, Doc("The jobs that this user submits, to any queue.", min=1, max=512)] = ""
 
     rules: ClassVar[Rules] = (
@@ -53,7 +53,7 @@ class BudgetSpec(Wire, frozen=True):
     """How much may be used, and what happens when that is gone. An edit takes effect at once."""
 
     scope: BudgetScope
-    resource: QualifiedName
+    resource: Annotated[QualifiedName, Doc("The resource whose hours are counted, such as nvidia.com/gpu.")]
     hours: Annotated[Amount, Doc("For each period: of one device, one core or one GiB.")]
     period: Annotated[
         Literal["Never", "Day", "Week", "Month", "Quarter", "Year"],
@@ -122,13 +122,13 @@ class BudgetStatus(Wire, frozen=True):
     """Written by the controller. Amounts are hours, with the flavors' weights."""
 
     spent: Annotated[str, Doc("In this period, running jobs included.")] = ""
-    left: str = ""
+    left: Annotated[str, Doc("The hours of this period that are not yet spent.")] = ""
     promised: Annotated[str, Doc("The part of what is left that running jobs' time limits may still take.")] = ""
     runs_out_on: Annotated[
         str, Doc("The day, at the pace of the last week or else of the running jobs. Absent if it renews before.")
     ] = ""
-    renews_at: datetime | None = None
-    updated_at: datetime | None = None
+    renews_at: Annotated[datetime | None, Doc("The end of this period.")] = None
+    updated_at: Annotated[datetime | None, Doc("When these figures were taken.")] = None
     conditions: Annotated[Conditions, Doc("Active says whether it applies, and Spent whether nothing is left.")] = ()
 
 

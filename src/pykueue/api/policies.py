@@ -74,7 +74,7 @@ class UserOverride(UserLimits, frozen=True):
 class PerUser(UserLimits, frozen=True, dict=True):
     """Limits that each user has alone, and the order among users. A job that they hold blocks no other user."""
 
-    overrides: Annotated[tuple[UserOverride, ...], Doc(keys=BY_NAME, max=1000)] = ()
+    overrides: Annotated[tuple[UserOverride, ...], Doc("Other limits for single users.", keys=BY_NAME, max=1000)] = ()
     order: Annotated[
         Literal["RecentUsage"] | None, Doc("RecentUsage: at equal priority, whoever has used least goes first.")
     ] = None
@@ -176,18 +176,24 @@ class Period(Wire, frozen=True):
         return Schedule.of(f"{minute} {hour} * * {','.join(self.days) or '*'}", zone, timedelta(minutes=minutes))
 
 
+_Flavor = Annotated[str, Doc("The name of the ResourceFlavor.")]
+_ResourceName = Annotated[str, Doc("The name of the resource.")]
+_BorrowingLimit = Annotated[Quantity | None, Doc("The most that the ClusterQueue may borrow.")]
+_LendingLimit = Annotated[Quantity | None, Doc("The most that the ClusterQueue may lend.")]
+
+
 class QuotaOverride(Wire, frozen=True):
     """Other quota for one resource of one flavor. What it leaves out comes from a later entry, or the ClusterQueue."""
 
-    flavor: ObjectName
-    resource: Annotated[str, Doc(min=1, max=316)]
+    flavor: Annotated[ObjectName, Doc("A flavor of the ClusterQueue.")]
+    resource: Annotated[str, Doc("A resource of that flavor.", min=1, max=316)]
     during: Annotated[Period | None, Doc("Absent means always.")] = None
-    nominal_quota: Quantity | None = None
+    nominal_quota: Annotated[Quantity | None, Doc("The quota that the ClusterQueue owns.")] = None
     percent_of_nodes: Annotated[
         Count | None, Doc("The nominal quota, as a share of what the flavor's ready nodes have.", max=1000)
     ] = None
-    borrowing_limit: Quantity | None = None
-    lending_limit: Quantity | None = None
+    borrowing_limit: _BorrowingLimit = None
+    lending_limit: _LendingLimit = None
 
     rules: ClassVar[Rules] = (
         Rule(
@@ -226,19 +232,19 @@ def amount_fault(value: Quantity) -> str:
 class QuotaInForce(Wire, frozen=True):
     """The quota that one resource of one flavor has now."""
 
-    flavor: str
-    resource: str
-    nominal_quota: Quantity
-    borrowing_limit: Quantity | None = None
-    lending_limit: Quantity | None = None
+    flavor: _Flavor
+    resource: _ResourceName
+    nominal_quota: Annotated[Quantity, Doc("The quota that the ClusterQueue owns.")]
+    borrowing_limit: _BorrowingLimit = None
+    lending_limit: _LendingLimit = None
 
 
 class NodeTotal(Wire, frozen=True):
     """How much of a resource the ready nodes of a flavor can allocate."""
 
-    flavor: str
-    resource: str
-    allocatable: Quantity
+    flavor: _Flavor
+    resource: _ResourceName
+    allocatable: Annotated[Quantity, Doc("The sum over those nodes.")]
 
 
 class ClusterQueuePolicyStatus(PolicyStatus, frozen=True):

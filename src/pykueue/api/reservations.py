@@ -33,8 +33,8 @@ class QuotaSource(Wire, frozen=True):
 
 
 class NamespacedName(Wire, frozen=True):
-    namespace: DnsLabel
-    name: ObjectName
+    namespace: Annotated[DnsLabel, Doc("The namespace of the object.")]
+    name: Annotated[ObjectName, Doc("The name of the object.")]
 
     @property
     def key(self) -> str:
@@ -121,9 +121,9 @@ class ReservationStatus(Wire, frozen=True):
     conditions: Annotated[
         Conditions, Doc("Ready says whether it holds quota, and Overbooked that it gets less than it asks for.")
     ] = ()
-    phase: Phase | None = None
+    phase: Annotated[Phase | None, Doc("Whether an occurrence is to come, is under way, or none is left.")] = None
     start: Annotated[datetime | None, Doc("Of the occurrence that is active, or else next.")] = None
-    end: datetime | None = None
+    end: Annotated[datetime | None, Doc("The end of that occurrence.")] = None
     victims: Annotated[
         tuple[NamespacedName, ...],
         Doc(f"The Workloads that are in its way, and will be evicted. At most {MAX_VICTIMS}.", max=MAX_VICTIMS),

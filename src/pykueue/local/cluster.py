@@ -108,7 +108,8 @@ class LocalCluster:
             await join(self.client, options)
 
     async def _start_own(self) -> None:
-        self.plane = ControlPlane(run_pods=True, kubernetes=self._kubernetes)
+        # Pods that execute have the loopback address, which is no valid endpoint.
+        self.plane = ControlPlane(run_pods=True, endpoints=not self._execute, kubernetes=self._kubernetes)
         self._cleanup.callback(self.plane.close)  # which also ends a wait that cancellation left behind in a thread
         await asyncio.to_thread(self.plane.start)
 

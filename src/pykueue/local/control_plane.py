@@ -28,12 +28,13 @@ _FRONT_PROXY = "front-proxy-client"
 class ControlPlane:
     """etcd and kube-apiserver, and with `run_pods` kube-controller-manager and kube-scheduler.
 
-    Owns their processes, credentials and data.
+    Owns their processes, credentials and data. Without `endpoints`, Services get no Endpoints or EndpointSlices.
     """
 
-    def __init__(self, *, run_pods: bool = False, kubernetes: str = DEFAULT_KUBERNETES) -> None:
+    def __init__(self, *, run_pods: bool = False, endpoints: bool = True, kubernetes: str = DEFAULT_KUBERNETES) -> None:
         self._binaries = ensure_binaries(kubernetes)
         self._run_pods = run_pods
+        self._controllers = "*" if endpoints else "*,-endpoints-controller,-endpointslice-controller"
         self._servers: dict[str, Child] = {}
         self._tokens = {identity: secrets.token_hex() for identity in _IDENTITIES}
         self._port, etcd_port, self._etcd_peer_port = free_ports(3)
@@ -77,7 +78,7 @@ class ControlPlane:
                 "--node-monitor-grace-period=87600h",  # simulated nodes send no heartbeats, and stay as last set
                 "--flex-volume-plugin-dir=volumes",  # it creates this folder, by default under /usr
                 "--feature-gates=WatchListClient=false",
-                "--controllers=*,-endpoints-controller,-endpointslice-controller",  # loopback is no valid endpoint
+                f"--controllers={self._controllers}",
             )
             self._start_client("kube-scheduler")
 

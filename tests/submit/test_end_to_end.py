@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import sys
 import textwrap
@@ -97,25 +96,25 @@ def test_the_tasks_of_a_script_find_each_other(executing, tmp_path):
             #SBATCH -J "Big Run" -N 2 --ntasks-per-node=2 -c 2
             #SBATCH --mem=1G --gres=gpu:1 -t 10 -p default
             #SBATCH --mail-type=END
-            srun --label python3 meet.py "$1"
+            srun --label python3 meet.py
             """,
         meet_py="""
-            import os, socket, sys, time
+            import os, socket, time
             env = os.environ
-            rank, first = env["SLURM_PROCID"], (env["MASTER_ADDR"], int(sys.argv[1]))
+            rank, first = env["SLURM_PROCID"], (env["MASTER_ADDR"], int(env["MASTER_PORT"]))
             if rank == "0":
                 with socket.create_server(("127.0.0.1", first[1])) as server:
                     met = sorted(server.accept()[0].recv(9).decode() for _ in range(int(env["SLURM_NTASKS"]) - 1))
-                print(*met, env["SLURM_JOB_NAME"], env["SLURM_CPUS_PER_TASK"], env["PET_NNODES"], env["SLURM_JOB_ID"])
+                print(*met, env["SLURM_JOB_NAME"], env["SLURM_CPUS_PER_TASK"], env["PET_NNODES"], env["HOSTNAME"])
             else:
                 while (link := socket.socket()).connect_ex(first):
                     time.sleep(0.1)
                 link.sendall(f"{rank}@{env['PET_NODE_RANK']}".encode())
             """,
     )
-    done = user.pykueue("submit", "job.sh", free_port(), "--image", "python", "--code", ".", "--wait", cwd=tmp_path)
+    done = user.pykueue("submit", "job.sh", "--image", "python", "--code", ".", "--wait", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "1@0 2@1 3@1 Big Run 2 2 big-run" in done.stdout
+    assert "1@0 2@1 3@1 Big Run 2 2 big-run-0" in done.stdout
     assert "job.sh:4: ignored --mail-type=END" in done.stderr
     job, service = user.get("job", "big-run"), user.get("service", "peers-big-run")
     assert job["spec"]["template"]["spec"]["subdomain"] == "peers-big-run"
@@ -134,11 +133,6 @@ def test_the_quick_start(executing, tmp_path):
     results = re.findall(r"rate (\S+): slope (\S+)", output)
     assert results == [("0.1", "3.00"), ("0.01", "1.49"), ("0.1", "3.00"), ("0.3", "3.00")]
     assert [row["state"] for row in rows(user).values()] == ["Succeeded"] * 3
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_last_lines_outlive_a_preemption_and_the_list_says_why(executing):

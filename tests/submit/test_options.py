@@ -12,6 +12,7 @@ from pykueue.api import keys
 from pykueue.cli import main
 from pykueue.client import batch_job, project_defaults
 from pykueue.client.batch import with_options
+from pykueue.client.submitting import prepare
 
 
 @pytest.fixture(autouse=True)
@@ -74,9 +75,18 @@ def test_a_word_is_a_script_only_before_the_dashes(project):
 def test_a_scripts_array_has_slurms_variables(project):
     (project / "a.sh").write_text("#!/bin/sh\n#SBATCH --array=2-8:2%2 -d afterok:prepare\ntrue")
     array = submit("a.sh", "--image", "a")
-    _, env = as_started(array, PYKUEUE_INDEX="4", PYKUEUE_JOB_NAME="a-4", SLURM_ARRAY_JOB_ID="a")
+    _, env = as_started(array, PYKUEUE_INDEX="4", PYKUEUE_JOB_NAME="a-4")
+    assert env["SLURM_JOB_ID"] == f"{int(env['SLURM_ARRAY_JOB_ID'])}4"
     assert [env[f"SLURM_ARRAY_TASK_{name}"] for name in ("ID", "COUNT", "MIN", "MAX")] == ["4", "4", "2", "8"]
     assert (array["spec"]["maxRunning"], array["metadata"]["annotations"][keys.AFTER]) == (2, "job/prepare")
+
+
+def test_each_submission_of_a_script_has_a_new_number_for_its_id(project):
+    (project / "a.sh").write_text("#!/bin/sh\ntrue")
+    first = submit("a.sh", "--image", "a")
+    repeats = [prepare(first, options, print).manifest for options in ({}, {"env": {"SLURM_JOB_ID": "7"}})]
+    ids = [int(as_started(job, PYKUEUE_JOB_NAME="a")[1]["SLURM_JOB_ID"]) for job in (first, *repeats)]
+    assert ids[0] != ids[1] and ids[2] == 7
 
 
 @pytest.mark.parametrize("word", ["$(RANK)", "$$", "$$(RANK)", "$$$(A)", "$", "$(", "a$$$", "$A ${A} `x`", "$()", ""])

@@ -53,15 +53,6 @@ RULES = {
 """By the annotation that users write."""
 
 
-class Named(NamedTuple):
-    """A predecessor as a user wrote it."""
-
-    key: str
-    """The annotation that names it."""
-    kind: str
-    name: str
-
-
 class Predecessor(NamedTuple):
     """One job that another waits for."""
 

@@ -6,6 +6,9 @@ from pykueue.api.resources import JOB, JOB_NAME_LABELS
 
 PREFIX = "peers-"
 """Of the Service's name, so that no job can take the name of a Service that somebody means to create."""
+PORT = "29500"
+"""Where pod 0 waits for the others, as is torch's default."""
+PORT_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT")
 
 
 def name_subdomain(job: Json) -> None:

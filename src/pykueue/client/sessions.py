@@ -17,6 +17,7 @@ from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
 from pykueue.client.submitting import Submission
 from pykueue.client.summary import WorkloadSummary
+from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import Client, KubeError, NotFound, Unreachable, requests
 from pykueue.kube.errors import first_error
 
@@ -89,7 +90,7 @@ class _Session:
                     raise Stopped(f"{self._target} has ended, as it could not be kept alive: {why}") from None
 
     async def converse(self, stdio: Stdio) -> int:
-        if self._job.object.body["spec"].get("managedBy") == f"{keys.GROUP}/multikueue":
+        if self._job.object.body["spec"].get("managedBy") == MULTIKUEUE:
             problem = "its queue sends jobs to worker clusters, where this cluster cannot attach"
             raise BadArgument(f"{self._target} cannot be interactive: {problem}; use a worker's context, or submit")
         pod = await self._started()
@@ -136,14 +137,9 @@ class _Session:
                         self._say(f"is waiting: {obstacle}" if obstacle else f"is admitted by {workload.cluster_queue}")
                     if workload and (workload.status == "Finished" or waiting.has_stopped(workload)):
                         raise Stopped(f"{self._target} did not start: {workload.message or 'it was stopped'}")
-                    # The gate of our own upload is open by now.
-                    if (
-                        workload
-                        and workload.status != "Admitted"
-                        and workload.message
-                        and keys.UPLOAD not in workload.message
-                    ):
-                        self._say(f"is waiting: {workload.message}")
+                    why = workload.message if workload and workload.status != "Admitted" else ""
+                    if why and keys.UPLOAD not in why:  # the gate of our own upload is open by now
+                        self._say(f"is waiting: {why}")
         raise AssertionError("a watch has no end")
 
     async def _first_pod(self, query: related.Query) -> Json | None:

@@ -21,13 +21,14 @@ from pykueue.client import arrays, batch, objects
 from pykueue.client.objects import BadArgument, Target, resource_for
 from pykueue.client.options import JobOptions, merged
 from pykueue.client.related import can_be_job
-from pykueue.client.variables import set_array_variables
+from pykueue.client.variables import set_slurm_ids
 from pykueue.kube import Client, Conflict, Forbidden, KubeError, requests
 
 Note = Callable[[str], None]
 
 _DEFAULT = "default"
 _NO_JOB = "this is not a job; create it with kubectl"
+_SLURM_IDS = range(10**7, 10**8)  # of one length, so that a point's index can be appended
 _LONGEST_WITH_PEERS = 63 - len(peers.PREFIX)
 
 
@@ -67,7 +68,9 @@ def prepare(manifest: Json | None, options: JobOptions, note: Note, defaults: Jo
     job = arrays.with_dependencies(job, after=after, after_any=any_end, after_failure=failure)
     if "array" in options:
         job = arrays.job_array(job, options["array"])
-        set_array_variables(arrays.template_of(job), job["spec"]["indexes"])
+    template, indexes = (arrays.template_of(job), job["spec"]["indexes"]) if "array" in options else (job, "")
+    if batch.is_batch_job(template):
+        set_slurm_ids(template, secrets.choice(_SLURM_IDS), indexes, keep=options.get("env", ()))
     if config_map:
         from pykueue.client.code import pack
 

@@ -1,7 +1,7 @@
 """The variables that tell a job's process where it stands: ours, torchrun's and Slurm's. Pure."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection
 
 from pykueue.api import arrays, keys, peers, quantity
 from pykueue.api.meta import Json
@@ -11,7 +11,6 @@ GPU = "nvidia.com/gpu"
 
 _NAME = "$(PYKUEUE_JOB_NAME)"
 _RANK = "annotations['batch.kubernetes.io/job-completion-index']"
-_TORCH_PORT = "29500"
 
 
 def variables_of(job: Json) -> list[Json]:
@@ -25,7 +24,7 @@ def variables_of(job: Json) -> list[Json]:
     fields = {"PYKUEUE_JOB_NAME": f"labels['{JOB_NAME_LABELS[JOB.group]}']"}
     if has_peers:
         fields["NODE_RANK"] = _RANK
-    values = dict(_of_peers(job)) if has_peers else {}
+    values = _of_peers(job) if has_peers else {}
     if is_script:
         values |= _of_slurm(job, has_peers)
     return [
@@ -35,33 +34,45 @@ def variables_of(job: Json) -> list[Json]:
     ]
 
 
-def set_array_variables(job: Json, indexes: str) -> None:
-    """Give a Job that runs a batch script, and is to be an array's template, Slurm's variables for a point."""
-    if keys.SLURM_TASKS not in (job["metadata"].get("annotations") or {}):
+def set_slurm_ids(job: Json, number: int, indexes: str, *, keep: Collection[str]) -> None:
+    """Give a Job that runs a batch script its id and, as the template of an array of `indexes`, those of a point.
+
+    Scripts and libraries compute with ids, so they are numbers. The variables in `keep` are the user's own.
+    """
+    if keys.SLURM_TASKS not in ((job.get("metadata") or {}).get("annotations") or {}):
         return
-    points = arrays.parse_indexes(indexes)
-    values = {"ID": f"$({arrays.INDEX_VARIABLE})", "COUNT": len(points), "MIN": points[0], "MAX": points[-1]}
     container = job["spec"]["template"]["spec"]["containers"][0]
-    container["env"] = [
-        *(each for each in container.get("env", ()) if not each["name"].startswith("SLURM_ARRAY_")),
-        _from_field("SLURM_ARRAY_JOB_ID", f"labels['{keys.ARRAY}']"),
-        *({"name": f"SLURM_ARRAY_TASK_{name}", "value": str(value)} for name, value in values.items()),
-    ]
+    env, index = {each["name"]: each for each in container.get("env", ())}, f"$({arrays.INDEX_VARIABLE})"
+    values: dict[str, object] = {"JOB_ID": number, "JOBID": number}
+    if indexes or "SLURM_ARRAY_TASK_ID" in env:  # a repeat of an array or of a point keeps its range
+        values = {"JOB_ID": f"{number}{index}", "JOBID": f"{number}{index}", "ARRAY_JOB_ID": number}
+    if points := arrays.parse_indexes(indexes):
+        of_task = {"ID": index, "COUNT": len(points), "MIN": points[0], "MAX": points[-1]}
+        values |= {f"ARRAY_TASK_{name}": value for name, value in of_task.items()}
+    ids = {f"SLURM_{name}": str(value) for name, value in values.items()}
+    env |= {name: {"name": name, "value": value} for name, value in ids.items() if name not in keep}
+    container["env"] = list(env.values())
 
 
 def _from_field(name: str, path: str) -> Json:
     return {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.{path}"}}}
 
 
-def _of_peers(job: Json) -> Iterator[tuple[str, str]]:
+def _of_peers(job: Json) -> dict[str, str]:
     pods, first = str(job["spec"]["parallelism"]), f"{_NAME}-0.{peers.PREFIX}{_NAME}"
-    # torch.distributed reads these when each pod runs one process. torchrun replaces them for its own processes.
-    yield from {"MASTER_ADDR": first, "MASTER_PORT": _TORCH_PORT, "WORLD_SIZE": pods, "RANK": "$(NODE_RANK)"}.items()
-    yield "NNODES", pods
-    # torchrun takes the default of each flag from the variable PET_ and the flag's name.
-    yield from {"PET_MASTER_ADDR": first, "PET_MASTER_PORT": _TORCH_PORT}.items()
-    yield from {"PET_NNODES": pods, "PET_NODE_RANK": "$(NODE_RANK)"}.items()
-    yield "PET_NPROC_PER_NODE", str(_requested(job, GPU) or 1)
+    return {
+        **dict.fromkeys(peers.PORT_VARIABLES, peers.PORT),
+        # torch.distributed reads these when each pod runs one process. torchrun replaces them for its own processes.
+        "MASTER_ADDR": first,
+        "WORLD_SIZE": pods,
+        "RANK": "$(NODE_RANK)",
+        "NNODES": pods,
+        # torchrun takes the default of each flag from the variable PET_ and the flag's name.
+        "PET_MASTER_ADDR": first,
+        "PET_NNODES": pods,
+        "PET_NODE_RANK": "$(NODE_RANK)",
+        "PET_NPROC_PER_NODE": str(_requested(job, GPU) or 1),
+    }
 
 
 def _of_slurm(job: Json, has_peers: bool) -> dict[str, str]:
@@ -70,8 +81,6 @@ def _of_slurm(job: Json, has_peers: bool) -> dict[str, str]:
     cpus, memory, gpus = (_requested(job, resource) for resource in ("cpu", "memory", GPU))
     rank = "$(NODE_RANK)" if has_peers else "0"
     values = {
-        "JOB_ID": _NAME,
-        "JOBID": _NAME,
         "JOB_PARTITION": (metadata.get("labels") or {}).get(keys.QUEUE_NAME),
         "JOB_NUM_NODES": pods,
         "NNODES": pods,

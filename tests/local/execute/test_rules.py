@@ -33,6 +33,12 @@ def test_a_variable_sees_earlier_ones_and_outranks_those_from_an_object():
     assert variables(env=env, envFrom=sources) == {"early": "$(late)v", "late": "", "k": "own"}
 
 
+def test_a_jobs_own_port_replaces_only_the_default_one():
+    given = {"MASTER_PORT": "29500", "PET_MASTER_PORT": "1", "OTHER": "29500", "URL": "tcp://a:$(MASTER_PORT)"}
+    container = environment.with_peers_port({"env": [{"name": k, "value": v} for k, v in given.items()]}, 7)
+    assert variables(**container) == given | {"MASTER_PORT": "7", "URL": "tcp://a:7"}
+
+
 @pytest.mark.parametrize(
     ("source", "value"),
     [

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 
-from pykueue.api import quantity
+from pykueue.api import peers, quantity
 from pykueue.api.meta import Json
 from pykueue.local.sandbox import LOOPBACK
 
@@ -132,11 +132,18 @@ def indexed_job(pod: Json) -> str:
     return ""
 
 
+def with_peers_port(container: Json, port: int) -> Json:
+    """The container with `port` in place of the one at which the pods of every Job meet by default."""
+    usual = [{"name": name, "value": peers.PORT} for name in peers.PORT_VARIABLES]
+    env = [each | {"value": str(port)} if each in usual else each for each in container.get("env", ())]
+    return container | {"env": env}
+
+
 def dns_names(pod: Json, completions: int = 0) -> Iterator[str]:
     """The names that a cluster's DNS has for the pod, and for so many pods of its Indexed Job."""
     if subdomain := pod["spec"].get("subdomain"):
-        peers = (f"{indexed_job(pod)}-{index}" for index in range(min(completions, _MOST_PEERS)))
-        for host in (hostname(pod), *peers):
+        others = (f"{indexed_job(pod)}-{index}" for index in range(min(completions, _MOST_PEERS)))
+        for host in (hostname(pod), *others):
             yield from qualified(f"{host}.{subdomain}", pod["metadata"]["namespace"])
 
 

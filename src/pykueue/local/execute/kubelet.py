@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import sys
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,7 +44,8 @@ class ExecutingKubelet:
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         inherited["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
         api_server = {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": str(urlsplit(plane.url).port)}
-        self._host = Host(client, self._pods, self.runtime, plane.sandbox.folder / "pods", inherited, api_server)
+        folder, port_of = plane.sandbox.folder / "pods", cache(lambda _job: free_ports(1)[0])
+        self._host = Host(client, self._pods, self.runtime, folder, inherited, api_server, port_of)
 
     async def prepare(self) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,6 +37,7 @@ class Host:
     folder: Path
     inherited: Mapping[str, str]  # variables in place of an image's
     api_server: Mapping[str, str]  # variables that a kubelet sets
+    port_of: Callable[[str], int]  # by the key of an Indexed Job, as all Jobs share one network
 
 
 class PodWorker:
@@ -184,6 +185,8 @@ class PodWorker:
 
     async def _configure(self, container: Json) -> ContainerConfig:
         pod, host = self.pod.body, self._host
+        if job := environment.indexed_job(pod):
+            container = environment.with_peers_port(container, host.port_of(f"{self.pod.metadata.namespace}/{job}"))
         try:
             sources = {
                 (kind, name): await host.client.find(SOURCES[kind], f"{self.pod.metadata.namespace}/{name}")

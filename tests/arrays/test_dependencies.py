@@ -6,7 +6,9 @@ from pykueue.api import dependencies, keys
 from pykueue.api.config.settings import Configuration, Integrations, ObjectRetentionPolicies, WorkloadRetention
 from pykueue.api.resources import DEPLOYMENT, POD
 from pykueue.controller import endings
+from pykueue.jobs.pods.stateful_set import StatefulSet
 from tests.faults.calm import template
+from tests.jobs.kinds import samples
 
 NEVER = "DependencyNeverSatisfied: It will never start: it needs job.batch/first to "
 
@@ -125,6 +127,34 @@ def test_a_pod_group_waits_as_one_and_any_of_its_pods_stands_for_it(make_site):
         site.patch("pods", name, {"status": {"phase": "Succeeded"}}, "status")
         site.settle()
         assert site.running() == running
+
+
+@pytest.mark.parametrize("name", ["JobSet", "PyTorchJob", "MPIJob", "RayJob", "AppWrapper", "SparkApplication"])
+def test_a_third_partys_job_waits_and_is_waited_for(make_site, name):
+    kind = samples.kind_of(name)
+    site = make_site(config=Configuration(integrations=Integrations(("batch/job", kind.name))))
+    site.submit("first")
+    assert not site.submit("x", resource=kind.resource, spec=samples.SPECS[name], after="first")
+    assert not site.submit("last", after_any=f"{name}/x")
+    site.settle()
+    assert site.why("x") == "Dependency: It waits for job.batch/first to succeed"
+    site.finish("first")
+    site.settle()
+    assert not site.why("x").startswith("Dependency") and site.running() == set()
+    site.delete(kind.resource.plural, "x")
+    site.settle(10)
+    assert site.running() == {"last"}
+
+
+def test_a_stateful_set_waits(make_site):
+    site = make_site(config=Configuration(integrations=Integrations(("batch/job", "pod", "statefulset"))))
+    site.submit("first")
+    assert not site.submit("db", resource=StatefulSet.resource, spec={"template": template(1)}, after="first")
+    site.settle()
+    assert site.why("db").startswith("Dependency:")
+    site.finish("first")
+    site.settle()
+    assert site.why("db").startswith("QuotaReserved:")
 
 
 def test_unknown_names_and_cycles_are_refused_and_other_edits_are_followed(site):

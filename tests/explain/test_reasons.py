@@ -23,8 +23,8 @@ from tests.support.cluster import condition, eventually, job_body
 
 CASES = []
 ON_A_REAL_SERVER = {"quota_in_use-0", "quota_is_lent-0", "local_cap-1", "too_long-0", "checked-1", "back_off-0"}
-ON_A_REAL_SERVER |= {"namespace_lacks_a_label-0", "nodes_to_come-0"}
-"""Patches of each kind of object, which a real server could refuse, and a scene that needs a new CRD."""
+ON_A_REAL_SERVER |= {"namespace_lacks_a_label-0", "nodes_to_come-0", "predecessor_ended_otherwise-0"}
+"""Patches of each kind, which a real server could refuse, and scenes that need a new CRD or an edit's webhook."""
 PREEMPTING = {"withinClusterQueue": "LowerPriority"}
 RAISE = "Raise the nominalQuota of ClusterQueue {0} for cpu in flavor {0} to "
 
@@ -137,6 +137,30 @@ async def victim_is_stopping(team):
     await team.run("victim")
     await team.patch("Job", "victim", {"status": {"active": 1, "startTime": "2026-01-01T00:00:00Z"}}, "status")
     await team.submit("x", labels=priority("high"))
+
+
+@scene(
+    "Dependency", {"Let job.batch/first end; `pykueue explain job.batch/first` says how that stands": ending("first")}
+)
+async def predecessor_runs(team):
+    await team.queue(2)
+    await team.run("first")
+    await team.submit("x", annotations={keys.AFTER: "job/first"})
+
+
+@scene(
+    "DependencyNeverSatisfied",
+    {
+        f"Take job.batch/first out of its annotation {keys.AFTER_FAILURE}, or cancel it": lambda team: team.patch(
+            "Job", "x", {"metadata": {"annotations": {keys.AFTER_FAILURE: None}}}
+        )
+    },
+)
+async def predecessor_ended_otherwise(team):
+    await team.queue(2)
+    await team.run("first")
+    await team.submit("x", annotations={keys.AFTER_FAILURE: "job/first"})
+    await team.finish("first")
 
 
 @scene("NoMatchingFlavor", {"Tolerate the taint spot": again(tolerations=[{"key": "spot", "operator": "Exists"}])})

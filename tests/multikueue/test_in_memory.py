@@ -5,7 +5,11 @@ from asyncio import sleep
 import pytest
 
 from pykueue.api import keys
+from pykueue.api.arrays import JobArray
+from pykueue.api.resources import JOB
+from pykueue.client.submitting import prepare
 from pykueue.controller.multikueue.logs import WorkerLogs
+from pykueue.jobs.job import MULTIKUEUE
 from pykueue.kube import NotFound
 from pykueue.multikueue.quotas import CONDITION
 from tests.faults.calm import template
@@ -194,3 +198,34 @@ async def test_the_managers_quota_follows_its_connected_workers(fleet):
     fleet.edit_queue(fleet.east, {"resourceGroups": [group]})
     await sleep(1)
     assert shown() == ("4", "UnsupportedConfiguration")
+
+
+@in_memory()
+async def test_an_array_sends_each_point_with_its_code_and_its_successor_waits_on_the_manager(fleet):
+    manager, worker = fleet.first, fleet.east
+
+    async def submit(name, annotations, **options):
+        metadata = {"name": name, "namespace": NAMESPACE, "annotations": annotations}
+        spec = {"parallelism": 1, "completions": 1, "managedBy": MULTIKUEUE, "template": template(1)}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}
+        job = prepare(job, {"queue": "main", **options}, print).manifest
+        await manager.users.create(JobArray.resource if "array" in options else JOB, job)
+
+    def started():
+        jobs = worker.server.objects["jobs"].values()
+        return {job["metadata"]["name"] for job in jobs if not (job["spec"]["suspend"] or job.get("status"))}
+
+    await submit("sweep", {keys.CODE: "code"}, array="0-2%2")
+    owner = {"apiVersion": JobArray.resource.api_version, "kind": "JobArray", "name": "sweep"}
+    owner["uid"] = manager.server.get("jobarrays", f"{NAMESPACE}/sweep")["metadata"]["uid"]
+    metadata, code = {"name": "code", "namespace": NAMESPACE, "ownerReferences": [owner]}, {"a": "AA=="}
+    manager.server.create("user", "configmaps", {"metadata": metadata, "binaryData": code})
+    await submit("report", {}, after=["job/sweep"])
+    for expected in ({"sweep-0", "sweep-1"}, {"sweep-1", "sweep-2"}, {"sweep-2"}, {"report"}):
+        await sleep(10)
+        assert started() == expected
+        assert bool(workload_on(worker, "report")) == (expected == {"report"})
+        copies = [each["binaryData"] for each in worker.server.objects["configmaps"].values()]
+        assert copies == [code] * len(expected - {"report"})
+        status = {"succeeded": 1, "conditions": [{"type": "Complete", "status": "True"}]}
+        worker.server.patch("job-controller", "jobs", f"{NAMESPACE}/{min(expected)}", {"status": status}, "status")

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import msgspec
 
-from pykueue.api.resources import JOB, POD
+from pykueue.api.resources import CONFIG_MAP, JOB, POD
 from pykueue.api.workload import Workload
 from pykueue.clusters import credentials
 from pykueue.controller.multikueue import connection, logs
@@ -18,7 +18,7 @@ from tests.faults import rest
 from tests.faults.network import Network
 from tests.faults.server import Refusal
 
-_REVIEWED = {each.plural: each for each in (JOB, POD, Workload.resource)}
+_REVIEWED = {each.plural: each for each in (CONFIG_MAP, JOB, POD, Workload.resource)}
 _GIVE_UP_SECONDS = 35
 
 

@@ -175,6 +175,11 @@ def test_unknown_names_and_cycles_are_refused_and_other_edits_are_followed(site)
     assert (site.running(), site.why("a")) == ({"runs", "b"}, "Dependency: It waits for job.batch/runs to succeed")
 
 
+@pytest.mark.parametrize("job", ["first", "job.batch/..", "job.batch/a?b", "job.batch/a/b"])
+def test_a_note_that_names_no_job_is_passed_over(job):
+    assert dependencies.predecessors({f"{keys.PREDECESSOR_PREFIX}0": f"after {job} uid"}) == []
+
+
 def test_a_name_means_the_job_that_had_it_at_submission(site):
     site.submit("first")
     site.submit("old", after="first")

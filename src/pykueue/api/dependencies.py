@@ -20,6 +20,7 @@ from pykueue.api.reasons import WaitReason
 MAX_PREDECESSORS = 100
 _MOST_NAMED = 5
 _REFERENCE = re.compile(rf"(?:([A-Za-z][-A-Za-z0-9.]*)/)?({DNS_SUBDOMAIN})")
+_NOTED = re.compile("[a-z][-a-z0-9.]*/[a-z0-9][-a-z0-9.]*")  # on a job that is not queued, anybody can write the note
 _LONGEST_REFERENCE = 512
 
 
@@ -93,7 +94,7 @@ def predecessors(annotations: Mapping[str, str]) -> list[Predecessor]:
         if (text := annotations.get(f"{keys.PREDECESSOR_PREFIX}{number}")) is None:
             break
         match text.split():
-            case [rule, job, uid, *rest] if (key := f"{keys.OUR_GROUP}/{rule}") in RULES:
+            case [rule, job, uid, *rest] if (key := f"{keys.OUR_GROUP}/{rule}") in RULES and _NOTED.fullmatch(job):
                 found.append(Predecessor(key, job, uid, next((each for each in Ending if each in rest), None)))
     return found
 

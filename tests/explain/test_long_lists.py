@@ -35,7 +35,7 @@ async def listed(team):
 async def views(team, capsys):
     """The table, the SDK's summaries and the dashboard's rows."""
     team.client.namespace = team.name
-    await Listing(team.client, Printer("", None, True, False), "", "").workloads("", "", "", ())
+    await Listing(team.client, Printer("", None, True, False), "", "").workloads("", "", "", (), "", False)
     table = [re.sub(r"\b\d+s\b", "", line).split() for line in capsys.readouterr().out.splitlines()]
     async with from_client(team.client) as sdk:
         summaries = await sdk.workloads()

@@ -42,6 +42,7 @@ RARE_SEEDS = [
     *(6837, 7937),  # a slice takes over pods that have nodes, while nodes for more are provisioned
     7288,  # a preemptor that was in front only by its claim gives up
     436,  # a Job's parallelism is raised beyond the pods that it has left to run
+    847,  # a dispatched elastic Job shrinks below the pods that its copy has given back
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 GENTLE_SEEDS = [

@@ -1,6 +1,7 @@
 """A Workload's copy on a worker: making it, comparing it with the original, and reading its state."""
 
 import math
+from collections import Counter
 from datetime import datetime
 
 import msgspec
@@ -80,12 +81,18 @@ def is_compatible(copy: Workload, workload: Workload) -> bool:
 
 def update_patch(copy: Workload, workload: Workload) -> Json:
     """The patch for the edits that a Workload with quota can take: fewer pods, and another priority."""
-    counts = {each.name: each.count for each in workload.spec.pod_sets}
-    shrunk = tuple(replace(each, count=min(each.count, counts.get(each.name, 0))) for each in copy.spec.pod_sets)
+    counts = Counter({each.name: each.count for each in workload.spec.pod_sets})
+    # The pods that only the copy has given back must stay in its count, or it would hold less than its job needs.
+    counts += _reclaimable(copy) - _reclaimable(workload)
+    shrunk = tuple(replace(each, count=min(each.count, counts[each.name])) for each in copy.spec.pod_sets)
     spec: Json = {} if shrunk == copy.spec.pod_sets else {"podSets": msgspec.to_builtins(shrunk)}
     if class_name(workload) and class_name(copy):
         spec |= {"priority": workload.spec.priority, "priorityClassRef": workload.spec.priority_class_ref}
     return {"metadata": {"annotations": {keys.COPY_OF: _revision(workload)}}, "spec": spec}
+
+
+def _reclaimable(workload: Workload) -> Counter[str]:
+    return Counter({each.name: each.count for each in workload.status.reclaimable_pods})
 
 
 def outcome(copy: Workload | None) -> Condition | None:

@@ -153,3 +153,21 @@ def test_an_entry_for_a_missing_flavor_is_named(calm):
     calm.settle()
     active = calm.condition("clusterqueuepolicies", "q", "Active")
     assert (active["reason"], active["message"][:14]) == ("InvalidQuota", "spec.quotas[0]")
+
+
+def test_a_victim_has_notice_over_a_restart_and_stops_a_grace_period_early(calm):
+    calm.create("clusterqueuepolicies", "q", namespace=None, spec={"preemption": {"noticeSeconds": 120}})
+    calm.job("old", "q", 4)
+    calm.settle()
+    reserve(calm, "r", 1000, 2000)
+    until(calm, 860)
+    (victim,) = calm.get("reservations", "r")["status"]["victims"]
+    notice = calm.condition("workloads", victim["name"], "pykueue.dev/PreemptionNotice")
+    assert notice["message"] == f"It has notice until {as_text(EPOCH + 970)} to make way for Reservation r"
+    restart(calm, 900)
+    until(calm, 969)
+    assert calm.condition("workloads", victim["name"], "pykueue.dev/PreemptionNotice") == notice
+    assert calm.get("jobs", "old")["metadata"]["annotations"]["pykueue.dev/preempt-at"] == as_text(EPOCH + 970)
+    assert running(calm) == {"old"}
+    until(calm, 972)
+    assert running(calm) == set()

@@ -252,3 +252,15 @@ def test_estimates_follow_the_calendar_and_end():
     assert long.at == 3000
     assert isinstance(endless, Unknown)
     assert "Reservation" in endless.reason
+
+
+@strategies
+def test_the_owner_does_not_wait_behind_a_preemptor_whose_victims_are_slow_to_stop(strategy):
+    cluster = queue_with(strategy, preemption=BY_PRIORITY)
+    cluster.reserve("r", 1000, 2000, cpu=6, owner="b")
+    cluster.submit("low", "q", cpu=2)
+    cluster.enqueue("urgent", "q", cpu=2, priority=1)
+    cluster.decide()
+    cluster.enqueue("own", "q", cpu=6, local_queue="b")
+    cluster.decide()
+    assert (cluster.leaving.keys(), cluster.started.keys()) == ({"low"}, {"low", "own"})

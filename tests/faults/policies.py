@@ -11,6 +11,8 @@ from tests.faults.world import PRIORITIES, manifest
 FIRST_SEED = 1_000_002
 FIRST_GENTLE_SEED = 2_000_004
 """From here on, the policies also change the order, give notice and shrink elastic Jobs."""
+FIRST_DATED_SEED = 3_000_006
+"""From here on, there are Reservations and quota overrides too. Half of the worlds have the gentle policies."""
 
 
 def with_policies(world, rng, *, gentle):

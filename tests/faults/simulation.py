@@ -6,6 +6,7 @@ import re
 
 from tests.faults import leaks, policies, provisioning, topology, usage
 from tests.faults.bystanders import CheckController
+from tests.faults.calendar import Calendar
 from tests.faults.fleet import FLEET_SEEDS, Fleet
 from tests.faults.kinds import kinds_on_offer
 from tests.faults.kinds.job import NAMESPACE
@@ -42,6 +43,7 @@ class Simulation(Run):
         world = draw_world(self.random("world"), kinds_on_offer(case.seed))
         if case.seed >= policies.FIRST_SEED:
             gentle = case.seed >= policies.FIRST_GENTLE_SEED
+            gentle = gentle and (case.seed < policies.FIRST_DATED_SEED or self.random("gentle").random() < 0.5)
             world = policies.with_policies(world, self.random("policies"), gentle=gentle)
         if provisioned := provisioning.has_provisioning(case.seed):
             world = provisioning.with_provisioning(world, self.random("provisioning"))
@@ -62,6 +64,9 @@ class Simulation(Run):
         if site.world.nodes:
             topology.NodeMishaps(site).start()
         site.server.create("user", "namespaces", {"metadata": {"name": NAMESPACE}})
+        if self.case.seed >= policies.FIRST_DATED_SEED:
+            (calendar := Calendar(site, self.random("calendar"))).start()
+            site.server.observers.append(calendar.observe)
         for resource, policy in site.world.policies:
             site.server.create("user", resource.plural, policy)
         await site.users.work()
@@ -74,6 +79,8 @@ class Simulation(Run):
         self._oracle.check_finished()
         queues_too = self.random("end").random() < 0.5
         site.users.clear_up(queues_too=queues_too)
+        for name in list(site.server.objects["reservations"]) if queues_too else ():
+            site.server.delete("user", "reservations", name)
         await self._rest("the users have cleared up")
         leak = leaks.find_mention(site.process.caches, re.compile(r"(job|cq|lq)-\d" if queues_too else r"job-\d"))
         require(leak is None, f"bookkeeping outlives its object: {leak}")

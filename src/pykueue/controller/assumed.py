@@ -18,6 +18,7 @@ from pykueue.controller.request_cache import RequestCache
 from pykueue.controller.set_aside import LEFT_OUT, SetAside
 from pykueue.kube import Store
 from pykueue.kube.packing import without_long_annotations
+from pykueue.queueing import giving_way
 from pykueue.queueing.convert import WorkloadConverter, past_run
 from pykueue.queueing.lifecycle import AssumedDecision
 from pykueue.queueing.messages import Preemption
@@ -110,17 +111,15 @@ class AssumedDecisions:
             self._scheduler.put(replace(record, pending_placement=None) if level else record, self._clock())
 
     def take(self, decision: Decision) -> None:
-        if isinstance(decision, Preempt | GiveNotice | Shrink):
+        if isinstance(decision, Preempt | GiveNotice | Shrink) and decision.reason:
             preemptor, waiting = self._fed[decision.preemptor]
             victim = self._scheduler.get(decision.key)
             assert isinstance(victim, Reserved)
             if victim.replaces and isinstance(self._open.get(decision.key), Reserve):
                 return  # taking it back would only revive the slice it replaces; once stored, it is preempted anew
             paths = self._path(waiting.cluster_queue), self._path(victim.cluster_queue)
-            until = decision.until if isinstance(decision, GiveNotice) else None
-            pods = decision.pods if isinstance(decision, Shrink) else None
-            self._open[decision.key] = Preemption(decision.reason, preemptor, *paths, until, pods)
-        else:
+            self._open[decision.key] = Preemption(decision.reason, preemptor, *paths, *giving_way.terms_of(decision))
+        elif not isinstance(decision, Preempt):
             self._open[decision.key] = decision
         if not isinstance(decision, Wait) and (decided := self._scheduler.get(decision.key)):
             self._held[decision.key] = decided
@@ -157,7 +156,7 @@ class AssumedDecisions:
         basis = self._fed[key][1]
         if record is None or (record.uid, record.cluster_queue) != (basis.uid, basis.cluster_queue):
             return False
-        if isinstance(decision, Preemption | Displace | WithdrawNotice):
+        if isinstance(decision, Preemption | Displace | GiveNotice | Shrink | WithdrawNotice):
             # A victim whose admission was never written simply goes back to waiting.
             return isinstance(record, Reserved) and not record.evicted
         if isinstance(decision, AssignNodes | PlacementFailed):
@@ -213,11 +212,12 @@ def _overlaid(record: Pending | Reserved, decision: AssumedDecision | None) -> P
         return replace(record, evicted=True)
     if isinstance(decision, WithdrawNotice):
         return replace(record, notice_until=math.inf)
-    if isinstance(decision, Preemption) and isinstance(record, Reserved):
-        if decision.notice_until is not None:
-            return replace(record, notice_until=decision.notice_until)
-        if decision.shrinks_to is not None:
-            return replace(record, elastic=record.elastic and record.elastic._replace(shrinks_to=decision.shrinks_to))
+    if isinstance(decision, Preemption | GiveNotice | Shrink) and isinstance(record, Reserved):
+        until, pods = giving_way.terms_of(decision)
+        if until is not None:
+            return replace(record, notice_until=until)
+        if pods is not None:
+            return replace(record, elastic=record.elastic and record.elastic._replace(shrinks_to=pods))
         return replace(record, evicted=True)
     return (
         replace(record, placed=decision.placed, pending_placement=None) if isinstance(decision, AssignNodes) else record

@@ -71,7 +71,8 @@ class Trial(VirtualCluster):
                 self.admitted = True
                 return
             running = (each for queue in self.queue.tree.queues for each in queue.running.values())
-            leaving = [each for each in running if each.evicted or each.is_giving_way]
+            notified = self.queue.tree.notified  # a Reservation's victims run on for as long as they may
+            leaving = [each for each in running if each.evicted or (each.is_giving_way and each.key not in notified)]
             if not leaving and self.scheduler.next_wake > self.now + MAX_REQUEUE_DELAY:
                 return
             self.awaited += tuple(leaving)

@@ -19,6 +19,7 @@ from pykueue.api.meta import Json
 from pykueue.api.reasons import SCHEDULER_REASONS, PreemptionReason
 from pykueue.jobs.templates import dig
 from pykueue.queueing import giving_way, real_size
+from pykueue.queueing.admitted_pods import grace_period
 from pykueue.queueing.checks import vetoes
 from pykueue.queueing.placements import as_approved, read_placements, uses_topology, with_placements
 from pykueue.queueing.preemption_gates import has_closed_gate
@@ -181,6 +182,7 @@ class WorkloadConverter:
             ends_by=math.inf if limit is None else since + limit - ran_for,
             checkpointed_at=giving_way.checkpointed_at(workload.metadata) or 0.0,
             notice_until=giving_way.notice_until(workload) or math.inf,
+            grace=grace_period(workload),
             elastic=elastic if elastic and not (shared or uses_topology(workload)) else None,
             user=state.submitter(workload.metadata),
         )

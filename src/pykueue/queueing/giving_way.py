@@ -15,7 +15,7 @@ from pykueue.queueing.admitted_pods import grace_period
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.edits import held_pods
 from pykueue.queueing.messages import Preemption
-from pykueue.scheduler import Elastic
+from pykueue.scheduler import Elastic, GiveNotice, Preempt, Shrink
 
 SHRINK_TIMEOUT = 60
 """Seconds beyond its pods' grace period that a job has to shrink, before it is evicted whole."""
@@ -60,8 +60,16 @@ def elastic_of(workload: Workload) -> Elastic | None:
 # What the scheduler tells the Workload. The status has no field for a time or a count, so the messages hold them.
 
 
-def give_notice(draft: Draft, until: float, cause: Preemption) -> None:
-    message = f"It has notice until {timestamp(as_datetime(until))} to make way for {cause.beneficiary}"
+def terms_of(decision: Preemption | Preempt | GiveNotice | Shrink) -> tuple[float | None, int | None]:
+    """The end of the notice that a decision gives, and the pods that it leaves. An eviction has neither."""
+    if isinstance(decision, Preemption):
+        return decision.notice_until, decision.shrinks_to
+    until = decision.until if isinstance(decision, GiveNotice) else None
+    return until, decision.pods if isinstance(decision, Shrink) else None
+
+
+def give_notice(draft: Draft, until: float, beneficiary: str) -> None:
+    message = f"It has notice until {timestamp(as_datetime(until))} to make way for {beneficiary}"
     draft.set(state.PREEMPTION_NOTICE, True, "PreemptionNotice", message)
     draft.notify("PreemptionNotice", message, warning=True)
 
@@ -71,8 +79,8 @@ def notice_until(workload: Workload) -> float | None:
     return _time_in(found[1]) if notice and (found := _NOTICE.match(notice.message)) else None
 
 
-def shrink(draft: Draft, pods: int, cause: Preemption) -> None:
-    message = f"It is cut to {pods} {'pod' if pods == 1 else 'pods'} to make way for {cause.beneficiary}"
+def shrink(draft: Draft, pods: int, beneficiary: str) -> None:
+    message = f"It is cut to {pods} {'pod' if pods == 1 else 'pods'} to make way for {beneficiary}"
     draft.unset(state.SHRUNK)  # so that each cut has its own time
     draft.set(state.SHRUNK, True, "Shrunk", message)
     draft.notify("Shrunk", message)

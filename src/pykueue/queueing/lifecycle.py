@@ -16,7 +16,7 @@ from pykueue.queueing.messages import Preemption
 from pykueue.queueing.placements import with_placements
 from pykueue.queueing.preconditions import Blocker, Preconditions
 from pykueue.queueing.registry import PROVISIONING_CONTROLLER, Problem
-from pykueue.scheduler import AssignNodes, Displace, PlacementFailed, Reserve, Wait, WithdrawNotice
+from pykueue.scheduler import AssignNodes, Displace, GiveNotice, PlacementFailed, Reserve, Shrink, Wait, WithdrawNotice
 
 DEACTIVATED = "Deactivated"
 DEACTIVATED_BY_US = "DeactivatedDueTo"
@@ -33,7 +33,9 @@ _OLDER_REASONS = {name: "Pending" for name, reason in SCHEDULER_REASONS.items() 
 }
 """How Kueue spelt the reasons before it told them apart."""
 
-AssumedDecision = Reserve | Wait | Preemption | Displace | WithdrawNotice | AssignNodes | PlacementFailed
+AssumedDecision = (
+    Reserve | Wait | Preemption | Displace | GiveNotice | Shrink | WithdrawNotice | AssignNodes | PlacementFailed
+)
 """A decision of the scheduler that the Workload's status has yet to show."""
 
 
@@ -87,7 +89,9 @@ class Lifecycle:
         reserved = state.is_reserved(draft.workload)
         if isinstance(decision, Reserve) and not reserved and not state.is_on_hold(draft.workload):
             draft.reserve(admission_of(decision), decision.default_time_limit)
-        elif isinstance(decision, Preemption) and reserved and not state.is_evicted(draft.workload):
+        elif (
+            isinstance(decision, Preemption | GiveNotice | Shrink) and reserved and not state.is_evicted(draft.workload)
+        ):
             _make_way(draft, decision)
         elif isinstance(decision, WithdrawNotice) and state.holds(draft.workload, state.PREEMPTION_NOTICE):
             draft.unset(state.PREEMPTION_NOTICE)
@@ -214,12 +218,14 @@ def _why_untried(workload: Workload, blockers: list[Blocker]) -> str:
     return evicted.message if evicted else "It waits for its turn"
 
 
-def _make_way(draft: Draft, decision: Preemption) -> None:
-    if decision.notice_until is not None:
-        giving_way.give_notice(draft, decision.notice_until, decision)
-    elif decision.shrinks_to is not None:
-        giving_way.shrink(draft, decision.shrinks_to, decision)
-    else:
+def _make_way(draft: Draft, decision: Preemption | GiveNotice | Shrink) -> None:
+    until, pods = giving_way.terms_of(decision)
+    beneficiary = decision.beneficiary if isinstance(decision, Preemption) else f"Reservation {decision.preemptor}"
+    if until is not None:
+        giving_way.give_notice(draft, until, beneficiary)
+    elif pods is not None:
+        giving_way.shrink(draft, pods, beneficiary)
+    elif isinstance(decision, Preemption):
         message = decision.message(draft.workload.metadata.namespace)
         draft.evict("Preempted", message)
         draft.set(state.PREEMPTED, True, decision.reason.value, message)

@@ -135,11 +135,12 @@ class Preempt(msgspec.Struct, frozen=True):
 
 
 class GiveNotice(msgspec.Struct, frozen=True):
-    """A Workload will have to make way. It keeps running, and a `Preempt` or a `WithdrawNotice` follows."""
+    """A Workload will have to make way. It keeps running, until it is evicted or a `WithdrawNotice` follows."""
 
     key: str
     preemptor: str
-    reason: PreemptionReason
+    """The key of a Workload or, without a `reason`, the name of a Reservation."""
+    reason: PreemptionReason | None
     until: float
 
 
@@ -154,13 +155,14 @@ class Shrink(msgspec.Struct, frozen=True):
 
     key: str
     preemptor: str
-    reason: PreemptionReason
+    """The key of a Workload or, without a `reason`, the name of a Reservation."""
+    reason: PreemptionReason | None
     pods: int
     """How many it keeps."""
 
 
 class Displace(msgspec.Struct, frozen=True):
-    """A Workload is evicted with no preemptor: a Reservation has begun, or a Budget is spent."""
+    """A Workload is evicted with no preemptor: a Reservation needs its quota, or a Budget is spent."""
 
     key: str
     reason: str

@@ -8,7 +8,6 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from pykueue.api import state
 from pykueue.api.budgets import BudgetSpec
 from pykueue.api.flavors import ResourceFlavorSpec
 from pykueue.api.policies import ClusterQueuePolicySpec, LocalQueuePolicySpec, NodeTotal, PerUser
@@ -20,6 +19,7 @@ from pykueue.scheduler.assignment.flavors import FlavorAssigner, Nomination
 from pykueue.scheduler.budgets import Budgets
 from pykueue.scheduler.calendar import Calendar, ReservationRule
 from pykueue.scheduler.cycle.cycle import Cycle, CycleError
+from pykueue.scheduler.cycle.displacing import displace
 from pykueue.scheduler.decisions import (
     AssignNodes,
     Decision,
@@ -412,7 +412,7 @@ class Scheduler:
             self.budgets.charge(queue, workload, sign)
         queue.tree.gives_notice |= workload.notice_until < math.inf
         self._unready += sign * (not workload.pods_ready)
-        if queue.tree.calendar and queue.tree.calendar.present:
+        if queue.tree.calendar:
             self._to_clear[queue.tree] = None
 
     def _follow_calendar(self, tree: Tree) -> None:
@@ -430,9 +430,25 @@ class Scheduler:
                     self._outbox += filter(None, [queue.pending.update(new)])
 
     def _displace(self, tree: Tree, now: float) -> None:
-        for victim, name in tree.calendar.victims_now(self._running, now) if tree.calendar and tree.is_current else ():
-            self._mark_evicted(self.hierarchy.queues[victim.cluster_queue], victim, now)
-            self._outbox.append(Displace(victim.key, state.RESERVATION, f"It made way for Reservation {name}"))
+        if tree.calendar is None or not tree.is_current:
+            return
+        notified, next_at = tree.notified, tree.next_displacement
+        for decision in displace(tree, tree.calendar, self._running, now):
+            self._make_way(decision, now)
+        if tree.notified != notified:
+            self._run_queue.make_due(tree)  # a cycle withdraws the notices that are left over
+        if tree.next_displacement != next_at:
+            self.hierarchy.note_next_change()
+
+    def _make_way(self, decision: Displace | Shrink | GiveNotice, now: float) -> None:
+        workload = self._running(decision.key)
+        if isinstance(decision, Displace):
+            self._mark_evicted(self.hierarchy.queues[workload.cluster_queue], workload, now)
+        elif isinstance(decision, GiveNotice):
+            self.put(replace(workload, notice_until=decision.until), now)
+        elif workload.elastic is not None:
+            self.put(replace(workload, elastic=workload.elastic._replace(shrinks_to=decision.pods)), now)
+        self._outbox.append(decision)
 
     def _review_budgets(self, now: float) -> Iterator[tuple[()]]:
         for victim in self.budgets.review(self._note_moved):
@@ -495,12 +511,10 @@ class Scheduler:
         """Shrink a victim, give it notice, or else evict it."""
         workload = victim.queue.running[victim.workload.key]
         if victim.keeps is not None and workload.elastic is not None:
-            self.put(replace(workload, elastic=workload.elastic._replace(shrinks_to=victim.keeps)), now)
-            self._outbox.append(Shrink(workload.key, preemptor.key, victim.reason, victim.keeps))
+            self._make_way(Shrink(workload.key, preemptor.key, victim.reason, victim.keeps), now)
         elif victim.is_owed_notice:
             until = math.ceil(now) + victim.queue.policy.preemption.notice_seconds
-            self.put(replace(workload, notice_until=until), now)
-            self._outbox.append(GiveNotice(workload.key, preemptor.key, victim.reason, until))
+            self._make_way(GiveNotice(workload.key, preemptor.key, victim.reason, until), now)
         else:
             self._evict(victim, preemptor, now)
 

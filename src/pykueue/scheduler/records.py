@@ -240,6 +240,8 @@ class Reserved(msgspec.Struct, frozen=True):
     notice_until: float = math.inf
     """Finite if it has been told that it will be preempted."""
     elastic: Elastic | None = None
+    grace: int = 0
+    """The seconds that its pods may take to stop."""
     user: str = ""
     """Its submitter, if one was recorded."""
 

@@ -5,7 +5,7 @@ copy of a tree's accounts as they will be in one slot, with the reserved quota t
 may start only if it has room in each slot that it would run into. `Calendar` keeps copies for the few slots that bind.
 """
 
-from pykueue.scheduler.calendar.calendar import NOBODY, Calendar, HeldByReservation, Low
+from pykueue.scheduler.calendar.calendar import NOBODY, Calendar, HeldByReservation, InTheWay, Low
 from pykueue.scheduler.calendar.quotas import Override, QuotaSchedule, overrides_of
 from pykueue.scheduler.calendar.rules import ReservationRule
 from pykueue.scheduler.calendar.timetable import ReservationProblem
@@ -14,6 +14,7 @@ __all__ = [
     "NOBODY",
     "Calendar",
     "HeldByReservation",
+    "InTheWay",
     "Low",
     "Override",
     "QuotaSchedule",

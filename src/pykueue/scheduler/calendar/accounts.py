@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -135,11 +136,38 @@ class SlotAccounts:
                 if idle and self._held[node].accounts[pair].free() < 0:
                     yield node, pair
 
-    def victims(self, charges: Iterable[Charge], leaving: Iterable[Charge]) -> list[tuple[Charge, Occurrence]]:
-        """The booked `charges` that must go even once `leaving` have, each with the occurrence that needs it."""
+    def exchange(self, journal: Journal, charge: Charge, record: Reserved | None) -> list[Charge]:
+        """Book another record of a Workload in place of its charge, or none. Returns what is booked for it then."""
+        if record is charge.workload:
+            return [charge]
+        journal.book(self, charge, -1)
+        if record is None:
+            return []
+        journal.book(self, charge := charge._replace(workload=record))
+        return [charge]
+
+    def keep_most_pods(self, journal: Journal, victim: Charge) -> int | None:
+        """Book a victim in again with the most pods that have room, and return their number. None if too few have."""
+        if (elastic := victim.workload.elastic) is None:
+            return None
+
+        def cut(pods: int) -> Charge:
+            return victim._replace(workload=victim.workload.shrunk(pods))
+
+        def blocks(pods: int) -> bool:
+            with trial() as attempt:
+                attempt.book(self, cut(pods))
+                return self.is_blocked
+
+        sizes = range(elastic.least, elastic.pods)
+        if not (fitting := bisect_left(sizes, True, key=blocks)):
+            return None
+        journal.book(self, cut(sizes[fitting - 1]))
+        return sizes[fitting - 1]
+
+    def victims(self, charges: Iterable[Charge]) -> list[tuple[Charge, Occurrence]]:
+        """The booked `charges` that must go, each with the occurrence that needs it."""
         with trial() as journal:
-            for charge in leaving:
-                journal.book(self, charge, -1)
             found = list(self._intruders.values())
             for charge, _ in found:
                 journal.book(self, charge, -1)
@@ -179,7 +207,7 @@ def _nearest_first(holder: Holder) -> tuple[int, str, str]:
     return -len(list(holder.node.path())), holder.node.name, str(holder.owner)
 
 
-def _eviction_order(charge: Charge) -> tuple[bool, int, float, str]:
-    """Owners last; then the lowest priority first, then whoever loses the least work."""
+def _eviction_order(charge: Charge) -> tuple[bool, bool, int, float, str]:
+    """Owners last; then those that are giving way already, the lowest priority, and whoever loses the least work."""
     workload = charge.workload
-    return bool(charge.holders), workload.priority, -workload.reserved_at, workload.uid
+    return bool(charge.holders), not workload.is_giving_way, workload.priority, -workload.reserved_at, workload.uid

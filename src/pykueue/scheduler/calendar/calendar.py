@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 from operator import le
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from pykueue.api.clock import as_text
 from pykueue.api.schedule import Span
 from pykueue.scheduler.calendar.accounts import Charge, SlotAccounts
+from pykueue.scheduler.calendar.forecast import forecast
 from pykueue.scheduler.calendar.quotas import Applying, QuotaSchedule
 from pykueue.scheduler.calendar.rules import Holder, ReservationRule
 from pykueue.scheduler.calendar.timetable import Slot, Timetable, first_unended
@@ -25,6 +27,7 @@ NOBODY: frozenset[Holder] = frozenset()
 _LONGEST_LOG = 512
 """Accounts that have not been asked about for so many bookings are dropped."""
 _MOST_ACCOUNTS = 64
+_MOST_SLOTS_AHEAD = 8
 
 
 class HeldByReservation(NamedTuple):
@@ -42,6 +45,16 @@ class HeldByReservation(NamedTuple):
         start, end = map(as_text, self.occurrence)
         need = f"pod set {self.pod_set} needs {self.resource} of flavor {self.flavor}"
         return f"{need}, which Reservation {self.reservation} holds from {start} to {end}"
+
+
+class InTheWay(NamedTuple):
+    """A running Workload that a Reservation has no room for."""
+
+    workload: Reserved
+    rule: ReservationRule
+    needed_at: float
+    keeps: int | None
+    """The pods that it may keep, if it only shrinks."""
 
 
 class Low(NamedTuple):
@@ -110,6 +123,8 @@ class Calendar:
         self._log: list[tuple[Charge, int]] = []
         self._accounts: dict[Slot, tuple[SlotAccounts, int]] = {}
         """Each with how much of the log it has taken in."""
+        self.longest_grace = 0
+        """The longest grace period of any Workload that has been booked."""
         self.present: Slot | None = None
         self.next_change = math.inf
         """When the present slot ends, or else the next begins."""
@@ -121,6 +136,8 @@ class Calendar:
         self.present = slot if slot and slot.start <= now else None
         self.next_change = math.inf if slot is None else slot.end if self.present else slot.start
         self._accounts = {each: kept for each, kept in self._accounts.items() if each.start > now}
+        if not self._accounts:
+            self._log.clear()
 
     # Owners
 
@@ -172,6 +189,7 @@ class Calendar:
             usage = {pair: amount + sign * workload.usage.get(pair, 0) for pair, amount in old.workload.usage.items()}
             workload = replace(workload, usage=usage)
         queue = self._nodes[workload.cluster_queue]
+        self.longest_grace = max(self.longest_grace, workload.grace)
         charge = self._charges[workload.key] = Charge(workload, queue, self.holders_of(queue, workload))
         self._note(charge, 1)
 
@@ -289,14 +307,35 @@ class Calendar:
 
     # Making way
 
-    def victims_now(self, running: Callable[[str], Reserved], now: float) -> list[tuple[Reserved, str]]:
-        """The Workloads that must be evicted now, each with its Reservation. `running` gives the latest record."""
-        if self.present is None or not (accounts := self._accounts_of(self.present)).is_blocked:
-            return []
-        staying, leaving = list[Charge](), list[Charge]()
-        for key, charge in self._charges.items():
-            (leaving if _is_leaving(running(key), now) else staying).append(charge)
-        return [(running(each.workload.key), why.rule.name) for each, why in accounts.victims(staying, leaving)]
+    def next_start(self, after: float) -> float:
+        """When the first slot begins that begins after a time."""
+        position = bisect_right(self._slots, after, key=lambda slot: slot.start)
+        return self._slots[position].start if position < len(self._slots) else math.inf
+
+    def in_the_way(
+        self, running: Callable[[str], Reserved], may_shrink: Callable[[Reserved], bool], now: float, until: float
+    ) -> list[InTheWay]:
+        """The Workloads that must make way in the slots that begin by `until`. `running` gives the latest record."""
+        found: dict[str, InTheWay] = {}
+        first = first_unended(self._slots, now)
+        for slot in takewhile(lambda each: each.start <= until, self._slots[first : first + _MOST_SLOTS_AHEAD]):
+            if not (accounts := self._accounts_of(slot)).is_blocked:
+                continue
+            with trial() as journal:
+                staying = []
+                for key, charge in self._charges.items():
+                    if slot is self.present or charge.workload.ends_by > slot.start:
+                        left = _what_stays(running(key), found.get(key), now)
+                        staying += accounts.exchange(journal, charge, left)
+                victims = accounts.victims(staying)
+                for charge, _ in victims:
+                    journal.book(accounts, charge, -1)
+                for charge, occurrence in victims:
+                    workload = running(charge.workload.key)
+                    keeps = accounts.keep_most_pods(journal, charge) if may_shrink(workload) else None
+                    if workload.key not in found:  # a deeper cut has time until the first is made
+                        found[workload.key] = InTheWay(workload, occurrence.rule, slot.start, keeps)
+        return list(found.values())
 
     def forecast(self, running: Iterable[Reserved], now: float, victims: dict[str, list[str]]) -> Paused[None]:
         """Add to `victims`, by Reservation, the keys of the Workloads that it will evict if all run to their limits.
@@ -305,52 +344,15 @@ class Calendar:
         """
         charges = [self._charges[each.key] for each in running if not _is_leaving(each, now)]
         slots = self._slots[first_unended(self._slots, now) :]
-        return _forecast(
-            self.timetable.quotas, slots, sorted(charges, key=lambda each: -each.workload.ends_by), now, victims
-        )
+        return forecast(self.timetable.quotas, slots, charges, now, victims)
+
+
+def _what_stays(workload: Reserved, earlier: InTheWay | None, now: float) -> Reserved | None:
+    """The record of a Workload once it has stopped or shrunk as it is going to, or None if nothing is left."""
+    if _is_leaving(workload, now) or (earlier and earlier.keeps is None):
+        return None
+    return workload.shrunk(earlier.keeps if earlier else None)
 
 
 def _is_leaving(workload: Reserved, now: float) -> bool:
     return workload.evicted or (workload.admitted and workload.ends_by <= now)
-
-
-def _forecast(
-    quotas: QuotaSchedule, slots: list[Slot], charges: list[Charge], now: float, victims: dict[str, list[str]]
-) -> Paused[None]:
-    """`charges` has the last to end first."""
-    plain: dict[Applying, dict[QuotaNode, QuotaNode]] = {}
-    cleared = set()
-
-    def drop(charge: Charge) -> None:
-        for nodes in plain.values():
-            nodes[charge.queue].book(charge.workload.usage, -1)
-
-    for slot in slots:
-        while charges and slot.start > now and charges[-1].workload.ends_by <= slot.start:
-            drop(charges.pop())
-        if not charges:
-            break
-        if slot.overrides not in plain:
-            nodes = plain[slot.overrides] = quotas.accounts(slot.overrides)
-            for charge in charges:
-                nodes[charge.queue].book(charge.workload.usage)
-        alike = slot.overrides, *((h.occurrence.holder, h.closes, *h.amounts.items()) for h in slot.holds)
-        if alike not in cleared and not _has_room_for(slot, plain[slot.overrides]):
-            cleared.add(alike)
-            found = SlotAccounts(slot, quotas, charges).victims(charges, ())
-            for charge, why in found:
-                victims.setdefault(why.rule.name, []).append(charge.workload.key)
-                drop(charge)
-            gone = {charge.workload.key for charge, _ in found}
-            charges = [each for each in charges if each.workload.key not in gone]
-        yield ()
-
-
-def _has_room_for(slot: Slot, nodes: Mapping[QuotaNode, QuotaNode]) -> bool:
-    """Whether all that a slot holds is free, even if no owner used any of it."""
-    with trial() as journal:
-        for occurrence, amounts, closes, *_ in slot.holds:
-            if closes or not nodes[occurrence.holder.node].has_room(amounts):
-                return False
-            journal.book(nodes[occurrence.holder.node], amounts)
-    return True

@@ -262,7 +262,7 @@ class Cycle:
         """Withdraw each notice that no preemptor needs. While a claimant has had no turn, only those that are over."""
         had_turn = {head.entry.workload.key for head in self.awaiting_victims}
         is_sure = bool(under_notice) and had_turn.issuperset(self._tree.claims.claimants.values())
-        for workload in under_notice:
+        for workload in (each for each in under_notice if each.key not in self._tree.notified):
             is_needed = workload.key in self._victims and self._victims[workload.key].keeps is None
             if not is_needed and (is_sure or workload.notice_until <= self._context.now):
                 self.withdrawn.append(workload.key)

@@ -222,6 +222,11 @@ class Tree:
         """Under StrictFIFO, only a head that a Reservation holds up may be passed."""
         self.gives_notice = any(queue.charges.giving_way for queue in self.queues)
         """False as long as no Workload has had notice, which spares each cycle a look."""
+        self.longest_notice = max((queue.policy.preemption.notice_seconds for queue in self.queues), default=0)
+        self.notified: set[str] = set()
+        """The keys of the Workloads whose notice is from a Reservation, and not from a preemptor."""
+        self.next_displacement = math.inf
+        """When a Reservation may next have to give notice or to stop a Workload, ahead of its start."""
         self.ranking: list[ClusterQueueState] = []
         """The ClusterQueues whose policy changes the order."""
         self.plan, self.claims = BackfillPlan(), Claims()
@@ -262,8 +267,8 @@ class Tree:
 
     @property
     def next_change(self) -> float:
-        """When the clock next changes its quotas or what is reserved of them."""
-        return min(self.valid_until, self.calendar.next_change if self.calendar else math.inf)
+        """When the clock next changes its quotas, what is reserved of them, or who must make way."""
+        return min(self.valid_until, self.next_displacement, self.calendar.next_change if self.calendar else math.inf)
 
     @property
     def awaits_victims(self) -> bool:

@@ -117,6 +117,8 @@ class Hierarchy:
         for each, value in ((old, None), (rule, rule)):
             if each is not None:
                 _assign(self._reservations_from[each.spec.from_], name, value)
+                if not self._reservations_from[each.spec.from_]:
+                    del self._reservations_from[each.spec.from_]
                 self._edited.update({node: None for node in [self._node_of(each.spec.from_)] if node})
 
     def calendar_of(self, source: QuotaSource) -> Calendar | None:
@@ -161,17 +163,18 @@ class Hierarchy:
             del self.queues[queue.name]
 
     def advance(self) -> list[Tree]:
-        """Catch up with the clock. Marks the trees whose quotas have changed, and returns those in another slot."""
+        """Catch up with the clock. Marks the trees whose quotas have changed, and returns those to look at anew."""
         now, moved = self.context.now, []
         for root, tree in self.dated.items():
             if now >= tree.valid_until:
                 self._edited[root] = None
-            elif tree.calendar and now >= tree.calendar.next_change:
+            elif tree.calendar and now >= tree.next_change:
+                tree.next_displacement = math.inf
                 tree.calendar.advance(now)
                 moved.append(tree)
                 for queue in tree.backfilling:  # a head that had no start between the Reservations may have one now
                     queue.pending.forget_failures()
-        self._note_next_change()
+        self.note_next_change()
         return moved
 
     def last_news(self, since: float) -> float:
@@ -180,7 +183,7 @@ class Hierarchy:
         dates = (time for entries in self.overrides.values() for each in entries for time in each.dates)
         return max([since, *(span.end for span in reserved), *(time for time in dates if time < math.inf)])
 
-    def _note_next_change(self) -> None:
+    def note_next_change(self) -> None:
         self.next_change = min((tree.next_change for tree in self.dated.values()), default=math.inf)
 
     def rebuild(self) -> list[Tree]:
@@ -198,7 +201,7 @@ class Hierarchy:
             )
             if queue.strict or queue.policy.backfill:  # there a Workload is the head even if it has no room
                 queue.pending.forget_failures()
-        self._note_next_change()
+        self.note_next_change()
         return trees
 
     def _tree(self, nodes: list[QuotaNode], fault: str = "") -> Tree:

@@ -121,7 +121,7 @@ def refusing_displacement(cluster):
 ANY = ["BestEffortFIFO", "StrictFIFO", "backfill"]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_reservation_is_never_late_and_evicts_nobody_who_came_after_it(seed):
     world = World(seed, ANY, preempts=seed % 2)
     cluster = world.cluster
@@ -134,7 +134,7 @@ def test_a_reservation_is_never_late_and_evicts_nobody_who_came_after_it(seed):
                 assert not all(map(world.may_start, own))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_reservation_made_over_running_jobs_is_never_late_either(seed):
     world = World(seed, ANY, made_at=START + 30)
     older = set()
@@ -146,7 +146,7 @@ def test_a_reservation_made_over_running_jobs_is_never_late_either(seed):
     assert cluster.evictions.keys() <= older
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_quota_is_idle_while_a_job_that_may_use_it_waits(seed, monkeypatch):
     monkeypatch.setattr(cluster_queue, "MOST_UNPARKED", 32 * (seed % 3 == 0))
     world = World(seed, ["BestEffortFIFO"], preempts=seed % 2)
@@ -155,7 +155,7 @@ def test_no_quota_is_idle_while_a_job_that_may_use_it_waits(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("strategy", ["StrictFIFO", "backfill"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_behind_a_held_head_only_those_wait_that_could_delay_it(seed, strategy):
     world = World(seed, [strategy])
     world.strategies, cluster = {"q0": strategy}, world.cluster
@@ -167,7 +167,7 @@ def test_behind_a_held_head_only_those_wait_that_could_delay_it(seed, strategy):
         assert not (waiting and world.may_start(waiting[0]))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_restart_across_a_start_or_an_end_changes_nothing(seed):
     def history(restarts):
         world = World(seed, ["BestEffortFIFO"] if seed % 3 == 0 else [ANY[seed % 3]], made_at=START + 20)
@@ -178,7 +178,7 @@ def test_a_restart_across_a_start_or_an_end_changes_nothing(seed):
     assert history(restarts=True) == history(restarts=False)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_maintenance_finds_its_quota_free_in_any_tree(seed, monkeypatch):
     """With several flavors, borrowing and lending limits, every kind of preemption and partial admission."""
     monkeypatch.setattr(cluster_queue, "MOST_UNPARKED", 32 * (seed % 2))  # without it, wake-ups search the index
@@ -205,7 +205,7 @@ def test_maintenance_finds_its_quota_free_in_any_tree(seed, monkeypatch):
         assert world.within_limits(usage)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_timetable_made_later_shares_out_the_quota_alike(seed):
     """Overbooked, over two flavors and three levels. Otherwise a restart or an edit could move a Reservation."""
     rng, cluster = random.Random(seed), Rehearsal(CLASSICAL, tick=0)

@@ -49,7 +49,8 @@ GENTLE_SEEDS = [
     *range(policies.FIRST_GENTLE_SEED, policies.FIRST_GENTLE_SEED + 4),
     2000235,  # a preemptor fails on its first flavor while its victim on the second has notice
 ]
-POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS]
+DATED_SEEDS = range(policies.FIRST_DATED_SEED, policies.FIRST_DATED_SEED + 6)
+POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS, *DATED_SEEDS]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 
 

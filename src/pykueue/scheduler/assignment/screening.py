@@ -39,6 +39,14 @@ def file_all(context: Context, queue: ClusterQueueState, index: NeedsIndex, *, b
             yield ()
 
 
+def position_of(queue: ClusterQueueState, entry: PendingEntry | None, *, by_time: bool) -> tuple[object, ...]:
+    """The key by which to merge the searches of a queue's indexes. None marks a pause, and goes first."""
+    if entry is None:
+        return ()
+    position = queue.pending.position(entry.workload.local_queue, queue.pending.order_key(entry.workload))
+    return (entry.run_time, position) if by_time else position
+
+
 def _describe(
     context: Context, queue: ClusterQueueState, entry: PendingEntry, lack: Lack, *, by_time: bool
 ) -> tuple[Kind, Row]:

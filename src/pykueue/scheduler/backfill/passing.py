@@ -42,7 +42,7 @@ class Passing:
             for _ in screening.file_all(self._context, queue, index, by_time=self._by_time):
                 yield None
             lines.append(self._behind(subqueue, index))
-        for entry in merge(*lines, key=self._position):
+        for entry in merge(*lines, key=partial(screening.position_of, queue, by_time=self._by_time)):
             if entry is None:
                 yield None
             elif entry is not self._head.entry and not (entry.workload.check_failed or entry.workload.shape.invalid):
@@ -51,13 +51,6 @@ class Passing:
                 self._misses += found.failure not in RUNS_TOO_LONG or entry.would_delay
                 uses_up_limit = queue.limits.would_hold(blocked, workload, found.usage)
                 yield None if uses_up_limit else Nomination(queue, entry, found)
-
-    def _position(self, entry: PendingEntry | None) -> tuple[object, ...]:
-        if entry is None:
-            return ()
-        pending = self._queue.pending
-        position = pending.position(entry.workload.local_queue, pending.order_key(entry.workload))
-        return (entry.run_time, position) if self._by_time else position
 
     def _behind(self, subqueue: SubQueue, index: NeedsIndex) -> Iterator[PendingEntry | None]:
         queue, (left, narrowed) = self._queue, subqueue.left_beside(self._head.entry.workload)

@@ -21,7 +21,7 @@ class Allotment:
     def __init__(self, quotas: QuotaSchedule) -> None:
         self._quotas = quotas
         self.overrides: Applying = ()
-        self._accounts = {self.overrides: quotas.accounts(())}
+        self._accounts: dict[Applying, dict[QuotaNode, QuotaNode]] = {self.overrides: quotas.accounts(())}
         self.holds: list[Hold] = []
         """Of the occurrences that get anything, in order of precedence."""
         self.by_holder: dict[Holder, Usage] = {}

@@ -75,7 +75,7 @@ class Cycle:
         context, tree, heads = self._context, self._tree, []
         tree.cycles += 1
         yield from self._prepare()
-        yield from self._let_owner_start(tree.calendar) if tree.calendar and tree.backfilling else ()
+        yield from self._let_owner_start(tree.calendar) if tree.calendar else ()
         for queue in () if self.assumed or self.awaiting_pods else tree.queues:
             if queue.pending.entries and (entry := queue.head()) and (head := self._nominate(queue, entry)):
                 heads.append(head)
@@ -124,6 +124,8 @@ class Cycle:
             self._recheck_by((yield from waking.put_forward(context, tree)))
 
     def _let_owner_start(self, calendar: Calendar) -> Iterator[tuple[()]]:
+        if not (self._tree.backfilling or self._tree.claims.claimants):
+            return  # no head keeps its turn, so the owner's turn comes by itself
         if calendar.has_idle_owner and (found := (yield from owners.nominate(self._context, self._tree, calendar))):
             with self._bookings.journal:
                 self._assume(next(in_turn(self._context, self._tree, found, self._bookings)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from heapq import merge
+from itertools import islice
 
 from pykueue.api.reasons import WaitReason
 from pykueue.api.schedule import Span
@@ -17,7 +18,6 @@ from pykueue.scheduler.queue.index import ORDER, TIME_LEFT, KindTree
 from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.subqueue import SubQueue
 from pykueue.scheduler.quota import Usage
-from pykueue.scheduler.records import queue_key
 
 MOST_ATTEMPTS = 32
 """For one ClusterQueue in one cycle. Only what the sums cannot tell, such as a lack of nodes, makes one fail."""
@@ -37,18 +37,16 @@ def nominate(context: Context, tree: Tree, calendar: Calendar) -> Paused[list[No
 
 
 def _first(context: Context, queue: ClusterQueueState, calendar: Calendar) -> Paused[Nomination | None]:
-    """Where the queue goes strictly in order or backfills, an owner that waits for other owners' jobs is not passed."""
+    """The first owner of a ClusterQueue that can start.
+
+    Where the queue goes strictly in order or backfills, an owner that waits for other owners' jobs is not passed.
+    """
     in_order, lines = queue.strict or queue.policy.backfill is not None, []
     by_time = queue.policy.backfill is not None and queue.policy.backfill.order == "ShortestFirst"
     for subqueue in queue.pending.subqueues.values():
         yield from screening.file_all(context, queue, subqueue.index_passers(), by_time=by_time)
         lines.append(_candidates(context, queue, subqueue, calendar, in_order=in_order))
-
-    def position(entry: PendingEntry) -> tuple[object, ...]:
-        place = queue.pending.position(entry.workload.local_queue, queue_key(entry.workload))
-        return (entry.run_time, place) if by_time else place
-
-    for _, entry in zip(range(MOST_ATTEMPTS), merge(*lines, key=position), strict=False):
+    for entry in islice(merge(*lines, key=partial(screening.position_of, queue, by_time=by_time)), MOST_ATTEMPTS):
         workload, context.trying = entry.workload, entry.workload.key
         idle = calendar.reserved_now(calendar.holders_of(queue, workload))[1]
         resources = {pair.resource for pair in idle}
@@ -68,6 +66,7 @@ def _first(context: Context, queue: ClusterQueueState, calendar: Calendar) -> Pa
 def _candidates(
     context: Context, queue: ClusterQueueState, subqueue: SubQueue, calendar: Calendar, *, in_order: bool
 ) -> Iterator[PendingEntry]:
+    """The owners in a sub-queue that the sums do not rule out, in order."""
     assert calendar.present is not None
     searches, caps_left, later = [], subqueue.caps_left(), calendar.present.end
 

@@ -26,10 +26,35 @@ def test_each_alert_fires_for_its_fault_alone():
     subprocess.run(["promtool", "test", "rules", "alerts.test.yaml"], cwd=FOLDER, check=True)
 
 
+def queries():
+    """The query of each panel, with Grafana's variables filled in."""
+    text = (FOLDER / "grafana.json").read_text()
+    for name, value in (("$__rate_interval_ms", "300000"), ("$__rate_interval", "5m"), ("$queue", ".*")):
+        text = text.replace(name, value)
+    return {panel["title"]: target["expr"] for panel in json.loads(text)["panels"] for target in panel["targets"]}
+
+
+@needs_promtool
+def test_a_counters_first_event_shows_but_not_all_that_came_before_the_first_scrape(tmp_path):
+    counter = 'kueue_evicted_workloads_total{{instance="{0}", cluster_queue="a", reason="{0}"}}'.format
+    series = {
+        'pykueue_leading{instance="watched"}': "1x10",
+        counter("watched"): "_x8 1 1 1",
+        'pykueue_leading{instance="found"}': "_x8 1 1 1",
+        counter("found"): "_x8 900 900 900",
+    }
+    samples = [{"labels": '{reason="watched"}', "value": 0.2}, {"labels": '{reason="found"}', "value": 0}]
+    test = {
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "interval": "1m",
+        "promql_expr_test": [{"expr": queries()["Evictions a minute"], "eval_time": "10m", "exp_samples": samples}],
+    }
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yaml"], check=True)
+
+
 @needs_promtool
 def test_the_dashboards_queries_are_valid(tmp_path):
-    panels = json.loads((FOLDER / "grafana.json").read_text())["panels"]
-    queries = [target["expr"].replace("$__rate_interval", "5m") for panel in panels for target in panel["targets"]]
-    rules = [{"record": f"panel:{number}", "expr": query} for number, query in enumerate(queries)]
+    rules = [{"record": f"panel:{number}", "expr": query} for number, query in enumerate(queries().values())]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": rules}]}))
     subprocess.run(["promtool", "check", "rules", tmp_path / "rules.yaml"], check=True)

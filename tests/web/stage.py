@@ -94,7 +94,7 @@ class Stage:
         if user != OWNER and user not in self.rights:
             return _refusal(401, "Unauthorized")
         if plural.endswith("reviews"):
-            return _answer({"status": self._review(user, plural, msgspec.json.decode(request.body).get("spec"))})
+            return answer({"status": self._review(user, plural, msgspec.json.decode(request.body).get("spec"))})
         if plural and not self.allows(user, plural, namespace, name):
             where = namespace and f' in the namespace "{namespace}"'
             return _refusal(
@@ -103,10 +103,10 @@ class Stage:
         if group.startswith(("explain.", "visibility.")):
             return await self._aggregated(user, Subject(request.params.get("kind", plural), name, namespace), part)
         if not plural:
-            return _answer({"resources": []})
+            return answer({"resources": []})
         if request.method == "GET" and not name:
             return self._list(plural, namespace, request)
-        return _answer({}) if "dryRun" in request.params else await self._inner.send(request)
+        return answer({}) if "dryRun" in request.params else await self._inner.send(request)
 
     def stream(self, request):
         self.watches[request.path] += 1
@@ -120,20 +120,19 @@ class Stage:
             return {"userInfo": {"username": user}}
         asked = spec.get("resourceAttributes", {})
         what = [asked.get(field, "") for field in ("resource", "namespace", "name")]
+        what[0] = "log" if asked.get("subresource") == "log" else what[0]
         return {"allowed": any(self.allows(each, *what) for each in (spec.get("user", user), *spec.get("groups", ())))}
 
     async def _aggregated(self, user, subject, part):
         try:
             if part == "pendingworkloads" and self._insight:
-                return _answer(await self._insight.pending(subject, 0, 10))
+                return answer(await self._insight.pending(subject, 0, 10))
             if part == "explanation" and self._insight:
-                return _answer(await self._insight.explain(subject, sees_all=self.allows(user, "workloads", "")))
+                return answer(await self._insight.explain(subject, sees_all=self.allows(user, "workloads", "")))
         except ApiError as error:
             return _refusal(error.status, error.message)
         return (
-            _refusal(500, "no controller runs here")
-            if part == "explanation"
-            else _answer({"metadata": {}, "items": []})
+            _refusal(500, "no controller runs here") if part == "explanation" else answer({"metadata": {}, "items": []})
         )
 
     def _list(self, plural, namespace, request):
@@ -145,10 +144,10 @@ class Stage:
             and selects(request.params.get("labelSelector"), each)
             if not uid or each["involvedObject"]["uid"] == uid
         ]
-        return _answer({"metadata": {"resourceVersion": str(server.version)}, "items": items})
+        return answer({"metadata": {"resourceVersion": str(server.version)}, "items": items})
 
 
-def _answer(body):
+def answer(body):
     return Response(200, msgspec.json.encode(body))
 
 

@@ -81,7 +81,7 @@ async def test_a_cluster_without_the_crds_and_then_without_queues(page, address,
 async def test_from_the_tree_to_queues_flavors_and_nodes(page, address, admin, teams):
     borrower, lender = teams
     await admin.create(NODE, {"metadata": {"name": "rack-1"}, "status": {"allocatable": {"memory": "64Gi"}}})
-    await page.goto(address)
+    await page.goto(f"{address}#/overview")
     branch = card(page, "Quota").locator(".branch").filter
     await shows(branch(has_text=lender.name), "0 / 4", "lends 2")
     await shows(branch(has_text="company"), "6 / 8")
@@ -102,7 +102,7 @@ async def test_from_the_tree_to_queues_flavors_and_nodes(page, address, admin, t
     await shows(card(page, "Nodes"), "rack-1", "Not ready", "64Gi")
     await shows(card(page, "Quota"), lender.name, "lends 2")
 
-    await page.keyboard.press("3")
+    await page.keyboard.press("4")
     await card(page, "Cohorts").locator(".row-link", has_text="lab").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text("lab")
     await shows(card(page, "ClusterQueues"), borrower.name, lender.name)
@@ -110,7 +110,7 @@ async def test_from_the_tree_to_queues_flavors_and_nodes(page, address, admin, t
 
 async def test_finding_a_workload_by_keyboard_and_why_it_waits(page, address, teams):
     borrower, _ = teams
-    await page.goto(address)
+    await page.goto(f"{address}#/overview")
     await shows(card(page, "Waiting longest"), "patient")
     await page.keyboard.type(f"/PATI {borrower.name}")
     await expect(page.locator("tbody .row-link")).to_have_text(["patient"])
@@ -177,7 +177,7 @@ async def test_worker_clusters(page, address, admin, controller):
         RESOURCES["MultiKueueCluster"], {"metadata": {"name": "west"}, "spec": {"clusterSource": source}}
     )
     await admin.create(RESOURCES["MultiKueueConfig"], {"metadata": {"name": "fleet"}, "spec": {"clusters": ["west"]}})
-    await page.goto(address)
+    await page.goto(f"{address}#/overview")
     await page.get_by_text("Worker west is not connected").click()
     await shows(page.get_by_role("row").filter(has_text="west"), "Not connected", "no-such-secret", "fleet")
 
@@ -197,7 +197,7 @@ async def test_a_user_of_one_namespace_sees_only_that(page, plane, admin, teams)
         await card(page, "Waiting longest").get_by_text("patient").click()
         await shows(card(page, "Why it waits"), "It waits for quota")
         await shows(card(page, "History"), "Submitted", "You may not list events")
-        await page.keyboard.press("3")
+        await page.keyboard.press("4")
         await shows(card(page, "ClusterQueues"), "You may not see this")
         await expect(page.locator("main")).not_to_contain_text(lender.name)
 
@@ -206,7 +206,7 @@ async def test_losing_the_api_server_and_then_the_dashboard(page, plane, teams, 
     monkeypatch.setattr("pykueue.kube.client.RETRY_DELAYS", ())
     monkeypatch.setattr("pykueue.kube.watcher.LONGEST_PAUSE", 0.2)
     async with Proxy(plane, tmp_path) as proxy, connect(proxy.kubeconfig) as client, serving(client) as address:
-        await page.goto(address)
+        await page.goto(f"{address}#/overview")
         await shows(card(page, "Waiting longest"), "patient")
         proxy.answer("GET", 503, times=10_000, message="down for repair")
         proxy.cut_watches()

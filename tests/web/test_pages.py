@@ -72,7 +72,7 @@ async def test_a_past_preemption_in_plain_words_with_the_names_that_the_viewer_m
         assert not re.search("UID|path:|forbidden|secret|due to", await main.text_content())
         await expect(card(page, "Details").get_by_role("link")).to_have_text(["main"])
         await expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
-            ["Overview", "Workloads", "Queues"]
+            ["My jobs", "Overview", "Workloads", "Queues", "Timeline", "Usage"]
         )
 
         await page.get_by_role("button", name="Sign out").click()
@@ -210,7 +210,7 @@ async def test_stopped_queues_lost_workers_and_pods_that_are_done(page):
         await shows(card(page, "Running"), f"4 {GPU}", "Running, worker lost")
         await card(page, "Running").get_by_text("last-pod").click()
         await shows(page.locator("main"), "Worker west is not connected", "1 of 3")
-        await page.keyboard.press("5")
+        await page.keyboard.press("6")
         await shows(row(page, "west"), f"4 {GPU}")
 
 

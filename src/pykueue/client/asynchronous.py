@@ -256,7 +256,7 @@ class AsyncClient:
 
     async def allowance(self, queue: str = "default") -> Allowance:
         """What is left of your own limits in a LocalQueue, and of the Budgets that your jobs there spend."""
-        return (await self.explain(f"localqueue/{queue}")).allowance or Allowance()
+        return await self._open.explainer.allowance(self.namespace, queue)
 
     async def pending(
         self, queue: str, *, offset: int = 0, limit: int = visibility.DEFAULT_LIMIT

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pykueue.api import explanation, visibility
-from pykueue.api.explanation import Explanation, Subject
+from pykueue.api.explanation import Allowance, Explanation, Subject
 from pykueue.api.meta import Json, Resource
 from pykueue.api.visibility import PendingWorkloadsSummary
 from pykueue.kube import ApiError, Client, Forbidden, NotFound, Request, decoding, requests
@@ -49,6 +49,16 @@ class Explainer:
             return decoding.decode(answer, Explanation)
         user = await self._client.username() if explanation.plural_of(subject.kind) == "localqueues" else ""
         return _with_notes(await answer.insight.explain(_scoped(subject), sees_all=True, user=user), answer)
+
+    async def allowance(self, namespace: str, local_queue: str) -> Allowance:
+        """What is left to the caller in a LocalQueue. Unlike its explanation, this takes no run of the scheduler."""
+        queue = Subject("localqueue", local_queue, namespace)
+        request = _get(explanation.GROUP, explanation.VERSION, queue, "explanation", brief="true")
+        if isinstance(answer := await self._ask(explanation.GROUP, request), bytes):
+            told = decoding.decode(answer, Explanation)
+        else:
+            told = await answer.insight.explain(queue, sees_all=True, user=await self._client.username(), brief=True)
+        return told.allowance or Allowance()
 
     async def preview(self, manifest: Json, namespace: str) -> Explanation:
         """The explanation of a job or Workload as if it were submitted now. Nothing is created."""

@@ -51,14 +51,15 @@ async def list_jobs(client: Client, namespace: str, *, user: str, mine: bool, qu
     return [row for row in rows if user in ("", row.user) and queue in ("", row.queue)]
 
 
-def _is_in_line(row: JobRow) -> bool:
+def is_in_line(row: JobRow) -> bool:
+    """Whether a job waits for something that an estimate can foresee."""
     return row.state == "Waiting" and row.reason not in (WaitReason.DEPENDENCY, WaitReason.DEPENDENCY_NEVER_SATISFIED)
 
 
 async def with_estimates(explainer: Explainer, rows: Sequence[JobRow]) -> list[JobRow]:
     """The rows, of which the oldest that wait have their estimated start and the reason that `explain` gives."""
     result = list(rows)
-    waiting = iter([index for index, row in enumerate(rows) if _is_in_line(row)][:MOST_ESTIMATES])
+    waiting = iter([index for index, row in enumerate(rows) if is_in_line(row)][:MOST_ESTIMATES])
 
     async def ask() -> None:
         for index in waiting:

@@ -2,23 +2,26 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
 
 from pykueue.api import last_lines
 from pykueue.api.meta import Json
 from pykueue.client import dispatched, objects, related, waiting
 from pykueue.client.objects import BadArgument
 from pykueue.client.related import FoundJob
-from pykueue.client.summary import WorkloadSummary
 from pykueue.kube import ApiError, Client, Forbidden, KubeError, NotFound, Request, Unreachable, requests
 
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?(Z|[+-]\d\d:\d\d) ")
 _LONGEST_PAUSE = 30.0
 _POLL_SECONDS = 1.0
 _LINES_AHEAD = 1000  # how far the containers may get ahead of a slow reader
+
+_Wait = Callable[[], Coroutine[Any, Any, object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,7 @@ class Logs:
     """A reader of the logs of one job's containers. `params` are those of a pod's log in the Kubernetes API.
 
     A container that cannot be read is reported to `on_unreadable`. That is an error only if none can be.
+    `choose` picks the pods to read from all of the job's, which come oldest first.
     """
 
     def __init__(
@@ -82,9 +86,10 @@ class Logs:
         container: str,
         params: Mapping[str, str],
         on_unreadable: Callable[[str], None],
+        choose: Callable[[list[Json]], list[Json]] = list,
     ) -> None:
         self._client, self._job, self._container = client, job, container
-        self._params, self._on_unreadable = params, on_unreadable
+        self._params, self._on_unreadable, self._choose = params, on_unreadable, choose
         self._unreadable: set[_Run] = set()
         self._running: dict[_Run, bool] = {}
         """Whether each run of the latest look still goes on."""
@@ -109,13 +114,17 @@ class Logs:
                 self._note(run, error)
         self._require_any()
 
-    async def follow(self) -> AsyncGenerator[LogLine, None]:
-        """Lines as they come, also from pods that start later, until the job has ended."""
+    async def follow(self, ended: _Wait | None = None) -> AsyncGenerator[LogLine, None]:
+        """Lines as they come, also from pods that start later, until the job has ended.
+
+        `ended` waits for that, if the caller can tell without a further watch.
+        """
+        ended = ended or partial(waiting.wait, self._client, self._job, "Finished", None)
         lines: asyncio.Queue[LogLine | Exception | None] = asyncio.Queue(_LINES_AHEAD)
 
         async def gather() -> None:
             try:
-                await self._gather(lines)
+                await self._gather(lines, ended)
                 await lines.put(None)
             except ExceptionGroup as errors:
                 await lines.put(errors.exceptions[0])
@@ -131,11 +140,11 @@ class Logs:
             gathering.cancel()
             await asyncio.wait([gathering])
 
-    async def _gather(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
+    async def _gather(self, lines: asyncio.Queue[LogLine | Exception | None], ended: _Wait) -> None:
         seen: set[_Run] = set()
         is_first_look = True
         async with asyncio.TaskGroup() as tasks:
-            ending = tasks.create_task(waiting.wait(self._client, self._job, "Finished", None))
+            ending = tasks.create_task(ended())
             while True:
                 is_last_look = ending.done()
                 try:
@@ -155,7 +164,7 @@ class Logs:
                 await asyncio.wait([ending], timeout=_POLL_SECONDS)
 
     async def _copy(
-        self, run: _Run, lines: asyncio.Queue[LogLine | Exception | None], ending: asyncio.Future[WorkloadSummary]
+        self, run: _Run, lines: asyncio.Queue[LogLine | Exception | None], ending: asyncio.Future[object]
     ) -> None:
         """Pass on one run's lines. Any stream may be cut short, so it is read again until the run has ended."""
         position, pause = _Position(), _POLL_SECONDS
@@ -228,7 +237,7 @@ class Logs:
                 each["restartCount"],
                 dispatched.log_request(pod),
             ): "running" in each["state"]
-            for pod in pods
+            for pod in self._choose(pods)
             for each in _containers(pod["status"], "initContainerStatuses", "containerStatuses")
             if self._container in ("", each["name"]) and (each["restartCount"] or "waiting" not in each["state"])
         }

@@ -49,19 +49,23 @@ async def usage(
         raise BadArgument(str(error)) from None
     zone, selection = filters.get("time_zone", "UTC"), _selection(namespace, filters)
     query = UsageQuery(by=tuple(by), resource=resource, time_zone=zone, prices=checked, **selection)
+    answer = await report(client, query)
+    for note in answer.notes:
+        warn(note)
+    return answer.items
+
+
+async def report(client: Client, query: UsageQuery) -> UsageReport:
     try:
-        report = await reading.usage(client, query)
+        return await reading.usage(client, query)
     except Forbidden:
         if (answer := await _ask(client, api.USAGE, query, UsageReport)) is None:
             raise _no_way() from None
-        report = answer
+        return answer
     except Invalid as error:
         raise BadArgument(error.message) from None
     except NotFound:
         raise _not_recorded() from None
-    for note in report.notes:
-        warn(note)
-    return report.items
 
 
 async def history(

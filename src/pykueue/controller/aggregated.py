@@ -251,7 +251,9 @@ class _Routes:
     async def explain(self, request: web.Request) -> web.Response:
         sees_all = await self._auth.allows(caller := await self._admit(request, "get"), _SEE_ALL)
         async with self._turn(self._questions, caller) as insight:
-            return _answer(request, await insight.explain(_subject(request), sees_all=sees_all, user=caller.username))
+            brief = request.query.get("brief") == "true"
+            answer = await insight.explain(_subject(request), sees_all=sees_all, user=caller.username, brief=brief)
+        return _answer(request, answer)
 
     async def preview(self, request: web.Request) -> web.Response:
         sees_all = await self._auth.allows(caller := await self._admit(request, "create"), _SEE_ALL)

@@ -90,17 +90,18 @@ def dashboard(pod: Json) -> list[When]:
 
 
 def _rules() -> list[Any]:
-    """For its cache, for the jobs that have no Workload and their reasons, and for checking its viewers."""
+    """For its cache, for usage, for the reasons and expected starts of jobs, and for checking its viewers."""
     queueing = "clusterqueues cohorts localqueues multikueueclusters multikueueconfigs resourceflavors workloads"
     held = [kind for kind in map(kind_named, BUILT_IN) if not (kind.bare_pods or kind.serving)]
     return [
         rule(GROUP, queueing, _WATCH),
-        rule(OUR_GROUP, "clusterqueuepolicies localqueuepolicies", _WATCH),
+        rule(OUR_GROUP, "budgets clusterqueuepolicies jobarrays localqueuepolicies reservations", _WATCH),
+        rule(OUR_GROUP, "usagerecords usagetotals", ("list",)),
         rule("", "nodes", _WATCH),
         rule(explanation.GROUP, explanation.OUTLINES.plural, ("list",)),
         *(When(queues(kind.name), rule(kind.resource.group, kind.resource.plural, _WATCH)) for kind in held),
         When(queues(*(kind.name for kind in pods.KINDS)), rule("", "pods", _WATCH)),
-        rule(explanation.GROUP, "jobs/explanation", ("get",)),
+        rule(explanation.GROUP, "jobs/explanation workloads/explanation", ("get",)),
         rule("authentication.k8s.io", "tokenreviews", ("create",)),
         rule("authorization.k8s.io", "subjectaccessreviews", ("create",)),
     ]

@@ -1,18 +1,22 @@
 """What a viewer can do to a job. Each write is made with their own credentials, by the code that the commands run."""
 
 import asyncio
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 
 from pykueue.api import state
 from pykueue.api.access import Access
+from pykueue.api.arrays import JobArray
 from pykueue.api.explanation import Edit, Remedy
-from pykueue.api.meta import Json, Resource, Wire
-from pykueue.api.resources import SELF_ACCESS_REVIEW
+from pykueue.api.meta import Json, ObjectMeta, Resource, Wire
+from pykueue.api.resources import POD, SELF_ACCESS_REVIEW
 from pykueue.api.workload import Workload
 from pykueue.client import related, resubmitting
 from pykueue.client.asynchronous import from_client
+from pykueue.client.rows import job_rows
+from pykueue.client.summary import type_name
 from pykueue.kube import Client, Request, requests
 from pykueue.web import lookups
 from pykueue.web.errors import Unavailable
@@ -20,6 +24,8 @@ from pykueue.web.rows import Row
 from pykueue.web.viewer import Viewer
 
 Action = Literal["cancel", "hold", "resume", "resubmit", "remedy"]
+
+_ARRAY = type_name(JobArray.resource.kind, JobArray.resource.group)
 
 
 class Confirmed(Wire, frozen=True):
@@ -51,6 +57,26 @@ async def offered(viewer: Viewer, row: Row) -> list[Action]:
     return [action for action, is_possible in possible.items() if is_possible]
 
 
+async def offered_for_array(viewer: Viewer, array: JobArray) -> list[Action]:
+    meta, [listed] = array.metadata, job_rows((), datetime.now(UTC), job_arrays=[array])
+    may_delete, may_annotate, may_create = await asyncio.gather(
+        _may(viewer.client, "delete", array.resource, meta.namespace, meta.name),
+        _may(viewer.client, "patch", array.resource, meta.namespace, meta.name),
+        _may(viewer.client, "create", array.resource, meta.namespace),
+    )
+    possible: dict[Action, bool] = {
+        "hold": may_annotate and listed.state in ("Waiting", "Running"),
+        "resume": may_annotate and listed.state == "Stopped",
+        "resubmit": may_create,
+        "cancel": may_delete and not listed.has_ended,
+    }
+    return [action for action, is_possible in possible.items() if is_possible]
+
+
+async def may_read_logs(client: Client, namespace: str) -> bool:
+    return await _may(client, "get", POD, namespace, part="log")
+
+
 async def explanation(viewer: Viewer, row: Row) -> Json:
     """The explanation, with the indexes of the remedies that the viewer could apply."""
     told = await lookups.explanation(viewer, row)
@@ -59,25 +85,40 @@ async def explanation(viewer: Viewer, row: Row) -> Json:
 
 
 async def carry_out(viewer: Viewer, row: Row, confirmed: Confirmed) -> Json:
-    """Returns what happened in words and, for a new job, the key of its page."""
-    if confirmed.uid != row.workload.metadata.uid:
+    """Returns what happened in words and, for a new job, its page and key."""
+    _require_same(row.workload.metadata, confirmed)
+    if confirmed.action == "remedy":
+        return await _apply(viewer, row, confirmed.remedy)
+    return await _change(viewer, row.summary.namespace, row.reference, row.title, confirmed.action)
+
+
+async def carry_out_on_array(viewer: Viewer, array: JobArray, confirmed: Confirmed) -> Json:
+    _require_same(meta := array.metadata, confirmed)
+    return await _change(viewer, meta.namespace, f"{_ARRAY}/{meta.name}", meta.name, confirmed.action)
+
+
+def _require_same(found: ObjectMeta, confirmed: Confirmed) -> None:
+    if confirmed.uid != found.uid:
         raise Unavailable("Changed", "Another job has taken this name. Nothing was done.")
+
+
+async def _change(viewer: Viewer, namespace: str, reference: str, title: str, action: Action) -> Json:
     async with from_client(viewer.client) as everywhere:
-        sdk = everywhere.in_namespace(row.summary.namespace)
-        match confirmed.action:
+        sdk = everywhere.in_namespace(namespace)
+        match action:
             case "cancel":
-                return {"message": f"Cancelled {', '.join(await sdk.cancel(row.reference))}."}
+                return {"message": f"Cancelled {', '.join(await sdk.cancel(reference))}."}
             case "hold":
-                await sdk.stop(row.reference)
-                return {"message": f"{row.title} is held."}
+                await sdk.stop(reference)
+                return {"message": f"{title} is held."}
             case "resume":
-                await sdk.resume(row.reference)
-                return {"message": f"{row.title} is resumed."}
+                await sdk.resume(reference)
+                return {"message": f"{title} is resumed."}
             case "resubmit":
-                kind, _, name = (await sdk.resubmit(row.reference)).partition("/")
-                return {"message": f"Submitted {name}.", "key": f"{sdk.namespace}/{kind.partition('.')[0]}:{name}"}
-            case "remedy":
-                return await _apply(viewer, row, confirmed.remedy)
+                kind, _, name = (await sdk.resubmit(reference)).partition("/")
+                page, key = ("jobarrays", name) if kind == _ARRAY else ("workloads", f"{kind.partition('.')[0]}:{name}")
+                return {"message": f"Submitted {name}.", "page": page, "key": f"{namespace}/{key}"}
+    raise Unavailable("BadRequest", "A remedy is for one Workload. Open a point of the array.")
 
 
 async def _apply(viewer: Viewer, row: Row, remedy: Remedy | None) -> Json:

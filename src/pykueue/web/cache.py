@@ -8,13 +8,17 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Object, Resource
 from pykueue.api.queues import ClusterQueue, LocalQueue
+from pykueue.api.usage import UsageQuery, UsageRow
 from pykueue.api.workload import Workload
+from pykueue.client import usage
 from pykueue.client.explaining import Explainer
 from pykueue.client.outlines import long_list
 from pykueue.client.pulse import Pulse, Staleness
 from pykueue.kube import Client, Forbidden, NotFound, Store, requests
+from pykueue.web.answers import Answers, UsageQuestion
 from pykueue.web.errors import Unavailable
 from pykueue.web.kinds import KINDS, Node
 from pykueue.web.row_index import Line, RowIndex
@@ -38,13 +42,16 @@ async def widest_scope(client: Client) -> str:
 
 
 class ClusterCache:
-    """The objects of all viewers. Owns a store for each kind, the rows, and the trend of their counts."""
+    """The objects of all viewers. Owns a store for each kind, the rows, the trend of their counts, and answers."""
 
     def __init__(self, client: Client, namespace: str, explainer: Explainer) -> None:
         self._client, self.namespace = client, namespace
         self.index = RowIndex()
         self.trend: deque[dict[str, Counter[State]]] = deque(maxlen=SAMPLES)
         """Samples of the counts by scope. Under "" is their sum."""
+        self.usage = Answers(self._read_usage)
+        self.explanations: Answers[tuple[str, str], Explanation] = Answers(partial(_explain, explainer))
+        """By a Workload's key and UID. They are made with the dashboard's rights, so only their times may be shown."""
         self._pulse, self._unqueued = Pulse(client, namespace), UnqueuedJobs(client, namespace, self.index, explainer)
         self._stores: dict[type[Object], Store[Any]] = {
             kind: Store.typed(client, kind, namespace=namespace, optional=True) for kind in KINDS
@@ -67,6 +74,8 @@ class ClusterCache:
                 tasks.create_task(watch())
             for task in (self._pulse.run(), self._follow_lines(), self._note_currency()):
                 tasks.create_task(task)
+            for answers in (self.usage, self.explanations):
+                tasks.create_task(answers.run())
             await self._stores[Workload].synced.wait()
             tasks.create_task(self._unqueued.run())
             while True:
@@ -106,6 +115,14 @@ class ClusterCache:
                 self._current_at = time.monotonic() - (silence.seconds if (silence := self._pulse.silence) else 0)
             await asyncio.sleep(1)
 
+    async def _read_usage(self, query: UsageQuestion) -> dict[str, list[UsageRow]]:
+        """The rows by namespace, which is what rights go by."""
+        found: dict[str, list[UsageRow]] = {}
+        asked = UsageQuery(namespace=self.namespace, **query._replace(by=(*query.by, "namespace"))._asdict())
+        for row in (await usage.report(self._client, asked)).items:
+            found.setdefault(row.namespace or "", []).append(row)
+        return found
+
     async def _watch_workloads(self) -> None:
         store = self._stores[Workload]
         if outlines := await long_list(self._client, self.namespace):
@@ -134,6 +151,11 @@ class ClusterCache:
         for scope, counts in self.index.counts.items():
             sample[scope] = last[scope] if last.get(scope) == counts else counts.copy()
         self.trend.append(sample | {"": sum(sample.values(), Counter[State]())})
+
+
+async def _explain(explainer: Explainer, workload: tuple[str, str]) -> Explanation:
+    namespace, _, name = workload[0].partition("/")
+    return await explainer.explain(Subject("workload", name, namespace))
 
 
 def _count_by_namespace(counts: Counter[str], old: Object | None, new: Object | None) -> None:

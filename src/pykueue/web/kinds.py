@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pykueue.api.arrays import JobArray
+from pykueue.api.budgets import Budget
 from pykueue.api.core import Taint
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Object, Resource, Wire
@@ -9,6 +11,7 @@ from pykueue.api.multikueue import MultiKueueCluster, MultiKueueConfig
 from pykueue.api.policies import ClusterQueuePolicy, LocalQueuePolicy
 from pykueue.api.quantity import Quantity, parse, to_amount
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.reservations import Reservation
 from pykueue.api.resources import NODE
 from pykueue.api.workload import Workload
 from pykueue.scheduler import NodeInfo
@@ -48,4 +51,5 @@ class Node(Object, frozen=True):
 KINDS: tuple[type[Object], ...] = (
     *(Workload, LocalQueue, ClusterQueue, Cohort, ResourceFlavor, Node),
     *(LocalQueuePolicy, ClusterQueuePolicy, MultiKueueCluster, MultiKueueConfig),
+    *(JobArray, Budget, Reservation),
 )

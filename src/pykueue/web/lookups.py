@@ -1,10 +1,12 @@
 """What is not worth watching, and is read with the viewer's own credentials while a page shows it."""
 
+import msgspec
 import yaml
 
 from pykueue.api import keys
 from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Json, Object, ObjectMeta, OwnerReference, Resource
+from pykueue.api.quantity import parse
 from pykueue.api.queues import LocalQueue
 from pykueue.api.resources import EVENT, POD
 from pykueue.api.validation.common import is_label_value
@@ -22,6 +24,16 @@ LINE_ROWS = 10
 
 async def explanation(viewer: Viewer, row: Row) -> Explanation:
     return await viewer.explainer.explain(Subject(row.reference.partition("/")[0], row.name, row.summary.namespace))
+
+
+async def allowance(viewer: Viewer, queue: LocalQueue) -> Json:
+    """What is left to the viewer in a queue. Each limit comes with the share of it that is used."""
+    left = await viewer.explainer.allowance(queue.metadata.namespace, queue.metadata.name)
+    limits = [
+        msgspec.to_builtins(each) | {"share": float(parse(each.used) / most) if (most := parse(each.most)) else 1}
+        for each in left.limits
+    ]
+    return {"limits": limits, "budgets": left.budgets}
 
 
 async def line(viewer: Viewer, queue: Object) -> list[Json]:

@@ -14,16 +14,19 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from pykueue.api.arrays import JobArray
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Object, Resource
 from pykueue.api.queues import ClusterQueue, Cohort, LocalQueue
+from pykueue.api.workload import Workload
 from pykueue.kube import KubeError
-from pykueue.web import actions, lookups
+from pykueue.web import actions, logs, lookups
+from pykueue.web.downloads import Table
 from pykueue.web.errors import Unavailable
 from pykueue.web.kinds import KINDS
 from pykueue.web.rows import Row
 from pykueue.web.viewer import Viewer, Visible
-from pykueue.web.views import flavors, overview, workloads
+from pykueue.web.views import flavors, jobs, overview, timeline, usage, workloads
 from pykueue.web.views.queues import Queues
 from pykueue.web.views.workloads import Paging, Query
 
@@ -74,6 +77,11 @@ async def _act(ask: Question) -> Json:
     return await actions.carry_out(ask.viewer, ask.row, confirmed)
 
 
+async def _act_on_array(ask: Question) -> Json:
+    confirmed = await ask.body(actions.Confirmed)
+    return await actions.carry_out_on_array(ask.viewer, ask.get(JobArray), confirmed)
+
+
 def _row_as_yaml(ask: Question) -> Awaitable[Json]:
     return lookups.as_yaml(ask.viewer, ask.row.resource, f"{ask.row.summary.namespace}/{ask.row.name}")
 
@@ -87,20 +95,31 @@ def _nothing(_: Question) -> object:
 
 
 _WORKLOAD, _LOCAL_QUEUE = "workloads/{namespace}/{name}", "localqueues/{namespace}/{name}"
+_ARRAY = "jobarrays/{namespace}/{name}"
 READS: dict[str, Answer] = {
     "status": lambda ask: overview.status(ask.viewer),
     "overview": lambda ask: overview.overview(ask.cache),
     "activity": lambda ask: workloads.activity(ask.cache),
     "workers": lambda ask: overview.workers(ask.cache),
+    "mine": lambda ask: jobs.mine(ask.cache, ask.params(jobs.Query), ask.viewer.name),
+    "pipelines/{namespace}/{name}": lambda ask: jobs.pipeline(ask.cache, ask.key, ask.params(Paging).offset),
+    _ARRAY: lambda ask: jobs.array(ask.cache, ask.get(JobArray), ask.params(jobs.Query)),
+    f"{_ARRAY}/actions": lambda ask: actions.offered_for_array(ask.viewer, ask.get(JobArray)),
+    f"{_ARRAY}/yaml": partial(_as_yaml, JobArray),
+    "timeline": lambda ask: timeline.timeline(ask.cache, ask.params(timeline.Query)),
+    "usage": lambda ask: usage.over_time(ask.cache, ask.params(usage.Query)),
+    "budgets": lambda ask: usage.budgets(ask.cache, ask.params(Paging).offset),
     "workloads": lambda ask: workloads.search(ask.cache, ask.params(Query), ask.viewer.name),
     _WORKLOAD: lambda ask: workloads.detail(ask.cache, ask.row),
     f"{_WORKLOAD}/actions": lambda ask: actions.offered(ask.viewer, ask.row),
+    f"{_WORKLOAD}/ending": lambda ask: logs.ending(ask.viewer, ask.row),
     f"{_WORKLOAD}/explanation": lambda ask: actions.explanation(ask.viewer, ask.row),
     f"{_WORKLOAD}/history": lambda ask: lookups.history_of(ask.viewer, ask.row),
     f"{_WORKLOAD}/pods": lambda ask: lookups.pods_of(ask.viewer, ask.row, ask.params(Paging).offset),
     f"{_WORKLOAD}/yaml": _row_as_yaml,
     "localqueues": lambda ask: Queues(ask.cache).local_queues(),
     _LOCAL_QUEUE: lambda ask: Queues(ask.cache).local_queue(ask.get(LocalQueue)),
+    f"{_LOCAL_QUEUE}/allowance": lambda ask: lookups.allowance(ask.viewer, ask.get(LocalQueue)),
     f"{_LOCAL_QUEUE}/line": lambda ask: lookups.line(ask.viewer, ask.get(LocalQueue)),
     f"{_LOCAL_QUEUE}/yaml": partial(_as_yaml, LocalQueue),
     "clusterqueues": lambda ask: Queues(ask.cache).cluster_queues(),
@@ -117,12 +136,18 @@ READS: dict[str, Answer] = {
     ),
     "resourceflavors/{name}/yaml": partial(_as_yaml, ResourceFlavor),
 }
-WRITES: dict[str, Answer] = {f"{_WORKLOAD}/actions": _act}
+DOWNLOADS: dict[str, Answer] = {
+    "timeline.csv": lambda ask: timeline.timeline_table(ask.cache, ask.params(timeline.Query)),
+    "usage.csv": lambda ask: usage.usage_table(ask.cache, ask.params(usage.Query)),
+    "budgets.csv": lambda ask: usage.budgets_table(ask.cache),
+}
+WRITES: dict[str, Answer] = {f"{_WORKLOAD}/actions": _act, f"{_ARRAY}/actions": _act_on_array}
 
 
 def api_routes(prefix: str, admit: Admit) -> list[web.RouteDef]:
-    reads = READS | {"{rest:.*}": _nothing}
+    reads = READS | DOWNLOADS | {"{rest:.*}": _nothing}
     return [
+        web.get(f"{prefix}/{_WORKLOAD}/logs", _log_handler(admit), allow_head=False),
         *(web.post(f"{prefix}/{path}", _handler(path, answer, admit)) for path, answer in WRITES.items()),
         *(web.get(f"{prefix}/{path}", _handler(path, answer, admit)) for path, answer in reads.items()),
     ]
@@ -132,16 +157,36 @@ def _handler(path: str, answer: Answer, admit: Admit) -> Handler:
     resource = next((each.resource for each in KINDS if path.startswith(f"{each.resource.plural}/{{")), None)
 
     async def handle(request: web.Request) -> web.Response:
-        key = "/".join(request.match_info.values())
-        if resource and key.count("/") != resource.namespaced:
-            raise Unavailable("NotFound", "No name has a slash in it.")
+        key = _key(request, resource)
         result = answer(Question(await admit(request, (resource, key) if resource else None), key, request))
         try:
-            return as_json(await asyncio.wait_for(result, PATIENCE) if isawaitable(result) else result)
+            result = await asyncio.wait_for(result, PATIENCE) if isawaitable(result) else result
         except TimeoutError:
             raise Unavailable("Failed", "The cluster did not answer in time.") from None
+        if isinstance(result, Table):
+            headers = {"Content-Disposition": f'attachment; filename="{path}"'}
+            return web.Response(body=result.as_csv(), headers=headers, content_type="text/csv", charset="utf-8")
+        return as_json(result)
 
     return handle
+
+
+def _log_handler(admit: Admit) -> Handler:
+    streams = logs.Streams()
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        find_viewer = partial(admit, request, (Workload.resource, key := _key(request, Workload.resource)))
+        ask = Question(await find_viewer(), key, request)
+        return await streams.send(request, ask.viewer, ask.row, ask.params(logs.Source).pod, find_viewer)
+
+    return handle
+
+
+def _key(request: web.Request, resource: Resource | None) -> str:
+    key = "/".join(request.match_info.values())
+    if resource and key.count("/") != resource.namespaced:
+        raise Unavailable("NotFound", "No name has a slash in it.")
+    return key
 
 
 @web.middleware

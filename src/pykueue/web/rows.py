@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from pykueue.api import keys, quantity, state
+from pykueue.api.clock import as_datetime
 from pykueue.api.core import PodTemplate
 from pykueue.api.meta import Json, Resource
 from pykueue.api.workload import Workload
+from pykueue.client.rows import JobRow, job_rows
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 from pykueue.explain.redaction import job_of
 from pykueue.queueing.convert import charges
@@ -87,6 +89,28 @@ class Row:
     def reference(self) -> str:
         """That object as the SDK names it."""
         return f"{type_name(self.resource.kind, self.resource.group)}/{self.name}"
+
+    @cached_property
+    def listed(self) -> JobRow | None:
+        """Its row in `pykueue jobs` as of the start of its run, or None if that passes over this Workload."""
+        since = state.running_since(self.workload)
+        return next(iter(job_rows([self.workload], as_datetime(since or 0))), None)
+
+    @cached_property
+    def ends_by(self) -> datetime | None:
+        """When the time limit of a running job is over."""
+        since, left = state.running_since(self.workload), self.listed.seconds_left if self.listed else None
+        return None if since is None or left is None else as_datetime(since) + timedelta(seconds=left)
+
+    @cached_property
+    def job_uid(self) -> str:
+        """The UID by which other jobs depend on it."""
+        meta = self.workload.metadata
+        return next((owner.uid for owner in meta.owner_references), meta.uid)
+
+    @cached_property
+    def array_uid(self) -> str:
+        return self.workload.metadata.labels.get(keys.ARRAY_UID, "")
 
     @cached_property
     def as_json(self) -> Json:

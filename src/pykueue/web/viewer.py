@@ -1,15 +1,20 @@
 """The person whom a request is answered for. Handlers get nothing else, so none can show what that person may not."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from datetime import datetime
+from typing import NamedTuple, TypeVar
 
-from pykueue.api.meta import Object
+from pykueue.api import explanation
+from pykueue.api.meta import Object, Resource, Wire
+from pykueue.api.queues import LocalQueue
+from pykueue.api.usage import USAGE, UsageRecord, UsageRow, UsageTotal
 from pykueue.api.workload import Workload
 from pykueue.client.explaining import Explainer
 from pykueue.client.pulse import Staleness
 from pykueue.kube import Client, Forbidden
+from pykueue.web.answers import UsageQuestion
 from pykueue.web.cache import ClusterCache
 from pykueue.web.errors import Unavailable
 from pykueue.web.kinds import Node
@@ -20,13 +25,48 @@ from pykueue.web.rows import Row, State
 T = TypeVar("T", bound=Object)
 
 
+Review = Callable[[str, Resource, Collection[str]], Awaitable[set[str]]]
+"""Of some namespaces, those in which the viewer may use a verb on a resource. With "" among them, it is all."""
+
+_EXPLANATIONS = Resource(explanation.GROUP, explanation.VERSION, "Explanation", "workloads/explanation", True)
+
+_RECORDS = (UsageRecord, UsageTotal)
+
+
+class Hours(NamedTuple):
+    """The usage of the `namespaces` that a viewer may see. `problem` says why it could not be renewed."""
+
+    rows: list[UsageRow]
+    namespaces: Collection[str]
+    complete: bool
+    as_of: datetime | None
+    problem: str
+
+
+class Start(Wire, frozen=True, omit_defaults=False):
+    """When a Workload is expected to start. `basis` is what that assumes, or why there is no time."""
+
+    at: datetime | None
+    basis: tuple[str, ...]
+    as_of: datetime | None
+
+
+async def _everywhere(_verb: str, _resource: Resource, namespaces: Collection[str]) -> set[str]:
+    return {"", *namespaces}
+
+
+async def _nowhere(_verb: str, _resource: Resource, _namespaces: Collection[str]) -> set[str]:
+    return set()
+
+
 class Visible:
     """The part of the `ClusterCache` that one viewer's rights allow, for the length of one request.
 
     A refusal never depends on whether the object exists.
     """
 
-    def __init__(self, cache: ClusterCache, rights: Rights) -> None:
+    def __init__(self, cache: ClusterCache, rights: Rights, review: Review = _nowhere) -> None:
+        self._review = _everywhere if rights.owns_cache else review
         self._cache, self._rights, self._index = cache, rights, cache.index
         self.namespace = cache.namespace
         """The only one that the dashboard watches, or ""."""
@@ -111,6 +151,32 @@ class Visible:
         if not self._rights.may_list(Workload.resource, named.namespace):
             return "another job" if named.namespace == seen_from else "a job of another namespace"
         return named.job if named.namespace == seen_from else f"{named.job} in {named.namespace}"
+
+    async def usage(self, query: UsageQuestion) -> Hours:
+        """Raises `Unavailable` until it has been read, and if the viewer may see the usage of no namespace."""
+        answer = self._cache.usage.get(query)
+        if (by_namespace := answer.value) is None:
+            why = answer.problem or Unavailable("Loading", "Reading the usage…")
+            raise Unavailable(why.reason, why.message)
+        known = {*by_namespace, *(each.metadata.namespace for each in self.known(LocalQueue))}
+        allowed = await self._review("list", USAGE, known)
+        if "" not in allowed and all([await self._review("list", each.resource, ()) for each in _RECORDS]):
+            allowed = {"", *known}
+        if not allowed:
+            raise Unavailable.forbidden("see", "the usage of any namespace that has a queue")
+        rows = [row for namespace in sorted(allowed & by_namespace.keys()) for row in by_namespace[namespace]]
+        problem = answer.problem.message if answer.problem else ""
+        return Hours(rows, allowed, "" in allowed and not self.namespace, answer.as_of, problem)
+
+    async def expected_starts(self, rows: Sequence[Row]) -> dict[str, Start]:
+        """By key, as far as they are known yet, and the viewer could ask for the explanations themselves."""
+        allowed = await self._review("get", _EXPLANATIONS, {row.summary.namespace for row in rows}) if rows else ()
+        starts = {}
+        for row in (row for row in rows if row.summary.namespace in allowed):
+            answer = self._cache.explanations.get((row.key, row.workload.metadata.uid))
+            if (told := answer.value) and answer.as_of and answer.as_of >= row.since:  # or it is of an earlier wait
+                starts[row.key] = Start(told.estimated_start, told.estimate_basis, answer.as_of)
+        return starts
 
     def _sees_every_row(self) -> bool:
         return self._rights.owns_cache or self._index.counts.keys() <= self._rights.scopes

@@ -93,11 +93,11 @@ class ExplainService:
             await asyncio.sleep(0)
         return found
 
-    async def explain(self, subject: Subject, *, sees_all: bool, user: str = "") -> Explanation:
-        """`user` is the caller, whose allowance comes with the explanation of a LocalQueue."""
+    async def explain(self, subject: Subject, *, sees_all: bool, user: str = "", brief: bool = False) -> Explanation:
+        """A LocalQueue's has the allowance of `user`, the caller. `brief` leaves out a queue's first in line."""
         plural, viewer = plural_of(subject.kind), Viewer(self._caches.workloads, subject.namespace, sees_all)
         if plural in ("localqueues", "clusterqueues"):
-            return await self._of_queue(subject, viewer, user)
+            return await self._of_queue(subject, viewer, user, brief=brief)
         if plural == "workloads":
             if (workload := self._caches.workloads.get(f"{subject.namespace}/{subject.name}")) is None:
                 raise not_found("Workload", subject)
@@ -189,13 +189,14 @@ class ExplainService:
         ranges = [item for each in self._caches.limit_ranges_by_namespace[namespace] for item in each.spec.limits]
         return with_resource_quota(known, workload, existing, quotas, ranges)
 
-    async def _of_queue(self, subject: Subject, viewer: Viewer, user: str) -> Explanation:
+    async def _of_queue(self, subject: Subject, viewer: Viewer, user: str, *, brief: bool) -> Explanation:
         """The state of a queue, and why the first in line waits."""
         async with self._between_cycles():
             name, local = self._queue(subject)
             known, first = self._reader.of_queue(name, local, subject, viewer)
             known = replace(known, allowance=self._allowance(local, user)) if local else known
-        if first is None or not viewer.sees(first.key) or not (workload := self._caches.workloads.get(first.key)):
+        workload = self._caches.workloads.get(first.key) if first and viewer.sees(first.key) and not brief else None
+        if first is None or workload is None:
             return known
         head = await self._of_workload(subject, workload, viewer, exists=True)
         note = f"First in line is {viewer.name(first)}. {head.summary}."

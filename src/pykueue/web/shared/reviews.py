@@ -113,6 +113,14 @@ class Reviews:
         gets = name and await self._allowed(caller, "get", [(about[0], namespace, name)], FRESH)
         return Rights(frozenset(scopes), frozenset([about] if gets else ()))
 
+    async def namespaces(self, caller: Caller, verb: str, resource: Resource, names: Collection[str]) -> set[str]:
+        """Those of the namespaces in which the caller may use a verb, with "" if they may in all."""
+        if await self._allowed(caller, verb, [(resource, "", "")], FRESH):
+            return {"", *names}
+        refusal_lasts = min(max(FRESH, len(names)), LONGEST_REFUSAL)
+        scopes = await self._allowed(caller, verb, [(resource, name, "") for name in names], refusal_lasts)
+        return {name for name in names if scope(resource, name) in scopes}
+
     async def _allowed(
         self, caller: Caller, verb: str, questions: Iterable[tuple[Resource, str, str]], refusal_lasts: float
     ) -> set[str]:
@@ -121,7 +129,10 @@ class Reviews:
             memory = self._callers[who] = _Memory()
 
         def renew(review: _Review, resource: Resource, namespace: str, name: str) -> Coroutine[None, None, None]:
-            access = Access(verb, group=resource.group, resource=resource.plural, namespace=namespace, name=name)
+            plural, _, part = resource.plural.partition("/")
+            access = Access(
+                verb, group=resource.group, resource=plural, subresource=part, namespace=namespace, name=name
+            )
             return self._renew(review, memory.slots, ACCESS_REVIEW, review_spec(caller, access))
 
         asked, overdue = {}, []

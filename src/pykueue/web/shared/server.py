@@ -7,6 +7,7 @@ import secrets
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from urllib.parse import quote
 
 import msgspec
@@ -102,7 +103,8 @@ class _Door:
         rights = await self._reviews.rights(caller, self._cache.namespaces(), about)
         own = self._client.on_behalf(token)
         explainer = Explainer(own, may_watch=False)
-        return Viewer(caller.username, Visible(self._cache, rights), own, explainer, signed_in=session is not None)
+        visible = Visible(self._cache, rights, partial(self._reviews.namespaces, caller))
+        return Viewer(caller.username, visible, own, explainer, signed_in=session is not None)
 
     async def _caller(self, token: str, grant: Grant | None) -> Caller:
         if grant and self._provider and self._provider.settings.username_claim:

@@ -3,33 +3,40 @@ import { number, span } from "./format.js";
 import { help, onKey } from "./keyboard.js";
 import { changes, dropUnwanted, live } from "./live.js";
 import { flavor, flavors } from "./pages/flavors.js";
+import { array, hasJobs, mine, pipeline } from "./pages/mine.js";
 import { overview } from "./pages/overview.js";
 import { clusterQueue, cohort, localQueue } from "./pages/queue.js";
 import { queues } from "./pages/queues.js";
 import { signIn, signOut } from "./pages/sign-in.js";
+import { timeline } from "./pages/timeline.js";
+import { usage } from "./pages/usage.js";
 import { workers } from "./pages/workers.js";
 import { workload } from "./pages/workload.js";
 import { workloads } from "./pages/workloads.js";
 import { close, confirmation, lastOutcome } from "./parts/actions.js";
 import { age, empty, icon, notice, ready } from "./parts/basics.js";
-import { route } from "./router.js";
+import { dropUnwantedLog } from "./parts/logs.js";
+import { query, route } from "./router.js";
 import { arrive, restore } from "./scrolling.js";
 import { switchTheme } from "./theme.js";
 
 // The first page of each section is the one that its tab leads to.
 const SECTIONS = {
-  Overview: { "": overview },
+  "My jobs": { mine, "jobarrays/*/*": array, "pipelines/*/*": pipeline },
+  Overview: { overview, "": overview },
   Workloads: { workloads, "workloads/*/*": workload },
   Queues: { queues, "cohorts/*": cohort, "clusterqueues/*": clusterQueue, "localqueues/*/*": localQueue },
   Flavors: { resourceflavors: flavors, "resourceflavors/*": flavor },
   Workers: { workers },
+  Timeline: { timeline },
+  Usage: { usage },
 };
 
 function draw() {
-  const here = route();
   const status = live("status");
+  const here = land(status.data);
   const section = Object.keys(SECTIONS).find((title) => Object.hasOwn(SECTIONS[title], here.pattern));
-  const view = section ? SECTIONS[section][here.pattern] : nowhere;
+  const view = here.isUndecided ? () => ready({}) : section ? SECTIONS[section][here.pattern] : nowhere;
   const isStranger = status.error?.reason === "Unauthorized";
   const body = () => (status.data ? view(here, status.data) : status.error?.reason === "Loading" && ready(status));
   patch(document.getElementById("app"), [
@@ -39,11 +46,22 @@ function draw() {
     !isStranger && confirmation(),
   ]);
   dropUnwanted();
+  dropUnwantedLog();
   restore();
   const waiting = status.data?.counts?.Waiting;
   document.title = [waiting && `${number(waiting)} waiting`, here.key || section, "pykueue"]
     .filter(Boolean)
     .join(" · ");
+}
+
+/** The address without a page leads to My jobs, or to the overview for somebody who has none. */
+function land(status) {
+  const { path, params } = route();
+  if (path || !status?.user || !status.counts) return route(); // until then, the overview shows what has been read
+  const { data, error } = live("mine");
+  if (!data && !error) return { ...route(), isUndecided: true };
+  history.replaceState(history.state, "", `#/${data && hasJobs(data) ? "mine" : "overview"}${query(params)}`);
+  return route();
 }
 
 function header(current, { data, error }, isStranger) {
@@ -87,7 +105,7 @@ function trouble({ data, error, asOf }) {
 }
 
 function nowhere() {
-  return empty("There is no such page", h("a", { href: "#/" }, "Go to the overview"));
+  return empty("There is no such page", h("a", { href: "#/overview" }, "Go to the overview"));
 }
 
 addEventListener("hashchange", () => {

@@ -4,6 +4,12 @@ const rough = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
 export const number = (value) => decimal.format(value);
 
+/** Hours, as a number or its text. The smaller they are, the more decimals they get. */
+export function hours(value) {
+  const digits = value >= 100 ? 0 : value >= 1 ? 1 : value >= 0.01 ? 3 : 5;
+  return Number(value).toLocaleString("en", { maximumFractionDigits: digits });
+}
+
 export function plural(count, noun) {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

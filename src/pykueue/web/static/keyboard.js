@@ -4,7 +4,7 @@ import { switchTheme } from "./theme.js";
 
 const SHORTCUTS = [
   { keys: ["/"], does: "Search the workloads", act: search },
-  { keys: ["1", "2", "3", "4", "5"], does: "Go to a section", act: (key) => all("nav.sections a")[key - 1]?.click() },
+  { keys: [..."12345678"], does: "Go to a section", act: (key) => all("nav.sections a")[key - 1]?.click() },
   { keys: ["j", "k"], does: "Next or previous row. Enter opens it", act: (key) => step(key === "j" ? 1 : -1) },
   { keys: ["y"], does: "Show or hide the YAML", act: () => all(".show-yaml")[0]?.click() },
   { keys: ["t"], does: "Switch between light and dark", act: switchTheme },

@@ -1,1 +1,1 @@
-"""The JSON of each page, made from what is `Visible` of the cache. No I/O happens here."""
+"""The JSON of each page, made from what is `Visible` of the cache. No page does I/O of its own."""

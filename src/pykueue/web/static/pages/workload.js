@@ -4,11 +4,11 @@ import { SLOWLY, live, status } from "../live.js";
 import { actionButtons } from "../parts/actions.js";
 import { age, card, chips, empty, facts, link, notice, pager, ready, state, table } from "../parts/basics.js";
 import { columns, conditions, detail } from "../parts/detail.js";
-import { explanation } from "../parts/explanation.js";
+import { EXPLAIN_SECONDS, explanation } from "../parts/explanation.js";
+import { logView } from "../parts/logs.js";
 import { badge, needs, queueLink, userLink } from "../parts/workloads.js";
-import { workloadsHref } from "../router.js";
+import { query, refine, route, workloadsHref } from "../router.js";
 
-const EXPLAIN_SECONDS = 15; // each answer has the controller run its scheduler several times
 const PHASES = { Running: "good", Pending: "warn", Failed: "bad" };
 const ANSWERS = { Ready: "good", Pending: "warn", Retry: "warn", Rejected: "bad" };
 
@@ -30,6 +30,7 @@ export function workload(here) {
       columns(
         [
           why(row, ask("explanation", EXPLAIN_SECONDS)),
+          row.state !== "NotQueued" && log(row, here.params),
           checks(data.checks),
           podSets(data.podSets),
           pods(row, ask("pods", SLOWLY, { offset: here.params.offset })),
@@ -77,6 +78,15 @@ function about({ row, podSets, timeLimit, nominated }) {
   ]);
 }
 
+function log(row, { log: isOpen, pod }) {
+  const toggle = {
+    onclick: () => refine({ log: isOpen ? "" : "1", pod: "" }),
+    "aria-expanded": String(Boolean(isOpen)),
+  };
+  const tools = h("div.tools", pod && h("span.chip", pod), h("button", toggle, isOpen ? "Hide" : "Show"));
+  return card("Log", isOpen && logView(row.key, pod), tools);
+}
+
 function checks(list) {
   const rows = table(list, {
     Check: (check) => check.name,
@@ -105,6 +115,8 @@ function pods(row, answer) {
       Phase: (pod) => [state(PHASES[pod.phase] ?? "calm", pod.phase), h("p.muted.prose", pod.reason)],
       Node: (pod) => pod.node,
       "#Age": (pod) => age(pod.created),
+      "#Log": (pod) =>
+        h("a", { href: `#/${route().path}${query({ ...route().params, log: "1", pod: pod.key })}` }, "Show"),
     });
     return [list, pager(page)];
   };

@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 import { number, words } from "../format.js";
 import { live } from "../live.js";
-import { empty, icon, pager, ready } from "../parts/basics.js";
+import { empty, icon, pager, ready, select } from "../parts/basics.js";
 import { MOODS, workloadTable } from "../parts/workloads.js";
 import { refine } from "../router.js";
 
@@ -29,17 +29,6 @@ export function workloads({ params }, { user }) {
 }
 
 function filters(params, { namespaces = [], users = [] }, me) {
-  const select = (name, label, options) =>
-    h(
-      "select",
-      {
-        key: name,
-        "aria-label": label,
-        value: params[name] ?? "",
-        onchange: (event) => narrow({ [name]: event.target.value }),
-      },
-      options.map(([value, text]) => h("option", { key: value, value }, text)),
-    );
   const field = {
     type: "search",
     "aria-label": "Search",

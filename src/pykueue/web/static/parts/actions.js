@@ -76,12 +76,14 @@ async function act() {
   Object.assign(asked, { busy: true, refusal: null });
   redraw();
   const { action, row, remedy } = asked;
-  const { data, error } = await call(`api/workloads/${row.key}/actions`, { action, uid: row.uid, remedy });
+  const page = row.page ?? "workloads";
+  const isOnItsPage = route().pattern === `${page}/*/*`;
+  const { data, error } = await call(`api/${page}/${row.key}/actions`, { action, uid: row.uid, remedy });
   Object.assign(asked, { busy: Boolean(data), refusal: error?.message });
   if (data) {
     close();
-    if (data.key) location.hash = href("workloads", data.key);
-    else if (action === "cancel") location.hash = "#/workloads";
+    if (isOnItsPage && data.key) location.hash = href(data.page, data.key);
+    else if (isOnItsPage && action === "cancel") location.hash = page === "workloads" ? "#/workloads" : "#/mine";
     outcome = { path: route().path, message: data.message };
     refetch();
   }

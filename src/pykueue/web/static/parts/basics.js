@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 import { number, secondsSince, span } from "../format.js";
 import { status } from "../live.js";
-import { href, refine } from "../router.js";
+import { href, query, refine, route } from "../router.js";
 
 const ICONS = {
   theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5Z",
@@ -48,6 +48,43 @@ export function age(time, suffix = "") {
   return (
     time && h("time", { datetime: time, title: new Date(time).toLocaleString() }, span(secondsSince(time)), suffix)
   );
+}
+
+export function day(time) {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return h(
+    "time",
+    { title: date.toLocaleString() },
+    date.toLocaleDateString("en", { month: "short", day: "numeric", year }),
+  );
+}
+
+/** Buttons that choose a parameter of this page. `choices` maps each value to its text. */
+export function segments(name, label, choices) {
+  const chosen = route().params[name] ?? "";
+  const choice = ([value, text]) =>
+    h(
+      "button",
+      { onclick: () => refine({ [name]: value, offset: "" }), "aria-pressed": String(value === chosen) },
+      text,
+    );
+  return h("div.segments", { key: name, role: "group", "aria-label": label }, Object.entries(choices).map(choice));
+}
+
+/** The same as a menu. `options` are `[value, text]`. */
+export function select(name, label, options, value = route().params[name] ?? "") {
+  const onchange = (event) => refine({ [name]: event.target.value, offset: "" });
+  return h(
+    "select",
+    { key: name, "aria-label": label, value, onchange },
+    options.map(([each, text]) => h("option", { key: each, value: each }, text)),
+  );
+}
+
+export function download(name, params = {}) {
+  const props = { href: `api/${name}.csv${query(params)}`, download: true, "aria-label": `Download ${name} as CSV` };
+  return h("a.download", props, "CSV");
 }
 
 export function card(title, body, ...tools) {

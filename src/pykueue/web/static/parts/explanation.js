@@ -6,6 +6,8 @@ import { status } from "../live.js";
 import { actionButton } from "./actions.js";
 import { age, facts, link, table } from "./basics.js";
 
+export const EXPLAIN_SECONDS = 15; // each answer has the controller run its scheduler several times
+
 export function explanation(told, row) {
   const { flavors = [], remedies = [], holders = [], ahead = [], notes = [], eviction } = told;
   const part = (title, shown, body) => shown && h("div.part", { key: title }, h("h3", title), body());

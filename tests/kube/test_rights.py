@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 
 import pytest
 from aiohttp import web
@@ -23,6 +24,15 @@ async def test_losing_the_right_to_a_kind_keeps_what_was_read(client, proxy, adm
     proxy.cut_watches()
     await until(lambda: isinstance(store.problem, Forbidden))
     assert store.get(f"{namespace}/a")
+
+
+async def test_a_forbidden_kind_that_its_group_lacks_is_not_waited_for(client, proxy, spawn):
+    """As when the image is newer than the roles and the CRDs."""
+    store = Store.untyped(client, dataclasses.replace(CONFIG_MAPS, kind="Novelty", plural="novelties"), optional=True)
+    proxy.answer("GET", 403)
+    spawn(store.run())
+    await until(lambda: store.synced.is_set() or store.problem)
+    assert (store.served, store.problem) == (False, None)
 
 
 async def test_a_flood_of_made_up_tokens_does_not_hold_up_known_callers(client, proxy, spawn):

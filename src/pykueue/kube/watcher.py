@@ -109,7 +109,7 @@ class Watcher(Generic[T]):
         """RBAC answers before the path is looked up, and nobody has rights to a kind that was never installed."""
         if isinstance(error, Forbidden):
             try:
-                await self._client.read(requests.discovery(self._resource.group, self._resource.version))
+                await self._client.discover(self._resource.group, self._resource.version, self._resource.kind)
             except KubeError as answer:
                 error = answer
         return isinstance(error, NotFound)

@@ -14,7 +14,7 @@ import yaml
 
 from pykueue.api.config.settings import Integrations
 from pykueue.api.fields import unwrap
-from pykueue.deploy.installing import V1BETA1_HINT
+from pykueue.deploy.installing import HISTORY_FIX, HISTORY_HINT, V1BETA1_HINT
 from pykueue.deploy.kueue_values import KUEUES_KEYS
 from pykueue.deploy.manifests import DROPPED_SECTIONS, FIXED_SETTINGS, PORTS, cleanup, manifests
 from pykueue.deploy.rbac import KUEUE_CRDS
@@ -33,6 +33,9 @@ _PRELUDES = {
 _NOTES = f"""`pykueue doctor` checks that the API server reaches the controller, once its pods are ready.
 {{{{- if and .Release.IsInstall (ne (include "pykueue.v1beta1" .) "true") }}}}
 {V1BETA1_HINT.format(setting="--set serveV1beta1=true")}
+{{{{- end }}}}
+{{{{- if and .Release.IsInstall (not .Values.historyClaim) }}}}
+{HISTORY_HINT} {HISTORY_FIX.format(namespace="{{ .Release.Namespace }}")}
 {{{{- end }}}}
 """
 _PLAIN = re.compile(r"[A-Za-z][-\w./]*", re.ASCII)

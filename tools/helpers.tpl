@@ -39,6 +39,9 @@
 {{- if lt (values $ports | uniq | len) (len $ports) }}
   {{- fail (print "ports: two are the same (" (toJson $ports) "); give each its own") }}
 {{- end }}
+{{- if and .Values.historyClaim (gt (int .Values.replicas) 1) }}
+  {{- fail "historyClaim: needs replicas: 1, since each replica has a file of its own; for more, use PostgreSQL" }}
+{{- end }}
 {{- with .Values.dashboard }}
   {{- if and (not .url) (or .behindProxy (and .oidc.issuerUrl .tlsSecretName)) }}
     {{- fail "dashboard.url: is needed behind a proxy and for oidc; give the address that people open" }}

@@ -126,6 +126,7 @@ def test_helm_and_the_command_make_the_same_objects(helm, written, values, major
         ({"image": "i", "ports": {"webhook": 70000}}, "webhook", "ports.webhook: is 70000; use at most 65535"),
         ({"image": "i", "ports": {"webhook": 8443}}, "ports: two are the same", "ports: two are the same"),
         ({"image": "i", "dashboard": {"behindProxy": True}}, "dashboard.url: is", "dashboard.url: is"),
+        ({"image": "i", "historyClaim": "runs"}, "historyClaim: needs replicas: 1", "historyClaim: needs replicas: 1"),
         ({"image": "i", "enableKueueViz": True}, "enableKueueViz: .*--print-values", "enableKueueViz: cannot be carr"),
     ],
 )

@@ -81,6 +81,21 @@ def test_a_sound_cluster_gets_no_complaint():
     assert (KUEUES.is_kueues, {each.level for each in diagnose(KUEUES, NOW)}) == (True, {"ok", "note"})
 
 
+@pytest.mark.parametrize(
+    ("volume", "has_database", "expected"),
+    [
+        ("emptyDir", False, "only the last few thousand"),
+        ("persistentVolumeClaim", False, "250,000"),
+        ("emptyDir", True, ""),
+    ],
+)
+def test_a_history_that_does_not_keep_all_is_noted(volume, has_database, expected):
+    ours = deployment("pykueue")
+    ours["spec"]["template"] = {"spec": {"volumes": [{"name": "history", volume: {}}]}}
+    notes = said(OURS, {"deployments": [ours], "has_database": has_database})
+    assert [expected in each for each in notes] == [True] * bool(expected)
+
+
 def test_quota_beyond_the_nodes_is_a_warning():
     group = "{coveredResources: [cpu], flavors: [{name: f, resources: [{name: cpu, nominalQuota: 9}]}]}"
     queue = named("ClusterQueue", "a", f"spec: {{resourceGroups: [{group}]}}")

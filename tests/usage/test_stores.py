@@ -4,8 +4,9 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
-from pykueue.accounting.reports import page_of
-from pykueue.api.usage import HistoryQuery
+from pykueue.accounting import records
+from pykueue.accounting.reports import Reach, page_of
+from pykueue.api.usage import HistoryPage, HistoryQuery
 from pykueue.cli import main
 from pykueue.client import usage
 from pykueue.history import stores
@@ -41,12 +42,36 @@ async def test_a_store_selects_as_the_records_do(store):
             query = msgspec.structs.replace(query, after=page.next)
 
 
+async def test_a_store_reaches_back_to_its_last_gap(store):
+    assert await store.reach() == Reach()
+    for number, expected in ((1, (10, False)), (2, (10, False)), (5, (50, True)), (6, (50, True)), (5, (50, True))):
+        await store.note_copied(records.appended(None, RUNS, 10 * number, first_number=number))
+        assert await store.reach() == expected
+
+
+@pytest.mark.parametrize(
+    ("lost", "since", "next", "expected"),
+    [
+        (True, 0, None, "before 1970-01-01 00:10 UTC may be missing"),
+        (True, 0, (599, "a"), "may be missing"),
+        (True, 0, (600, "a"), ""),
+        (True, 600, None, ""),
+        (False, 60, None, "recorded only since 1970-01-01 00:10 UTC"),
+        (False, 0, None, ""),
+    ],
+)
+def test_a_page_says_if_it_goes_further_back_than_its_source(lost, since, next, expected):
+    notes = Reach(600, lost).notes_on(HistoryPage(next=next), HistoryQuery(since=since), "why")
+    assert [expected in each for each in notes] == [True] * bool(expected)
+
+
 async def test_a_file_is_bounded_and_its_loss_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(stores, "EMBEDDED_RUNS", 5)
     store = Sqlite(tmp_path / "runs")
     await store.prepare()
     await store.add(RUNS)
     assert {each.name for each in await store.select(HistoryQuery())} == {each.name for each in RUNS[-5:]}
+    assert await store.reach() == Reach(RUNS[-5].end, lost_earlier=True)
     (tmp_path / "runs").unlink()
     with pytest.raises(StoreError, match="no such table"):
         await store.add(RUNS)

@@ -45,7 +45,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: pykueue
       control-plane: controller-manager
-  strategy: {{ ternary (ternary (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}]`)) (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}}]`)) (empty (.Values.hostNetwork))) (.Values.strategy) (empty (.Values.strategy)) | toJson }}
+  strategy: {{ ternary (ternary (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}]`)) (first (fromJsonArray `[{"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}}]`)) (empty (or (.Values.hostNetwork) (.Values.historyClaim)))) (.Values.strategy) (empty (.Values.strategy)) | toJson }}
   template:
     metadata:
       labels:

@@ -34,6 +34,12 @@ def in_order(records: Iterable[UsageRecord]) -> list[UsageRecord]:
     return sorted((each for each in records if not each.metadata.deleting), key=lambda each: each.spec.number)
 
 
+def created_at(record: UsageRecord) -> int:
+    """A time by which every run that ended in an earlier record had ended."""
+    created = record.metadata.creation_timestamp
+    return int(created.timestamp()) if created else record.spec.written_at
+
+
 def runs_in(record: UsageRecord) -> list[Run]:
     try:
         return unpack(record.spec.data, list[Run])

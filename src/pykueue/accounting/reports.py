@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pykueue.accounting.ledger import Group, Ledger, Sums
 from pykueue.accounting.periods import Length, periods
 from pykueue.accounting.runs import HOUR, Run
 from pykueue.accounting.totals import LABEL
 from pykueue.api import keys
+from pykueue.api.clock import as_datetime
 from pykueue.api.meta import ObjectMeta
 from pykueue.api.schedule import zone_named
 from pykueue.api.usage import MAX_PAGE, HistoryPage, HistoryQuery, UsageQuery, UsageRow
@@ -135,6 +136,23 @@ def _merged(sums: Iterable[tuple[Group, float]], width: int) -> dict[Group, floa
     for group, value in sums:
         merged[group[:width]] += value
     return merged
+
+
+class Reach(NamedTuple):
+    """How far back a source of single runs is complete."""
+
+    since: int = 0
+    lost_earlier: bool = False
+    """Whether there were earlier runs. Otherwise `since` is when recording began."""
+
+    def notes_on(self, page: HistoryPage, query: HistoryQuery, why_lost: str) -> list[str]:
+        """What to tell the reader, if the page goes further back."""
+        time = f"{as_datetime(self.since):%Y-%m-%d %H:%M} UTC"
+        if (page.next[0] if page.next else query.since) >= self.since:
+            return []
+        if self.lost_earlier:
+            return [f"runs that ended before {time} may be missing, though `usage` has their hours; {why_lost}"]
+        return [f"runs have been recorded only since {time}"] if query.since else []
 
 
 def page_size(query: HistoryQuery) -> int:

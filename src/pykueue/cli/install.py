@@ -120,6 +120,8 @@ def install(
                 click.echo(f"pykueue is running in the namespace {namespace}. {printable(checked)}")
         if plan.is_new and not plan.values.serve_v1beta1:
             click.echo(installing.V1BETA1_HINT.format(setting="--serve-v1beta1"))
+        if plan.is_new and not plan.values.history_claim:
+            click.echo(f"{installing.HISTORY_HINT} {installing.HISTORY_FIX.format(namespace=namespace)}")
 
     def remark_on_config(values: Values) -> None:
         if given.get("config"):

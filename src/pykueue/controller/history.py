@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pykueue.accounting import Ledger, records
-from pykueue.accounting.reports import page_of
+from pykueue.accounting.reports import Reach, page_of
 from pykueue.api import names
 from pykueue.api.resources import SECRET
 from pykueue.api.usage import HistoryPage, HistoryQuery, UsageRecord
@@ -24,6 +24,11 @@ from pykueue.kube import Client, KubeError, Store, decoding
 log = logging.getLogger(__name__)
 
 RETRY_PAUSE = 2.0
+_WHY_LOST = {
+    False: "this replica's file has no older ones, and `pykueue doctor` tells how to keep them all",
+    True: "the database has no older ones",
+}
+"""By whether the store is PostgreSQL."""
 
 
 class History:
@@ -64,11 +69,11 @@ class History:
     async def page(self, query: HistoryQuery) -> HistoryPage:
         if not self._records.synced.is_set():
             raise KubeError("the controller has yet to read the UsageRecords")
-        unstored, stored, notes = self._behind(), [], []
+        unstored, stored, reach, notes = self._behind(), [], Reach(), []
         try:
             if self._store is None or self.problem:
                 raise StoreError(self.problem or "it has yet to be opened")
-            stored = await self._store.select(query)
+            stored, reach = await self._store.select(query), await self._store.reach()
         except StoreError as error:
             self._changed.set()
             self._copied.clear()
@@ -79,7 +84,7 @@ class History:
             page = await asyncio.to_thread(lambda: page_of([*stored, *Ledger(unstored).ended()], query))
         except records.Damaged as error:
             raise KubeError(str(error)) from None
-        page.notes.extend(notes)
+        page.notes.extend(notes or reach.notes_on(page, query, _WHY_LOST[bool(self._url)]))
         return page
 
     def _behind(self) -> list[UsageRecord]:
@@ -112,6 +117,8 @@ class History:
             ended = {(run.id, run.end): run for run in records.runs_in(record) if run.end is not None}
             if new := [run for key, run in ended.items() if key not in self._last_runs]:
                 await store.add(new)
+            if record.metadata.name not in self._copied:
+                await store.note_copied(record)
             self._last_runs = set(ended)
             self._copied[record.metadata.name] = record.metadata.resource_version
         self._copied = {name: version for name, version in self._copied.items() if self._records.get(name)}

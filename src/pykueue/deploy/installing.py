@@ -60,6 +60,14 @@ V1BETA1_HINT = (
     "Manifests at kueue.x-k8s.io/v1beta1, as most published ones are, will be refused. Convert them with"
     " `pykueue migrate FILE`, or install again with {setting}."
 )
+HISTORY_HINT = (
+    "Single runs are kept in each pod, so after an upgrade `pykueue history` has only the last few thousand. Usage and"
+    " Budgets lose nothing."
+)
+HISTORY_FIX = (
+    "To keep them all, name a PostgreSQL database: kubectl -n {namespace} create secret generic"
+    f" {names.HISTORY_SECRET} --from-literal=url=postgresql://USER:PASSWORD@HOST/DATABASE"
+)
 _VERSION = version("pykueue")
 _SETTLING_SECONDS = 60.0  # for endpoints and CA bundles to reach every API server
 _MOST_NAMED = 20

@@ -26,6 +26,7 @@ from pykueue.deploy.templating import (
     computed,
     if_set,
     not_,
+    or_,
     or_else,
 )
 from pykueue.install.addresses import METRICS_SERVICE, VISIBILITY_SERVICE, service_host
@@ -211,7 +212,8 @@ def controller() -> list[Json]:
         "replicas": at(".Values.replicas"),
         "selector": selector,
         # On the host's network a new replica needs a node whose ports are free, and there may be none.
-        "strategy": or_else(".Values.strategy", choice(_HOST_NETWORK, in_place, surging)),
+        # A claim may attach to one node at a time, so a new pod would wait for the old, and that for the new.
+        "strategy": or_else(".Values.strategy", choice(or_(_HOST_NETWORK, _HISTORY_CLAIM), in_place, surging)),
         "template": {
             "metadata": {"labels": LABELS | SELECTOR, "annotations": annotations},
             "spec": _controller_pod(),

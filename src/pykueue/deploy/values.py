@@ -198,6 +198,9 @@ def values_of(given: Json, source: Path | str, namespace: str = DEFAULT_NAMESPAC
     values: Values = decode(given, Values, "", violations)
     refuse(source, violations)
     refuse(source, list(values.dashboard.violations()))
+    if values.history_claim and values.replicas > 1:
+        problem = "needs replicas: 1, since each replica has a file of its own; for more, use PostgreSQL"
+        refuse(source, [Violation("historyClaim", problem)])
     check_configuration(values.with_gates(values.config), f"{source}: config", namespace)
     configured, problem = values.config.get("featureGates") or {}, "contradicts another value; set it in one place"
     contradicted = (name for name, on in values.flagged_gates().items() if configured.get(name, on) != on)

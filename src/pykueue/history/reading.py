@@ -7,7 +7,8 @@ import time
 from typing import TypeVar
 
 from pykueue.accounting import Ledger
-from pykueue.accounting.reports import Report, page_of, prices_on
+from pykueue.accounting.records import created_at, in_order
+from pykueue.accounting.reports import Reach, Report, page_of, prices_on
 from pykueue.accounting.totals import MONTHS
 from pykueue.api import keys
 from pykueue.api.flavors import ResourceFlavor
@@ -43,8 +44,11 @@ async def recent_runs(client: Client, query: HistoryQuery) -> HistoryPage:
         page = page_of(Ledger(records).ended(), query)
     except ValueError as error:
         raise Invalid(400, "BadRequest", str(error)) from None
-    if page.next is None and min((each.spec.number for each in records), default=1) > 1:
-        page.notes.append("older runs are left out, since the controller's API cannot be reached; try `pykueue doctor`")
+    for first in in_order(records)[:1]:
+        reach = Reach(created_at(first), lost_earlier=first.spec.number > 1)
+        page.notes.extend(
+            reach.notes_on(page, query, "the controller's API cannot be reached, so try `pykueue doctor`")
+        )
     return page
 
 

@@ -1,4 +1,4 @@
-"""The stores of single runs: a SQLite file, or PostgreSQL. Both have the table `runs`, and take the same SQL."""
+"""The stores of single runs: a SQLite file, or PostgreSQL. Both have the same tables, and take the same SQL."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pykueue.accounting import Run
-from pykueue.accounting.reports import page_size
-from pykueue.api.usage import HistoryQuery
+from pykueue.accounting.records import created_at
+from pykueue.accounting.reports import Reach, page_size
+from pykueue.api.usage import HistoryQuery, UsageRecord
 
 if TYPE_CHECKING:
     import asyncpg
@@ -31,6 +32,11 @@ _SCHEMA = (
     "CREATE INDEX IF NOT EXISTS runs_by_end ON runs (ended, id)",
     "CREATE INDEX IF NOT EXISTS runs_by_namespace ON runs (namespace, ended)",
     'CREATE INDEX IF NOT EXISTS runs_by_user ON runs ("user", ended)',
+    "CREATE TABLE IF NOT EXISTS records (number BIGINT PRIMARY KEY, created BIGINT NOT NULL)",
+)
+_LAST_GAP = (
+    "SELECT number, created FROM records r WHERE NOT EXISTS (SELECT 1 FROM records WHERE number = r.number - 1)"
+    " ORDER BY number DESC LIMIT 1"
 )
 _INSERT = (
     "INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (id) DO UPDATE SET"
@@ -47,7 +53,10 @@ class StoreError(Exception):
 
 
 class RunStore(ABC):
-    """Runs that have ended. Adding one twice changes nothing. Every method raises `StoreError`."""
+    """Runs that have ended, and the numbers of the UsageRecords that they came from.
+
+    Adding either twice changes nothing. Every method raises `StoreError`.
+    """
 
     @abstractmethod
     async def prepare(self) -> None:
@@ -55,6 +64,15 @@ class RunStore(ABC):
 
     async def add(self, runs: Sequence[Run]) -> None:
         await self._execute(_INSERT, [_row(run) for run in runs])
+
+    async def note_copied(self, record: UsageRecord) -> None:
+        row = record.spec.number, created_at(record)
+        await self._execute("INSERT INTO records VALUES ($1, $2) ON CONFLICT DO NOTHING", [row])
+
+    async def reach(self) -> Reach:
+        """The start of the last unbroken series of records that were copied."""
+        rows = await self._fetch(_LAST_GAP, ())
+        return Reach(rows[0][1], lost_earlier=rows[0][0] > 1) if rows else Reach()
 
     async def select(self, query: HistoryQuery) -> list[Run]:
         """The query's page, and one run more if there is one."""
@@ -107,6 +125,10 @@ class Sqlite(RunStore):
     async def add(self, runs: Sequence[Run]) -> None:
         await super().add(runs)
         await self._execute("DELETE FROM runs WHERE rowid <= (SELECT max(rowid) FROM runs) - $1", [[EMBEDDED_RUNS]])
+
+    async def reach(self) -> Reach:
+        oldest = await self._fetch("SELECT rowid, ended FROM runs ORDER BY rowid LIMIT 1", ())
+        return max([await super().reach(), *(Reach(ended, lost_earlier=True) for row, ended in oldest if row > 1)])
 
     async def _execute(self, sql: str, rows: Sequence[Row]) -> None:
         await asyncio.to_thread(self._run, sql, rows)

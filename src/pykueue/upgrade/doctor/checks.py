@@ -21,9 +21,11 @@ from pykueue.api.quantity import QuantityError
 from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.v1beta1 import V1BETA1
 from pykueue.api.v1beta1.definitions import listed_versions, served_versions, stored_versions
+from pykueue.deploy.installing import HISTORY_FIX, HISTORY_HINT
 from pykueue.deploy.objects import key_of
 from pykueue.deploy.support import policy
 from pykueue.deploy.verifying import likely_cause
+from pykueue.history.stores import EMBEDDED_RUNS
 from pykueue.install.webhooks import NAMES
 from pykueue.jobs.definitions import FIX
 from pykueue.jobs.registry import KindError, enabled_kinds
@@ -156,6 +158,7 @@ def _health(survey: Survey, now: datetime) -> Iterator[Finding]:
     yield from _replicas(survey)
     yield from _leader(survey, now)
     yield from _hooks(survey)
+    yield from _history(survey)
     yield from _inactive(survey)
     yield from _kinds_not_enabled(survey.objects.get("Workload", []))
     yield from unqueued(survey.unqueued)
@@ -205,6 +208,19 @@ def _hooks(survey: Survey) -> Iterator[Finding]:
             yield Finding("problem", "Webhooks", message, f"{_INSTALL} The controller fills it as it starts.")
     if filled >= set(NAMES.values()) and survey.writes and not any(survey.writes.values()):
         yield Finding("ok", "Webhooks", f"They answered a dry run at {' and '.join(survey.writes)}.")
+
+
+def _history(survey: Survey) -> Iterator[Finding]:
+    for deployment in survey.deployments:
+        volumes = {each["name"]: each for _, each in mappings(deployment, "spec.template.spec.volumes[]")}
+        fix = HISTORY_FIX.format(namespace=deployment["metadata"]["namespace"])
+        if survey.has_database:
+            yield Finding("ok", "History", "Single runs go to PostgreSQL.")
+        elif "emptyDir" in volumes.get("history", ()):
+            unless = "" if survey.has_database is False else " That holds unless the Secret below exists."
+            yield Finding("note", "History", HISTORY_HINT + unless, fix)
+        elif "history" in volumes:
+            yield Finding("note", "History", f"The last {EMBEDDED_RUNS:,} single runs are kept on a volume.", fix)
 
 
 def _inactive(survey: Survey) -> Iterator[Finding]:

@@ -63,6 +63,8 @@ class Survey:
     """Every webhook configuration, or None if they could not be read."""
     api_services: list[Json] = field(default_factory=list)
     lease: Json | None = None
+    has_database: bool | None = None
+    """Whether the Secret that names a database for past runs exists. None if that is not known."""
     helm_releases: list[tuple[str, str]] = field(default_factory=list)
     """The namespace and name of each whose removal would delete the CRDs."""
     writes: dict[str, str] = field(default_factory=dict)
@@ -92,6 +94,7 @@ async def take_survey(client: Client, settings: Settings | None = None) -> Surve
         ("the webhook configurations", _hooks),
         ("the APIServices", _api_services),
         ("the Lease", _lease),
+        ("the Secret of the history's database", _database),
         ("Helm's records", _helm_releases),
         ("the webhooks", _writes),
         ("the nodes", _nodes),
@@ -157,6 +160,13 @@ async def _lease(client: Client, survey: Survey) -> None:
     )
     if election.leader_elect:
         survey.lease = await client.find(LEASE, f"{election.resource_namespace}/{election.resource_name}")
+
+
+async def _database(client: Client, survey: Survey) -> None:
+    for deployment in () if survey.is_kueues else survey.deployments:
+        key = f"{deployment['metadata']['namespace']}/{names.HISTORY_SECRET}"
+        with contextlib.suppress(Forbidden):
+            survey.has_database = await client.find(SECRET, key) is not None
 
 
 async def _nodes(client: Client, survey: Survey) -> None:

@@ -6,7 +6,7 @@ from unittest.mock import AsyncMock
 import pytest
 
 from pykueue.api import keys, state
-from pykueue.api.clock import as_datetime
+from pykueue.api.clock import as_datetime, as_text
 from pykueue.api.explanation import Subject
 from pykueue.controller.caches import Caches
 from pykueue.controller.explain.service import ExplainService
@@ -177,6 +177,18 @@ def test_an_elastic_job_shrinks_twice_and_grows_back(start):
     assert cluster.slices("elastic") == [(4, True)] and cluster.annotation("elastic", keys.SHRUNK) is None
     submit(cluster, "third", 3, labels=URGENT)
     assert runs(cluster, "third") and not runs(cluster, "elastic")
+
+
+def test_an_elastic_job_shrinks_for_a_reservation_and_grows_back_at_its_end(start):
+    cluster = start(preemption={"shrinkElasticJobs": True})
+    submit(cluster, "elastic", 4, annotations=ELASTIC)
+    times = {"start": as_text(cluster.now() + 20), "end": as_text(cluster.now() + 200)}
+    spec = {"from": {"clusterQueue": "q"}, "resources": {"cpu": 1}, **times}
+    cluster.create("reservations", "r", namespace=None, spec=spec)
+    cluster.settle(150)
+    assert cluster.slices("elastic") == [(3, True), (4, False)] and runs(cluster, "elastic")
+    cluster.settle(60)
+    assert cluster.slices("elastic") == [(4, True)]
 
 
 def test_a_job_that_does_not_shrink_is_evicted(start, monkeypatch):

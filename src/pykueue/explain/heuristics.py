@@ -104,7 +104,8 @@ def shorter_time(trial: Trial) -> Iterator[Change]:
         if (seconds := int(account.available / short.rate)) > 0:
             yield changes.TimeLimit(trial.workload.ran_for + (seconds - seconds % 60 or seconds))
         return
-    ends = [each.slot.start for each in found if isinstance(each, HeldByReservation)]
+    held = [each for each in found if isinstance(each, HeldByReservation)]
+    ends = [min(each.slot.start for each in held if each.flavor == one.flavor) for one in held]  # one flavor will do
     ends += [min(starts)] if starts and any(isinstance(each, ReservedForBackfill) for each in found) else []
     if (gap := int((max(ends, default=trial.now) - trial.now) * _USABLE_SHARE_OF_A_GAP)) > 0:
         yield changes.TimeLimit(trial.workload.ran_for + (gap - gap % 60 or gap))

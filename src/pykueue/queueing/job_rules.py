@@ -20,6 +20,7 @@ from pykueue.queueing import checks, giving_way
 from pykueue.queueing.admitted_pods import AdmittedPod
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.edits import held_pods
+from pykueue.queueing.giving_way import notice_edits
 from pykueue.queueing.lifecycle import DEACTIVATED_BY_US, FAILED_TO_START
 
 JOB_EDITED = "JobEdited"
@@ -125,7 +126,8 @@ def next_actions(kind: JobKind, job: Job, workload: Workload, facts: Facts, conf
     else:
         yield from _stop(job, workload)
         yield _report(job, workload, facts, config)
-        yield ShowNotice()
+        if notice_edits(job, workload):
+            yield ShowNotice()
         if not has_parent(workload) and (patch := label_patch(job, workload, facts.labelled_priority)):
             yield PatchWorkload(patch)
         elif workload.spec.active:

@@ -9,7 +9,7 @@ import pytest
 from pykueue.api import keys
 from pykueue.api.clock import as_text
 from pykueue.client.asynchronous import from_client
-from pykueue.kube import Invalid
+from pykueue.kube import Invalid, NotFound
 from tests.support.cluster import Tenant, eventually, message
 
 pytestmark = pytest.mark.cluster
@@ -23,6 +23,8 @@ async def test_a_reservation_holds_evicts_and_ends(client, controller):
     start = datetime.now(UTC) + timedelta(hours=1)
     async with from_client(client) as sdk:
         owner = f"{tenant.name}/b"
+        with pytest.raises(NotFound, match="misspelt"):
+            await sdk.reserve(tenant.name, start, start + timedelta(hours=1), cluster_queue="misspelt")
         await sdk.reserve(tenant.name, start, start + timedelta(hours=1), local_queue=owner, resources={"cpu": 6})
         assert [each.cluster_queue for each in await sdk.reservations() if each.local_queue == owner] == [tenant.name]
 

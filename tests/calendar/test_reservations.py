@@ -264,3 +264,27 @@ def test_the_owner_does_not_wait_behind_a_preemptor_whose_victims_are_slow_to_st
     cluster.enqueue("own", "q", cpu=6, local_queue="b")
     cluster.decide()
     assert (cluster.leaving.keys(), cluster.started.keys()) == ({"low"}, {"low", "own"})
+
+
+@strategies
+def test_the_rest_stays_in_use_while_the_owner_runs(strategy):
+    cluster = queue_with(strategy)
+    cluster.reserve("r", 1000, 2000, cpu=6, owner="b")
+    cluster.submit("own", "q", cpu=6, local_queue="b", limit=900)
+    for name, cpu, limit in (("big", 8, 50), ("small", 1, 100), ("smaller", 1, 50)):
+        cluster.now += 1
+        cluster.submit(name, "q", cpu=cpu, limit=limit)
+    assert cluster.running.keys() == {"own", "small", "smaller"}
+
+
+@strategies
+@pytest.mark.parametrize("limits", [{"maxRunning": 1}, {"maxResources": {"cpu": 8}}, {"perUser": {"maxRunning": 1}}])
+def test_a_held_head_keeps_its_limits_only_from_what_would_still_run_at_its_start(strategy, limits):
+    cluster = queue_with(strategy)
+    cluster.local_policy(**limits)
+    cluster.reserve("r", 1100, 1200, cpu=6)
+    for name, cpu, limit in (("head", 8, 500), ("short", 2, 150)):
+        cluster.now += 1
+        cluster.submit(name, "q", cpu=cpu, limit=limit, user="ann")
+    cluster.wait(300)
+    assert cluster.started == {"short": 1002, "head": 1200}

@@ -334,7 +334,10 @@ class AsyncClient:
         if (owner := options.get("local_queue")) and not (options.get("cluster_queue") or options.get("cohort")):
             key = owner if "/" in owner else f"{self.namespace}/{owner}"
             options["cluster_queue"] = (await self._kube.get(LocalQueue.resource, key))["spec"]["clusterQueue"]
-        return await self.create(calendar.reservation(name, start, end, self.namespace, options), dry_run=dry_run)
+        manifest = calendar.reservation(name, start, end, self.namespace, options)
+        if queue := options.get("cluster_queue"):  # with a misspelt name, it would hold nothing
+            await self.get(f"clusterqueue/{queue}")
+        return await self.create(manifest, dry_run=dry_run)
 
     async def reservations(
         self, start: datetime | None = None, end: datetime | None = None

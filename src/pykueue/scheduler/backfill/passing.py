@@ -12,11 +12,12 @@ from pykueue.scheduler.backfill import min_runtime
 from pykueue.scheduler.backfill.planning import least_slack
 from pykueue.scheduler.queue.cluster_queue import ClusterQueueState, Context
 from pykueue.scheduler.queue.entry import RUNS_TOO_LONG, PendingEntry
-from pykueue.scheduler.queue.index import ORDER, KindTree, Lack, NeedsIndex, RuledOut
+from pykueue.scheduler.queue.index import ORDER, TIME_LEFT, KindTree, Lack, NeedsIndex, RuledOut
 from pykueue.scheduler.queue.limits import time_left
 from pykueue.scheduler.queue.min_tree import Row, search
 from pykueue.scheduler.queue.plan import ReservedStart, Slack
 from pykueue.scheduler.queue.subqueue import SubQueue
+from pykueue.scheduler.queue.user_tree import Standing
 from pykueue.scheduler.quota import Usage
 from pykueue.scheduler.records import Pending
 
@@ -29,7 +30,10 @@ class Passing:
         queue, backfill = head.queue, head.queue.policy.backfill
         self._by_time = backfill is not None and backfill.order == "ShortestFirst"
         # A head has no reserved start if the quota is there, and it lacks nodes or has lost its turn.
-        closed = {} if queue.tree.plan.of(queue, head.entry.workload.key) else head.assignment.usage
+        promise = queue.tree.plan.of(queue, head.entry.workload.key)
+        closed = {} if promise else head.assignment.usage
+        self._gap = promise.start - context.now // 1 if promise and queue.tree.calendar else math.inf
+        """The seconds until the reserved start, where Reservations may put that off for days. Else infinite."""
         self._closed = {pair: 0 for pair, amount in closed.items() if amount}
         self._free = {pair: max(0, queue.accounts[pair].free()) for pair in queue.quotas}
         self._misses, self._ruled_out = 0, RuledOut()
@@ -41,7 +45,11 @@ class Passing:
             index = subqueue.index_passers()
             for _ in screening.file_all(self._context, queue, index, by_time=self._by_time):
                 yield None
-            lines.append(self._behind(subqueue, index))
+            left, narrowed = subqueue.left_beside(blocked)
+            if left is not None:  # whoever passes must leave the head what their LocalQueue and their user are allowed
+                lines.append(self._behind(subqueue, index, left, narrowed, math.inf))
+            if self._gap < math.inf and (narrowed or left != subqueue.caps_left()):  # or else be gone by its start
+                lines.append(self._behind(subqueue, index, subqueue.caps_left(), {}, self._gap))
         for entry in merge(*lines, key=partial(screening.position_of, queue, by_time=self._by_time)):
             if entry is None:
                 yield None
@@ -49,17 +57,24 @@ class Passing:
                 workload, self._context.trying = entry.workload, entry.workload.key
                 found = attempt(self._assigner(queue.limits.trimmed(workload)))
                 self._misses += found.failure not in RUNS_TOO_LONG or entry.would_delay
-                uses_up_limit = queue.limits.would_hold(blocked, workload, found.usage)
+                is_gone_in_time = entry.time_left <= self._gap < math.inf
+                uses_up_limit = not is_gone_in_time and queue.limits.would_hold(blocked, workload, found.usage)
                 yield None if uses_up_limit else Nomination(queue, entry, found)
 
-    def _behind(self, subqueue: SubQueue, index: NeedsIndex) -> Iterator[PendingEntry | None]:
-        queue, (left, narrowed) = self._queue, subqueue.left_beside(self._head.entry.workload)
-        if left is None:  # whoever passes must leave the head what their LocalQueue and their user are allowed
-            return
+    def _behind(
+        self,
+        subqueue: SubQueue,
+        index: NeedsIndex,
+        left: Mapping[str, int],
+        narrowed: dict[str, Standing],
+        longest: float,
+    ) -> Iterator[PendingEntry | None]:
+        """The Workloads of a sub-queue that are within these caps and this time limit, and might have room."""
+        queue = self._queue
         found: Iterable[PendingEntry | None] | None = subqueue.in_turn()
         if found is None:
             trees = ((tree.narrowed(narrowed) if narrowed else tree, tree) for tree in index.trees.values())
-            rows = search([(view, partial(self._passes, tree, left)) for view, tree in trees])
+            rows = search([(view, partial(self._passes, tree, left, longest)) for view, tree in trees])
             found = (queue.pending.entries[row[ORDER][-1]] if row else None for row in rows)
         for entry in found:
             if entry is not None and queue.pending.is_ready(entry):
@@ -67,9 +82,11 @@ class Passing:
             elif self._misses >= screening.MOST_MISSES:
                 yield None
 
-    def _passes(self, tree: KindTree, caps_left: Mapping[str, int], row: Row, is_range: bool) -> bool:
+    def _passes(self, tree: KindTree, caps_left: Mapping[str, int], longest: float, row: Row, is_range: bool) -> bool:
         knows, free = tree.kind.lack is Lack.SLACK, self._free
-        if not (screening.is_within(tree, row, free) and screening.is_within_caps(tree, row, caps_left)):
+        if row[TIME_LEFT] > longest or not (
+            screening.is_within(tree, row, free) and screening.is_within_caps(tree, row, caps_left)
+        ):
             return False
         if knows:
             ceiling = self._ceiling(screening.stand_in(tree, row))

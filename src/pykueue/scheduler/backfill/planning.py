@@ -163,18 +163,27 @@ def _lacks_more(attempt: Assignment) -> bool:
     return any(isinstance(each, Shortage | ReservedForBackfill) for each in attempt.obstacles)
 
 
-def _is_held_up(context: Context, queue: ClusterQueueState, head: Pending) -> bool:
-    """Whether there is a slot in which a head would have enough of some pair, but for Reservations."""
-    assigner, needs = FlavorAssigner(context, head, queue), least_needs(head.shape)
-    lows = ((assigner.first_low(pair, needs.get(pair.resource, 0)), pair) for pair in queue.quotas)
-    return any(low and low.unreserved >= needs[pair.resource] for low, pair in lows)
+def _is_held_up(context: Context, queue: ClusterQueueState, entry: PendingEntry) -> bool:
+    """Whether Reservations keep a head from some pair, be it idle or in use by their owners."""
+    calendar, head = queue.tree.calendar, entry.workload
+    if calendar is None:
+        return False
+    holders, run = calendar.holders_of(queue, head), Span(context.now, context.now // 1 + entry.time_left)
+    for pair in calendar.timetable.pairs.intersection(queue.quotas):
+        needed, most = least_needs(head.shape).get(pair.resource, 0), queue.accounts[pair].max_available
+        if 0 < needed <= most and (
+            calendar.holds_more(holders, pair, run, most - needed)
+            or ((low := calendar.first_low(queue, holders, pair, run, needed)) and low.unreserved >= needed)
+        ):
+            return True
+    return False
 
 
 def update_plan(context: Context, tree: Tree) -> Paused[bool]:
     """Bring the tree's plan up to date. Returns whether a Workload that was parked for its sake might start now."""
     plan, before, now = tree.plan, tree.plan.heads, context.now // 1
     heads = {queue: entry for queue in tree.backfilling if queue.active and (entry := queue.head())}
-    heads = {q: entry for q, entry in heads.items() if q.policy.backfill or _is_held_up(context, q, entry.workload)}
+    heads = {q: entry for q, entry in heads.items() if q.policy.backfill or _is_held_up(context, q, entry)}
     basis = (
         [(entry.workload, entry.time_left) for entry in heads.values()],
         [(queue.revision, len(queue.running), queue.charges.leaving) for queue in tree.queues],

@@ -241,6 +241,14 @@ class Calendar:
             return next(self._lows_in(series[0], queue, holders, pair, run, wanted), None)
         return next(iter(self.lows(queue, holders, pair, run, wanted)), None)
 
+    def holds_more(self, holders: frozenset[Holder], pair: FlavorResource, run: Span, amount: int) -> bool:
+        """Whether others have reserved more than `amount` of a pair at some time in a run, idle or not."""
+        for series in self._series_of(pair, holders):
+            position = series.first_above(first_unended(series.slots, run.start), amount)
+            if position < len(series.slots) and series.slots[position].start < run.end:
+                return True
+        return False
+
     def _lows_in(
         self, series: _Series, queue: QuotaNode, holders: frozenset[Holder], pair: FlavorResource, run: Span, least: int
     ) -> Iterator[Low]:

@@ -69,7 +69,7 @@ def test_a_folder_runs_fails_is_repeated_and_leaves_nothing(executing, tmp_path)
 
     flags = "--name", "train", "-e", "MODE=$(TOKEN)", "--shm", "64Mi", "--flavor", "default", "--wait"
     failed = user.pykueue("submit", *flags, "--", "./train.py", *AS_TYPED, cwd=tmp_path)
-    assert failed.returncode == 1, failed.stderr
+    assert failed.returncode == 1 and "failed: container main: exit code 3" in failed.stderr, failed.stderr
     assert json.loads(failed.stdout.splitlines()[1]) == [AS_TYPED, files, "$(TOKEN)", "s3", 1]
     assert not (tmp_path / "result").exists()
 

@@ -99,6 +99,11 @@ def test_a_line_that_cannot_be_honoured_is_named(line):
     assert note.startswith("job.sh:3: ") and line in note
 
 
+def test_a_module_is_named():
+    [note] = parse_script("#!/bin/sh\n# module load a\nmodule load cuda", "job.sh", {}).notes
+    assert note.startswith("job.sh:3: module load cuda")
+
+
 def test_lines_end_at_the_first_command_whatever_saved_the_file():
     lines = ["#!/bin/sh", "", "# a remark", "#SBATCH -t 1", "##SBATCH -t 2", " #SBATCH -t 3", "true", "#SBATCH -t 4"]
     plain = parse_script("\n".join(lines), "job.sh", {})

@@ -12,12 +12,14 @@ from pykueue.api.arrays import is_array_type
 from pykueue.api.reasons import WaitReason
 from pykueue.cli._output import printable, short_duration
 from pykueue.client import AsyncClient, KubeError, LogLine, WorkloadSummary
+from pykueue.client.pod_problems import problem_of
 from pykueue.client.waiting import Goal
 
 _CONTROL = re.compile(r"(?!\x1b\[[0-9;]*m)[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but colours, tabs and returns
 _LAST_LINES = 20
 _MOST_PODS = 3
 _PATIENCE = 10.0
+_FIRST_LOOK, _LONGEST_PAUSE = 2.0, 30.0
 
 
 async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | None, *, just_sent: bool = False) -> bool:
@@ -36,20 +38,34 @@ async def await_job(sdk: AsyncClient, job: str, until: Goal, timeout: float | No
                 if workload.status != "Finished" and workload.active and not workload.deleted:
                     show(workload)
 
-    following = asyncio.create_task(follow())
+    tellers = [asyncio.create_task(each) for each in (follow(), _tell_why_pods_wait(sdk, job))]
     try:
         last = await sdk.wait(job, until=until, timeout=timeout)
     finally:
-        following.cancel()
-        await asyncio.wait([following])
+        for each in tellers:
+            each.cancel()
+        await asyncio.wait(tellers)
     show(last)
     return last.succeeded or (last.status == "Admitted" and last.active)
+
+
+async def _tell_why_pods_wait(sdk: AsyncClient, job: str) -> None:
+    """Print what a Workload does not show, such as a misspelt image, Secret or claim. Runs until it is cancelled."""
+    told, pause = {""}, _FIRST_LOOK
+    while True:
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE)
+        with suppress(KubeError):
+            pods = await sdk.pods(job, field_selector="status.phase=Pending")
+            if problem := next((each for each in map(problem_of, pods) if each not in told), None):
+                told.add(problem)
+                click.echo(printable(f"{job} has a pod that does not start: {problem}"), err=True)
 
 
 def _progress(workload: WorkloadSummary) -> str:
     why = f": {workload.message}" if workload.message else ""
     if workload.reason == WaitReason.DEPENDENCY_NEVER_SATISFIED:
-        return f"cannot start{why}"
+        return f"is not queued{why}"
     if workload.status != "Finished" and any(is_array_type(job.partition("/")[0]) for job in workload.jobs):
         if not workload.active:
             return f"is stopped{why}; `pykueue resume job {workload.jobs[0]}` lets it go on"
@@ -68,13 +84,17 @@ def _progress(workload: WorkloadSummary) -> str:
 
 
 async def show_end_of_log(sdk: AsyncClient, job: str, *, err: bool) -> None:
-    """Print the last lines of a few of an ended job's pods, those that failed if any did. There may be none to read."""
+    """Print the last lines of a few of an ended job's pods: those that failed, and how, if any did."""
     shown: set[str] = set()
     with suppress(KubeError, TimeoutError):
         async with asyncio.timeout(_PATIENCE):
             pods = sorted(await sdk.pods(job), key=lambda pod: pod["metadata"]["creationTimestamp"])
             pods = [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
-            chosen = [pod for pod in pods if pod["status"].get("phase") == "Failed"] or pods
+            failed = [pod for pod in pods if pod["status"].get("phase") == "Failed"]
+            for pod in failed[-_MOST_PODS:]:
+                if problem := problem_of(pod):
+                    click.echo(printable(f"pod/{pod['metadata']['name']} failed: {problem}"), err=True)
+            chosen = failed or pods
             sources = [f"pod/{pod['metadata']['name']}" for pod in chosen[-_MOST_PODS:]] if len(pods) > 1 else [job]
             for source in sources:
                 async with aclosing(sdk.logs(source, tail=_LAST_LINES, on_unreadable=lambda _: None)) as lines:

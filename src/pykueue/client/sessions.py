@@ -13,6 +13,7 @@ from pykueue.api.workload import Workload
 from pykueue.client import objects, related, remote, submitting, waiting
 from pykueue.client.interactive import LEASE_SECONDS, interactive
 from pykueue.client.objects import BadArgument, Target
+from pykueue.client.pod_problems import problem_of
 from pykueue.client.related import FoundJob
 from pykueue.client.stdio import Stdio
 from pykueue.client.submitting import Submission
@@ -24,7 +25,6 @@ from pykueue.kube.errors import first_error
 _RENEWAL_SECONDS = 5
 _POLL_SECONDS = 0.2
 _PATIENCE = 10.0
-_STARTING = ("ContainerCreating", "PodInitializing")
 
 
 class Stopped(KubeError):
@@ -133,7 +133,7 @@ class _Session:
                     elif workload.status in ("Admitted", "Finished") and (pod := await self._first_pod(query)):
                         if _main_state(pod).get("running"):
                             return pod
-                        obstacle = _obstacle(pod)
+                        obstacle = problem_of(pod)
                         self._say(f"is waiting: {obstacle}" if obstacle else f"is admitted by {workload.cluster_queue}")
                     if workload and (workload.status == "Finished" or waiting.has_stopped(workload)):
                         raise Stopped(f"{self._target} did not start: {workload.message or 'it was stopped'}")
@@ -146,7 +146,7 @@ class _Session:
         for pod in await related.pods_of(self._client, self._target.namespace, query):
             if remote.index_of(pod) == "0" and "deletionTimestamp" not in pod["metadata"]:
                 if pod["status"].get("phase") == "Failed":
-                    raise _Failed(f"{self._target} did not start: {_obstacle(pod)}")
+                    raise _Failed(f"{self._target} did not start: {problem_of(pod)}")
                 return pod
         return None
 
@@ -188,16 +188,3 @@ class _Session:
 def _main_state(pod: Json) -> Json:
     name = pod["spec"]["containers"][0]["name"]
     return next((each["state"] for each in pod["status"].get("containerStatuses", ()) if each["name"] == name), {})
-
-
-def _obstacle(pod: Json) -> str:
-    """What keeps a pod from running, if anything but time does."""
-    status = pod["status"]
-    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
-        match container["state"]:
-            case {"waiting": {"reason": reason} as why} if reason not in _STARTING:
-                return f"container {container['name']}: {why.get('message') or reason}"
-            case {"terminated": {"exitCode": code} as why} if code:
-                return f"container {container['name']}: {why.get('message') or f'exit code {code}'}"
-    unscheduled = (each for each in status.get("conditions", ()) if each.get("reason") == "Unschedulable")
-    return str(next((each.get("message", "") for each in unscheduled), status.get("message", "")))

@@ -121,6 +121,8 @@ class _Directives:
         has_begun = False
         for number, line in enumerate(text.split("\n"), 1):
             if not re.match(r"\s*#SBATCH", line):
+                if re.match(r"\s*module\s+(load|add)\b", line):
+                    self.notes.append((number, f"{line.strip()} may fail: programs come from the --image"))
                 has_begun = has_begun or bool(line.strip() and not line.lstrip().startswith("#"))
             elif has_begun or not line.startswith("#"):
                 why = "it comes after the first command" if has_begun else "it is indented"

@@ -167,7 +167,7 @@ def lab(teams=tuple(TEAMS)):
     stage.record()
     stage.budget("vision-quarter", {"clusterQueue": "vision"}, "Quarter", 0.7)
     stage.budget("ada-grant", {"user": "ada"}, "Never", 0.8, runs_out_in=17)
-    stage.budget("speech-month", {"clusterQueue": "speech"}, "Month", 1.1)
+    stage.budget("speech-pilot", {"clusterQueue": "speech"}, "Never", 1.1)
     stage.reserve("firmware", 22, 3, **{"from": {"cohort": "lab"}})
     course = {"from": {"clusterQueue": "vision"}, "resources": {GPU: 8}, "for": {"users": ["chen"]}}
     stage.reserve("course", 3, 2, repeat={"schedule": "0 9 * * *"}, **course)

@@ -91,7 +91,6 @@ async def test_a_log_streams_as_text_until_the_right_ends(page):
     async with shared_dashboard(stage) as address:
         await sign_in(page, address, "ada")
         await expect(line(page, "finetune")).to_be_visible()
-        watches = stage.watches.total()
         for key in "jjj":
             await page.keyboard.press(key)
         for key in ("Tab", "Enter"):
@@ -99,12 +98,15 @@ async def test_a_log_streams_as_text_until_the_right_ends(page):
         await shows(page.get_by_role("log"), "epoch 8")
         stage.logs["finetune-0"].append("10%\r\x1b[1m<img src=x onerror=alert(1)>")
         await expect(page.get_by_role("log")).to_have_text(re.compile(r"3e-4\n<img src=x onerror=alert\(1\)>\n$"))
-        assert stage.watches.total() == watches
+        assert sum(count for path, count in stage.watches.items() if path.endswith(("workloads", "vision/pods"))) == 1
 
         await confirm(page, "Hold")
         await shows(page.locator("main"), "finetune is held")
+        await page.get_by_role("link", name="finetune").click()
+        await card(page, "Pods").get_by_role("link", name="Show").click()
+        await shows(card(page, "Log"), "finetune-0", "epoch 8")
         stage.rights["ada"].remove(("log", "vision"))
-        await shows(line(page, "finetune"), "You may not read the logs of pods in namespace vision")
+        await shows(card(page, "Log"), "You may not read the logs of pods in namespace vision")
         assert stage.following == 0
         ending = (await ask(address, "workloads/vision/job-large-batch/ending", "ada"))[1]
         assert (ending["exitCode"], ending["lines"]) == (137, [])

@@ -80,7 +80,8 @@ async def test_a_budget_burns_down_by_its_weights_in_its_zone():
     assert (counted["left"], new["left"], new["curve"]) == (78, None, None)
 
 
-async def test_a_viewer_sees_only_their_own_and_more_viewers_ask_no_more():
+async def test_a_viewer_sees_only_their_own_and_more_viewers_ask_no_more(monkeypatch):
+    monkeypatch.setattr("pykueue.web.answers.FRESH", 3600)
     stage = lab()
     stage.grant("ada", "budgets")
     stage.grant("eve", "workloads/none")
@@ -103,7 +104,7 @@ async def test_a_viewer_sees_only_their_own_and_more_viewers_ask_no_more():
         users = (await ask(address, "usage?by=user", "ada"))[1]
         assert ({each["name"] for each in users["series"]}, users["complete"]) == ({"ada", "chen"}, False)
         curves = {each["key"]: bool(each["curve"]) for each in (await ask(address, "budgets", "ada"))[1]["rows"]}
-        assert curves == {"own": True, "vision-quarter": False, "ada-grant": False, "speech-month": False}
+        assert curves == {"own": True, "vision-quarter": False, "ada-grant": False, "speech-pilot": False}
         for route in ("usage.csv", "usage.csv?by=user", "usage.csv?by=clusterqueue", "timeline.csv"):
             ours, everything = [(await downloaded(address, route, token))[1] for token in ("bob", "root")]
             assert "bob" in ours or "speech" in ours

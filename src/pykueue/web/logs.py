@@ -30,6 +30,7 @@ MOST_PODS = 4
 MOST_STREAMS_EACH = 8
 CHECK_EVERY = 3.0
 """Seconds between two checks that the reader of a stream is still signed in, and still has the right."""
+CHECK_PATIENCE = 10.0
 
 
 class Source(Wire, frozen=True):
@@ -99,7 +100,8 @@ class Streams:
                 if now.state in ("Succeeded", "Failed", "Inactive"):
                     has_ended.set()
                 await asyncio.sleep(CHECK_EVERY)
-                await _require_right(latest := await admit(), now := latest.cache.row(row.key))
+                async with asyncio.timeout(CHECK_PATIENCE):
+                    await _require_right(latest := await admit(), now := latest.cache.row(row.key))
                 await write({"note": notes.pop(0)} if notes else {})  # which also finds a reader who has left
 
         with self._counted(viewer.name):
@@ -107,7 +109,7 @@ class Streams:
             tasks = [asyncio.create_task(guard()), asyncio.create_task(copy())]
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                with suppress(ConnectionError, KubeError, Unavailable):
+                with suppress(ConnectionError, KubeError, TimeoutError, Unavailable):
                     await asyncio.gather(*done)
             finally:
                 for task in tasks:

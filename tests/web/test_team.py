@@ -133,7 +133,7 @@ async def test_two_people_see_and_change_only_their_own(browser, provider, accou
         await page.get_by_role("link", name="Usage", exact=True).click()
         await shows(card(page, "Usage over time"), "Only the namespaces that you may see")
         await expect(page.locator("main")).not_to_contain_text(rival.name)
-        await page.get_by_role("link", name="My jobs").click()
+        await page.get_by_role("navigation").get_by_text("My jobs").click()
         await shows(card(page, "Waiting"), "start unknown")  # which the dashboard's account was told
         await card(page, "Waiting").get_by_label("Actions and details of routine-").click()
         await act(page, "Cancel job", "Cancelled job.batch/routine-")

@@ -171,6 +171,7 @@ def test_last_lines_outlive_a_preemption_and_the_list_says_why(executing):
         user.pykueue("submit", "--image", "busybox", "--name", "late", "-t", "1s", "--wait", "sleep", "600").returncode
         == 1
     )
-    assert user.pykueue("jobs").stdout.splitlines()[1].split() == [
+    [late] = [line for line in user.pykueue("jobs").stdout.splitlines() if line.startswith("job/late")]
+    assert late.split() == [
         *("job/late", user.name, "default", "Failed", "1s", "-", "-", "time", "limit"),
     ]

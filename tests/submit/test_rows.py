@@ -63,6 +63,13 @@ def test_how_a_job_stands(given, pods, expected):
     assert (row.state, row.seconds_used, row.seconds_left, row.cause, row.exit_code) == expected
 
 
+def test_a_cancelled_job_is_listed_only_while_it_holds_quota():
+    def cancelled(given):
+        return msgspec.structs.replace(given, metadata=msgspec.structs.replace(given.metadata, deletion_timestamp=NOW))
+
+    assert [len(job_rows([cancelled(each)], NOW)) for each in (workload(RAN), workload())] == [1, 0]
+
+
 def test_each_job_has_one_row_whatever_it_has_of_workloads():
     def job(name, **status):
         return {"metadata": {"name": name, "namespace": "team"}, "spec": {"suspend": True}, "status": status}

@@ -85,6 +85,8 @@ def job_rows(
         meta = workload.metadata
         if state.parent_key(workload) or (summary := summarize(workload)).reason == "WorkloadSliceReplaced":
             continue
+        if meta.deleting and summary.status != "Admitted":  # what is left of a job that was cancelled
+            continue
         row = _of_workload(workload, summary, failed.get((meta.namespace, meta.name), ()), now)
         if meta.labels.get(keys.ARRAY_UID) in by_uid:
             points[meta.labels[keys.ARRAY_UID]].append(row)

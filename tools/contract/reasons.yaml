@@ -21,7 +21,7 @@ Workload Evicted:
   ClusterQueueStopped: Its ClusterQueue is being drained.
   VariantEvicted: The variant on which it ran was evicted, or a better one was admitted.
   ParentEvicted: The Workload of which it is a variant was evicted.
-  Reservation: It was in the way when a Reservation began.
+  Reservation: It was in the way of a Reservation.
   BudgetSpent: "A Budget with `whenSpent: Evict` has no hours left for it."
   NodeFailures: Nodes that it was placed on failed, and could not be replaced.
   JobEdited: Its job was edited, and keeps this Workload because its time limit counts there.

@@ -16,12 +16,11 @@ from pykueue.api.quantity import QuantityError, units
 from pykueue.api.usage import Outcome
 from pykueue.api.workload import Workload
 from pykueue.queueing.convert import WorkloadConverter
-from pykueue.queueing.lifecycle import DEACTIVATED, DEACTIVATED_BY_US
+from pykueue.queueing.lifecycle import DEACTIVATED, TIMED_OUT
 
 MAX_LABELS = 12
 MAX_LABEL_BYTES = 1000
 """Of one run, so that no job can make a record too large to store."""
-_TIMED_OUT = f"{DEACTIVATED_BY_US}MaximumExecutionTimeExceeded"
 _OUTCOMES: dict[str, Outcome] = {"Succeeded": "Succeeded", "OwnerNotFound": "Deleted"}
 _OUTCOMES["WorkloadSliceReplaced"] = "Resized"
 _MACHINE_LABEL = re.compile(
@@ -196,7 +195,7 @@ def _released_at(run: Run, workload: Workload, latest: float) -> float:
 
 def _why_released(workload: Workload) -> tuple[Outcome, str]:
     if evicted := state.holds(workload, state.EVICTED):
-        if evicted.reason == _TIMED_OUT:
+        if evicted.reason == TIMED_OUT:
             return "TimedOut", ""
         return "Stopped" if evicted.reason == DEACTIVATED else "Evicted", evicted.reason
     return ("Stopped", "OnHold") if state.is_on_hold(workload) else ("Evicted", "")

@@ -42,7 +42,6 @@ from pykueue.scheduler import (
     is_explicit,
 )
 
-_TIMED_OUT = "DeactivatedDueToMaximumExecutionTimeExceeded"
 _SHAPE_FIELDS = (
     "affinity",
     "overhead",
@@ -222,7 +221,7 @@ def past_run(workload: api.Workload) -> PastRun | None:
     """How long the job ran, if it has ended by itself or at its time limit."""
     finished, evicted = state.holds(workload, state.FINISHED), state.holds(workload, state.EVICTED)
     uid, limit, since = workload.metadata.uid, state.time_limit(workload), state.running_since(workload)
-    if limit and evicted and evicted.reason == _TIMED_OUT:
+    if limit and evicted and evicted.reason.endswith("MaximumExecutionTimeExceeded"):
         return PastRun(evicted.last_transition_time.timestamp(), uid, limit, limit)
     if finished is None or finished.reason not in ("Succeeded", "Failed") or since is None:
         return None

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import re
 
-from tests.faults import leaks, policies, provisioning, topology, usage
+from tests.faults import allowances, leaks, policies, provisioning, topology, usage
 from tests.faults.bystanders import CheckController
 from tests.faults.calendar import Calendar
 from tests.faults.fleet import FLEET_SEEDS, Fleet
@@ -45,6 +45,8 @@ class Simulation(Run):
             gentle = case.seed >= policies.FIRST_GENTLE_SEED
             gentle = gentle and (case.seed < policies.FIRST_DATED_SEED or self.random("gentle").random() < 0.5)
             world = policies.with_policies(world, self.random("policies"), gentle=gentle)
+        if case.seed >= allowances.FIRST_SEED:
+            world = allowances.with_allowances(world, self.random("allowances"))
         if provisioned := provisioning.has_provisioning(case.seed):
             world = provisioning.with_provisioning(world, self.random("provisioning"))
         if topology.has_topology(case.seed):
@@ -55,6 +57,8 @@ class Simulation(Run):
         self._judges = [self._oracle, usage.UsageOracle(self._site)]
         self._judges += [provisioning.ProvisioningOracle(self._site)] if provisioned else []
         self._judges += [topology.TopologyOracle(self._site)] if world.nodes else []
+        self._allowances = [allowances.AllowanceOracle(self._site)] if case.seed >= allowances.FIRST_SEED else []
+        self._judges += self._allowances
 
     async def _story(self):
         site = self._site
@@ -72,6 +76,9 @@ class Simulation(Run):
         await site.users.work()
         await asyncio.sleep(site.weather.until - self.loop.now)
         await self._rest("the weather has cleared")
+        for each in self._allowances:
+            each.top_up()
+            await self._rest("the Budget is topped up")
         if lingering := [job for job in site.jobs.values() if job.lingers]:
             for job in lingering:
                 job.let_finish()

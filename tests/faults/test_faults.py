@@ -18,7 +18,7 @@ from pykueue.multikueue import ownership
 from pykueue.queueing import provisioning
 from pykueue.queueing.convert import WorkloadConverter
 from pykueue.scheduler import Scheduler
-from tests.faults import policies
+from tests.faults import allowances, policies
 from tests.faults.fleet import FLEET_SEEDS
 from tests.faults.simulation import Case, run, sweep
 
@@ -50,7 +50,8 @@ GENTLE_SEEDS = [
     2000235,  # a preemptor fails on its first flavor while its victim on the second has notice
 ]
 DATED_SEEDS = range(policies.FIRST_DATED_SEED, policies.FIRST_DATED_SEED + 6)
-POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS, *DATED_SEEDS]
+USER_SEEDS = range(allowances.FIRST_SEED, allowances.FIRST_SEED + 6)
+POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS, *DATED_SEEDS, *USER_SEEDS]
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 
 

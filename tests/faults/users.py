@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from pykueue.api import keys
+from pykueue.api.access import Caller
 from pykueue.api.queues import ClusterQueue, LocalQueue
 from pykueue.api.resources import JOB
 from pykueue.api.workload import Workload, WorkloadPriorityClass
@@ -24,6 +25,7 @@ class Users:
     def __init__(self, simulation):
         self._simulation, self._rng = simulation, simulation.random("users")
         self._server, self._world = simulation.server, simulation.world
+        self._authors = simulation.random("authors")
 
     async def work(self, *, set_up=True):
         rng = self._rng
@@ -172,7 +174,8 @@ class Users:
 
     async def _review(self, verb, resource, new, old):
         reviewer = (await self._webhooks()).get(path_of(verb, resource))
-        return reviewer and await reviewer(Review(NAMESPACE if resource.namespaced else "", new, old))
+        author = Caller(self._authors.choice(self._world.submitters))
+        return reviewer and await reviewer(Review(NAMESPACE if resource.namespaced else "", new, old, author))
 
     async def _webhooks(self):
         while self._simulation.process.webhooks is None:

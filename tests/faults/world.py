@@ -34,6 +34,7 @@ class World:
     policies: list = ()
     """Pairs like `objects`."""
     nodes: list = ()
+    submitters: tuple = ("",)
 
     @property
     def unserved(self):

@@ -142,7 +142,7 @@ def test_many_jobs_cost_few_writes_and_records_retire_into_totals(calm, monkeypa
     calm.queue("q", 200)
     calm.job("long", "q")
     calm.start()
-    calm.leader.usage.period_starts = {0}
+    calm.leader.usage.set_period_starts({0})
     assert seconds(calm) > 0  # from here on the sums are kept up, and not read anew
     for batch in range(3):
         for number in range(40):

@@ -68,7 +68,7 @@ class Spending:
         """Have the totals cut where the period of any Budget begins."""
         now, specs = self._clock(), [each.spec for each in self._caches.budgets.values() if not each.spec.fault]
         starts = {spec.period_at(now).start for spec in specs}
-        self._usage.period_starts = starts | {_week_before(now)} if specs else set()
+        self._usage.set_period_starts(starts | {_week_before(now)} if specs else ())
 
     def _now(self) -> float:
         """The time of the sums, which are dropped if they are old."""

@@ -10,7 +10,7 @@ import asyncio
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -73,14 +73,13 @@ class Accountant:
         self._recording = False
         self._due, self._urgent, self._progress = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._held: dict[str, str] = {}
+        self._period_starts: Collection[float] = ()
         self._ended_since: dict[float, dict[Charge, float]] = {}
         self.loaded = asyncio.Event()
         self.changed = Signal[Run]()
         """A run has started, changed its size or ended."""
         self.released = Signal[Workload]()
         """A Workload for which `hold` was true, and no longer is."""
-        self.period_starts: set[float] = set()
-        """The times that `seconds` is asked about again and again. The totals are cut at each, and so stay exact."""
         self.stored_through: Callable[[], float] = lambda: math.inf
         """The number of the last record that the store of single runs has whole."""
         caches.workloads.subscribe(self._workload_changed)
@@ -96,6 +95,11 @@ class Accountant:
             tasks.create_task(self._keep_retiring())
             await self._keep_writing()
 
+    def set_period_starts(self, starts: Collection[float]) -> None:
+        """Name the times that `seconds` is asked about again and again. The totals are cut at each, to stay exact."""
+        self._period_starts = starts
+        self._ended_since = {start: sums for start, sums in self._ended_since.items() if start in starts}
+
     # Questions
 
     def running(self) -> list[Run]:
@@ -107,9 +111,10 @@ class Accountant:
 
     def seconds(self, since: float, now: float) -> dict[Charge, float]:
         """The unit-seconds that were used from `since` on, running jobs included."""
-        self._ended_since = {start: sums for start, sums in self._ended_since.items() if start in self.period_starts}
         if (ended := self._ended_since.get(since)) is None:
-            ended = self._ended_since[since] = by_charge(self._sum_ended((since, math.inf), now))[0]
+            ended = by_charge(self._sum_ended((since, math.inf), now))[0]
+            if since in self._period_starts:
+                self._ended_since[since] = ended
         return _plus(dict(ended), charges_of(self.running(), since, now))
 
     def by_day(self, since: float, now: float) -> list[tuple[float, dict[Charge, float]]]:
@@ -326,7 +331,7 @@ class Accountant:
         in_order = records.in_order(self._records.values())
         if not (old := records.to_retire(in_order, len(self._tracker.running), self.stored_through())):
             return False
-        for total in totals.with_records(self._totals.get, old, self.period_starts, self._clock()):
+        for total in totals.with_records(self._totals.get, old, self._period_starts, self._clock()):
             before = self._totals.get(total.metadata.name)
             await (self._totals.patch(before, {"spec": total.spec}) if before else self._totals.create(total))
         uids = {run.workload_uid for record in old for run in records.runs_in(record) if run.end is None}

@@ -9,11 +9,9 @@ from pykueue.accounting import Charge, Run, records
 from pykueue.api import keys
 from pykueue.api.usage import UsageRecord
 from pykueue.controller import usage
-from pykueue.controller.caches import Caches
 from pykueue.controller.metrics.labels import CustomLabels
 from pykueue.controller.metrics.meters import Meters
 from pykueue.controller.metrics.recorder import Recorder
-from pykueue.jobs.registry import enabled_kinds
 from tests.faults.loop import EPOCH
 from tests.faults.simulation import Case, run
 from tests.faults.workloads import admission
@@ -28,13 +26,6 @@ def now(calm):
 
 def seconds(calm):
     return calm.leader.usage.seconds(0, now(calm)).get(CPU, 0)
-
-
-def crash(calm):
-    for task in calm._tasks:
-        task.cancel()
-    calm._tasks.clear()
-    calm.caches = Caches(calm.client, enabled_kinds(calm.config.integrations))
 
 
 def finish(calm, name):
@@ -77,7 +68,7 @@ def test_what_ended_while_nobody_led_ends_when_it_did(calm):
     calm.workload("bare", "q")
     calm.start()
     start = min(each.start for each in calm.leader.usage.running())
-    crash(calm)
+    calm.stop()
     calm.settle(start + 100 - now(calm))
     finish(calm, "ends")
     calm.delete("workloads", "bare")
@@ -90,7 +81,7 @@ def test_what_ended_while_nobody_led_ends_when_it_did(calm):
     expected = {"ends": ("Succeeded", 100), "collected": ("Deleted", 100), "vanishes": unknown, "bare": unknown}
     assert outcomes(calm) == expected
     before = seconds(calm)
-    crash(calm)
+    calm.stop()
     calm.start()
     assert outcomes(calm) == expected
     assert seconds(calm) == pytest.approx(before + 10)
@@ -112,7 +103,7 @@ def test_finished_workloads_count_at_the_first_start_and_never_again(calm):
         (only,) = calm.leader.usage.recent()
         assert (only.end - only.start, only.labels, seconds(calm)) == (50, {"project": "x"}, 50)
         calm.workload(f"other-{calm.loop.now:.0f}", "q", cpu=0)
-        crash(calm)
+        calm.stop()
         calm.start()
 
 
@@ -126,9 +117,9 @@ def test_a_crash_among_many_finished_workloads_loses_and_doubles_none(calm, monk
     for number in range(30):
         finish(calm, f"job-{number}")
     calm.settle(3600)
-    crash(calm)
+    calm.stop()
     calm.world.unserved = ()
-    calm.server.observers.append(lambda write: write.key == "runs-000000003" and not write.old and crash(calm))
+    calm.server.observers.append(lambda write: write.key == "runs-000000003" and not write.old and calm.stop())
     calm.start()
     assert len(calm.server.objects["usagerecords"]) == 3
     calm.start()
@@ -158,7 +149,7 @@ def test_many_jobs_cost_few_writes_and_records_retire_into_totals(calm, monkeypa
     assert not any(each["metadata"].get("finalizers") for key, each in stored["workloads"].items() if "long" not in key)
     (long,) = calm.leader.usage.running()
     assert seconds(calm) == 120 * 1800 + now(calm) - long.start
-    crash(calm)
+    calm.stop()
     calm.start()
     assert seconds(calm) == 120 * 1800 + now(calm) - long.start
     assert sum(day[CPU] for _, day in calm.leader.usage.by_day(now(calm) - DAY, now(calm)) if day) == seconds(calm)
@@ -187,7 +178,7 @@ def test_records_that_cannot_be_written_hold_nothing_for_long(calm, monkeypatch)
     calm.delete("workloads", first)
     assert first not in calm.server.objects["workloads"]
     calm.settle(100)
-    crash(calm)
+    calm.stop()
     calm.start()
     assert outcomes(calm) == {"first": ("Succeeded", 5)}
 
@@ -231,7 +222,7 @@ def test_a_new_leader_reads_the_records_before_it_lets_a_workload_go(calm, monke
     calm.start()
     calm.patch("workloads", key := next(iter(calm.server.objects["workloads"])), {"spec": {"active": False}})
     calm.settle(0.3)
-    crash(calm)
+    calm.stop()
     calm.delete("jobs", "job")
     calm.delete("workloads", key)
     send = calm.network.send

@@ -165,15 +165,21 @@ async def _is_any(found):
     return bool(await found)
 
 
-async def test_a_cron_job_needs_the_controller_only_to_name_a_submitter(people, controller):
+async def test_a_cron_job_needs_the_controller_only_to_name_a_submitter_or_a_queue(people, controller):
     alice, spec = await people.named("alice"), {"schedule": "@daily", "jobTemplate": {"spec": job_body()}}
-    await make(alice, CRON_JOB, "before", spec)
+    queued = spec | {"jobTemplate": {"metadata": {"labels": QUEUED}, "spec": job_body()}}
+    await make(alice, CRON_JOB, "before", queued)
     await asyncio.to_thread(controller.stop)
-    assert submitter(await make(alice, CRON_JOB, "meanwhile", spec)) is None
+    for name in ("claimed", "rewritten"):
+        assert submitter(await make(alice, CRON_JOB, name, spec)) is None
+    with pytest.raises(ApiError, match=r"cron-queued\.submitter"):
+        await make(alice, CRON_JOB, "for-nobody", queued)
+    with pytest.raises(ApiError, match=r"cron-queued\.submitter"):
+        await alice.client.patch(CRON_JOB, f"{alice.name}/before", {"metadata": {"annotations": None}})
     assert submitter(await alice.client.patch(CRON_JOB, f"{alice.name}/before", {"spec": {"suspend": True}})) == "alice"
     with pytest.raises(ApiError, match=r"changed\.submitter"):
         await make(alice, CRON_JOB, "forged", spec, annotations=AS_BOB)
     controller.start()
     await asyncio.to_thread(controller.wait_until_ready)
-    claim = {"metadata": {"annotations": AS_BOB}}
-    assert submitter(await alice.client.patch(CRON_JOB, f"{alice.name}/meanwhile", claim)) == "alice"
+    for name, edit in (("claimed", {"metadata": {"annotations": AS_BOB}}), ("rewritten", {"spec": queued})):
+        assert submitter(await alice.client.patch(CRON_JOB, f"{alice.name}/{name}", edit)) == "alice"

@@ -66,7 +66,7 @@ class Spending:
 
     def keep_exact(self) -> None:
         """Have the totals cut where the period of any Budget begins."""
-        now, specs = self._clock(), [each.spec for each in self._caches.budgets.values() if not each.spec.fault]
+        now, specs = self._now(), [each.spec for each in self._caches.budgets.values() if not each.spec.fault]
         starts = {spec.period_at(now).start for spec in specs}
         self._usage.set_period_starts(starts | {_week_before(now)} if specs else ())
 

@@ -107,16 +107,16 @@ class Registration:
     def _mutating(self, claimed_namespaces: Sequence[str]) -> Iterator[Json]:
         for kind in GIVEN_A_FINALIZER:
             yield hook(self.endpoint, "default", path_of("mutate", kind.resource), kind.resource, ["CREATE"])
-        yield from self._submitter_hooks()  # first, or they would be called for what the others have written
-        stamp = path_of("mutate", Workload.resource)
-        yield hook(self.endpoint, "default", stamp, Workload.resource, ["CREATE"], matchConditions=[self._not_us()])
-        yield self._array_hook("default", "mutate")
         claimed = None
         if self.config.manage_jobs_without_queue_name:
             claimed = self.config.managed_jobs_namespace_selector
         elif claimed_namespaces:
             listed = SelectorRequirement(NAMESPACE_NAME_LABEL, "In", tuple(claimed_namespaces))
             claimed = LabelSelector(match_expressions=(listed,))
+        yield from self._submitter_hooks(claimed)  # first, or they would be called for what the others have written
+        stamp = path_of("mutate", Workload.resource)
+        yield hook(self.endpoint, "default", stamp, Workload.resource, ["CREATE"], matchConditions=[self._not_us()])
+        yield self._array_hook("default", "mutate")
         for job in self.jobs:
             if job.bare_pods:
                 yield from self._new_pod_hooks(job, claimed)
@@ -141,10 +141,11 @@ class Registration:
         if self.jobs:
             yield from self._resize_hooks()
 
-    def _submitter_hooks(self) -> Iterator[Json]:
+    def _submitter_hooks(self, claimed: LabelSelector | None) -> Iterator[Json]:
         """The hooks that keep the submitter true, and record it on what is not queued itself but makes jobs.
 
-        Only a write that names a submitter needs us to be up, as it might be a forgery.
+        Only two writes need us to be up: one that names a submitter, as it might be a forgery, and one that would
+        leave a CronJob to make queued Jobs for nobody.
         """
         queued = [job.resource for job in self.jobs]
         # Kubernetes' own kinds make no jobs but pods, CronJob aside.
@@ -170,8 +171,15 @@ class Registration:
 
         ours = "request.kind.kind in ['Pod', 'Workload']"
         yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
-        yield variant("removed", guarded, "UPDATE", f"!({named}) && {changed}", **_FAIL_OPEN)
         covered = self.config.managed_jobs_namespace_selector
+        rewritten = f"oldObject == null || {changed} || object.spec.jobTemplate != oldObject.spec.jobTemplate"
+        cron = partial(variant, kinds=[CRON_JOB], operation="CREATE UPDATE")
+        unowned = f"!({named}) && ({rewritten})"
+        labelled = f"object.spec.jobTemplate.?metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
+        yield cron("cron-queued", condition=f"{unowned} && {labelled}", namespaceSelector=covered)
+        if claimed is not None:
+            yield cron("cron-claimed", condition=unowned, namespaceSelector=claimed)
+        yield variant("removed", guarded, "UPDATE", f"!({named}) && {changed}", **_FAIL_OPEN)
         yield variant("new", makers, "CREATE", f"!({named})", namespaceSelector=covered, **_FAIL_OPEN)
 
     def _array_hook(self, name: str, verb: str) -> Json:

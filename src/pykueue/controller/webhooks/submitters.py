@@ -13,11 +13,12 @@ from pykueue.controller.ownership import Ownership
 from pykueue.controller.webhooks.review import Response, Review
 from pykueue.jobs import JobError
 from pykueue.jobs.job import is_dispatched
-from pykueue.jobs.templates import copy_of, put
+from pykueue.jobs.templates import copy_of, dig, put
 from pykueue.kube import FIELD_MANAGER
 
 LONGEST_NAME = 512
 _SUBMITTER = ("metadata", "annotations", keys.SUBMITTER)
+_TEMPLATE = ("spec", "jobTemplate")
 _ALWAYS = (CRON_JOB.kind, Workload.resource.kind)
 """A CronJob can outlast the time in which its namespace had no queue."""
 _SIGNS_OF_QUEUEING = (keys.QUEUE_NAME.encode(), keys.POD_SUSPENDING_PARENT.encode())
@@ -49,8 +50,10 @@ class Submitters:
         return user
 
     async def _is_submission(self, review: Review, meta: ObjectMeta) -> bool:
-        """False for a mere edit of what was queued before submitters were recorded."""
+        """False for a mere edit of what was queued before submitters were recorded. A new job template is more."""
         if review.old is None or not await self._may_queue(review, review.old):
+            return True
+        if review.old.get("kind") == CRON_JOB.kind and dig(review.old, *_TEMPLATE) != dig(review.new, *_TEMPLATE):
             return True
         return keys.QUEUE_NAME in meta.labels.keys() - Untyped.of(review.old).metadata.labels.keys()
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pykueue.simulator import Setup, Trace, generate_jobs, html_report, simulate
-from pykueue.simulator.report.measures import measures_of
+from pykueue.simulator.report.measures import GroupRow, measures_of
 from pykueue.simulator.report.page import charts_of
 from tests.simulator.setups import job, one_queue, queue
 from tests.support.browser import page  # noqa: F401
@@ -45,6 +45,7 @@ def test_a_setup_that_leaves_big_jobs_stuck_does_not_look_best_for_them():
     assert next(iter(headlines)) == "Stuck"
     assert headlines["Mean wait"].text(after.overall) == "0 s (2 stuck)"
     assert headlines["Longest big-job wait"].widths([before.overall, after.overall])[1] == 100
+    assert GroupRow("all", [before.overall, after.overall]).change_text(1) == "+2 stuck"
 
 
 async def test_the_page_stands_alone_fits_a_phone_and_keeps_names_as_text(page, tmp_path):  # noqa: F811

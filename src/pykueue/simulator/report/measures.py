@@ -54,7 +54,14 @@ class GroupRow(NamedTuple):
         before, after = (each.mean_wait_seconds if each else None for each in (self.figures[0], self.figures[index]))
         return None if before is None or after is None else after - before
 
+    def more_stuck(self, index: int) -> int:
+        """How many more jobs never start in one result than in the first."""
+        before, after = self.figures[0], self.figures[index]
+        return after.stuck - before.stuck if before and after else 0
+
     def change_text(self, index: int) -> str:
+        if stuck := self.more_stuck(index):  # the means are then of different jobs
+            return f"{stuck:+,} stuck"
         if not index or (change := self.change(index)) is None:
             return "-"
         return f"{'+' if change > 0 else '-'}{time_span(abs(change))}" if round(change, 1) else "0 s"
@@ -140,9 +147,9 @@ def _rows(groups: Sequence[Mapping[str, Figures]]) -> list[GroupRow]:
     return [GroupRow(name, [group.get(name) for group in groups]) for name in names]
 
 
-def _impact(row: GroupRow) -> tuple[float, float]:
-    """The most that a group gains or loses, and then its longest mean wait."""
-    changes = (abs(row.change(index) or 0) for index in range(len(row.figures)))
+def _impact(row: GroupRow) -> tuple[tuple[int, float], float]:
+    """The most that a group gains or loses, stuck jobs first, and then its longest mean wait."""
+    changes = ((abs(row.more_stuck(index)), abs(row.change(index) or 0)) for index in range(len(row.figures)))
     return max(changes), max(each.mean_wait_seconds or 0 for each in row.figures if each)
 
 

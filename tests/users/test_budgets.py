@@ -204,6 +204,17 @@ def test_estimates_know_of_renewals():
     assert of("b") == Unknown("Budget b will not cover it, unless that is raised")
 
 
+@pytest.mark.parametrize("when_spent", ["Hold", "Evict"])
+def test_an_estimate_ends_although_a_job_of_another_tree_spends_every_period(when_spent):
+    cluster = with_budget(one_queue(), scope={"user": "ada"}, period="Day", whenSpent=when_spent)
+    cluster.queue("other", resourceGroups=quotas(a=1))
+    cluster.submit("elsewhere", "other", cpu=1, user="ada")
+    cluster.submit("endless", "q", cpu=10)
+    cluster.submit("waits", "q", cpu=1, user="ada")
+    answer = outcome(estimate(cluster.scheduler, cluster.submitted["waits"], cluster.now, most_steps=10**9))
+    assert isinstance(answer, Unknown)
+
+
 def simulated(jobs, **fields):
     spec = {"scope": {"clusterQueue": "main"}, "resource": "cpu", "hours": "2", "period": "Day", **fields}
     return {

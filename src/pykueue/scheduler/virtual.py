@@ -13,6 +13,9 @@ from pykueue.scheduler.decisions import Decision, Displace, Preempt, Reserve, Sh
 from pykueue.scheduler.engine import Scheduler
 from pykueue.scheduler.records import Pending, Reserved
 
+_TWO_YEARS = 2 * 366 * 86400
+"""In which a Budget of any period renews twice."""
+
 
 class VirtualCluster:
     """A stand-in for the controller and the cluster, which carries out a scheduler's decisions in memory.
@@ -32,6 +35,8 @@ class VirtualCluster:
         """The ClusterQueues in which `advance` has just ended a Workload."""
         self._busy_at = now
         """When anything but the calendar was last to come."""
+        self._expected_at = now
+        """The last event at which a Workload was yet to end or to arrive."""
 
     # Events
 
@@ -119,7 +124,7 @@ class VirtualCluster:
                 continue
             if self._carry_out_all(decisions):
                 decisions = []
-            elif (at := self.next_event) < math.inf and not self._only_repeats(at):
+            elif (at := self.next_event) < math.inf and not (self._only_repeats(at) or self._only_renews(at)):
                 self.advance(at)
             else:
                 return
@@ -135,6 +140,12 @@ class VirtualCluster:
         if self.expects_workloads or at != hierarchy.next_change:
             self._busy_at = at
         return at > self._busy_at + HORIZON and at > hierarchy.last_news(self._busy_at) + HORIZON
+
+    def _only_renews(self, at: float) -> bool:
+        """Whether nothing is left but Budgets that are spent and renewed for ever, by Workloads that have no end."""
+        if self.expects_workloads:
+            self._expected_at = at
+        return at > self._expected_at + _TWO_YEARS and at == self.scheduler.budgets.next_wake
 
     def _carry_out_all(self, decisions: list[Decision]) -> list[Decision]:
         self._freed.clear()

@@ -70,7 +70,7 @@ async def make(person, resource, name, spec, owner=None, **metadata):
     return await person.client.create(resource, body)
 
 
-async def test_the_submitter_cannot_be_forged_changed_or_removed(people):
+async def test_the_submitter_cannot_be_forged_changed_or_removed(people, tenant):
     alice, hub = await people.named("alice"), await people.named("hub")
     assert submitter(await alice.submit("a", annotations=AS_BOB)) == "alice"
     workload = await alice.reaches("Job", "a", "Admitted", "True/Admitted")
@@ -80,6 +80,7 @@ async def test_the_submitter_cannot_be_forged_changed_or_removed(people):
     for kind, name in (("Job", "a"), ("Workload", "w"), ("Pod", "p")):
         for annotations in (AS_BOB, {keys.SUBMITTER: None}):
             assert submitter(await hub.patch(kind, name, {"metadata": {"annotations": annotations}})) == "alice"
+    assert submitter(await tenant.patch("Job", "a", {"metadata": {"annotations": AS_BOB}}, "status")) == "alice"
 
     assert submitter(await alice.submit("free", queue="", annotations=AS_BOB, suspend=True)) is None
     assert submitter(await alice.patch("Job", "free", {"metadata": {"annotations": AS_BOB}})) is None

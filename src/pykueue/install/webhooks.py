@@ -7,7 +7,7 @@ Our own updates skip the hooks, which saves the API server a call on most of our
 import base64
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
@@ -20,7 +20,7 @@ from pykueue.api.core import LabelSelector, SelectorRequirement
 from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.meta import Json, Resource
 from pykueue.api.queues import ClusterQueue
-from pykueue.api.resources import CRON_JOB, MUTATING, POD, VALIDATING
+from pykueue.api.resources import CRON_JOB, JOB, MUTATING, POD, VALIDATING
 from pykueue.api.state import ADMISSION_MANAGER
 from pykueue.api.validation import VALIDATED
 from pykueue.api.workload import Workload
@@ -171,6 +171,10 @@ class Registration:
 
         ours = "request.kind.kind in ['Pod', 'Workload']"
         yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
+        # A write to the status of a built-in kind can change its annotations too.
+        yield variant(
+            "status", [replace(each, plural=f"{each.plural}/status") for each in (JOB, CRON_JOB)], "UPDATE", changed
+        )
         covered = self.config.managed_jobs_namespace_selector
         rewritten = f"oldObject == null || {changed} || object.spec.jobTemplate != oldObject.spec.jobTemplate"
         cron = partial(variant, kinds=[CRON_JOB], operation="CREATE UPDATE")

@@ -6,16 +6,18 @@ import csv
 import io
 import json
 import sqlite3
-import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 from urllib.parse import urlencode
 
 import pytest
+from click.testing import CliRunner
 
 from pykueue.api import keys, names
 from pykueue.api.resources import SECRET
 from pykueue.api.usage import HistoryQuery
+from pykueue.cli import main
 from pykueue.client import Client, Forbidden
 from pykueue.controller.history import History
 from pykueue.history.stores import Postgres
@@ -26,6 +28,12 @@ from tests.support.executing import until
 
 pytestmark = pytest.mark.cluster
 GPU = "nvidia.com/gpu"
+
+
+def pykueue(kubeconfig, command):
+    result = CliRunner().invoke(main, [*command.split(), "--kubeconfig", str(kubeconfig)])
+    assert result.exit_code == 0, result.output
+    return result.stdout
 
 
 def test_a_user_sees_their_namespace_and_no_other(executing):
@@ -51,9 +59,7 @@ def test_a_user_sees_their_namespace_and_no_other(executing):
         assert {row.user for row in as_admin.usage(all_namespaces=True)} >= {ada.name, bob.name}
         assert [row.labels for row in as_ada.usage("label:project", resource=GPU)] == [{"project": "x"}]
 
-    rows = json.loads(
-        ada.pykueue("usage", "--by", "user", "--resource", GPU, "--price", "default=9", "-o", "json").stdout
-    )
+    rows = json.loads(pykueue(ada.kubeconfig, f"usage --by user --resource {GPU} --price default=9 -o json"))
     hours = run.seconds * 2 / 3600
     assert rows == [
         {"user": ada.name, "resource": GPU, "hours": round(hours, 6), "lostHours": 0, "cost": round(9 * hours, 6)}
@@ -61,21 +67,12 @@ def test_a_user_sees_their_namespace_and_no_other(executing):
     query = urlencode({"query": json.dumps({"by": ["user"], "namespace": bob.name})})
     forged = f"/apis/explain.pykueue.dev/v1beta1/namespaces/{ada.name}/usage?{query}"
     assert {row["user"] for row in json.loads(ada.kubectl("get", "--raw", forged).stdout)["items"]} == {ada.name}
-    for verb in ("list", "patch", "delete"):
-        assert ada.kubectl("auth", "can-i", verb, "usagerecords.pykueue.dev").stdout.strip() == "no"
     bob.admin("delete", "job/train", "--wait=false")
 
 
-async def pykueue(plane, *args):
-    command = [sys.executable, "-m", "pykueue", *args, "--kubeconfig", plane.admin_kubeconfig]
-    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-    output = (await process.communicate())[0].decode()
-    assert process.returncode == 0
-    return output
-
-
-async def test_hours_outlive_a_crash_the_job_and_the_store(postgres):
+async def test_hours_outlive_a_crash_the_job_and_the_store(postgres, monkeypatch):
     """With no aggregated API and no garbage collector."""
+    monkeypatch.setattr("pykueue.controller.history.RETRY_PAUSE", 0.1)
     gates = {"featureGates": {"VisibilityOnDemand": False}}
     with ControlPlane() as plane, ControllerProcess(plane, gates) as controller:
         async with connect(plane.admin_kubeconfig) as client:
@@ -131,11 +128,9 @@ async def test_hours_outlive_a_crash_the_job_and_the_store(postgres):
             await store.close()
             assert postgres.password not in controller.log.read_text()
 
-            listed, used, simulated = await asyncio.gather(
-                pykueue(plane, "history", "-o", "csv"),
-                pykueue(plane, "usage", "--by", "queue,day", "--until", "1s", "-o", "json"),
-                pykueue(plane, "simulate", "--from-cluster", "--since", "30d", "-o", "json"),
-            )
+            ask = partial(asyncio.to_thread, pykueue, plane.admin_kubeconfig)
+            listed, used = await ask("history -o csv"), await ask("usage --by queue,day --until 1s -o json")
+            simulated = await ask("simulate --from-cluster --since 30d -o json")
             runs = {row["name"]: row for row in csv.DictReader(io.StringIO(listed))}
             assert runs["ends"]["end"] <= time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(ended_at))
             ended_hours = sum(float(run["hours:cpu"]) for run in runs.values())

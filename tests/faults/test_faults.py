@@ -52,6 +52,7 @@ GENTLE_SEEDS = [
 DATED_SEEDS = range(policies.FIRST_DATED_SEED, policies.FIRST_DATED_SEED + 6)
 USER_SEEDS = range(allowances.FIRST_SEED, allowances.FIRST_SEED + 6)
 POLICY_SEEDS = [*range(policies.FIRST_SEED, policies.FIRST_SEED + 18), *GENTLE_SEEDS, *DATED_SEEDS, *USER_SEEDS]
+POLICY_SEEDS += [3000212]  # a deleted Workload gets its nodes after it has lost our finalizer
 SWEPT_SEEDS = [1842, 565, 1683]  # short runs: a Job is preempted, a pod group is preempted, a slice is replaced
 
 

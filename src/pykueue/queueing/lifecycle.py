@@ -5,7 +5,7 @@ All that is due goes into one draft, so one write carries what would otherwise b
 
 from __future__ import annotations
 
-from pykueue.api import conditions, state
+from pykueue.api import conditions, keys, state
 from pykueue.api.config.settings import WaitForPodsReady
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import RequeueState, Workload
@@ -73,7 +73,7 @@ class Lifecycle:
         if self._gates:
             blocked = isinstance(decision, Wait) and decision.reason is WaitReason.PREEMPTION_GATED
             preemption_gates.keep_current(draft, blocked=blocked)
-        checks.update_admitted(draft)
+        _update_admitted(draft)
         if not state.parent_key(draft.workload):  # a job's timers run on its parent
             self._run_timers(draft)
         checks.keep_retry_counts(draft, lambda check: self._queues.controller_of(check) == PROVISIONING_CONTROLLER)
@@ -251,6 +251,13 @@ def _carries_a_running_job(draft: Draft) -> bool:
     never_evicted = conditions.find(draft.workload.status.conditions, state.EVICTED) is None
     continued = state.holds(draft.workload, state.CONTINUED) is not None
     return continued or (never_evicted and bool(state.replaced_key(draft.workload)))
+
+
+def _update_admitted(draft: Draft) -> None:
+    """A deleted Workload that only others' finalizers keep will start no job, so it does not become admitted."""
+    meta = draft.workload.metadata
+    if not meta.deleting or keys.RESOURCE_IN_USE in meta.finalizers or state.is_admitted(draft.workload):
+        checks.update_admitted(draft)
 
 
 def _deactivate(draft: Draft) -> None:

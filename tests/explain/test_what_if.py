@@ -4,6 +4,7 @@ import copy
 
 import pytest
 
+from pykueue.api.budgets import BudgetScope, BudgetSpec
 from pykueue.explain import changes
 from pykueue.explain.search import find_fixes
 from pykueue.explain.waiting import binding_limit
@@ -93,21 +94,27 @@ def test_a_fork_has_all_that_its_scheduler_was_told():
     cluster.queue("q", cohortName="team", resourceGroups=quotas(a=1))
     cluster.policy("q", backfill={})
     cluster.local_policy(maxRunning=1)
+    cluster.reserve("later", 10**6, 2 * 10**6)
+    cluster.scheduler.set_budget("b", BudgetSpec(BudgetScope(cluster_queue="q"), "cpu", "1"), cluster.now)
+    cluster.scheduler.set_spent("b", 60, cluster.now, cluster.now)
     cluster.settle()
     told = {"flavor", "topology", "check", "cohort", "cluster_queue", "cluster_queue_policy", "local_queue_policy"}
+    told |= {"reservation", "budget", "spent"}
     setters = {name.removeprefix("set_") for name in dir(Scheduler) if name.startswith("set_")}
     assert setters - {"awaited"} == told, "call the new setter above, and copy what it sets"
 
     def state_of(scheduler):
         hierarchy, queue = scheduler.hierarchy, scheduler.cluster_queue("q")
         settings = scheduler.context.flavors, hierarchy.delays, hierarchy.policies, hierarchy.cohort_specs
-        return *settings, queue.spec, queue.policy, queue.topology
+        calendar, account = hierarchy.reservations, scheduler.budgets.account("b")
+        return *settings, queue.spec, queue.policy, queue.topology, list(calendar), account.spec, account.spent
 
     original = cluster.scheduler
     fork, before = original.fork(original.cluster_queue("q").tree), copy.deepcopy(state_of(original))
     assert state_of(fork) == before
     fork.set_flavor("a", None)
     fork.set_check("capacity", None)
+    fork.set_spent("b", 0, cluster.now, cluster.now)
     fork.set_local_queue_policy("/main", None)
     assert state_of(original) == before
 

@@ -177,6 +177,9 @@ class WorkloadMatcher:
                 await self._check_size(job, own[0], pod_sets)
                 return None
             pod_sets = own[0].spec.pod_sets if sizing.is_kept(own[0], pod_sets) else pod_sets
+        if pod_sets is None or job.prebuilt_workload:  # nothing below clears away those of an earlier job of its name
+            earlier = [each for each in owned if each not in own]
+            await self.discard_all([each for each in earlier if each.metadata.name != job.prebuilt_workload])
         if job.elastic and await self._finish_old_slices(own):
             return None
         if job.prebuilt_workload:

@@ -304,12 +304,15 @@ def test_a_failure_that_no_object_accounts_for_is_retried_ever_more_slowly(calm,
     assert calm.admitted() == {"w"}
 
 
-@pytest.mark.parametrize("plural", ["localqueuepolicies", "clusterqueuepolicies"])
-def test_the_caches_are_not_ready_without_the_right_to_list_policies(calm, monkeypatch, caplog, plural):
+@pytest.mark.parametrize(
+    ("plural", "kind"), [("localqueuepolicies", "LocalQueuePolicy"), ("clusterqueuepolicies", "ClusterQueuePolicy")]
+)
+def test_the_caches_are_not_ready_without_the_right_to_list_policies(calm, monkeypatch, caplog, plural, kind):
     async def forbid(request):
         if request.path.endswith(plural):
             return Response(403, b'{"reason": "Forbidden", "message": "cannot list resource %s"}' % plural.encode())
-        return Response(200, b"{}") if request.path == "/apis/pykueue.dev/v1beta1" else await send(request)
+        served = b'{"resources": [{"name": "%s", "kind": "%s", "namespaced": true}]}' % (plural.encode(), kind.encode())
+        return Response(200, served) if request.path == "/apis/pykueue.dev/v1beta1" else await send(request)
 
     send = calm.network.send
     with monkeypatch.context() as patch:

@@ -55,6 +55,8 @@ class _Transport:
         return self._rest.handle(request)
 
     async def stream(self, request):
+        if request.path.endswith("/log"):  # no pod prints anything
+            return
         history = self._server.history[rest.route(request.path).plural]
         position = sum(write.version <= int(request.params["resourceVersion"]) for write in history)
         while True:

@@ -258,6 +258,7 @@ def test_custom_labels(start):
     cluster.create("cohorts", "all", namespace=None, metadata={"labels": {"site": "west"}}, spec={})
     cluster.patch("clusterqueues", "q", {"metadata": {"labels": {"team": "red"}}})
     cluster.patch("localqueues", "q", {"metadata": {"annotations": {"example.com/cost": "7"}}})
+    cluster.settle()
     scrape, train = scraper(cluster), {"example.com/kind": "train"}
     submit(cluster, "a", 2, labels=train, annotations={keys.PRIORITY_BOOST: "9"})
     submit(cluster, "b", 2, labels={"example.com/kind": "odd"})

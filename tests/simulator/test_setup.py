@@ -23,7 +23,7 @@ def cluster_queue(**spec):
     [
         (cluster_queue(queueingStrategy="StrictFifo"), "spec.queueingStrategy: 'StrictFifo' is unknown; did you mean"),
         (cluster_queue(cohort="all"), "spec.cohort: unknown field; did you mean cohortName?"),
-        (cluster_queue(cohortName="All"), "spec.cohortName: 'All' is not a valid name"),
+        (cluster_queue(cohortName="All"), "spec.cohortName: 'All' is not valid"),
         (cluster_queue(cpus=0.5), "nominalQuota: 0.5 is not valid here; write a whole number or a quantity"),
         (cluster_queue(cpus="4 cores"), "nominalQuota: '4 cores' is not valid here"),
         (cluster_queue(cpus=-1), "spec.resourceGroups[0].flavors[0].resources[0].nominalQuota"),

@@ -105,11 +105,10 @@ class Leader:
                 tasks.create_task(FailureRecovery(self._client, self._events, clock).run())
 
     async def _await_usage(self) -> None:
-        """Let the usage records be read first, if a Budget or an order goes by them. They may never be readable."""
-        caches = self._caches
-        local = any(each.spec.per_user.order for each in caches.local_policies.values())
-        shared = any(each.spec.per_user.order for each in caches.cluster_policies.values())
-        if local or shared or caches.budgets.values():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(USAGE_PATIENCE):
-                    await self.usage.loaded.wait()
+        """Let the usage records be read first, though they may never be readable.
+
+        Budgets and orders go by them, and our first writes would hide what the Workloads say of the last leader's runs.
+        """
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(USAGE_PATIENCE):
+                await self.usage.loaded.wait()

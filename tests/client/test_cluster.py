@@ -4,11 +4,9 @@ import asyncio
 import json
 import os
 import shlex
-import ssl
 from contextlib import aclosing
 
 import pytest
-import trustme
 from aiohttp import web
 from click.testing import CliRunner
 
@@ -262,7 +260,7 @@ async def test_submitting_from_the_command_line(cli, tenant):
 
 
 @pytest.fixture
-async def kubelet(tenant):
+async def kubelet(plane, tenant):
     """A node on loopback that serves nothing but logs. One that is followed gets a last line when `end` is set."""
     end = asyncio.Event()
 
@@ -276,10 +274,8 @@ async def kubelet(tenant):
 
     app = web.Application()
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", serve_log)
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
     await (runner := web.AppRunner(app, shutdown_timeout=0.1)).setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=plane.kubelet_tls).start()
     status = {
         "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": runner.addresses[0][1]}},

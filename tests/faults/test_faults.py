@@ -45,6 +45,7 @@ RARE_SEEDS = [
     847,  # a dispatched elastic Job shrinks below the pods that its copy has given back
     *(8319, 8993),  # a Job ends while the Workload of an earlier one of its name still waits for its pods
     *(8728, 9908),  # a new leader cannot read the usage records at once
+    *(294, 1724),  # a Job is admitted at two sizes within a second, and a crash keeps the latter from the records
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 GENTLE_SEEDS = [

@@ -93,3 +93,12 @@ def test_a_new_leader_finds_the_end_of_a_run_under_the_next_one(tracked):
     workload = replace(workload, metadata=replace(workload.metadata, finalizers=(keys.RESOURCE_IN_USE,)))
     assert tracker.load(recorded, 0, [workload], lambda whole: whole, lambda *_: None, 600) == []
     assert figures() == [("Evicted", 4, 40), ("Running", 4, 4 * 100 + 400)]
+
+
+def test_a_new_leader_finds_a_smaller_admission_of_the_same_second(tracked):
+    tracker, change, figures = tracked
+    workload = change(waiting(), 10, admit)
+    recorded, tracker.running = list(tracker.running.values()), {}
+    workload = edited(replace(edited(workload, 10, preempt), spec=WorkloadSpec((PodSet(count=1),))), 10, admit)
+    assert tracker.load(recorded, 0, [workload], lambda whole: whole, lambda *_: None, 600) == []
+    assert figures() == [("Running", 1, 990)]

@@ -66,6 +66,10 @@ class Tracker:
         for outline in outlines:
             uid, start = outline.metadata.uid, _start(outline)
             known = gone.pop(uid, None)
+            if known and known.start == start:
+                shown = self._begin(whole(outline), known.start)
+                if not _is_admitted_alike(known, shown):
+                    self._put(shown)
             is_new = start is not None and start >= complete_before and f"{uid}/{start}" not in ended
             if is_new and not known and state.is_finished(outline) and not outline.metadata.finalizers:
                 self.backlog.append(outline)
@@ -181,6 +185,12 @@ def _start(workload: Workload) -> int | None:
     # A slice pays for its job's pods as soon as it takes over, while its admission checks may still be open.
     began = reserved and (reserved if state.holds(workload, state.CONTINUED) else state.holds(workload, state.ADMITTED))
     return int(began.last_transition_time.timestamp()) if began else None
+
+
+def _is_admitted_alike(one: Run, other: Run) -> bool:
+    """An admission never changes, so False tells that a Workload lost one and got another within a second."""
+    flavors = one.steps[0].held.keys()
+    return (one.cluster_queue, one.pods) == (other.cluster_queue, other.pods) and flavors <= other.held.keys()
 
 
 def _released_at(run: Run, workload: Workload, latest: float) -> float:

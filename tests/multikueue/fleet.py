@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-import trustme
 import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -94,7 +93,7 @@ class Fleet:
 
 
 @contextlib.asynccontextmanager
-async def serving_logs(client):
+async def serving_logs(client, kubeconfig):
     """Every node of the cluster leads to a kubelet on loopback, whose logs name their pod."""
 
     async def log(request):
@@ -107,7 +106,7 @@ async def serving_logs(client):
     app = web.Application()
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", log)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    tls.load_cert_chain(kubeconfig.with_name("tls.crt"), kubeconfig.with_name("tls.key"))  # which its API server trusts
     await (server := TestServer(app)).start_server(ssl=tls)
     async with server:
         endpoints = {"kubeletEndpoint": {"Port": server.port}}

@@ -86,7 +86,7 @@ async def test_a_user_reads_the_logs_until_the_job_is_deleted(fleet, team):
     await team.manager.submit("a", command=("sleep", "2"))
     await runs(team, "a", "worker-1")
     pods = {pod["metadata"]["labels"]["job-name"]: pod["metadata"]["name"] for pod in await team.first.list("Pod")}
-    async with serving_logs(team.first.client):
+    async with serving_logs(team.first.client, fleet.workers["worker-1"]):
         assert (await fleet.command("logs", "a", "--follow", *user)).output == f"from {pods['a']}, tail None\n"
         workload = await only_workload(team.manager, "Finished", "True/Succeeded")
         await team.manager.delete("Workload", workload["metadata"]["name"])  # as its retention would
@@ -245,7 +245,7 @@ async def test_a_pod_group_is_preempted_and_runs_again(fleet, team):
         await team.first.patch("Pod", name, {"status": {"phase": "Succeeded"}}, "status")
     await team.manager.reaches("Workload", "group", "Finished", "True/Succeeded")
     assert await pod_phases(team.manager) == await pod_phases(team.first) == ["Succeeded"] * 2
-    async with serving_logs(team.first.client):
+    async with serving_logs(team.first.client, fleet.workers["worker-1"]):
         assert "from b" in (await fleet.command("logs", "workload/group", f"--namespace={team.name}")).output
     for name in "ab":
         await team.manager.delete("Pod", name)

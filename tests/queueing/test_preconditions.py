@@ -7,6 +7,7 @@ from pykueue.explain.edits import JobEditor
 from pykueue.explain.preconditions import Findings
 from pykueue.queueing.draft import Draft
 from pykueue.queueing.lifecycle import Lifecycle
+from pykueue.queueing.preconditions import is_blocked
 from tests.queueing.world import NOW, World, at, check, workload
 
 GATE = {"annotations": {keys.ADMISSION_GATED_BY: "example.com/budget"}}
@@ -75,6 +76,7 @@ def test_a_precondition(setup, subject, explained, shown, queued):
     assert state.waiting_reason(written(world, subject)) == shown
     record = world.assumed().record(subject)
     assert ("excluded" if record is None else "ineligible" if record.ineligible else "eligible") == queued
+    assert is_blocked(written(world, subject)) == (queued == "excluded" and subject.spec.active)
 
 
 def test_one_message_names_a_closed_queue_and_invalid_requests():

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import pytest_asyncio
 from playwright.async_api import expect
@@ -39,3 +41,15 @@ def plane(provider):
 def controller(plane):
     with ControllerProcess(plane) as controller:
         yield controller
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Stops the clock by which reviews grow old, and gives a function that moves it on by some seconds."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("pykueue.web.shared.reviews.time", clock)
+
+    def move(seconds):
+        clock.now += seconds
+
+    return move

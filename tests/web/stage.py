@@ -13,7 +13,8 @@ import aiohttp
 import msgspec
 from playwright.async_api import expect
 
-from pykueue.api.explanation import Subject
+from pykueue.api.explanation import OUTLINES, Subject
+from pykueue.controller.explain.outlines import encoded_outlines
 from pykueue.kube import ApiError, Client, Response
 from pykueue.web.server import serving
 from pykueue.web.shared.server import serving_shared
@@ -100,6 +101,10 @@ class Stage:
             return _refusal(
                 403, f'{plural} is forbidden: User "{user}" cannot list resource "{plural}" in API group ""{where}'
             )
+        if plural == OUTLINES.plural and self._insight:
+            store, blocked = self._insight._caches.workloads, "blocked" in request.params
+            chunks = encoded_outlines(store, namespace, None, only_blocked=blocked)
+            return Response(200, b"".join([each async for each in chunks]))
         if group.startswith(("explain.", "visibility.")):
             return await self._aggregated(user, Subject(request.params.get("kind", plural), name, namespace), part)
         if not plural:

@@ -139,8 +139,12 @@ async def test_a_stream_ends_with_its_session_its_reader_or_its_job():
         assert (text.count(b"the end"), text.endswith(b'{"ended":true}\n')) == (1, True)
 
 
-async def test_the_page_agrees_with_the_command_and_keeps_lines_past_a_preemption():
+async def test_the_page_agrees_with_the_command_and_keeps_lines_past_a_preemption(monkeypatch):
+    monkeypatch.setattr("pykueue.web.unqueued.LOOK_EVERY", 0.02)
     stage = lab(["vision"])
+    failure = condition("Failed", "BackoffLimitExceeded", "It failed too often", at=stage.ago(1))
+    stage.stored("jobs", "vision/large-batch")["status"] = {"startTime": stage.ago(3), "conditions": [failure]}
+    stage.remove("workloads", "vision/job-large-batch")
     for name in ("prepare", "train", "evaluate"):
         stage.remove("workloads", f"vision/job-{name}")
         stage.remove("jobs", f"vision/{name}")
@@ -153,9 +157,23 @@ async def test_the_page_agrees_with_the_command_and_keeps_lines_past_a_preemptio
         stage.job(f"vision/{name}", *conditions, metadata={"annotations": {keys.SUBMITTER: "ada"}})
         stage.stored("workloads", f"vision/job-{name}")["spec"]["active"] = False
     async with shared_dashboard(stage) as address, from_client(stage.client) as sdk:
-        sections = (await ask(address, "mine", "ada"))[1]["sections"]
-        shown = {row["title"]: section for section, page in sections.items() for row in page["rows"]}
-        assert shown == {row.name: row.state for row in await sdk.in_namespace("vision").jobs(estimates=False)}
+
+        async def lines():
+            sections = (await ask(address, "mine", "ada"))[1]["sections"]
+            return {row["title"]: row | {"state": name} for name, page in sections.items() for row in page["rows"]}
+
+        async def states():
+            return {title: row["state"] for title, row in (await lines()).items()}
+
+        shown = {row.name: row.state for row in await sdk.in_namespace("vision").jobs(estimates=False)}
+        await eventually(states, shown)
+        cleared = (await lines())["large-batch"]
+        assert (cleared["state"], cleared["used"], cleared["message"]) == ("Failed", 7200, "It failed too often")
+        route = f"workloads/{cleared['key']}"
+        assert (await ask(address, f"{route}/ending", "ada"))[1]["lines"][-1]["text"] == "Killed"
+        assert (await ask(address, f"{route}/actions", "ada"))[1] == ["resubmit"]
+        assert (await ask(address, route, "bob"))[0] == 403
+        assert (await ask(address, "workloads?search=large-batch", "ada"))[1]["total"] == 0
         assert (shown["slow"], shown["held"], shown["victim"]) == ("Failed", "Stopped", "Waiting")
         ending = (await ask(address, "workloads/vision/job-victim/ending", "ada"))[1]
         assert (ending["cause"], [(each["text"], each["kept"]) for each in ending["lines"]]) == (

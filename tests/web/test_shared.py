@@ -94,9 +94,7 @@ async def test_no_answer_depends_on_what_another_namespace_holds(monkeypatch):
 
 
 @in_module
-async def test_rights_are_exact_and_a_revoked_one_lapses(monkeypatch):
-    monkeypatch.setattr("pykueue.web.shared.reviews.FRESH", 0.2)
-    monkeypatch.setattr("pykueue.web.shared.reviews.PATIENCE", 2.0)
+async def test_rights_are_exact_and_a_revoked_one_lapses(later, monkeypatch):
     stage = world(with_other=True)
     stage.grant("eve", "workloads/job-runs", namespace="b")
     stage.grant("root", "workloads")
@@ -108,18 +106,19 @@ async def test_rights_are_exact_and_a_revoked_one_lapses(monkeypatch):
 
         stage.rights["ada"].clear()
         del stage.rights["root"]
-        await asyncio.sleep(0.4)
+        later(21)
         assert await titles(address, "ada") == []
         assert (await ask(address, "workloads", "root"))[0] == 401
 
         assert "runs" in await titles(address, "bob")
         stage.frozen = "/apis/authorization"
-        await asyncio.sleep(0.4)
+        monkeypatch.setattr("pykueue.web.shared.reviews.PATIENCE", 0.1)
+        later(21)
         assert (await ask(address, "workloads", "bob"))[0] == 502
 
 
 @in_module
-async def test_more_viewers_add_no_watch_and_more_requests_no_review():
+async def test_more_viewers_add_no_watch_and_more_requests_no_review(later):
     stage = world(with_other=True)
     for number in range(20):
         stage.grant(f"user-{number}", *USER_ROLE, "resourceflavors", "nodes")
@@ -133,7 +132,7 @@ async def test_more_viewers_add_no_watch_and_more_requests_no_review():
         reviews = stage.reviews
         await asyncio.gather(*(ask(address, "workloads", "user-0") for _ in range(50)))
         assert set(stage.watches.values()) == {1}
-        assert stage.reviews - reviews < 15  # one renewal at most, on a slow machine
+        assert stage.reviews == reviews
 
 
 @in_module

@@ -151,8 +151,7 @@ async def test_two_people_see_and_change_only_their_own(browser, provider, accou
         assert (await ask(address, f"{own}/actions", token, {"action": "cancel", "uid": uid}))[0] == 403
 
 
-async def test_the_dashboards_own_rights_never_stand_in_for_a_viewers(plane, admin, teams, monkeypatch):
-    monkeypatch.setattr("pykueue.web.shared.reviews.FRESH", 0.5)
+async def test_the_dashboards_own_rights_never_stand_in_for_a_viewers(plane, admin, teams, later):
     _, rival, token = teams
     async with serving_shared(admin, Settings()) as address:
         (row,) = (await ask(address, "workloads", token))[1]["rows"]
@@ -167,4 +166,5 @@ async def test_the_dashboards_own_rights_never_stand_in_for_a_viewers(plane, adm
             address, f"workloads/{row['key']}/actions", token, {"action": "cancel", "uid": row["uid"]}
         )
         assert (status, await rival.is_gone("Job", "secret-plan")) == (403, False)
-        await eventually(lambda: outcome("workloads"), (200, 0))
+        later(21)
+        assert await outcome("workloads") == (200, 0)

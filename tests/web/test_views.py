@@ -163,6 +163,7 @@ def test_a_malformed_template_gets_a_row(template):
 
 def test_the_index_is_the_same_whatever_the_changes_that_led_to_it():
     states = [(), [condition("Admitted")], [condition("QuotaReserved", 3, "False", "ExceedsMaxQuota")]]
+    states.append([condition("QuotaReserved", 3, "False", "OnHold")])
 
     def built(changes):
         index = RowIndex()
@@ -170,7 +171,7 @@ def test_the_index_is_the_same_whatever_the_changes_that_led_to_it():
         orders = [index.in_order(order) for order in ("created", "since", "priority", "name")]
         for old, new in changes:
             index.workload_changed(old, new)
-        return orders, index.counts, +index.waiting
+        return orders, index.counts, index.waiting, index.blocked
 
     for seed in range(20):
         draw, now, changes = random.Random(seed), {}, []

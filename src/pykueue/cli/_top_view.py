@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from pykueue.api.quantity import format_amount
 from pykueue.cli._output import printable
 from pykueue.client import KubeError, QueueNode, Quota
 from pykueue.client.pulse import Pulse, Staleness
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _BAR = 20
 _HEADERS = ("QUEUE", "PENDING", "ADMITTED", "FLAVOR", "RESOURCE", "USAGE", "USED/QUOTA", "")
@@ -23,7 +27,9 @@ def print_once(roots: Sequence[QueueNode]) -> None:
     click.echo("\n".join(lines(roots)) if roots else _EMPTY, err=not roots)
 
 
-async def keep_showing(read: Callable[[], Awaitable[Sequence[QueueNode]]], interval: float, pulse: Pulse) -> None:
+async def keep_showing(
+    read: Callable[[], Awaitable[Sequence[QueueNode]]], interval: float, pulse: Pulse, console: "Console | None" = None
+) -> None:
     """Redraw the tree until cancelled. While it cannot be renewed, the last one stays on screen with its age."""
     from rich.live import Live
     from rich.text import Text
@@ -42,7 +48,7 @@ async def keep_showing(read: Callable[[], Awaitable[Sequence[QueueNode]]], inter
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(pulse.run())
         tasks.create_task(keep_reading())
-        with Live(screen=True, auto_refresh=False) as live:
+        with Live(console=console, screen=True, auto_refresh=False) as live:
             drawn, table = None, [_EMPTY]
             while True:
                 if roots is not drawn:
@@ -104,7 +110,8 @@ def _rows(node: QueueNode, lead: str, rest: str) -> Iterator[tuple[str, ...]]:
             yield (rest + ("│" if node.children else ""), "", "", *cells, note)
         else:
             problem = node.problem and click.style(printable(node.problem), "red")
-            yield (lead + name, str(node.pending), str(node.admitted), *cells, "  ".join(filter(None, (note, problem))))
+            notes = "  ".join(filter(None, (note, f"{node.blocked} blocked" * bool(node.blocked), problem)))
+            yield (lead + name, str(node.pending), str(node.admitted), *cells, notes)
 
 
 def _figures(quota: Quota, has_quota: bool, unreadable: str) -> tuple[str, ...]:

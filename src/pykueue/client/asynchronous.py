@@ -33,7 +33,7 @@ from pykueue.client.explaining import Explainer
 from pykueue.client.logs import LogLine, Logs
 from pykueue.client.objects import BadArgument, Typed, chosen_user
 from pykueue.client.options import JobOptions
-from pykueue.client.outlines import long_list
+from pykueue.client.outlines import blocked_workloads, long_list
 from pykueue.client.related import FoundJob, Query
 from pykueue.client.rows import JobRow
 from pykueue.client.stdio import Stdio
@@ -315,7 +315,8 @@ class AsyncClient:
         inactive = {each.metadata.namespace for each in found[2] if not is_true(each.status.conditions, "Active")}
         lists = await asyncio.gather(*(visible(Workload, namespace) for namespace in inactive))
         waiting = Counter(local_queue_key(each) for listed in lists for each in listed if summarize(each).waits)
-        return queue_tree(*found, waiting=waiting, unreadable=unreadable)
+        blocked = Counter(map(local_queue_key, await blocked_workloads(self._kube, scopes)))
+        return queue_tree(*found, waiting=waiting, blocked=blocked, unreadable=unreadable)
 
     async def list(
         self, kind: str, *, selector: str = "", field_selector: str = "", all_namespaces: bool = False

@@ -44,13 +44,14 @@ class QueueNode:
     namespace: str = ""
     listed: bool = True  # false if it is only named by others: it has no object, or none that the caller may read
     problem: str = ""  # why it admits nothing
-    pending: int = 0
+    pending: int = 0  # in line, as the status and the metric count them
     reserving: int = 0
     admitted: int = 0
     weighted_share: int | None = None
     quotas: list[Quota] = field(default_factory=list)
     children: list[QueueNode] = field(default_factory=list)
     unreadable: str = ""  # a kind that the caller may not list, without which a cohort's figures are incomplete
+    blocked: int = 0  # waiting too, but in no line: for another job, say, or in a stopped LocalQueue
 
     def walk(self) -> Iterator[QueueNode]:
         """This node and all below it, each before its children."""
@@ -67,11 +68,13 @@ def queue_tree(
     policies: Iterable[ClusterQueuePolicy] = (),
     *,
     waiting: Mapping[str, int] = {},
+    blocked: Mapping[str, int] = {},
     unreadable: Collection[str] = (),
 ) -> list[QueueNode]:
     """The roots. Among siblings cohorts come first, and then the order is by name.
 
-    The status of an inactive LocalQueue may leave out its Workloads, so `waiting` counts those, by its key.
+    `blocked` counts, by the key of their LocalQueue, the Workloads that wait in no line. The status of an inactive
+    LocalQueue may leave out any of its Workloads, so there they follow from `waiting`, which counts all that wait.
     `unreadable` names the kinds that the caller may not list.
     """
     queue_nodes, cohort_nodes = _Nodes("ClusterQueue"), _Nodes("Cohort")
@@ -95,7 +98,8 @@ def queue_tree(
             members.add(node.name)
     for local in local_queues:
         queue_nodes[local.spec.cluster_queue].children.append(node := _queue_node(local))
-        node.pending = waiting.get(local.metadata.key, node.pending) if node.problem else node.pending
+        key = local.metadata.key
+        node.blocked = max(0, waiting[key] - node.pending) if node.problem and key in waiting else blocked.get(key, 0)
     for node in cohort_nodes.values():
         node.unreadable = next((kind for kind in ("ClusterQueue", "Cohort") if kind in unreadable), "")
     roots = [node for name, node in cohort_nodes.items() if name not in parents]
@@ -218,6 +222,7 @@ def _add_up(root: QueueNode) -> None:
 def _add_children(node: QueueNode) -> dict[_Pair, list[Quota]]:
     """Give a node without a status its children's counts and pairs. Returns the member quotas of each pair."""
     below: dict[_Pair, list[Quota]] = defaultdict(list)
+    node.blocked = sum(child.blocked for child in node.children)
     for child in node.children if node.kind == "Cohort" or not node.listed else ():
         node.pending += child.pending
         node.reserving += child.reserving

@@ -267,14 +267,16 @@ class _Routes:
         """The caller needs the rights with which it could read the same from the API server and the visibility API."""
         caller, namespace = await self._admit(request, "list"), request.match_info.get("namespace", "")
         await self._auth.admit(request, replace(_SEE_ALL, namespace=namespace))
-        if unknown := request.query.keys() - {"positions", "timeout"}:
+        if unknown := request.query.keys() - {"blocked", "positions", "timeout"}:
             raise refusal(web.HTTPBadRequest, "BadRequest", f"this list takes no {min(unknown)}; list the Workloads")
         in_line = replace(_SEE_POSITIONS, namespace=namespace)
         wanted = request.query.get("positions") == "true" and await self._auth.allows(caller, in_line)
         insight = await self._insight() if wanted else None
         async with self._lists.take(caller.username):
             positions = await insight.positions(namespace) if insight else None
-            return await _in_chunks(request, encoded_outlines(self._workloads, namespace, positions))
+            blocked = request.query.get("blocked") == "true"
+            chunks = encoded_outlines(self._workloads, namespace, positions, only_blocked=blocked)
+            return await _in_chunks(request, chunks)
 
     async def pods(self, request: web.Request) -> web.Response:
         await self._admit(request, "get")

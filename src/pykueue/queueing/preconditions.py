@@ -144,5 +144,22 @@ class Preconditions:
             yield Blocker(WaitReason.NAMESPACE_NOT_ALLOWED, summary, _inadmissible([fault, *problems]))
 
 
+def is_blocked(workload: Workload) -> bool:
+    """Whether a Workload waits but is in no line, so that its queue's `pendingWorkloads` leaves it out.
+
+    It goes by the stored Workload alone, for those who have no `Preconditions`.
+    """
+    meta, why = workload.metadata, state.fails(workload, state.QUOTA_RESERVED)
+    if state.phase(workload) != "Pending" or not workload.spec.active:
+        return False
+    fault = why.message if why and why.reason in ("Misconfigured", "Suspended") else ""
+    if "LocalQueue" in fault and not fault.startswith("ClusterQueue"):  # the faults of both kinds share these reasons
+        return True
+    if meta.deleting or state.is_on_hold(workload) or state.is_gated(workload) or state.is_parent(workload):
+        return True
+    conditions = state.DEACTIVATION_TARGET, state.WAITING_FOR_REPLACEMENT_PODS, state.SCHEDULING_FAILED
+    return any(state.holds(workload, each) for each in conditions) or bool(dependencies.why_waiting(meta.annotations))
+
+
 def _inadmissible(faults: Sequence[str]) -> str:
     return f"It cannot be admitted: {'; '.join(faults)}"

@@ -8,7 +8,7 @@ from pykueue.api.explanation import Explanation, Subject
 from pykueue.api.meta import Json, Object, ObjectMeta, OwnerReference, Resource
 from pykueue.api.quantity import parse
 from pykueue.api.queues import LocalQueue
-from pykueue.api.resources import EVENT, POD
+from pykueue.api.resources import EVENT, JOB, POD
 from pykueue.api.validation.common import is_label_value
 from pykueue.api.workload import Workload
 from pykueue.kube import KubeError
@@ -75,7 +75,9 @@ async def pods_of(viewer: Viewer, row: Row, offset: int) -> Json:
     own = [
         pod
         for pod in await viewer.client.list(POD, meta.namespace, label_selector=_pod_selector(meta))
-        if pod["metadata"]["uid"] in owners or pod["metadata"].get("annotations", {}).get(keys.WORKLOAD) == meta.name
+        if row.resource == JOB  # whose Workload, if it had one, is gone
+        or pod["metadata"]["uid"] in owners
+        or pod["metadata"].get("annotations", {}).get(keys.WORKLOAD) == meta.name
     ]
     return paging.page(own, _pod, offset)
 

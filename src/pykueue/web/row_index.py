@@ -11,6 +11,7 @@ from pykueue.api import state
 from pykueue.api.reasons import SCHEDULER_REASONS, WaitReason
 from pykueue.api.workload import Workload
 from pykueue.jobs.templates import dig
+from pykueue.queueing.preconditions import is_blocked
 from pykueue.web.rows import Row, State, Why
 
 Order = Literal["created", "since", "priority", "name"]
@@ -45,10 +46,14 @@ class RowIndex:
 
     def __init__(self) -> None:
         self.rows: dict[str, Row] = {}
+        self.ended: dict[str, Row] = {}
+        """By UID, the Jobs that have ended and whose Workload is gone. No list or count of Workloads has them."""
         self.counts: dict[str, Counter[State]] = {}
         """By scope."""
         self.waiting = Counter[str]()
         """By the key of the LocalQueue."""
+        self.blocked = Counter[str]()
+        """Those of them that are in no line."""
         self.owners = Counter[str]()
         """The UIDs of the jobs that have a Workload."""
         self._names: dict[str, Named] = {}
@@ -91,7 +96,7 @@ class RowIndex:
         self.drop(row.key)
         self.rows[row.key] = row
         self.counts.setdefault(row.scope, Counter())[row.state] += 1
-        self.waiting[state.local_queue_key(row.workload)] += row.state == "Waiting"
+        self._count(row, 1)
         for order, rows in self._orders.items():
             insort(rows, row, key=_ORDERS[order])
 
@@ -101,9 +106,14 @@ class RowIndex:
         self.counts[row.scope][row.state] -= 1
         if not self.counts[row.scope].total():
             del self.counts[row.scope]
-        _reduce(self.waiting, state.local_queue_key(row.workload), row.state == "Waiting")
+        self._count(row, -1)
         for order, rows in self._orders.items():
             del rows[bisect_left(rows, _ORDERS[order](row), key=_ORDERS[order])]
+
+    def _count(self, row: Row, by: int) -> None:
+        if row.state == "Waiting":
+            _add(self.waiting, queue := state.local_queue_key(row.workload), by)
+            _add(self.blocked, queue, by * is_blocked(row.workload))
 
     def _learn(self, workload: Workload, shape: bytes) -> None:
         meta = workload.metadata
@@ -121,7 +131,7 @@ class RowIndex:
         meta = workload.metadata
         self.drop(meta.key)
         for owner in meta.owner_references:
-            _reduce(self.owners, owner.uid, 1)
+            _add(self.owners, owner.uid, -1)
         if shape := self._shapes.pop(meta.key, b""):
             self._told[shape].pop(meta.key, None)
             self._untold[shape].discard(meta.key)
@@ -172,7 +182,7 @@ def _shape(workload: Workload) -> bytes:
     return msgspec.json.encode((owner, spec.priority, spec.maximum_execution_time_seconds, pod_sets), order="sorted")
 
 
-def _reduce(counter: Counter[str], key: str, by: int) -> None:
-    counter[key] -= by
+def _add(counter: Counter[str], key: str, amount: int) -> None:
+    counter[key] += amount
     if not counter[key]:
         del counter[key]

@@ -64,7 +64,7 @@ class Row:
         """`fed` is its LocalQueue's ClusterQueue, and `presumed` why it waits if its status does not say."""
         summary, key = summarize(workload), workload.metadata.key
         (kind, title), namespace = _known_as(workload), summary.namespace
-        standing = _state(summary) if resource is Workload.resource else "NotQueued"
+        standing = _state(summary) if resource is Workload.resource or summary.finished_at else "NotQueued"
         reason, message = presumed or (summary.reason, summary.message)
         why = Why(reason, in_plain_words(message[:_LONGEST_MESSAGE]))
         created, queue = summary.created_at or _NEVER, summary.cluster_queue or fed
@@ -83,7 +83,7 @@ class Row:
     @property
     def name(self) -> str:
         """The name of the object of `resource`."""
-        return self.title if self.state == "NotQueued" else self.summary.name
+        return self.summary.name if self.resource is Workload.resource else self.title
 
     @property
     def reference(self) -> str:
@@ -120,6 +120,7 @@ class Row:
             "uid": self.workload.metadata.uid,
             "namespace": summary.namespace,
             "name": self.name,
+            "hasWorkload": self.resource is Workload.resource,
             "kind": self.kind,
             "title": self.title,
             "user": summary.user,

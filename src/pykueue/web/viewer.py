@@ -118,10 +118,15 @@ class Visible:
         every, scopes = self._index.in_order(order), self._rights.scopes
         return every if self._sees_every_row() else [row for row in every if row.scope in scopes]
 
+    def jobs(self) -> list[Row]:
+        """The rows, after those of the Jobs that have ended and lost their Workload."""
+        ended, rights = self._index.ended.values(), self._rights
+        return [*(ended if rights.owns_cache else (row for row in ended if row.scope in rights.scopes)), *self.rows()]
+
     def row(self, key: str) -> Row:
         """The row of a Workload or, for `namespace/kind:name`, the newest of that job."""
         if ":" in key:
-            if row := next((each for each in reversed(self.rows()) if each.job == key), None):
+            if row := next((each for each in reversed(self.jobs()) if each.job == key), None):
                 return row
             self._require_namespace(key.partition("/")[0])
             raise Unavailable("NotFound", f"No queue holds {key.replace(':', '/', 1)}.")
@@ -141,8 +146,11 @@ class Visible:
 
     def waiting(self) -> dict[str, int]:
         """How many Workloads wait, by the key of their LocalQueue."""
-        may_list, counts = self._rights.may_list, self._index.waiting
-        return {key: count for key, count in counts.items() if may_list(Workload.resource, key.partition("/")[0])}
+        return self._of_own_queues(self._index.waiting)
+
+    def blocked(self) -> dict[str, int]:
+        """How many of those are in no line."""
+        return self._of_own_queues(self._index.blocked)
 
     def job_name(self, uid: str, seen_from: str) -> str:
         """The name of a Workload's job in a text about something in that namespace, or "" if it is not known."""
@@ -177,6 +185,10 @@ class Visible:
             if (told := answer.value) and answer.as_of and answer.as_of >= row.since:  # or it is of an earlier wait
                 starts[row.key] = Start(told.estimated_start, told.estimate_basis, answer.as_of)
         return starts
+
+    def _of_own_queues(self, counts: Counter[str]) -> dict[str, int]:
+        may_list = self._rights.may_list
+        return {key: count for key, count in counts.items() if may_list(Workload.resource, key.partition("/")[0])}
 
     def _sees_every_row(self) -> bool:
         return self._rights.owns_cache or self._index.counts.keys() <= self._rights.scopes

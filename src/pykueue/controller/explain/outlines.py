@@ -13,15 +13,16 @@ from pykueue.api.meta import Json
 from pykueue.api.reasons import WaitReason
 from pykueue.api.workload import PodSet, Workload
 from pykueue.kube import Store
+from pykueue.queueing.preconditions import is_blocked
 
 _PER_CHUNK = 250
 
 
 def encoded_outlines(
-    store: Store[Workload], namespace: str, positions: Mapping[str, int] | None
+    store: Store[Workload], namespace: str, positions: Mapping[str, int] | None, *, only_blocked: bool = False
 ) -> AsyncIterator[bytes]:
     """A `WorkloadOutlines` as JSON, in chunks, in the API server's order. Raises `KubeError` if the cache is behind."""
-    version, outlines = store.complete_version(), store.outlines()
+    version, outlines = store.complete_version(), filter(is_blocked if only_blocked else None, store.outlines())
     chosen = {each.metadata.key: each for each in outlines if namespace in ("", each.metadata.namespace)}
     head = {
         "apiVersion": OUTLINES.api_version,

@@ -83,7 +83,7 @@ class _Entry:
 
 async def mine(cache: Visible, query: Query, me: str) -> Json:
     """The first few of each section or, with `show`, one page of one. Only what waits comes oldest first."""
-    own = [row for row in cache.rows() if row.summary.user == me] if me else []
+    own = [row for row in cache.jobs() if row.summary.user == me] if me else []
     own_arrays = [each for each in cache.known(JobArray) if me and state.submitter(each.metadata) == me]
     jobs = _jobs(own, own_arrays)
     by_section: dict[Section, list[_Entry]] = {section: [] for section in _SECTIONS}
@@ -114,7 +114,7 @@ async def array(cache: Visible, found: JobArray, query: Query) -> Json:
 async def pipeline(cache: Visible, key: str, offset: int) -> Json:
     """The pipeline of the job with a UID, as `namespace/UID`, and one page of its steps."""
     namespace, _, uid = key.partition("/")
-    rows = [row for row in cache.rows() if row.summary.namespace == namespace]
+    rows = [row for row in cache.jobs() if row.summary.namespace == namespace]
     jobs = _jobs(rows, [each for each in cache.known(JobArray) if each.metadata.namespace == namespace])
     for entry in _entries(cache, jobs):
         if entry.pipeline and any(step.uid == uid for step in entry.pipeline.steps):
@@ -153,7 +153,7 @@ def _entries(cache: Visible, jobs: dict[tuple[str, str], _Job]) -> list[_Entry]:
             linked |= {key, *((key[0], each.uid) for each in dependencies.predecessors(job.metadata.annotations))}
     entries = [_Entry([job]) for key, job in jobs.items() if key not in linked]
     if others := linked - jobs.keys():
-        rows = (row for row in cache.rows() if (row.summary.namespace, row.array_uid or row.job_uid) in others)
+        rows = (row for row in cache.jobs() if (row.summary.namespace, row.array_uid or row.job_uid) in others)
         theirs = [each for each in cache.known(JobArray) if (each.metadata.namespace, each.metadata.uid) in others]
         jobs = _jobs(rows, theirs) | jobs
     members = [jobs[key] for key in sorted(linked & jobs.keys(), key=lambda key: (jobs[key].listed.job, key))]

@@ -27,6 +27,7 @@ class Queues:
             cache.known(LocalQueue),
             cache.known(ClusterQueuePolicy),
             waiting=cache.waiting(),
+            blocked=cache.blocked(),
             unreadable=self.unreadable,
         )
         nodes = [node for root in self.roots for node in root.walk()]
@@ -54,7 +55,7 @@ class Queues:
             for node in self.of_kind(kind):
                 link, parent = {"page": page, "key": _key(node)}, self._parents.get(id(node))
                 if node.problem and not (kind == "LocalQueue" and parent and parent.problem):
-                    waiting = f" ({node.pending} waiting)" * bool(node.pending)
+                    waiting = f" ({count} waiting)" if (count := node.pending + node.blocked) else ""
                     yield link | {"title": f"{kind} {_key(node)} is inactive{waiting}", "message": node.problem}
                 if kind == "ClusterQueue" and (excess := _excess(node)):
                     yield link | {"title": f"{kind} {node.name} is over its quota", "message": excess}
@@ -210,5 +211,6 @@ def _counts(node: QueueNode) -> Json:
         "unreadable": node.unreadable,
         "running": node.admitted,
         "reserved": node.reserving - node.admitted,
-        "waiting": node.pending,
+        "waiting": node.pending + node.blocked,
+        "blocked": node.blocked,
     }

@@ -71,5 +71,8 @@ function line(here, queue) {
   const place = (row) => h("span.place", row.position == null ? "–" : number(row.position + 1));
   const remark = (row) => [needs(row.requests, 1), words(row.reason)].filter(Boolean).join(" · ");
   const draw = (rows) => (rows.length ? workloadList(rows, place, remark) : empty("Nobody is in line"));
-  return ready(live(`${here.path}/line`, { waiting: queue.waiting }, SLOWLY), draw);
+  return [
+    ready(live(`${here.path}/line`, { waiting: queue.waiting }, SLOWLY), draw),
+    queue.blocked > 0 && h("footer.muted.prose", `${number(queue.blocked)} blocked, and in no line yet`),
+  ];
 }

@@ -2,13 +2,13 @@ import { h } from "../dom.js";
 import { number } from "../format.js";
 import { live } from "../live.js";
 import { card, chips, empty, link, ready, rowLink, state, table } from "../parts/basics.js";
-import { count } from "../parts/quota.js";
+import { count, waiting } from "../parts/quota.js";
 import { needs } from "../parts/workloads.js";
 
 const COUNTS = {
   "#Running": (queue) => count(queue.running),
   "#Reserved": (queue) => count(queue.reserved),
-  "#Waiting": (queue) => count(queue.waiting),
+  "#Waiting": waiting,
 };
 
 export const clusterQueueLink = (queue) =>

@@ -57,7 +57,7 @@ function why(row, answer) {
 function about({ row, podSets, timeLimit, nominated }) {
   const flavors = new Set(podSets.flatMap((podSet) => podSet.flavors));
   const asked = podSets.reduce((sum, podSet) => sum + podSet.asked, 0);
-  const isQueued = row.state !== "NotQueued";
+  const isQueued = row.hasWorkload;
   return facts([
     ["Workload", isQueued && row.name],
     ["Submitted by", userLink(row.user)],

@@ -100,12 +100,19 @@ function branch(node, resource) {
     ),
     h("div.lines", quotas.length ? lines : h("span.muted.nothing", "no quota of this resource")),
     count(node.running),
-    count(node.waiting),
+    waiting(node),
   );
 }
 
 export function count(value) {
   return h("span.number", { class: !value && "faint" }, number(value));
+}
+
+/** Those that are blocked are in no line, so `top` and the metric do not count them as pending. */
+export function waiting({ waiting: all, blocked }) {
+  if (!blocked) return count(all);
+  const title = `${number(all - blocked)} in line, and ${number(blocked)} held back by another job, a gate or a LocalQueue`;
+  return h("span.number", { title }, number(all), h("small.muted.blocked", `${number(blocked)} blocked`));
 }
 
 function bar({ resource, nominal, used, borrowed, lent, over }) {

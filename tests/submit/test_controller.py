@@ -7,8 +7,9 @@ import pytest
 
 from pykueue.api import keys
 from pykueue.client import batch_job, cluster_queue, submitting
-from pykueue.kube import Forbidden
+from pykueue.kube import Forbidden, NotFound
 from tests.faults.calm import NAMESPACE, CalmCluster
+from tests.faults.network import Network
 from tests.faults.server import key_of
 from tests.multikueue.memory import in_memory, job_on, running_on
 
@@ -113,3 +114,31 @@ async def test_the_last_lines_of_a_job_that_its_worker_preempts_come_back(fleet)
     await sleep(60)
     assert running_on(fleet.east) == {"high"}
     assert "the last words of" in job_on(fleet.first, "low")["metadata"]["annotations"][keys.LAST_LINES]
+
+
+@pytest.mark.parametrize(("opens_in", "stops_by", "kept"), [(0.1, 0.4, True), (0.3, 0.6, True), (20, 0.9, False)])
+def test_a_stop_waits_briefly_for_the_log_of_a_pod_that_ends_at_once(cluster, monkeypatch, opens_in, stops_by, kept):
+    async def slow_logs(network, request):
+        if request.path.endswith("/log"):
+            await sleep(opens_in)
+            if cluster.get("jobs", "a")["spec"]["suspend"]:
+                raise NotFound(404, "NotFound", "the pod is gone")
+        async for line in stream(network, request):
+            yield line
+
+    stream = Network.stream
+    monkeypatch.setattr(Network, "stream", slow_logs)
+    cluster.queue("main", 2)
+    cluster.start()
+    uid = submit(cluster, "a", requests={"cpu": 1})["metadata"]["uid"]
+    cluster.settle()
+    template, [key] = cluster.get("jobs", "a")["spec"]["template"], cluster.server.objects["workloads"]
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "a", "uid": uid, "controller": True}
+    metadata = template["metadata"] | {"ownerReferences": [owner]}
+    cluster.create("pods", "a-0", metadata=metadata, spec=template["spec"] | {"nodeName": "node"})
+    cluster.settle()
+    cluster.server.patch("user", "workloads", key, {"spec": {"active": False}})
+    cluster.run(sleep(stops_by))
+    assert cluster.get("jobs", "a")["spec"]["suspend"]
+    cluster.settle(30)
+    assert (keys.LAST_LINES in cluster.get("jobs", "a")["metadata"].get("annotations", {})) == kept

@@ -208,7 +208,7 @@ async def test_real_jobs_with_the_user_role_alone(page, executing):
     async with connect(user.kubeconfig) as client, from_client(client) as sdk, serving(client) as address:
         options = {"image": "busybox", "requests": {"cpu": 1}, "retries": 0}
         await sdk.submit(name="crash", command=["sh", "-c", "echo bad shape; exit 3"], **options)
-        script = "trap 'echo saved; sleep 2; exit' TERM; while sleep 0.5; do echo $((i=i+1)).; done"
+        script = "trap 'echo saved; exit' TERM; while sleep 0.5; do echo $((i=i+1)).; done"
         await sdk.submit(name="count", command=["sh", "-c", script], **options)
         await page.goto(f"{address}#/mine")
         await shows(line(page, "crash"), "exit code 3", "bad shape")

@@ -1,6 +1,7 @@
 """Rows, searches and histories, which are pure."""
 
 import random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -9,6 +10,7 @@ from pykueue.api.flavors import ResourceFlavor
 from pykueue.api.queues import ClusterQueue, Cohort
 from pykueue.api.workload import Workload
 from pykueue.client.tree import queue_tree
+from pykueue.explain.redaction import Viewer
 from pykueue.web.cache import ClusterCache
 from pykueue.web.kinds import Node
 from pykueue.web.rights import Rights
@@ -18,7 +20,7 @@ from pykueue.web.viewer import Visible
 from pykueue.web.views.history import history
 from pykueue.web.views.overview import overview
 from pykueue.web.views.queues import branches
-from pykueue.web.views.workloads import Query, search
+from pykueue.web.views.workloads import Query, detail, search
 from tests.support.rehearsal import quotas
 
 GIVEN = {"name": "main", "flavors": {"cpu": "f"}, "resourceUsage": {"cpu": "3"}}
@@ -138,6 +140,21 @@ def test_a_history_tells_each_thing_once_and_names_only_a_visible_preemptor():
     ]
     assert told[0].message == "It made way for b/urgent"
     assert history(evicted, events, {}.get)[0].message == "It made way for a job that is gone, or of another namespace"
+
+
+@pytest.mark.parametrize(
+    ("reason", "terms"), [("PreemptionNotice", f"It has notice until {at(50)}"), ("Shrunk", "It is cut to 2 pods")]
+)
+def test_a_notice_or_a_cut_is_no_eviction_and_has_no_uid(reason, terms):
+    words = f"{terms} to make way for a Workload (UID: u1, JobUID: j1) which goes first"
+    plain = f"{terms} to make way for {{}}, which goes first".format
+    victim = workload("w", condition(f"pykueue.dev/{reason}", message=words))
+    told, _ = history(victim, [{"reason": reason, "message": words, "lastTimestamp": at(7)}], {"u1": "job/b"}.get)
+    assert (told.reason, told.message) == (reason, plain("job/b"))
+    assert detail(cache := held(victim), cache.rows()[0])["conditions"][0].message == plain("another job")
+    preemptor = msgspec.convert({"metadata": {"name": "x", "namespace": "b", "uid": "u1"}, "spec": {}}, Workload)
+    explained = Viewer(SimpleNamespace(outlines=lambda: [preemptor]), "a", sees_all=False).with_names(words)
+    assert explained == plain("a job of another namespace")
 
 
 def test_a_workload_without_a_reason_has_that_of_its_like():

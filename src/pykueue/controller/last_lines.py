@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Callable
 from contextlib import aclosing, suppress
+from functools import partial
 
 import msgspec
 
@@ -22,6 +24,8 @@ from pykueue.queueing.admitted_pods import DEFAULT_GRACE, AdmittedPod, grace_per
 log = logging.getLogger(__name__)
 
 JOBS_AT_ONCE = 100
+HEAD_START = 0.5
+"""The most seconds that a job's stop waits for the first line of each log. A pod can be gone before its log is open."""
 BYTES_A_SECOND = 2**18
 """Of one container's log. Past that, lines are skipped."""
 
@@ -29,7 +33,7 @@ BYTES_A_SECOND = 2**18
 class LastLinesKeeper:
     """Follows the logs of an evicted job until its containers exit. Owns the lines that have yet to be stored.
 
-    No eviction waits for it, and a job that is not evicted costs nothing.
+    A job that is not evicted costs nothing.
     """
 
     def __init__(self, client: Client, caches: Caches, pods: RemainingPods, clock: Clock) -> None:
@@ -50,9 +54,16 @@ class LastLinesKeeper:
 
     def _workload_changed(self, old: Workload | None, new: Workload | None) -> None:
         if new and _is_stopping(new) and not (old and _is_stopping(old)) and self._pods.named_by(new):
+            self._pods.spare(new, HEAD_START)
             self._work.add(new.metadata.key)
 
     async def _reconcile(self, key: str) -> None:
+        try:
+            await self._keep(key)
+        finally:
+            self._pods.give_up(key)
+
+    async def _keep(self, key: str) -> None:
         workload = self._caches.workloads.get(key)
         owner = workload.metadata.controller if workload else None
         if workload and owner and (store := self._jobs.get((owner.group, owner.kind))) is not None:
@@ -70,12 +81,21 @@ class LastLinesKeeper:
             (pod, container.name)
             for pod in sorted(pods, key=lambda pod: pod.metadata.name)[:MOST_CONTAINERS]
             for container in msgspec.json.decode(pod.size.spec, type=PodSpec).containers
-        ]
+        ][:MOST_CONTAINERS]
+        unopened = set(range(len(containers)))
+
+        def opened(index: int) -> None:
+            unopened.discard(index)
+            if not unopened:
+                self._pods.give_up(workload.metadata.key)
+
         patience = grace_period(workload) + DEFAULT_GRACE  # a dead node never ends a stream
-        tails = await asyncio.gather(*(self._follow(*each, patience) for each in containers[:MOST_CONTAINERS]))
+        tails = await asyncio.gather(
+            *(self._follow(*each, patience, partial(opened, index)) for index, each in enumerate(containers))
+        )
         return [each for each in tails if each.lines]
 
-    async def _follow(self, pod: AdmittedPod, container: str, patience: float) -> LastLines:
+    async def _follow(self, pod: AdmittedPod, container: str, patience: float, opened: Callable[[], None]) -> LastLines:
         params = {"container": container, "follow": "true", "timestamps": "true", "tailLines": str(MOST_LINES)}
         path = f"{requests.get(POD, pod.metadata.key).path}/log"
         request = Request("GET", path, params, accept="application/json, */*")
@@ -87,6 +107,8 @@ class LastLinesKeeper:
                         fresh, size = deque[bytes](maxlen=MOST_LINES), 0
                         async with aclosing(self._client.watch(request)) as lines:
                             async for line in lines:
+                                if not fresh:
+                                    opened()
                                 (kept := fresh).append(_shortened(line))
                                 if (size := size + len(line) + 1) > BYTES_A_SECOND:
                                     break
@@ -95,6 +117,7 @@ class LastLinesKeeper:
                         await asyncio.sleep(1)
         except KubeError as error:
             log.debug("cannot read the log of pod %s: %s", pod.metadata.key, error)
+        opened()
         return LastLines(pod.metadata.name, container, tuple(line.decode(errors="replace") for line in kept))
 
 

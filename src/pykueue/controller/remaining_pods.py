@@ -36,7 +36,8 @@ class RemainingPods:
         self._watched: set[str] = set()
         self._overdue = WorkQueue("Workload", self._report_overdue, clock, workers=1)
         self.progressed = Signal[Workload]()
-        """A Workload with a pod that has finished a step or, after `watch` or `count`, has changed or is overdue."""
+        """A Workload with a pod that is past a step or given up or, after `watch` or `count`, changed or overdue."""
+        self._spared: dict[str, float] = {}
         caches.admitted_pods.subscribe(self._pod_changed)
         caches.workloads.subscribe(self._workload_changed)
 
@@ -66,6 +67,17 @@ class RemainingPods:
         if deadlines := [pod.holds_until for pod in own if now < pod.holds_until < math.inf]:
             self._overdue.add_after(workload.metadata.key, min(deadlines) - now)
         return Counter(pod.pod_set for pod in own if pod.is_live or pod.holds_until > now)
+
+    def spare(self, workload: Workload, seconds: float) -> None:
+        """Put off the stop of the Workload's job for so long, or until `give_up`."""
+        self._spared[workload.metadata.key] = self._clock() + seconds
+
+    def give_up(self, key: str) -> None:
+        if self._spared.pop(key, None) and (workload := self._caches.workloads.get(key)):
+            self.progressed.emit(workload)
+
+    def spared_until(self, workload: Workload) -> float:
+        return self._spared.get(workload.metadata.key, -math.inf)
 
     def is_awaited(self, key: str) -> bool:
         return key in self._awaited

@@ -106,7 +106,7 @@ class SchedulerReader:
         )
         held = self.scheduler.get(workload.metadata.key)
         if finding := self.findings.of(workload, editor):
-            known = replace(known, **finding._asdict())
+            known = replace(known, **finding._replace(summary=viewer.with_names(finding.summary))._asdict())
             if isinstance(held, Pending):
                 known = placed_in_line(known, self.line(held.cluster_queue), held, viewer)
             if finding.reason != WaitReason.LOCAL_QUEUE_NOT_FOUND:

@@ -10,10 +10,11 @@ from pykueue.api.explanation import Eviction, Peer, Subject
 from pykueue.api.quantity import format_clamped
 from pykueue.api.reasons import PreemptionReason
 from pykueue.api.workload import Workload
-from pykueue.queueing.messages import last_eviction, read_preemption
+from pykueue.queueing.messages import last_eviction, read_preemption, with_names
 from pykueue.scheduler import FlavorResource, Pending, Reserved
 
 MAX_PEERS = 5
+_GONE = "a Workload that is gone"
 
 
 def job_of(workload: Workload) -> Subject:
@@ -66,6 +67,10 @@ class Viewer:
             return ""
         return remain.message if self.sees(record.key) else "A job of another namespace has not stopped in time"
 
+    def with_names(self, summary: str) -> str:
+        """A summary that names the job for which this one has notice or was cut."""
+        return with_names(summary, lambda uid: by.title(self.namespace) if (by := self._by_uid(uid)) else _GONE)
+
     def eviction(self, workload: Workload) -> Eviction | None:
         if (last := last_eviction(workload)) is None:
             return None
@@ -75,7 +80,7 @@ class Viewer:
             return Eviction(last.reason, last.message, last.time, None, count)
         by, preempted = self._by_uid(preemptor.uid), state.holds(workload, state.PREEMPTED)
         cause = next((each for each in PreemptionReason if preempted and each == preempted.reason), preemptor.reason)
-        who = by.title(self.namespace) if by else preemptor.name or "a Workload that is gone"
+        who = by.title(self.namespace) if by else preemptor.name or _GONE
         return Eviction("Preempted", preemptor._replace(reason=cause).sentence(who), last.time, by, count)
 
     def _by_uid(self, uid: str) -> Peer | None:

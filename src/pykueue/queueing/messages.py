@@ -1,6 +1,7 @@
 """The scheduler's decisions in plain words. No message changes with other Jobs, so each is written once."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from pykueue.scheduler import (
 _MAX_OBSTACLES = 8
 _PREEMPTOR = re.compile(r"a [Ww]orkload \(UID: ([^,)]+)(, JobUID: [^)]+)?\)")  # in our message and in Kueue's
 _NAMED = "; preemptor: "
+_TERMS = " to make way for "  # in a notice and in a cut, after which the job still runs
 
 
 def headline(wait: Wait) -> str:
@@ -101,10 +103,15 @@ class Preemptor(NamedTuple):
 
 def read_preemption(message: str) -> Preemptor | None:
     """The preemptor in a `Preemption.message`, or its UID alone in Kueue's."""
-    if (found := _PREEMPTOR.search(message)) is None:
+    if _TERMS in message or (found := _PREEMPTOR.search(message)) is None:
         return None
     reason = next((each for each in PreemptionReason if each.ground in message), None)
     return Preemptor(found[1], reason, message.partition(_NAMED)[2])
+
+
+def with_names(message: str, name_of: Callable[[str], str]) -> str:
+    """The message of a notice or a cut, with a name in place of the preemptor's UIDs. Any other stays as it is."""
+    return _PREEMPTOR.sub(lambda found: f"{name_of(found[1])},", message) if _TERMS in message else message
 
 
 class LastEviction(NamedTuple):

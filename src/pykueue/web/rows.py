@@ -20,7 +20,7 @@ from pykueue.client.rows import JobRow, job_rows
 from pykueue.client.summary import WorkloadSummary, summarize, type_name
 from pykueue.explain.redaction import job_of
 from pykueue.queueing.convert import charges
-from pykueue.queueing.messages import read_preemption
+from pykueue.queueing.messages import read_preemption, with_names
 from pykueue.queueing.requests import pod_requests
 from pykueue.web.rights import scope
 
@@ -150,8 +150,9 @@ class Row:
 
 def in_plain_words(message: str) -> str:
     """A condition's message without the UIDs and paths of a preemption. It names nothing of another namespace."""
-    preemptor = read_preemption(message)
-    return preemptor.sentence(preemptor.name or "another job") if preemptor else message
+    if preemptor := read_preemption(message):
+        return preemptor.sentence(preemptor.name or "another job")
+    return with_names(message, lambda _: "another job")
 
 
 def _requests(workload: Workload) -> Counter[str]:

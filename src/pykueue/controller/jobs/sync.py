@@ -124,6 +124,8 @@ class JobSync:
         for action in job_rules.next_actions(self.kind, job, workload, await self._facts(job, workload), self.config):
             if isinstance(action, job_rules.DeleteJob) and self.clock() < action.at:
                 return action.at
+            if isinstance(action, job_rules.Stop) and self.clock() < (until := self.pods.spared_until(workload)):
+                return until
             if await self._carry_out(action, job, workload):
                 break
         return None

@@ -8,7 +8,7 @@ from datetime import datetime
 from pykueue.api import keys, state
 from pykueue.api.meta import Json
 from pykueue.api.workload import Workload
-from pykueue.queueing.messages import last_eviction, read_preemption
+from pykueue.queueing.messages import last_eviction, read_preemption, with_names
 
 MAX_ENTRIES = 50
 
@@ -50,7 +50,7 @@ def _in_plain_words(entry: HistoryEntry, name_of: Callable[[str], str]) -> Histo
         return replace(entry, reason=reason, message=by.sentence(name_of(by.uid) or by.name or _UNKNOWN), warning=True)
     if entry.reason.startswith("EvictedDueTo"):
         return replace(entry, reason="Evicted", warning=True)
-    return entry
+    return replace(entry, message=with_names(entry.message, lambda uid: name_of(uid) or _UNKNOWN))
 
 
 def _from_conditions(workload: Workload, told_by_events: set[str]) -> Iterator[HistoryEntry]:

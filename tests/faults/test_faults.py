@@ -46,6 +46,8 @@ RARE_SEEDS = [
     *(8319, 8993),  # a Job ends while the Workload of an earlier one of its name still waits for its pods
     *(8728, 9908),  # a new leader cannot read the usage records at once
     *(294, 1724),  # a Job is admitted at two sizes within a second, and a crash keeps the latter from the records
+    813,  # a slice loses its quota and regains it without ever being admitted, and a crash keeps that from the records
+    1401,  # a Workload holds quota at two sizes within a second, while nodes are requested for the first
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 GENTLE_SEEDS = [

@@ -194,10 +194,12 @@ def _is_admitted_alike(one: Run, other: Run) -> bool:
 
 
 def _released_at(run: Run, workload: Workload, latest: float) -> float:
-    # A slice may have run without ever being admitted.
-    denied = state.fails(workload, state.QUOTA_RESERVED) if state.replaced_key(workload) else None
-    denied = denied or state.fails(workload, state.ADMITTED)
-    if denied and (denied_at := denied.last_transition_time.timestamp()) >= run.start:
+    # A slice may have run without ever being admitted, and then says from its start that it is not.
+    is_slice = bool(state.replaced_key(workload))
+    denied, earliest = state.fails(workload, state.QUOTA_RESERVED) if is_slice else None, run.start
+    if denied is None:
+        denied, earliest = state.fails(workload, state.ADMITTED), run.start + is_slice
+    if denied and (denied_at := denied.last_transition_time.timestamp()) >= earliest:
         return min(denied_at, latest)
     ran = workload.status.accumulated_past_execution_time_seconds
     return latest if ran is None else min(run.origin + ran, latest)

@@ -125,3 +125,4 @@ NEWER_FIELDS = f"{OUR_GROUP}/newer-fields"  # Annotation, at v1beta1 only: the f
 POD_SETS = f"{OUR_GROUP}/pod-sets"  # Annotation on a Workload: "current", or a digest if it keeps an older size.
 STOPPED = f"{OUR_GROUP}/stopped"  # Annotation in our patch of a stopped TrainJob, in place of its admission.
 RESERVATION = f"{OUR_GROUP}/reservation"  # Annotation on a ProvisioningRequest: the reservation that it serves.
+ASSIGNMENT = f"{OUR_GROUP}/assignment"  # Annotation on a ProvisioningRequest: a digest of the pod counts and flavors.

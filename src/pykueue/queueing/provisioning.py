@@ -117,7 +117,7 @@ def request_for(
     pods = tuple(
         RequestedPods(TemplateReference(template_name(name, group.pod_sets[0])), group.count) for group in groups
     )
-    metadata = msgspec.structs.replace(owned_by(workload, name), annotations={keys.RESERVATION: _reservation(workload)})
+    metadata = msgspec.structs.replace(owned_by(workload, name), annotations=_reservation(workload))
     return ProvisioningRequest(
         metadata, ProvisioningRequestSpec(config.provisioning_class_name, _parameters(workload, config), pods)
     )
@@ -131,10 +131,10 @@ def owned_by(owner: Object, name: str) -> ObjectMeta:
 
 def is_current(request: ProvisioningRequest, workload: Workload, config: ProvisioningRequestConfigSpec | None) -> bool:
     """Whether the request was made for this reservation and config. One that Kueue made names no reservation."""
-    owner, reservation = request.metadata.controller, _reservation(workload)
+    owner, annotations = request.metadata.controller, request.metadata.annotations
     if owner is None or owner.uid != workload.metadata.uid or request.metadata.deleting:
         return False
-    if request.metadata.annotations.get(keys.RESERVATION, reservation) != reservation:
+    if any(annotations.get(key, value) != value for key, value in _reservation(workload).items()):
         return False
     if config is None:
         return True
@@ -144,12 +144,16 @@ def is_current(request: ProvisioningRequest, workload: Workload, config: Provisi
     )
 
 
-def _reservation(workload: Workload) -> str:
-    """An identifier of the quota reservation, since a Workload can lose its quota and regain it between two passes."""
+def _reservation(workload: Workload) -> dict[str, str]:
+    """Annotations that identify the quota reservation. A Workload can lose its quota and regain it within a second."""
     reserved, stats = state.holds(workload, state.QUOTA_RESERVED), workload.status.scheduling_stats
-    assert reserved is not None
+    assert reserved is not None and workload.status.admission is not None
     evictions = sum(each.count for each in stats.evictions) if stats else 0
-    return f"{int(reserved.last_transition_time.timestamp())}-{evictions}"
+    assigned = [(each.name, each.count, each.flavors) for each in workload.status.admission.pod_set_assignments]
+    return {
+        keys.RESERVATION: f"{int(reserved.last_transition_time.timestamp())}-{evictions}",
+        keys.ASSIGNMENT: hashlib.sha256(msgspec.json.encode(assigned, order="sorted")).hexdigest()[:10],
+    }
 
 
 def _parameters(workload: Workload, config: ProvisioningRequestConfigSpec) -> dict[str, str]:

@@ -226,9 +226,13 @@ def _completer(candidates: Callable[[AsyncClient], Awaitable[Iterable[str]]]) ->
     def complete(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
         import asyncio
 
+        async def in_time(sdk: AsyncClient) -> Iterable[str]:
+            async with asyncio.timeout(_COMPLETION_SECONDS):
+                return await candidates(sdk)
+
         try:
             with ctx.scope(cleanup=False):
-                found = run_sdk(lambda sdk: asyncio.wait_for(candidates(sdk), _COMPLETION_SECONDS))
+                found = run_sdk(in_time)
         except (click.ClickException, TimeoutError):
             return []
         return [each for each in found if each.startswith(start)]

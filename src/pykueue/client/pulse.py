@@ -51,6 +51,7 @@ class Pulse:
         while True:
             with suppress(KubeError, TimeoutError):
                 with suppress(Forbidden, NotFound):  # which are answers too
-                    await asyncio.wait_for(self._client.read(probe, repeatable=False), PATIENCE)
+                    async with asyncio.timeout(PATIENCE):
+                        await self._client.read(probe, repeatable=False)
                 self._heard_at[cause] = time.monotonic()
             await asyncio.sleep(INTERVAL)

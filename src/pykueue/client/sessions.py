@@ -52,7 +52,8 @@ async def run(client: Client, submission: Submission, namespace: str, stdio: Std
     except BaseException as error:
         if not isinstance(first_error(error), _Failed):
             with suppress(KubeError, TimeoutError):  # the lease sees to it otherwise
-                await asyncio.wait_for(objects.delete(client, target, dry_run=False), _PATIENCE)
+                async with asyncio.timeout(_PATIENCE):
+                    await objects.delete(client, target, dry_run=False)
         raise first_error(error) from None
     return code
 
@@ -98,7 +99,8 @@ class _Session:
             await remote.attach(self._client, pod, pod["spec"]["containers"][0]["name"], stdio)
         except KubeError:
             with suppress(TimeoutError):  # the pod may know a better reason
-                await asyncio.wait_for(self._exit_code(pod), 5 * _POLL_SECONDS)
+                async with asyncio.timeout(5 * _POLL_SECONDS):
+                    await self._exit_code(pod)
             raise
         code = await self._exit_code(pod)
         if code or self._job.object.body["spec"]["completions"] == 1:

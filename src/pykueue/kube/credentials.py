@@ -154,7 +154,8 @@ class Credentials:
                 f"cannot run {name}: {error.strerror}; {plugin.install_hint or 'install it'}"
             ) from None
         try:
-            output, _ = await asyncio.wait_for(process.communicate(), None if interactive else PLUGIN_SECONDS)
+            async with asyncio.timeout(None if interactive else PLUGIN_SECONDS):
+                output, _ = await process.communicate()
         except TimeoutError:
             raise CredentialsError(f"{name} did not finish in {PLUGIN_SECONDS:g} s; try it by hand") from None
         finally:

@@ -160,7 +160,8 @@ def _handler(path: str, answer: Answer, admit: Admit) -> Handler:
         key = _key(request, resource)
         result = answer(Question(await admit(request, (resource, key) if resource else None), key, request))
         try:
-            result = await asyncio.wait_for(result, PATIENCE) if isawaitable(result) else result
+            async with asyncio.timeout(PATIENCE):
+                result = await result if isawaitable(result) else result
         except TimeoutError:
             raise Unavailable("Failed", "The cluster did not answer in time.") from None
         if isinstance(result, Table):

@@ -204,4 +204,5 @@ def _end_of(file: Path) -> str:
 async def pause(unless: asyncio.Event, seconds: float) -> None:
     """Sleep, but no longer than until the event is set."""
     with suppress(TimeoutError):
-        await asyncio.wait_for(unless.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await unless.wait()

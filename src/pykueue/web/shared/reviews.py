@@ -167,9 +167,9 @@ class Reviews:
 
     async def _renew(self, review: _Review, slots: asyncio.Semaphore, resource: Resource, spec: Json) -> None:
         try:
-            async with slots:
+            async with slots, asyncio.timeout(FRESH):
                 asked_at = time.monotonic()
-                review.status, review.asked_at = await asyncio.wait_for(self._ask(resource, spec), FRESH), asked_at
+                review.status, review.asked_at = await self._ask(resource, spec), asked_at
             self._problems.clear()
         except (KubeError, TimeoutError) as error:
             self._problems.report(error if isinstance(error, KubeError) else Unreachable("no answer in time"))

@@ -62,7 +62,8 @@ async def serving_shared(client: Client, settings: Settings) -> AsyncIterator[st
             return web.Response(status=500) if any(task.done() for task in tasks) else web.Response(text="ok")
 
         with suppress(TimeoutError):  # in most clusters, the first request then finds the Workloads read
-            await asyncio.wait_for(cache.store(Workload).synced.wait(), FIRST_LIST_SECONDS)
+            async with asyncio.timeout(FIRST_LIST_SECONDS):
+                await cache.store(Workload).synced.wait()
         routes = [web.get("/healthz", health), *page_routes(""), *door.routes(), *api_routes("/api", door.admit)]
         site = listening(application(routes, door.origin), settings.address, settings.port, tls)
         port = await stack.enter_async_context(site)

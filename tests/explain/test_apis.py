@@ -176,7 +176,8 @@ async def test_the_port_itself_gives_nothing_without_rights(team, controller, tm
 async def test_a_snapshot_says_what_the_controller_says(team, rival):
     async with take_snapshot(team.client) as snapshot:
         for subject in (Subject("job", "mine", team.name), Subject("cq", team.name), Subject("lq", "main", team.name)):
-            assert await snapshot.insight.explain(subject, sees_all=True) == await team.explainer.explain(subject)
+            told = await snapshot.insight.explain(subject, sees_all=True, user=await team.client.username())
+            assert told == await team.explainer.explain(subject)
         queue = Subject("cq", team.name)
         assert (await snapshot.insight.pending(queue, 0, 9)).items == (await team.explainer.pending(queue)).items
 

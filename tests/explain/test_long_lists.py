@@ -45,7 +45,8 @@ async def views(team, capsys):
     watching.cancel()
     await asyncio.wait([watching])
     whole = ["image" in str(row.workload.spec) for row in cache.index.rows.values()]
-    return (table, summaries, [row.as_json | {"clusterQueue": ""} for row in cache.index.rows.values()]), whole
+    rows = {key: row.as_json | {"clusterQueue": ""} for key, row in cache.index.rows.items()}
+    return (table, summaries, rows), whole
 
 
 async def test_the_command_the_sdk_and_the_dashboard_show_the_same_either_way(listed, capsys, monkeypatch):

@@ -50,16 +50,17 @@ async def views(team, capsys):
 
 
 async def test_the_command_the_sdk_and_the_dashboard_show_the_same_either_way(listed, capsys, monkeypatch):
-    async def agree():
+    async def differences():
         monkeypatch.setattr(outlines, "LONG", 500)
         slow, whole = await views(listed, capsys)
         monkeypatch.setattr(outlines, "LONG", 0)
         fast, still_whole = await views(listed, capsys)
         assert (whole, still_whole) == ([True] * 4, [False] * 4)
-        places = {row[2]: row[-1] for row in fast[0]}
-        return fast == slow and (places["first"], places["second"]) == ("0", "1")
+        places = {row[2]: row[-2] for row in fast[0]}
+        pairs = [*zip(slow, fast, strict=True), (("0", "1"), (places["first"], places["second"]))]
+        return [(one, other) for one, other in pairs if one != other]
 
-    await eventually(agree)
+    await eventually(differences, [])
 
 
 async def test_a_caller_gets_only_what_it_may_list(listed, plane, monkeypatch):

@@ -13,6 +13,7 @@ from pykueue.api import keys
 from pykueue.api.config.settings import BUILT_IN
 from pykueue.api.meta import Untyped
 from pykueue.api.resources import CONFIG_MAP, CRD, JOB, POD
+from pykueue.controller.unwatched import CRD_RECHECK
 from pykueue.jobs.kinds.training_runtime import RUNTIMES
 from pykueue.jobs.pods import KINDS as POD_KINDS
 from pykueue.jobs.pods.stateful_set import STATEFUL_SET
@@ -345,6 +346,7 @@ async def test_a_kind_whose_crd_lacks_a_field_is_inactive(client):
     async def warned():
         return ("RayService", "Warning", "KindInactive") in await team.events()
 
+    await asyncio.sleep(CRD_RECHECK)  # a job that starts on the earlier verdict would be left running
     await eventually(refusal)
     await service.create(samples.SPECS["RayService"], labels=QUEUED)
     await eventually(warned)

@@ -168,8 +168,12 @@ async def test_the_life_of_a_queue(client, controller, scraper):
         checked = run(["promtool", "check", "metrics"], text)
         assert (checked.returncode, checked.stderr) == (0, "")
 
+    async def usage_is_counted():
+        return f"pykueue_usage_seconds_total {name} {name} cpu admin" in await scraper.values(namespace=name)
+
+    await eventually(usage_is_counted)
     await tenant.patch("LocalQueue", "main", {"metadata": {"labels": {"quiet": "yes"}}})
-    await eventually(lambda: scraper.values(namespace=name), {})
+    await eventually(lambda: scraper.values(namespace=name, name="main"), {})
     await tenant.finish("low")
     await tenant.delete("ClusterQueue", name)
     await eventually(lambda: scraper.values(cluster_queue=name), {})

@@ -48,6 +48,7 @@ RARE_SEEDS = [
     *(294, 1724),  # a Job is admitted at two sizes within a second, and a crash keeps the latter from the records
     813,  # a slice loses its quota and regains it without ever being admitted, and a crash keeps that from the records
     1401,  # a Workload holds quota at two sizes within a second, while nodes are requested for the first
+    14786,  # a Job that is placed by topology shrinks, and grows back before we have noticed
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 GENTLE_SEEDS = [

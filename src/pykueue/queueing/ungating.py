@@ -55,7 +55,7 @@ def selectors_for(
 
     A pod whose place is on a `troubled` hostname stays gated, since it could only be failed there.
     """
-    members, by_name, offset = [], {}, ""
+    members, by_name, offset, running = [], {}, "", 0
     for pod, owned in pods:
         gated = keys.TOPOLOGY in owned.gates
         if owned.labels.get(keys.PODSET) == assignment.pod_set.name and not (gated and owned.deleting):
@@ -63,13 +63,18 @@ def selectors_for(
             members.append(ranks.Member(pod.metadata.name, owned.labels, selects))
             by_name[pod.metadata.name] = pod
             offset = offset or owned.index_offset
+            running += not (gated or owned.deleting)
     if offset and not _OFFSET.fullmatch(offset):
         raise BadOffset(f"annotation {keys.POD_INDEX_OFFSET} of its pods is {offset[:20]!r}; make it a whole number")
     request = assignment.pod_set.topology_request or TopologyRequest()
     first = int(offset or 0) + ranks.group_offset(workload.spec.pod_sets, assignment.pod_set)
     unhealthy = {*troubled, *(node.name for node in workload.status.unhealthy_nodes)}
+    # The assignment keeps the places of pods whose quota was given back.
+    given_back = sum(each.count for each in workload.status.reclaimable_pods if each.name == assignment.pod_set.name)
+    room = assignment.pod_set.count - given_back - running if given_back else math.inf
     for name, path in ranks.destinations(members, assignment.domains, request, assignment.admitted, first).items():
-        if assignment.levels[-1] != HOSTNAME or path[-1] not in unhealthy:
+        if room > 0 and (assignment.levels[-1] != HOSTNAME or path[-1] not in unhealthy):
+            room -= 1
             yield by_name[name], dict(zip(assignment.levels, path, strict=True))
 
 

@@ -49,6 +49,7 @@ RARE_SEEDS = [
     813,  # a slice loses its quota and regains it without ever being admitted, and a crash keeps that from the records
     1401,  # a Workload holds quota at two sizes within a second, while nodes are requested for the first
     14786,  # a Job that is placed by topology shrinks, and grows back before we have noticed
+    10847,  # a controller stops just as it is to connect to a worker
     177,  # an elastic Job's pod is made from the template of an earlier slice, which named another request for nodes
 ]
 GENTLE_SEEDS = [

@@ -52,7 +52,7 @@ class MultiKueue:
         self._quotas = None
         if config.features.quota_automation:
             self._quotas = QuotaAutomation(caches, self._configs, self._is_away, clock)
-        self._tasks, self._started = asyncio.TaskGroup(), False
+        self._connecting, self._started = asyncio.TaskGroup(), False
         self.stopped = Signal[Workload]()
         """Carries an evicted or deleted Workload whose job no worker runs any more."""
         self.dispatched, self.admitted = Signal[str, str](), Signal[str, str]()
@@ -68,7 +68,7 @@ class MultiKueue:
         if any(each.status.cluster_name and not state.is_finished(each) for each in self._caches.workloads.outlines()):
             needed.set()  # or nobody would ever give up on its worker
         follow(self._checks, lambda check: needed.set() if dispatches(check) else None)
-        async with self._tasks as tasks:
+        async with self._connecting, asyncio.TaskGroup() as tasks:  # what starts connections must end before they do
             tasks.create_task(self._clusters.run())
             if self._quotas is None:  # which also takes its condition off a queue that has lost its check
                 await needed.wait()
@@ -166,7 +166,7 @@ class MultiKueue:
                 await asyncio.wait([task])
             worker.status = None
             if cluster is not None:
-                self._connections[name] = wanted, self._tasks.create_task(worker.run(cluster.spec.cluster_source))
+                self._connections[name] = wanted, self._connecting.create_task(worker.run(cluster.spec.cluster_source))
             self._revisit_worker()
         elif cluster is not None and worker.status is not None:
             await self._set_active(self._clusters, cluster, worker.status.reason == ACTIVE, *worker.status)

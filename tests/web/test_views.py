@@ -1,5 +1,6 @@
 """Rows, searches and histories, which are pure."""
 
+import itertools
 import random
 from types import SimpleNamespace
 
@@ -184,16 +185,20 @@ def test_the_index_is_the_same_whatever_the_changes_that_led_to_it():
 
     def built(changes):
         index = RowIndex()
-        index.set_lines({"a/main": Line("q")})
-        orders = [index.in_order(order) for order in ("created", "since", "priority", "name")]
+        index.set_lines({"d/main": Line("q")})
+        orders = {order: index.in_order(order) for order in ("created", "since", "priority", "name")}
         for old, new in changes:
             index.workload_changed(old, new)
+        for (order, rows), some in itertools.product(orders.items(), range(5)):
+            scopes = {*sorted(index.counts)[:some], "workloads/empty"}
+            assert index.in_order(order, scopes) == [row for row in rows if row.scope in scopes]
         return orders, index.counts, index.waiting, index.blocked
 
     for seed in range(20):
         draw, now, changes = random.Random(seed), {}, []
-        for name in (draw.choice("pqrstu") for _ in range(40)):
-            new = workload(name, *draw.choice(states), cpu=draw.choice("12"), priority=draw.randrange(2))
+        for name in (draw.choice("pqrstuvwxyzabc") for _ in range(60)):
+            fields = {"namespace": name if name in "abc" else "d", "cpu": draw.choice("12")}
+            new = workload(name, *draw.choice(states), **fields, priority=draw.randrange(2))
             changes.append((now.get(name), new if draw.random() < 0.8 or not now.get(name) else None))
             now[name] = changes[-1][1]
         assert built(changes) == built((None, each) for each in now.values() if each), seed

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left, insort
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -58,17 +59,27 @@ class RowIndex:
         """The UIDs of the jobs that have a Workload."""
         self._names: dict[str, Named] = {}
         self._gone: OrderedDict[str, Named] = OrderedDict()
-        self._orders: dict[Order, list[Row]] = {}
+        self._orders: dict[Order, defaultdict[str, list[Row]]] = {}
+        """By scope. Under "" are all."""
         self._lines: dict[str, Line] = {}
         self._told: defaultdict[bytes, dict[str, Why]] = defaultdict(dict)
         self._untold: defaultdict[bytes, set[str]] = defaultdict(set)
         self._shapes: dict[str, bytes] = {}
 
-    def in_order(self, order: Order) -> list[Row]:
-        """The index's own list, ascending."""
-        if order not in self._orders:
-            self._orders[order] = sorted(self.rows.values(), key=_ORDERS[order])
-        return self._orders[order]
+    def in_order(self, order: Order, scopes: Collection[str] | None = None) -> list[Row]:
+        """The rows of some scopes, or all, ascending. The list may be the index's own."""
+        if (by_scope := self._orders.get(order)) is None:
+            by_scope = self._orders[order] = defaultdict(list, {"": sorted(self.rows.values(), key=_ORDERS[order])})
+            for row in by_scope[""]:
+                by_scope[row.scope].append(row)
+        if scopes is None:
+            return by_scope[""]
+        parts = [by_scope[scope] for scope in scopes if scope in self.counts]
+        if len(parts) == 1:
+            return parts[0]
+        if 4 * sum(map(len, parts)) < len(self.rows):  # for more, picking is cheaper than merging
+            return sorted(chain(*parts), key=_ORDERS[order])
+        return [row for row in by_scope[""] if row.scope in scopes]
 
     def named(self, uid: str) -> Named | None:
         return self._names.get(uid) or self._gone.get(uid)
@@ -97,8 +108,9 @@ class RowIndex:
         self.rows[row.key] = row
         self.counts.setdefault(row.scope, Counter())[row.state] += 1
         self._count(row, 1)
-        for order, rows in self._orders.items():
-            insort(rows, row, key=_ORDERS[order])
+        for order, by_scope in self._orders.items():
+            for rows in (by_scope[""], by_scope[row.scope]):
+                insort(rows, row, key=_ORDERS[order])
 
     def drop(self, key: str) -> None:
         if (row := self.rows.pop(key, None)) is None:
@@ -107,8 +119,11 @@ class RowIndex:
         if not self.counts[row.scope].total():
             del self.counts[row.scope]
         self._count(row, -1)
-        for order, rows in self._orders.items():
-            del rows[bisect_left(rows, _ORDERS[order](row), key=_ORDERS[order])]
+        for order, by_scope in self._orders.items():
+            for rows in (by_scope[""], by_scope[row.scope]):
+                del rows[bisect_left(rows, _ORDERS[order](row), key=_ORDERS[order])]
+            if not by_scope[row.scope]:
+                del by_scope[row.scope]
 
     def _count(self, row: Row, by: int) -> None:
         if row.state == "Waiting":

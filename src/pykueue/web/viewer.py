@@ -115,8 +115,7 @@ class Visible:
     def rows(self, order: Order = "created") -> list[Row]:
         """The rows in ascending order. Do not change the list."""
         self._require(Workload)
-        every, scopes = self._index.in_order(order), self._rights.scopes
-        return every if self._sees_every_row() else [row for row in every if row.scope in scopes]
+        return self._index.in_order(order, None if self._sees_every_row() else self._rights.scopes)
 
     def jobs(self) -> list[Row]:
         """The rows, after those of the Jobs that have ended and lost their Workload."""

@@ -144,8 +144,8 @@ class Registration:
     def _submitter_hooks(self, claimed: LabelSelector | None) -> Iterator[Json]:
         """The hooks that keep the submitter true, and record it on what is not queued itself but makes jobs.
 
-        Only two writes need us to be up: one that names a submitter, as it might be a forgery, and one that would
-        leave a CronJob to make queued Jobs for nobody.
+        Beyond edits of what is queued, only two writes need us to be up: one that names a submitter, as it might be
+        a forgery, and one that would leave a CronJob to make queued Jobs for nobody.
         """
         queued = [job.resource for job in self.jobs]
         # Kubernetes' own kinds make no jobs but pods, CronJob aside.
@@ -169,7 +169,10 @@ class Registration:
             entry = hook(self.endpoint, name, SUBMITTER_PATH, CRON_JOB, (), rules=rules, matchConditions=only, **more)
             return entry | {"name": f"{name}.submitter.pykueue.dev"}
 
-        ours = "request.kind.kind in ['Pod', 'Workload']"
+        # The API server converts the object for each hook with conditions, so a queued job is to meet only this one.
+        kinds = json.dumps(sorted({each.kind for each in queued}))
+        in_a_queue = f"request.kind.kind in {kinds} && object.metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
+        ours = f"request.kind.kind in ['Pod', 'Workload'] || {in_a_queue}"
         yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
         # A write to the status of a built-in kind can change its annotations too.
         yield variant(
@@ -183,7 +186,10 @@ class Registration:
         yield cron("cron-queued", condition=f"{unowned} && {labelled}", namespaceSelector=covered)
         if claimed is not None:
             yield cron("cron-claimed", condition=unowned, namespaceSelector=claimed)
-        yield variant("removed", guarded, "UPDATE", f"!({named}) && {changed}", **_FAIL_OPEN)
+        removed = partial(variant, operation="UPDATE", condition=f"!({named}) && {changed}", **_FAIL_OPEN)
+        yield removed("removed", [*makers, JobArray.resource])
+        if jobs := [each for each in queued if each != POD]:
+            yield removed("removed-other", jobs, objectSelector=_UNLABELLED)
         yield variant("new", makers, "CREATE", f"!({named})", namespaceSelector=covered, **_FAIL_OPEN)
 
     def _array_hook(self, name: str, verb: str) -> Json:

@@ -170,8 +170,8 @@ class Registration:
             return entry | {"name": f"{name}.submitter.pykueue.dev"}
 
         # The API server converts the object for each hook with conditions, so a queued job is to meet only this one.
-        kinds = json.dumps(sorted({each.kind for each in queued}))
-        in_a_queue = f"request.kind.kind in {kinds} && object.metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
+        job_kinds = json.dumps(sorted({each.kind for each in queued}))
+        in_a_queue = f"request.kind.kind in {job_kinds} && object.metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
         ours = f"request.kind.kind in ['Pod', 'Workload'] || {in_a_queue}"
         yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
         # A write to the status of a built-in kind can change its annotations too.
@@ -186,10 +186,10 @@ class Registration:
         yield cron("cron-queued", condition=f"{unowned} && {labelled}", namespaceSelector=covered)
         if claimed is not None:
             yield cron("cron-claimed", condition=unowned, namespaceSelector=claimed)
-        removed = partial(variant, operation="UPDATE", condition=f"!({named}) && {changed}", **_FAIL_OPEN)
-        yield removed("removed", [*makers, JobArray.resource])
+        removed = f"!({named}) && {changed}"
+        yield variant("removed", [*makers, JobArray.resource], "UPDATE", removed, **_FAIL_OPEN)
         if jobs := [each for each in queued if each != POD]:
-            yield removed("removed-other", jobs, objectSelector=_UNLABELLED)
+            yield variant("removed-other", jobs, "UPDATE", removed, objectSelector=_UNLABELLED, **_FAIL_OPEN)
         yield variant("new", makers, "CREATE", f"!({named})", namespaceSelector=covered, **_FAIL_OPEN)
 
     def _array_hook(self, name: str, verb: str) -> Json:

@@ -5,7 +5,9 @@ import re
 
 import aiohttp
 import pytest
+from aiohttp import web
 from playwright.async_api import expect
+from yarl import URL
 
 from pykueue.api import keys, last_lines
 from pykueue.api.arrays import JobArray
@@ -137,6 +139,33 @@ async def test_a_stream_ends_with_its_session_its_reader_or_its_job():
         stage.submit("vision/finetune", "ada", "Failed")
         text = await stream.read()
         assert (text.count(b"the end"), text.endswith(b'{"ended":true}\n')) == (1, True)
+
+
+@pytest.mark.parametrize(("method", "path", "step"), [("GET", "logs", "prepare"), ("POST", "actions", "read")])
+async def test_a_reader_who_leaves_early_is_no_error(method, path, step, monkeypatch, caplog):
+    owner = {"prepare": web.StreamResponse, "read": web.Request}[step]
+    original, reached, passed = getattr(owner, step), asyncio.Event(), asyncio.Event()
+
+    async def once_the_reader_has_left(self, *arguments):
+        request = arguments[0] if arguments else self
+        reached.set()
+        await eventually(lambda: asyncio.sleep(0, request.transport is None), True)
+        try:
+            return await original(self, *arguments)
+        finally:
+            passed.set()
+
+    async with shared_dashboard(lab(["vision"])) as address:
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, step, once_the_reader_has_left)
+            _, writer = await asyncio.open_connection((url := URL(address)).host, url.port)
+            head = f"Host: {url.authority}\r\nAuthorization: Bearer ada\r\nContent-Type: application/json"
+            writer.write(f"{method} /api/{FINETUNE}/{path} HTTP/1.1\r\n{head}\r\nContent-Length: 9\r\n\r\n".encode())
+            await reached.wait()
+            writer.close()
+            await passed.wait()
+        assert (await ask(address, FINETUNE, "ada"))[0] == 200
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 async def test_the_page_agrees_with_the_command_and_keeps_lines_past_a_preemption(monkeypatch):

@@ -200,6 +200,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         if failure.reason == "Unauthorized":
             response.headers["WWW-Authenticate"] = "Bearer"
         return response
+    except ConnectionResetError:  # handlers are not cancelled when a reader leaves, so that no action is half done
+        return as_json({"reason": "BadRequest", "message": "The connection was closed."}, 400)
 
 
 def as_json(value: object, status: int = 200) -> web.Response:

@@ -164,14 +164,13 @@ class Registration:
                 for group, plurals in _plurals_by_group(kinds).items()
             ]
             if any(each.plural == "*" for each in kinds):
-                condition += f" && request.kind.kind in {json.dumps(sorted({each.kind for each in kinds}))}"
+                condition += f" && {_is_one_of(kinds)}"
             only = [{"name": "submitter", "expression": condition}, self._not_us()]
             entry = hook(self.endpoint, name, SUBMITTER_PATH, CRON_JOB, (), rules=rules, matchConditions=only, **more)
             return entry | {"name": f"{name}.submitter.pykueue.dev"}
 
         # The API server converts the object for each hook with conditions, so a queued job is to meet only this one.
-        job_kinds = json.dumps(sorted({each.kind for each in queued}))
-        in_a_queue = f"request.kind.kind in {job_kinds} && object.metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
+        in_a_queue = f"{_is_one_of(queued)} && object.metadata.?labels[?'{keys.QUEUE_NAME}'].hasValue()"
         ours = f"request.kind.kind in ['Pod', 'Workload'] || {in_a_queue}"
         yield variant("changed", guarded, "CREATE UPDATE", f"{changed} && ({named} || {ours})")
         # A write to the status of a built-in kind can change its annotations too.
@@ -282,6 +281,11 @@ class Registration:
             "name": "not-us",
             "expression": f"request.userInfo.username != {json.dumps(self.username)} || !({ours})",
         }
+
+
+def _is_one_of(kinds: list[Resource]) -> str:
+    """A CEL expression that is true of a request for one of these kinds."""
+    return f"request.kind.kind in {json.dumps(sorted({each.kind for each in kinds}))}"
 
 
 def _submitter(variable: str) -> str:

@@ -194,14 +194,16 @@ def _key(request: web.Request, resource: Resource | None) -> str:
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except (KubeError, Unavailable) as error:
-        failure = Unavailable.of(error) if isinstance(error, KubeError) else error
-        response = as_json({"reason": failure.reason, "message": failure.message}, failure.status)
-        if failure.reason == "Unauthorized":
-            response.headers["WWW-Authenticate"] = "Bearer"
-        return response
+    except Unavailable as error:
+        failure = error
+    except KubeError as error:
+        failure = Unavailable.of(error)
     except ConnectionResetError:  # handlers are not cancelled when a reader leaves, so that no action is half done
-        return as_json({"reason": "BadRequest", "message": "The connection was closed."}, 400)
+        failure = Unavailable("BadRequest", "The connection was closed.")
+    response = as_json({"reason": failure.reason, "message": failure.message}, failure.status)
+    if failure.reason == "Unauthorized":
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def as_json(value: object, status: int = 200) -> web.Response:

@@ -36,6 +36,8 @@ RUNNING = {"QuotaReserved": "True/QuotaReserved", "Admitted": "True/Admitted"}
         ([summary(Finished="True/Succeeded", deleted=True)], "Finished", "w"),
         ([summary(**RUNNING), summary(deleted=True, **RUNNING)], "Admitted", None),
         ([summary("old", Finished="True/WorkloadSliceReplaced"), summary("new", **RUNNING)], "Finished", None),
+        ([summary(Finished="True/OwnerNotFound")], "Finished", None),
+        ([summary(Finished="True/OwnerNotFound", deleted=True)], "Admitted", None),
         ([summary("a", **RUNNING), summary("b")], "Admitted", None),
         ([summary("a", Finished="True/Succeeded"), summary("b", Finished="True/Failed")], "Finished", "b"),
         ([summary(active=False, **RUNNING)], "Finished", None),

@@ -29,7 +29,8 @@ Goal = Literal["Admitted", "Finished"]
 _TICK = 0.5
 _TICKS_OF_REFUSAL = 20  # an API server that is starting refuses what it will soon allow
 _PERMANENT_ERRORS = (CredentialsError, Forbidden, Invalid, NotFound)
-_REPLACED = "WorkloadSliceReplaced"  # an elastic job goes on in another Workload
+# Such a Workload is finished, but not because its job is: the job goes on in another Workload, or was deleted.
+_NO_OUTCOME = ("WorkloadSliceReplaced", "OwnerNotFound")
 _ENDINGS = {"Complete": "Succeeded", "Completed": "Succeeded", "Succeeded": "Succeeded", "Failed": "Failed"}
 
 
@@ -112,7 +113,7 @@ def _awaited(
 ) -> WorkloadSummary | None:
     """The Workload that ends the wait, if any. Updates `current`; one may finish and be deleted in one batch."""
     for each in batch:
-        if each.reason == _REPLACED or (each.deleted and each.status != "Finished"):
+        if each.reason in _NO_OUTCOME or (each.deleted and each.status != "Finished"):
             current.pop(each.name, None)
         else:
             current[each.name] = each

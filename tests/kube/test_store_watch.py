@@ -100,7 +100,7 @@ async def test_compaction_under_a_watch(control_plane, client, proxy, admin, wat
     await until(lambda: names(store) == ["added", "kept"])
     assert changes == [("removed", None), (None, "added")]
     assert len(full_lists(proxy)) == 2
-    assert not any("410" in line for line in warnings(caplog))
+    assert [line for line in warnings(caplog) if "cannot reach the API server" not in line] == []  # only the cut
 
 
 @pytest.mark.parametrize("reader", ["store", "client"])
